@@ -1,0 +1,1 @@
+"""GPU compute from plain Python."""

@@ -1,0 +1,1 @@
+"""What the back ends share. Nothing here knows a driver."""

@@ -1,0 +1,76 @@
+"""The exceptions that clraw raises for anything but a wrong argument."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+
+class Diagnostic(NamedTuple):
+    """One message from a compiler. Lines and columns count from 1, and are 0 when unknown."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+    severity: str = "error"
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}: {self.severity}: {self.message}"
+
+
+class Error(Exception):
+    """The base of clraw's own exceptions."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The default would call __init__ with the message alone.
+        return type(self).__new__, (type(self), *self.args), vars(self) | {"args": self.args}
+
+
+class Unavailable(Error):
+    """There is no library, driver or matching device. The message gives the cure."""
+
+
+class Unsupported(Error):
+    """The device lacks a feature."""
+
+    def __init__(self, feature: str, device: str, detail: str = "") -> None:
+        super().__init__(f"{device} does not support {feature}" + (detail and f": {detail}"))
+        self.feature = feature
+        self.device = device
+
+
+class BuildError(Error):
+    """Source does not compile or link."""
+
+    def __init__(self, message: str, diagnostics: Iterable[Diagnostic] = (), log: str = "") -> None:
+        super().__init__(message)
+        self.diagnostics = list(diagnostics)
+        self.log = log
+
+
+class DriverError(Error):
+    """A driver call failed."""
+
+    def __init__(self, function: str, code: int, name: str, detail: str = "") -> None:
+        super().__init__(f"{function} failed with {name} ({code})" + (detail and f": {detail}"))
+        self.function = function
+        self.code = code
+        self.name = name
+
+
+class OutOfMemory(Error, MemoryError):
+    """An allocation does not fit. `nbytes` and `limit` are None where the driver does not say."""
+
+    def __init__(self, message: str, nbytes: int | None = None, limit: int | None = None) -> None:
+        super().__init__(message)
+        self.nbytes = nbytes
+        self.limit = limit
+
+
+class StateError(Error):
+    """An object is closed, mapped, another context's, or was inherited through a fork."""
+
+
+class KernelError(Error):
+    """An assert or a bounds check failed on the device."""
