@@ -1,0 +1,1 @@
+"""GLSL compute shaders on OpenGL and OpenGL ES."""
