@@ -53,6 +53,7 @@ void: TypeAlias = None
 char = Annotated[int, ctypes.c_char]
 unsigned_char = Annotated[int, ctypes.c_ubyte]
 size_t = Annotated[int, ctypes.c_size_t]
+function_pointer: TypeAlias = Address
 
 if sys.platform == "win32":
     _prototype = ctypes.WINFUNCTYPE

@@ -6,7 +6,7 @@ from __future__ import annotations
 import ctypes
 from typing import Annotated
 
-from clraw.api._declare import Address, Pointer, Returned, unsigned_char, void
+from clraw.api._declare import Address, Pointer, Returned, function_pointer, unsigned_char, void
 from clraw.api._library import Library
 from clraw.api._table import FunctionTable
 
@@ -26,7 +26,7 @@ class GLX(FunctionTable):
     def glXMakeContextCurrent(
         self, display: Pointer[Display], draw: GLXDrawable, read: GLXDrawable, context: GLXContext
     ) -> Bool: ...
-    def glXGetProcAddressARB(self, name: Pointer[unsigned_char]) -> Returned[Address]: ...
+    def glXGetProcAddressARB(self, name: Pointer[unsigned_char]) -> Returned[function_pointer]: ...
 
 
 _NAMES = ["libGLX.so.0", "libGL.so.1"]

@@ -4,7 +4,7 @@
 # ruff: noqa: F403, F405
 from __future__ import annotations
 
-from clraw.api._declare import Address, Pointer, Returned, String, char, void
+from clraw.api._declare import Pointer, Returned, String, char, function_pointer, void
 from clraw.api._table import FunctionTable
 from clraw.api.egl._types import *
 
@@ -16,7 +16,7 @@ class EGL(FunctionTable):
     """
 
     def eglGetError(self) -> EGLint: ...
-    def eglGetProcAddress(self, name: Pointer[char]) -> Returned[Address]: ...
+    def eglGetProcAddress(self, name: Pointer[char]) -> Returned[function_pointer]: ...
 
     # Displays
 

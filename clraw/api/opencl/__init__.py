@@ -8,3 +8,4 @@ from clraw.api.opencl._tables import OpenCL as OpenCL
 from clraw.api.opencl._tables import api as api
 from clraw.api.opencl._tables import extensions as extensions
 from clraw.api.opencl._types import *
+from clraw.api.opencl._versions import *

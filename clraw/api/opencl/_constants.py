@@ -1,4 +1,4 @@
-"""OpenCL's constants, but for the status codes, grouped by the C type that holds them."""
+"""OpenCL's constants, but for status codes and versions, grouped by the C type that holds them."""
 
 # cl_bool
 CL_FALSE = 0
@@ -6,13 +6,7 @@ CL_TRUE = 1
 CL_NON_BLOCKING = CL_FALSE
 CL_BLOCKING = CL_TRUE
 
-# cl_version packs major, minor and patch, from the top bit down.
-CL_VERSION_MAJOR_BITS = 10
-CL_VERSION_MINOR_BITS = 10
-CL_VERSION_PATCH_BITS = 12
-CL_VERSION_MAJOR_MASK = 0x3FF
-CL_VERSION_MINOR_MASK = 0x3FF
-CL_VERSION_PATCH_MASK = 0xFFF
+# cl_name_version
 CL_NAME_VERSION_MAX_NAME_SIZE = 64
 
 # cl_platform_info

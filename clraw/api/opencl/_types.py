@@ -20,6 +20,7 @@ cl_bool = cl_uint
 cl_bitfield = cl_ulong
 cl_properties = cl_ulong
 cl_version = cl_uint
+cl_khronos_vendor_id = cl_uint
 
 cl_platform_id = Address
 cl_platform_info = cl_uint
