@@ -6,22 +6,24 @@ import re
 from collections.abc import Iterator
 
 from clraw._core.errors import BuildError, Diagnostic
-from clraw._core.source import Source
+from clraw._core.source import Source, blank_comments
 
 _SHOWN_ERRORS = 5
 _SHOWN_COLUMNS = 160
+_WIDENED = 400  # columns: a bound keeps many errors on one vast line cheap
 
 _SEVERITY = r"(?:fatal |preprocessor |internal )?(?P<severity>error|fatal|warning|note|remark)"
 _LINE = r"(?P<line>\d{1,9})"
 _COLUMN = r"(?P<column>\d{1,9})"
 # Each matches what comes before the message. The first that fits is taken.
 _SHAPES = (
-    rf"\d+:{_LINE}\({_COLUMN}\): {_SEVERITY}:",  # Mesa
+    rf"(?P<mesa>\d+):{_LINE}\({_COLUMN}\): {_SEVERITY}:",  # Mesa
     rf"\d*\({_LINE}\) ?: {_SEVERITY}(?::| (?=\w+:))",  # NVIDIA's GLSL
     rf"{_SEVERITY}: \d+:{_LINE}:(?:{_COLUMN}:)? ",  # glslang, AMD, Intel
     rf"{_SEVERITY}: (?P<file>.*?):{_LINE}:{_COLUMN}(?: <Spelling=.{{0,500}}?>)?: ",  # PoCL
     rf"(?P<file>.*?):{_LINE}:{_COLUMN}: {_SEVERITY}:",  # Clang
-    rf"(?:ptxas [^;:]*; |[\w.-]+:? )?{_SEVERITY}(?:\(s\) while linking)? *:",  # linkers
+    rf"(?:ptxas [^;:]*; |[\w.-]+:? )?{_SEVERITY} *:",  # linkers
+    r"(?=Cannot find symbol )",  # PoCL's linker
 )
 # Drivers name our text as they please, but it is never a header or one of Clang's own buffers.
 _DRIVERS_OWN = (".h", ".hpp", ".inc", "<built-in>", "<command line>", "<scratch space>")
@@ -78,9 +80,17 @@ def _place(match: re.Match[str], source: Source | None) -> tuple[Diagnostic, str
             file, line, text = source.origin(min(line, source.line_count))
         elif source:
             line = 0
-    severity = fields["severity"].lower().replace("fatal", "error").replace("remark", "note")
+    if "mesa" in fields:
+        column = _widen(column, text)
+    severity = fields.get("severity", "error").lower().replace("fatal", "error")
     message = match.string[match.end() :].strip()
     return Diagnostic(file, line, column if line else 0, message, severity), text
+
+
+def _widen(column: int, text: str) -> int:
+    """The true column for Mesa's, which counts a run of blanks and comments as one."""
+    starts = [match.start() for match in re.finditer(r"\s+|\S", blank_comments(text[:_WIDENED]))]
+    return starts[column - 1] + 1 if 0 < column <= len(starts) else column
 
 
 def _show(diagnostic: Diagnostic, text: str) -> str:

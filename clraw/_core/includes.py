@@ -15,16 +15,18 @@ from clraw._core.source import (
     File,
     Piece,
     Source,
+    Step,
     blank_comments,
     clean,
+    cut,
     decode,
-    plain_comments,
     read_file,
     refusal,
 )
 
 _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX_NBYTES
 _MAX_REENTRIES = 8  # a cycle may end by a condition, which only the driver can evaluate
+_TOO_LARGE = f"the expanded source is too large: over 64 MiB or {_MAX_INCLUDES:,} includes"
 
 
 def include_dir() -> str:
@@ -45,16 +47,15 @@ def expand(
     if "\0" in text:
         line = first_line + text.count("\n", 0, text.index("\0"))
         raise refusal(name, line, "the source holds a NUL character")
+    if len(text) > MAX_NBYTES:
+        raise refusal(name, 0, _TOO_LARGE)
     if isinstance(include_dirs, str | bytes | os.PathLike):
         include_dirs = [include_dirs]
     definitions = "".join(_definition(*item) for item in (defines or {}).items())
-    steps = list(_scan(File(name, clean(text), first_line)))
-    if "version" in (step.kind for step in steps[:1]):
-        steps[1:1] = _scan(File("<defines>", definitions))
-    else:
-        steps[:0] = _scan(File("<defines>", definitions))
+    steps = [*cut(File("<defines>", definitions)), *cut(File(name, clean(text), first_line))]
     expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs])
-    return Source.join(name, expansion.run(steps, name, directory or ""))
+    pieces = list(expansion.run(steps, name, directory or ""))
+    return Source.join(name, expansion.version + pieces)
 
 
 def _definition(name: str, value: Any) -> str:
@@ -71,9 +72,10 @@ def _definition(name: str, value: Any) -> str:
 
 
 def _literal(name: str, value: Any) -> str:
-    is_numpy_number = getattr(value, "shape", None) == () and value.dtype.kind in "biuf"
-    number = value.item() if is_numpy_number else value
-    if not isinstance(number, numbers.Real) or (hasattr(value, "dtype") and not is_numpy_number):
+    is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
+    number = value.item() if is_numpy_scalar else value
+    # NumPy's times pass for integers.
+    if not isinstance(number, numbers.Real) or (is_numpy_scalar and value.dtype.kind in "mM"):
         hint = "write a type's name as a str, such as 'float'"
         raise TypeError(f"define {name!r} needs a str, a number or None ({hint}), got {value!r}")
     if isinstance(number, numbers.Integral):
@@ -82,76 +84,28 @@ def _literal(name: str, value: Any) -> str:
         text = str(int(number)) + ("u" if int(number) >= 1 << 63 else "")
     elif not math.isfinite(number):
         return f"({0.0 if math.isnan(number) else math.copysign(1, number)}f / 0.0f)"
+    elif float(number) != number:
+        raise ValueError(f"define {name!r} needs a number that 64 bits hold exactly, got {value!r}")
     else:
-        text = repr(float(number)) + ("f" if is_numpy_number and value.itemsize <= 4 else "")
+        text = repr(float(number)) + ("f" if is_numpy_scalar and value.itemsize <= 4 else "")
     return f"({text})" if text[0] == "-" else text
 
 
-class _Step(NamedTuple):
-    """A directive that matters here, or (kind "") the lines between two such."""
-
-    kind: str
-    argument: str
-    piece: Piece
-
-    def rewritten(self, kind: str, argument: str, text: str) -> _Step:
-        return _Step(kind, argument, self.piece._replace(text=text + "\n"))
-
-    def refusal(self, message: str) -> BuildError:
-        file = self.piece.file
-        return refusal(file.name, file.first_line + self.piece.skipped, message)
-
-
-_DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
-# The group that matches names the kind, and holds the argument. Drivers differ on #line, and
-# most lack the extensions that offer #include, so both are dropped.
-_KINDS = r"""(?x)\s*(?:
-      include\b \s* (?P<include>.*)
-    | (?:ifndef\s | if\s*!\s*defined\b) [\s(]* (?P<ifndef>\w+) [\s)]*$
-    | (?P<if>if|ifdef|ifndef)\b | (?P<else>else|elif(?:n?def)?)\b | (?P<endif>endif)\b
-    | define\s+ (?P<flag>\w+) (?:\s+1)?$ | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
-    | pragma\s+ (?P<once>once)$ | (?P<version>version)\b
-    | (?P<dropped> line\b | \d | extension\s+ GL_(?:GOOGLE_include_directive
-        | GOOGLE_cpp_style_line_directive | ARB_shading_language_include)\b ))"""
-
-
-def _scan(file: File) -> Iterator[_Step]:
-    text, code = plain_comments(file.text), blank_comments(file.text)
-    kinds = re.compile(_KINDS)
-    done = skipped = 0
-    for directive in re.finditer(_DIRECTIVE, code):
-        match = kinds.match(directive[2].replace("\\\n", "").rstrip())
-        if not match or not (kind := match.lastgroup):
-            continue
-        start = directive.start()
-        if kind == "version" and not done and not code[:start].strip():
-            # GLSL ES wants nothing before it, not even a blank line.
-            start = directive.start(1)
-        elif start > done:
-            yield _Step("", "", Piece(text[done:start], file, skipped))
-        skipped += text.count("\n", done, start)
-        done = directive.end()
-        if kind != "dropped":
-            yield _Step(kind, match[kind], Piece(text[start:done], file, skipped))
-        skipped += text.count("\n", start, done)
-    yield _Step("", "", Piece(text[done:], file, skipped))
-    if text[:-1].rstrip(" \t").endswith("\\"):  # it must not continue into the next file
-        yield _Step("", "", Piece("\n", file, text.count("\n") - 1))
-
-
-def _once_as_guard(steps: list[_Step], macro: str) -> list[_Step]:
+def _once_as_guard(steps: list[Step], macro: str) -> list[Step]:
     once = next((step for step in steps if step.kind == "once"), None)
     if once is None:
         return steps
     define = once.rewritten("flag", macro, f"#define {macro}")
     body = [define if step.kind == "once" else step for step in steps]
     opening = once.rewritten("ifndef", macro, f"#ifndef {macro}")
-    body.insert(1 if steps[0].kind == "version" else 0, opening)
-    return [*body, once.rewritten("endif", "", "#endif")]
+    return [opening, *body, once.rewritten("endif", "", "#endif")]
 
 
-def _find_guards(steps: list[_Step]) -> dict[int, int]:
-    """Where each `#ifndef X` ends that defines X and has no `#else`. Marks that define a claim."""
+def _find_guards(steps: list[Step]) -> dict[int, int]:
+    """The start and end of each guarded block: an `#ifndef X` that defines X, with no `#else`.
+
+    The step that defines X becomes a "claim", to tell it from any other definition of X.
+    """
     guards = {}
     opened: list[int] = []
     branched = set()
@@ -181,7 +135,7 @@ class _Unit(NamedTuple):
 
     real_path: str
     directory: str
-    steps: list[_Step]
+    steps: list[Step]
     guards: dict[int, int]
 
 
@@ -198,12 +152,14 @@ class _Guards:
     def is_defined(self, macro: str) -> bool:
         return macro in self._defined and macro not in self._undefined
 
-    def open(self, macro: str, block: object) -> None:
-        # A block that alone defines its guard runs now or ran before: what it defines holds on.
-        if self._owners.setdefault(macro, block) == block:
+    def open(self, macro: str, block: object, is_cycle: bool) -> None:
+        if self._owners.setdefault(macro, block) != block:
+            self._owners[macro] = None
+        # A block that alone defines its guard runs now, or ran to its end before, unless this is a
+        # cycle. Either way what it defines is defined after it.
+        if self._owners[macro] and not is_cycle:
             self._branches.append(None)
         else:
-            self._owners[macro] = None
             self.follow("if", macro)
 
     def follow(self, kind: str, macro: str) -> None:
@@ -223,16 +179,19 @@ class _Guards:
 
 
 class _Expansion:
+    """One walk through a main text and the files that it includes."""
+
     def __init__(self, include_dirs: list[str]) -> None:
+        self.version: list[Piece] = []  # kept apart: GLSL ES allows nothing before it
         self._include_dirs = include_dirs
         self._guards = _Guards()
         self._numbers: dict[str, int] = {}
         self._units: dict[str, _Unit] = {}
         self._found: dict[tuple[str, str], _Unit | BuildError | str] = {}
-        self._open: dict[str, int] = {}
+        self._open: dict[str, int] = {}  # how many times each file is being pasted right now
         self._includes = self._reentries = 0
 
-    def run(self, steps: list[_Step], name: str, directory: str) -> Iterator[Piece]:
+    def run(self, steps: list[Step], name: str, directory: str) -> Iterator[Piece]:
         stack = [self._paste(self._unit(steps, os.path.realpath(name), directory))]
         nbytes = 0
         while stack:
@@ -242,8 +201,7 @@ class _Expansion:
                     break
                 nbytes += len(item.text)
                 if nbytes > MAX_NBYTES or self._includes > _MAX_INCLUDES:
-                    limits = f"{MAX_NBYTES >> 20} MiB or {_MAX_INCLUDES:,} includes"
-                    raise refusal(name, 0, f"the expanded source is too large: over {limits}")
+                    raise refusal(name, 0, _TOO_LARGE)
                 yield item
             else:
                 stack.pop()
@@ -257,33 +215,38 @@ class _Expansion:
             kind, argument, piece = step = unit.steps[index]
             if kind == "include":
                 yield self._include(step, unit.directory)
+            elif kind == "version" and not self.version and not self._guards.conditions:
+                self.version.append(piece)
             elif index not in unit.guards:
                 self._guards.follow(kind, argument)
                 yield piece
             elif self._guards.is_defined(argument):
                 index = unit.guards[index]
             else:
-                self._guards.open(argument, (unit.real_path, piece.skipped))
+                self._guards.open(argument, (unit.real_path, piece.skipped), is_cycle=depth > 0)
                 yield piece
             index += 1
         self._open[unit.real_path] = depth
         self._reentries -= depth > 0
 
-    def _include(self, step: _Step, directory: str) -> Piece | _Unit:
+    def _include(self, step: Step, directory: str) -> Piece | _Unit:
         self._includes += 1
         key = directory, step.argument
         if key not in self._found:
             self._found[key] = self._find(*key)
         found = self._found[key]
         if isinstance(found, _Unit):
-            if self._reentries < _MAX_REENTRIES or not self._open.get(found.real_path):
+            # A cycle that branches grows as a power of its depth, so it is soon cut shorter.
+            allowed = _MAX_REENTRIES if self._includes < 5000 else 2
+            if self._reentries < allowed or not self._open.get(found.real_path):
                 return found
             cure = "give it #pragma once or a guard"
             found = step.refusal(f"{step.argument} includes itself without end: {cure}")
         if isinstance(found, BuildError) and not self._guards.conditions:
             raise found
         # Only the driver knows whether this line is live.
-        message = re.sub(r"[^ -~]|(?<=/)[/*]|\\$", "_", str(found))
+        message = str(found).encode("ascii", "backslashreplace").decode()
+        message = re.sub(r"[^ -~]|(?<=/)[/*]|\\$", "_", message)
         return step.rewritten("", "", f"#error {message}").piece
 
     def _find(self, directory: str, operand: str) -> _Unit | BuildError | str:
@@ -308,11 +271,11 @@ class _Expansion:
     def _load(self, path: str) -> _Unit:
         real_path, name = os.path.realpath(path), os.path.normpath(path)
         if real_path not in self._units:
-            steps = list(_scan(File(name, decode(read_file(path), name))))
+            steps = list(cut(File(name, decode(read_file(path), name))))
             self._units[real_path] = self._unit(steps, real_path, os.path.dirname(path))
         return self._units[real_path]
 
-    def _unit(self, steps: list[_Step], real_path: str, directory: str) -> _Unit:
+    def _unit(self, steps: list[Step], real_path: str, directory: str) -> _Unit:
         number = self._numbers.setdefault(real_path, len(self._numbers))
         steps = _once_as_guard(steps, f"CLRAW_ONCE_{number}")
         return _Unit(real_path, directory, steps, _find_guards(steps))

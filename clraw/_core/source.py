@@ -1,4 +1,4 @@
-"""Source text: read from a file, cleaned up, and traced back to where each line came from."""
+"""Source text: read, cut into pieces and joined again, with the origin of every line kept."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def blank_comments(text: str) -> str:
     return re.sub(_COMMENT_OR_LITERAL, blank, text)
 
 
-def plain_comments(text: str) -> str:
+def _plain_comments(text: str) -> str:
     """The text with only printable ASCII in its comments, since GLSL compilers may want that."""
     unprintable = re.compile(r"[^\t\n -~]")
 
@@ -88,6 +88,61 @@ class Piece(NamedTuple):
     text: str
     file: File
     skipped: int
+
+
+class Step(NamedTuple):
+    """A directive that bears on includes, or (kind "") the lines between two such."""
+
+    kind: str
+    argument: str
+    piece: Piece
+
+    def rewritten(self, kind: str, argument: str, text: str) -> Step:
+        return Step(kind, argument, self.piece._replace(text=text + "\n"))
+
+    def refusal(self, message: str) -> BuildError:
+        file = self.piece.file
+        return refusal(file.name, file.first_line + self.piece.skipped, message)
+
+
+_DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
+# The group that matches names the kind, and holds the argument. A flag may be a guard's define.
+# Drivers differ on #line, and most lack the extensions that offer #include, so both are dropped.
+_KINDS = r"""(?x)\s*(?:
+      include\b \s* (?P<include>.*)
+    | (?:ifndef\s | if\s*!\s*defined\b) [\s(]* (?P<ifndef>\w+) [\s)]*$
+    | (?P<if>if|ifdef|ifndef)\b | (?P<else>else|elif(?:n?def)?)\b | (?P<endif>endif)\b
+    | define\s+ (?P<flag>\w+) (?:\s+1)?$ | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
+    | pragma\s+ (?P<once>once)$ | (?P<version>version)\b
+    | (?P<dropped> line\b | \d | extension\s+ GL_(?:GOOGLE_include_directive
+        | GOOGLE_cpp_style_line_directive | ARB_shading_language_include)\b ))"""
+
+
+def cut(file: File) -> Iterator[Step]:
+    """A clean file's text, cut before and after each directive of the kinds above."""
+    text, kinds = _plain_comments(file.text), re.compile(_KINDS)
+    code = blank_comments(text + "\n")
+    if not code.endswith("\n"):  # it would swallow the text that follows this file
+        *_, comment = re.finditer(_COMMENT_OR_LITERAL, text)
+        line = file.first_line + text.count("\n", 0, comment.start())
+        raise refusal(file.name, line, "this comment is never closed")
+    done = skipped = 0
+    for directive in re.finditer(_DIRECTIVE, code):
+        match = kinds.match(directive[2].replace("\\\n", "").rstrip())
+        if not match or not (kind := match.lastgroup):
+            continue
+        if directive.start() > done:
+            yield Step("", "", Piece(text[done : directive.start()], file, skipped))
+        # These two are moved or replaced, and a comment before the # may span lines.
+        start = directive.start(1 if kind in ("include", "version") else 0)
+        skipped += text.count("\n", done, start)
+        done = min(directive.end(), len(text))
+        if kind != "dropped":
+            yield Step(kind, match[kind], Piece(text[start:done], file, skipped))
+        skipped += text.count("\n", start, done)
+    yield Step("", "", Piece(text[done:], file, skipped))
+    if text[:-1].rstrip(" \t").endswith("\\"):  # it must not continue into the next file
+        yield Step("", "", Piece("\n", file, text.count("\n") - 1))
 
 
 class _Run(NamedTuple):
