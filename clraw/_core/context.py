@@ -1,0 +1,191 @@
+"""What a context does on every back end, and the seams that its work passes through."""
+
+from __future__ import annotations
+
+import gc
+import operator
+import os
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
+
+from clraw._core.arguments import Local, Null, Sampler
+from clraw._core.buffer import Buffer
+from clraw._core.conversion import contents_of
+from clraw._core.devices import Device
+from clraw._core.dtypes import DType, DTypeLike, OpenRecord, as_dtype, as_shape, nbytes_of, void
+from clraw._core.errors import OutOfMemory
+from clraw._core.event import Timer
+from clraw._core.formats import format_named
+from clraw._core.host import as_host
+from clraw._core.image import Image, Pixels, host_pixels, pixels_of
+from clraw._core.kernel import Launch
+from clraw._core.lifetime import Handle, Resource, fork_error, process
+from clraw._core.mirror import Mirror
+from clraw._core.signature import Param
+from clraw._core.values import WRONG_ARGUMENT, blame, describe
+
+BufferT = TypeVar("BufferT", bound=Buffer)
+ImageT = TypeVar("ImageT", bound=Image)
+_T = TypeVar("_T")
+
+Submit: TypeAlias = Callable[[Launch, Sequence[Any], bool], Any]
+
+
+class Context(Resource, ABC, Generic[BufferT, ImageT]):
+    """One device, with the memory and programs made for it. Closing it closes them."""
+
+    device: Device
+
+    def __init__(self, handle: Handle, submit: Submit, max_nbytes: int) -> None:
+        super().__init__(handle)
+        # Every launch passes through `_submit(launch, values, with_event)`, and every copy through
+        # `_transfer(move, *args)`. Whatever swaps them pays nothing while it is off.
+        self._submit = submit
+        self._transfer: Callable[..., object] = operator.call
+        self._after_wait: list[Callable[[], object]] = []
+        self._max_nbytes = max_nbytes
+        self._needs: dict[Param, object] = {}
+        live_contexts.add(self)
+
+    @abstractmethod
+    def _new_buffer(
+        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
+    ) -> BufferT:
+        """Allocate, without waiting for earlier work."""
+
+    @abstractmethod
+    def _new_image(self, pixels: Pixels, packed: memoryview | None) -> ImageT: ...
+
+    @abstractmethod
+    def _pass(self, argument: Local | Sampler | Null) -> Any:
+        """The value that `_submit` takes for an argument that belongs to no context."""
+
+    @abstractmethod
+    def _drain(self) -> None:
+        """Wait for all work so far, and let Ctrl-C through."""
+
+    @abstractmethod
+    def image_formats(self, ndim: int = 2) -> list[str]:
+        """The formats that this device's images can have."""
+
+    def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
+        """A buffer with a copy of host data, its values converted to `dtype` if that is given."""
+        wanted = None if dtype is None else as_dtype(dtype)
+        try:
+            contents = contents_of(host, wanted)
+        except WRONG_ARGUMENT as error:
+            raise blame("a buffer", error) from None
+        return self._allocate(*contents)
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
+        """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
+        dtype, shape = as_dtype(dtype), as_shape(shape)
+        if isinstance(dtype, OpenRecord):
+            dtype, shape = dtype.sized(nbytes_of(void, shape)), ()
+        return self._allocate(dtype, shape)
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
+        """A buffer of zeros."""
+        buffer = self.empty(shape, dtype)
+        buffer._transfer(buffer._fill, b"\0")
+        return buffer
+
+    def image(self, host: Any, format: str | None = None, *, ndim: int | None = None) -> ImageT:  # noqa: A002
+        """An image of host data shaped (h, w) or (h, w, channels). A volume needs `ndim=3`."""
+        try:
+            if (view := as_host(host)) is None:
+                raise TypeError(f"needs an array in host memory, got {describe(host)}")
+            pixels = host_pixels(view, format, ndim)
+        except WRONG_ARGUMENT as error:
+            raise blame("an image", error) from None
+        return self._allocate_image(pixels, view.gather())
+
+    def empty_image(
+        self,
+        shape: int | Sequence[int],
+        format: str,  # noqa: A002
+        *,
+        ndim: int | None = None,
+    ) -> ImageT:
+        """An image with any contents. `shape` is in array order, with or without the channels."""
+        try:
+            pixels = pixels_of(as_shape(shape), format_named(format), ndim)
+        except WRONG_ARGUMENT as error:
+            raise blame("an image", error) from None
+        return self._allocate_image(pixels)
+
+    def mirror(self, host: Any) -> Mirror:
+        """Pair a host array with a buffer. It is copied only when the other side has changed."""
+        if (view := as_host(host)) is None:
+            raise TypeError(f"a mirror needs an array in host memory, got {describe(host)}")
+        return Mirror(host, self._allocate(view.dtype, view.shape), view.readonly)
+
+    def finish(self) -> None:
+        """Wait for all work so far."""
+        self._live()
+        self._drain()
+        self._waited()
+
+    def timer(self) -> Timer:
+        """`with ctx.timer() as t:`, and then `t.seconds` for the block's completed device work."""
+        return Timer(self)
+
+    def _allocate(
+        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None = None
+    ) -> BufferT:
+        return self._with_room(nbytes_of(dtype, shape), self._new_buffer, dtype, shape, packed)
+
+    def _allocate_image(self, pixels: Pixels, packed: memoryview | None = None) -> ImageT:
+        nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
+        return self._with_room(nbytes, self._new_image, pixels, packed)
+
+    def _with_room(self, nbytes: int, allocate: Callable[..., _T], *args: Any) -> _T:
+        self._live()
+        if nbytes <= self._max_nbytes:
+            for is_last_try in (False, True):
+                try:
+                    return allocate(*args)
+                except OutOfMemory:
+                    if not is_last_try:  # dropped memory may be caught in a cycle, or still in use
+                        gc.collect()
+                        self._drain()
+        reason = "is over the limit" if nbytes > self._max_nbytes else "is not free, within a limit"
+        raise OutOfMemory(
+            f"{nbytes} bytes {reason} of {self._max_nbytes} bytes for one allocation "
+            f"on {self.device.name}",
+            nbytes,
+            self._max_nbytes,
+        )
+
+    def _need(self, param: Param) -> object:
+        """A token for all this context's parameters that take the same memory."""
+        return self._needs.setdefault(param._need(), object())
+
+    def _waited(self) -> None:
+        for callback in tuple(self._after_wait):
+            callback()
+
+    def _summary(self) -> str:
+        return self.device.name
+
+
+AnyContext: TypeAlias = Context[Any, Any]
+PathLike: TypeAlias = str | os.PathLike[str]
+Defines: TypeAlias = Mapping[str, object] | None
+Folders: TypeAlias = Iterable[PathLike]
+
+live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
+
+
+def _refuse_launch(launch: Launch, values: object, with_event: bool) -> NoReturn:
+    raise fork_error(repr(launch.kernel))
+
+
+def _after_fork() -> None:
+    for context in live_contexts:
+        context._submit = _refuse_launch
+
+
+process.on_fork.append(_after_fork)

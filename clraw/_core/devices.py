@@ -1,0 +1,64 @@
+"""Choosing a device by index, kind or name."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from clraw._core.errors import Unavailable
+from clraw._core.values import describe
+
+_BEST_FIRST = ("gpu", "accelerator", "cpu", "custom")
+
+
+class Device(Protocol):
+    """What the devices of both back ends have."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def vendor(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def extensions(self) -> set[str]: ...
+    @property
+    def kind(self) -> str: ...
+    def _names(self) -> Sequence[str]:
+        """The texts that a user may know it by."""
+
+
+DeviceT = TypeVar("DeviceT", bound=Device)
+
+
+def choose_device(devices: Sequence[DeviceT], wanted: object, variable: str) -> DeviceT:
+    """The best of the devices that match `wanted`, or else the environment's `variable`."""
+    source = ""
+    if wanted is None and (wanted := os.environ.get(variable, "").strip()):
+        source = f", from {variable},"
+    matches = _matching(devices, wanted)
+    if not matches:
+        raise Unavailable(f"no device matches {wanted!r}{source} among:\n{listing(devices)}")
+    return min(matches, key=lambda device: _BEST_FIRST.index(device.kind))
+
+
+def _matching(devices: Sequence[DeviceT], wanted: object) -> Sequence[DeviceT]:
+    if isinstance(wanted, str):
+        text = wanted.strip().casefold()
+        if text in _BEST_FIRST:
+            return [device for device in devices if device.kind == text]
+        # A short number is an index, and a longer one part of a name, such as 4090.
+        if not (text.isdecimal() and len(text) <= 2):
+            return [d for d in devices if any(text in name.casefold() for name in d._names())]
+        wanted = int(text)
+    if not hasattr(wanted, "__index__") or isinstance(wanted, bool):
+        raise TypeError(f"a device is one of devices(), an index or text, not {describe(wanted)}")
+    index = operator.index(wanted)
+    return devices[index : index + 1] if index >= 0 else []
+
+
+def listing(devices: Sequence[Device]) -> str:
+    lines = (f"  {index}: {d.name} ({d.kind}, {d.version})" for index, d in enumerate(devices))
+    return "\n".join(lines)

@@ -1,0 +1,316 @@
+"""Element types: scalars, vectors, records with a known layout, and untyped bytes."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+
+DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
+
+
+class Leaf(NamedTuple):
+    """A number, or an array of numbers, inside an element. `path` names the members above it."""
+
+    path: tuple[str, ...]
+    scalar: Scalar
+    offset: int = 0
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+
+class DType:
+    """The type of a buffer's elements or of a kernel's parameter.
+
+    It equals every other spelling of the same type, and NumPy takes it as a dtype.
+    """
+
+    def __init__(self, name: str, itemsize: int, identity: object = None) -> None:
+        self.name = name
+        self.itemsize = itemsize
+        self._identity = identity or name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype with the same bytes."""
+        import numpy as np
+
+        dtype: np.dtype[Any] = np.dtype(self._numpy_spec())
+        return dtype
+
+    def _numpy_spec(self) -> Any:
+        return "uint8"
+
+    def _leaves(self) -> Iterator[Leaf]:
+        """The numbers that one element is known to hold."""
+        return iter(())
+
+    def __eq__(self, other: Any) -> bool:
+        try:
+            return self is other or self._identity == as_dtype(other)._identity
+        except TypeError:
+            return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<clraw type {self.name}>"
+
+
+class Void(DType):
+    """Bytes of no particular type."""
+
+    def __reduce__(self) -> str:
+        return "void"
+
+    def __repr__(self) -> str:
+        return "clraw.void"
+
+
+class Scalar(DType):
+    """One number. `kind` is NumPy's letter: i, u, f, c or b."""
+
+    def __init__(self, name: str, kind: str, itemsize: int, code: str) -> None:
+        super().__init__(name, itemsize)
+        self.kind = kind
+        self._code = code  # for the struct module
+
+    def _numpy_spec(self) -> Any:
+        return self.name
+
+    def _leaves(self) -> Iterator[Leaf]:
+        yield Leaf((), self)
+
+    def _real(self) -> Scalar:
+        return scalar_of("f", self.itemsize // 2) if self.kind == "c" else self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"clraw.{self.kind}{8 * self.itemsize}" if self.kind in "iuf" else repr(self.name)
+
+
+class Padded(DType):
+    """An element with unused bytes after it, as in a std140 array of floats."""
+
+    def __init__(self, element: DType, itemsize: int) -> None:
+        super().__init__(f"{element} padded to {itemsize} bytes", itemsize, (element, itemsize))
+        self.element = element
+
+    def _numpy_spec(self) -> Any:
+        scalar, _ = unwrap(self.element)
+        return scalar._numpy_spec(), (self.itemsize // scalar.itemsize,)
+
+    def _leaves(self) -> Iterator[Leaf]:
+        return self.element._leaves()
+
+
+class Repeated(DType):
+    """`count` elements, `stride` bytes apart: an array inside a record, or a matrix's rows."""
+
+    def __init__(self, element: DType, count: int, stride: int, itemsize: int = 0) -> None:
+        itemsize = itemsize or count * stride
+        super().__init__(f"{element}[{count}]", itemsize, (element, count, stride, itemsize))
+        self.element = element
+        self.count = count
+        self.stride = stride
+
+    def _numpy_spec(self) -> Any:
+        # NumPy's arrays have no gaps, so padding between elements shows as more lanes.
+        is_dense = self.stride == self.element.itemsize and not is_padded(self.element)
+        element = self.element if is_dense else Padded(self.element, self.stride)
+        return element._numpy_spec(), (self.count,)
+
+    def _leaves(self) -> Iterator[Leaf]:
+        for leaf in self.element._leaves():
+            shape, strides = (self.count, *leaf.shape), (self.stride, *leaf.strides)
+            yield leaf._replace(shape=shape, strides=strides)
+
+
+class Vector(Repeated):
+    """A short vector. One of three lanes takes the room of four."""
+
+    element: Scalar
+
+    def __init__(self, element: Scalar, count: int) -> None:
+        slots = 4 if count == 3 else count
+        super().__init__(element, count, element.itemsize, slots * element.itemsize)
+        self.name = f"vec({element}, {count})"
+
+    def __repr__(self) -> str:
+        return f"clraw.vec({self.element!r}, {self.count})"
+
+
+class Matrix(Repeated):
+    """A matrix stored by columns, `stride` bytes apart. Its value is a list of rows."""
+
+    def __init__(self, scalar: Scalar, rows: int, columns: int, stride: int) -> None:
+        super().__init__(Repeated(scalar, columns, stride), rows, scalar.itemsize, columns * stride)
+        self.name = f"{rows}x{columns} matrix of {scalar}"
+
+    def _numpy_spec(self) -> Any:
+        return self.element._numpy_spec()
+
+
+class Field(NamedTuple):
+    """A member of a record."""
+
+    name: str
+    dtype: DType
+    offset: int
+
+
+class Record(DType):
+    """A struct as it lies in memory. It has no fields where only its size is known."""
+
+    def __init__(self, name: str, itemsize: int, fields: tuple[Field, ...] = ()) -> None:
+        super().__init__(name, itemsize, (itemsize, fields))
+        self.fields = fields
+
+    def _numpy_spec(self) -> Any:
+        if not self.fields:
+            return f"V{self.itemsize}"
+        return {
+            "names": [field.name for field in self.fields],
+            "formats": [field.dtype._numpy_spec() for field in self.fields],
+            "offsets": [field.offset for field in self.fields],
+            "itemsize": self.itemsize,
+        }
+
+    def _leaves(self) -> Iterator[Leaf]:
+        for name, member, offset in self.fields:
+            for leaf in member._leaves():
+                yield leaf._replace(path=(name, *leaf.path), offset=offset + leaf.offset)
+
+
+class OpenRecord(Record):
+    """A record whose last field is an array of any length. `itemsize` leaves that array out."""
+
+    def __init__(self, name: str, header: tuple[Field, ...], tail: Field) -> None:
+        """`tail` has the type of one element of the array."""
+        super().__init__(name, tail.offset, (*header, _array_field(tail, 0)))
+        self.tail = tail
+
+    def sized(self, count: int) -> Record:
+        """The record with `count` elements in its last field."""
+        last = _array_field(self.tail, count)
+        return Record(self.name, last.offset + last.dtype.itemsize, (*self.fields[:-1], last))
+
+
+def _array_field(field: Field, count: int) -> Field:
+    return field._replace(dtype=Repeated(field.dtype, count, field.dtype.itemsize))
+
+
+void = Void("void", 1)
+i8 = Scalar("int8", "i", 1, "b")
+u8 = Scalar("uint8", "u", 1, "B")
+i16 = Scalar("int16", "i", 2, "h")
+u16 = Scalar("uint16", "u", 2, "H")
+i32 = Scalar("int32", "i", 4, "i")
+u32 = Scalar("uint32", "u", 4, "I")
+i64 = Scalar("int64", "i", 8, "q")
+u64 = Scalar("uint64", "u", 8, "Q")
+f16 = Scalar("float16", "f", 2, "e")
+f32 = Scalar("float32", "f", 4, "f")
+f64 = Scalar("float64", "f", 8, "d")
+c64 = Scalar("complex64", "c", 8, "ff")
+c128 = Scalar("complex128", "c", 16, "dd")
+boolean = Scalar("bool", "b", 1, "?")
+
+_SCALARS = (i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, c64, c128, boolean)
+_BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in (*_SCALARS, void)}
+_BY_KIND = {(scalar.kind, scalar.itemsize): scalar for scalar in _SCALARS}
+
+
+def scalar_of(kind: str, itemsize: int) -> Scalar:
+    return _BY_KIND[kind, itemsize]
+
+
+def vec(dtype: DTypeLike, lanes: int) -> Vector:
+    """The type of a vector: `vec(f32, 4)` is OpenCL's float4 and GLSL's vec4."""
+    element = as_dtype(dtype)
+    if not isinstance(element, Scalar) or element.kind not in "iuf":
+        raise TypeError(f"a vector holds integers or floats, not {element}")
+    if operator.index(lanes) not in (2, 3, 4, 8, 16):
+        raise ValueError(f"a vector has 2, 3, 4, 8 or 16 lanes, not {lanes}")
+    return Vector(element, operator.index(lanes))
+
+
+def as_dtype(spec: DTypeLike) -> DType:
+    """The DType for one of clraw's types, a NumPy type or dtype, or a name like "float32"."""
+    if isinstance(spec, DType):
+        return spec
+    if isinstance(spec, str) and spec in _BY_NAME:
+        return _BY_NAME[spec]
+    numpy = sys.modules.get("numpy")  # if it is not loaded, this is none of its types
+    is_numpy_type = numpy and isinstance(spec, type) and issubclass(spec, numpy.generic)
+    if numpy and (is_numpy_type or isinstance(spec, numpy.dtype)):
+        return _from_numpy(numpy.dtype(spec))
+    raise TypeError(
+        f"{spec!r} is not a dtype: give one with a width, like clraw.f32, np.float32 or 'float32'"
+    )
+
+
+def _from_numpy(dtype: Any) -> DType:
+    if scalar := _BY_KIND.get((dtype.kind, dtype.itemsize)):
+        return scalar
+    if dtype.kind != "V" or not dtype.itemsize:
+        raise TypeError(f"a device has no type for NumPy's {dtype}")
+    if dtype.subdtype:
+        element = _from_numpy(dtype.base)
+        for count in reversed(dtype.shape):
+            element = Repeated(element, count, element.itemsize)
+        return element
+    fields = tuple(
+        Field(name, _from_numpy(dtype[name]), dtype.fields[name][1]) for name in dtype.names or ()
+    )
+    members = ", ".join(f"{field.name}: {field.dtype}" for field in fields)
+    return Record(f"record({members})", dtype.itemsize, fields)
+
+
+def unwrap(dtype: DType, shape: tuple[int, ...] = ()) -> tuple[DType, tuple[int, ...]]:
+    """An array of vectors as the host sees it: their scalar, and a shape with one more axis."""
+    while isinstance(dtype, Repeated | Padded):
+        shape += (dtype.count,) if isinstance(dtype, Repeated) else ()
+        dtype = dtype.element
+    return dtype, shape
+
+
+def is_padded(dtype: DType) -> bool:
+    """Whether an element takes more room than its lanes, as a 3-vector does."""
+    base, lanes = unwrap(dtype)
+    return nbytes_of(base, lanes) != dtype.itemsize
+
+
+def spaced(dtype: DType, stride: int) -> DType:
+    """The type of elements that lie `stride` bytes apart."""
+    return dtype if dtype.itemsize == stride else Padded(dtype, stride)
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    """A shape from an int or a sequence of them."""
+    try:
+        lengths = tuple(map(operator.index, shape if _is_sequence(shape) else (shape,)))
+    except TypeError:
+        raise TypeError(f"a shape is an int or a tuple of ints, not {shape!r}") from None
+    if lengths and min(lengths) < 0:
+        raise ValueError(f"a shape has no negative lengths, got {lengths}")
+    return lengths
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1
+
+
+def nbytes_of(dtype: DType, shape: tuple[int, ...]) -> int:
+    return math.prod(shape) * dtype.itemsize

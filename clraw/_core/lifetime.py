@@ -1,0 +1,143 @@
+"""Who owns a driver object, and when it is released."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+import weakref
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+from clraw._core.errors import StateError
+
+# How long an exiting process gives its devices to finish. Drivers crash if their libraries are
+# torn down under a launch that is still being compiled, but an endless kernel must not hold us.
+_EXIT_SECONDS = 3.0
+
+
+class Handle:
+    """One reference to a driver object, given back when this is dropped.
+
+    Closing an object only drops its Handle. A call in another thread that has already fetched the
+    Handle keeps it alive, so the driver never sees a released object, and nothing needs a lock.
+    ctypes takes a Handle wherever it takes the value.
+    """
+
+    __slots__ = ("_as_parameter_", "_release", "parent", "value")
+    process: ClassVar[Process]
+
+    def __init__(
+        self, value: int, release: Callable[[int], object] | None = None, parent: object = None
+    ) -> None:
+        self._release = release
+        self.value = self._as_parameter_ = value
+        self.parent = parent  # held, so that it is released after this
+
+    def __del__(self) -> None:
+        # Module globals may be gone at exit, so the flag is reached through the class.
+        if self._release and self.process.releases:
+            self._release(self.value)
+
+
+class Resource:
+    """A driver object. It is freed when closed, when its owner is closed, or when dropped."""
+
+    _handle: Handle | None = None
+
+    def __init__(self, handle: Handle, owner: Resource | None = None) -> None:
+        self._handle = handle
+        self._owned: set[weakref.ref[Resource]] = set()
+        if owner is not None:
+            owner._own(self)
+
+    def _own(self, resource: Resource) -> None:
+        self._owned.add(weakref.ref(resource, self._owned.discard))
+
+    @property
+    def handle(self) -> int:
+        """The driver's own handle, for raw calls and other libraries."""
+        return self._live().value
+
+    def _live(self) -> Handle:
+        handle = self._handle
+        if process.is_forked:
+            raise fork_error(repr(self))
+        if handle is None:
+            raise StateError(f"{self!r} was used after it, or what it belongs to, was closed")
+        return handle
+
+    def _dependents(self) -> list[Resource]:
+        alive = (reference() for reference in self._owned.copy())
+        return [resource for resource in alive if resource is not None]
+
+    def close(self) -> None:
+        """Free this and all that was made from it. Work in flight still completes."""
+        for resource in self._dependents():
+            resource.close()
+        self._handle = None
+
+    def _summary(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        backend = type(self).__module__.split(".")[1]
+        state = "" if self._handle else "(closed)"
+        words = (f"{backend}.{type(self).__name__}", self._summary(), state)
+        return f"<{' '.join(filter(None, words))}>"
+
+    def __enter__(self) -> Self:
+        self._live()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> str:
+        # A copy would be a second owner of one handle, and another process cannot use it at all.
+        raise TypeError(
+            f"{self!r} cannot be copied or pickled: send host data, and make it again from that"
+        )
+
+
+class Process:
+    """What a fork and an exit mean once a driver has started its threads."""
+
+    def __init__(self) -> None:
+        self.is_forked = False
+        self.releases = True
+        self.on_fork: list[Callable[[], None]] = []
+        self.on_exit: list[Callable[[float], None]] = []  # each gets a time.monotonic() deadline
+        self._is_started = False
+
+    def start_driver(self) -> None:
+        """Call this before a driver is first used."""
+        if self.is_forked:
+            raise fork_error("the driver")
+        if not self._is_started:
+            self._is_started = True
+            atexit.register(self._exit)
+            if hasattr(os, "register_at_fork"):
+                os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        self.is_forked, self.releases = True, False
+        for callback in self.on_fork:
+            callback()
+
+    def _exit(self) -> None:
+        self.releases = False  # the system frees everything, and in a safe order
+        if not self.is_forked:
+            deadline = time.monotonic() + _EXIT_SECONDS
+            for callback in self.on_exit:
+                callback(deadline)
+
+
+process = Handle.process = Process()
+
+
+def fork_error(what: str) -> StateError:
+    return StateError(
+        f"{what} cannot be used here: this process was forked after a driver had started, and "
+        "drivers do not survive that. Start workers with multiprocessing.get_context('spawn')"
+    )

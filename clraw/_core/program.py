@@ -1,0 +1,50 @@
+"""A built program: its kernels, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from clraw._core.kernel import Kernel
+from clraw._core.lifetime import Handle, Resource
+from clraw._core.signature import suggestion
+
+if TYPE_CHECKING:
+    from clraw._core.context import AnyContext
+
+KernelT = TypeVar("KernelT", bound=Kernel)
+
+
+class Program(Resource, Generic[KernelT]):
+    """`prog["name"]` is a kernel, and so is `prog.name` unless the program has that attribute."""
+
+    def __init__(self, handle: Handle, context: AnyContext, kernels: Iterable[KernelT]) -> None:
+        self.context = context
+        self._kernels = {kernel.name: kernel for kernel in kernels}
+        super().__init__(handle, context)
+        for name, kernel in self._kernels.items():
+            self._own(kernel)
+            if name not in vars(self) and not hasattr(type(self), name):
+                setattr(self, name, kernel)
+
+    def __getitem__(self, name: str) -> KernelT:
+        if name not in self._kernels:
+            raise KeyError(self._lacks(name))
+        return self._kernels[name]
+
+    def __getattr__(self, name: str) -> KernelT:
+        raise AttributeError(name if name.startswith("_") else self._lacks(name))
+
+    def _lacks(self, name: str) -> str:
+        hint = suggestion(str(name), self._kernels)
+        return f"there is no kernel {name!r}{hint} in {self!r}"
+
+    def __iter__(self) -> Iterator[str]:
+        """The kernels' names."""
+        return iter(self._kernels)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._kernels
+
+    def _summary(self) -> str:
+        return ", ".join(self._kernels) or "with no kernels"

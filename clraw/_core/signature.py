@@ -1,0 +1,111 @@
+"""A kernel's parameters, and which argument of a call goes to which."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from clraw._core.dtypes import DType, void
+
+
+class Param(NamedTuple):
+    """One parameter of a kernel. For a buffer or local memory, `dtype` is that of an element."""
+
+    name: str
+    kind: Literal["value", "buffer", "local", "image", "sampler"]
+    dtype: DType = void
+    writable: bool = False
+    declaration: str = ""  # as the source has it; empty if the driver does not say
+    aliases: tuple[str, ...] = ()
+    default: Any = None  # for an optional parameter
+    min_nbytes: int = 0  # of a buffer
+    max_nbytes: int | None = None
+    ndim: int = 0  # of an image
+    format: str | None = None  # of an image, if the kernel fixes it
+    space: str = ""  # the back end's word for where a buffer or image is bound
+
+    def _need(self) -> Param:
+        """All that decides which memory will do."""
+        return self._replace(name="", declaration=self.declaration and "known", aliases=())
+
+    def __str__(self) -> str:
+        return self.declaration or f"{self.kind} {self.name}"
+
+    def __repr__(self) -> str:
+        access = "writable " if self.writable else ""
+        return f"<Param {self.name}: {access}{self.kind} of {self.dtype}>"
+
+
+class Signature:
+    """The first `positional` parameters may be given by position, and all of them by name."""
+
+    def __init__(self, name: str, params: Iterable[Param], positional: int | None = None) -> None:
+        self.name = name
+        self.params = tuple(params)
+        self.positional = len(self.params) if positional is None else positional
+        self._defaults = tuple(param.default for param in self.params if param.default is not None)
+        self._arrangements: dict[tuple[Any, ...], Callable[[Any], tuple[Any, ...]]] = {}
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """A call's arguments in the order of the parameters."""
+        pattern = (len(args), *kwargs)
+        arrange = self._arrangements.get(pattern)
+        if arrange is None:
+            arrange = self._arrangements[pattern] = _picker(self._sources(len(args), list(kwargs)))
+        return arrange((*args, *kwargs.values(), *self._defaults))
+
+    def _sources(self, count: int, names: Sequence[str]) -> list[int]:
+        """Where each parameter's argument is among the positional, named and default ones."""
+        if count > self.positional:
+            raise self._mistake(self._too_many(count))
+        sources = dict(enumerate(range(count)))
+        for source, name in enumerate(names, count):
+            index = self._index_of(name)
+            if sources.setdefault(index, source) != source:
+                raise self._mistake(f"got two arguments for {self.params[index].name!r}")
+        optional = [index for index, param in enumerate(self.params) if param.default is not None]
+        for source, index in enumerate(optional, count + len(names)):
+            sources.setdefault(index, source)
+        if missing := [repr(p.name) for index, p in enumerate(self.params) if index not in sources]:
+            raise self._mistake(f"is missing {', '.join(missing)}")
+        return [sources[index] for index in range(len(self.params))]
+
+    def _too_many(self, count: int) -> str:
+        named = ", ".join(param.name for param in self.params[self.positional :])
+        if not named:
+            return f"takes {self.positional} arguments, got {count}"
+        return (
+            f"takes {self.positional} arguments by position, got {count}. These must be named, "
+            f"since their binding or location numbers clash or are missing: {named}"
+        )
+
+    def _index_of(self, name: str) -> int:
+        found = [index for index, param in enumerate(self.params) if name == param.name]
+        found = found or [index for index, param in enumerate(self.params) if name in param.aliases]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            candidates = " or ".join(repr(self.params[index].name) for index in found)
+            raise self._mistake(f"has several parameters that go by {name!r}: use {candidates}")
+        names = [known for param in self.params for known in (param.name, *param.aliases)]
+        raise self._mistake(f"has no parameter {name!r}{suggestion(name, names)}")
+
+    def _mistake(self, what: str) -> TypeError:
+        return TypeError(f"kernel {self.name!r} {what}\n  {self}")
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.params))})"
+
+
+def _picker(sources: list[int]) -> Callable[[Any], tuple[Any, ...]]:
+    if len(sources) > 1:
+        return operator.itemgetter(*sources)
+    return operator.itemgetter(slice(sources[0], sources[0] + 1) if sources else slice(0))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""

@@ -1,0 +1,123 @@
+"""Checked arguments as a driver takes them, with device copies for those that it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+from clraw._core.buffer import Buffer
+from clraw._core.checks import HostArgument, Sampled
+from clraw._core.conversion import Contents
+from clraw._core.memory import Binding, Memory
+from clraw._core.mirror import Mirror
+from clraw._core.signature import Param
+
+if TYPE_CHECKING:
+    from clraw._core.kernel import Kernel
+
+
+class Staging:
+    """One launch's `values`: one for each parameter, then the Handles that must outlive the call.
+
+    Host arrays, and slices that the driver cannot align, get a stand-in on the device.
+    """
+
+    def __init__(self, kernel: Kernel, arguments: Sequence[Any]) -> None:
+        self._kernel = kernel
+        self._context = kernel.context
+        self._stand_ins: dict[object, Memory] = {}
+        self._written: dict[Memory, HostArgument | Buffer] = {}
+        self._handles: list[object] = []
+        self._blocks = False
+        self._pairs = list(zip(kernel.params, arguments, strict=True))
+        self._check_host_overlaps()
+        values = [self._stage(param, argument) for param, argument in self._pairs]
+        self.values = (*values, *self._handles)
+
+    def finish(self, launch_event: Any) -> None:
+        """Copy back what the kernel may have written."""
+        for stand_in, original in self._written.items():
+            if isinstance(original, Buffer):
+                original._transfer(original._copy, stand_in)
+            else:
+                original.host.receive(stand_in._fetch)
+        if self._blocks:
+            launch_event.wait()
+
+    @property
+    def blocks(self) -> bool:
+        return self._blocks
+
+    def _stage(self, param: Param, argument: Any) -> Any:
+        if isinstance(argument, Sampled):
+            return self._stage(param, argument.image), self._context._pass(argument.sampler)
+        if isinstance(argument, Memory):
+            binding = self._bind_in_place(param, argument)
+        elif isinstance(argument, Mirror):
+            self._context._transfer(argument._sync, param.writable)
+            binding = argument._buffer._bind(param)
+        elif isinstance(argument, HostArgument):
+            binding = self._bind_host(param, argument)
+        elif isinstance(argument, Contents):
+            binding = self._context._allocate(*argument)._bind(param)
+        else:
+            return argument if param.kind == "value" else self._context._pass(argument)
+        assert binding, "a whole allocation is always aligned"
+        self._handles.append(binding[1])
+        return binding[0]
+
+    def _bind_in_place(self, param: Param, memory: Memory) -> Binding | None:
+        need = self._context._need(param)
+        if binding := memory._vetted.get(need) or memory._bind(param):
+            memory._vetted[need] = binding
+            if memory._handle is None:  # another thread has closed it meanwhile
+                memory._vetted.clear()
+            return binding
+        assert isinstance(memory, Buffer)
+        self._check_slice_overlaps(param, memory)
+        key = memory._handle, memory._offset, memory.nbytes
+        if key not in self._stand_ins:
+            self._stand_ins[key] = memory._duplicate()
+        return self._use(self._stand_ins[key], param, memory)
+
+    def _bind_host(self, param: Param, argument: HostArgument) -> Binding | None:
+        host, pixels = argument
+        self._blocks = True
+        key = host.identity(), pixels
+        if key not in self._stand_ins:
+            self._stand_ins[key] = (
+                self._context._allocate_image(pixels, host.gather())
+                if pixels
+                else self._context._allocate(host.dtype, host.shape, host.gather())
+            )
+        return self._use(self._stand_ins[key], param, argument)
+
+    def _use(self, stand_in: Memory, param: Param, original: Any) -> Binding | None:
+        if param.writable:
+            self._written[stand_in] = original
+        return stand_in._bind(param)
+
+    def _check_host_overlaps(self) -> None:
+        hosts = [(p, it) for p, it in self._pairs if isinstance(it, HostArgument)]
+        for (param, (host, pixels)), (other_param, (other, other_pixels)) in combinations(hosts, 2):
+            is_same = host.identity() == other.identity() and pixels == other_pixels
+            if (param.writable or other_param.writable) and not is_same and host.overlaps(other):
+                raise ValueError(
+                    f"kernel {self._kernel.name!r} got host arrays that partly overlap for "
+                    f"{param.name!r} and {other_param.name!r}: pass a copy of one"
+                )
+
+    def _check_slice_overlaps(self, param: Param, buffer: Buffer) -> None:
+        """Copying a stand-in back would undo what the kernel wrote through another parameter."""
+        for other_param, other in self._pairs:
+            if not (param.writable and other_param.writable and isinstance(other, Buffer)):
+                continue
+            is_same = (other._offset, other.nbytes) == (buffer._offset, buffer.nbytes)
+            if buffer._overlaps(other) and not is_same:
+                raise ValueError(
+                    f"kernel {self._kernel.name!r} may write both {param.name!r} and "
+                    f"{other_param.name!r}, which overlap, and {param.name!r} starts at byte "
+                    f"{buffer._offset}, where this device needs a copy of it. "
+                    "Declare one of them const (OpenCL) or readonly (GLSL)"
+                )

@@ -1,0 +1,105 @@
+"""Commands on a queue: starting them, following them, and keeping alive what they use."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from clraw._core.lifetime import Handle
+from clraw._core.waiting import wait_until
+from clraw.api import opencl as c
+from clraw.cl._driver import array, call, failure
+
+_IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
+
+
+def enqueue(
+    queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
+) -> Handle:
+    """Start a command that ends in (count, wait list, event), and return its event."""
+    waits = array(ctypes.c_void_p, (event.value for event in after)) if after else None
+    cell = ctypes.c_void_p()
+    call(function, queue, *args, len(after), waits, ctypes.byref(cell))
+    event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
+    call(c.api.clFlush, queue)  # or polling, and other queues, might wait for ever
+    return event
+
+
+def marker(queue: Handle, after: Sequence[Handle] = ()) -> Handle:
+    return enqueue(queue, c.api.clEnqueueMarkerWithWaitList, after=after)
+
+
+def status_of(event: Handle) -> int:
+    """Positive while a command is under way, 0 once it is complete, and negative if it failed."""
+    status = ctypes.c_int32()
+    query = c.CL_EVENT_COMMAND_EXECUTION_STATUS
+    call(c.api.clGetEventInfo, event, query, 4, ctypes.byref(status), None)
+    return status.value
+
+
+def settle(event: Handle, timeout: float | None = None) -> bool:
+    """Wait until a command has ended, well or badly."""
+    return wait_until(lambda: status_of(event) <= 0, timeout)
+
+
+def raise_failure(event: Handle, function: str, detail: str = "it failed on the device") -> None:
+    if (status := status_of(event)) < 0:
+        raise failure(function, status, detail)
+
+
+class Pending:
+    """Commands that may not have ended, each with something to keep until it has."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Handle, Any] = {}
+        self._sweep_at = 16
+
+    def add(self, event: Handle, kept: object = None) -> None:
+        self._kept[event] = kept
+        if len(self._kept) >= self._sweep_at:
+            self._sweep_at = 16 + 2 * len(self.sweep())
+
+    def sweep(self) -> list[Handle]:
+        """Forget what has ended, and return the rest."""
+        for event in list(self._kept):
+            if (status := status_of(event)) <= 0:
+                self._ended(event, status, self._kept.pop(event, None))
+        return list(self._kept)
+
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        pass
+
+
+class Watched(Pending):
+    """Launches whose failure only their event would show. Each is kept with its kernel's name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._failed: list[tuple[int, str]] = []
+
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        if status and kept:
+            self._failed.append((status, kept[0]))
+
+    def raise_failure(self) -> None:
+        self.sweep()
+        if self._failed:
+            (status, name), *_ = self._failed
+            self._failed.clear()
+            detail = f"kernel {name!r} was accepted, and then did not run to its end"
+            raise failure("clEnqueueNDRangeKernel", status, detail)
+
+
+# For the whole process, since a command may outlive every object of its context.
+held = Pending()
+
+
+def release_when_idle(queue: Handle, resource: Handle) -> None:
+    """Let go of `resource` after the work on `queue`, without waiting for that work."""
+    cell = ctypes.c_void_p()
+    # On a context that a fault has broken, there is no more work to wait for.
+    if c.api.clEnqueueMarkerWithWaitList(queue, 0, None, ctypes.byref(cell)) == c.CL_SUCCESS:
+        event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
+        if c.api.clFlush(queue) == c.CL_SUCCESS and not settle(event, _IDLE_SECONDS):
+            held.add(event, resource)

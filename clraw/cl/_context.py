@@ -1,0 +1,229 @@
+"""The OpenCL context: where every other object is made."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import time
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from clraw._core import context
+from clraw._core.arguments import Local, Null, Sampler
+from clraw._core.context import Defines, Folders, PathLike, live_contexts
+from clraw._core.devices import choose_device
+from clraw._core.dtypes import DType, DTypeLike, as_dtype, as_shape, nbytes_of
+from clraw._core.errors import Error, StateError, Unsupported
+from clraw._core.grid import Limits
+from clraw._core.image import Pixels
+from clraw._core.includes import expand
+from clraw._core.lifetime import Handle, process
+from clraw._core.source import decode, read_file
+from clraw._core.values import describe
+from clraw.api import opencl as c
+from clraw.cl import _building, _image, _program
+from clraw.cl._buffer import Buffer, SharedBuffer, allocate, allocate_shared
+from clraw.cl._commands import Watched, held, marker, settle
+from clraw.cl._device import Device, devices
+from clraw.cl._driver import array, create
+from clraw.cl._event import UserEvent
+from clraw.cl._image import Image
+from clraw.cl._info import Queried
+from clraw.cl._kernel import submit
+from clraw.cl._program import Compiled, Program
+from clraw.cl._queue import Queue, open_queue
+
+
+class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInfo",)):
+    """An OpenCL device, ready for work.
+
+    `device` is a Device, an index into `devices()`, "gpu", "cpu", or part of a device's or its
+    platform's name, vendor or version. None reads CLRAW_CL_DEVICE, or else takes the best one.
+    """
+
+    device: Device
+
+    def __init__(self, device: Device | int | str | None = None) -> None:
+        if not isinstance(device, Device):
+            device = choose_device(devices(), device, "CLRAW_CL_DEVICE")
+        if device._opencl < (1, 2):
+            raise Unsupported("OpenCL 1.2", device.name, f"it has {device.version}")
+        self.device = device
+        self._device_handle = device._live()
+        handle = _open_context(device)
+        self._queue_handle: Handle | None = open_queue(handle, device)
+        self._default_queue: weakref.ref[Queue] | None = None
+        super().__init__(handle, submit, device.max_mem_alloc_size)
+        self._limits = _limits(device)
+        self._alignment = device.mem_base_addr_align // 8
+        self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
+        self._watched = Watched()
+        self._after_wait += [held.sweep, self._watched.raise_failure]
+        # With no argtypes, and keeping the GIL where nothing blocks, a launch takes half as long.
+        self._set_argument = c.api.bare("clSetKernelArg", keep_gil=True)
+        self._enqueue_kernel = c.api.bare("clEnqueueNDRangeKernel")
+
+    def _subject(self, function: str) -> tuple[object, ...]:
+        return (self._live(),)
+
+    def _driver(self) -> tuple[str, tuple[int, int]]:
+        return self.device._driver()
+
+    # Queues and events
+
+    def _queue(self) -> Handle:
+        queue = self._queue_handle
+        self._live()
+        assert queue
+        return queue
+
+    @property
+    def queue(self) -> Queue:
+        """The in-order queue that all work goes to unless it names another."""
+        # Held weakly, since it holds this: a dropped context must not wait for the collector.
+        queue = self._default_queue() if self._default_queue else None
+        if queue is None or queue._handle is None:
+            queue = Queue(self._queue(), self)
+            self._default_queue = weakref.ref(queue)
+        return queue
+
+    def new_queue(self, *, out_of_order: bool = False, profiling: bool = False) -> Queue:
+        """Another queue, for `over(..., queue=)`. With `profiling`, its events have times."""
+        flags = {"out_of_order": out_of_order, "profiling": profiling}
+        return Queue(open_queue(self._live(), self.device, **flags), self)
+
+    def user_event(self) -> UserEvent:
+        """An event that holds back the launches `after=` it until you complete it."""
+        return UserEvent(self)
+
+    def _unfinished(self) -> list[Handle]:
+        queues = {it._handle for it in self._dependents() if isinstance(it, Queue)}
+        markers = map(marker, filter(None, queues | {self._queue_handle}))
+        return [*markers, *self._watched.sweep()]
+
+    def _drain(self) -> None:
+        for event in self._unfinished():
+            settle(event)
+        self._watched.sweep()
+
+    # Memory
+
+    def _new_buffer(
+        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
+    ) -> Buffer:
+        return Buffer(allocate(self._queue(), nbytes_of(dtype, shape), packed), self, dtype, shape)
+
+    def svm(self, shape: int | Sequence[int], dtype: DTypeLike) -> SharedBuffer:
+        """An empty buffer in shared virtual memory, for data that holds pointers into itself."""
+        if not self.device._has("svm_capabilities", c.CL_DEVICE_SVM_COARSE_GRAIN_BUFFER):
+            raise Unsupported("shared virtual memory", self.device.name)
+        dtype, shape = as_dtype(dtype), as_shape(shape)
+        nbytes = nbytes_of(dtype, shape)
+        allocation = self._with_room(nbytes, allocate_shared, self._queue(), nbytes)
+        return SharedBuffer(allocation, self, dtype, shape)
+
+    def image_formats(self, ndim: int = 2) -> list[str]:
+        """The formats that this device's images can have."""
+        return _image.usable_formats(self._live(), self.device, ndim)
+
+    def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
+        pixels.check_on(self, _image.largest_extent(self.device, pixels.ndim))
+        return Image(_image.allocate_image(self._queue(), pixels, packed), self, pixels)
+
+    def _pass(self, argument: Local | Sampler | Null) -> Any:
+        if not isinstance(argument, Sampler):
+            return argument.nbytes if isinstance(argument, Local) else None
+        if argument not in self._samplers:
+            sampler = _image.make_sampler(self._live(), self.device, argument)
+            pointer = ctypes.byref(ctypes.c_void_p(sampler.value))
+            self._samplers.setdefault(argument, (pointer, sampler))
+        return self._samplers[argument][0]
+
+    # Programs
+
+    def build(
+        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+    ) -> Program:
+        """Build OpenCL C. `options` are the compiler's flags, such as "-cl-std=CL2.0"."""
+        source = expand(_checked_text(text), defines=defines, include_dirs=include_dirs)
+        return _program.program_from_source(self, source, options)
+
+    def load(
+        self,
+        path: PathLike,
+        *,
+        defines: Defines = None,
+        include_dirs: Folders = (),
+        options: str = "",
+    ) -> Program:
+        """Build a file of OpenCL C or SPIR-V, which it tells apart by content."""
+        name, data = os.fsdecode(path), read_file(path)
+        if data.startswith(_building.SPIRV_MAGIC):
+            built = _building.build_spirv(self, data, name, options)
+            return _program.program_without_source(self, built)
+        where: dict[str, Any] = {"name": name, "directory": os.path.dirname(name)}
+        source = expand(decode(data, name), defines=defines, include_dirs=include_dirs, **where)
+        return _program.program_from_source(self, source, options)
+
+    def build_binary(self, binary: bytes, *, options: str = "") -> Program:
+        """Load a driver's own binary. Nothing can check one, and a damaged one may crash it."""
+        built = _building.build_binary(self, bytes(memoryview(binary)), options)
+        return _program.program_without_source(self, built)
+
+    def compile(
+        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+    ) -> Compiled:
+        """Compile one part of a program, for `link`."""
+        source = expand(_checked_text(text), defines=defines, include_dirs=include_dirs)
+        return Compiled(self, source, options)
+
+    def link(self, parts: Iterable[Compiled], *, options: str = "") -> Program:
+        """Link compiled parts into a program."""
+        parts = list(parts)
+        if not parts or not all(isinstance(part, Compiled) for part in parts):
+            raise TypeError(f"link needs results of ctx.compile, got {describe(parts)}")
+        if foreign := [part for part in parts if part.context is not self]:
+            raise StateError(f"{foreign[0]!r} belongs to another context")
+        return _program.program_from_parts(self, parts, options)
+
+    def close(self) -> None:
+        super().close()
+        self._queue_handle = None
+        self._samplers.clear()
+
+
+def _checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
+    return text
+
+
+def _open_context(device: Device) -> Handle:
+    properties = array(ctypes.c_ssize_t, [c.CL_CONTEXT_PLATFORM, device.platform.handle, 0])
+    handles = array(ctypes.c_void_p, [device.handle])
+    value = create(c.api.clCreateContext, properties, 1, handles, None, None)
+    return Handle(value, c.api.clReleaseContext, device._live())
+
+
+def _limits(device: Device) -> Limits:
+    return Limits(
+        group_items=device.max_work_group_size,
+        group=device.max_work_item_sizes[:3],
+        # OpenCL sets no limit on groups, but drivers count them in 32 bits.
+        groups=(2**31 - 1,) * 3,
+        total_groups=2**32 - 1,
+        last_id=2**device.address_bits - 1,
+        local_nbytes=device.local_mem_size,
+    )
+
+
+def _finish_at_exit(deadline: float) -> None:
+    with contextlib.suppress(Error):  # a device that has failed has nothing to finish
+        contexts = [it for it in live_contexts if isinstance(it, Context)]
+        for event in [*(event for it in contexts for event in it._unfinished()), *held.sweep()]:
+            settle(event, deadline - time.monotonic())
+
+
+process.on_exit.insert(0, _finish_at_exit)

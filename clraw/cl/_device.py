@@ -1,0 +1,125 @@
+"""Platforms, devices and sub-devices."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+from collections.abc import Sequence
+
+from clraw._core.errors import DriverError, Unsupported
+from clraw._core.lifetime import Handle, Resource, process
+from clraw.api import opencl as c
+from clraw.cl._driver import array, listed
+from clraw.cl._info import Queried, Version, version_in
+
+_KINDS = {
+    c.CL_DEVICE_TYPE_GPU: "gpu",
+    c.CL_DEVICE_TYPE_CPU: "cpu",
+    c.CL_DEVICE_TYPE_ACCELERATOR: "accelerator",
+}
+
+
+class _Hardware(Resource, Queried):
+    """What the driver lists: equal by handle, and there for as long as the process."""
+
+    name = ""
+    version = ""
+
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
+        self._identity = handle.value
+        self.name, self.version = self._ask("name"), self._ask("version")
+        self._opencl = version_in(self.version)
+
+    def _subject(self, function: str) -> tuple[object, ...]:
+        return (self._live(),)
+
+    def _driver(self) -> tuple[str, Version]:
+        return self.name, self._opencl
+
+    def close(self) -> None:
+        """Free a sub-device. Others have nothing to free, and stay usable."""
+        if self._handle and self._handle._release:
+            super().close()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def _summary(self) -> str:
+        return self.name
+
+
+class Platform(_Hardware, queries=("clGetPlatformInfo",)):
+    """One installed driver."""
+
+    def devices(self) -> list[Device]:
+        try:
+            handles = listed(c.api.clGetDeviceIDs, self._live(), c.CL_DEVICE_TYPE_ALL)
+        except DriverError as error:
+            if error.code != c.CL_DEVICE_NOT_FOUND:
+                raise
+            return []
+        return [Device(Handle(handle), self) for handle in handles]
+
+
+class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
+    """Something that runs kernels. Each query is an attribute, such as `max_work_group_size`."""
+
+    def __init__(self, handle: Handle, platform: Platform) -> None:
+        super().__init__(handle)
+        self.platform = platform
+        self.kind = next((kind for bit, kind in _KINDS.items() if self.type & bit), "custom")
+
+    def _names(self) -> Sequence[str]:
+        return [text for it in (self, self.platform) for text in (it.name, it.vendor, it.version)]
+
+    def _has(self, query: str, bits: int = -1) -> bool:
+        """Whether a capability is there. Ask first: some drivers crash in calls that they lack."""
+        try:
+            answer = self._ask(query)
+        except Unsupported:
+            return False
+        return bool(answer & bits if isinstance(answer, int) else answer)
+
+    def partition(self, units: int | Sequence[int]) -> list[Device]:
+        """Sub-devices: as many as fit with `units` compute units each, or one for each number."""
+        if isinstance(units, Sequence):
+            counts = [operator.index(count) for count in units]
+            scheme = [c.CL_DEVICE_PARTITION_BY_COUNTS, *counts, 0]
+        else:
+            counts = [operator.index(units)]
+            scheme = [c.CL_DEVICE_PARTITION_EQUALLY, *counts]
+        if self.partition_max_sub_devices < 1 or scheme[0] not in self.partition_properties:
+            raise Unsupported("sub-devices of that kind", self.name)
+        if not counts or min(counts) < 1 or sum(counts) > self.max_compute_units:
+            raise ValueError(f"{self!r} has {self.max_compute_units} compute units, got {units}")
+        parent = self._live()
+        handles = listed(c.api.clCreateSubDevices, parent, array(ctypes.c_ssize_t, [*scheme, 0]))
+        return [Device(Handle(it, c.api.clReleaseDevice, parent), self.platform) for it in handles]
+
+
+def platforms() -> list[Platform]:
+    """Every installed driver, with or without devices. With no loader, raise Unavailable."""
+    process.start_driver()
+    try:
+        return [Platform(Handle(handle)) for handle in listed(c.api.clGetPlatformIDs)]
+    except DriverError as error:
+        if error.code != c.CL_PLATFORM_NOT_FOUND_KHR:
+            raise
+        return []
+
+
+def devices() -> list[Device]:
+    """Every device of every platform, in the order that an index counts them.
+
+    With none at all, this raises Unavailable, saying why.
+    """
+    found = platforms()
+    if all_devices := [device for platform in found for device in platform.devices()]:
+        return all_devices
+    from clraw.cl._drivers_missing import no_device_error
+
+    raise no_device_error([platform.name for platform in found])

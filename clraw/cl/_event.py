@@ -1,0 +1,83 @@
+"""Events: of commands, and those that the user completes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from clraw._core import event
+from clraw._core.errors import StateError
+from clraw._core.lifetime import Handle
+from clraw._core.values import describe
+from clraw.api import opencl as c
+from clraw.cl._commands import raise_failure, status_of
+from clraw.cl._driver import call, create
+from clraw.cl._info import Queried
+
+if TYPE_CHECKING:
+    from clraw.cl._context import Context
+
+
+class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilingInfo")):
+    """The end of a command. On a profiling queue, `command_start` and its kin are nanoseconds."""
+
+    context: Context
+
+    def _subject(self, function: str) -> tuple[object, ...]:
+        return (self._live(),)
+
+    def _has_ended(self, handle: Handle) -> bool:
+        return status_of(handle) <= 0
+
+    def _raise_failure(self, handle: Handle) -> None:
+        super()._raise_failure(handle)
+        raise_failure(handle, "clWaitForEvents", "the command, or one that it waited for, failed")
+
+    @property
+    def seconds(self) -> float:
+        """How long the command ran. This waits for it, and needs a queue with `profiling=True`."""
+        self.wait()
+        if "command_end" not in self.info():
+            raise StateError(f"{self!r} has no times: use ctx.new_queue(profiling=True)")
+        return float(self.command_end - self.command_start) * 1e-9
+
+
+class UserEvent(Event):
+    """Holds back the commands that come `after=` it, until `complete` is called."""
+
+    def __init__(self, context: Context) -> None:
+        parent = context._live()
+        super().__init__(Handle(create(c.api.clCreateUserEvent, parent), _abandon, parent), context)
+
+    def complete(self) -> None:
+        """Let the waiting commands run."""
+        self._end(c.CL_COMPLETE)
+
+    def fail(self) -> None:
+        """Cancel the waiting commands. Waiting for them raises DriverError."""
+        self._end(_CANCELLED)
+
+    def _end(self, status: int) -> None:
+        if self.done:
+            raise StateError(f"{self!r} has already ended")
+        call(c.api.clSetUserEventStatus, self._live(), status)
+
+
+_CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+
+
+def _abandon(value: int) -> None:
+    # Nobody can complete it any more, and whatever waits for it would hang.
+    if status_of(Handle(value)) > 0:
+        c.api.clSetUserEventStatus(value, _CANCELLED)
+    c.api.clReleaseEvent(value)
+
+
+def wait_list(after: Event | Iterable[Event], context: Context) -> list[Event]:
+    events = list(after) if isinstance(after, Iterable) else [after]
+    for given in events:
+        if not isinstance(given, Event):
+            raise TypeError(f"after= takes events, as from launch.enqueue, got {describe(given)}")
+        if given.context is not context:
+            raise StateError(f"{given!r} belongs to another context, {given.context!r}")
+    return events

@@ -1,0 +1,127 @@
+"""Images and samplers."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, Any, Self
+
+from clraw._core import image
+from clraw._core.arguments import Sampler
+from clraw._core.box import Box
+from clraw._core.dtypes import nbytes_of
+from clraw._core.errors import Unsupported
+from clraw._core.formats import FORMATS, Format
+from clraw._core.grid import in_three_axes
+from clraw._core.host import address_of
+from clraw._core.image import Pixels
+from clraw._core.lifetime import Handle
+from clraw._core.memory import Binding
+from clraw._core.signature import Param
+from clraw.api import opencl as c
+from clraw.cl._buffer import Buffer
+from clraw.cl._device import Device
+from clraw.cl._driver import create, listed, sizes
+from clraw.cl._info import Queried
+from clraw.cl._transfers import Allocation, download, transfer, upload
+
+if TYPE_CHECKING:
+    from clraw.cl._context import Context
+
+
+class Image(
+    image.Image,
+    Queried,
+    queries=("clGetMemObjectInfo", "clGetImageInfo"),
+    hidden=("context", "format"),
+):
+    """Pixels on an OpenCL device."""
+
+    context: Context
+
+    def _allocation(self) -> Allocation:
+        allocation: Any = self._live()
+        return allocation  # type: ignore[no-any-return]
+
+    def _subject(self, function: str) -> tuple[object, ...]:
+        return (self._live(),)
+
+    def _bind(self, param: Param) -> Binding:
+        memory = self._live()
+        return ctypes.byref(ctypes.c_void_p(memory.value)), memory
+
+    def _upload(self, packed: memoryview) -> None:
+        upload(self._allocation(), packed, c.api.clEnqueueWriteImage, *_place(self._whole), 0, 0)
+
+    def _download(self, packed: memoryview) -> None:
+        download(self._allocation(), packed, c.api.clEnqueueReadImage, *_place(self._whole), 0, 0)
+
+    def _from_buffer(self, box: Box, source: Buffer) -> None:
+        source = source._duplicate() if source._offset % self._pixel_nbytes else source
+        both = source._allocation(), self._allocation()
+        transfer(both, c.api.clEnqueueCopyBufferToImage, *both, source._offset, *_place(box))
+
+    def _to_buffer(self, box: Box, target: Buffer) -> None:
+        aligned = target._duplicate() if target._offset % self._pixel_nbytes else target
+        both = self._allocation(), aligned._allocation()
+        transfer(both, c.api.clEnqueueCopyImageToBuffer, *both, *_place(box), aligned._offset)
+        if aligned is not target:
+            target._copy(aligned)
+
+    def _from_image(self, box: Box, source: Self, source_box: Box) -> None:
+        both = source._allocation(), self._allocation()
+        transfer(both, c.api.clEnqueueCopyImage, *both, _place(source_box)[0], *_place(box))
+
+
+def _place(box: Box) -> tuple[object, object]:
+    return sizes(in_three_axes(box.origin[::-1], 0)), sizes(in_three_axes(box.shape[::-1]))
+
+
+_TYPES = {1: c.CL_MEM_OBJECT_IMAGE1D, 2: c.CL_MEM_OBJECT_IMAGE2D, 3: c.CL_MEM_OBJECT_IMAGE3D}
+_ORDERS = {1: c.CL_R, 2: c.CL_RG, 4: c.CL_RGBA}
+
+
+def _codes(pixel_format: Format) -> tuple[int, int]:
+    scalar, bits = pixel_format.scalar, 8 * pixel_format.scalar.itemsize
+    if scalar.kind == "f":
+        name = "HALF_FLOAT" if bits == 16 else "FLOAT"
+    elif pixel_format.is_normalized:
+        name = f"{'SNORM' if scalar.kind == 'i' else 'UNORM'}_INT{bits}"
+    else:
+        name = f"{'SIGNED' if scalar.kind == 'i' else 'UNSIGNED'}_INT{bits}"
+    return _ORDERS[pixel_format.channels], getattr(c, "CL_" + name)
+
+
+def usable_formats(context: Handle, device: Device, ndim: int) -> list[str]:
+    if not device.image_support:
+        return []
+    function, flags = c.api.clGetSupportedImageFormats, c.CL_MEM_READ_WRITE
+    offered = listed(function, context, flags, _TYPES[ndim], item=c.cl_image_format)
+    codes = {(it.image_channel_order, it.image_channel_data_type) for it in offered}
+    return [name for name, pixel_format in FORMATS.items() if _codes(pixel_format) in codes]
+
+
+def largest_extent(device: Device, ndim: int) -> tuple[int, ...]:
+    sides = ("width", "height", "depth")[:ndim]
+    return tuple(device._ask(f"image{max(ndim, 2)}d_max_{side}") for side in sides)
+
+
+def allocate_image(queue: Handle, pixels: Pixels, packed: memoryview | None) -> Allocation:
+    flags, address = c.CL_MEM_READ_WRITE, None
+    if packed:
+        flags, address = flags | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
+    codes = ctypes.byref(c.cl_image_format(*_codes(pixels.format)))
+    geometry = ctypes.byref(c.cl_image_desc(_TYPES[pixels.ndim], *pixels.extent))
+    value = create(c.api.clCreateImage, queue.parent, flags, codes, geometry, address)
+    nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
+    return Allocation(value, c.api.clReleaseMemObject, queue, nbytes)
+
+
+def make_sampler(context: Handle, device: Device, sampler: Sampler) -> Handle:
+    if not device.image_support:
+        raise Unsupported("samplers", device.name)
+    if "repeat" in sampler.address and not sampler.normalized:
+        raise ValueError(f"OpenCL repeats an image only with normalized=True, got {sampler}")
+    address = getattr(c, f"CL_ADDRESS_{sampler.address.upper()}")
+    filtering = getattr(c, f"CL_FILTER_{sampler.filter.upper()}")
+    value = create(c.api.clCreateSampler, context, sampler.normalized, address, filtering)
+    return Handle(value, c.api.clReleaseSampler, context)

@@ -1,0 +1,138 @@
+"""A kernel's parameters, from what the driver reports of them."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from clraw._core import dtypes
+from clraw._core.dtypes import DType, vec, void
+from clraw._core.errors import DriverError
+from clraw._core.lifetime import Handle
+from clraw._core.signature import Param
+from clraw.api import opencl as c
+from clraw.cl._info import QUERIES
+
+SCALARS = {
+    "char": dtypes.i8,
+    "uchar": dtypes.u8,
+    "short": dtypes.i16,
+    "ushort": dtypes.u16,
+    "int": dtypes.i32,
+    "uint": dtypes.u32,
+    "long": dtypes.i64,
+    "ulong": dtypes.u64,
+    "half": dtypes.f16,
+    "float": dtypes.f32,
+    "double": dtypes.f64,
+}
+NUMBERS: dict[str, DType] = {
+    f"{name}{lanes or ''}": vec(scalar, lanes) if lanes else scalar
+    for name, scalar in SCALARS.items()
+    for lanes in (0, 2, 3, 4, 8, 16)
+}
+IMAGES = {"image1d_t": 1, "image2d_t": 2, "image3d_t": 3}
+SAMPLER = "sampler_t"
+
+_BUILT_IN = {
+    **NUMBERS,
+    **{f"atomic_{name}": scalar for name, scalar in SCALARS.items()},
+    "bool": dtypes.boolean,
+    "void": void,
+}
+_SPACES = {
+    c.CL_KERNEL_ARG_ADDRESS_GLOBAL: "global",
+    c.CL_KERNEL_ARG_ADDRESS_CONSTANT: "constant",
+    c.CL_KERNEL_ARG_ADDRESS_LOCAL: "local",
+}
+_ACCESSES = {
+    c.CL_KERNEL_ARG_ACCESS_READ_ONLY: "read_only",
+    c.CL_KERNEL_ARG_ACCESS_WRITE_ONLY: "write_only",
+    c.CL_KERNEL_ARG_ACCESS_READ_WRITE: "read_write",
+}
+
+
+class Reported(NamedTuple):
+    """A parameter in the driver's words, with typedefs unresolved. `type` may be unknown."""
+
+    name: str
+    type: str
+    space: str = ""
+    access: str = ""  # of an image
+    is_const: bool = False
+
+    @property
+    def element(self) -> str:
+        """The type of what is passed or pointed to, as source text."""
+        if self.space and not self.access and not self.type.endswith("*"):  # a pointer's typedef
+            return f"__typeof__(*({self.type})0)"
+        return self.type.removesuffix("*").strip()
+
+    @property
+    def is_resolved(self) -> bool:
+        return not self.type or any(self.element in it for it in (_BUILT_IN, IMAGES, [SAMPLER]))
+
+    def __str__(self) -> str:
+        qualifiers = [self.access or self.space, "const" if self.is_const else ""]
+        return " ".join(filter(None, [*qualifiers, self.type, self.name])) if self.type else ""
+
+
+# What each unresolved element stands for: the name of a built-in type, or a struct's size.
+Typedefs = Mapping[str, str | int]
+
+
+def reported_params(kernel: Handle) -> list[Reported]:
+    count = QUERIES["clGetKernelInfo"]["num_args"].ask(kernel)
+    return [_reported(kernel, index) for index in range(count)]
+
+
+def _reported(kernel: Handle, index: int) -> Reported:
+    def ask(name: str) -> Any:
+        try:
+            return QUERIES["clGetKernelArgInfo"][name].ask(kernel, index)
+        except DriverError as error:  # the spec promises nothing for binaries and SPIR-V
+            if error.code != c.CL_KERNEL_ARG_INFO_NOT_AVAILABLE:
+                raise
+            return None
+
+    name, type_name = ask("name") or f"arg{index}", ask("type_name")
+    if not type_name:
+        return Reported(name, "", _space_by_trial(kernel, index))
+    space = _SPACES.get(ask("address_qualifier"), "")
+    is_const = bool((ask("type_qualifier") or 0) & c.CL_KERNEL_ARG_TYPE_CONST)
+    access = _ACCESSES.get(ask("access_qualifier"), "")
+    return Reported(name, type_name.replace("unsigned ", "u"), space, access, is_const)
+
+
+def _space_by_trial(kernel: Handle, index: int) -> str:
+    """Only local memory takes any size with no value, and only a pointer takes a null."""
+    if c.api.clSetKernelArg(kernel, index, 1, None) == c.CL_SUCCESS:
+        return "local"
+    takes_null = not c.api.clSetKernelArg(kernel, index, ctypes.sizeof(ctypes.c_void_p), None)
+    return "global" if takes_null else ""
+
+
+def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Param:
+    meaning = typedefs.get(reported.element, reported.element)
+    param = Param(reported.name, "value", declaration=str(reported))
+    if reported.access:
+        ndim = IMAGES.get(str(meaning), 0)
+        return param._replace(kind="image", writable=reported.access != "read_only", ndim=ndim)
+    if meaning == SAMPLER:
+        return param._replace(kind="sampler")
+    if isinstance(meaning, int):
+        param = param._replace(dtype=dtypes.Record(_struct_name(reported), meaning))
+    else:
+        param = param._replace(dtype=_BUILT_IN.get(meaning, void))
+    if reported.space == "local":
+        return param._replace(kind="local", writable=True)
+    if reported.space == "constant":
+        return param._replace(kind="buffer", max_nbytes=constant_nbytes)
+    if reported.space == "global":
+        return param._replace(kind="buffer", writable=not reported.is_const)
+    return param
+
+
+def _struct_name(reported: Reported) -> str:
+    return reported.type.removesuffix("*").strip()

@@ -1,0 +1,87 @@
+"""Moving a buffer's or an image's bytes, in order with every queue that uses them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from clraw._core.host import address_of
+from clraw._core.lifetime import Handle
+from clraw.cl._commands import Pending, enqueue, held, marker, raise_failure, settle
+
+# Up to here a private copy costs less than a second trip through the queue.
+_SMALL_NBYTES = 64 << 10
+
+
+class Allocation(Handle):
+    """A memory object. Transfers run on the default queue, which is its `queue`."""
+
+    __slots__ = ("elsewhere", "last_transfer", "nbytes", "queue")
+
+    def __init__(
+        self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
+    ) -> None:
+        super().__init__(value, release, queue)
+        self.queue = queue
+        self.nbytes = nbytes
+        self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
+        self.last_transfer: Handle | None = None  # which those launches wait for
+
+
+def transfer(allocations: Sequence[Allocation], function: Callable[..., int], *args: Any) -> Handle:
+    """Start a command that uses `allocations`, and return its event."""
+    after = [event for allocation in allocations for event in allocation.elsewhere.sweep()]
+    event = enqueue(allocations[0].queue, function, *args, after=after)
+    for allocation in allocations:
+        allocation.last_transfer = event
+    return event
+
+
+def wait_for(allocation: Allocation) -> None:
+    """Wait, in a way that Ctrl-C can end, until a blocking call would have nothing ahead of it."""
+    for event in (*allocation.elsewhere.sweep(), marker(allocation.queue)):
+        settle(event)
+
+
+def upload(
+    allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
+) -> None:
+    """Run `function(queue, memory, blocking, *place, address, ...)` on the user's bytes."""
+    if packed.nbytes <= _SMALL_NBYTES:
+        _start_private(allocation, memoryview(bytearray(packed)), function, place)
+    else:
+        _run_blocking(allocation, packed, function, place)
+
+
+def download(
+    allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
+) -> None:
+    """Like `upload`. The user's memory is never written after an interrupt."""
+    if packed.nbytes <= _SMALL_NBYTES:
+        private = memoryview(bytearray(packed.nbytes))
+        event = _start_private(allocation, private, function, place)
+        settle(event)
+        raise_failure(event, function.__name__)
+        packed[:] = private
+    else:
+        _run_blocking(allocation, packed, function, place)
+
+
+def _start_private(
+    allocation: Allocation, private: memoryview, function: Callable[..., int], place: Sequence[Any]
+) -> Handle:
+    try:
+        event = transfer([allocation], function, allocation, False, *place, address_of(private))
+        held.add(event, private)
+    except KeyboardInterrupt:  # the command may have started all the same
+        held.add(marker(allocation.queue), private)
+        raise
+    return event
+
+
+def _run_blocking(
+    allocation: Allocation, packed: memoryview, function: Callable[..., int], place: Sequence[Any]
+) -> None:
+    wait_for(allocation)
+    event = transfer([allocation], function, allocation, True, *place, address_of(packed))
+    raise_failure(event, function.__name__)

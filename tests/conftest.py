@@ -1,0 +1,39 @@
+"""Contexts on real drivers. CLRAW_CL_DEVICE and CLRAW_GL_DEVICE choose the devices."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import BACKENDS, open_context
+
+settings.register_profile(
+    "clraw",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("clraw")
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def ctx(backend):
+    """A context of each back end in turn, shared by all tests: do not close it."""
+    with open_context(backend) as context:
+        yield context
+
+
+@pytest.fixture(scope="session")
+def cl_ctx():
+    with open_context("cl") as context:
+        yield context
+
+
+@pytest.fixture(scope="session", params=["gl", "gles"])
+def gl_ctx(request):
+    with open_context(request.param) as context:
+        yield context

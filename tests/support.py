@@ -1,0 +1,43 @@
+"""What tests share beside fixtures."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import clraw
+
+ROOT = Path(__file__).parent.parent
+BACKENDS = ["cl", "gl", "gles"]
+
+
+def open_context(backend):
+    return clraw.cl.Context() if backend == "cl" else clraw.gl.Context(es=backend == "gles")
+
+
+def run_python(code, *args, timeout=120, **environment):
+    """Run what could crash or hang in a process of its own. It can import clraw and the tests."""
+    path = os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, args)],
+        env=os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)} | environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def output_of(code, *args, **options):
+    """The standard output of `run_python`, which must succeed."""
+    done = run_python(code, *args, **options)
+    assert done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def need(is_there, what):
+    """Skip for want of an optional tool, except in CI, which installs them all."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")

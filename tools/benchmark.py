@@ -1,0 +1,169 @@
+"""Times clraw beside its peers, in interleaved rounds, and checks every answer.
+
+python tools/benchmark.py [--cl DEVICE] [--gl DEVICE] [--rounds N] [GROUP ...]
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from clraw import cl, f32
+
+BURST = 500
+ITEMS = 256
+SCALARS = [float(index % 8) for index in range(BURST)]  # small, so that every sum is exact
+
+SAXPY = """
+kernel void saxpy(global float *y, global const float *x, float a, int n) {
+    int i = get_global_id(0);
+    if (i < n) y[i] += a * x[i];
+}"""
+
+Route = Callable[[], object]
+
+
+def race(routes: Mapping[str, Route], rounds: int) -> dict[str, list[float]]:
+    """Each route's seconds in each round. The order turns, so that none always runs first."""
+    seconds: dict[str, list[float]] = {name: [] for name in routes}
+    names = list(routes)
+    for turn in range(rounds + 1):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            start = time.perf_counter()
+            routes[name]()
+            if turn:  # the first round warms up
+                seconds[name].append(time.perf_counter() - start)
+    return seconds
+
+
+def report(
+    device: str, seconds: Mapping[str, list[float]], unit: str, scale: float, **targets: float
+) -> None:
+    """Print medians, and the median of each round's ratio to the first route, which is the peer."""
+    peer = next(iter(seconds.values()))
+    for name, times in seconds.items():
+        ratio = statistics.median(ours / theirs for ours, theirs in zip(times, peer, strict=True))
+        target = f"(target {targets[name]:.2f})" if name in targets else ""
+        figure = f"{statistics.median(times) * scale:9.2f} {unit}"
+        print(f"{name:22} {figure}  x{ratio:.2f} {target:14} {device}", flush=True)
+
+
+def peer_queue(device: cl.Device) -> tuple[Any, Any]:
+    """PyOpenCL and a queue of its own on the same device. It may have another loader."""
+    import pyopencl
+
+    listed = (it for platform in pyopencl.get_platforms() for it in platform.get_devices())
+    same = next(it for it in listed if it.name.strip() == device.name)
+    return pyopencl, pyopencl.CommandQueue(pyopencl.Context([same]))
+
+
+def opencl_launch(args: argparse.Namespace) -> None:
+    ctx = cl.Context(args.cl)
+    prog = ctx.build(SAXPY)
+    x, y = ctx.buffer(np.ones(ITEMS, f32)), ctx.zeros(ITEMS, f32)
+    launch = prog.saxpy.over(ITEMS)
+
+    peer, queue = peer_queue(ctx.device)
+    kernel = peer.Program(queue.context, SAXPY).build().saxpy
+    kernel.set_scalar_arg_dtypes([None, None, np.float32, np.int32])
+    flags = peer.mem_flags.COPY_HOST_PTR
+    peer_x, peer_y = (peer.Buffer(queue.context, flags, hostbuf=it.numpy()) for it in (x, y))
+    size = (ITEMS,)
+
+    def pyopencl_tuned() -> None:
+        for a in SCALARS:
+            kernel(queue, size, None, peer_y, peer_x, a, ITEMS)
+        queue.finish()
+
+    def kept() -> None:
+        for a in SCALARS:
+            launch(y, x, a, ITEMS)
+        ctx.finish()
+
+    def spelt_out() -> None:
+        for a in SCALARS:
+            prog.saxpy.over(ITEMS)(y, x, a, ITEMS)
+        ctx.finish()
+
+    def by_name() -> None:
+        for a in SCALARS:
+            launch(y=y, x=x, a=a, n=ITEMS)
+        ctx.finish()
+
+    routes = {it.__name__: it for it in (pyopencl_tuned, kept, spelt_out, by_name)}
+    seconds = race(routes, args.rounds)
+    peer_result, total = np.empty(ITEMS, f32), sum(SCALARS) * (args.rounds + 1)
+    peer.enqueue_copy(queue, peer_result, peer_y)
+    np.testing.assert_array_equal(peer_result, total)
+    np.testing.assert_array_equal(y.numpy(), 3 * total)
+    targets = {"kept": 1.0} if ctx.device.kind == "gpu" else {"kept": 1.10, "spelt_out": 1.25}
+    report(ctx.device.name, seconds, "µs", 1e6 / BURST, **targets)
+
+
+def opencl_transfer(args: argparse.Namespace) -> None:
+    ctx = cl.Context(args.cl)
+    peer, queue = peer_queue(ctx.device)
+    host = np.arange(2**26, dtype=np.int32)
+    ours, theirs = ctx.empty(host.shape, host.dtype), peer.Buffer(queue.context, 0, host.nbytes)
+    back = np.zeros_like(host)
+    uploads = {
+        "pyopencl_upload": lambda: peer.enqueue_copy(queue, theirs, host),
+        "upload": lambda: ours.write(host),
+    }
+    downloads = {
+        "pyopencl_download": lambda: peer.enqueue_copy(queue, back, theirs),
+        "download": lambda: ours.read(into=back),
+    }
+    for routes in (uploads, downloads):
+        report(ctx.device.name, race(routes, 5), "ms", 1e3)
+    tracemalloc.start()
+    fresh = ctx.buffer(host)
+    ours.write(host)
+    _, peak_nbytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    for buffer in (ours, fresh):
+        np.testing.assert_array_equal(buffer.numpy(), host)
+    print(f"two uploads of {host.nbytes} bytes took {peak_nbytes} bytes of Python's memory")
+
+
+def imports(args: argparse.Namespace) -> None:
+    def seconds_for(module: str) -> float:
+        code = (
+            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+        )
+        environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
+
+    modules = ("pyopencl", "clraw.cl", "clraw")
+    _, *rounds = ([seconds_for(module) for module in modules] for _ in range(8))
+    seconds = {module: [row[at] for row in rounds] for at, module in enumerate(modules)}
+    report("", seconds, "ms", 1e3, **{"clraw.cl": 0.2})
+
+
+GROUPS = {it.__name__: it for it in (opencl_launch, opencl_transfer, imports)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument("--cl", help="the OpenCL device")
+    parser.add_argument("--rounds", type=int, default=101)
+    args = parser.parse_args()
+    if unknown := set(args.groups) - set(GROUPS):
+        parser.error(f"no such group: {', '.join(unknown)}")
+    for name in args.groups or GROUPS:
+        print(f"\n{name}")
+        GROUPS[name](args)
+
+
+if __name__ == "__main__":
+    main()
