@@ -54,7 +54,7 @@ def report(
         ratio = statistics.median(ours / theirs for ours, theirs in zip(times, peer, strict=True))
         target = f"(target {targets[name]:.2f})" if name in targets else ""
         figure = f"{statistics.median(times) * scale:9.2f} {unit}"
-        print(f"{name:22} {figure}  x{ratio:.2f} {target:14} {device}", flush=True)
+        print(f"{name:28} {figure}  x{ratio:.2f} {target:14} {device}", flush=True)
 
 
 def peer_queue(device: cl.Device) -> tuple[Any, Any]:
@@ -136,17 +136,16 @@ def opencl_transfer(args: argparse.Namespace) -> None:
 
 
 def imports(args: argparse.Namespace) -> None:
-    def seconds_for(module: str) -> float:
-        code = (
-            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
-        )
+    def seconds_for(statement: str) -> float:
+        code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
         return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
-    modules = ("pyopencl", "clraw.cl", "clraw")
-    _, *rounds = ([seconds_for(module) for module in modules] for _ in range(8))
-    seconds = {module: [row[at] for row in rounds] for at, module in enumerate(modules)}
-    report("", seconds, "ms", 1e3, **{"clraw.cl": 0.2})
+    # Names load when first used, so the last row is what a program really pays.
+    statements = ("import pyopencl", "import clraw.cl", "from clraw.cl import Context")
+    _, *rounds = ([seconds_for(statement) for statement in statements] for _ in range(8))
+    seconds = {statement: [row[at] for row in rounds] for at, statement in enumerate(statements)}
+    report("", seconds, "ms", 1e3, **{"import clraw.cl": 0.2})
 
 
 GROUPS = {it.__name__: it for it in (opencl_launch, opencl_transfer, imports)}

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 from clraw._core.box import Box, box_in, nested_boxes
 from clraw._core.conversion import whole_elements
 from clraw._core.dtypes import (
+    Block,
     DType,
     DTypeLike,
     Matrix,
-    OpenRecord,
     Record,
     Repeated,
     Scalar,
@@ -76,9 +76,9 @@ class Buffer(Memory):
         """The same bytes as another type. The last axis grows or shrinks to fit."""
         dtype = as_dtype(dtype)
         try:
-            if isinstance(dtype, OpenRecord):
+            if isinstance(dtype, Block) and dtype.tail:
                 tail_nbytes = max(self.nbytes - dtype.itemsize, -1)
-                return self._view(dtype.sized(whole_elements(tail_nbytes, dtype.tail.dtype)), ())
+                return self._view(dtype.sized(whole_elements(tail_nbytes, dtype.tail)), ())
             return self._view(dtype, self._shape_as(dtype))
         except ValueError as error:
             raise blame(f"a view of {self!r}", error) from None

@@ -9,15 +9,17 @@ from clraw._core.arguments import NULL, Local, Sampler
 from clraw._core.buffer import Buffer
 from clraw._core.conversion import contents_of, is_one_record
 from clraw._core.dtypes import (
+    Block,
     DType,
-    OpenRecord,
     Record,
     Scalar,
     boolean,
     i8,
+    i32,
     is_padded,
     nbytes_of,
     u8,
+    u32,
     unwrap,
     void,
 )
@@ -25,7 +27,7 @@ from clraw._core.formats import FORMATS
 from clraw._core.host import Host, as_host
 from clraw._core.image import Image, Pixels, host_pixels
 from clraw._core.mirror import Mirror
-from clraw._core.signature import Param
+from clraw._core.signature import OMITTED, Param
 from clraw._core.values import describe, pack
 
 if TYPE_CHECKING:
@@ -46,7 +48,9 @@ class Sampled(NamedTuple):
     sampler: Sampler
 
 
-def check_value(param: Param, value: Any, context: AnyContext) -> bytes:
+def check_value(param: Param, context: AnyContext, value: Any) -> object:
+    if value is OMITTED:
+        return value
     if param.dtype is not void:
         return pack(param.dtype, value)
     if not isinstance(value, bytes | bytearray) or not value:
@@ -54,14 +58,14 @@ def check_value(param: Param, value: Any, context: AnyContext) -> bytes:
     return bytes(value)
 
 
-def check_local(param: Param, value: Any, context: AnyContext) -> Local:
+def check_local(param: Param, context: AnyContext, value: Any) -> Local:
     if not isinstance(value, Local):
         raise TypeError(f"needs clraw.Local(shape, dtype), got {describe(value)}")
     _check_elements(param.dtype, value.dtype, value.shape, "change the Local's dtype")
     return value
 
 
-def check_buffer(param: Param, value: Any, context: AnyContext) -> object:
+def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
     if value is NULL:
         return value
     if isinstance(value, Buffer | Mirror):
@@ -70,8 +74,9 @@ def check_buffer(param: Param, value: Any, context: AnyContext) -> object:
         if isinstance(value, Mirror):
             _check_access(param, value._readonly)
         return value
-    if is_one_record(value) and isinstance(param.dtype, Record) and not param.writable:
-        return contents_of(value, param.dtype)
+    layout = param.layout or param.dtype
+    if is_one_record(value) and isinstance(layout, Record) and not param.writable:
+        return contents_of(value, layout)
     host = as_host(value) if param.declaration else None
     if host is None:
         advice = ". A null pointer is clraw.NULL" if value is None else ""
@@ -82,7 +87,7 @@ def check_buffer(param: Param, value: Any, context: AnyContext) -> object:
     return HostArgument(host)
 
 
-def check_image(param: Param, value: Any, context: AnyContext) -> Image | HostArgument:
+def check_image(param: Param, context: AnyContext, value: Any) -> Image | HostArgument:
     if isinstance(value, Image):
         value._check_context(context)
         _check_pixels(param, value._pixels)
@@ -96,19 +101,30 @@ def check_image(param: Param, value: Any, context: AnyContext) -> Image | HostAr
     return HostArgument(host, pixels)
 
 
-def check_sampler(param: Param, value: Any, context: AnyContext) -> Sampler | Sampled:
+def check_sampler(param: Param, context: AnyContext, value: Any) -> Sampler | Sampled:
     if not param.ndim:
         if not isinstance(value, Sampler):
             raise TypeError(f"needs a clraw.Sampler, got {describe(value)}")
         return value
+    image, sampler = split_texture(param, value)
+    return Sampled(check_image(param, context, image), sampler)
+
+
+def split_texture(param: Param, value: Any) -> tuple[Any, Sampler]:
+    """The image and the sampler in an argument for a GLSL sampler."""
     if isinstance(value, Sampler):
         raise TypeError("needs an image, or the pair (image, sampler), got a sampler alone")
-    is_pair = isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Sampler)
-    image, sampler = value if is_pair else (value, Sampler())
-    return Sampled(check_image(param, image, context), sampler)
+    if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Sampler)):
+        return value, _NEAREST
+    if value[1].filter == "linear" and param.dtype in (i32, u32):
+        raise ValueError("reads integers, which no device filters: use filter='nearest'")
+    return value
 
 
-CHECKS: dict[str, Callable[[Param, Any, AnyContext], Any]] = {
+_NEAREST = Sampler()
+
+
+CHECKS: dict[str, Callable[[Param, AnyContext, Any], Any]] = {
     "value": check_value,
     "local": check_local,
     "buffer": check_buffer,
@@ -180,8 +196,8 @@ def _lacks_padding(wanted: DType, given: Scalar, shape: tuple[int, ...]) -> bool
 
 def _check_strides(wanted: DType, nbytes: int) -> None:
     header, element = 0, wanted
-    if isinstance(wanted, OpenRecord):
-        header, element = wanted.itemsize, wanted.tail.dtype
+    if isinstance(wanted, Block):
+        header, element = wanted.itemsize, wanted.tail or void
     if nbytes >= header and (nbytes - header) % element.itemsize:
         after = f" after the first {header}" if header else ""
         raise TypeError(
@@ -190,7 +206,7 @@ def _check_strides(wanted: DType, nbytes: int) -> None:
 
 
 def _check_records(wanted: DType, given: DType, shape: tuple[int, ...]) -> None:
-    if isinstance(wanted, OpenRecord) and nbytes_of(given, shape) == given.itemsize:
+    if isinstance(wanted, Block) and nbytes_of(given, shape) == given.itemsize:
         _check_strides(wanted, given.itemsize)
     elif given.itemsize != wanted.itemsize:
         raise TypeError(

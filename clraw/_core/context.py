@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import operator
 import os
@@ -14,34 +15,39 @@ from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.buffer import Buffer
 from clraw._core.conversion import contents_of
 from clraw._core.devices import Device
-from clraw._core.dtypes import DType, DTypeLike, OpenRecord, as_dtype, as_shape, nbytes_of, void
+from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, void
 from clraw._core.errors import OutOfMemory
 from clraw._core.event import Timer
 from clraw._core.formats import format_named
 from clraw._core.host import as_host
 from clraw._core.image import Image, Pixels, host_pixels, pixels_of
-from clraw._core.kernel import Launch
+from clraw._core.includes import expand
+from clraw._core.kernel import Kernel
 from clraw._core.lifetime import Handle, Resource, fork_error, process
 from clraw._core.mirror import Mirror
+from clraw._core.program import Program
 from clraw._core.signature import Param
+from clraw._core.source import Source, decode, read_file
 from clraw._core.values import WRONG_ARGUMENT, blame, describe
 
 BufferT = TypeVar("BufferT", bound=Buffer)
 ImageT = TypeVar("ImageT", bound=Image)
+ProgramT = TypeVar("ProgramT", bound=Program[Any])
 _T = TypeVar("_T")
 
-Submit: TypeAlias = Callable[[Launch, Sequence[Any], bool], Any]
+Submit: TypeAlias = Callable[[Any, Any, Sequence[Any], bool], Any]
+Expand: TypeAlias = Callable[..., Source]  # `expand`, with the caller's names, defines and folders
 
 
-class Context(Resource, ABC, Generic[BufferT, ImageT]):
+class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     """One device, with the memory and programs made for it. Closing it closes them."""
 
     device: Device
 
     def __init__(self, handle: Handle, submit: Submit, max_nbytes: int) -> None:
         super().__init__(handle)
-        # Every launch passes through `_submit(launch, values, with_event)`, and every copy through
-        # `_transfer(move, *args)`. Whatever swaps them pays nothing while it is off.
+        # Every launch passes through `_submit(kernel, plan, values, with_event)`, and every copy
+        # through `_transfer(move, *args)`. Whatever swaps them pays nothing while it is off.
         self._submit = submit
         self._transfer: Callable[..., object] = operator.call
         self._after_wait: list[Callable[[], object]] = []
@@ -70,6 +76,43 @@ class Context(Resource, ABC, Generic[BufferT, ImageT]):
     def image_formats(self, ndim: int = 2) -> list[str]:
         """The formats that this device's images can have."""
 
+    @abstractmethod
+    def _build(self, text: str, expand: Expand, options: str) -> ProgramT: ...
+
+    def _load(self, data: bytes, name: str, options: str) -> ProgramT | None:
+        """The program in a file, if that is of a binary kind that this back end knows."""
+        return None
+
+    def build(
+        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+    ) -> ProgramT:
+        """Build source text. `options` are an OpenCL compiler's flags, such as "-cl-std=CL2.0"."""
+        self._live()
+        expander = functools.partial(expand, defines=defines, include_dirs=include_dirs)
+        return self._build(source_text(text), expander, options)
+
+    def load(
+        self,
+        path: PathLike,
+        *,
+        defines: Defines = None,
+        include_dirs: Folders = (),
+        options: str = "",
+    ) -> ProgramT:
+        """Build a file of source, or of SPIR-V for OpenCL. Its content tells which it is."""
+        self._live()
+        name, data = os.fsdecode(path), read_file(path)
+        if program := self._load(data, name, options):
+            return program
+        expander = functools.partial(
+            expand,
+            name=name,
+            directory=os.path.dirname(name),
+            defines=defines,
+            include_dirs=include_dirs,
+        )
+        return self._build(decode(data, name), expander, options)
+
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
         """A buffer with a copy of host data, its values converted to `dtype` if that is given."""
         wanted = None if dtype is None else as_dtype(dtype)
@@ -82,7 +125,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT]):
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
         dtype, shape = as_dtype(dtype), as_shape(shape)
-        if isinstance(dtype, OpenRecord):
+        if isinstance(dtype, Block) and dtype.tail:
             dtype, shape = dtype.sized(nbytes_of(void, shape)), ()
         return self._allocate(dtype, shape)
 
@@ -171,7 +214,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT]):
         return self.device.name
 
 
-AnyContext: TypeAlias = Context[Any, Any]
+AnyContext: TypeAlias = Context[Any, Any, Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 Defines: TypeAlias = Mapping[str, object] | None
 Folders: TypeAlias = Iterable[PathLike]
@@ -179,8 +222,14 @@ Folders: TypeAlias = Iterable[PathLike]
 live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
 
 
-def _refuse_launch(launch: Launch, values: object, with_event: bool) -> NoReturn:
-    raise fork_error(repr(launch.kernel))
+def source_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
+    return text
+
+
+def _refuse_launch(kernel: Kernel, *launch: object) -> NoReturn:
+    raise fork_error(repr(kernel))
 
 
 def _after_fork() -> None:

@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from clraw._core.dtypes import (
+    Block,
     DType,
-    OpenRecord,
     Record,
     Scalar,
     is_padded,
@@ -41,8 +41,8 @@ class Contents(NamedTuple):
 
 def contents_of(data: Any, dtype: DType | None) -> Contents:
     """What a buffer of `data` holds. Errors read on from the name of the caller."""
-    if isinstance(dtype, OpenRecord):
-        return _from_open_record(data, dtype)
+    if isinstance(dtype, Block) and dtype.tail:
+        return _with_tail(data, dtype)
     if isinstance(dtype, Record) and is_one_record(data):
         return Contents(dtype, (), memoryview(pack(dtype, data)))
     host = as_host(data)
@@ -70,12 +70,12 @@ def whole_elements(nbytes: int, dtype: DType) -> int:
     return count
 
 
-def _from_open_record(data: Any, dtype: OpenRecord) -> Contents:
+def _with_tail(data: Any, dtype: Block) -> Contents:
     *header, tail = members_of(dtype, data)
     try:
-        _, shape, packed = contents_of(tail, dtype.tail.dtype)
+        _, shape, packed = contents_of(tail, dtype.tail)
     except WRONG_ARGUMENT as error:
-        raise blame(f"member {dtype.tail.name!r}", error) from None
+        raise blame(f"member {dtype.fields[-1].name!r}", error) from None
     whole = pack(dtype, (*header, ())) + packed
     return Contents(dtype.sized(math.prod(shape)), (), memoryview(whole))
 

@@ -193,22 +193,25 @@ class Record(DType):
                 yield leaf._replace(path=(name, *leaf.path), offset=offset + leaf.offset)
 
 
-class OpenRecord(Record):
-    """A record whose last field is an array of any length. `itemsize` leaves that array out."""
+class Block(Record):
+    """A record that stands alone, as a GLSL block does, and may end in an array of any length.
 
-    def __init__(self, name: str, header: tuple[Field, ...], tail: Field) -> None:
-        """`tail` has the type of one element of the array."""
-        super().__init__(name, tail.offset, (*header, _array_field(tail, 0)))
-        self.tail = tail
+    That array's field has no elements here, and `tail` is the type of one.
+    """
+
+    def __init__(self, name: str, fields: tuple[Field, ...]) -> None:
+        last = fields[-1]
+        super().__init__(name, last.offset + last.dtype.itemsize, fields)
+        self.tail = None
+        if isinstance(last.dtype, Repeated) and not last.dtype.count:
+            self.tail = spaced(last.dtype.element, last.dtype.stride)
 
     def sized(self, count: int) -> Record:
         """The record with `count` elements in its last field."""
-        last = _array_field(self.tail, count)
-        return Record(self.name, last.offset + last.dtype.itemsize, (*self.fields[:-1], last))
-
-
-def _array_field(field: Field, count: int) -> Field:
-    return field._replace(dtype=Repeated(field.dtype, count, field.dtype.itemsize))
+        *header, (name, array, offset) = self.fields
+        assert isinstance(array, Repeated)
+        last = Field(name, Repeated(array.element, count, array.stride), offset)
+        return Record(self.name, offset + last.dtype.itemsize, (*header, last))
 
 
 void = Void("void", 1)

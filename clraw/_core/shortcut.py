@@ -1,14 +1,12 @@
-"""The fast way through a launch's checks, written out once for each signature.
+"""The fast way through a launch, written out as one function for each signature.
 
-A loop over the parameters with a call for each costs more than PyOpenCL's whole launch has to
-spare. For `saxpy(global float *y, float a)` this writes:
+Loops and calls over the parameters cost more than PyOpenCL's whole launch leaves to spare: 1.22 of
+its time on PoCL. For `scale(global float *y, float a)` the steps below come to:
 
-    def recall(a0, a1):
-        a0, handle0 = a0._vetted[need0]
-        a1 = pack1(a1) if type(a1) in plain1 else check1(a1)
-        return a0, a1, handle0
+    a0, handle0 = a0._vetted[need0]
+    a1 = pack1(a1) if type(a1) in plain1 else check1(a1)
 
-It decides nothing. Memory passes only if the real checks have passed it before, and on any
+This decides nothing. Memory passes only if the real checks have passed it before, and on any
 exception the launch starts over with those, which find the words.
 """
 
@@ -16,72 +14,82 @@ from __future__ import annotations
 
 import functools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from clraw._core.checks import CHECKS, check_value
+from clraw._core.checks import CHECKS, split_texture
 from clraw._core.dtypes import Scalar
-from clraw._core.signature import Param
+from clraw._core.signature import Param, Signature
 from clraw._core.values import PLAIN_TYPES
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
 
+# Only positions go into the text, never a name from the user's source.
+_CALL = """\
+def call(kernel, plan, with_event, /, *args, **named):
+    if named or len(args) != {positional}:
+        args = bind(args, named)
+    try:
+        ({arguments}) = args
+        {steps}
+    except Exception:
+        pass
+    else:
+        context = kernel.context
+        {direct}
+        return context._submit(kernel, plan, ({arguments} {handles}), with_event)
+    return kernel._run(plan, args, with_event)
+"""
 _MEMORY = "a#, handle# = a#._vetted[need#]"
 _NUMBER = "a# = pack#(a#) if type(a#) in plain# else check#(a#)"
-_OTHER = "a# = check#(a#)"
-_LOCAL = "local += a#.nbytes; a# = check#(a#)"
-_TEXTURE = "a#, sampler = a# if type(a#) is tuple else (a#, None); " + _MEMORY
-_TEXTURE += "; a# = a#, check#(sampler)"
+_VALUE = "a# = check#(a#)"
+_LOCAL = "local += a#.nbytes; a# = kernel.context._pass(check#(a#))"
+_SAMPLER = "a# = kernel.context._pass(check#(a#))"
+_TEXTURE = f"a#, sampler = split#(a#); {_MEMORY}; a# = a#, kernel.context._pass(sampler)"
 
 
-def make_recall(params: Sequence[Param], context: AnyContext, local_nbytes: int) -> Any:
-    """A function from a launch's arguments to the values that Staging would give."""
-    names: dict[str, Any] = {"local_nbytes": local_nbytes}
+def make_call(
+    signature: Signature, context: AnyContext, direct: str = "", names: Mapping[str, Any] = {}
+) -> Callable[..., Any]:
+    """`direct` is a back end's own way to the driver: lines that return if they get there."""
+    namespace = {"bind": signature.bind, **names}
     steps = []
-    for index, param in enumerate(params):
+    for index, param in enumerate(signature.params):
         step, helpers = _step(param, context)
         steps.append(step)
-        names |= {f"{name}{index}": helper for name, helper in helpers.items()}
-    exec(_compile(tuple(steps)), names)
-    return names.pop("recall")
+        namespace |= {f"{name}{index}": helper for name, helper in helpers.items()}
+    exec(_compile(tuple(steps), signature.positional, direct), namespace)
+    call: Callable[..., Any] = namespace.pop("call")
+    return call
 
 
 def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
     if param.kind in ("buffer", "image"):
         return _MEMORY, {"need": context._need(param)}
     if param.kind == "sampler" and param.ndim:
-        return _TEXTURE, {"need": context._need(param), "check": _texture_sampler(context)}
+        split = functools.partial(split_texture, param)
+        return _TEXTURE, {"need": context._need(param), "split": split}
+    check = functools.partial(CHECKS[param.kind], param, context)
     if param.kind != "value":
-        return _LOCAL if param.kind == "local" else _OTHER, {"check": _passed(param, context)}
-    check = functools.partial(check_value, param, context=context)
+        return _LOCAL if param.kind == "local" else _SAMPLER, {"check": check}
     if not isinstance(param.dtype, Scalar):
-        return _OTHER, {"check": check}
+        return _VALUE, {"check": check}
     pack = struct.Struct("=" + param.dtype._code).pack
     return _NUMBER, {"pack": pack, "plain": PLAIN_TYPES[param.dtype.kind], "check": check}
 
 
-def _passed(param: Param, context: AnyContext) -> Callable[[Any], Any]:
-    check = CHECKS[param.kind]
-    return lambda argument: context._pass(check(param, argument, context))
-
-
-def _texture_sampler(context: AnyContext) -> Callable[[Any], Any]:
-    from clraw._core.arguments import Sampler
-
-    check, default = _passed(Param("", "sampler"), context), Sampler()
-    return lambda sampler: check(default if sampler is None else sampler)
-
-
 @functools.lru_cache(256)
-def _compile(steps: tuple[str, ...]) -> CodeType:
-    # Only positions go into the text, never a name from the user's source.
-    arguments = [f"a{index}," for index in range(len(steps))]
-    handles = [f"handle{index}," for index, step in enumerate(steps) if _MEMORY in step]
-    body = [step.replace("#", str(index)) for index, step in enumerate(steps)]
+def _compile(steps: tuple[str, ...], positional: int, direct: str) -> CodeType:
+    lines = [step.replace("#", str(index)) for index, step in enumerate(steps)]
     if _LOCAL in steps:
-        body = ["local = 0", *body, "if local > local_nbytes: raise ValueError"]
-    body.append(f"return ({' '.join(arguments + handles)})")
-    text = "\n    ".join([f"def recall({' '.join(arguments)}):", *body])
+        lines = ["local = 0", *lines, "if local > kernel._limits.local_nbytes: raise ValueError"]
+    text = _CALL.format(
+        positional=positional if positional == len(steps) else -1,
+        arguments="".join(f"a{index}, " for index in range(len(steps))),
+        handles="".join(f"handle{index}, " for index, step in enumerate(steps) if _MEMORY in step),
+        steps="\n        ".join(lines),
+        direct=direct.replace("\n", "\n        "),
+    )
     return compile(text, "<clraw launch>", "exec")

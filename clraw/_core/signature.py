@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
-from clraw._core.dtypes import DType, void
+from clraw._core.dtypes import Block, DType, void
+
+OMITTED: Any = object()  # the argument for an optional parameter that a call leaves out
 
 
 class Param(NamedTuple):
@@ -18,7 +20,8 @@ class Param(NamedTuple):
     writable: bool = False
     declaration: str = ""  # as the source has it; empty if the driver does not say
     aliases: tuple[str, ...] = ()
-    default: Any = None  # for an optional parameter
+    optional: bool = False
+    layout: Block | None = None  # of a GLSL block: its members, with their offsets and strides
     min_nbytes: int = 0  # of a buffer
     max_nbytes: int | None = None
     ndim: int = 0  # of an image
@@ -44,32 +47,30 @@ class Signature:
         self.name = name
         self.params = tuple(params)
         self.positional = len(self.params) if positional is None else positional
-        self._defaults = tuple(param.default for param in self.params if param.default is not None)
-        self._arrangements: dict[tuple[Any, ...], Callable[[Any], tuple[Any, ...]]] = {}
+        self._omitted = {param.name: OMITTED for param in self.params if param.optional}
+        self._pickers: dict[tuple[Any, ...], Callable[[Any], tuple[Any, ...]]] = {}
 
-    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+    def bind(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         """A call's arguments in the order of the parameters."""
-        pattern = (len(args), *kwargs)
-        arrange = self._arrangements.get(pattern)
-        if arrange is None:
-            arrange = self._arrangements[pattern] = _picker(self._sources(len(args), list(kwargs)))
-        return arrange((*args, *kwargs.values(), *self._defaults))
+        pattern = (len(args), *named)
+        pick = self._pickers.get(pattern)
+        if pick is None:
+            pick = self._pickers[pattern] = _picker(self._keys(len(args), named))
+        return args + pick(self._omitted | named if self._omitted else named)
 
-    def _sources(self, count: int, names: Sequence[str]) -> list[int]:
-        """Where each parameter's argument is among the positional, named and default ones."""
+    def _keys(self, count: int, names: Iterable[str]) -> list[str]:
+        """The name that a call uses for each parameter after the first `count`."""
         if count > self.positional:
             raise self._mistake(self._too_many(count))
-        sources = dict(enumerate(range(count)))
-        for source, name in enumerate(names, count):
+        keys: dict[int, str] = {}
+        for name in names:
             index = self._index_of(name)
-            if sources.setdefault(index, source) != source:
+            if index < count or keys.setdefault(index, name) != name:
                 raise self._mistake(f"got two arguments for {self.params[index].name!r}")
-        optional = [index for index, param in enumerate(self.params) if param.default is not None]
-        for source, index in enumerate(optional, count + len(names)):
-            sources.setdefault(index, source)
-        if missing := [repr(p.name) for index, p in enumerate(self.params) if index not in sources]:
+        rest = list(enumerate(self.params))[count:]
+        if missing := [repr(it.name) for index, it in rest if not (index in keys or it.optional)]:
             raise self._mistake(f"is missing {', '.join(missing)}")
-        return [sources[index] for index in range(len(self.params))]
+        return [keys.get(index, param.name) for index, param in rest]
 
     def _too_many(self, count: int) -> str:
         named = ", ".join(param.name for param in self.params[self.positional :])
@@ -98,10 +99,10 @@ class Signature:
         return f"{self.name}({', '.join(map(str, self.params))})"
 
 
-def _picker(sources: list[int]) -> Callable[[Any], tuple[Any, ...]]:
-    if len(sources) > 1:
-        return operator.itemgetter(*sources)
-    return operator.itemgetter(slice(sources[0], sources[0] + 1) if sources else slice(0))
+def _picker(keys: list[str]) -> Callable[[Any], tuple[Any, ...]]:
+    if len(keys) > 1:
+        return operator.itemgetter(*keys)
+    return (lambda named: (named[keys[0]],)) if keys else lambda named: ()
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from clraw._core.checks import HostArgument, Sampled
 from clraw._core.conversion import Contents
 from clraw._core.memory import Binding, Memory
 from clraw._core.mirror import Mirror
-from clraw._core.signature import Param
+from clraw._core.signature import OMITTED, Param
 
 if TYPE_CHECKING:
     from clraw._core.kernel import Kernel
@@ -29,7 +29,7 @@ class Staging:
         self._stand_ins: dict[object, Memory] = {}
         self._written: dict[Memory, HostArgument | Buffer] = {}
         self._handles: list[object] = []
-        self._blocks = False
+        self.blocks = False
         self._pairs = list(zip(kernel.params, arguments, strict=True))
         self._check_host_overlaps()
         values = [self._stage(param, argument) for param, argument in self._pairs]
@@ -42,12 +42,8 @@ class Staging:
                 original._transfer(original._copy, stand_in)
             else:
                 original.host.receive(stand_in._fetch)
-        if self._blocks:
+        if self.blocks:
             launch_event.wait()
-
-    @property
-    def blocks(self) -> bool:
-        return self._blocks
 
     def _stage(self, param: Param, argument: Any) -> Any:
         if isinstance(argument, Sampled):
@@ -62,7 +58,8 @@ class Staging:
         elif isinstance(argument, Contents):
             binding = self._context._allocate(*argument)._bind(param)
         else:
-            return argument if param.kind == "value" else self._context._pass(argument)
+            is_ready = param.kind == "value" or argument is OMITTED
+            return argument if is_ready else self._context._pass(argument)
         assert binding, "a whole allocation is always aligned"
         self._handles.append(binding[1])
         return binding[0]
@@ -83,7 +80,7 @@ class Staging:
 
     def _bind_host(self, param: Param, argument: HostArgument) -> Binding | None:
         host, pixels = argument
-        self._blocks = True
+        self.blocks = True
         key = host.identity(), pixels
         if key not in self._stand_ins:
             self._stand_ins[key] = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import os
 import time
 import weakref
 from collections.abc import Iterable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import Defines, Folders, PathLike, live_contexts
+from clraw._core.context import Defines, Expand, Folders, live_contexts, source_text
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DType, DTypeLike, as_dtype, as_shape, nbytes_of
 from clraw._core.errors import Error, StateError, Unsupported
@@ -20,7 +19,6 @@ from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.includes import expand
 from clraw._core.lifetime import Handle, process
-from clraw._core.source import decode, read_file
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl import _building, _image, _program
@@ -36,7 +34,7 @@ from clraw.cl._program import Compiled, Program
 from clraw.cl._queue import Queue, open_queue
 
 
-class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInfo",)):
+class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetContextInfo",)):
     """An OpenCL device, ready for work.
 
     `device` is a Device, an index into `devices()`, "gpu", "cpu", or part of a device's or its
@@ -61,9 +59,6 @@ class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInf
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._watched = Watched()
         self._after_wait += [held.sweep, self._watched.raise_failure]
-        # With no argtypes, and keeping the GIL where nothing blocks, a launch takes half as long.
-        self._set_argument = c.api.bare("clSetKernelArg", keep_gil=True)
-        self._enqueue_kernel = c.api.bare("clEnqueueNDRangeKernel")
 
     def _subject(self, function: str) -> tuple[object, ...]:
         return (self._live(),)
@@ -143,29 +138,14 @@ class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInf
 
     # Programs
 
-    def build(
-        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
-    ) -> Program:
-        """Build OpenCL C. `options` are the compiler's flags, such as "-cl-std=CL2.0"."""
-        source = expand(_checked_text(text), defines=defines, include_dirs=include_dirs)
-        return _program.program_from_source(self, source, options)
+    def _build(self, text: str, expand: Expand, options: str) -> Program:
+        return _program.program_from_source(self, expand(text), options)
 
-    def load(
-        self,
-        path: PathLike,
-        *,
-        defines: Defines = None,
-        include_dirs: Folders = (),
-        options: str = "",
-    ) -> Program:
-        """Build a file of OpenCL C or SPIR-V, which it tells apart by content."""
-        name, data = os.fsdecode(path), read_file(path)
-        if data.startswith(_building.SPIRV_MAGIC):
-            built = _building.build_spirv(self, data, name, options)
-            return _program.program_without_source(self, built)
-        where: dict[str, Any] = {"name": name, "directory": os.path.dirname(name)}
-        source = expand(decode(data, name), defines=defines, include_dirs=include_dirs, **where)
-        return _program.program_from_source(self, source, options)
+    def _load(self, data: bytes, name: str, options: str) -> Program | None:
+        if not data.startswith(_building.SPIRV_MAGIC):
+            return None
+        built = _building.build_spirv(self, data, name, options)
+        return _program.program_without_source(self, built)
 
     def build_binary(self, binary: bytes, *, options: str = "") -> Program:
         """Load a driver's own binary. Nothing can check one, and a damaged one may crash it."""
@@ -176,7 +156,7 @@ class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInf
         self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
     ) -> Compiled:
         """Compile one part of a program, for `link`."""
-        source = expand(_checked_text(text), defines=defines, include_dirs=include_dirs)
+        source = expand(source_text(text), defines=defines, include_dirs=include_dirs)
         return Compiled(self, source, options)
 
     def link(self, parts: Iterable[Compiled], *, options: str = "") -> Program:
@@ -192,12 +172,6 @@ class Context(context.Context[Buffer, Image], Queried, queries=("clGetContextInf
         super().close()
         self._queue_handle = None
         self._samplers.clear()
-
-
-def _checked_text(text: object) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
-    return text
 
 
 def _open_context(device: Device) -> Handle:

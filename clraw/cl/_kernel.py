@@ -1,11 +1,10 @@
-"""Kernels, and the path of a launch from checked values to the driver."""
+"""Kernels, and the two ways from a launch's checked values to the driver."""
 
 from __future__ import annotations
 
 import ctypes
-import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clraw._core import kernel
@@ -14,11 +13,12 @@ from clraw._core.errors import DriverError, StateError
 from clraw._core.grid import Grid, Limits
 from clraw._core.kernel import Launch
 from clraw._core.lifetime import Handle
+from clraw._core.shortcut import make_call
 from clraw._core.signature import Param, Signature
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, marker
-from clraw.cl._driver import failure, sizes
+from clraw.cl._driver import create, failure, sizes
 from clraw.cl._event import Event, wait_list
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._queue import Queue
@@ -27,7 +27,6 @@ from clraw.cl._transfers import Allocation
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
-_POINTER_NBYTES = ctypes.sizeof(ctypes.c_void_p)
 _as_pointer: Any = ctypes.c_void_p.from_param
 _as_size: Any = ctypes.c_size_t.from_param
 
@@ -38,10 +37,10 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
     context: Context
 
     def __init__(self, handle: Handle, context: Context, signature: Signature) -> None:
-        super().__init__(handle, context, signature, _limits(handle, context))
+        call = make_call(signature, context, *_direct_way(signature.params))
         self._lock = threading.Lock()  # arguments are state of the driver's kernel object
-        self._setters = tuple(enumerate(_setters(handle, self.params, context)))
-        self._current: list[Any] = [_UNSET] * len(self.params)
+        self._idle: list[tuple[Any, ...]] = []
+        super().__init__(handle, context, signature, _limits(handle, context), call)
 
     def over(
         self,
@@ -59,127 +58,129 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
         `size` is an int, up to three, or an image. `pad=True` rounds it up to whole groups.
         It runs on `queue`, or else the context's own, once the events in `after` have ended.
         """
-        plan = self._plan(size, group, groups, offset, pad)
+        key = size, group, groups, offset, pad, type(size), type(group)
+        try:
+            plan = self._plans[key]
+        except (KeyError, TypeError):
+            plan = None
         if queue is None and after is None:
-            return Launch(self, plan)
+            return Launch(self._call, self, plan or self._plan(key), False)
         if not isinstance(queue, Queue | None):
             raise TypeError(f"queue= takes a cl.Queue, got {describe(queue)}")
         if queue and queue.context is not self.context:
             raise StateError(f"{queue!r} belongs to another context, {queue.context!r}")
-        return Launch(self, _Plan(plan.grid, None, queue, wait_list(after or (), self.context)))
+        grid, events = (plan or self._plan(key)).grid, wait_list(after or (), self.context)
+        return Launch(self._call, self, _Plan(grid, queue, events), False)
 
     def _make_plan(self, grid: Grid) -> _Plan:
-        if grid.is_empty:
-            return _Plan(grid, None)
-        queue, handle = _as_pointer(self.context._queue().value), _as_pointer(self._live().value)
-        arguments = queue, handle, *_geometry(grid), 0, None, None
-        return _Plan(grid, functools.partial(self.context._enqueue_kernel, *arguments))
-
-    @property
-    def handle(self) -> int:
-        """The `cl_kernel`. Raw calls may set its arguments, so launches now always set them all."""
-        self._current = _Forgetful([_UNSET] * len(self.params))
-        return self._live().value
+        return _Plan(grid)
 
     def _subject(self, function: str) -> tuple[object, ...]:
         if function == "clGetKernelInfo":
             return (self._live(),)
         return self._live(), self.context._device_handle
 
+    def close(self) -> None:
+        super().close()
+        self._idle = []  # a new list, since a launch under way gives its twin back to the old
+
 
 class _Plan:
-    __slots__ = ("after", "grid", "queue", "quick", "unproven")
+    __slots__ = ("after", "direct", "geometry", "grid", "queue")
 
-    def __init__(
-        self,
-        grid: Grid,
-        quick: Callable[[], int] | None,
-        queue: Queue | None = None,
-        after: Sequence[Event] = (),
-    ) -> None:
+    def __init__(self, grid: Grid, queue: Queue | None = None, after: Sequence[Event] = ()) -> None:
         self.grid, self.queue, self.after = grid, queue, after
-        # A launch with no event. A driver may accept a kernel that it then fails to run, and say
-        # so only in the event, so a grid's first launch has one.
-        self.unproven = quick
-        self.quick: Callable[[], int] | None = None
+        extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
+        self.geometry = len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
+        self.direct: tuple[Any, ...] | None = None  # the geometry, once the direct way is open
 
 
-_UNSET = object()
-
-
-class _Forgetful(list[Any]):
-    def __setitem__(self, index: Any, value: Any) -> None:
-        pass
-
-
-def submit(launch: Any, values: Sequence[Any], with_event: bool) -> Event | None:
-    """Set the arguments that have changed, and enqueue. Each launch pays for every line here."""
-    kernel = launch.kernel
-    _alive = kernel._handle or kernel._live()  # until the end, even if another thread closes it
-    with kernel._lock:
-        current = kernel._current
-        for index, set_argument in kernel._setters:
-            value = values[index]
-            if value != current[index]:
-                current[index] = _UNSET  # in case Ctrl-C comes between the next lines
-                if code := set_argument(value):
-                    raise _refusal(kernel, index, code)
-                current[index] = value
-        quick = launch._plan.quick
-        if quick is None or with_event:
-            return _submit_with_event(kernel, launch._plan, values)
-        if code := quick():
-            raise failure("clEnqueueNDRangeKernel", code, f"for kernel {kernel.name!r}")
-    return None
-
-
-def _submit_with_event(kernel: Kernel, plan: _Plan, values: Sequence[Any]) -> Event:
-    context, memory = kernel.context, values[len(kernel.params) :]
+def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
+    """Launch with an event. Only that would tell if the driver accepts a kernel and then fails."""
+    idle, handle, context = kernel._idle, kernel._live(), kernel.context
     default_queue = context._queue()
     queue = plan.queue._live() if plan.queue else default_queue
     after = [event._live() for event in plan.after]
-    allocations = [] if queue is default_queue else list(map(_allocation_of, memory))
-    after += filter(None, (allocation.last_transfer for allocation in allocations))
     if plan.grid.is_empty:
-        return Event(marker(queue, after), context)
-    try:
-        function = c.api.clEnqueueNDRangeKernel
-        event = enqueue(queue, function, kernel._live(), *_geometry(plan.grid), after=after)
-    except DriverError as error:
-        raise _grid_refusal(kernel, plan.grid, error) from None
+        return Event(marker(queue, after), context) if with_event else None
+    memory = values[len(kernel.params) :] if queue is not default_queue else ()
+    allocations = [it if isinstance(it, Allocation) else it.parent for it in memory]
+    after += filter(None, (allocation.last_transfer for allocation in allocations))
+    with kernel._lock:
+        for index, (param, value) in enumerate(zip(kernel.params, values, strict=False)):
+            if code := c.api.clSetKernelArg(handle, index, *_sized(param, value)):
+                raise _argument_refusal(kernel, param, code)
+        try:
+            event = enqueue(
+                queue, c.api.clEnqueueNDRangeKernel, handle, *plan.geometry, after=after
+            )
+        except DriverError as error:
+            raise _grid_refusal(kernel, plan.grid, error) from None
     for allocation in allocations:
         allocation.elsewhere.add(event)
     context._watched.add(event, (kernel.name, allocations))
-    plan.quick = plan.unproven
-    return Event(event, context)
+    if queue is default_queue and not plan.after and not with_event:
+        plan.direct = plan.geometry
+        if not idle:
+            idle.append(_twin(kernel, handle, queue))
+    return Event(event, context) if with_event else None
 
 
-def _allocation_of(memory: Any) -> Allocation:
-    allocation: Allocation = memory if isinstance(memory, Allocation) else memory.parent
-    return allocation
+# The direct way has no event and no lock. It borrows a twin of the driver's kernel object, with the
+# arguments last set on it, and sets only those that differ. A twin that is not given back, after an
+# error or Ctrl-C, is simply dropped. On any failure `submit` tries again, and reports it.
+_DIRECT = """\
+if plan.direct and not with_event and context._submit is submit:
+    idle = kernel._idle
+    try:
+        twin, queue, owner, {last} = idle.pop()
+    except IndexError:
+        pass
+    else:
+        ndim, offset, size, group = plan.direct
+        if {all_set} not enqueue(queue, twin, ndim, offset, size, group, 0, None, None):
+            return idle.append((twin, queue, owner, {arguments}))"""
 
 
-def _geometry(grid: Grid) -> tuple[Any, ...]:
-    extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
-    return len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
-
-
-def _setters(handle: Handle, params: Sequence[Param], context: Context) -> Iterable[Any]:
-    """For each parameter, clSetKernelArg with all but the value converted beforehand."""
+def _direct_way(params: Sequence[Param]) -> tuple[str, dict[str, Any]]:
+    # Calls with no argtypes take half as long, and an enqueue, which can block, frees the GIL.
+    names: dict[str, Any] = {
+        "submit": submit,
+        "set_argument": c.api.bare("clSetKernelArg", keep_gil=True),
+        "enqueue": c.api.bare("clEnqueueNDRangeKernel"),
+        "sized": _sized,
+    }
+    conditions = []
     for index, param in enumerate(params):
-        start = functools.partial(context._set_argument, _as_pointer(handle.value), index)
-        if param.kind == "local":  # a size, which may not be 0
-            yield lambda nbytes, start=start: start(_as_size(nbytes or 1), None)
-        elif param.kind != "value":
-            yield functools.partial(start, _as_size(_POINTER_NBYTES))
-        elif param.dtype is void:
-            yield lambda packed, start=start: start(_as_size(len(packed)), packed)
+        if param.kind == "local" or (param.kind == "value" and param.dtype is void):
+            names[f"param{index}"], sized = param, "*sized(param#, a#)"
         else:
-            yield functools.partial(start, _as_size(param.dtype.itemsize))
+            nbytes, _ = _sized(param, bytes(param.dtype.itemsize))
+            names[f"size{index}"], sized = _as_size(nbytes.value), "size#, a#"
+        same = "==" if param.kind in ("value", "local") else "is"
+        condition = f"(a# {same} last# or not set_argument(twin, #, {sized})) and"
+        conditions.append(condition.replace("#", str(index)))
+    last, arguments = ("".join(f"{it}{i}, " for i in range(len(params))) for it in ("last", "a"))
+    return _DIRECT.format(last=last, all_set=" ".join(conditions), arguments=arguments), names
 
 
-def _refusal(kernel: Kernel, index: int, code: int) -> Exception:
-    subject = f"kernel {kernel.name!r}: parameter {kernel.params[index].name!r}"
+def _twin(kernel: Kernel, handle: Handle, queue: Handle) -> tuple[Any, ...]:
+    program = handle.parent
+    value = create(c.api.clCreateKernel, program, kernel.name.encode())
+    owner = Handle(value, c.api.clReleaseKernel, (program, queue))
+    return _as_pointer(value), _as_pointer(queue.value), owner, *(object() for _ in kernel.params)
+
+
+def _sized(param: Param, value: Any) -> tuple[ctypes.c_size_t, Any]:
+    """The last two arguments of clSetKernelArg."""
+    if param.kind == "local":
+        return ctypes.c_size_t(value or 1), None
+    nbytes = len(value) if param.kind == "value" else ctypes.sizeof(ctypes.c_void_p)
+    return ctypes.c_size_t(nbytes), value
+
+
+def _argument_refusal(kernel: Kernel, param: Param, code: int) -> Exception:
+    subject = f"kernel {kernel.name!r}: parameter {param.name!r}"
     if code == c.CL_INVALID_ARG_SIZE:
         return TypeError(f"{subject} has another size than its argument\n  {kernel._signature}")
     return failure("clSetKernelArg", code, f"for {subject}")
