@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clraw.cl._context import Context
 
 SPIRV_MAGIC = struct.pack("I", 0x07230203)
+_OP_ENTRY_POINT, _OP_FUNCTION, _OP_FUNCTION_END, _OP_FUNCTION_CALL = 15, 54, 56, 57
 
 _BAD_SOURCE = (
     c.CL_BUILD_PROGRAM_FAILURE,
@@ -49,11 +50,16 @@ def link(context: Context, parts: Sequence[Handle], options: str) -> Handle:
     if not context.device.linker_available:
         raise Unsupported("linking", context.device.name)
     inputs = len(parts), array(ctypes.c_void_p, (part.value for part in parts))
-    code = ctypes.c_int32()
-    arguments = *_devices(context), options.encode(), *inputs, None, None, ctypes.byref(code)
+    code, flags, notify, logs = ctypes.c_int32(), _checked_options(options).encode(), None, []
+    if context.device.platform.name == "Portable Computing Language":
+        # PoCL drops the signatures unless its linker gets the compiler's flag too. It returns no
+        # program from a failed link, and only shows one to the callback, which it calls at once.
+        flags = _flags(options)
+        notify = c.ProgramCallback(lambda it, _: logs.append(_log_of(context, Handle(it))))
+    arguments = *_devices(context), flags, *inputs, notify, None, ctypes.byref(code)
     value = c.api.clLinkProgram(context._live(), *arguments)
     program = _owned(context, value) if value else None
-    return _checked(context, program, "clLinkProgram", code.value, options, None)
+    return _checked(context, program, "clLinkProgram", code.value, options, None, "".join(logs))
 
 
 def build_spirv(context: Context, module: bytes, name: str, options: str) -> Handle:
@@ -106,9 +112,9 @@ def _checked(
     code: int,
     options: str,
     source: Source | None,
+    log: str = "",
 ) -> Handle:
-    build_log = QUERIES["clGetProgramBuildInfo"]["build_log"]
-    log = build_log.ask(program, context._device_handle) if program else ""
+    log = _log_of(context, program) if program else log
     if code in _BAD_OPTIONS:
         error = refusal("<options>", 0, f"the compiler refuses {options!r}. {log}".strip())
         raise BuildError(str(error), error.diagnostics, log)
@@ -117,6 +123,11 @@ def _checked(
     if code or not program:
         raise failure(function, code)
     return program
+
+
+def _log_of(context: Context, program: Handle) -> str:
+    log: str = QUERIES["clGetProgramBuildInfo"]["build_log"].ask(program, context._device_handle)
+    return log
 
 
 def _owned(context: Context, value: int) -> Handle:
@@ -128,16 +139,27 @@ def _devices(context: Context) -> tuple[int, ctypes.Array[ctypes.c_void_p]]:
 
 
 def _flags(options: str) -> bytes:
+    return f"-cl-kernel-arg-info {_checked_options(options)}".strip().encode()
+
+
+def _checked_options(options: str) -> str:
     if not isinstance(options, str) or "\0" in options:
         raise TypeError(f"options are one string of compiler flags, got {options!r}")
-    return f"-cl-kernel-arg-info {options}".strip().encode()
+    if options.split()[-1:] in (["-D"], ["-I"]):  # PoCL segfaults
+        raise refusal("<options>", 0, f"the last flag of {options!r} lacks its value")
+    return options
 
 
 def _check_spirv(module: bytes, name: str) -> None:
     """Walk the instructions, since drivers crash on a module that is cut short."""
     words = memoryview(module[: len(module) // 4 * 4]).cast("I")
-    at, opcode, function_end = 5, None, 56
-    while at < len(words) and words[at] >> 16:
-        at, opcode = at + (words[at] >> 16), words[at] & 0xFFFF
-    if 4 * at != len(module) or opcode != function_end:
+    at, opcode, defined, used = 5, None, set[int](), set[int]()
+    while at < len(words) and (count := words[at] >> 16):
+        opcode, operands = words[at] & 0xFFFF, words[at + 1 : at + count]
+        if opcode == _OP_FUNCTION:
+            defined.update(operands[1:2])
+        elif opcode in (_OP_ENTRY_POINT, _OP_FUNCTION_CALL):
+            used.update(operands[1:2] if opcode == _OP_ENTRY_POINT else operands[2:3])
+        at += count
+    if 4 * at != len(module) or opcode != _OP_FUNCTION_END or used - defined:
         raise refusal(name, 0, "the SPIR-V module is cut short or damaged")

@@ -6,6 +6,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from clraw._core.errors import DriverError, Error
 from clraw._core.lifetime import Handle
 from clraw._core.waiting import wait_until
 from clraw.api import opencl as c
@@ -13,15 +14,26 @@ from clraw.cl._driver import array, call, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
 
+CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+
+# While there is one, any command may yet be cancelled, and must have its event held:
+# PoCL 3.1 uses a cancelled command's event after freeing it, unless someone else has it too.
+open_user_events: set[int] = set()
+
 
 def enqueue(
     queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
 ) -> Handle:
     """Start a command that ends in (count, wait list, event), and return its event."""
+    # After an event that has already failed, PoCL 3.1 blocks the queue for good, and 7.1 runs on.
+    if after and min(map(status_of, after)) < 0:
+        raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")
     waits = array(ctypes.c_void_p, (event.value for event in after)) if after else None
     cell = ctypes.c_void_p()
     call(function, queue, *args, len(after), waits, ctypes.byref(cell))
     event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
+    if open_user_events:
+        held.add(event)
     call(c.api.clFlush, queue)  # or polling, and other queues, might wait for ever
     return event
 
@@ -45,7 +57,13 @@ def settle(event: Handle, timeout: float | None = None) -> bool:
 
 def raise_failure(event: Handle, function: str, detail: str = "it failed on the device") -> None:
     if (status := status_of(event)) < 0:
-        raise failure(function, status, detail)
+        raise _command_failure(function, status, detail)
+
+
+def _command_failure(function: str, status: int, detail: str) -> Error:
+    if status == -1:  # PoCL's status for every failure, which is no CL_DEVICE_NOT_FOUND
+        return DriverError(function, status, "CL_FAILED", detail)
+    return failure(function, status, detail)
 
 
 class Pending:
@@ -88,7 +106,7 @@ class Watched(Pending):
             (status, name), *_ = self._failed
             self._failed.clear()
             detail = f"kernel {name!r} was accepted, and then did not run to its end"
-            raise failure("clEnqueueNDRangeKernel", status, detail)
+            raise _command_failure("clEnqueueNDRangeKernel", status, detail)
 
 
 # For the whole process, since a command may outlive every object of its context.

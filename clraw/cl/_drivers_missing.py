@@ -26,6 +26,8 @@ def no_device_error(platform_names: Sequence[str]) -> Unavailable:
 def _findings() -> list[str]:
     chosen = os.environ.get("OCL_ICD_VENDORS")
     place = Path(chosen or "/etc/OpenCL/vendors")
+    if chosen and place.suffix != ".icd" and place.is_file():  # the loader takes a library too
+        return [f"  OCL_ICD_VENDORS {_library_finding(chosen)}"]
     files = [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
     if not files:
         origin = ", which OCL_ICD_VENDORS names" if chosen else ""
@@ -35,9 +37,14 @@ def _findings() -> list[str]:
 
 def _finding(file: Path) -> str:
     try:
-        library = file.read_text(errors="replace").strip()
+        return _library_finding(file.read_text(errors="replace").strip())
     except OSError as error:
         return f"cannot be read: {error.strerror}."
+
+
+def _library_finding(library: str) -> str:
+    if not library:
+        return "names no library."
     try:
         ctypes.CDLL(library)
     except (OSError, ValueError) as error:

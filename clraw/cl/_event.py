@@ -10,7 +10,7 @@ from clraw._core.errors import StateError
 from clraw._core.lifetime import Handle
 from clraw._core.values import describe
 from clraw.api import opencl as c
-from clraw.cl._commands import raise_failure, status_of
+from clraw.cl._commands import CANCELLED, open_user_events, raise_failure, status_of
 from clraw.cl._driver import call, create
 from clraw.cl._info import Queried
 
@@ -48,6 +48,7 @@ class UserEvent(Event):
     def __init__(self, context: Context) -> None:
         parent = context._live()
         super().__init__(Handle(create(c.api.clCreateUserEvent, parent), _abandon, parent), context)
+        open_user_events.add(self.handle)
 
     def complete(self) -> None:
         """Let the waiting commands run."""
@@ -55,21 +56,20 @@ class UserEvent(Event):
 
     def fail(self) -> None:
         """Cancel the waiting commands. Waiting for them raises DriverError."""
-        self._end(_CANCELLED)
+        self._end(CANCELLED)
 
     def _end(self, status: int) -> None:
         if self.done:
             raise StateError(f"{self!r} has already ended")
         call(c.api.clSetUserEventStatus, self._live(), status)
-
-
-_CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+        open_user_events.discard(self.handle)
 
 
 def _abandon(value: int) -> None:
     # Nobody can complete it any more, and whatever waits for it would hang.
     if status_of(Handle(value)) > 0:
-        c.api.clSetUserEventStatus(value, _CANCELLED)
+        c.api.clSetUserEventStatus(value, CANCELLED)
+    open_user_events.discard(value)
     c.api.clReleaseEvent(value)
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clraw._core import program
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.signature import Signature
-from clraw._core.source import Source
+from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
 from clraw.cl._building import binary_of, build_source, compile_source, link
 from clraw.cl._driver import listed
@@ -73,8 +74,13 @@ def program_from_parts(context: Context, parts: Sequence[Compiled], options: str
         return resolve_typedefs(context, params, build_with)
 
     def resolve(name: str, params: list[Reported]) -> Typedefs:
-        # A name may stand for another type in each part: trust it where they all agree.
-        found = [resolve_in(part, params) for part in parts if name in part._source.text]
+        if all(param.is_resolved for param in params):
+            return {}
+        # A name may stand for another type in each part. Where macros hide which of them defines
+        # the kernel, trust what they all agree on.
+        definition = re.compile(rf"\b{re.escape(name)}\s*\([^;{{}}]*\)\s*{{")
+        homes = [part for part in parts if definition.search(blank_comments(part._source.text))]
+        found = [resolve_in(part, params) for part in homes or parts]
         merged = {key: meaning for one in found for key, meaning in one.items()}
         return {k: m for k, m in merged.items() if all(one.get(k, m) == m for one in found)}
 

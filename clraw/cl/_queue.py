@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from clraw.cl._context import Context
 
 
-class Queue(Resource, Queried, queries=("clGetCommandQueueInfo",), hidden=("context", "device")):
+class Queue(
+    Resource, Queried, queries=("clGetCommandQueueInfo",), hidden=("context", "device", "size")
+):
     """A line of commands. Launches on different queues are ordered only by `after=`."""
 
     def __init__(self, handle: Handle, context: Context) -> None:

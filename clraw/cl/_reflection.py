@@ -38,6 +38,7 @@ SAMPLER = "sampler_t"
 _BUILT_IN = {
     **NUMBERS,
     **{f"atomic_{name}": scalar for name, scalar in SCALARS.items()},
+    "signed char": dtypes.i8,
     "bool": dtypes.boolean,
     "void": void,
 }

@@ -76,6 +76,7 @@ def _candidates(param: Reported, extensions: set[str]) -> Iterator[str]:
         needed = _EXTENSIONS.get(name.rstrip("123468"))
         if needed is None or needed in extensions or name == "half":
             yield name
+    yield "signed char"  # which C keeps apart from char
     yield "bool" if param.space else SAMPLER
 
 

@@ -1,0 +1,146 @@
+"""Programs from source, from binaries and from linked parts."""
+
+import struct
+
+import numpy as np
+import pytest
+from support import output_of
+
+import clraw
+from clraw import Local, cl, f32, i32, i64
+from clraw.api import opencl as c
+from clraw.cl import _building
+
+STORE = "kernel void store(global int *out) { *out = VALUE; }"
+
+
+def stored(prog):
+    out = np.zeros(1, i32)
+    prog.store.over(1)(out)
+    return out[0]
+
+
+def test_a_build_error_points_at_the_line(cl_ctx):
+    with pytest.raises(clraw.BuildError) as caught:
+        cl_ctx.build("kernel void f(global int *a) {\n  *a = nowhere;\n}", defines={"A": 1})
+    first = caught.value.diagnostics[0]
+    assert (first.line, first.column) == (2, 8)
+    assert "nowhere" in first.message
+    assert "nowhere" in caught.value.log
+    assert "*a = nowhere;" in str(caught.value)
+
+
+def test_options_reach_the_compiler(cl_ctx):
+    options = "-cl-std=CL1.2 -D VALUE=__OPENCL_C_VERSION__"
+    assert stored(cl_ctx.build(STORE, options=options)) == 120
+
+
+def test_wrong_options_are_build_errors():
+    code = """
+        import clraw
+        ctx = clraw.cl.Context()
+        for options in ("-no-such-flag", "-D", "-w -I "):
+            for build in (ctx.build, ctx.compile):
+                try:
+                    build("kernel void f(int a) {}", options=options)
+                except clraw.BuildError as error:
+                    print(options.strip() in str(error))
+    """
+    assert output_of(code).split() == ["True"] * 6
+
+
+@pytest.mark.parametrize("options", [["-w"], None, "-w\0"])
+def test_options_are_one_string(cl_ctx, options):
+    part = cl_ctx.compile(STORE, defines={"VALUE": 1})
+    for build, what in ((cl_ctx.build, ""), (cl_ctx.compile, ""), (cl_ctx.link, [part])):
+        with pytest.raises(TypeError, match="one string"):
+            build(what, options=options)
+
+
+def test_a_program_may_have_no_kernels(cl_ctx):
+    assert list(cl_ctx.build("int one(void) { return 1; }")) == []
+
+
+def test_a_binary_runs_in_another_context(cl_ctx):
+    (binary,) = cl_ctx.build(STORE, defines={"VALUE": 5}).info()["binaries"]
+    with cl.Context(cl_ctx.device) as ctx:
+        out = ctx.zeros(1, i32)
+        ctx.build_binary(binary).store.over(1)(out)
+        assert out.tolist() == [5]
+
+
+@pytest.mark.parametrize("binary", [b"", b"this is no program binary"])
+def test_what_is_no_binary_is_a_build_error(cl_ctx, binary):
+    with pytest.raises(clraw.BuildError):
+        cl_ctx.build_binary(binary)
+
+
+def test_with_no_signature_only_buffers_local_and_bytes_pass(cl_ctx, monkeypatch):
+    def refuse(*query):
+        return c.CL_KERNEL_ARG_INFO_NOT_AVAILABLE
+
+    monkeypatch.setattr(c.api, "clGetKernelArgInfo", refuse)
+    source = "kernel void f(global int *out, local int *a, long b) { *a = b; *out = *a; }"
+    kernel, out = cl_ctx.build(source).f, cl_ctx.zeros(1, i32)
+    assert [param.kind for param in kernel.params] == ["buffer", "local", "value"]
+    room, seven = Local(1, i32), struct.pack("q", 7)
+    kernel.over(1)(out, room, seven)
+    for args in ((out, room, 8), (np.zeros(1, i32), room, seven), (out, out, seven)):
+        with pytest.raises(TypeError, match="kernel 'f'"):
+            kernel.over(1)(*args)
+    assert out.tolist() == [7]
+
+
+def test_linked_parts_keep_their_own_typedefs(cl_ctx):
+    sources = [
+        "typedef float T; T half_of(T); kernel void first(global T *a, T b) { *a = half_of(b); }",
+        "typedef long T; kernel void second(global T *a) { *a = 1; }",
+        "float half_of(float x) { return x / 2; }",
+    ]
+    prog, out = cl_ctx.link(map(cl_ctx.compile, sources)), np.zeros(1, f32)
+    assert [param.dtype for param in (*prog.first.params, *prog.second.params)] == [f32, f32, i64]
+    prog.first.over(1)(out, b=3)
+    assert out.tolist() == [1.5]
+
+
+def test_a_typedef_is_the_defining_parts_though_others_mention_the_kernel(cl_ctx):
+    sources = [
+        "typedef float T; kernel void f(T a) {}",
+        "typedef long T; /* not f */ long f_too(T a) { return a; }",
+    ]
+    assert cl_ctx.link(map(cl_ctx.compile, sources)).f.params[0].dtype == f32
+
+
+def test_a_linked_kernel_may_get_its_name_from_a_macro(cl_ctx):
+    source = "#define NAME(x) x##_it\ntypedef float T; kernel void NAME(do)(T a) {}"
+    assert cl_ctx.link([cl_ctx.compile(source)]).do_it.params[0].dtype == f32
+
+
+def test_a_link_error_names_the_missing_function(cl_ctx):
+    part = cl_ctx.compile("int absent(void); " + STORE, defines={"VALUE": "absent()"})
+    with pytest.raises(clraw.BuildError, match="absent"):
+        cl_ctx.link([part])
+    assert stored(cl_ctx.link([part, cl_ctx.compile("int absent(void) { return 3; }")])) == 3
+
+
+def test_wrong_parts(cl_ctx):
+    with pytest.raises(clraw.BuildError, match="VALUE"):
+        cl_ctx.compile(STORE)
+    for parts in ([], [STORE]):
+        with pytest.raises(TypeError, match=r"ctx\.compile"):
+            cl_ctx.link(parts)
+    with pytest.raises(clraw.StateError, match="another context"):
+        cl_ctx.link([cl.Context(cl_ctx.device).compile("")])
+    with cl_ctx.compile("") as closed:
+        pass
+    with pytest.raises(clraw.StateError, match="closed"):
+        cl_ctx.link([closed])
+
+
+def test_spirv_never_reaches_a_driver_without_it(cl_ctx, tmp_path, monkeypatch):
+    if cl_ctx.device.info().get("il_version"):
+        monkeypatch.setattr(cl_ctx.device, "_opencl", (1, 2))
+    monkeypatch.setattr(c.api, "clCreateProgramWithIL", pytest.fail)
+    (tmp_path / "a.spv").write_bytes(_building.SPIRV_MAGIC + bytes(16))
+    with pytest.raises(clraw.Unsupported, match="SPIR-V"):
+        cl_ctx.load(tmp_path / "a.spv")

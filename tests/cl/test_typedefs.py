@@ -1,0 +1,130 @@
+"""Signatures are checked through typedefs, which drivers report unresolved."""
+
+import numpy as np
+import pytest
+
+import clraw
+from clraw import f32, i8, i32, i64, u8, u16, u32, vec, void
+
+TYPEDEFS = """
+typedef float real;
+typedef real also_real;
+typedef signed char tiny;
+typedef unsigned short index_t;
+typedef uchar4 colour;
+typedef real real3 __attribute__((ext_vector_type(3)));
+typedef const int fixed;
+typedef global real *reals;
+typedef global const long *longs;
+typedef local int *scratch;
+typedef enum { DOWN = -1, UP = 1 } direction;
+enum mode { OFF, ON };
+typedef struct { int count; float weight; } item;
+struct pair { char a; long b; };
+typedef union { int i; float4 f; } either;
+struct hidden;
+typedef image2d_t picture;
+typedef sampler_t reader;
+"""
+# A parameter, then its kind, its dtype or its size, and whether it is writable.
+PARAMS = {
+    "real": ("value", f32, False),
+    "also_real": ("value", f32, False),
+    "tiny": ("value", i8, False),
+    "signed char": ("value", i8, False),
+    "index_t": ("value", u16, False),
+    "unsigned": ("value", u32, False),
+    "colour": ("value", vec(u8, 4), False),
+    "real3": ("value", vec(f32, 3), False),
+    "direction": ("value", i32, False),
+    "enum mode": ("value", u32, False),
+    "item": ("value", 8, False),
+    "struct pair": ("value", 16, False),
+    "either": ("value", 16, False),
+    "global real *": ("buffer", f32, True),
+    "global volatile tiny *restrict": ("buffer", i8, True),
+    "constant colour *": ("buffer", vec(u8, 4), False),
+    "global fixed *": ("buffer", i32, False),
+    "reals": ("buffer", f32, True),
+    "longs": ("buffer", i64, False),
+    "global item *": ("buffer", 8, True),
+    "global void *": ("buffer", void, True),
+    "local real *": ("local", f32, True),
+    "scratch": ("local", i32, True),
+    "picture": ("image", void, False),
+    "reader": ("sampler", void, False),
+}
+
+
+@pytest.fixture(scope="module")
+def params(cl_ctx):
+    declared = ", ".join(f"{text} p{index}" for index, text in enumerate(PARAMS))
+    prog = cl_ctx.build(f"{TYPEDEFS} kernel void f({declared}) {{}}")
+    assert list(prog) == ["f"]
+    return dict(zip(PARAMS, prog.f.params, strict=True))
+
+
+@pytest.mark.parametrize("text", PARAMS)
+def test_what_a_parameter_stands_for(params, text):
+    param, (_, wanted, _) = params[text], PARAMS[text]
+    dtype = param.dtype.itemsize if isinstance(wanted, int) else param.dtype
+    assert (param.kind, dtype, param.writable) == PARAMS[text]
+
+
+@pytest.fixture(scope="module")
+def typed(cl_ctx):
+    return cl_ctx.build(f"""{TYPEDEFS}
+        kernel void scale(reals a, real by, direction way) {{ a[0] *= by * way; }}
+        kernel void add(global item *to, item more) {{
+            to[1].count += more.count;
+            to[1].weight += more.weight;
+        }}
+        kernel void peek(reals out, picture image, reader how) {{
+            *out = read_imagef(image, how, (int2)(9, 9)).x;
+        }}""")
+
+
+@pytest.mark.parametrize("two", [2, 2.0, np.int32(2), np.float64(2)])
+def test_numbers_convert(typed, two):
+    data = np.array([3], f32)
+    typed.scale.over(1)(data, two, -1)
+    assert data.tolist() == [-6]
+
+
+def test_data_of_another_type_is_refused(typed):
+    with pytest.raises(TypeError, match="needs float32 data, got float64"):
+        typed.scale.over(1)(np.ones(1), 2, 1)
+
+
+def test_structs_by_value_and_by_pointer(typed):
+    items = np.array([(1, 0.5), (2, 1.5)], [("count", "i4"), ("weight", "f4")])
+    typed.add.over(1)(items, items[0])
+    assert items.tolist() == [(1, 0.5), (3, 2.0)]
+    wide = items.astype([("count", "i8"), ("weight", "f8")])
+    for args in ((wide, items[0]), (items, wide[0]), (items, bytes(16))):
+        with pytest.raises(TypeError, match=r"8 bytes.*16 bytes"):
+            typed.add.over(1)(*args)
+
+
+def test_images_and_samplers(cl_ctx, typed):
+    out, pixels = np.zeros(1, f32), np.full((2, 2, 4), 5, f32)
+    typed.peek.over(1)(out, cl_ctx.image(pixels), clraw.Sampler())
+    assert out.tolist() == [5]
+    with pytest.raises(TypeError, match="needs a 2D image"):
+        typed.peek.over(1)(out, cl_ctx.image(pixels[None], ndim=3), clraw.Sampler())
+
+
+def test_an_incomplete_struct_is_void_and_spoils_no_other_parameter(cl_ctx):
+    kernel = cl_ctx.build(TYPEDEFS + "kernel void f(global struct hidden *a, real b) {}").f
+    assert [param.dtype for param in kernel.params] == [void, f32]
+
+
+def test_defines_and_options_decide_a_typedef(cl_ctx):
+    source = "typedef A a_t; typedef B b_t; kernel void f(a_t a, b_t b) {} // no last newline"
+    kernel = cl_ctx.build(source, defines={"A": "long"}, options="-DB=uchar -Werror").f
+    assert [param.dtype for param in kernel.params] == [i64, u8]
+
+
+def test_building_does_not_wait_for_a_held_queue(cl_ctx, gate):
+    cl_ctx.queue.barrier(after=gate)
+    assert cl_ctx.build("typedef int n; kernel void f(n a) {}").f.params[0].dtype is i32

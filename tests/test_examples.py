@@ -1,0 +1,72 @@
+"""The examples run, and notice a wrong answer."""
+
+import re
+
+import pytest
+from support import ROOT, run_python
+
+EXAMPLES = ROOT / "examples"
+ON_THE_FACADE = {
+    "vector_add": ("a[i] + b[i]", "a[i] - b[i]"),
+    "reverse_bits": ("& 0x55", "& 0x54"),
+    "mix_images": ("mix(below, above,", "mix(above, below,"),
+}
+SCRIPT = """
+    import os, runpy, sys
+    del sys.argv[0]
+    sys.path.insert(0, os.path.dirname(sys.argv[0]))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def run(path, *args):
+    done = run_python(SCRIPT, path, *args)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_runs_with_no_arguments(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(path).strip()
+
+
+@pytest.mark.parametrize("name", ON_THE_FACADE)
+def test_a_wrong_answer_fails(name, tmp_path):
+    broken = tmp_path / "broken.py"
+    broken.write_text((EXAMPLES / f"{name}.py").read_text().replace(*ON_THE_FACADE[name]))
+    done = run_python(SCRIPT, broken)
+    assert done.returncode == 1
+    assert "are wrong" in done.stderr
+
+
+@pytest.mark.parametrize("name", ON_THE_FACADE)
+def test_a_missing_device_is_explained_without_a_traceback(name):
+    done = run_python(SCRIPT, EXAMPLES / f"{name}.py", "--device", "abacus")
+    assert done.returncode == 1
+    assert "no device matches 'abacus'" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_vector_add_reports_the_device_and_the_bandwidth(cl_ctx):
+    output = run(EXAMPLES / "vector_add.py", "--length", 100_003, "--cl-std", "1.2")
+    assert cl_ctx.device.name in output
+    assert re.search(r"Bandwidth: \d+\.\d+ GB/s", output)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [(b"", b""), (b"\x01", b"\x80"), (b"\x0f\xa0\xff" * 67, b"\xf0\x05\xff" * 67)],
+    ids=["empty", "one", "odd"],
+)
+def test_reverse_bits_of_a_file(tmp_path, given, wanted):
+    (tmp_path / "in put").write_bytes(given)
+    run(EXAMPLES / "reverse_bits.py", tmp_path / "in put", tmp_path / "output")
+    assert (tmp_path / "output").read_bytes() == wanted
+
+
+def test_mix_images_writes_a_ppm(tmp_path):
+    run(EXAMPLES / "mix_images.py", tmp_path / "mixed.ppm")
+    header, pixels = (tmp_path / "mixed.ppm").read_bytes().split(b"\n", 1)
+    assert (header, len(pixels)) == (b"P6 320 200 255", 320 * 200 * 3)
+    assert list(pixels[:3]) == pytest.approx([0, 0, 120], abs=1)
