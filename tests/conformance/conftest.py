@@ -1,0 +1,43 @@
+"""One suite for every back end, through the public API."""
+
+import pytest
+from kernels import Kernels
+from support import open_context
+
+
+@pytest.fixture(scope="session")
+def kernels(ctx, backend):
+    return Kernels(ctx, backend)
+
+
+@pytest.fixture
+def other_ctx(backend):
+    """A second context of the same back end, which a test may close."""
+    with open_context(backend) as context:
+        yield context
+
+
+@pytest.fixture
+def asynchronous(ctx, backend):
+    """For tests of work that is still under way when its launch has returned."""
+    if backend != "cl" and "llvmpipe" in ctx.device.name:
+        pytest.skip("llvmpipe ends a dispatch before it returns")
+
+
+@pytest.fixture
+def transfers(ctx, monkeypatch):
+    """A list that gains "upload" or "download" whenever a buffer's bytes cross over."""
+    seen, buffer_class = [], type(ctx.empty(1, "uint8"))
+
+    def count(direction):
+        move = getattr(buffer_class, f"_{direction}")
+
+        def counted(*args):
+            seen.append(direction)
+            return move(*args)
+
+        monkeypatch.setattr(buffer_class, f"_{direction}", counted)
+
+    count("upload")
+    count("download")
+    return seen

@@ -1,0 +1,52 @@
+"""Assertions and isolation for the conformance suite."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from support import output_of
+
+PARTICLE = np.dtype([("mass", "f4"), ("speed", "f4"), ("tag", "u4"), ("age", "u4")])
+
+
+def counting(shape, dtype="uint32"):
+    """An array of 0, 1, 2 and so on."""
+    return np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)
+
+
+def assert_holds(memory, expected):
+    """A buffer, image or array has this array's shape, type and values."""
+    np.testing.assert_array_equal(np.asarray(memory), expected, strict=True)
+
+
+@contextlib.contextmanager
+def refused(error, *words, sparing=()):
+    """The block raises `error` with all these words in its message, and changes no `sparing`."""
+    before = [memory.read() for memory in sparing]
+    with pytest.raises(error) as caught:
+        yield caught
+    missing = [word for word in words if str(word) not in str(caught.value)]
+    assert not missing, f"{missing} not in: {caught.value}"
+    assert [memory.read() for memory in sparing] == before, "the refused call changed memory"
+
+
+def isolated(test):
+    """Run `test(ctx, kernels)` in a process of its own, since it could crash or hang."""
+
+    def in_subprocess(backend):
+        code = """
+            import runpy, sys
+            from kernels import Kernels
+            from support import open_context
+
+            path, name, backend = sys.argv[1:]
+            ctx = open_context(backend)
+            runpy.run_path(path)[name].body(ctx, Kernels(ctx, backend))
+            print("passed")
+        """
+        assert "passed" in output_of(code, test.__code__.co_filename, test.__name__, backend)
+
+    in_subprocess.body = test
+    in_subprocess.__name__ = test.__name__
+    vars(in_subprocess).update(vars(test))  # its marks
+    return in_subprocess
