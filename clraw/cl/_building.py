@@ -51,7 +51,7 @@ def link(context: Context, parts: Sequence[Handle], options: str) -> Handle:
         raise Unsupported("linking", context.device.name)
     inputs = len(parts), array(ctypes.c_void_p, (part.value for part in parts))
     code, flags, notify, logs = ctypes.c_int32(), _checked_options(options).encode(), None, []
-    if context.device.platform.name == "Portable Computing Language":
+    if context.device._is_pocl:
         # PoCL drops the signatures unless its linker gets the compiler's flag too. It returns no
         # program from a failed link, and only shows one to the callback, which it calls at once.
         flags = _flags(options)

@@ -72,6 +72,7 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
         super().__init__(handle)
         self.platform = platform
         self.kind = next((kind for bit, kind in _KINDS.items() if self.type & bit), "custom")
+        self._is_pocl = platform.name == "Portable Computing Language"
 
     def _names(self) -> Sequence[str]:
         return [text for it in (self, self.platform) for text in (it.name, it.vendor, it.version)]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clraw._core import program
+from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.signature import Signature
 from clraw._core.source import Source, blank_comments
@@ -16,7 +17,7 @@ from clraw.cl._driver import listed
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._kernel import Kernel
 from clraw.cl._reflection import Reported, Typedefs, as_param, reported_params
-from clraw.cl._typedefs import resolve_typedefs
+from clraw.cl._typedefs import misread, resolve_typedefs, spelt_out
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -57,11 +58,13 @@ def program_from_source(context: Context, source: Source, options: str) -> Progr
 
     handle = build_source(context, source, options)
     kernels = _kernels_of(handle)
+    params = [param for _, reported in kernels.values() for param in reported]
     typedefs = resolve_typedefs(
-        context,
-        [param for _, params in kernels.values() for param in params],
-        lambda probe: build_source(context, _followed_by(source, probe), options),
+        context, params, lambda probe: build_source(context, _followed_by(source, probe), options)
     )
+    if hidden := misread(context, params, typedefs):
+        handle = build_source(context, spelt_out(source, hidden, typedefs), options)
+        kernels = _kernels_of(handle)
     return _assemble(context, handle, kernels, resolve)
 
 
@@ -109,6 +112,9 @@ def _assemble(
 
     def make(name: str, handle: Handle, reported: list[Reported]) -> Kernel:
         typedefs = resolve(name, reported)
+        if hidden := misread(context, reported, typedefs):
+            detail = f"give {hidden[0].name!r} of kernel {name!r} its built-in type"
+            raise Unsupported("a typedef of an image or sampler here", context.device.name, detail)
         params = (as_param(param, typedefs, constant_nbytes) for param in reported)
         return Kernel(handle, context, Signature(name, params))
 

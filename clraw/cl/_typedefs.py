@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import struct
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from clraw._core.errors import BuildError
 from clraw._core.lifetime import Handle
+from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
 from clraw.cl._buffer import allocate
 from clraw.cl._commands import enqueue, raise_failure, settle
 from clraw.cl._driver import call, create, sizes
 from clraw.cl._queue import open_queue
-from clraw.cl._reflection import IMAGES, NUMBERS, SAMPLER, Reported
+from clraw.cl._reflection import IMAGES, NUMBERS, SAMPLER, Reported, Typedefs
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
 _KERNEL = "clraw_probe_types"
+_ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
@@ -37,6 +40,31 @@ def resolve_typedefs(
             return {}  # such as an incomplete struct, which then counts as void
     found = (resolve_typedefs(context, [param], build_with) for param in unresolved.values())
     return {name: meaning for one in found for name, meaning in one.items()}
+
+
+def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) -> list[Reported]:
+    """Images and samplers behind typedefs, with which PoCL and Oclgrind read junk or crash."""
+    if not context.device._is_pocl and context.device.platform.name != "Oclgrind":
+        return []
+    return [
+        param
+        for param in params
+        if typedefs.get(param.element) == SAMPLER
+        or (param.access and not re.fullmatch(r"image[123]d\w*_t", param.type))
+    ]
+
+
+def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) -> Source:
+    """The source with built-in types in the declarations of these images and samplers."""
+    for param in params:
+        meaning = typedefs.get(param.element)
+        if meaning != SAMPLER and meaning not in IMAGES:
+            continue
+        name, typedef = re.escape(param.name), re.escape(param.type)
+        pattern = rf"\b(?:{_ACCESS}\s+)?{typedef}(?=\s+(?:const\s+)?{name}\s*[,)])"
+        for match in reversed(list(re.finditer(pattern, blank_comments(source.text)))):
+            source = source.edited(*match.span(), f"{param.access} {meaning}")
+    return source
 
 
 def _probe(

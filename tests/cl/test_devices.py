@@ -83,8 +83,12 @@ def test_a_listed_device_outlives_close():
     assert device.max_compute_units > 0
 
 
-@pytest.mark.parametrize("device", cl.devices(), ids=lambda device: device.kind)
-def test_sub_devices_run_kernels_or_are_unsupported(device):
+def test_sub_devices_run_kernels_or_are_unsupported():
+    for device in cl.devices():
+        check_sub_devices(device)
+
+
+def check_sub_devices(device):
     if c.CL_DEVICE_PARTITION_EQUALLY not in device.partition_properties:
         with pytest.raises(clraw.Unsupported, match="sub-devices"):
             device.partition(1)

@@ -5,9 +5,10 @@ import pytest
 
 from clraw import i32
 
+# PoCL 7.1 cannot run a kernel that calls get_global_offset with a variable.
 WHERE = """kernel void where(global int *out) {
+    vstore3((int3)(get_global_offset(0), get_global_offset(1), get_global_offset(2)), 0, out);
     for (int k = 0; k < 3; k++) {
-        out[k] = get_global_offset(k);
         atomic_max(out + 3 + k, (int)get_global_id(k));
         out[6 + k] = get_local_size(k);
     }

@@ -19,7 +19,10 @@ LANES = (1, 2, 3, 4, 8, 16)
 
 def pytest_generate_tests(metafunc):
     if "name" in metafunc.fixturenames:
-        extensions = clraw.cl.Context().device.extensions
+        try:
+            extensions = clraw.cl.Context().device.extensions
+        except clraw.Unavailable:  # let the tests fail, and not the collection of all others
+            extensions = set()
         names = [name for name in SCALARS if EXTENSIONS.get(name) in {None, *extensions}]
         metafunc.parametrize("name", names, scope="module")
 

@@ -1,13 +1,11 @@
 """Programs from source, from binaries and from linked parts."""
 
-import struct
-
 import numpy as np
 import pytest
 from support import output_of
 
 import clraw
-from clraw import Local, cl, f32, i32, i64
+from clraw import cl, f32, i32, i64
 from clraw.api import opencl as c
 from clraw.cl import _building
 
@@ -75,20 +73,23 @@ def test_what_is_no_binary_is_a_build_error(cl_ctx, binary):
         cl_ctx.build_binary(binary)
 
 
-def test_with_no_signature_only_buffers_local_and_bytes_pass(cl_ctx, monkeypatch):
-    def refuse(*query):
-        return c.CL_KERNEL_ARG_INFO_NOT_AVAILABLE
-
-    monkeypatch.setattr(c.api, "clGetKernelArgInfo", refuse)
-    source = "kernel void f(global int *out, local int *a, long b) { *a = b; *out = *a; }"
-    kernel, out = cl_ctx.build(source).f, cl_ctx.zeros(1, i32)
-    assert [param.kind for param in kernel.params] == ["buffer", "local", "value"]
-    room, seven = Local(1, i32), struct.pack("q", 7)
-    kernel.over(1)(out, room, seven)
-    for args in ((out, room, 8), (np.zeros(1, i32), room, seven), (out, out, seven)):
-        with pytest.raises(TypeError, match="kernel 'f'"):
-            kernel.over(1)(*args)
-    assert out.tolist() == [7]
+def test_with_no_signature_only_buffers_local_and_bytes_pass():
+    code = """
+        import array, struct, clraw, pytest
+        from clraw.api import opencl as c
+        c.api.clGetKernelArgInfo = lambda *query: c.CL_KERNEL_ARG_INFO_NOT_AVAILABLE
+        c.api.clGetKernelArgInfo.__name__ = "clGetKernelArgInfo"
+        ctx = clraw.cl.Context()
+        source = "kernel void f(global int *out, local int *a, long b) { *a = b; *out = *a; }"
+        kernel, out = ctx.build(source).f, ctx.zeros(1, clraw.i32)
+        room, seven = clraw.Local(1, clraw.i32), struct.pack("q", 7)
+        kernel.over(1)(out, room, seven)
+        for args in ((out, room, 8), (array.array("i", [0]), room, seven), (out, out, seven)):
+            with pytest.raises(TypeError, match="kernel 'f'"):
+                kernel.over(1)(*args)
+        print(*(param.kind for param in kernel.params), out.tolist())
+    """
+    assert output_of(code) == "buffer local value [7]\n"
 
 
 def test_linked_parts_keep_their_own_typedefs(cl_ctx):

@@ -57,19 +57,21 @@ def test_spirv_that_is_cut_short_anywhere_is_a_build_error(recent_pocl, spirv):
     assert output_of(code, spirv, **recent_pocl) == "the SPIR-V module is cut short or damaged\n"
 
 
-def test_a_kernel_that_cannot_be_linked_fails_at_the_next_wait(recent_pocl, tmp_path):
-    code = """
+@pytest.mark.parametrize(("wait", "times"), [("finish", 1), ("read", 1), ("finish", 3)])
+def test_a_kernel_that_cannot_run_fails_once_at_the_next_wait(recent_pocl, tmp_path, wait, times):
+    code = f"""
         import sys, clraw
         ctx = clraw.cl.Context()
         saxpy, y = ctx.build(sys.argv[1]).saxpy, ctx.buffer([1, 2], clraw.f32)
-        for wait in (y.read, ctx.finish, ctx.queue.finish):
+        finish, read = ctx.finish, y.read
+        for _ in range({times}):
             saxpy.over(2)(y, 3)
             try:
-                wait()
+                {wait}()
             except clraw.DriverError as error:
                 print(error.name, "saxpy" in str(error))
         print(y.tolist())
     """
     no_linker = {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path)}
     lines = output_of(code, SAXPY, **recent_pocl, **no_linker).splitlines()
-    assert lines == [*["CL_FAILED True"] * 3, "[1.0, 2.0]"]
+    assert lines == [*["CL_FAILED True"] * times, "[1.0, 2.0]"]

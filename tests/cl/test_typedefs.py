@@ -114,6 +114,23 @@ def test_images_and_samplers(cl_ctx, typed):
         typed.peek.over(1)(out, cl_ctx.image(pixels[None], ndim=3), clraw.Sampler())
 
 
+def test_a_written_image(cl_ctx):
+    source = """typedef write_only image2d_t canvas;
+        kernel void paint(canvas to) { write_imagef(to, (int2)(0, 0), (float4)(7)); }"""
+    image = cl_ctx.empty_image((1, 1), "rgba32f")
+    cl_ctx.build(source).paint.over(image)(image)
+    assert image.tolist() == [[[7] * 4]]
+
+
+def test_a_sampler_that_the_driver_would_misread_is_refused(cl_ctx):
+    source = TYPEDEFS + "#define HOW(name) reader name\nkernel void f(HOW(how)) {}"
+    if cl_ctx.device.platform.name in ("Portable Computing Language", "Oclgrind"):
+        with pytest.raises(clraw.Unsupported, match="'how' of kernel 'f'"):
+            cl_ctx.build(source)
+    else:
+        assert cl_ctx.build(source).f.params[0].kind == "sampler"
+
+
 def test_an_incomplete_struct_is_void_and_spoils_no_other_parameter(cl_ctx):
     kernel = cl_ctx.build(TYPEDEFS + "kernel void f(global struct hidden *a, real b) {}").f
     assert [param.dtype for param in kernel.params] == [void, f32]
