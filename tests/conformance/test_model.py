@@ -103,11 +103,11 @@ class Buffers(RuleBasedStateMachine):
             np.asarray(memory)[::2] += 1
         twin.array[::2] += 1
 
-    @rule(pick=picks, amount=st.integers(1, 2**32 - 1))
-    def launch(self, pick, amount):
+    @rule(pick=picks, start=offsets, amount=st.integers(1, 2**32 - 1))
+    def launch(self, pick, start, amount):
         twin = self.twin(pick)
-        if twin.array.dtype != "uint32":
-            self.twins.append(twin := twin.viewed(u32))
+        if twin.array.dtype != "uint32":  # or else it is used again, as a kept view would be
+            self.twins.append(twin := twin.viewed(u32).part(start, len(twin.array)))
         self.kernels.add.over(len(twin.array))(twin.buffer, amount)
         twin.array += amount
 
@@ -140,5 +140,5 @@ class Buffers(RuleBasedStateMachine):
 
 def test_buffers_behave_as_numpy_arrays(ctx, kernels):
     run_state_machine_as_test(
-        lambda: Buffers(ctx, kernels), settings=settings(max_examples=40, stateful_step_count=30)
+        lambda: Buffers(ctx, kernels), settings=settings(max_examples=100, stateful_step_count=30)
     )
