@@ -10,7 +10,7 @@ from clraw._core import program
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.signature import Signature
-from clraw._core.source import Source, blank_comments, refusal
+from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
 from clraw.cl._building import binary_of, build_source, compile_source, link
 from clraw.cl._driver import listed
@@ -97,9 +97,7 @@ def program_without_source(context: Context, handle: Handle) -> Program:
 
 def _kernels_of(built: Handle) -> dict[str, tuple[Handle, list[Reported]]]:
     values = listed(c.api.clCreateKernelsInProgram, built)
-    handles = [Handle(value, c.api.clReleaseKernel, built) for value in values if value]
-    if len(handles) < len(values):  # Oclgrind's only sign of an undefined function
-        raise refusal("<source>", 0, "the driver cannot make a kernel: is a function undefined?")
+    handles = [Handle(value, c.api.clReleaseKernel, built) for value in values]
     name = QUERIES["clGetKernelInfo"]["function_name"]
     return {name.ask(handle): (handle, reported_params(handle)) for handle in handles}
 
