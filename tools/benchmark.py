@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from clraw import cl, f32
+from clraw import cl, f32, gl
 
 BURST = 500
 ITEMS = 256
@@ -26,6 +26,17 @@ SCALARS = [float(index % 8) for index in range(BURST)]  # small, so that every s
 SAXPY = """
 kernel void saxpy(global float *y, global const float *x, float a, int n) {
     int i = get_global_id(0);
+    if (i < n) y[i] += a * x[i];
+}"""
+
+SAXPY_SHADER = """#version 430
+layout(local_size_x = 256) in;
+layout(std430, binding = 0) buffer Y { float y[]; };
+layout(std430, binding = 1) readonly buffer X { float x[]; };
+layout(location = 2) uniform float a;
+layout(location = 3) uniform int n;
+void main() {
+    int i = int(gl_GlobalInvocationID.x);
     if (i < n) y[i] += a * x[i];
 }"""
 
@@ -135,6 +146,62 @@ def opencl_transfer(args: argparse.Namespace) -> None:
     print(f"two uploads of {host.nbytes} bytes took {peak_nbytes} bytes of Python's memory")
 
 
+def peer_gl(device: gl.Device) -> Any:
+    """A ModernGL context on the same device, left current."""
+    import moderngl
+
+    for index in range(len(gl.devices())):
+        settings: dict[str, Any] = {"backend": "egl", "device_index": index}
+        peer = moderngl.create_context(430, standalone=True, **settings)
+        if peer.info["GL_RENDERER"] == device.name:
+            return peer
+        peer.release()
+    raise SystemExit(f"ModernGL does not find {device.name}")
+
+
+def gl_dispatch(args: argparse.Namespace) -> None:
+    ctx = gl.Context(args.gl)
+    launch = ctx.build(SAXPY_SHADER).main.over(ITEMS)
+    x, y = ctx.buffer(np.ones(ITEMS, f32)), ctx.zeros(ITEMS, f32)
+
+    peer = peer_gl(ctx.device)
+    shader = peer.compute_shader(SAXPY_SHADER)
+    peer_x, peer_y = peer.buffer(x.read()), peer.buffer(y.read())
+    shader["n"].value, peer_a = ITEMS, shader["a"]
+
+    def moderngl() -> None:
+        for a in SCALARS:
+            peer_y.bind_to_storage_buffer(0)
+            peer_x.bind_to_storage_buffer(1)
+            peer_a.value = a
+            shader.run(1)
+            peer.memory_barrier()
+        peer.finish()
+
+    def not_current() -> None:
+        for a in SCALARS:
+            launch(y, x, a, ITEMS)
+        ctx.finish()
+
+    def current() -> None:
+        with ctx.current():
+            not_current()
+
+    def current_by_name() -> None:
+        with ctx.current():
+            for a in SCALARS:
+                launch(y=y, x=x, a=a, n=ITEMS)
+            ctx.finish()
+
+    routes = {it.__name__: it for it in (moderngl, current, not_current, current_by_name)}
+    seconds = race(routes, args.rounds)
+    total = sum(SCALARS) * (args.rounds + 1)
+    np.testing.assert_array_equal(np.frombuffer(peer_y.read(), f32), total)
+    np.testing.assert_array_equal(y.numpy(), 3 * total)
+    report(ctx.device.name, seconds, "µs", 1e6 / BURST, current=1.10, not_current=1.5)
+    peer.release()
+
+
 def imports(args: argparse.Namespace) -> None:
     def seconds_for(statement: str) -> float:
         code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
@@ -148,13 +215,14 @@ def imports(args: argparse.Namespace) -> None:
     report("", seconds, "ms", 1e3, **{"import clraw.cl": 0.2})
 
 
-GROUPS = {it.__name__: it for it in (opencl_launch, opencl_transfer, imports)}
+GROUPS = {it.__name__: it for it in (opencl_launch, opencl_transfer, gl_dispatch, imports)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--cl", help="the OpenCL device")
+    parser.add_argument("--gl", help="the GL device")
     parser.add_argument("--rounds", type=int, default=101)
     args = parser.parse_args()
     if unknown := set(args.groups) - set(GROUPS):

@@ -72,7 +72,7 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
         (value._buffer if isinstance(value, Mirror) else value)._check_context(context)
         _check_array(param, value, "convert the data, or reinterpret it with .view({})")
         if isinstance(value, Mirror):
-            _check_access(param, value._readonly)
+            _check_access(param, value._view.readonly)
         return value
     layout = param.layout or param.dtype
     if is_one_record(value) and isinstance(layout, Record) and not param.writable:

@@ -51,6 +51,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         self._submit = submit
         self._transfer: Callable[..., object] = operator.call
         self._after_wait: list[Callable[[], object]] = []
+        self._after_next_wait: dict[Callable[[], object], None] = {}  # an ordered set
         self._max_nbytes = max_nbytes
         self._needs: dict[Param, object] = {}
         live_contexts.add(self)
@@ -73,11 +74,10 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         """Wait for all work so far, and let Ctrl-C through."""
 
     @abstractmethod
-    def image_formats(self, ndim: int = 2) -> list[str]:
-        """The formats that this device's images can have."""
+    def _image_formats(self, ndim: int) -> list[str]: ...
 
     @abstractmethod
-    def _build(self, text: str, expand: Expand, options: str) -> ProgramT: ...
+    def _build(self, text: str, name: str, expand: Expand, options: str) -> ProgramT: ...
 
     def _load(self, data: bytes, name: str, options: str) -> ProgramT | None:
         """The program in a file, if that is of a binary kind that this back end knows."""
@@ -89,7 +89,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         """Build source text. `options` are an OpenCL compiler's flags, such as "-cl-std=CL2.0"."""
         self._live()
         expander = functools.partial(expand, defines=defines, include_dirs=include_dirs)
-        return self._build(source_text(text), expander, options)
+        return self._build(source_text(text), "<source>", expander, options)
 
     def load(
         self,
@@ -111,7 +111,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
             defines=defines,
             include_dirs=include_dirs,
         )
-        return self._build(decode(data, name), expander, options)
+        return self._build(decode(data, name), name, expander, options)
 
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
         """A buffer with a copy of host data, its values converted to `dtype` if that is given."""
@@ -159,11 +159,17 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
             raise blame("an image", error) from None
         return self._allocate_image(pixels)
 
+    def image_formats(self, ndim: int = 2) -> list[str]:
+        """The formats that this device's images can have."""
+        if ndim not in (1, 2, 3):
+            raise ValueError(f"an image has 1, 2 or 3 dimensions, not {ndim!r}")
+        return self._image_formats(ndim)
+
     def mirror(self, host: Any) -> Mirror:
         """Pair a host array with a buffer. It is copied only when the other side has changed."""
         if (view := as_host(host)) is None:
             raise TypeError(f"a mirror needs an array in host memory, got {describe(host)}")
-        return Mirror(host, self._allocate(view.dtype, view.shape), view.readonly)
+        return Mirror(host, view, self._allocate(view.dtype, view.shape))
 
     def finish(self) -> None:
         """Wait for all work so far."""
@@ -209,6 +215,9 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def _waited(self) -> None:
         for callback in tuple(self._after_wait):
             callback()
+        for callback in tuple(self._after_next_wait):
+            if self._after_next_wait.pop(callback, False) is None:  # or another wait has run it
+                callback()
 
     def _summary(self) -> str:
         return self.device.name

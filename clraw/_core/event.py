@@ -25,6 +25,9 @@ class Event(Resource, ABC):
     @abstractmethod
     def _has_ended(self, handle: Handle) -> bool: ...
 
+    def _wait(self, handle: Handle, timeout: float | None) -> bool:
+        return wait_until(lambda: self._has_ended(handle), timeout)
+
     def _raise_failure(self, handle: Handle) -> None:
         self.context._waited()
 
@@ -36,7 +39,7 @@ class Event(Resource, ABC):
     def wait(self, timeout: float | None = None) -> None:
         """Block until the work has ended. Raise TimeoutError after `timeout` seconds."""
         handle = self._live()
-        if not wait_until(lambda: self._has_ended(handle), timeout):
+        if not self._wait(handle, timeout):
             raise TimeoutError(f"{self!r} did not end within {timeout} seconds")
         self._raise_failure(handle)
 

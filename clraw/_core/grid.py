@@ -42,8 +42,7 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
     """Check the arguments of `over`. Errors read on from the kernel's name."""
     if (size is None) == (groups is None):
         raise TypeError("needs either a size in work-items or groups=, and not both")
-    counts = _extent("size", getattr(size, "extent", size)) if groups is None else None
-    counts = counts or _extent("groups", groups)
+    counts = _extent("size", size) if groups is None else _extent("groups", groups)
     counts, group = _with_group(limits, counts, group)
     if groups is not None:
         if group is None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from clraw._core.box import Box, box_in, nested_boxes
 from clraw._core.buffer import Buffer, element_bytes
-from clraw._core.dtypes import DType, Repeated, unwrap, void
+from clraw._core.dtypes import DType, Repeated, u8, unwrap, void
 from clraw._core.errors import Unsupported
 from clraw._core.formats import Format, default_format, format_named
 from clraw._core.host import Host
@@ -65,8 +65,9 @@ def host_pixels(
 ) -> Pixels:
     """The geometry of host data, which is never converted."""
     channels = math.prod(host.shape[_ndim_of(host.shape, ndim) :])
-    found = format_named(name) if name else default_format(host.dtype, channels, in_kernel)
-    check_same_type(found.scalar, host.dtype, f"that is what {found.name} stores")
+    dtype = u8 if host.dtype is void and len(host.shape) > 1 else host.dtype  # shaped bytes
+    found = format_named(name) if name else default_format(dtype, channels, in_kernel)
+    check_same_type(found.scalar, dtype, f"that is what {found.name} stores")
     pixels = pixels_of(host.shape, found, ndim)
     if pixels.shape != host.shape:
         raise ValueError(f"needs the shape {pixels.shape} for {found.name}, got {host.shape}")
@@ -74,7 +75,7 @@ def host_pixels(
 
 
 def _ndim_of(shape: tuple[int, ...], ndim: int | None) -> int:
-    ndim = min(len(shape), 2) if ndim is None else ndim
+    ndim = min(len(shape), 2) if ndim is None else operator.index(ndim)
     if ndim not in (1, 2, 3) or len(shape) - ndim not in (0, 1):
         raise ValueError(
             f"needs ndim axes (1, 2 or 3) and perhaps one of channels, got the shape {shape} "

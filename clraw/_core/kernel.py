@@ -11,6 +11,7 @@ from clraw._core.arguments import Local
 from clraw._core.checks import CHECKS
 from clraw._core.errors import StateError
 from clraw._core.grid import Grid, Limits, make_grid
+from clraw._core.image import Image
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.signature import OMITTED, Signature
 from clraw._core.staging import Staging
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from clraw._core.event import Event
 
 _KEPT_PLANS = 256
-_PLAIN_SIZES = (int, tuple, type(None))
 
 
 class Kernel(Resource, ABC):
@@ -41,25 +41,30 @@ class Kernel(Resource, ABC):
         self._signature = signature
         self._limits = limits
         self._call = call
-        self._plans: dict[tuple[Any, ...], Any] = {}
+        self._plans: dict[int | str, Any] = {}
         super().__init__(handle, context)
 
     @abstractmethod
     def _make_plan(self, grid: Grid) -> Any:
         """All that the back end can work out ahead of launches over one grid."""
 
-    def _plan(self, key: tuple[Any, ...]) -> Any:
-        """The plan for the arguments of `over`. The key ends in types, since 4.0 equals 4."""
-        size, group, groups, offset, pad, *_ = key
+    def _plan(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Any:
+        """The plan for the arguments of `over`. That of a bare int is kept under the int."""
+        given = size.extent if isinstance(size, Image) else size, group, groups, offset, pad
+        # As text, since 4.0 equals 4 and must not pass for it.
+        text = repr(given)
+        is_bare = type(size) is int and group is groups is offset is None and not pad
+        key = size if is_bare else text
+        if plan := self._plans.get(key):
+            return plan
         self._live()
         try:
-            plan = self._make_plan(make_grid(self._limits, size, group, groups, offset, pad))
+            plan = self._make_plan(make_grid(self._limits, *given))
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self.name!r}", error) from None
-        # Not for an image, which would be kept alive, nor for a list.
-        if all(type(extent) in _PLAIN_SIZES for extent in key[:4]) and isinstance(pad, bool):
-            if len(self._plans) >= _KEPT_PLANS:
-                self._plans.clear()
+        if len(self._plans) >= _KEPT_PLANS:
+            self._plans.clear()
+        if "<" not in text:  # such a repr need not tell the value
             self._plans[key] = plan
         return plan
 

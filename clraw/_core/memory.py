@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core.conversion import contents_of
 from clraw._core.dtypes import DType, Record, nbytes_of, unwrap, void
-from clraw._core.errors import StateError
+from clraw._core.errors import DriverError, StateError
 from clraw._core.host import Host, as_host
 from clraw._core.layout import compact, repack, same_bytes, same_values, with_lanes
 from clraw._core.lifetime import Handle, Resource
@@ -124,7 +124,11 @@ class Memory(Resource, ABC):
         return unpack_all(self.dtype, self.shape, self.read())
 
     def _fetch(self, packed: memoryview) -> None:
-        self._transfer(self._download, packed)
+        try:
+            self._transfer(self._download, packed)
+        except DriverError:
+            self.context._waited()  # a kernel before it may be the real cause
+            raise
         self.context._waited()
 
     def _transfer(self, move: Callable[..., None], *args: Any) -> None:

@@ -6,17 +6,18 @@ import threading
 from typing import Any, Self
 
 from clraw._core.buffer import Buffer
+from clraw._core.host import Host
 
 
 class Mirror:
     """Passes to a kernel as a buffer, and copies only when the other side has changed."""
 
-    def __init__(self, array: Any, buffer: Buffer, readonly: bool) -> None:
+    def __init__(self, array: Any, view: Host, buffer: Buffer) -> None:
         self.context, self.dtype, self.shape = buffer.context, buffer.dtype, buffer.shape
         self.size, self.nbytes = buffer.size, buffer.nbytes
         self._array = array
         self._buffer = buffer
-        self._readonly = readonly
+        self._view = view
         self._newer: str | None = "host"
         self._lock = threading.Lock()
 
@@ -54,7 +55,7 @@ class Mirror:
     @property
     def handle(self) -> int:
         """The buffer's handle. Since raw calls may write it, the device counts as newer."""
-        self._sync(not self._readonly)
+        self._sync(not self._view.readonly)
         return self._buffer.handle
 
     def close(self) -> None:

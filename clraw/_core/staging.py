@@ -81,7 +81,7 @@ class Staging:
     def _bind_host(self, param: Param, argument: HostArgument) -> Binding | None:
         host, pixels = argument
         self.blocks = True
-        key = host.identity(), pixels
+        key = _identity(argument)
         if key not in self._stand_ins:
             self._stand_ins[key] = (
                 self._context._allocate_image(pixels, host.gather())
@@ -96,10 +96,18 @@ class Staging:
         return stand_in._bind(param)
 
     def _check_host_overlaps(self) -> None:
-        hosts = [(p, it) for p, it in self._pairs if isinstance(it, HostArgument)]
-        for (param, (host, pixels)), (other_param, (other, other_pixels)) in combinations(hosts, 2):
-            is_same = host.identity() == other.identity() and pixels == other_pixels
-            if (param.writable or other_param.writable) and not is_same and host.overlaps(other):
+        # Each with what decides whether two arguments get the same device memory.
+        hosts = [
+            (param, it._view, it) if isinstance(it, Mirror) else (param, it.host, _identity(it))
+            for param, it in self._pairs
+            if isinstance(it, HostArgument | Mirror)
+        ]
+        for (param, host, key), (other_param, other, other_key) in combinations(hosts, 2):
+            if (
+                (param.writable or other_param.writable)
+                and key != other_key
+                and host.overlaps(other)
+            ):
                 raise ValueError(
                     f"kernel {self._kernel.name!r} got host arrays that partly overlap for "
                     f"{param.name!r} and {other_param.name!r}: pass a copy of one"
@@ -118,3 +126,7 @@ class Staging:
                     f"{buffer._offset}, where this device needs a copy of it. "
                     "Declare one of them const (OpenCL) or readonly (GLSL)"
                 )
+
+
+def _identity(argument: HostArgument) -> object:
+    return argument.host.identity(), argument.pixels

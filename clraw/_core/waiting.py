@@ -11,7 +11,7 @@ from clraw._core.lifetime import process
 
 # A sleep overshoots by some 60 µs, so short waits only yield. Longer ones sleep for a fraction of
 # the time waited so far, which bounds both the delay and the processor time that they take.
-_SPIN_SECONDS = 0.002
+SPIN_SECONDS = 0.002
 _PAUSE_FRACTION = 1 / 32
 _LONGEST_PAUSE_SECONDS = 0.002
 
@@ -29,7 +29,7 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
         waited = time.monotonic() - start
         if timeout is not None and waited >= timeout:
             return False
-        if waited < _SPIN_SECONDS:
+        if waited < SPIN_SECONDS:
             _yield()
         else:
             time.sleep(pause_after(waited))

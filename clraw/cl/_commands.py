@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from clraw._core.errors import DriverError, Error
 from clraw._core.lifetime import Handle
@@ -89,8 +89,14 @@ class Pending:
         pass
 
 
+class Watch(NamedTuple):
+    kernel_name: str
+    memory: object  # to keep alive
+    on_success: Callable[[], None] | None
+
+
 class Watched(Pending):
-    """Launches whose failure only their event would show. Each is kept with its kernel's name."""
+    """Launches whose failure only their event would show. Each is kept with a Watch."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,7 +104,9 @@ class Watched(Pending):
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         if status and kept:
-            self._failed.append((status, kept[0]))
+            self._failed.append((status, kept.kernel_name))
+        elif kept and kept.on_success:
+            kept.on_success()
 
     def raise_failure(self) -> None:
         self.sweep()

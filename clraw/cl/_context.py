@@ -119,8 +119,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         allocation = self._with_room(nbytes, allocate_shared, self._queue(), nbytes)
         return SharedBuffer(allocation, self, dtype, shape)
 
-    def image_formats(self, ndim: int = 2) -> list[str]:
-        """The formats that this device's images can have."""
+    def _image_formats(self, ndim: int) -> list[str]:
         return _image.usable_formats(self._live(), self.device, ndim)
 
     def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
@@ -138,7 +137,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     # Programs
 
-    def _build(self, text: str, expand: Expand, options: str) -> Program:
+    def _build(self, text: str, name: str, expand: Expand, options: str) -> Program:
         return _program.program_from_source(self, expand(text), options)
 
     def _load(self, data: bytes, name: str, options: str) -> Program | None:

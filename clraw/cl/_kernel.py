@@ -17,7 +17,7 @@ from clraw._core.shortcut import make_call
 from clraw._core.signature import Param, Signature
 from clraw._core.values import describe
 from clraw.api import opencl as c
-from clraw.cl._commands import enqueue, marker
+from clraw.cl._commands import Watch, enqueue, marker, open_user_events
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._event import Event, wait_list
 from clraw.cl._info import QUERIES, Queried
@@ -58,19 +58,16 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
         `size` is an int, up to three, or an image. `pad=True` rounds it up to whole groups.
         It runs on `queue`, or else the context's own, once the events in `after` have ended.
         """
-        key = size, group, groups, offset, pad, type(size), type(group)
-        try:
-            plan = self._plans[key]
-        except (KeyError, TypeError):
-            plan = None
+        is_bare = type(size) is int and group is groups is offset is None and not pad
+        plan = (is_bare and self._plans.get(size)) or self._plan(size, group, groups, offset, pad)
         if queue is None and after is None:
-            return Launch(self._call, self, plan or self._plan(key), False)
+            return Launch(self._call, self, plan, False)
         if not isinstance(queue, Queue | None):
             raise TypeError(f"queue= takes a cl.Queue, got {describe(queue)}")
         if queue and queue.context is not self.context:
             raise StateError(f"{queue!r} belongs to another context, {queue.context!r}")
-        grid, events = (plan or self._plan(key)).grid, wait_list(after or (), self.context)
-        return Launch(self._call, self, _Plan(grid, queue, events), False)
+        events = wait_list(after or (), self.context)
+        return Launch(self._call, self, _Plan(plan.grid, queue, events), False)
 
     def _make_plan(self, grid: Grid) -> _Plan:
         return _Plan(grid)
@@ -93,6 +90,9 @@ class _Plan:
         extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
         self.geometry = len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
         self.direct: tuple[Any, ...] | None = None  # the geometry, once the direct way is open
+
+    def open_direct(self) -> None:
+        self.direct = self.geometry
 
 
 def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
@@ -118,19 +118,21 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
             raise _grid_refusal(kernel, plan.grid, error) from None
     for allocation in allocations:
         allocation.elsewhere.add(event)
-    context._watched.add(event, (kernel.name, allocations))
-    if queue is default_queue and not plan.after and not with_event:
-        plan.direct = plan.geometry
-        if not idle:
-            idle.append(_twin(kernel, handle, queue))
+    is_plain = queue is default_queue and not plan.after and not with_event
+    context._watched.add(
+        event, Watch(kernel.name, allocations, plan.open_direct if is_plain else None)
+    )
+    if is_plain and not idle:
+        idle.append(_twin(kernel, handle, queue))
     return Event(event, context) if with_event else None
 
 
-# The direct way has no event and no lock. It borrows a twin of the driver's kernel object, with the
-# arguments last set on it, and sets only those that differ. A twin that is not given back, after an
-# error or Ctrl-C, is simply dropped. On any failure `submit` tries again, and reports it.
+# The direct way opens once a launch over the grid has succeeded, and has no event and no lock. It
+# borrows a twin of the driver's kernel object, and sets only the arguments that differ from its
+# last. A twin that does not come back, after an error or Ctrl-C, is simply dropped. On a failure
+# `submit` tries again, and reports it.
 _DIRECT = """\
-if plan.direct and not with_event and context._submit is submit:
+if plan.direct and context._submit is submit and not (with_event or open_user_events):
     idle = kernel._idle
     try:
         twin, queue, owner, {last} = idle.pop()
@@ -146,6 +148,7 @@ def _direct_way(params: Sequence[Param]) -> tuple[str, dict[str, Any]]:
     # Calls with no argtypes take half as long, and an enqueue, which can block, frees the GIL.
     names: dict[str, Any] = {
         "submit": submit,
+        "open_user_events": open_user_events,
         "set_argument": c.api.bare("clSetKernelArg", keep_gil=True),
         "enqueue": c.api.bare("clEnqueueNDRangeKernel"),
         "sized": _sized,
@@ -171,7 +174,7 @@ def _twin(kernel: Kernel, handle: Handle, queue: Handle) -> tuple[Any, ...]:
     return _as_pointer(value), _as_pointer(queue.value), owner, *(object() for _ in kernel.params)
 
 
-def _sized(param: Param, value: Any) -> tuple[ctypes.c_size_t, Any]:
+def _sized(param: Param, value: Any) -> tuple[Any, Any]:
     """The last two arguments of clSetKernelArg."""
     if param.kind == "local":
         return ctypes.c_size_t(value or 1), None

@@ -50,6 +50,7 @@ class Shader(NamedTuple):
     declarations: tuple[Declaration, ...]
     has_local_size: bool | None  # None where a macro or #if hides it
     first_statement: int  # the start of a line where a `layout(...) in;` can be inserted
+    storage_at: dict[tuple[str, str], int]  # the offset of its storage word, by that and its name
 
 
 def scan(text: str) -> Shader:
@@ -58,7 +59,8 @@ def scan(text: str) -> Shader:
     scanner = _Scanner()
     for terms, end in _tokens.statements(tokens):
         scanner.read(terms, end)
-    return Shader(tuple(scanner.found.values()), _has_local_size(tokens), first_statement)
+    declarations = tuple(scanner.found.values())
+    return Shader(declarations, _has_local_size(tokens), first_statement, scanner.storage_at)
 
 
 def _has_local_size(tokens: list[Token]) -> bool | None:
@@ -106,6 +108,8 @@ class _Qualifiers:
         self.branches = {token.branch for token in tokens} - {0}
         self.words = {term.text for term in terms}
         self.storage = next((word for word in STORAGES if word in self.words), "")
+        written = (it.offset for it in terms if it.text == self.storage and it.origin == "source")
+        self.storage_at = next(written, None)
         self.is_plain = self.words <= {*QUALIFIERS, "("} and all(t.is_plain for t in tokens)
         items = (item for term in terms for item in split(term.inside, ","))
         self.layout = {item[0].text.lower(): item for item in items}  # the last one counts
@@ -158,6 +162,7 @@ class _Scanner:
 
     def __init__(self) -> None:
         self.found: dict[tuple[str, str], Declaration] = {}
+        self.storage_at: dict[tuple[str, str], int] = {}
         self._constants: dict[str, int | None] = {}
         self._structs: dict[str, tuple[Member, ...]] = {}
         self._bodies: list[_Body] = []
@@ -262,6 +267,8 @@ class _Scanner:
             is_certain=is_certain,
             unsized_at=_unsized_at(brackets) if qualifiers.storage == "shared" else None,
         )
+        if qualifiers.storage_at is not None:
+            self.storage_at[qualifiers.storage, name.text] = qualifiers.storage_at
         self.found[qualifiers.storage, name.text] = _merge(earlier or declaration, declaration)
 
 

@@ -1,0 +1,160 @@
+"""From a shader's text to a linked program, for one group size and one size of shared memory."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from clraw._core.diagnostics import build_error
+from clraw._core.grid import Extent
+from clraw._core.lifetime import Handle
+from clraw._core.source import Source, refusal
+from clraw.api import opengl as g
+from clraw.gl._device import Device
+from clraw.gl._driver import log, reply
+from clraw.gl._params import space_of
+from clraw.gl._reflection import Active, reflect
+from clraw.gl._scanner import scan
+
+if TYPE_CHECKING:
+    from clraw.gl._context import Context
+
+_ES_PRECISIONS = " ".join(
+    f"precision highp {prefix}{kind}{ndim}D;"
+    for prefix in ("", "i", "u")
+    for kind in ("image", "sampler")
+    for ndim in (2, 3)
+)
+_MOVABLE = ("SHADER_STORAGE", "UNIFORM", "image", "texture")
+
+
+class Linked(NamedTuple):
+    handle: Handle
+    actives: list[Active]
+    group: Extent
+
+
+def with_version(source: Source, device: Device) -> Source:
+    """A shader with no #version gets the first that can compute, and so runs on GL and GLES."""
+    if source.text.lstrip(" \t#").startswith("version"):
+        return source
+    if device.es:
+        at = scan(source.text).first_statement
+        source = source.edited(at, at, _ES_PRECISIONS + "\n")
+    return source.edited(0, 0, "#version 310 es\n" if device.es else "#version 430\n")
+
+
+def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]) -> Source:
+    """The source with a group size, and a length for each unsized shared array."""
+    shader = scan(source.text)
+    edits = [
+        (declared.unsized_at, str(lengths[declared.name]))
+        for declared in shader.declarations
+        if declared.unsized_at is not None
+    ]
+    if group:
+        sizes = ", ".join(
+            f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
+        )
+        edits.append((shader.first_statement, f"layout({sizes}) in;\n"))
+    return _inserted(source, edits)
+
+
+def link(context: Context, source: Source) -> Linked:
+    """A job. No two of the program's blocks, images or samplers share a binding point."""
+    linked = _compile_and_link(context, source)
+    if context.device.es and _crowded(linked.actives):
+        # GLES cannot move a block or an image once it is linked.
+        linked = _compile_and_link(context, _with_bindings(source))
+        if spaces := _crowded(linked.actives):
+            names = ", ".join(it.name for it in linked.actives if it.space in spaces)
+            raise refusal(source.name, 0, f"on GLES, give each of these its own binding: {names}")
+    return spread(context, linked)
+
+
+def spread(context: Context, linked: Linked) -> Linked:
+    gl, crowded, used = context._gl, _crowded(linked.actives), Counter[str]()
+    movers: dict[str, Callable[[int, int, int], object]] = {
+        "SHADER_STORAGE": gl.glShaderStorageBlockBinding,
+        "UNIFORM": gl.glUniformBlockBinding,
+    }
+    actives = []
+    for active in linked.actives:
+        if active.space in crowded:
+            active = active._replace(point=used[active.space])
+            used[active.space] += 1
+            move = movers.get(active.space, gl.glProgramUniform1i)
+            move(linked.handle.value, active.locator, active.point)
+        actives.append(active)
+    return linked._replace(actives=actives)
+
+
+def _crowded(actives: Iterable[Active]) -> set[str]:
+    uses = Counter((it.space, it.point) for it in actives if it.space in _MOVABLE)
+    return {space for (space, _), count in uses.items() if count > 1}
+
+
+def _with_bindings(source: Source) -> Source:
+    shader, used, edits = scan(source.text), Counter[str](), []
+    for declared in shader.declarations:
+        space, at = space_of(declared), shader.storage_at.get((declared.storage, declared.name))
+        if space in _MOVABLE and at is not None:
+            edits.append((at, f"layout(binding = {used[space]}) "))
+            used[space] += math.prod(length or 1 for length in declared.lengths)
+    return _inserted(source, edits)
+
+
+def _inserted(source: Source, edits: list[tuple[int, str]]) -> Source:
+    for at, text in sorted(edits, reverse=True):
+        source = source.edited(at, at, text)
+    return source
+
+
+def _compile_and_link(context: Context, source: Source) -> Linked:
+    gl, program = context._gl, new_program(context)
+    shader = gl.glCreateShader(g.GL_COMPUTE_SHADER)
+    try:
+        gl.glShaderSource(shader, 1, (ctypes.c_char_p * 1)(source.text.encode()), None)
+        gl.glCompileShader(shader)
+        context._runner.driver.log_messages(quiet=True)  # they repeat the build log
+        _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
+        gl.glAttachShader(program.value, shader)
+        gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
+        gl.glLinkProgram(program.value)
+        gl.glDetachShader(program.value, shader)
+    finally:
+        gl.glDeleteShader(shader)
+    return inspect_program(context, program, source)
+
+
+def new_program(context: Context) -> Handle:
+    runner, gl = context._runner, context._gl
+    release = lambda name: runner.defer(gl.glDeleteProgram, name)  # noqa: E731
+    return Handle(gl.glCreateProgram(), release, context._live())
+
+
+def inspect_program(context: Context, program: Handle, source: Source) -> Linked:
+    gl, group = context._gl, (ctypes.c_int32 * 3)()
+    context._runner.driver.log_messages(quiet=True)
+    _check(gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source)
+    gl.glGetProgramiv(program.value, g.GL_COMPUTE_WORK_GROUP_SIZE, group)
+    return Linked(program, reflect(gl, program.value), tuple(group))
+
+
+def _check(
+    query: Callable[..., object],
+    read_log: Callable[..., object],
+    name: int,
+    status: int,
+    source: Source,
+) -> None:
+    text = ctypes.create_string_buffer(reply(query, name, g.GL_INFO_LOG_LENGTH) + 1)
+    read_log(name, len(text), None, text)
+    build_log = text.value.decode(errors="replace").strip()
+    if not reply(query, name, status):
+        raise build_error(build_log, source)
+    if build_log:
+        log.info("building %s:\n%s", source.name, build_log)

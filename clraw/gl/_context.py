@@ -1,0 +1,221 @@
+"""The GL context: where every other object is made."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from clraw._core import context, program
+from clraw._core.arguments import Local, Null, Sampler
+from clraw._core.context import Expand
+from clraw._core.devices import choose_device
+from clraw._core.dtypes import DType, nbytes_of
+from clraw._core.errors import DriverError, Unavailable, Unsupported
+from clraw._core.grid import Limits
+from clraw._core.image import Pixels
+from clraw._core.lifetime import Handle, process
+from clraw.gl import _egl, _image
+from clraw.gl._buffer import Buffer, allocate
+from clraw.gl._building import with_version
+from clraw.gl._current import Native, current_native
+from clraw.gl._device import Device, devices
+from clraw.gl._driver import Lookup
+from clraw.gl._event import Event
+from clraw.gl._image import Image
+from clraw.gl._kernel import Kernel, submit
+from clraw.gl._owner import Owner
+from clraw.gl._runner import Guest, Runner
+from clraw.gl._scanner import split_kernels
+
+_T = TypeVar("_T")
+
+
+class Program(program.Program[Kernel]):
+    """Built shaders: `prog["name"]`, or `prog.name`. A lone shader is `prog.main`."""
+
+    context: Context
+
+
+class Context(context.Context[Buffer, Image, Program]):
+    """A headless GL or GLES context, which works from any thread.
+
+    `device` is a Device, an index into `devices()`, "gpu", "cpu", or part of a device's name,
+    vendor or version. None reads CLRAW_GL_DEVICE, or else takes the best one.
+
+    `get_proc_address(name)` replaces EGL's lookup of functions. `create_context()` replaces its
+    making of a context: it is called on a thread of ours, and must leave a context current there.
+    """
+
+    device: Device
+
+    def __init__(
+        self,
+        device: Device | int | str | None = None,
+        *,
+        es: bool = False,
+        get_proc_address: Lookup | None = None,
+        create_context: Callable[[], object] | None = None,
+    ) -> None:
+        process.start_driver()
+        if create_context:
+            if device is not None:
+                raise TypeError("create_context chooses the device, so leave out device=")
+            opener = partial(_open_with, create_context, get_proc_address)
+        else:
+            if not isinstance(device, Device):
+                device = choose_device(devices(), device, "CLRAW_GL_DEVICE")
+            opener = partial(_open_with_egl, device, es)
+        self._start(Owner(opener, get_proc_address))
+
+    @classmethod
+    def from_current(cls, get_proc_address: Lookup | None = None) -> Self:
+        """Work in the context that a toolkit has made current. Its bindings are left as found."""
+        process.start_driver()
+        native = current_native()
+        lookup = get_proc_address or (native and native.lookup())
+        if not lookup or (not native and sys.platform == "linux"):
+            raise Unavailable(
+                "there is no GL context to adopt: have the toolkit make one current on this "
+                "thread. Outside EGL and GLX, also pass the toolkit's get_proc_address"
+            )
+        adopted = cls.__new__(cls)
+        adopted._start(Guest(native, lookup))
+        return adopted
+
+    def _start(self, runner: Runner) -> None:
+        self._runner, self._gl, self._bindings = runner, runner.driver.gl, runner.bindings
+        self.device = device = runner.device
+        super().__init__(Handle(runner.value, lambda _: runner.stop()), submit, _largest(device))
+        self._limits = Limits(
+            group_items=device.max_compute_work_group_invocations,
+            group=device.max_compute_work_group_size,
+            groups=device.max_compute_work_group_count,
+            total_groups=2**32 - 1 if device.kind == "cpu" else 2**63,  # as llvmpipe counts them
+            last_id=2**32,
+            local_nbytes=device.max_compute_shared_memory_size,
+        )
+        self._alignments = {
+            "SHADER_STORAGE": device.shader_storage_buffer_offset_alignment,
+            "UNIFORM": device.uniform_buffer_offset_alignment,
+            "ATOMIC_COUNTER": 4,
+        }
+        self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
+        self._samplers: dict[Sampler, Handle] = {}
+        self._helpers: dict[object, Kernel] = {}
+        self._after_wait.append(runner.raise_failure)
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[Self]:
+        """Make this current on the calling thread, for raw GL calls or a burst of launches.
+
+        Other threads that need the context wait until the block ends.
+        """
+        _alive = self._live()
+        with self._runner.current():
+            yield self
+
+    def _call(self, job: Callable[..., _T], *args: Any) -> _T:
+        _alive = self._live()  # or the thread that would answer might have stopped
+        return self._runner.call(job, *args)
+
+    def _post(self, job: Callable[..., object], *args: Any) -> None:
+        self._runner.post(job, *args)
+
+    def _named(self, name: int, delete: Callable[..., object]) -> Handle:
+        """A Handle for an object that `delete(count, names)` frees."""
+        runner, names = self._runner, ctypes.byref(ctypes.c_uint32(name))
+        return Handle(name, lambda _: runner.defer(delete, 1, names), self._live())
+
+    def fence(self) -> Event:
+        """An event for the end of all work so far."""
+        return Event(self)
+
+    def _drain(self) -> None:
+        fence = self.fence()
+        fence._wait(fence._live(), None)
+
+    # Memory
+
+    def _new_buffer(
+        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
+    ) -> Buffer:
+        whole = self._call(allocate, self, nbytes_of(dtype, shape), packed)
+        return Buffer(whole, self, dtype, shape)
+
+    def _image_formats(self, ndim: int) -> list[str]:
+        return _image.usable_formats(self.device, ndim)
+
+    def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
+        side = self.device.max_3d_texture_size if pixels.ndim == 3 else self.device.max_texture_size
+        pixels.check_on(self, (side,) * pixels.ndim)
+        image = Image(self._call(_image.allocate_image, self, pixels), self, pixels)
+        if packed:
+            image._upload_now(packed)
+        return image
+
+    def image_from_handle(self, handle: int) -> Image:
+        """Adopt a texture of this context. It stays its maker's, and clraw never deletes it."""
+        name = operator.index(handle)
+        pixels = self._call(_image.inspect_texture, self, name)
+        return Image(Handle(name, None, self._live()), self, pixels)
+
+    def _pass(self, argument: Local | Sampler | Null) -> Any:
+        if isinstance(argument, Null):
+            raise TypeError("GLSL has no null pointers: pass an empty buffer")
+        if isinstance(argument, Sampler) and argument not in self._samplers:
+            self._samplers[argument] = self._call(_image.make_sampler, self, argument)
+        return self._samplers[argument] if isinstance(argument, Sampler) else argument
+
+    # Programs
+
+    def _build(self, text: str, name: str, expand: Expand, options: str) -> Program:
+        if options:
+            raise Unsupported("options=", self.device.name, "GLSL has no flags: use defines=")
+        kernels = [
+            Kernel(self, kernel, with_version(expand(part, first_line=line), self.device))
+            for kernel, line, part in split_kernels(text, name)
+        ]
+        return Program(kernels[0]._live(), self, kernels)
+
+    def _helper(self, text: str, **defines: object) -> Kernel:
+        """One of clraw's own shaders."""
+        key = text, *defines.items()
+        if key not in self._helpers:
+            self._helpers[key] = self.build(text, defines=defines).main
+        return self._helpers[key]
+
+    def close(self) -> None:
+        super().close()
+        self._samplers.clear()
+        self._helpers.clear()
+
+
+def _open_with_egl(device: Device, es: bool) -> tuple[Native | None, Callable[[], object]]:
+    try:
+        native = _egl.create_current(device.handle, es)
+    except DriverError as error:
+        raise Unsupported("GLES" if es else "desktop GL", device.name, str(error)) from None
+    return native, partial(_egl.destroy_current, native)
+
+
+def _open_with(
+    create_context: Callable[[], object], lookup: Lookup | None
+) -> tuple[Native | None, Callable[[], object]]:
+    made = create_context()  # kept, in case it owns the context
+    native = current_native()
+    if not native and (not lookup or sys.platform == "linux"):
+        raise Unavailable(
+            "create_context must leave a GL context current on the thread that calls it. "
+            "Outside EGL and GLX, also pass get_proc_address"
+        )
+    return native, lambda: (made, native and native.unbind())
+
+
+def _largest(device: Device) -> int:
+    """GL has no query for this. Mesa counts a buffer's bytes in 32 bits, with a sign in places."""
+    return 2**31 - 16 if "Mesa" in device.version else 2**37

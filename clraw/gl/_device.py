@@ -1,0 +1,152 @@
+"""The devices that EGL offers, and what each can do."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from clraw._core.errors import DriverError, Unavailable, Unsupported
+from clraw._core.lifetime import process
+from clraw.api import egl
+from clraw.api import opengl as g
+from clraw.gl import _egl
+from clraw.gl._driver import Driver
+
+_SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software")
+_LIMITS = """
+    max_compute_work_group_invocations max_compute_shared_memory_size
+    max_compute_shader_storage_blocks max_compute_uniform_blocks max_compute_image_uniforms
+    max_compute_texture_image_units max_compute_uniform_components max_compute_atomic_counters
+    max_shader_storage_block_size max_shader_storage_buffer_bindings max_uniform_block_size
+    max_uniform_buffer_bindings max_image_units max_texture_size max_3d_texture_size
+    shader_storage_buffer_offset_alignment uniform_buffer_offset_alignment
+    num_program_binary_formats"""
+_LIMITS_BY_AXIS = "max_compute_work_group_count max_compute_work_group_size"
+
+
+class Device:
+    """A GL renderer. Its limits are attributes, such as `max_compute_work_group_size`."""
+
+    def __init__(self, driver: Driver, display: int | None, platform: str = "") -> None:
+        """Read from the context that is current."""
+        self.handle = display or 0
+        self.name = driver.text(g.GL_RENDERER)
+        self.vendor = driver.text(g.GL_VENDOR)
+        self.version = driver.text(g.GL_VERSION)
+        self.kind = "cpu" if any(word in self.name.lower() for word in _SOFTWARE) else "gpu"
+        self.es = self.version.startswith("OpenGL ES")
+        self.extensions: set[str] = set()
+        self._platform = platform
+        self._version = tuple(map(int, re.findall(r"\d+", self.version)[:2]))
+        self._limits: dict[str, Any] = {}
+        if self._is_at_least((4, 3), (3, 1)):
+            self._read_limits(driver)
+
+    def _read_limits(self, driver: Driver) -> None:
+        for index in range(driver.integer(g.GL_NUM_EXTENSIONS)):
+            self.extensions.add((driver.gl.glGetStringi(g.GL_EXTENSIONS, index) or b"").decode())
+        for name in _LIMITS.split():
+            self._limits[name] = driver.integer(getattr(g, f"GL_{name.upper()}"))
+        for name in _LIMITS_BY_AXIS.split():
+            constant = getattr(g, f"GL_{name.upper()}")
+            self._limits[name] = tuple(driver.integer(constant, axis) for axis in range(3))
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_limits"][name]
+        except KeyError:
+            raise AttributeError(f"a GL device has no attribute {name!r}") from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._limits]
+
+    def info(self) -> dict[str, Any]:
+        """The device's names and limits."""
+        names = ("name", "vendor", "version", "extensions")
+        return {name: getattr(self, name) for name in names} | self._limits
+
+    def _is_at_least(self, desktop: tuple[int, int], es: tuple[int, int]) -> bool:
+        return self._version >= (es if self.es else desktop)
+
+    def _require_compute(self) -> None:
+        if not self._limits:
+            detail = f"they need GL 4.3 or GLES 3.1, and its version is {self.version}"
+            raise Unsupported("compute shaders", self.name, detail)
+
+    def _names(self) -> Sequence[str]:
+        return self.name, self.vendor, self.version, self._platform
+
+    def close(self) -> None:
+        """There is nothing to free."""
+
+    def __enter__(self) -> Device:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and (self.handle, self.name) == (other.handle, other.name)
+
+    def __hash__(self) -> int:
+        return hash(self.handle)
+
+    def __repr__(self) -> str:
+        return f"<gl.Device {self.name}>"
+
+
+def devices() -> list[Device]:
+    """Every device that EGL can open, in the order that an index counts them.
+
+    With none at all, this raises Unavailable, saying why.
+    """
+    process.start_driver()
+    return list(_devices())
+
+
+@functools.cache
+def _devices() -> list[Device]:
+    # Only a current context tells a device's name, and the caller's thread must keep its own.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_open_each).result()
+
+
+def _open_each() -> list[Device]:
+    failures: list[str] = []
+    for displays in (_egl.device_displays, _egl.surfaceless_displays):
+        if found := [device for it in displays() if (device := _open(it, failures))]:
+            return found
+    lines = [f"  a display was listed, but {failure}" for failure in failures]
+    raise Unavailable(
+        "\n".join(
+            [
+                "The EGL loader is there, but it found no driver that works without a display.",
+                *lines,
+                "Install your GPU maker's driver, or Mesa to run on the processor "
+                "(Debian and Ubuntu: apt install libegl-mesa0 libgl1-mesa-dri).",
+            ]
+        )
+    )
+
+
+def _open(display: int, failures: list[str]) -> Device | None:
+    """The device as desktop GL, unless only GLES can compute there."""
+    device = None
+    for es in (False, True):
+        try:
+            native = _egl.create_current(display, es)
+        except DriverError as error:
+            failures.append(str(error))
+            continue
+        try:
+            platform = _egl.query(display, egl.EGL_VENDOR)
+            found = Device(Driver(egl.get_proc_address), display, platform)
+        finally:
+            _egl.destroy_current(native)
+        if found._limits:
+            return found
+        device = device or found
+    return device

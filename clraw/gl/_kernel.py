@@ -1,0 +1,178 @@
+"""Compute shaders as kernels, and the way from a launch's checked values to the context."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from clraw._core import kernel
+from clraw._core.arguments import Local
+from clraw._core.dtypes import void
+from clraw._core.errors import BuildError, Unsupported
+from clraw._core.grid import Extent, Grid, in_three_axes
+from clraw._core.kernel import Launch
+from clraw._core.shortcut import make_call
+from clraw._core.source import Source
+from clraw._core.values import WRONG_ARGUMENT, blame
+from clraw.gl._buffer import Buffer
+from clraw.gl._building import Linked, link, specialised
+from clraw.gl._dispatch import Variant
+from clraw.gl._event import Event
+from clraw.gl._indirect import Indirect
+from clraw.gl._params import make_signature
+from clraw.gl._scanner import Declaration, scan
+from clraw.gl._types import shared_dtype
+
+if TYPE_CHECKING:
+    from clraw.gl._context import Context
+
+# Sizes to build with before any is known. A shader's constants may be invalid with some.
+_TRIAL_GROUPS = ((64, 1, 1), (8, 8, 1), (4, 4, 4), (1, 1, 1))
+_TRIAL_LENGTHS = (64, 1024, 1)
+_MOST_JOBS = 4096  # queued launches, past which the caller waits
+
+
+class Kernel(kernel.Kernel):
+    """A compute shader. Each group size, and size of shared memory, is compiled once."""
+
+    context: Context
+
+    def __init__(
+        self, context: Context, name: str, source: Source, linked: Linked | None = None
+    ) -> None:
+        shader = scan(source.text)
+        self._source = source
+        self._unsized = {it.name: it for it in shader.declarations if it.unsized_at is not None}
+        (group, lengths), linked = self._first_build(context, shader.has_local_size, linked)
+        signature, self._keys = make_signature(
+            name, shader.declarations, linked.actives, context.device
+        )
+        shared = (it for it in shader.declarations if it.storage == "shared" and it.is_certain)
+        limits = context._limits._replace(
+            required_group=None if group else linked.group,
+            local_nbytes=context._limits.local_nbytes - sum(map(_least_nbytes, shared)),
+        )
+        super().__init__(linked.handle, context, signature, limits, make_call(signature, context))
+        self._locals = [index for index, it in enumerate(self.params) if it.kind == "local"]
+        self._variants = {(group, *sorted(lengths.items())): self._adopt(linked)}
+
+    def _first_build(
+        self, context: Context, has_local_size: bool | None, linked: Linked | None
+    ) -> tuple[tuple[Extent | None, dict[str, int]], Linked]:
+        """Build now, so that errors and parameters are known before any launch."""
+        groups: list[Extent | None] = [] if has_local_size is False else [None]
+        groups += () if has_local_size else _TRIAL_GROUPS
+        errors = []
+        for length in _TRIAL_LENGTHS if self._unsized else (0,):
+            for group in groups:
+                sizes = group, dict.fromkeys(self._unsized, length)
+                try:
+                    return sizes, linked or context._call(link, context, self._text_for(*sizes))
+                except BuildError as error:
+                    errors.append(error)
+        raise errors[0]
+
+    def _text_for(self, group: Extent | None, lengths: Mapping[str, int]) -> Source:
+        return specialised(self._source, group, lengths) if group or lengths else self._source
+
+    def _adopt(self, linked: Linked) -> Variant:
+        variant = self.context._call(Variant, self.context, linked, self.params, self._keys)
+        self._own(variant)
+        return variant
+
+    def _variant(self, group: Extent | None, lengths: Mapping[str, int]) -> Variant:
+        key = group, *sorted(lengths.items())
+        if key not in self._variants:
+            # A job, since jobs run one at a time: threads that race here compile once.
+            self.context._call(self._add_variant, key, self._text_for(group, lengths))
+        return self._variants[key]
+
+    def _add_variant(self, key: Any, source: Source) -> None:
+        if key not in self._variants:
+            self._variants[key] = self._adopt(link(self.context, source))
+
+    def over(
+        self,
+        size: Any = None,
+        group: int | Sequence[int] | None = None,
+        *,
+        groups: int | Sequence[int] | Buffer | None = None,
+        offset: int | Sequence[int] | None = None,
+        pad: bool = False,
+    ) -> Launch:
+        """A launch of `size` work-items, or of `groups` groups, to call with the arguments.
+
+        `size` is an int, up to three, or an image. `pad=True` rounds it up to whole groups.
+        `groups` may be a buffer of three uint32, which the device reads when the launch runs.
+        """
+        if not isinstance(groups, Buffer):
+            return Launch(self._call, self, self._plan(size, group, groups, offset, pad), False)
+        group = group and in_three_axes(tuple(group) if isinstance(group, Sequence) else (group,))
+        plan = copy.copy(self._plan(size, group, (1, 1, 1), offset, pad))
+        try:
+            plan.indirect, plan.variant = Indirect(self.context, self.name, groups), None
+        except WRONG_ARGUMENT as error:
+            raise blame(f"kernel {self.name!r}", error) from None
+        return Launch(self._call, self, plan, False)
+
+    def _make_plan(self, grid: Grid) -> _Plan:
+        if grid.offset and any(grid.offset):
+            detail = "GLSL's ids start at 0, so add a uniform to them"
+            raise Unsupported("offset= on a shader", self.context.device.name, detail)
+        if grid.group is None:
+            raise ValueError("declares no local_size, so it needs group=")
+        group = None if self._limits.required_group else in_three_axes(grid.group)
+        counts = (size // step for size, step in zip(grid.size, grid.group, strict=True))
+        counts_3d = (0, 0, 0) if grid.is_empty else in_three_axes(tuple(counts))
+        start = partial(self.context._dispatch_compute, *counts_3d)
+        return _Plan(grid, group, start, None if self._locals else self._variant(group, {}))
+
+    def _lengths(self, values: Sequence[Any]) -> dict[str, int]:
+        lengths = {}
+        for index in self._locals:
+            param, local = self.params[index], values[index]
+            inner = math.prod(length or 1 for length in self._unsized[param.name].lengths)
+            count = 0
+            if isinstance(local, Local):
+                element = local.dtype if param.dtype is void else param.dtype
+                count = -(-local.nbytes // (element.itemsize * inner))
+            lengths[param.name] = max(count, 1)
+        return lengths
+
+
+class _Plan:
+    __slots__ = ("grid", "group", "indirect", "start", "variant")
+
+    def __init__(
+        self, grid: Grid, group: Extent | None, start: Callable[[], object], variant: Variant | None
+    ) -> None:
+        self.grid, self.group, self.start = grid, group, start
+        self.variant = variant  # None if each launch has more to work out
+        self.indirect: Indirect | None = None
+
+
+def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
+    """Each launch pays for every line here."""
+    variant, start = plan.variant, plan.start
+    if variant is None:
+        variant = kernel._variant(plan.group, kernel._lengths(values))
+        if plan.indirect:
+            start = partial(plan.indirect.start, plan.indirect.check())
+    alive = variant._handle or kernel._live()  # until it has run, even if it is closed meanwhile
+    runner = kernel.context._runner
+    if not runner.is_here():
+        runner.jobs.put((variant.dispatch, (start, values, alive)))
+        if runner.jobs.qsize() > _MOST_JOBS:
+            runner.call(int)
+    elif runner.is_ready():
+        variant.dispatch(start, values, alive)
+    else:
+        runner.call(variant.dispatch, start, values, alive)
+    return Event(kernel.context) if with_event else None
+
+
+def _least_nbytes(declared: Declaration) -> int:
+    return shared_dtype(declared).itemsize * math.prod(length or 0 for length in declared.lengths)

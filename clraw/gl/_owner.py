@@ -1,0 +1,180 @@
+"""The thread that owns a context of ours.
+
+A context is current on one thread at a time. Binding it around each dispatch took 14.3 µs on an
+H100, and queueing the dispatch for a thread that keeps it current took 3.5. That thread also stays
+clear of a toolkit's context, and leaves the caller free for Ctrl-C.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import Any, TypeVar
+
+from clraw._core.errors import Unsupported
+from clraw._core.lifetime import process
+from clraw._core.waiting import SPIN_SECONDS, pause_after, wait_until
+from clraw.gl._current import Native, made_current
+from clraw.gl._driver import Lookup
+from clraw.gl._runner import Runner
+
+_T = TypeVar("_T")
+
+_SPIN_NANOSECONDS = 100_000
+_LAST_JOB_SECONDS = 30  # at exit: a software renderer crashes if it is unloaded in mid-dispatch
+
+_running: set[Owner] = set()
+
+
+class Owner(Runner):
+    """`open_context` makes a context current, and gives it with a function that disposes of it."""
+
+    def __init__(
+        self,
+        open_context: Callable[[], tuple[Native | None, Callable[[], object]]],
+        lookup: Lookup | None,
+    ) -> None:
+        super().__init__()
+        self._borrower: int | None = None
+        self._lending = threading.Lock()
+        self._is_stopped = False
+        opened: futures.Future[None] = futures.Future()
+        arguments = opened, open_context, lookup
+        self._thread = threading.Thread(None, self._run, "clraw-gl", arguments, daemon=True)
+        self._thread.start()
+        try:
+            opened.result()
+        except BaseException:
+            self.stop()
+            raise
+
+    def _run(self, opened: futures.Future[None], open_context: Any, lookup: Lookup | None) -> None:
+        with contextlib.ExitStack() as stack:
+            _running.add(self)
+            stack.callback(_running.discard, self)
+            try:
+                native, dispose = open_context()
+                stack.callback(dispose)
+                self._attach(native, lookup or native.lookup(), is_adopted=False)
+                if self.device._is_at_least((4, 3), (3, 2)):
+                    self.driver.keep_log()
+            except BaseException as error:
+                return opened.set_exception(error)
+            opened.set_result(None)
+            while not self._is_stopped:
+                self._perform(*self._next_job())
+
+    def _next_job(self) -> tuple[Callable[..., Any], Any]:
+        if self.jobs.empty():
+            self.driver.raw.glFlush()
+            start = time.monotonic()
+            while self._fences and self.jobs.empty():
+                waited = time.monotonic() - start
+                self.poll(_SPIN_NANOSECONDS if waited < SPIN_SECONDS else 0)
+                if self._fences and waited >= SPIN_SECONDS:
+                    with contextlib.suppress(queue.Empty):
+                        return self.jobs.get(timeout=pause_after(waited))
+        elif self._fences:
+            self.poll()
+        return self.jobs.get()
+
+    def is_here(self) -> bool:
+        return self._borrower == threading.get_ident()
+
+    def is_ready(self) -> bool:
+        if code := self.read_current() == self.value and self.driver.get_error():
+            self.driver.report_stale_errors(code)
+        return code is not False and self.jobs.empty()
+
+    def call(self, job: Callable[..., _T], *args: Any) -> _T:
+        if self.is_here() or threading.current_thread() is self._thread:
+            return super().call(job, *args)
+        future: futures.Future[_T] = futures.Future()
+        try:
+            self.defer(self._answer, future, job, args)
+            return future.result()
+        except BaseException:
+            if not future.cancel():  # after Ctrl-C, the job may still be using the caller's memory
+                futures.wait([future])
+            raise
+        finally:
+            del future  # or its exception would hold this frame, and so itself
+
+    def _answer(self, future: futures.Future[_T], job: Callable[..., _T], args: Any) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                result = job(*args)
+                self.driver.log_messages()
+            except BaseException as error:
+                future.set_exception(error.with_traceback(None))
+            else:
+                future.set_result(result)
+
+    def _serve(self) -> None:
+        if self.is_here():
+            super()._serve()
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        if self.native is None:
+            raise Unsupported("ctx.current()", self.device.name, "it needs EGL or GLX")
+        with contextlib.ExitStack() as stack:
+            if not self.is_here():
+                stack.enter_context(self._lending)
+                stack.enter_context(self._borrowed(self.native))
+            stack.enter_context(made_current(self.native))
+            yield
+
+    @contextlib.contextmanager
+    def _borrowed(self, native: Native) -> Iterator[None]:
+        released, returned = threading.Event(), threading.Event()
+        try:
+            self.defer(self._step_aside, native, released, returned)
+            released.wait()
+            self._borrower = threading.get_ident()
+            yield
+        finally:
+            self._borrower = None
+            returned.set()
+
+    def _step_aside(
+        self, native: Native, released: threading.Event, returned: threading.Event
+    ) -> None:
+        try:
+            native.unbind()
+        finally:
+            released.set()
+        returned.wait()
+        native.bind()
+        self.driver.report_stale_errors()
+
+    def stop(self) -> None:
+        self.defer(setattr, self, "_is_stopped", True)
+
+    def _wind_down(self, deadline: float) -> None:
+        """Wait for the jobs so far. Past the deadline, drop those that have not started."""
+
+        def is_idle() -> bool:
+            time.sleep(0)  # the thread needs the GIL
+            return bool(reached and not self._is_stopped) or not self._thread.is_alive()
+
+        reached: list[None] = []
+        self.defer(reached.append, None)
+        if self._borrower is None and not wait_until(is_idle, deadline - time.monotonic()):
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    self.jobs.get_nowait()
+            self.defer(reached.append, None)
+            wait_until(is_idle, _LAST_JOB_SECONDS)
+
+
+def _wind_down_all(deadline: float) -> None:
+    for owner in list(_running):
+        owner._wind_down(deadline)
+
+
+process.on_exit.insert(0, _wind_down_all)

@@ -1,0 +1,75 @@
+"""Copying part of an image to a buffer with a shader. GLES has no call that reads every format."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from clraw._core.box import Box
+from clraw._core.dtypes import u32
+from clraw._core.formats import Format
+from clraw._core.grid import in_three_axes
+from clraw._core.values import integer_range
+
+if TYPE_CHECKING:
+    from clraw.gl._buffer import Buffer
+    from clraw.gl._image import Image
+
+_GROUP = 64
+_MAX_GROUPS = 65535
+
+_SHADER = """
+layout(local_size_x = GROUP) in;
+layout(std430, binding = 0) writeonly buffer Words { uint words[]; };
+uniform highp SAMPLER image;
+uniform uvec3 corner, extent;
+uniform uint first_word;
+
+uint stored(uint index) {
+    uint pixel = index / CHANNELS, row = pixel / extent.x;
+    ivec3 at = ivec3(corner + uvec3(pixel % extent.x, row % extent.y, row / extent.y));
+    return BITS_OF(texelFetch(image, at.AXES, 0)[index % CHANNELS]);
+}
+
+void main() {
+    uint word = gl_GlobalInvocationID.x, packed_ = 0u;
+    if (word >= uint(words.length())) return;
+    for (int lane = 0; lane < 32 / BITS; lane++) {
+        uint index = (first_word + word) * uint(32 / BITS) + uint(lane);
+        if (index < extent.x * extent.y * extent.z * CHANNELS)
+            packed_ = bitfieldInsert(packed_, stored(index), lane * BITS, BITS);
+    }
+    words[word] = packed_;
+}
+"""
+
+
+def copy_texels(image: Image, box: Box, target: Buffer) -> None:
+    context, pixel_format = image.context, image._format
+    prefix = pixel_format.in_kernel.kind.strip("f")
+    kernel = context._helper(
+        _SHADER,
+        GROUP=_GROUP,
+        SAMPLER=f"{prefix}sampler{image.ndim}D",
+        AXES="xyz"[: image.ndim],
+        CHANNELS=f"{pixel_format.channels}u",
+        BITS=8 * pixel_format.scalar.itemsize,
+        **{"BITS_OF(v)": _bits_of(pixel_format)},
+    )
+    corner, extent = in_three_axes(box.origin[::-1], 0), in_three_axes(box.shape[::-1])
+    # Whole words go to a buffer of their own, in pieces that any device can bind and cover.
+    step = 4 * _GROUP * _MAX_GROUPS
+    for at in range(0, target.nbytes, step):
+        nbytes = min(step, target.nbytes - at)
+        words = context._allocate(u32, (-(-nbytes // 4),))
+        launch = kernel.over(words.size, pad=True)
+        launch(words, image=image, corner=corner, extent=extent, first_word=at // 4)
+        target._bytes(at, nbytes)._copy(words._bytes(0, nbytes))
+
+
+def _bits_of(pixel_format: Format) -> str:
+    scalar = pixel_format.scalar
+    if pixel_format.is_normalized:
+        return f"uint(int(round(v * {integer_range(scalar)[1]}.0)))"
+    if scalar.kind == "f":
+        return "floatBitsToUint(v)" if scalar.itemsize == 4 else "packHalf2x16(vec2(v, 0.0))"
+    return "uint(v)"

@@ -1,0 +1,87 @@
+"""Setting a uniform, of any type, from its packed value."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from clraw._core.dtypes import DType, Record, Repeated, boolean
+from clraw._core.errors import Unsupported
+from clraw._core.signature import OMITTED, Param
+from clraw.gl._driver import Driver
+from clraw.gl._reflection import Active, Variable
+from clraw.gl._types import NUMERICS
+
+_SUFFIXES = {
+    "float32": "fv",
+    "float64": "dv",
+    "int32": "iv",
+    "uint32": "uiv",
+    "bool": "iv",
+    "int64": "i64vARB",
+    "uint64": "ui64vARB",
+}
+
+
+def make_setter(driver: Driver, program: int, param: Param, active: Active) -> Callable[[Any], Any]:
+    """A job. The setter of an optional uniform takes OMITTED, for the value that it has now."""
+    parts = [_Part(driver, program, param.dtype, variable) for variable in active.variables]
+    if len(parts) == 1 and parts[0].is_whole and not param.optional:
+        return parts[0].store
+    initial = [part.fetch() for part in parts] if param.optional else []
+
+    def set_parts(packed: bytes) -> None:
+        values = initial if packed is OMITTED else [part.cut(packed) for part in parts]
+        for part, value in zip(parts, values, strict=True):
+            part.store(value)
+
+    return set_parts
+
+
+class _Part:
+    """What one call sets: a uniform, or one member of a struct."""
+
+    def __init__(self, driver: Driver, program: int, dtype: DType, variable: Variable) -> None:
+        self._driver, self._program, self._variable = driver, program, variable
+        scalar, rows, columns = numeric = NUMERICS[variable.type]
+        if scalar.name not in _SUFFIXES:
+            raise Unsupported(f"{variable.type} outside a block", "clraw")
+        self._suffix = _SUFFIXES[scalar.name]
+        self._is_bool = scalar is boolean
+        self._element_nbytes = numeric.as_uniform().itemsize
+        self._start = _offset(dtype, variable.path[1:])
+        self._nbytes = variable.array_size * self._element_nbytes
+        self.is_whole = not (self._start or self._is_bool)
+        shape = f"{rows}" if columns in (1, rows) else f"{columns}x{rows}"
+        name = f"glProgramUniform{'Matrix' if columns > 1 else ''}{shape}{self._suffix}"
+        place = program, variable.location, variable.array_size, *([False] * (columns > 1))
+        self.store = partial(driver.raw.bare(name, keep_gil=True), *place)
+
+    def cut(self, packed: bytes) -> bytes:
+        own = packed[self._start : self._start + self._nbytes].ljust(self._nbytes, b"\0")
+        return struct.pack(f"{len(own)}i", *own) if self._is_bool else own
+
+    def fetch(self) -> bytes:
+        gl, elements = self._driver.gl, []
+        for name in self._variable.element_names():
+            element = ctypes.create_string_buffer(
+                self._element_nbytes * (4 if self._is_bool else 1)
+            )
+            location = gl.glGetUniformLocation(self._program, name.encode())
+            getattr(gl, f"glGetUniform{self._suffix}")(self._program, location, element)
+            elements.append(element.raw)
+        return b"".join(elements)
+
+
+def _offset(dtype: DType, path: tuple[str | int, ...]) -> int:
+    offset = 0
+    for step in path:
+        if isinstance(dtype, Repeated):
+            offset, dtype = offset + int(step) * dtype.stride, dtype.element
+        elif isinstance(dtype, Record):
+            _, dtype, start = next(field for field in dtype.fields if field.name == step)
+            offset += start
+    return offset
