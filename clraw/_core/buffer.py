@@ -20,12 +20,12 @@ from clraw._core.dtypes import (
     Record,
     Repeated,
     Scalar,
-    as_dtype,
     as_shape,
     is_padded,
     nbytes_of,
     spaced,
     unwrap,
+    void,
 )
 from clraw._core.errors import StateError
 from clraw._core.lifetime import Handle
@@ -74,7 +74,7 @@ class Buffer(Memory):
 
     def view(self, dtype: DTypeLike) -> Self:
         """The same bytes as another type. The last axis grows or shrinks to fit."""
-        dtype = as_dtype(dtype)
+        dtype = self.context._dtype(dtype)
         try:
             if isinstance(dtype, Block) and dtype.tail:
                 tail_nbytes = max(self.nbytes - dtype.itemsize, -1)
@@ -134,7 +134,7 @@ class Buffer(Memory):
         return type(self)(self._live(), self.context, dtype, shape, self._base or self, offset)
 
     def _bytes(self, start: int, nbytes: int) -> Self:
-        return self._view(as_dtype("void"), (nbytes,), start)
+        return self._view(void, (nbytes,), start)
 
     def _overlaps(self, other: Buffer) -> bool:
         return (

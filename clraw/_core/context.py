@@ -9,7 +9,7 @@ import os
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar
 
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.buffer import Buffer
@@ -43,6 +43,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     """One device, with the memory and programs made for it. Closing it closes them."""
 
     device: Device
+    _layout_rule: ClassVar[str]
 
     def __init__(self, handle: Handle, submit: Submit, max_nbytes: int) -> None:
         super().__init__(handle)
@@ -115,7 +116,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
         """A buffer with a copy of host data, its values converted to `dtype` if that is given."""
-        wanted = None if dtype is None else as_dtype(dtype)
+        wanted = None if dtype is None else self._dtype(dtype)
         try:
             contents = contents_of(host, wanted)
         except WRONG_ARGUMENT as error:
@@ -124,7 +125,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
-        dtype, shape = as_dtype(dtype), as_shape(shape)
+        dtype, shape = self._dtype(dtype), as_shape(shape)
         if isinstance(dtype, Block) and dtype.tail:
             dtype, shape = dtype.sized(nbytes_of(void, shape)), ()
         return self._allocate(dtype, shape)
@@ -180,6 +181,9 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def timer(self) -> Timer:
         """`with ctx.timer() as t:`, and then `t.seconds` for the block's completed device work."""
         return Timer(self)
+
+    def _dtype(self, dtype: DTypeLike) -> DType:
+        return as_dtype(dtype)._laid_out(self._layout_rule)
 
     def _allocate(
         self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None = None

@@ -50,6 +50,10 @@ class DType:
         """The numbers that one element is known to hold."""
         return iter(())
 
+    def _laid_out(self, rule: str) -> DType:
+        """This as it lies in memory under "opencl", "std430" or "std140"."""
+        return self
+
     def __eq__(self, other: Any) -> bool:
         try:
             return self is other or self._identity == as_dtype(other)._identity

@@ -13,7 +13,7 @@ from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.context import Defines, Expand, Folders, live_contexts, source_text
 from clraw._core.devices import choose_device
-from clraw._core.dtypes import DType, DTypeLike, as_dtype, as_shape, nbytes_of
+from clraw._core.dtypes import DType, DTypeLike, as_shape, nbytes_of
 from clraw._core.errors import Error, StateError, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
@@ -42,6 +42,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     """
 
     device: Device
+    _layout_rule = "opencl"
 
     def __init__(self, device: Device | int | str | None = None) -> None:
         if not isinstance(device, Device):
@@ -114,7 +115,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         """An empty buffer in shared virtual memory, for data that holds pointers into itself."""
         if not self.device._has("svm_capabilities", c.CL_DEVICE_SVM_COARSE_GRAIN_BUFFER):
             raise Unsupported("shared virtual memory", self.device.name)
-        dtype, shape = as_dtype(dtype), as_shape(shape)
+        dtype, shape = self._dtype(dtype), as_shape(shape)
         nbytes = nbytes_of(dtype, shape)
         allocation = self._with_room(nbytes, allocate_shared, self._queue(), nbytes)
         return SharedBuffer(allocation, self, dtype, shape)

@@ -52,6 +52,7 @@ class Context(context.Context[Buffer, Image, Program]):
     """
 
     device: Device
+    _layout_rule = "std430"
 
     def __init__(
         self,
