@@ -24,7 +24,7 @@ class Local:
 
     def __init__(self, shape: int | Sequence[int], dtype: DTypeLike) -> None:
         self.shape = as_shape(shape)
-        self.dtype: DType = as_dtype(dtype)
+        self.dtype: DType = as_dtype(dtype)._laid_out("opencl")  # GL keeps its own a secret
         self.nbytes = nbytes_of(self.dtype, self.shape)
 
     def __repr__(self) -> str:

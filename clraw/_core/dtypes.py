@@ -54,11 +54,19 @@ class DType:
         """This as it lies in memory under "opencl", "std430" or "std140"."""
         return self
 
+    def _variants(self) -> Iterator[DType]:
+        """The layouts that this is known to have."""
+        yield self
+
+    def _describes(self, other: DType) -> bool:
+        return self._identity == other._identity
+
     def __eq__(self, other: Any) -> bool:
         try:
-            return self is other or self._identity == as_dtype(other)._identity
+            other = as_dtype(other)
         except TypeError:
             return NotImplemented
+        return self is other or self._describes(other) or other._describes(self)
 
     def __hash__(self) -> int:
         return hash(self._identity)
@@ -136,8 +144,9 @@ class Repeated(DType):
         return element._numpy_spec(), (self.count,)
 
     def _leaves(self) -> Iterator[Leaf]:
+        stride = 0 if self.count == 1 else self.stride  # which GL cannot always tell
         for leaf in self.element._leaves():
-            shape, strides = (self.count, *leaf.shape), (self.stride, *leaf.strides)
+            shape, strides = (self.count, *leaf.shape), (stride, *leaf.strides)
             yield leaf._replace(shape=shape, strides=strides)
 
 
@@ -196,6 +205,10 @@ class Record(DType):
             for leaf in member._leaves():
                 yield leaf._replace(path=(name, *leaf.path), offset=offset + leaf.offset)
 
+    def __hash__(self) -> int:
+        # By names alone, since a Struct equals each of its layouts.
+        return hash(frozenset(field.name for field in self.fields))
+
 
 class Block(Record):
     """A record that stands alone, as a GLSL block does, and may end in an array of any length.
@@ -237,6 +250,11 @@ boolean = Scalar("bool", "b", 1, "?")
 _SCALARS = (i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, c64, c128, boolean)
 _BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in (*_SCALARS, void)}
 _BY_KIND = {(scalar.kind, scalar.itemsize): scalar for scalar in _SCALARS}
+OPENCL_NAMES = {
+    **{i8: "char", i16: "short", i32: "int", i64: "long"},
+    **{u8: "uchar", u16: "ushort", u32: "uint", u64: "ulong"},
+    **{f16: "half", f32: "float", f64: "double"},
+}
 
 
 def scalar_of(kind: str, itemsize: int) -> Scalar:
