@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import os
 import time
 import weakref
@@ -24,20 +25,24 @@ class Handle:
     ctypes takes a Handle wherever it takes the value.
     """
 
-    __slots__ = ("_as_parameter_", "_release", "parent", "value")
+    __slots__ = ("_as_parameter_", "parent", "value")
     process: ClassVar[Process]
+    # By id. The collector finalizes a cycle in any order, and drivers crash if a parent goes first,
+    # so a parent is held from here, outside any cycle, until its child has been released.
+    _duties: ClassVar[dict[int, tuple[Callable[[int], object] | None, object]]] = {}
 
     def __init__(
         self, value: int, release: Callable[[int], object] | None = None, parent: object = None
     ) -> None:
-        self._release = release
         self.value = self._as_parameter_ = value
-        self.parent = parent  # held, so that it is released after this
+        self.parent = parent
+        self._duties[id(self)] = release, parent
 
     def __del__(self) -> None:
-        # Module globals may be gone at exit, so the flag is reached through the class.
-        if self._release and self.process.releases:
-            self._release(self.value)
+        # Module globals may be gone at exit, so all is reached through the class.
+        release, _parent = self._duties.pop(id(self), (None, None))
+        if release and self.process.releases:
+            release(self.value)
 
 
 class Resource:
@@ -124,6 +129,11 @@ class Process:
         self.is_forked, self.releases = True, False
         for callback in self.on_fork:
             callback()
+        # A driver's exit handlers would tear down what the parent still uses. With glibc, have
+        # the child end just before them, once Python has finished.
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "on_exit"):
+            libc.on_exit(libc._exit, None)
 
     def _exit(self) -> None:
         self.releases = False  # the system frees everything, and in a safe order

@@ -1,4 +1,4 @@
-"""Buffers: allocation, transfers, sub-buffers, mapping and shared virtual memory."""
+"""Buffers: transfers, sub-buffers, mapping and shared virtual memory."""
 
 from __future__ import annotations
 
@@ -10,23 +10,21 @@ from typing import TYPE_CHECKING, Any, Self
 
 from clraw._core import buffer
 from clraw._core.box import Box
-from clraw._core.errors import OutOfMemory, Unsupported
+from clraw._core.errors import Unsupported
 from clraw._core.grid import in_three_axes
-from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
 from clraw._core.signature import Param
 from clraw.api import opencl as c
-from clraw.cl._commands import release_when_idle
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, download, transfer, upload, wait_for
+from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
 _CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
-_FILL_NBYTES = 1 << 30  # NVIDIA is reported to fail on fills of 2 GiB
+_FILL_END = 1 << 31  # NVIDIA's fills write to wrong addresses beyond this
 _PATTERN_NBYTES = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
@@ -68,26 +66,26 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         memory = self._memory()
         return (ctypes.byref(ctypes.c_void_p(memory.value)), memory) if memory else None
 
-    def _chunks(self, step: int) -> Iterator[tuple[int, int]]:
+    def _chunks(self) -> Iterator[tuple[int, int]]:
+        step = _CHUNK_NBYTES
         return ((at, min(step, self.nbytes - at)) for at in range(0, self.nbytes, step))
 
     def _upload(self, packed: memoryview) -> None:
-        for at, nbytes in self._chunks(_CHUNK_NBYTES):
+        for at, nbytes in self._chunks():
             chunk, write = packed[at : at + nbytes], c.api.clEnqueueWriteBuffer
             upload(self._allocation(), chunk, write, self._offset + at, nbytes)
 
     def _download(self, packed: memoryview) -> None:
-        for at, nbytes in self._chunks(_CHUNK_NBYTES):
+        for at, nbytes in self._chunks():
             chunk, read = packed[at : at + nbytes], c.api.clEnqueueReadBuffer
-            download(self._allocation(), chunk, read, self._offset + at, nbytes)
+            move_now(self._allocation(), chunk, read, self._offset + at, nbytes)
 
     def _fill(self, pattern: bytes) -> None:
-        if len(pattern) not in _PATTERN_NBYTES or self._offset % len(pattern):
+        is_plain = len(pattern) in _PATTERN_NBYTES and not self._offset % len(pattern)
+        if not is_plain or self._offset + self.nbytes >= _FILL_END:
             return self._fill_by_doubling(pattern)
-        whole = self._allocation()
-        for at, nbytes in self._chunks(_FILL_NBYTES):
-            place = self._offset + at, nbytes
-            transfer([whole], c.api.clEnqueueFillBuffer, whole, pattern, len(pattern), *place)
+        whole, place = self._allocation(), (self._offset, self.nbytes)
+        transfer([whole], c.api.clEnqueueFillBuffer, whole, pattern, len(pattern), *place)
 
     def _copy(self, source: Self) -> None:
         both = source._allocation(), self._allocation()
@@ -140,25 +138,3 @@ class SharedBuffer(Buffer):
 
     def _maps_in_place(self) -> bool:
         return True
-
-
-def allocate(queue: Handle, nbytes: int, packed: memoryview | None = None) -> Allocation:
-    """New memory, of at least a byte: drivers refuse an empty buffer."""
-    flags, address = c.CL_MEM_READ_WRITE, None
-    if packed:
-        flags, address = flags | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
-    value = create(c.api.clCreateBuffer, queue.parent, flags, max(nbytes, 1), address)
-    return Allocation(value, c.api.clReleaseMemObject, queue, nbytes)
-
-
-def allocate_shared(queue: Handle, nbytes: int) -> Allocation:
-    context: Any = queue.parent
-    address = c.api.clSVMAlloc(context, c.CL_MEM_READ_WRITE, max(nbytes, 1), 0)
-    if not address:
-        raise OutOfMemory(f"clSVMAlloc found no room for {nbytes} bytes")
-    storage = Handle(address, lambda address: c.api.clSVMFree(context, address))
-    # A memory object over it lets every buffer operation work, and pass the same address.
-    value = create(c.api.clCreateBuffer, context, c.CL_MEM_USE_HOST_PTR, max(nbytes, 1), address)
-    memory = Handle(value, c.api.clReleaseMemObject, storage)
-    # clSVMFree does not wait for the commands that use the memory.
-    return Allocation(value, lambda _: release_when_idle(queue, memory), queue, nbytes)

@@ -22,11 +22,12 @@ from clraw._core.lifetime import Handle, process
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl import _building, _image, _program
-from clraw.cl._buffer import Buffer, SharedBuffer, allocate, allocate_shared
+from clraw.cl._buffer import Buffer, SharedBuffer
 from clraw.cl._commands import Watched, held, marker, settle
 from clraw.cl._device import Device, devices
 from clraw.cl._driver import array, create
 from clraw.cl._event import UserEvent
+from clraw.cl._heap import Heap
 from clraw.cl._image import Image
 from clraw.cl._info import Queried
 from clraw.cl._kernel import submit
@@ -52,7 +53,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self.device = device
         self._device_handle = device._live()
         handle = _open_context(device)
-        self._queue_handle: Handle | None = open_queue(handle, device)
+        self._open_heap: Heap | None = Heap(open_queue(handle, device), device)
         self._default_queue: weakref.ref[Queue] | None = None
         super().__init__(handle, submit, device.max_mem_alloc_size)
         self._limits = _limits(device)
@@ -69,11 +70,14 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     # Queues and events
 
-    def _queue(self) -> Handle:
-        queue = self._queue_handle
+    def _heap(self) -> Heap:
+        heap = self._open_heap
         self._live()
-        assert queue
-        return queue
+        assert heap
+        return heap
+
+    def _queue(self) -> Handle:
+        return self._heap().queue
 
     @property
     def queue(self) -> Queue:
@@ -96,20 +100,26 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def _unfinished(self) -> list[Handle]:
         queues = {it._handle for it in self._dependents() if isinstance(it, Queue)}
-        markers = map(marker, filter(None, queues | {self._queue_handle}))
+        queues.add(self._open_heap.queue if self._open_heap else None)
+        markers = map(marker, filter(None, queues))
         return [*markers, *self._watched.sweep()]
 
     def _drain(self) -> None:
         for event in self._unfinished():
             settle(event)
         self._watched.sweep()
+        self._heap().sweep()
+
+    def _waited(self) -> None:
+        super()._waited()
+        self._heap().sweep()
 
     # Memory
 
     def _new_buffer(
         self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
     ) -> Buffer:
-        return Buffer(allocate(self._queue(), nbytes_of(dtype, shape), packed), self, dtype, shape)
+        return Buffer(self._heap().buffer(nbytes_of(dtype, shape), packed), self, dtype, shape)
 
     def svm(self, shape: int | Sequence[int], dtype: DTypeLike) -> SharedBuffer:
         """An empty buffer in shared virtual memory, for data that holds pointers into itself."""
@@ -117,7 +127,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
             raise Unsupported("shared virtual memory", self.device.name)
         dtype, shape = self._dtype(dtype), as_shape(shape)
         nbytes = nbytes_of(dtype, shape)
-        allocation = self._with_room(nbytes, allocate_shared, self._queue(), nbytes)
+        allocation = self._with_room(nbytes, self._heap().shared, nbytes)
         return SharedBuffer(allocation, self, dtype, shape)
 
     def _image_formats(self, ndim: int) -> list[str]:
@@ -125,7 +135,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
         pixels.check_on(self, _image.largest_extent(self.device, pixels.ndim))
-        return Image(_image.allocate_image(self._queue(), pixels, packed), self, pixels)
+        return Image(_image.allocate_image(self, pixels, packed), self, pixels)
 
     def _pass(self, argument: Local | Sampler | Null) -> Any:
         if not isinstance(argument, Sampler):
@@ -170,7 +180,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def close(self) -> None:
         super().close()
-        self._queue_handle = None
+        self._open_heap = None
         self._samplers.clear()
 
 

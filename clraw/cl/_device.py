@@ -39,7 +39,7 @@ class _Hardware(Resource, Queried):
 
     def close(self) -> None:
         """Free a sub-device. Others have nothing to free, and stay usable."""
-        if self._handle and self._handle._release:
+        if self._handle and self._handle.parent:
             super().close()
 
     def __eq__(self, other: object) -> bool:

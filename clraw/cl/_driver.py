@@ -10,9 +10,12 @@ from clraw._core.errors import DriverError, Error, OutOfMemory
 from clraw.api import opencl as c
 
 _OUT_OF_MEMORY = (c.CL_MEM_OBJECT_ALLOCATION_FAILURE, c.CL_OUT_OF_HOST_MEMORY)
+_NVIDIA_BAD_ACCESS = -9999
 
 
 def failure(function: str, code: int, detail: str = "") -> Error:
+    if code == _NVIDIA_BAD_ACCESS:
+        detail = "a kernel read or wrote outside its memory, and this context is lost"
     error = DriverError(function, code, c.error_name(code), detail)
     return OutOfMemory(str(error)) if code in _OUT_OF_MEMORY else error
 

@@ -12,7 +12,6 @@ from clraw._core.dtypes import nbytes_of
 from clraw._core.errors import Unsupported
 from clraw._core.formats import FORMATS, Format
 from clraw._core.grid import in_three_axes
-from clraw._core.host import address_of
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
@@ -21,8 +20,9 @@ from clraw.api import opencl as c
 from clraw.cl._buffer import Buffer
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
+from clraw.cl._heap import with_contents
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, download, transfer, upload
+from clraw.cl._transfers import Allocation, move_now, transfer, upload
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -53,7 +53,7 @@ class Image(
         upload(self._allocation(), packed, c.api.clEnqueueWriteImage, *_place(self._whole), 0, 0)
 
     def _download(self, packed: memoryview) -> None:
-        download(self._allocation(), packed, c.api.clEnqueueReadImage, *_place(self._whole), 0, 0)
+        move_now(self._allocation(), packed, c.api.clEnqueueReadImage, *_place(self._whole), 0, 0)
 
     def _from_buffer(self, box: Box, source: Buffer) -> None:
         source = source._duplicate() if source._offset % self._pixel_nbytes else source
@@ -105,15 +105,12 @@ def largest_extent(device: Device, ndim: int) -> tuple[int, ...]:
     return tuple(device._ask(f"image{max(ndim, 2)}d_max_{side}") for side in sides)
 
 
-def allocate_image(queue: Handle, pixels: Pixels, packed: memoryview | None) -> Allocation:
-    flags, address = c.CL_MEM_READ_WRITE, None
-    if packed:
-        flags, address = flags | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
+def allocate_image(context: Context, pixels: Pixels, packed: memoryview | None) -> Allocation:
+    flags, address = with_contents(packed)
     codes = ctypes.byref(c.cl_image_format(*_codes(pixels.format)))
     geometry = ctypes.byref(c.cl_image_desc(_TYPES[pixels.ndim], *pixels.extent))
-    value = create(c.api.clCreateImage, queue.parent, flags, codes, geometry, address)
-    nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
-    return Allocation(value, c.api.clReleaseMemObject, queue, nbytes)
+    value = create(c.api.clCreateImage, context._live(), flags, codes, geometry, address)
+    return context._heap().own(value, nbytes_of(pixels.format.scalar, pixels.shape))
 
 
 def make_sampler(context: Handle, device: Device, sampler: Sampler) -> Handle:

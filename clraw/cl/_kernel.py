@@ -206,7 +206,8 @@ def _limits(handle: Handle, context: Context) -> Limits:
         for name in ("work_group_size", "compile_work_group_size", "local_mem_size")
     )
     return limits._replace(
-        group_items=group_items,
+        # NVIDIA says 256 for every kernel, and runs up to the device's limit if registers allow.
+        group_items=limits.group_items if "NVIDIA" in context.device.vendor else group_items,
         local_nbytes=limits.local_nbytes - local_nbytes,
         required_group=required_group if any(required_group) else None,
     )

@@ -4,29 +4,19 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from clraw._core import dtypes
-from clraw._core.dtypes import DType, vec, void
+from clraw._core.dtypes import DType, Field, Record, vec, void
 from clraw._core.errors import DriverError
+from clraw._core.layout import with_lanes
 from clraw._core.lifetime import Handle
 from clraw._core.signature import Param
+from clraw._core.structs import OPENCL_NAMES
 from clraw.api import opencl as c
 from clraw.cl._info import QUERIES
 
-SCALARS = {
-    "char": dtypes.i8,
-    "uchar": dtypes.u8,
-    "short": dtypes.i16,
-    "ushort": dtypes.u16,
-    "int": dtypes.i32,
-    "uint": dtypes.u32,
-    "long": dtypes.i64,
-    "ulong": dtypes.u64,
-    "half": dtypes.f16,
-    "float": dtypes.f32,
-    "double": dtypes.f64,
-}
+SCALARS = {name: scalar for scalar, name in OPENCL_NAMES.items()}
 NUMBERS: dict[str, DType] = {
     f"{name}{lanes or ''}": vec(scalar, lanes) if lanes else scalar
     for name, scalar in SCALARS.items()
@@ -68,6 +58,10 @@ class Reported(NamedTuple):
         """The type of what is passed or pointed to, as source text."""
         if self.space and not self.access and not self.type.endswith("*"):  # a pointer's typedef
             return f"__typeof__(*({self.type})0)"
+        return self.type_name
+
+    @property
+    def type_name(self) -> str:
         return self.type.removesuffix("*").strip()
 
     @property
@@ -79,8 +73,11 @@ class Reported(NamedTuple):
         return " ".join(filter(None, [*qualifiers, self.type, self.name])) if self.type else ""
 
 
-# What each unresolved element stands for: the name of a built-in type, or a struct's size.
-Typedefs = Mapping[str, str | int]
+# What a type stands for, as plain data that a saved program can hold: a built-in type's name, the
+# size of a struct whose members are unknown, or a struct as
+# {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}.
+Meaning: TypeAlias = str | int | dict[str, Any]
+Typedefs = Mapping[str, Meaning]
 
 
 def reported_params(kernel: Handle) -> list[Reported]:
@@ -107,11 +104,11 @@ def _reported(kernel: Handle, index: int) -> Reported:
 
 
 def _space_by_trial(kernel: Handle, index: int) -> str:
-    """Only local memory takes any size with no value, and only a pointer takes a null."""
-    if c.api.clSetKernelArg(kernel, index, 1, None) == c.CL_SUCCESS:
-        return "local"
-    takes_null = not c.api.clSetKernelArg(kernel, index, ctypes.sizeof(ctypes.c_void_p), None)
-    return "global" if takes_null else ""
+    """Only a pointer can be set with no value, and only one to local memory refuses a value."""
+    nbytes, null = ctypes.sizeof(ctypes.c_void_p), ctypes.c_void_p()
+    if c.api.clSetKernelArg(kernel, index, nbytes, None) != c.CL_SUCCESS:
+        return ""
+    return "local" if c.api.clSetKernelArg(kernel, index, nbytes, ctypes.byref(null)) else "global"
 
 
 def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Param:
@@ -122,10 +119,7 @@ def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Pa
         return param._replace(kind="image", writable=reported.access != "read_only", ndim=ndim)
     if meaning == SAMPLER:
         return param._replace(kind="sampler")
-    if isinstance(meaning, int):
-        param = param._replace(dtype=dtypes.Record(_struct_name(reported), meaning))
-    else:
-        param = param._replace(dtype=_BUILT_IN.get(meaning, void))
+    param = param._replace(dtype=_dtype_of(meaning, reported.type_name))
     if reported.space == "local":
         return param._replace(kind="local", writable=True)
     if reported.space == "constant":
@@ -135,5 +129,13 @@ def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Pa
     return param
 
 
-def _struct_name(reported: Reported) -> str:
-    return reported.type.removesuffix("*").strip()
+def _dtype_of(meaning: Meaning, struct_name: str) -> DType:
+    if isinstance(meaning, str):
+        return _BUILT_IN.get(meaning, void)
+    if isinstance(meaning, int):
+        return Record(struct_name, meaning)
+    fields = (
+        Field(name, with_lanes(_dtype_of(member, f"{struct_name}.{name}"), tuple(lengths)), offset)
+        for name, offset, member, lengths in meaning["members"]
+    )
+    return Record(struct_name, meaning["nbytes"], tuple(fields))

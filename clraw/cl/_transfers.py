@@ -46,42 +46,25 @@ def wait_for(allocation: Allocation) -> None:
 def upload(
     allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
 ) -> None:
-    """Run `function(queue, memory, blocking, *place, address, ...)` on the user's bytes."""
-    if packed.nbytes <= _SMALL_NBYTES:
-        _start_private(allocation, memoryview(bytearray(packed)), function, place)
-    else:
-        _run_blocking(allocation, packed, function, place)
-
-
-def download(
-    allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
-) -> None:
-    """Like `upload`. The user's memory is never written after an interrupt."""
-    if packed.nbytes <= _SMALL_NBYTES:
-        private = memoryview(bytearray(packed.nbytes))
-        event = _start_private(allocation, private, function, place)
-        settle(event)
-        raise_failure(event, function.__name__)
-        packed[:] = private
-    else:
-        _run_blocking(allocation, packed, function, place)
-
-
-def _start_private(
-    allocation: Allocation, private: memoryview, function: Callable[..., int], place: Sequence[Any]
-) -> Handle:
+    """Like `move_now`, but a small write takes a private copy, and so need not wait."""
+    if packed.nbytes > _SMALL_NBYTES:
+        return move_now(allocation, packed, function, *place)
+    private = memoryview(bytearray(packed))
     try:
         event = transfer([allocation], function, allocation, False, *place, address_of(private))
         held.add(event, private)
     except KeyboardInterrupt:  # the command may have started all the same
         held.add(marker(allocation.queue), private)
         raise
-    return event
 
 
-def _run_blocking(
-    allocation: Allocation, packed: memoryview, function: Callable[..., int], place: Sequence[Any]
+def move_now(
+    allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
 ) -> None:
+    """Run `function(queue, memory, blocking, *place, address, ...)` on the user's bytes.
+
+    It starts only when nothing is ahead of it, so nothing is left to write there after Ctrl-C.
+    """
     wait_for(allocation)
     event = transfer([allocation], function, allocation, True, *place, address_of(packed))
     raise_failure(event, function.__name__)

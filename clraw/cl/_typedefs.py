@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import re
-import struct
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import BuildError
 from clraw._core.lifetime import Handle
 from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
-from clraw.cl._buffer import allocate
 from clraw.cl._commands import enqueue, raise_failure, settle
 from clraw.cl._driver import call, create, sizes
+from clraw.cl._info import QUERIES
+from clraw.cl._members import Shape, Structs
 from clraw.cl._queue import open_queue
-from clraw.cl._reflection import IMAGES, NUMBERS, SAMPLER, Reported, Typedefs
+from clraw.cl._reflection import IMAGES, NUMBERS, SAMPLER, Meaning, Reported, Typedefs
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -28,18 +29,25 @@ _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 def resolve_typedefs(
     context: Context, params: Collection[Reported], build_with: Callable[[str], Handle]
-) -> dict[str, str | int]:
+) -> dict[str, Meaning]:
     """`build_with(text)` builds the program again with `text` after its source."""
     unresolved = {param.element: param for param in params if not param.is_resolved}
-    if not unresolved:
-        return {}
+    probe = _Probe(context, build_with)
+    # A type that spoils a probe, as an incomplete struct does, keeps the meaning that it had.
+    meanings = _each(probe.types, list(unresolved.values()))
+    structs = [unresolved[name] for name, it in meanings.items() if isinstance(it, int)]
+    return meanings | _each(probe.members, structs)
+
+
+def _each(
+    ask: Callable[[list[Reported]], dict[str, Meaning]], params: list[Reported]
+) -> dict[str, Meaning]:
+    """Ask about all at once, or if that does not build, about as many as will."""
     try:
-        return _probe(context, list(unresolved.values()), build_with)
+        return ask(params) if params else {}
     except BuildError:
-        if len(unresolved) == 1:
-            return {}  # such as an incomplete struct, which then counts as void
-    found = (resolve_typedefs(context, [param], build_with) for param in unresolved.values())
-    return {name: meaning for one in found for name, meaning in one.items()}
+        half = len(params) // 2
+        return _each(ask, params[:half]) | _each(ask, params[half:]) if half else {}
 
 
 def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) -> list[Reported]:
@@ -57,7 +65,7 @@ def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) ->
 def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) -> Source:
     """The source with built-in types in the declarations of these images and samplers."""
     for param in params:
-        meaning = typedefs.get(param.element)
+        meaning = str(typedefs.get(param.element))
         if meaning != SAMPLER and meaning not in IMAGES:
             continue
         name, typedef = re.escape(param.name), re.escape(param.type)
@@ -67,52 +75,109 @@ def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) ->
     return source
 
 
-def _probe(
-    context: Context, params: list[Reported], build_with: Callable[[str], Handle]
-) -> dict[str, str | int]:
-    extensions = context.device.extensions
-    candidates = [list(_candidates(param, extensions)) for param in params]
-    answers = []
-    for param, names in zip(params, candidates, strict=True):
-        tests = (
-            f"__builtin_types_compatible_p({param.element}, {param.access} {name}) ? {number} : "
-            for number, name in enumerate(names, 1)
-        )
-        answers += ["".join(tests) + "0", "0" if param.access else f"sizeof({param.element})"]
-    enabled = extensions & set(_EXTENSIONS.values())
-    lines = [
-        *(f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(enabled)),
-        f"__kernel void {_KERNEL}(__global unsigned *{_KERNEL}_out) {{",
-        *(f"    {_KERNEL}_out[{index}] = {answer};" for index, answer in enumerate(answers)),
-        "}",
-    ]
-    replies = struct.iter_unpack(
-        "II", _run(context, build_with("\n".join(lines)), 4 * len(answers))
+class _Probe:
+    """Puts constant expressions to the compiler, in a kernel after the program's own source."""
+
+    def __init__(self, context: Context, build_with: Callable[[str], Handle]) -> None:
+        self._context, self._build_with = context, build_with
+        self._program: Handle | None = None
+
+    def types(self, params: list[Reported]) -> dict[str, Meaning]:
+        """The built-in type of each parameter, or else its size."""
+        candidates = [self._candidates(param) for param in params]
+        questions = []
+        for param, names in zip(params, candidates, strict=True):
+            nbytes = "0" if param.access else f"sizeof({param.element})"
+            questions += [_which(param.element, names, param.access), nbytes]
+        answers = self._ask(questions)
+        return {
+            param.element: names[number - 1] if number else nbytes or "void"
+            for param, names, number, nbytes in zip(
+                params, candidates, answers[::2], answers[1::2], strict=True
+            )
+        }
+
+    def members(self, params: list[Reported]) -> dict[str, Meaning]:
+        """The layout of each struct whose members can all be named, and all hold numbers."""
+        assert self._program
+        structs = Structs(QUERIES["clGetProgramInfo"]["source"].ask(self._program) or "")
+        shapes = {param.element: structs.shape_of(param.type_name) for param in params}
+        shapes = {name: shape for name, shape in shapes.items() if shape.members and not shape.rank}
+        if not shapes:
+            return {}
+        names = [*self._numbers(), "bool"]
+        questions = (it for name in shapes for it in _about(name, shapes[name], names))
+        answers = iter(self._ask(list(questions)))
+        found = {name: _layout(answers, shape, names) for name, shape in shapes.items()}
+        return {name: layout for name, layout in found.items() if layout}
+
+    def _candidates(self, param: Reported) -> list[str]:
+        if not param.access:
+            return [*self._numbers(), "bool" if param.space else SAMPLER]
+        writes_volumes = "cl_khr_3d_image_writes" in self._context.device.extensions
+        most = 3 if writes_volumes or param.access == "read_only" else 2
+        return [name for name, ndim in IMAGES.items() if ndim <= most]
+
+    def _numbers(self) -> Iterator[str]:
+        for name in NUMBERS:
+            needed = _EXTENSIONS.get(name.rstrip("123468"))
+            if needed is None or needed in self._context.device.extensions or name == "half":
+                yield name
+        yield "signed char"  # which C keeps apart from char
+
+    def _ask(self, questions: list[str]) -> list[int]:
+        enabled = self._context.device.extensions & set(_EXTENSIONS.values())
+        lines = [
+            *(f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(enabled)),
+            f"__kernel void {_KERNEL}(__global unsigned *{_KERNEL}_out) {{",
+            *(f"    {_KERNEL}_out[{index}] = {it};" for index, it in enumerate(questions)),
+            "}",
+        ]
+        self._program = self._build_with("\n".join(lines))
+        return list(memoryview(_run(self._context, self._program, 4 * len(questions))).cast("I"))
+
+
+def _which(type_text: str, names: list[str], access: str = "") -> str:
+    """An expression for the place of a type among `names`, from 1, or 0 if it is none of them."""
+    tests = (
+        f"__builtin_types_compatible_p({type_text}, {access} {name}) ? {number} : "
+        for number, name in enumerate(names, 1)
     )
-    return {
-        param.element: names[number - 1] if number else nbytes or "void"
-        for param, names, (number, nbytes) in zip(params, candidates, replies, strict=True)
-    }
+    return "".join(tests) + "0"
 
 
-def _candidates(param: Reported, extensions: set[str]) -> Iterator[str]:
-    if param.access:
-        is_written = param.access != "read_only" and "cl_khr_3d_image_writes" not in extensions
-        yield from (name for name in IMAGES if not (is_written and IMAGES[name] == 3))
-        return
-    for name in NUMBERS:
-        needed = _EXTENSIONS.get(name.rstrip("123468"))
-        if needed is None or needed in extensions or name == "half":
-            yield name
-    yield "signed char"  # which C keeps apart from char
-    yield "bool" if param.space else SAMPLER
+def _about(struct: str, shape: Shape, names: list[str]) -> Iterator[str]:
+    """The questions about a struct, in the order in which `_layout` reads their answers."""
+    yield from (f"sizeof({struct})", f"__alignof__({struct})")
+    for name, member in shape.members:
+        value = f"(({struct} *)0)->{name}"
+        yield from (f"__builtin_offsetof({struct}, {name})", f"__alignof__({value})")
+        yield from (f"sizeof({value}{'[0]' * depth})" for depth in range(member.rank + 1))
+        element = f"__typeof__({value}{'[0]' * member.rank})"
+        yield from _about(element, member, names) if member.members else [_which(element, names)]
+
+
+def _layout(answers: Iterator[int], shape: Shape, names: list[str]) -> dict[str, Any] | None:
+    nbytes, struct_alignment = next(answers), next(answers)
+    members, end, is_whole = [], 0, True
+    for name, member in shape.members:
+        offset, alignment = next(answers), next(answers)
+        extents = list(islice(answers, member.rank + 1))
+        meaning = _layout(answers, member, names) if member.members else ["", *names][next(answers)]
+        lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
+        members.append([name, offset, meaning, lengths])
+        # A gap that alignment does not explain is a member that a macro hid.
+        is_whole &= bool(meaning) and 0 <= offset - end < alignment
+        end = offset + extents[0]
+    is_whole &= nbytes - end < struct_alignment
+    return {"nbytes": nbytes, "members": members} if is_whole else None
 
 
 def _run(context: Context, program: Handle, nbytes: int) -> bytes:
     # On a queue of its own, since the context's may be busy, or held back by a user event.
     queue = open_queue(context._live(), context.device)
     kernel = Handle(create(c.api.clCreateKernel, program, _KERNEL.encode()), c.api.clReleaseKernel)
-    memory, reply = allocate(queue, nbytes), ctypes.create_string_buffer(nbytes)
+    memory, reply = context._heap().buffer(nbytes, None), ctypes.create_string_buffer(nbytes)
     pointer = ctypes.c_void_p(memory.value)
     call(c.api.clSetKernelArg, kernel, 0, ctypes.sizeof(pointer), ctypes.byref(pointer))
     event = enqueue(queue, c.api.clEnqueueNDRangeKernel, kernel, 1, None, sizes([1]), sizes([1]))

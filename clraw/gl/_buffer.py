@@ -19,17 +19,8 @@ if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _SMALL_NBYTES = 64 << 10  # up to here an upload takes a private copy, and need not wait
-_CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
+_CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
-
-# glClearBufferSubData's words for each size of pattern.
-_PATTERNS = {
-    1: (g.GL_R8UI, g.GL_RED_INTEGER, g.GL_UNSIGNED_BYTE),
-    2: (g.GL_R16UI, g.GL_RED_INTEGER, g.GL_UNSIGNED_SHORT),
-    4: (g.GL_R32UI, g.GL_RED_INTEGER, g.GL_UNSIGNED_INT),
-    8: (g.GL_RG32UI, g.GL_RG_INTEGER, g.GL_UNSIGNED_INT),
-    16: (g.GL_RGBA32UI, g.GL_RGBA_INTEGER, g.GL_UNSIGNED_INT),
-}
 
 _as_size: Any = ctypes.c_ssize_t.from_param
 
@@ -69,9 +60,8 @@ class Buffer(buffer.Buffer):
             self.context._call(self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES])
 
     def _fill(self, pattern: bytes) -> None:
-        if self.context.device.es or len(pattern) not in _PATTERNS or self._offset % len(pattern):
-            return self._fill_by_doubling(pattern)
-        self.context._post(self._clear, self._live(), pattern)
+        # GLES has no call for this, and NVIDIA's takes ten times as long.
+        self._fill_by_doubling(pattern)
 
     def _copy(self, source: Self) -> None:
         self.context._post(self._copy_runs, self._live(), source._live(), source, [(0, 0)], None)
@@ -88,23 +78,20 @@ class Buffer(buffer.Buffer):
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
     def _read(self, whole: Handle, at: int, packed: memoryview) -> None:
-        gl, place = self.context._gl, (self._offset + at, len(packed))
-        target = self.context._bindings.buffer("COPY_READ", whole.value)
-        if not self.context.device.es:
-            return gl.glGetBufferSubData(target, *place, address_of(packed))
-        address = gl.glMapBufferRange(target, *place, g.GL_MAP_READ_BIT)
+        gl, bind, start = self.context._gl, self.context._bindings.buffer, self._offset + at
+        target = bind("COPY_READ", whole.value)
+        if self.context.device.kind != "cpu":
+            # NVIDIA moves a buffer that is read to host memory for good, so we read another.
+            source, target = target, bind("COPY_WRITE", self.context._outbox().value)
+            gl.glCopyBufferSubData(source, target, start, 0, len(packed))
+            start = 0
+        address = gl.glMapBufferRange(target, start, len(packed), g.GL_MAP_READ_BIT)
         try:
             ctypes.memmove(address_of(packed), address or 0, len(packed))
         finally:
             is_intact = gl.glUnmapBuffer(target)
         if not is_intact:
             raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
-
-    def _clear(self, whole: Handle, pattern: bytes) -> None:
-        target = self.context._bindings.buffer("COPY_WRITE", whole.value)
-        stored, channels, scalar = _PATTERNS[len(pattern)]
-        place = self._offset, self.nbytes
-        self.context._gl.glClearBufferSubData(target, stored, *place, channels, scalar, pattern)
 
     def _copy_runs(
         self, whole: Handle, other: Handle, source: Self, runs: Any, nbytes: int | None
@@ -121,7 +108,16 @@ def allocate(context: Context, nbytes: int, packed: memoryview | None) -> Handle
     gl = context._gl
     whole = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
     target = context._bindings.buffer("COPY_WRITE", whole.value)
-    gl.glBufferData(target, max(nbytes + -nbytes % _PADDING, _PADDING), None, g.GL_DYNAMIC_DRAW)
+    gl.glBufferData(target, max(nbytes + -nbytes % _PADDING, _PADDING), None, g.GL_STATIC_DRAW)
     if packed:
         gl.glBufferSubData(target, 0, nbytes, address_of(packed))
     return whole
+
+
+def allocate_outbox(context: Context) -> Handle:
+    """A job: the buffer that reads pass through."""
+    gl = context._gl
+    outbox = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
+    target = context._bindings.buffer("COPY_WRITE", outbox.value)
+    gl.glBufferData(target, _CHUNK_NBYTES, None, g.GL_STREAM_READ)
+    return outbox

@@ -20,7 +20,7 @@ from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
 from clraw.gl import _egl, _image
-from clraw.gl._buffer import Buffer, allocate
+from clraw.gl._buffer import Buffer, allocate, allocate_outbox
 from clraw.gl._building import with_version
 from clraw.gl._current import Native, current_native
 from clraw.gl._device import Device, devices
@@ -33,6 +33,8 @@ from clraw.gl._runner import Guest, Runner
 from clraw.gl._scanner import split_kernels
 
 _T = TypeVar("_T")
+
+_VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
 
 
 class Program(program.Program[Kernel]):
@@ -91,7 +93,8 @@ class Context(context.Context[Buffer, Image, Program]):
     def _start(self, runner: Runner) -> None:
         self._runner, self._gl, self._bindings = runner, runner.driver.gl, runner.bindings
         self.device = device = runner.device
-        super().__init__(Handle(runner.value, lambda _: runner.stop()), submit, _largest(device))
+        handle = Handle(runner.value, lambda _: runner.stop())
+        super().__init__(handle, submit, runner.call(_largest_nbytes, runner))
         self._limits = Limits(
             group_items=device.max_compute_work_group_invocations,
             group=device.max_compute_work_group_size,
@@ -106,6 +109,7 @@ class Context(context.Context[Buffer, Image, Program]):
             "ATOMIC_COUNTER": 4,
         }
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
+        self._outbox_handle: Handle | None = None
         self._samplers: dict[Sampler, Handle] = {}
         self._helpers: dict[object, Kernel] = {}
         self._after_wait.append(runner.raise_failure)
@@ -147,6 +151,10 @@ class Context(context.Context[Buffer, Image, Program]):
     ) -> Buffer:
         whole = self._call(allocate, self, nbytes_of(dtype, shape), packed)
         return Buffer(whole, self, dtype, shape)
+
+    def _outbox(self) -> Handle:
+        self._outbox_handle = outbox = self._outbox_handle or allocate_outbox(self)
+        return outbox
 
     def _image_formats(self, ndim: int) -> list[str]:
         return _image.usable_formats(self.device, ndim)
@@ -192,6 +200,7 @@ class Context(context.Context[Buffer, Image, Program]):
 
     def close(self) -> None:
         super().close()
+        self._outbox_handle = None
         self._samplers.clear()
         self._helpers.clear()
 
@@ -217,6 +226,11 @@ def _open_with(
     return native, lambda: (made, native and native.unbind())
 
 
-def _largest(device: Device) -> int:
-    """GL has no query for this. Mesa counts a buffer's bytes in 32 bits, with a sign in places."""
-    return 2**31 - 16 if "Mesa" in device.version else 2**37
+def _largest_nbytes(runner: Runner) -> int:
+    """A job. GL has no such limit, and NVIDIA takes minutes over a buffer that does not fit."""
+    device = runner.device
+    if "Mesa" in device.version:  # which counts a buffer's bytes in 32 bits, with a sign in places
+        return 2**31 - 16
+    if "GL_NVX_gpu_memory_info" in device.extensions:
+        return 1024 * runner.driver.integer(_VIDEO_MEMORY_KIB)
+    return 2**34

@@ -119,7 +119,9 @@ def test_a_linked_kernel_may_get_its_name_from_a_macro(cl_ctx):
 
 def test_a_link_error_names_the_missing_function(cl_ctx):
     part = cl_ctx.compile("int absent(void); " + STORE, defines={"VALUE": "absent()"})
-    with pytest.raises(clraw.BuildError, match="absent"):
+    # NVIDIA gives no program, and so no log, for a link that fails.
+    cause = "no log" if "NVIDIA" in cl_ctx.device.vendor else "absent"
+    with pytest.raises(clraw.BuildError, match=cause):
         cl_ctx.link([part])
     assert stored(cl_ctx.link([part, cl_ctx.compile("int absent(void) { return 3; }")])) == 3
 

@@ -117,6 +117,10 @@ def test_images_and_samplers(cl_ctx, typed):
 def test_a_written_image(cl_ctx):
     source = """typedef write_only image2d_t canvas;
         kernel void paint(canvas to) { write_imagef(to, (int2)(0, 0), (float4)(7)); }"""
+    if "NVIDIA" in cl_ctx.device.vendor:  # whose compiler loses an access qualifier in a typedef
+        with pytest.raises(clraw.BuildError, match="image type"):
+            cl_ctx.build(source)
+        return
     image = cl_ctx.empty_image((1, 1), "rgba32f")
     cl_ctx.build(source).paint.over(image)(image)
     assert image.tolist() == [[[7] * 4]]

@@ -1,0 +1,98 @@
+"""Getting memory objects from the driver, and giving them back without waiting for the device."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from functools import cached_property
+from typing import Any
+
+from clraw._core.errors import Error, OutOfMemory
+from clraw._core.host import address_of
+from clraw._core.lifetime import Handle
+from clraw.api import opencl as c
+from clraw.cl._commands import enqueue, marker, release_when_idle, settle, status_of
+from clraw.cl._device import Device
+from clraw.cl._driver import create
+from clraw.cl._queue import open_queue
+from clraw.cl._transfers import Allocation
+
+_LARGE_NBYTES = 1 << 20
+_IDLE_SECONDS = 0.0002  # for a marker to pass through a GPU's empty queue
+_MOST_DROPPED = 4096
+
+
+class Heap:
+    """One context's allocations."""
+
+    def __init__(self, queue: Handle, device: Device) -> None:
+        self.queue, self._device = queue, device
+        self._context: Any = queue.parent
+        self._is_host = device.kind == "cpu"
+        self._most_dropped_nbytes = device.global_mem_size // 8
+        self._dropped: list[Handle] = []
+        self._dropped_nbytes = 0
+        self._marker: Handle | None = None
+
+    @cached_property
+    def _side_queue(self) -> Handle:
+        return open_queue(self._context, self._device)
+
+    def buffer(self, nbytes: int, packed: memoryview | None) -> Allocation:
+        # NVIDIA takes five times as long over COPY_HOST_PTR as over a write, and finds room for a
+        # buffer only at its first use. A queue of our own does either now, whatever else runs.
+        is_eager = nbytes >= _LARGE_NBYTES and not self._is_host
+        flags, address = with_contents(None if is_eager else packed)
+        value = create(c.api.clCreateBuffer, self._context, flags, max(nbytes, 1), address)
+        memory = self.own(value, nbytes)
+        if is_eager and packed:
+            place = 0, nbytes, address_of(packed)
+            enqueue(self._side_queue, c.api.clEnqueueWriteBuffer, memory, True, *place)
+        elif is_eager:
+            listed, flags = ctypes.c_void_p(value), c.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
+            migrate = c.api.clEnqueueMigrateMemObjects
+            settle(enqueue(self._side_queue, migrate, 1, ctypes.byref(listed), flags))
+        return memory
+
+    def shared(self, nbytes: int) -> Allocation:
+        context, queue, room = self._context, self.queue, max(nbytes, 1)
+        address = c.api.clSVMAlloc(context, c.CL_MEM_READ_WRITE, room, 0)
+        if not address:
+            raise OutOfMemory(f"clSVMAlloc found no room for {nbytes} bytes")
+        storage = Handle(address, lambda address: c.api.clSVMFree(context, address))
+        # A memory object over it lets every buffer operation work, and pass the same address.
+        value = create(c.api.clCreateBuffer, context, c.CL_MEM_USE_HOST_PTR, room, address)
+        memory = Handle(value, c.api.clReleaseMemObject, storage)
+        # clSVMFree does not wait for the commands that use the memory.
+        return Allocation(value, lambda _: release_when_idle(queue, memory), queue, nbytes)
+
+    def own(self, value: int, nbytes: int) -> Allocation:
+        if self._is_host:
+            return Allocation(value, c.api.clReleaseMemObject, self.queue, nbytes)
+        return Allocation(value, lambda value: self._drop(value, nbytes), self.queue, nbytes)
+
+    def _drop(self, value: int, nbytes: int) -> None:
+        # NVIDIA's release waits for every kernel, even those that never used the memory.
+        self._dropped.append(Handle(value, c.api.clReleaseMemObject, self.queue))
+        self._dropped_nbytes += nbytes
+        if self._dropped_nbytes > self._most_dropped_nbytes or len(self._dropped) > _MOST_DROPPED:
+            self._release_dropped()
+        with contextlib.suppress(Error):  # the next wait reports a broken device
+            self.sweep()
+
+    def sweep(self) -> None:
+        """Release what has been dropped, if the queue is idle."""
+        if self._dropped and (self._marker is None or status_of(self._marker) <= 0):
+            self._marker = marker(self.queue)
+            if settle(self._marker, _IDLE_SECONDS):
+                self._release_dropped()
+
+    def _release_dropped(self) -> None:
+        self._dropped, self._dropped_nbytes = [], 0
+
+
+def with_contents(packed: memoryview | None) -> tuple[int, int | None]:
+    """The flags and the host address for a new memory object."""
+    if not packed:
+        return c.CL_MEM_READ_WRITE, None
+    return c.CL_MEM_READ_WRITE | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
