@@ -22,6 +22,7 @@ from clraw._core.layout import leaf_array, same_bytes, with_lanes
 from clraw._core.values import (
     WRONG_ARGUMENT,
     blame,
+    by_name,
     describe,
     integer_range,
     members_of,
@@ -30,6 +31,7 @@ from clraw._core.values import (
     pack_all,
     unflatten,
     unpack_all,
+    without_padding,
 )
 
 
@@ -44,7 +46,7 @@ def contents_of(data: Any, dtype: DType | None) -> Contents:
     if isinstance(dtype, Block) and dtype.tail:
         return _with_tail(data, dtype)
     if isinstance(dtype, Record) and is_one_record(data):
-        return Contents(dtype, (), memoryview(pack(dtype, data)))
+        return Contents(dtype, (), memoryview(pack(dtype, by_name(dtype, data))))
     host = as_host(data)
     if host is None:
         if not isinstance(data, list | tuple | range):
@@ -84,9 +86,10 @@ def _convert(host: Host, dtype: DType) -> Contents:
     base, lanes = unwrap(dtype)
     shape = _outer_shape(host.shape, dtype)
     is_alike = isinstance(host.dtype, Record) == isinstance(base, Record)
-    if is_alike and same_bytes(with_lanes(host.dtype, lanes), dtype):
+    given = without_padding(host.dtype, base)
+    if is_alike and same_bytes(with_lanes(given, lanes), dtype):
         return Contents(dtype, shape, host.gather())
-    if (values := as_array(host)) is None:
+    if as_array(host) is None:
         lists = unpack_all(host.dtype, (math.prod(shape), *lanes), host.gather().tobytes())
         return Contents(dtype, shape, memoryview(pack_all(dtype, lists)))
     paths = {leaf.path for leaf in dtype._leaves()}
@@ -94,7 +97,9 @@ def _convert(host: Host, dtype: DType) -> Contents:
         members = ", ".join(sorted(map(".".join, paths)))
         raise TypeError(f"needs {dtype}{members and f' with {members}'}, got {host.dtype}")
     packed = memoryview(bytearray(nbytes_of(dtype, shape)))
-    _store(packed, dtype, values.reshape(math.prod(shape), *lanes))
+    _store(
+        packed, dtype, as_array(host).reshape(math.prod(shape), *lanes), with_lanes(given, lanes)
+    )
     return Contents(dtype, shape, packed)
 
 
@@ -122,20 +127,25 @@ def _from_lists(data: Any, dtype: DType) -> Contents:
         items = list(chain.from_iterable(items))
         shape.append(length)
     outer = _outer_shape(tuple(shape), dtype)
+    if isinstance(base, Record):
+        items = [by_name(base, item) for item in items]
     if lanes:
         items = unflatten(items, (math.prod(outer), *lanes))
     return Contents(dtype, outer, memoryview(pack_all(dtype, items)))
 
 
-def _store(packed: memoryview, dtype: DType, values: Any) -> None:
-    """Convert a NumPy array into place, one member at a time."""
+def _store(packed: memoryview, dtype: DType, values: Any, given: DType) -> None:
+    """Convert a NumPy array of `given` into place, one member at a time."""
+    shapes = {leaf.path: leaf.shape for leaf in given._leaves()}
     for leaf in dtype._leaves():
         member = values
         for name in leaf.path:
             member = member[name]
         try:
-            if member.shape[1:] != leaf.shape:
+            if shapes[leaf.path] != leaf.shape:
                 raise TypeError(f"needs the shape {leaf.shape}, got {member.shape[1:]}")
+            # NumPy shows the gaps in an array as a longer last axis, or as one more.
+            member = member[:, *map(slice, leaf.shape), *[0] * (member.ndim - 1 - len(leaf.shape))]
             _cast(leaf_array(packed, dtype, leaf), leaf.scalar, member)
         except WRONG_ARGUMENT as error:
             raise blame(f"member {'.'.join(leaf.path)!r}", error) if leaf.path else error from None

@@ -54,10 +54,6 @@ class DType:
         """This as it lies in memory under "opencl", "std430" or "std140"."""
         return self
 
-    def _variants(self) -> Iterator[DType]:
-        """The layouts that this is known to have."""
-        yield self
-
     def _describes(self, other: DType) -> bool:
         return self._identity == other._identity
 
@@ -139,9 +135,11 @@ class Repeated(DType):
 
     def _numpy_spec(self) -> Any:
         # NumPy's arrays have no gaps, so padding between elements shows as more lanes.
-        is_dense = self.stride == self.element.itemsize and not is_padded(self.element)
-        element = self.element if is_dense else Padded(self.element, self.stride)
-        return element._numpy_spec(), (self.count,)
+        has_gap = is_padded(self.element) and type(self.element) is not Repeated
+        is_dense = self.stride == self.element.itemsize and not has_gap
+        spec = (self.element if is_dense else Padded(self.element, self.stride))._numpy_spec()
+        base, shape = spec if isinstance(spec, tuple) else (spec, ())
+        return base, (self.count, *shape)
 
     def _leaves(self) -> Iterator[Leaf]:
         stride = 0 if self.count == 1 else self.stride  # which GL cannot always tell
@@ -250,11 +248,6 @@ boolean = Scalar("bool", "b", 1, "?")
 _SCALARS = (i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, c64, c128, boolean)
 _BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in (*_SCALARS, void)}
 _BY_KIND = {(scalar.kind, scalar.itemsize): scalar for scalar in _SCALARS}
-OPENCL_NAMES = {
-    **{i8: "char", i16: "short", i32: "int", i64: "long"},
-    **{u8: "uchar", u16: "ushort", u32: "uint", u64: "ulong"},
-    **{f16: "half", f32: "float", f64: "double"},
-}
 
 
 def scalar_of(kind: str, itemsize: int) -> Scalar:

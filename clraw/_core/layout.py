@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from clraw._core.dtypes import DType, Field, Leaf, Padded, Record, Repeated, unwrap
-from clraw._core.values import pack_all, unpack_all
+from clraw._core.values import pack_all, unpack_all, without_padding
 
 
 def same_bytes(one: DType, other: DType) -> bool:
@@ -24,6 +24,7 @@ def same_values(one: DType, other: DType) -> bool:
     def values(dtype: DType) -> set[tuple[object, ...]]:
         return {(leaf.path, leaf.scalar, leaf.shape) for leaf in dtype._leaves()}
 
+    other = without_padding(other, one)
     return same_bytes(one, other) or bool(values(one) and values(one) == values(other))
 
 
@@ -52,6 +53,7 @@ def compact(dtype: DType) -> DType:
 
 def repack(packed: memoryview, source: DType, target: DType) -> memoryview:
     """The bytes of elements in another layout of the same values."""
+    source, target = without_padding(source, target), without_padding(target, source)
     if same_bytes(source, target) or not packed.nbytes:
         return packed
     count = packed.nbytes // source.itemsize

@@ -73,7 +73,7 @@ class Struct(DType):
             self._layouts[rule] = Layout(self, rule)
         return self._layouts[rule]
 
-    def _variants(self) -> Iterator[DType]:
+    def _possible_layouts(self) -> Iterator[Layout]:
         for rule in RULES:
             try:
                 yield self._laid_out(rule)
@@ -92,7 +92,7 @@ class Struct(DType):
         if isinstance(other, Layout):
             return other.struct == self
         shape = other.itemsize, set(other._leaves())
-        return any(shape == (it.itemsize, set(it._leaves())) for it in self._variants())
+        return any(shape == (it.itemsize, set(it._leaves())) for it in self._possible_layouts())
 
     def __hash__(self) -> int:
         return hash(self._laid_out("opencl"))
@@ -125,9 +125,6 @@ class Layout(Record):
             end = fields[-1].offset + _room(dtype, rule)
             self.alignment = max(self.alignment, alignment)
         super().__init__(struct.name, _round_up(end, self.alignment), tuple(fields))
-
-    def _variants(self) -> Iterator[DType]:
-        return self.struct._variants()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, (self.struct, self.rule)
@@ -181,7 +178,8 @@ def _split(member: Member) -> tuple[Scalar | Vector | Struct, str]:
     """An array's innermost element, and its lengths as both languages write them."""
     lengths = ""
     while isinstance(member, tuple):
-        member, lengths = member[0], f"{lengths}[{member[1]}]"
+        member, count = member
+        lengths += f"[{count}]"
     return member, lengths
 
 
@@ -216,7 +214,7 @@ def _type_name(dtype: Scalar | Vector | Struct, rule: str) -> str:
         return dtype.name
     scalar, lanes = (dtype.element, dtype.count) if isinstance(dtype, Vector) else (dtype, 0)
     if rule == "opencl":
-        return f"{dtypes.OPENCL_NAMES[scalar]}{lanes or ''}"
+        return f"{OPENCL_NAMES[scalar]}{lanes or ''}"
     if scalar not in _GLSL_NAMES or lanes > 4:
         has = "int32, uint32, float32 and float64, in up to 4 lanes"
         raise TypeError(f"{rule} has no {dtype}: GLSL has {has}")
@@ -234,6 +232,19 @@ def _check_name(name: object, owner: str) -> None:
         raise ValueError(f"{owner} cannot be named {name!r}: OpenCL C and GLSL reserve it")
 
 
+OPENCL_NAMES = {
+    dtypes.i8: "char",
+    dtypes.u8: "uchar",
+    dtypes.i16: "short",
+    dtypes.u16: "ushort",
+    dtypes.i32: "int",
+    dtypes.u32: "uint",
+    dtypes.i64: "long",
+    dtypes.u64: "ulong",
+    dtypes.f16: "half",
+    dtypes.f32: "float",
+    dtypes.f64: "double",
+}
 _GLSL_NAMES = {
     dtypes.i32: ("int", "ivec"),
     dtypes.u32: ("uint", "uvec"),

@@ -7,9 +7,21 @@ import numbers
 import reprlib
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
-from clraw._core.dtypes import DType, Padded, Record, Repeated, Scalar, u8, void
+from clraw._core.dtypes import (
+    DType,
+    Padded,
+    Record,
+    Repeated,
+    Scalar,
+    Vector,
+    as_dtype,
+    boolean,
+    u8,
+    void,
+)
 
 # For each kind of scalar, the types that `struct` converts and range-checks just as `pack` would.
 # NumPy's join as they are first seen.
@@ -49,8 +61,13 @@ def pack(dtype: DType, value: Any) -> bytes:
         return _pack_scalar(dtype, value)
     if dtype is void:
         return _pack_scalar(u8, value)
+    if isinstance(dtype, Record) and _record_names(value):
+        return _pack_record(dtype, value)
     if isinstance(dtype, Record) and not dtype.fields:
-        return _pack_opaque(dtype, value)
+        raise TypeError(
+            f"needs a NumPy record or {dtype.itemsize} bytes for {dtype}, whose members are "
+            f"unknown, got {describe(value)}"
+        )
     packed = bytearray(dtype.itemsize)
     _pack_into(packed, 0, dtype, value)
     return bytes(packed)
@@ -106,12 +123,65 @@ def _record_names(value: Any) -> tuple[str, ...]:
     return (is_one and getattr(getattr(value, "dtype", None), "names", None)) or ()
 
 
-def _pack_opaque(dtype: Record, value: Any) -> bytes:
-    if not _record_names(value):
-        raise TypeError(
-            f"needs a NumPy record or {dtype.itemsize} bytes for {dtype}, got {describe(value)}"
+def _pack_record(dtype: Record, record: Any) -> bytes:
+    """A NumPy record goes by its bytes if those line up, or else by its members' names."""
+    given = without_padding(as_dtype(record.dtype), dtype)
+    wanted = {leaf.path: leaf for leaf in dtype._leaves()}
+    namesakes = [(wanted[leaf.path], leaf) for leaf in given._leaves() if leaf.path in wanted]
+    is_in_place = given.itemsize == dtype.itemsize and _numbers(dtype) <= _numbers(given)
+    if is_in_place and all(one.offset == other.offset for one, other in namesakes):
+        return _native_bytes(record)
+    scalars = ({one.scalar, other.scalar._real()} for one, other in namesakes)
+    is_typed_alike = all(len(pair) == 1 or boolean in pair for pair in scalars)
+    if is_typed_alike and set(_record_names(record)) == {field.name for field in dtype.fields}:
+        return pack(dtype, by_name(dtype, record))
+    members = ", ".join(f"{field.name}: {field.dtype}" for field in dtype.fields)
+    raise TypeError(
+        f"needs {dtype}{members and f' ({members})'} of {dtype.itemsize} bytes, "
+        f"got {given} of {given.itemsize} bytes"
+    )
+
+
+def by_name(dtype: DType, value: Any) -> Any:
+    """A NumPy record as a mapping, whose numbers convert to the members' types."""
+    if not (isinstance(dtype, Record) and dtype.fields and _record_names(value)):
+        return value
+    return unpack(without_padding(as_dtype(value.dtype), dtype), _native_bytes(value))
+
+
+def _native_bytes(record: Any) -> bytes:
+    return bytes(record.astype(record.dtype.newbyteorder("=")).tobytes())
+
+
+def _numbers(dtype: DType) -> set[tuple[int, Scalar]]:
+    """The offset and the type of every number in an element."""
+    found = set()
+    for _, scalar, offset, shape, strides in dtype._leaves():
+        steps = ([i * stride for i in range(n)] for n, stride in zip(shape, strides, strict=True))
+        parts = range(offset, offset + scalar.itemsize, scalar._real().itemsize)
+        found |= {(sum(terms), scalar._real()) for terms in product(parts, *steps)}
+    return found
+
+
+def without_padding(given: DType, wanted: DType) -> DType:
+    """A NumPy record type, less the lanes that only stand for gaps in the arrays of `wanted`."""
+    if isinstance(given, Record) and isinstance(wanted, Record):
+        members = {field.name: field.dtype for field in wanted.fields}
+        fields = (
+            field._replace(dtype=without_padding(field.dtype, members.get(field.name, void)))
+            for field in given.fields
         )
-    return pack(dtype, value.astype(value.dtype.newbyteorder("=")).tobytes())
+        return Record(given.name, given.itemsize, tuple(fields))
+    if type(given) is not Repeated or type(wanted) is not Repeated:
+        return given
+    row, element = given.element, wanted.element
+    if type(row) is Repeated and isinstance(row.element, Scalar):
+        lanes = element.count if isinstance(element, Vector) else 1
+        slots = 4 if lanes == 3 else lanes
+        is_spaced = row.count == slots > lanes or (row.itemsize == 16 and row.count > lanes)
+        if is_spaced and isinstance(element, Scalar | Vector):
+            row = Repeated(row.element, lanes, row.stride) if lanes > 1 else row.element
+    return Repeated(without_padding(row, element), given.count, given.stride, given.itemsize)
 
 
 def _pack_scalar(dtype: Scalar, value: Any) -> bytes:
