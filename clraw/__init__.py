@@ -35,6 +35,8 @@ if TYPE_CHECKING:
         Unavailable,
         Unsupported,
     )
+    from clraw._core.includes import include_dir
+    from clraw._core.structs import Struct
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
@@ -45,6 +47,8 @@ else:
             "clraw._core.dtypes": "DType f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 vec void",
             "clraw._core.errors": "BuildError Diagnostic DriverError Error KernelError "
             "OutOfMemory StateError Unavailable Unsupported",
+            "clraw._core.includes": "include_dir",
+            "clraw._core.structs": "Struct",
         },
     )
 
@@ -60,6 +64,7 @@ __all__ = [
     "OutOfMemory",
     "Sampler",
     "StateError",
+    "Struct",
     "Unavailable",
     "Unsupported",
     "cl",
@@ -71,6 +76,7 @@ __all__ = [
     "i16",
     "i32",
     "i64",
+    "include_dir",
     "u8",
     "u16",
     "u32",

@@ -18,7 +18,7 @@ def open_context(backend):
     return clraw.cl.Context() if backend == "cl" else clraw.gl.Context(es=backend == "gles")
 
 
-def run_python(code, *args, timeout=120, **environment):
+def run_python(code, *args, timeout=90, **environment):
     """Run what could crash or hang in a process of its own. It can import clraw and the tests."""
     path = os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
     return subprocess.run(
