@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clraw._core.arguments import NULL, Local, Sampler
@@ -75,6 +75,8 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
             _check_access(param, value._view.readonly)
         return value
     layout = param.layout or param.dtype
+    if param.space == "UNIFORM" and param.layout and _is_only_member(value, param.layout):
+        value = {param.layout.fields[0].name: value}
     if is_one_record(value) and isinstance(layout, Record) and not param.writable:
         return contents_of(value, layout)
     host = as_host(value) if param.declaration else None
@@ -152,11 +154,29 @@ def _check_pixels(param: Param, pixels: Pixels) -> None:
 
 
 def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> None:
-    _check_elements(param.dtype, array.dtype, array.shape, advice)
+    # A block with one member takes that member's elements, or itself as a whole.
+    is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
+    wanted = param.layout if param.layout and is_whole else param.dtype
+    _check_elements(wanted, array.dtype, array.shape, advice)
     if array.nbytes < param.min_nbytes:
         raise ValueError(f"needs at least {param.min_nbytes} bytes, got {array.nbytes} bytes")
     if param.max_nbytes is not None and array.nbytes > param.max_nbytes:
         raise ValueError(f"takes at most {param.max_nbytes} bytes here, got {array.nbytes} bytes")
+
+
+def _is_only_member(value: Any, layout: Block) -> bool:
+    """Whether this is the value of a block's only member. As memory, a matrix would transpose."""
+    (name, member, _), *others = layout.fields
+    if others or is_one_record(value):
+        return not others and isinstance(value, Mapping) and name not in value
+    host = as_host(value)
+    return host is None or (isinstance(host.dtype, Scalar) and host.shape == unwrap(member)[1])
+
+
+def _same_members(given: DType, layout: Block | None) -> bool:
+    if layout is None or not isinstance(given, Record):
+        return False
+    return {leaf.path for leaf in given._leaves()} == {leaf.path for leaf in layout._leaves()}
 
 
 def _check_elements(wanted: DType, given: DType, shape: tuple[int, ...], advice: str) -> None:

@@ -148,6 +148,7 @@ def inspect_texture(context: Context, name: int) -> Pixels:
             pixels = _pixels_of_bound(context, ndim)
             _check_complete(context, name, pixels)
             return pixels
+        context._runner.driver.log_messages(quiet=True)  # that error was our question
     raise Unsupported(f"texture {name}", context.device.name, "it is not plain 1D, 2D or 3D")
 
 

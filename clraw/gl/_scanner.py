@@ -230,17 +230,18 @@ class _Scanner:
 
     def _note_constants(self, terms: list[Token]) -> None:
         for piece in split(terms, ","):
-            if len(piece) >= 3 and piece[-2].text == "=":
-                name, value = piece[-3].text, self._value(piece[-1:])
+            if len(sides := split(piece, "=")) == 2:
+                name, value = sides[0][-1].text, self._value(sides[1])
                 self._constants[name] = None if name in self._constants else value
 
     def _value(self, tokens: Sequence[Token]) -> int | None:
-        if len(tokens) != 1 or tokens[0].origin == "opaque":
-            return None
-        return self._constants.get(tokens[0].text, _tokens.integer(tokens[0].text))
+        if len(tokens) == 1 and not tokens[0].inside and tokens[0].origin != "opaque":
+            return self._constants.get(tokens[0].text, _tokens.integer(tokens[0].text))
+        operate, operands = _tokens.operation(tokens)
+        return None if None in (values := list(map(self._value, operands))) else operate(*values)
 
     def _member(self, variable: _Variable) -> Member:
-        lengths = tuple(self._value(bracket.inside) for bracket in variable.brackets)
+        lengths = tuple(self._value([bracket]) for bracket in variable.brackets)
         members = self._structs.get(variable.type, ())
         return Member(variable.name.text, variable.type, lengths, members)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
@@ -23,7 +23,11 @@ _INTEGER = re.compile(r"(?:0x([0-9a-f]{1,16})|(0[0-7]{0,22})|([1-9][0-9]{0,19}))
 _TEST = re.compile(r"(! )?(?:defined (\w+)|defined \( (\w+) \)|(\w+))")
 _CONDITION_STARTS = {"ifdef": ["defined"], "ifndef": ["!", "defined"], "else": ["1"]}
 _DRIVER_PREFIXES = ("GL_", "__")
-_MAX_MACRO_DEPTH = 32
+_MAX_MACRO_DEPTH = _MAX_TERMS = 32
+_OPERATORS: tuple[dict[str, Callable[[int, int], int | None]], ...] = (
+    {"+": int.__add__, "-": int.__sub__},
+    {"*": lambda a, b: a * b % 2**32, "/": lambda a, b: a // b if a >= 0 < b else None},
+)
 
 
 class Token(NamedTuple):
@@ -92,6 +96,17 @@ def statements(tokens: list[Token]) -> Iterator[tuple[list[Token], str]]:
             else:
                 terms.append(token)
         yield terms, ";"
+
+
+def operation(terms: Sequence[Token]) -> tuple[Callable[..., int | None], list[list[Token]]]:
+    """The last step of an expression of `+ - * /` and brackets, and the operands of that step."""
+    if len(terms) == 1 and 0 < len(terms[0].inside) < _MAX_TERMS:
+        return int, [inside for inside, _ in statements(list(terms[0].inside))][:1] or [[]]
+    for level in _OPERATORS if len(terms) < _MAX_TERMS else ():
+        for at in range(len(terms) - 2, 0, -1):
+            if terms[at].text in level:
+                return level[terms[at].text], [[*terms[:at]], [*terms[at + 1 :]]]
+    return lambda: None, []
 
 
 def _lines(text: str) -> Iterator[tuple[list[Token], int]]:

@@ -1,0 +1,25 @@
+"""Fixtures for what only GL has."""
+
+import pytest
+
+from clraw import gl
+
+
+@pytest.fixture
+def mesa():
+    """For tests that steer the driver through Mesa's environment variables."""
+    if not all("Mesa" in device.version for device in gl.devices()):
+        pytest.skip("this steers Mesa, and there is another driver here")
+
+
+@pytest.fixture
+def desktop(gl_ctx):
+    if gl_ctx.device.es:
+        pytest.skip("GLES has no such thing")
+
+
+@pytest.fixture
+def other_ctx(gl_ctx):
+    """A second context, which a test may close or spoil."""
+    with gl.Context(es=gl_ctx.device.es) as context:
+        yield context
