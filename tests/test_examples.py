@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from gl.helpers import need_module, x_server
 from support import ROOT, run_python
 
 EXAMPLES = ROOT / "examples"
@@ -11,6 +12,14 @@ ON_THE_FACADE = {
     "reverse_bits": ("& 0x55", "& 0x54"),
     "mix_images": ("mix(below, above,", "mix(above, below,"),
 }
+ON_GL = {
+    "gl_vector_add": ("a[i] + b[i]", "a[i] - b[i]"),
+    "gl_matmul": ("sum += ", "sum = "),
+    "gl_blur": ("tap * stride", "abs(tap) * stride"),
+    "gl_life": ("neighbours == 2u", "neighbours == 4u"),
+}
+WINDOW = EXAMPLES / "gl_window.py"
+HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW})
 SCRIPT = """
     import os, runpy, sys
     del sys.argv[0]
@@ -25,19 +34,42 @@ def run(path, *args):
     return done.stdout
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", HEADLESS, ids=lambda path: path.stem)
 def test_an_example_runs_with_no_arguments(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run(path).strip()
 
 
-@pytest.mark.parametrize("name", ON_THE_FACADE)
-def test_a_wrong_answer_fails(name, tmp_path):
+@pytest.mark.parametrize(("name", "change"), (ON_THE_FACADE | ON_GL).items())
+def test_a_wrong_answer_fails(name, change, tmp_path):
     broken = tmp_path / "broken.py"
-    broken.write_text((EXAMPLES / f"{name}.py").read_text().replace(*ON_THE_FACADE[name]))
+    broken.write_text((EXAMPLES / f"{name}.py").read_text().replace(*change))
     done = run_python(SCRIPT, broken)
     assert done.returncode == 1
     assert "are wrong" in done.stderr
+
+
+def test_the_window_example_checks_what_is_drawn(tmp_path):
+    need_module("moderngl")
+    broken = tmp_path / "broken.py"
+    broken.write_text(
+        WINDOW.read_text().replace("imageStore(canvas, at,", "imageStore(canvas, at.yx,")
+    )
+    with x_server() as display:
+        right, wrong = (
+            run_python(SCRIPT, it, "--frames", 3, DISPLAY=display) for it in (WINDOW, broken)
+        )
+    assert (right.returncode, wrong.returncode) == (0, 1), right.stderr
+    assert "3 frames" in right.stdout
+    assert "are wrong" in wrong.stderr
+
+
+@pytest.mark.parametrize("name", ["vector_add", "gl_vector_add"])
+def test_the_demo_needs_only_the_standard_library(name):
+    done = run_python(
+        "if True:\n    import sys; sys.modules['numpy'] = None" + SCRIPT, EXAMPLES / f"{name}.py"
+    )
+    assert "sums are right" in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("name", ON_THE_FACADE)

@@ -59,9 +59,10 @@ class Machine:
             shutil.copy(TOOLS / name, tools)
         (self.root / "pyproject.toml").touch()
         (self.root / "clraw.py").write_text("CHECKOUT = True")
-        (examples / "vector_add.py").write_text(
-            "from clraw import CHECKOUT; " + ECHO.format(name="example")
-        )
+        for name in "vector_add", "gl_vector_add":
+            (examples / f"{name}.py").write_text(
+                "from clraw import CHECKOUT; " + ECHO.format(name=name)
+            )
 
         for name in "cmp", "cp", "dirname", "env", "ln":
             (self.bin / name).symlink_to(shutil.which(name))
@@ -121,7 +122,7 @@ def test_demo_leaves_a_working_system_alone_and_downloads_nothing(machine):
     machine.command("id", "echo 1000")
     output = machine.run("demo", "two words", "-x")
     calls = [line for line in output.splitlines() if line.startswith("CALL")]
-    assert calls == ["CALL example ['two words', '-x']"]
+    assert calls == ["CALL vector_add ['two words', '-x']", "CALL gl_vector_add []"]
 
 
 @pytest.mark.parametrize(
