@@ -42,7 +42,7 @@ def build_error(log: str, source: Source | None) -> BuildError:
         message = log.strip("\0 \t\r\n")[:2000] or "the build failed, and the driver gave no log"
         errors = [(Diagnostic(_main_name(source), 0, 0, message), "")]
         found = errors + found
-    shown = [_show(*entry) for entry in errors[:_SHOWN_ERRORS]]
+    shown = [show(*entry) for entry in errors[:_SHOWN_ERRORS]]
     if len(errors) > len(shown):
         shown.append(f"and {len(errors) - len(shown)} more: see .diagnostics")
     return BuildError("\n".join(shown), [diagnostic for diagnostic, _ in found], log)
@@ -93,7 +93,7 @@ def _widen(column: int, text: str) -> int:
     return starts[column - 1] + 1 if 0 < column <= len(starts) else column
 
 
-def _show(diagnostic: Diagnostic, text: str) -> str:
+def show(diagnostic: Diagnostic, text: str) -> str:
     if not text.strip():
         return str(diagnostic)
     # With no column, the caret goes under the line's first word.

@@ -194,7 +194,7 @@ def _nested_structs(outer: Struct) -> tuple[Struct, ...]:
 
 
 def _declaration(struct: Struct, rule: str) -> str:
-    language, reserved = ("OpenCL C", _C_WORDS) if rule == "opencl" else ("GLSL", _GLSL_WORDS)
+    language, reserved = ("OpenCL C", C_WORDS) if rule == "opencl" else ("GLSL", GLSL_WORDS)
     for name in (struct.name, *struct._members):
         if re.fullmatch(reserved, name):
             raise ValueError(f"struct {struct.name} cannot use {name!r}: {language} reserves it")
@@ -228,7 +228,7 @@ def _check_name(name: object, owner: str) -> None:
     if not (name.isascii() and name.isidentifier()):
         raise ValueError(f"the name of {owner} is an ASCII identifier, not {name!r}")
     # A word that only one language reserves is refused when it is declared there.
-    if re.fullmatch(_C_WORDS, name) and re.fullmatch(_GLSL_WORDS, name):
+    if re.fullmatch(C_WORDS, name) and re.fullmatch(GLSL_WORDS, name):
         raise ValueError(f"{owner} cannot be named {name!r}: OpenCL C and GLSL reserve it")
 
 
@@ -256,12 +256,12 @@ _SHARED_WORDS = (
     r"half|if|inline|int|long|restrict|return|short|sizeof|static|struct|switch|true|typedef|uint|"
     r"union|unsigned|void|volatile|while|"
 )
-_C_WORDS = _SHARED_WORDS + (
+C_WORDS = _SHARED_WORDS + (
     r"auto|constant|generic|global|kernel|local|pipe|private|read_only|read_write|register|signed|"
     r"write_only|vec_step|(event|ptrdiff|sampler|size|u?intptr|image[123]d\w*)_t|"
     r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?"
 )
-_GLSL_WORDS = _SHARED_WORDS + (
+GLSL_WORDS = _SHARED_WORDS + (
     r"gl_\w*|active|asm|atomic_uint|attribute|buffer|cast|centroid|class|coherent|common|discard|"
     r"external|filter|fixed|flat|highp|in|inout|input|interface|invariant|layout|lowp|mediump|"
     r"namespace|noinline|noperspective|out|output|partition|patch|precise|precision|public|"

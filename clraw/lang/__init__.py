@@ -1,0 +1,84 @@
+"""The kernel compiler's typed IR, for tools that make kernels. It prints text, and needs no driver.
+
+A node checks its operands when it is made, and never changes.
+"""
+
+from clraw.lang._ir.expressions import (
+    Atomic,
+    Broadcast,
+    Call,
+    Cast,
+    Const,
+    Construct,
+    Extent,
+    Id,
+    LetIn,
+    Load,
+    Member,
+    Op,
+    Ramp,
+    Reinterpret,
+    Select,
+    Shuffle,
+    Table,
+    Var,
+)
+from clraw.lang._ir.functions import Function, Kernel
+from clraw.lang._ir.node import Expr, Statement, Where
+from clraw.lang._ir.statements import (
+    Allocate,
+    Assert,
+    Barrier,
+    Break,
+    Continue,
+    Evaluate,
+    For,
+    If,
+    Let,
+    Return,
+    Store,
+    While,
+)
+from clraw.lang._ir.types import Array, Image
+from clraw.lang._module import Module
+
+__all__ = [
+    "Allocate",
+    "Array",
+    "Assert",
+    "Atomic",
+    "Barrier",
+    "Break",
+    "Broadcast",
+    "Call",
+    "Cast",
+    "Const",
+    "Construct",
+    "Continue",
+    "Evaluate",
+    "Expr",
+    "Extent",
+    "For",
+    "Function",
+    "Id",
+    "If",
+    "Image",
+    "Kernel",
+    "Let",
+    "LetIn",
+    "Load",
+    "Member",
+    "Module",
+    "Op",
+    "Ramp",
+    "Reinterpret",
+    "Return",
+    "Select",
+    "Shuffle",
+    "Statement",
+    "Store",
+    "Table",
+    "Var",
+    "Where",
+    "While",
+]

@@ -1,0 +1,1 @@
+"""The typed IR: immutable nodes that check their operands when they are made."""

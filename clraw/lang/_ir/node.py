@@ -1,0 +1,120 @@
+"""What all nodes share: their children, a summary of what lies below, and rebuilding."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple, Self
+
+from clraw._core.diagnostics import show
+from clraw._core.errors import BuildError, Diagnostic
+from clraw.lang._ir.types import Type, is_narrow
+
+# A node's traits say what it or any node below it does, so that a pass can skip whole trees.
+READS = 1  # memory
+WRITES = 2
+WAITS = 4  # at a barrier
+ASSERTS = 8
+LETS = 16  # within an expression
+CALLS = 32
+LOOPS = 64
+NARROW = 128  # has a value of under 32 bits
+GRID = 256  # uses an id, or a length that comes with the launch
+ROUNDS = 512  # adds, subtracts, multiplies or divides floats
+EFFECTS = WRITES | WAITS | ASSERTS
+
+
+class Where(NamedTuple):
+    """A place in source, with the text of its line. Lines and columns count from 1."""
+
+    file: str = "<kernel>"
+    line: int = 0
+    column: int = 0
+    text: str = ""
+
+    def _error(self, message: str) -> BuildError:
+        diagnostic = Diagnostic(self.file, self.line, self.column, message)
+        return BuildError(show(diagnostic, self.text), [diagnostic])
+
+
+NOWHERE = Where()
+
+
+class Node:
+    """An expression or a statement. Nodes are equal only if they are the same object."""
+
+    __match_args__: ClassVar[tuple[str, ...]]
+    _parts: ClassVar[tuple[str, ...]] = ()  # the fields that hold nodes, in order of evaluation
+    children: tuple[Any, ...]
+    _traits: int
+
+    def _finish(self, traits: int = 0) -> None:
+        fields = vars(self)
+        children: list[Any] = []
+        for name in self._parts:
+            part = fields[name]
+            if isinstance(part, tuple):
+                children += part
+            elif part is not None:
+                children.append(part)
+        for child in children:
+            traits |= child._traits
+        fields["children"], fields["_traits"] = tuple(children), traits
+
+    def _with(self, **changes: Any) -> Self:
+        fields = vars(self) | changes
+        return type(self)(*[fields[name] for name in self.__match_args__])
+
+    def _map(self, change: Callable[[Any], Any]) -> Self:
+        """This with each child changed. A statement may become a list of them."""
+        changes = {}
+        for name in self._parts:
+            old = getattr(self, name)
+            if isinstance(old, tuple):
+                new = map_all(change, old)
+            else:
+                new = None if old is None else change(old)
+            if new is not old:
+                changes[name] = new
+        return self._with(**changes) if changes else self
+
+    def walk(self) -> Iterator[Any]:
+        """This node and all below it, parents first. It does not enter the functions called."""
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += node.children[::-1]
+
+
+class Expr(Node):
+    """A node with a value. Its `type` follows from its operands."""
+
+    type: Any
+
+    def _typed(self, dtype: Type, traits: int = 0) -> None:
+        vars(self)["type"] = dtype
+        self._finish(traits | NARROW if is_narrow(dtype) else traits)
+
+
+class Statement(Node):
+    """A node that does something."""
+
+
+def map_all(change: Callable[[Any], Any], nodes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The changed nodes, or the same tuple if none has changed."""
+    changed: list[Any] = []
+    for node in nodes:
+        new = change(node)
+        if type(new) is list:
+            changed += new
+        else:
+            changed.append(new)
+    is_same = len(changed) == len(nodes) and all(map(operator.is_, changed, nodes))
+    return nodes if is_same else tuple(changed)
+
+
+def type_of(value: object) -> Any:
+    if not isinstance(value, Expr):
+        raise TypeError(f"an operand is an expression of the IR, not {value!r}")
+    return value.type

@@ -1,0 +1,240 @@
+"""The statements of the IR. A body is a sequence of them, and the scope of what they declare."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from clraw._core.dtypes import DType, Scalar, Vector, boolean
+from clraw.lang._ir import node
+from clraw.lang._ir.expressions import (
+    Const,
+    Load,
+    Member,
+    Shuffle,
+    Var,
+    check_binding,
+    root_of,
+    space_of,
+)
+from clraw.lang._ir.node import NOWHERE, Expr, Node, Statement, Where, type_of
+from clraw.lang._ir.types import Array, kind_of, same
+
+Body = tuple[Statement, ...]
+
+
+def check_bodies(owner: Node, *names: str) -> None:
+    for name in names:
+        vars(owner)[name] = body = tuple(getattr(owner, name))
+        for statement in body:
+            if not isinstance(statement, Statement):
+                raise TypeError(f"a body holds statements, not {statement!r}")
+
+
+def _check_condition(condition: Expr) -> None:
+    if type_of(condition) is not boolean:
+        raise TypeError(f"a condition is a bool, not {condition.type}")
+
+
+@dataclass(frozen=True, eq=False)
+class Let(Statement):
+    """Declares a variable, with its first value."""
+
+    var: Var
+    value: Expr
+    _parts = ("var", "value")
+
+    def __post_init__(self) -> None:
+        check_binding(self.var, self.value)
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Allocate(Statement):
+    """Declares a shared or private array, with any contents."""
+
+    var: Var
+    _parts = ("var",)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.var, Var) or space_of(self.var) not in ("shared", "private", "item"):
+            raise TypeError(f"only shared and private arrays are allocated, not {self.var!r}")
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Statement):
+    """Evaluates `value`, then puts it in a Var, or in a Load, Member or Shuffle of one."""
+
+    place: Expr
+    value: Expr
+    _parts = ("value", "place")
+
+    def __post_init__(self) -> None:
+        place, dtype = self.place, type_of(self.place)
+        if not (isinstance(root_of(place), Var) and isinstance(dtype, DType)):
+            raise TypeError("only a variable, or an element, member or lane of one, can be changed")
+        if not same(dtype, type_of(self.value)):
+            raise TypeError(f"a place of {dtype} cannot hold {self.value.type}")
+        if isinstance(place, Shuffle):
+            _check_lanes(place)
+        self._finish(node.WRITES if space_of(place) else 0)
+
+
+def _check_lanes(place: Shuffle) -> None:
+    whole = place.value
+    if len(set(place.lanes)) < len(place.lanes):
+        raise TypeError("a store cannot name one lane twice")
+    is_gathered = isinstance(whole, Load) and isinstance(whole.indices[-1].type, Vector)
+    is_plain = isinstance(whole, Var | Load | Member) and kind_of(whole.type) != "b"
+    if is_gathered or not is_plain or space_of(whole) == "image":
+        raise TypeError("these lanes cannot be changed one by one: store the whole vector")
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluate(Statement):
+    """Evaluates a call or an atomic operation for its effects."""
+
+    value: Expr
+    _parts = ("value",)
+
+    def __post_init__(self) -> None:
+        type_of(self.value)
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class If(Statement):
+    """Runs one of two bodies."""
+
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+    _parts = ("condition", "then", "otherwise")
+
+    def __post_init__(self) -> None:
+        _check_condition(self.condition)
+        check_bodies(self, "then", "otherwise")
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class For(Statement):
+    """Python's loop over `range(start, stop, step)`. A step of 0 makes no turns."""
+
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+    _parts = ("var", "start", "stop", "step", "body")
+
+    def __post_init__(self) -> None:
+        for bound in (self.start, self.stop, self.step):
+            check_binding(self.var, bound)
+        dtype = self.var.type
+        if not (isinstance(dtype, Scalar) and dtype.kind in "iu"):
+            raise TypeError(f"a range counts in integers, not in {dtype}")
+        check_bodies(self, "body")
+        self._finish(node.LOOPS)
+
+
+@dataclass(frozen=True, eq=False)
+class CountedLoop(Statement):
+    """C's `for`, which lowering makes of a For. `most_turns` bounds how often the body runs."""
+
+    var: Var
+    start: Expr
+    condition: Expr
+    following: Expr
+    body: Body
+    most_turns: int
+    _parts = ("var", "start", "condition", "following", "body")
+
+    def __post_init__(self) -> None:
+        self._finish(node.LOOPS)
+
+
+@dataclass(frozen=True, eq=False)
+class While(Statement):
+    """Runs a body for as long as a condition holds."""
+
+    condition: Expr
+    body: Body
+    _parts = ("condition", "body")
+
+    def __post_init__(self) -> None:
+        _check_condition(self.condition)
+        check_bodies(self, "body")
+        self._finish(node.LOOPS)
+
+
+@dataclass(frozen=True, eq=False)
+class Break(Statement):
+    """Leaves the innermost loop."""
+
+    def __post_init__(self) -> None:
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Continue(Statement):
+    """Starts the innermost loop's next turn."""
+
+    def __post_init__(self) -> None:
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Return(Statement):
+    """Leaves a function, or ends a work-item."""
+
+    value: Expr | None = None
+    where: Where = NOWHERE
+    _parts = ("value",)
+
+    def __post_init__(self) -> None:
+        if self.value is not None and isinstance(type_of(self.value), Array):
+            raise TypeError("an array cannot be returned: pass one in, and fill it")
+        self._finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Assert(Statement):
+    """Unless the condition holds, stops the work-item and has the next wait raise KernelError."""
+
+    condition: Expr
+    message: str
+    where: Where = NOWHERE
+    _parts = ("condition",)
+
+    def __post_init__(self) -> None:
+        _check_condition(self.condition)
+        self._finish(node.ASSERTS)
+
+
+@dataclass(frozen=True, eq=False)
+class Barrier(Statement):
+    """Waits for the whole group, and makes what it has written visible to all of it."""
+
+    where: Where = NOWHERE
+
+    def __post_init__(self) -> None:
+        self._finish(node.WAITS)
+
+
+def always_leaves(body: Body | list[Statement]) -> bool:
+    """Whether the end of a body is never reached."""
+    last = body[-1] if body else None
+    if isinstance(last, If):
+        return always_leaves(last.then) and always_leaves(last.otherwise)
+    if isinstance(last, While):
+        is_endless = isinstance(last.condition, Const) and last.condition.value
+        return is_endless and not _breaks(last.body)
+    return isinstance(last, Return | Break | Continue)
+
+
+def _breaks(body: Body) -> bool:
+    return any(
+        isinstance(it, Break) or (isinstance(it, If) and _breaks(it.then + it.otherwise))
+        for it in body
+    )

@@ -1,0 +1,184 @@
+"""The types of the IR: clraw's own dtypes for values, and Array and Image for memory."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from clraw._core.dtypes import DType, Scalar, Vector, as_dtype, boolean, f32, i32, scalar_of
+from clraw._core.formats import format_named
+from clraw._core.structs import Layout, Member, Struct
+
+Type: TypeAlias = "DType | Array | Image"
+
+LANES = (2, 3, 4, 8, 16)
+_SPACES = ("global", "shared", "private", "constant", "member", "item")
+_PYTHONS_OWN = {bool: boolean, int: i32, float: f32}
+
+
+@dataclass(frozen=True)
+class Array:
+    """The type of a kernel's array: `Array[f32]` is flat, and `Array[f32, 2]` has two axes.
+
+    A flat array takes a buffer of any shape. In the IR, `Array(f32, (16, 16), "shared")` belongs
+    to a group, and a "private" one to a work-item.
+    """
+
+    element: Any
+    shape: tuple[int | None, ...] = (None,)  # a global array's lengths come with each launch
+    space: str = "global"
+    is_flat: bool = False
+
+    def __post_init__(self) -> None:
+        if self.space not in _SPACES:
+            raise ValueError(f"an array is global, shared or private, not {self.space!r}")
+        if self.space != "member":
+            vars(self)["element"] = value_type(self.element)
+        if self.space == "global":
+            is_valid = all(length is None for length in self.shape)
+        else:
+            is_valid = all(type(length) is int and length > 0 for length in self.shape)
+        if not (is_valid and isinstance(self.shape, tuple) and self.shape):
+            raise ValueError(f"a {self.space} array cannot have the shape {self.shape}")
+
+    def __class_getitem__(cls, key: Any) -> Array:
+        if not isinstance(key, tuple):
+            return cls(key, is_flat=True)
+        if len(key) != 2 or type(key[1]) is not int or key[1] < 1:
+            raise TypeError(f"write Array[dtype] or Array[dtype, number of axes], not {key!r}")
+        return cls(key[0], (None,) * key[1])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements, or 0 if only a launch knows it."""
+        return math.prod(length or 0 for length in self.shape)
+
+    def __str__(self) -> str:
+        if self.space != "global":
+            return f"{self.space} array of {self.element}, shape {self.shape}"
+        return f"Array[{self.element}{'' if self.is_flat else f', {self.ndim}'}]"
+
+    if TYPE_CHECKING:  # what a kernel may do with one
+
+        def __len__(self) -> int: ...
+        def __getitem__(self, index: Any) -> Any: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class Image:
+    """The type of a kernel's image: `Image["rgba8"]`, or `Image["r32f", 3]` for a volume."""
+
+    format: str
+    ndim: int = 2
+    space = "image"
+
+    def __post_init__(self) -> None:
+        try:
+            format_named(self.format)
+        except ValueError as error:
+            raise ValueError(f"Image {error}") from None
+        if self.ndim not in (1, 2, 3):
+            raise ValueError(f"an image has 1, 2 or 3 dimensions, not {self.ndim!r}")
+
+    def __class_getitem__(cls, key: Any) -> Image:
+        return cls(*key) if isinstance(key, tuple) else cls(key)
+
+    @property
+    def element(self) -> DType:
+        """A pixel as a kernel sees it: a number, or a vector of the channels."""
+        pixel_format = format_named(self.format)
+        return with_lanes(pixel_format.in_kernel, pixel_format.channels)
+
+    @property
+    def shape(self) -> tuple[None, ...]:
+        return (None,) * self.ndim
+
+    def __str__(self) -> str:
+        return f"Image[{self.format!r}{'' if self.ndim == 2 else f', {self.ndim}'}]"
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: Any) -> Any: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+
+
+def value_type(spec: Any) -> DType:
+    """The type of a number, vector or struct. Python's int and float stand for i32 and f32."""
+    dtype = (_PYTHONS_OWN.get(spec) if isinstance(spec, type) else None) or as_dtype(spec)
+    if isinstance(dtype, Layout):
+        return dtype.struct
+    if isinstance(dtype, Vector):
+        return with_lanes(dtype.element, dtype.count)
+    if isinstance(dtype, Scalar) and dtype.kind == "c":
+        raise TypeError(f"kernels have no complex numbers: use vec({dtype._real()!r}, 2)")
+    if not isinstance(dtype, Scalar | Struct):
+        raise TypeError(f"a kernel's values are numbers, vectors or clraw.Struct, not {dtype}")
+    return dtype
+
+
+@functools.cache
+def with_lanes(scalar: Scalar, lanes: int) -> Scalar | Vector:
+    if lanes != 1 and lanes not in LANES:
+        raise TypeError(f"a vector has 2, 3, 4, 8 or 16 lanes, not {lanes}")
+    return scalar if lanes == 1 else Vector(scalar, lanes)
+
+
+def lanes_of(dtype: Type) -> int:
+    return dtype.count if type(dtype) is Vector else 1
+
+
+def scalar_in(dtype: Type) -> Scalar:
+    """A number's own type, or that of a vector's lanes."""
+    if type(dtype) is Scalar:
+        return dtype
+    if type(dtype) is Vector:
+        return dtype.element
+    raise TypeError(f"this needs a number or a vector, not {dtype}")
+
+
+def kind_of(dtype: Type) -> str:
+    """NumPy's letter for a number or vector, and "-" for all else."""
+    if type(dtype) is Scalar:
+        return dtype.kind
+    return dtype.element.kind if type(dtype) is Vector else "-"
+
+
+def like(dtype: Type, scalar: Scalar) -> Scalar | Vector:
+    """`scalar`, in as many lanes as `dtype` has."""
+    return with_lanes(scalar, dtype.count) if type(dtype) is Vector else scalar
+
+
+def with_kind(dtype: Type, kind: str) -> Scalar | Vector:
+    """The type of the same width and lanes, such as the unsigned twin of a signed one."""
+    return like(dtype, scalar_of(kind, scalar_in(dtype).itemsize))
+
+
+def same(one: Type, other: Type) -> bool:
+    # A dtype's own == tries every spelling, which is slow.
+    return one is other or (type(one) is type(other) and type(one) is not Scalar and one == other)
+
+
+def is_narrow(dtype: Type) -> bool:
+    """Whether this holds numbers of under 32 bits. A bool has a width only in a buffer."""
+    if type(dtype) is Scalar:
+        return dtype.itemsize < 4 and dtype is not boolean
+    if type(dtype) is Array and dtype.element is boolean:
+        return dtype.space == "global"
+    return isinstance(dtype, Vector | Array) and is_narrow(dtype.element)
+
+
+def member_types(struct: Struct) -> dict[str, Type]:
+    return {name: _member_type(member) for name, member in struct.members.items()}
+
+
+def _member_type(member: Member) -> Type:
+    if isinstance(member, tuple):
+        return Array(_member_type(member[0]), (member[1],), "member")
+    return value_type(member)

@@ -1,0 +1,1 @@
+"""What devices lack or get wrong, written once in the kernel language for both printers."""

@@ -1,0 +1,320 @@
+"""Python's math functions for GLSL, whose own are few, only 32-bit, and as rough as a driver likes.
+
+Each reduces its argument, and sums enough of a series for the width at hand.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from clraw._core.dtypes import f32, f64, i32
+from clraw.lang._library.floats import BIAS, BITS, FRACTION, scaled
+from clraw.lang._python.definition import function
+
+
+def _series(term: Any, single: int, double: int) -> dict[Any, tuple[float, ...]]:
+    return {f32: tuple(map(term, range(single))), f64: tuple(map(term, range(double)))}
+
+
+def _pieces(digits: str, bits: int, count: int) -> tuple[float, ...]:
+    """A number below 2 as a sum. All but the last piece are short, so their multiples are exact."""
+    scale = 10 ** (len(digits) - 2)
+    rest, pieces = int(digits.replace(".", "")), []
+    for at in range(1, count):
+        whole, rest = divmod(rest << bits - (at == 1), scale)
+        pieces.append(whole / 2 ** (at * bits - 1))
+    return (*pieces, rest / scale / 2 ** ((count - 1) * bits - 1))
+
+
+_HALF_PI = "1.5707963267948966192313216916397514420985846996875529"
+_LN2 = "0.6931471805599453094172321214581765680755"
+HALF_PI = {f32: _pieces(_HALF_PI, 8, 4), f64: _pieces(_HALF_PI, 23, 4)}
+LN2 = {f32: _pieces(_LN2, 15, 2), f64: _pieces(_LN2, 41, 2)}
+
+EXPM1 = _series(lambda n: 1 / math.factorial(n + 1), 7, 13)
+ATANH = _series(lambda n: 1 / (2 * n + 1), 5, 11)
+ATAN = _series(lambda n: (-1) ** n / (2 * n + 1), 9, 20)
+SIN = _series(lambda n: (-1) ** n / math.factorial(2 * n + 1), 5, 9)
+COS = _series(lambda n: (-1) ** n / math.factorial(2 * n), 6, 9)
+ERF = _series(lambda n: (-1) ** n * 2 / math.pi**0.5 / math.factorial(n) / (2 * n + 1), 6, 12)
+SPACING = {f32: 0.7, f64: 0.5}  # of the trapezoidal rule for erfc
+SQUARES = {f32: [(0.7 * n) ** 2 for n in range(1, 7)], f64: [(n / 2) ** 2 for n in range(1, 13)]}
+STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400)
+
+
+@function
+def polynomial(x: Any, coefficients: Any) -> Any:
+    total = type(x)(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+@function
+def exp(x: Any) -> Any:
+    dtype = type(x)
+    if not abs(x) < 1.3 * BIAS[dtype]:
+        return math.inf if x > 0 else 0.0 if x < 0 else x
+    turns = round(x * (1 / math.log(2)))
+    for piece in LN2[dtype]:
+        x -= turns * piece
+    return scaled(1 + x * polynomial(x, EXPM1[dtype]), i32(turns))
+
+
+@function
+def exp2(x: Any) -> Any:
+    if not abs(x) < 1.9 * BIAS[type(x)]:
+        return exp(x)
+    return scaled(exp((x - round(x)) * math.log(2)), i32(round(x)))
+
+
+@function
+def expm1(x: Any) -> Any:
+    return x * polynomial(x, EXPM1[type(x)]) if abs(x) < 0.35 else exp(x) - 1
+
+
+@function
+def log_parts(x: Any) -> Any:
+    """The logarithm as a number of doublings, and what is left."""
+    dtype = type(x)
+    if not 0 < x < math.inf:
+        return dtype(0), -math.inf if x == 0 else x if x > 0 else math.nan
+    is_tiny = x < 2.0 ** (1 - BIAS[dtype])
+    bits = (x * 2.0**60 if is_tiny else x).view(BITS[dtype])
+    doublings = i32(bits >> FRACTION[dtype]) - BIAS[dtype] - (60 if is_tiny else 0)
+    rest = (bits & (1 << FRACTION[dtype]) - 1 | BIAS[dtype] << FRACTION[dtype]).view(dtype)
+    if rest > math.sqrt(2):
+        rest *= 0.5
+        doublings += 1
+    ratio = (rest - 1) / (rest + 1)
+    return dtype(doublings), 2 * ratio * polynomial(ratio * ratio, ATANH[dtype])
+
+
+@function
+def log(x: Any) -> Any:
+    doublings, rest = log_parts(x)
+    return doublings * LN2[type(x)][0] + (doublings * LN2[type(x)][1] + rest)
+
+
+@function
+def log2(x: Any) -> Any:
+    doublings, rest = log_parts(x)
+    return doublings + rest * (1 / math.log(2))
+
+
+@function
+def log10(x: Any) -> Any:
+    return log(x) * (1 / math.log(10))
+
+
+@function
+def log1p(x: Any) -> Any:
+    near = 1 + x
+    if near == 1:
+        return x
+    return log(near) if x > 2.0**30 else log(near) * (x / (near - 1))
+
+
+@function
+def float_power(x: Any, y: Any) -> Any:
+    if y == 0 or x == 1 or (x == -1 and math.isinf(y)):
+        return 1.0
+    is_whole = y == math.floor(y)
+    if -math.inf < x < 0 and not is_whole:
+        return math.nan
+    if is_whole and 0 < y < 32:  # so that small powers of integers are exact
+        result = type(x)(1)
+        for bit in tuple(range(4, -1, -1)):
+            result *= result
+            result = result * x if i32(y) >> bit & 1 else result
+        return result
+    size = exp2(y * log2(abs(x)))
+    return math.copysign(size, x) if is_whole and y * 0.5 != math.floor(y * 0.5) else size
+
+
+@function
+def cbrt(x: Any) -> Any:
+    if x == 0 or not math.isfinite(x):
+        return x
+    root = exp2(log2(abs(x)) * (1 / 3))
+    return math.copysign(root + (abs(x) / (root * root) - root) * (1 / 3), x)
+
+
+@function
+def hypot(x: Any, y: Any) -> Any:
+    if math.isinf(x) or math.isinf(y):
+        return math.inf
+    large = max(abs(x), abs(y))
+    step = type(x)(2.0 ** (BIAS[type(x)] * 3 // 4))  # keeps the squares in range
+    scale = 1 / step if large > 2.0**40 else step if large < 2.0**-40 else 1
+    scale = scale if x.dtype is f32 or not 2.0**-400 < large < 2.0**400 else 1
+    return math.sqrt((x * scale) ** 2 + (y * scale) ** 2) / scale
+
+
+@function
+def sine(x: Any, quarters: Any) -> Any:
+    """The sine of `x` and some quarter turns."""
+    dtype = type(x)
+    if not math.isfinite(x):
+        return math.nan
+    turns = round(x * (2 / math.pi))
+    for piece in HALF_PI[dtype]:
+        x -= turns * piece
+    x = x if abs(x) < 1 else 0  # only a vast argument is not reduced
+    quadrant = i32(turns - 4 * math.floor(turns * 0.25)) + quarters
+    value = polynomial(x * x, COS[dtype]) if quadrant & 1 else x * polynomial(x * x, SIN[dtype])
+    return -value if quadrant & 2 else value
+
+
+@function
+def sin(x: Any) -> Any:
+    return sine(x, i32(0))
+
+
+@function
+def cos(x: Any) -> Any:
+    return sine(x, i32(1))
+
+
+@function
+def tan(x: Any) -> Any:
+    return sin(x) / cos(x)
+
+
+@function
+def atan(x: Any) -> Any:
+    size = abs(x)
+    base = type(x)(0)
+    if size > math.tan(3 * math.pi / 8):
+        base = math.pi / 2
+        size = -1 / size
+    elif size > math.tan(math.pi / 8):
+        base = math.pi / 4
+        size = (size - 1) / (size + 1)
+    return math.copysign(base + size * polynomial(size * size, ATAN[type(x)]), x)
+
+
+@function
+def atan2(y: Any, x: Any) -> Any:
+    if math.isnan(x) or math.isnan(y):
+        return math.nan
+    slope = 0 if y == 0 else 1 if abs(y) == abs(x) else abs(y) / abs(x)
+    angle = atan(slope)
+    return math.copysign(math.pi - angle if math.copysign(1.0, x) < 0 else angle, y)
+
+
+@function
+def asin(x: Any) -> Any:
+    return atan2(x, math.sqrt((1 - x) * (1 + x))) if abs(x) <= 1 else math.nan
+
+
+@function
+def acos(x: Any) -> Any:
+    return atan2(math.sqrt((1 - x) * (1 + x)), x) if abs(x) <= 1 else math.nan
+
+
+@function
+def cosh(x: Any) -> Any:
+    if abs(x) > 40:
+        root = exp(0.5 * abs(x))
+        half = 0.5 * root
+        return half * root
+    grown = exp(x)
+    return 0.5 * (grown + 1 / grown)
+
+
+@function
+def sinh(x: Any) -> Any:
+    grown = expm1(abs(x))
+    return math.copysign(cosh(x) if abs(x) > 40 else 0.5 * (grown + grown / (grown + 1)), x)
+
+
+@function
+def tanh(x: Any) -> Any:
+    shrunk = expm1(-2 * abs(x))
+    return math.copysign(shrunk / (shrunk + 2), x)
+
+
+@function
+def asinh(x: Any) -> Any:
+    size = abs(x)
+    if size > 2.0**28:
+        return math.copysign(log(size) + math.log(2), x)
+    return math.copysign(log1p(size + x * x / (1 + math.sqrt(1 + x * x))), x)
+
+
+@function
+def acosh(x: Any) -> Any:
+    if x > 2.0**28:
+        return log(x) + math.log(2)
+    above = x - 1
+    return log1p(above + math.sqrt(above * (x + 1))) if x >= 1 else math.nan
+
+
+@function
+def atanh(x: Any) -> Any:
+    if not abs(x) < 1:
+        return math.copysign(math.inf, x) if abs(x) == 1 else math.nan
+    return math.copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
+
+
+@function
+def erf_tail(x: Any) -> Any:
+    """erfc from 0.5 up: the trapezoidal rule on its integral, with the term for the pole."""
+    dtype = type(x)
+    if x > 30:
+        return 0.0
+    square = x * x
+    total = 0.5 / square + sum(math.exp(-it) / (it + square) for it in SQUARES[dtype])
+    tail = 2 * SPACING[dtype] / math.pi * x * total * exp(-square)
+    if x < math.pi / SPACING[dtype]:
+        tail -= 2 / expm1(2 * math.pi / SPACING[dtype] * x)
+    return tail
+
+
+@function
+def erf(x: Any) -> Any:
+    if abs(x) < 0.5:
+        return x * polynomial(x * x, ERF[type(x)])
+    return math.copysign(1 - erf_tail(abs(x)), x)
+
+
+@function
+def erfc(x: Any) -> Any:
+    return erf_tail(x) if x >= 0.5 else 1 - erf(x)
+
+
+@function
+def positive_lgamma(x: Any) -> Any:
+    """Stirling's series, once `x` has been stepped up to where that converges."""
+    least = 4 if x.dtype is f32 else 9
+    product = type(x)(1)
+    for _ in range(9):
+        if x < least:
+            product *= x
+            x += 1
+    series = polynomial(1 / (x * x), STIRLING) / x
+    return (x - 0.5) * (log(x) - 1) + (math.log(2 * math.pi) - 1) / 2 + series - log(product)
+
+
+@function
+def reflection(x: Any) -> Any:
+    """The size of `gamma(x) * gamma(1 - x)`."""
+    return math.pi / abs(sin(math.pi * (x - round(x))))
+
+
+@function
+def lgamma(x: Any) -> Any:
+    if math.isinf(x):
+        return math.inf
+    return log(reflection(x)) - positive_lgamma(1 - x) if x < 0 else positive_lgamma(x)
+
+
+@function
+def gamma(x: Any) -> Any:
+    if x < 0 and x == math.floor(x):
+        return math.nan
+    is_negative = math.floor(x) != 2 * math.floor(x * 0.5) if x < 0 else False
+    size = exp(lgamma(x))
+    return -size if is_negative else math.copysign(size, x) if x == 0 else size

@@ -1,0 +1,1 @@
+"""Lowering: passes that leave only what both languages say directly, and define."""

@@ -1,0 +1,46 @@
+"""The passes in their order."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from clraw.lang._ir import node
+from clraw.lang._ir.functions import Kernel
+from clraw.lang._ir.node import Expr
+from clraw.lang._lower.arithmetic import Arithmetic
+from clraw.lang._lower.failures import Failures, Reporter, watch_loops
+from clraw.lang._lower.grid import Grid
+from clraw.lang._lower.indices import Flatten, Gathers
+from clraw.lang._lower.precision import Precision
+from clraw.lang._lower.rewriter import Library
+from clraw.lang._lower.sequence import Sequence
+from clraw.lang._lower.target import PRECISE, Extras, Site, Supplied, Target
+from clraw.lang._lower.widen import Widen
+
+
+class Lowered(NamedTuple):
+    """A kernel for a printer. Its own parameters are followed by one for each of `supplied`."""
+
+    kernel: Kernel
+    supplied: tuple[Supplied, ...]
+    sites: tuple[Site, ...]
+    precise: set[Expr]
+
+
+def lower(kernel: Kernel, target: Target) -> Lowered:
+    params, extras, sequence = kernel.params, Extras(), Sequence()
+    library, reporter = Library(sequence.routine), Reporter(extras, target.ndim)
+    if kernel._traits & node.READS:
+        kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
+    kernel = sequence.routine(kernel)
+    kernel = Failures(target, reporter).kernel(kernel)
+    kernel = Flatten(target).routine(kernel)
+    kernel = Widen(target, library).kernel(kernel)
+    kernel = Arithmetic(target, library).routine(kernel)
+    kernel = watch_loops(kernel, target, extras, reporter)
+    kernel = Grid(target, extras, params).kernel(kernel)
+    precision = Precision(kernel.fuse)
+    if PRECISE in target.features:
+        kernel = precision.routine(kernel)
+    kernel = kernel._with(params=(*kernel.params, *extras.params.values()))
+    return Lowered(kernel, tuple(extras.params), tuple(extras.sites), precision.precise)

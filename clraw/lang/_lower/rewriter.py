@@ -1,0 +1,92 @@
+"""What every pass does: rebuild the nodes that it cares about, in a kernel and its functions."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from clraw.lang._ir.expressions import Call, Construct, Var
+from clraw.lang._ir.functions import Function, Routine
+from clraw.lang._ir.making import lane
+from clraw.lang._ir.node import Expr, map_all
+from clraw.lang._ir.statements import Body, Return
+from clraw.lang._ir.types import lanes_of, scalar_in, with_lanes
+from clraw.lang._python.definition import Helper
+from clraw.lang._python.routines import Instances
+from clraw.lang._python.values import is_memory
+
+RoutineT = TypeVar("RoutineT", bound=Routine)
+
+
+class Rewriter:
+    """A method named after a class of node rewrites those. Others have their children rewritten."""
+
+    wanted: ClassVar[int] = 0  # the traits of the trees to enter, if not all
+
+    def __init__(self) -> None:
+        self._routines: dict[Routine, Any] = {}
+        self._methods = _methods_of(type(self))
+
+    def visit(self, node: Any) -> Any:
+        if self.wanted and not node._traits & self.wanted:
+            return node
+        if method := self._methods.get(type(node).__name__):
+            return method(self, node)
+        return node._map(self.visit) if node.children else node
+
+    def block(self, body: Body) -> Body:
+        return map_all(self.visit, body)
+
+    def routine(self, routine: RoutineT) -> RoutineT:
+        if routine not in self._routines:
+            self._routines[routine] = self.rewrite(routine)
+        rewritten: RoutineT = self._routines[routine]
+        return rewritten
+
+    def rewrite(self, routine: Any) -> Any:
+        return routine._map(self.visit)
+
+    def _Call(self, call: Call) -> Expr:
+        function, args = self.routine(call.function), map_all(self.visit, call.args)
+        return call if function is call.function and args is call.args else Call(function, args)
+
+
+@functools.cache
+def _methods_of(rewriter: type) -> dict[str, Callable[[Any, Any], Any]]:
+    return {name[1:]: getattr(rewriter, name) for name in dir(rewriter) if name[1:2].isupper()}
+
+
+_common, _common_lock = Instances(), threading.RLock()
+
+
+class Library:
+    """Makes calls of the library's functions, each of which a kernel gets once."""
+
+    def __init__(self, prepare: Callable[[Function], Function]) -> None:
+        self._prepare = prepare
+        self._own = Instances()  # those that are tied to this kernel's arrays
+        self._lanewise: dict[object, Function] = {}
+
+    def call(self, helper: Helper, *args: Any) -> Call:
+        with _common_lock:
+            made = (self._own if any(map(is_memory, args)) else _common).call(helper, args, {})
+        return Call(self._prepare(made.function), made.args)
+
+    def each_lane(self, name: str, make: Callable[..., Expr], *args: Expr) -> Expr:
+        """`make(*args)` for numbers. For vectors, a function that does that in every lane."""
+        lanes = max(lanes_of(arg.type) for arg in args)
+        if lanes == 1:
+            return make(*args)
+        key = name, *(arg.type for arg in args)
+        if key not in self._lanewise:
+            params = tuple(Var(letter, arg.type) for letter, arg in zip("abc", args, strict=False))
+            values = tuple(make(*(lane(param, at) for param in params)) for at in range(lanes))
+            vector = Construct(with_lanes(scalar_in(values[0].type), lanes), values)
+            self._lanewise[key] = Function(f"{name}_each", params, (Return(vector),), vector.type)
+        return Call(self._lanewise[key], args)
+
+    def on_lanes(self, helper: Helper, *args: Expr) -> Expr:
+        name = helper._definition.name
+        return self.each_lane(name, functools.partial(self.call, helper), *args)

@@ -1,0 +1,87 @@
+"""What a kernel is compiled for, and what its launches must supply beyond its own parameters."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from clraw._core.dtypes import DType
+from clraw._core.errors import Unsupported
+from clraw.lang._ir.expressions import Var
+from clraw.lang._ir.node import Where
+from clraw.lang._ir.types import Array
+
+# What a device may lack, in the words of an Unsupported.
+F64 = "64-bit floats"
+I64 = "64-bit integers"
+ATOMICS_64 = "64-bit atomics"
+FLOAT_ATOMICS = "atomic addition of floats"
+PRECISE = "the precise qualifier"
+READ_WRITE_IMAGES = "reading and writing one image in one kernel"
+ALL_FORMATS = "images of one or two narrow channels"
+VOLUME_WRITES = "writing to 3D images"
+
+ASSUMED = {
+    "opencl": frozenset({F64, I64, ATOMICS_64, READ_WRITE_IMAGES, VOLUME_WRITES}),
+    "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS}),
+    "gles": frozenset({ALL_FORMATS}),
+}
+
+# A status buffer holds the number of the first failure, its work-item, an index and a length.
+STATUS_WORDS = 6
+
+
+class Target(NamedTuple):
+    """A language, a device and a kind of launch. Extents are in the kernel's order of axes."""
+
+    language: str
+    features: frozenset[str]
+    device: str
+    ndim: int = 1
+    group: tuple[int, ...] | None = None
+    is_guarded: bool = False  # whether groups reach past the size
+    is_folded: bool = False  # whether groups are numbered in a row, to get past the driver's limit
+    has_offset: bool = False
+    checks_bounds: bool = False
+    most_turns: int = 0  # after which the driver silently ends loops, if it does
+
+    @property
+    def is_glsl(self) -> bool:
+        return self.language != "opencl"
+
+    def require(self, feature: str, detail: str = "") -> None:
+        if feature not in self.features:
+            raise Unsupported(feature, self.device, detail)
+
+
+class Supplied(NamedTuple):
+    """A hidden parameter: "extent", "size", "offset", "groups", "status" or "two"."""
+
+    what: str
+    axis: int = 0
+    param: int = 0  # the position of the array that has the extent
+
+
+class Site(NamedTuple):
+    """A place that can fail. The message of a bounds check has {index} and {length} in it."""
+
+    message: str
+    where: Where
+    is_bounds_check: bool = False
+
+
+class Extras:
+    """The hidden parameters and the sites that passes have asked for."""
+
+    def __init__(self) -> None:
+        self.params: dict[Supplied, Var] = {}
+        self.sites: list[Site] = []
+
+    def param(self, supplied: Supplied, name: str, dtype: DType | Array) -> Var:
+        if supplied not in self.params:
+            self.params[supplied] = Var(name, dtype)
+        return self.params[supplied]
+
+    def site(self, site: Site) -> int:
+        """A number from 1, since 0 says that nothing has failed."""
+        self.sites.append(site)
+        return len(self.sites)

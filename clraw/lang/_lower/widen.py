@@ -1,0 +1,267 @@
+"""Computes with 8-bit and 16-bit numbers in 32 bits, and decides how each array is stored.
+
+A widened value always holds a number that its own type could: each operation wraps or rounds.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clraw._core.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, u8, u16, u32
+from clraw._core.errors import Unsupported
+from clraw.lang._ir import node
+from clraw.lang._ir.expressions import (
+    Atomic,
+    Cast,
+    Const,
+    Construct,
+    Extent,
+    Load,
+    Member,
+    Op,
+    Ramp,
+    Reinterpret,
+    Shuffle,
+    Table,
+    Var,
+    parts_of,
+)
+from clraw.lang._ir.functions import Function, Kernel
+from clraw.lang._ir.making import converted, lane
+from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.operations import COMPARISONS, ROUNDINGS
+from clraw.lang._ir.statements import Evaluate, Let, Store
+from clraw.lang._ir.types import (
+    Array,
+    is_narrow,
+    kind_of,
+    like,
+    scalar_in,
+    with_kind,
+)
+from clraw.lang._library import integers, memory
+from clraw.lang._lower.rewriter import Library, Rewriter
+from clraw.lang._lower.target import FLOAT_ATOMICS, Target
+
+_WIDE = {"i": i32, "u": u32, "f": f32}
+_IN_RANGE = {*COMPARISONS, *ROUNDINGS, "min", "max", "isnan", "isinf", "&", "|", "^", ">>"}
+
+
+def wide(dtype: Any) -> Any:
+    if not is_narrow(dtype):
+        return dtype
+    if isinstance(dtype, Array):
+        return Array(wide(dtype.element), dtype.shape, dtype.space)
+    return like(dtype, _WIDE[kind_of(dtype)])
+
+
+def _slots(element: Any) -> int:
+    count: int = element.itemsize // scalar_in(element).itemsize
+    return count
+
+
+class Widen(Rewriter):
+    def __init__(self, target: Target, library: Library) -> None:
+        super().__init__()
+        self._target, self._library = target, library
+        self._changed: dict[Expr, Expr] = {}
+        self._as_bits: set[Expr] = set()  # arrays of floats that are stored as integers
+        self._flags: set[Expr] = set()  # bool parameters, which OpenCL has not
+
+    def kernel(self, kernel: Kernel) -> Kernel:
+        if kernel._traits & node.WRITES:
+            atomics = (it for it in kernel._everything() if type(it) is Atomic)
+            self._as_bits = {it.place.array for it in atomics if not self._is_native(it)}
+        self._flags = {param for param in kernel.params if param.type is boolean}
+        if not (kernel._traits & node.NARROW or self._as_bits or self._flags):
+            return kernel
+        return kernel._with(
+            params=tuple(map(self._var, kernel.params)), body=self.block(kernel.body)
+        )
+
+    def rewrite(self, function: Any) -> Function:
+        rewritten: Function = super().rewrite(function)
+        result = wide(function.result)
+        return rewritten if result is function.result else rewritten._with(result=result)
+
+    def _is_native(self, atomic: Atomic) -> bool:
+        if atomic.type.kind != "f":
+            return True
+        has_addition = FLOAT_ATOMICS in self._target.features and atomic.type is f32
+        return has_addition and atomic.name in ("add", "sub")
+
+    # Names
+
+    def _var(self, var: Any) -> Any:
+        if var not in self._changed:
+            dtype = self._stored_as(var)
+            self._changed[var] = var if dtype is var.type else Var(var.name, dtype)
+        return self._changed[var]
+
+    def _stored_as(self, var: Var) -> Any:
+        dtype = var.type
+        if var in self._flags:
+            return u32
+        if var in self._as_bits:
+            return Array(with_kind(dtype.element, "u"), dtype.shape, dtype.space)
+        if not self._is_narrow_buffer(var):
+            return wide(dtype)
+        if self._target.is_glsl:
+            return Array(u32)
+        scalar = scalar_in(dtype.element)
+        return Array(like(dtype.element, {boolean: u8, f16: u16}.get(scalar, scalar)))
+
+    @staticmethod
+    def _is_narrow_buffer(array: Expr) -> bool:
+        return is_narrow(array.type) and getattr(array.type, "space", "") == "global"
+
+    def _Var(self, var: Var) -> Any:
+        return Op("!=", self._var(var), 0) if var in self._flags else self._var(var)
+
+    def _Table(self, table: Table) -> Expr:
+        if is_narrow(table.type) and table not in self._changed:
+            values = tuple(map(self._Const, table.values))
+            self._changed[table] = Table(table.name, values, table.shape)
+        return self._changed.get(table, table)
+
+    def _Extent(self, extent: Extent) -> Expr:
+        return extent
+
+    # Values
+
+    def _wrapped(self, value: Expr, dtype: Any) -> Expr:
+        """A wide value, brought into the range of a narrow type."""
+        scalar = scalar_in(dtype)
+        if not is_narrow(scalar):
+            return value
+        if scalar is f16:
+            return self._library.on_lanes(memory.round_to_half, value)
+        if scalar.kind == "u":
+            return Op("&", value, 256**scalar.itemsize - 1)
+        return self._library.call(
+            integers.wrap_int8 if scalar is i8 else integers.wrap_int16, value
+        )
+
+    def _Const(self, const: Const) -> Const:
+        return Const(wide(const.type), const.value) if is_narrow(const.type) else const
+
+    def _Op(self, op: Op) -> Expr:
+        widened = op._map(self.visit)
+        return widened if op.name in _IN_RANGE else self._wrapped(widened, op.type)
+
+    def _Ramp(self, ramp: Ramp) -> Expr:
+        return self._wrapped(ramp._map(self.visit), ramp.type)
+
+    def _Cast(self, cast: Cast) -> Expr:
+        value, given, wanted = (
+            self.visit(cast.value),
+            scalar_in(cast.value.type),
+            scalar_in(cast.type),
+        )
+        if given is f64 and wanted is f16:
+            value = self._library.on_lanes(memory.round_to_odd, value)
+        elif given.kind == "f" and wanted.kind == "u" and is_narrow(wanted):
+            value = converted(value, like(value.type, i32))
+        value = converted(value, wide(cast.type))
+        is_wider = wanted.itemsize > given.itemsize and (given.kind, wanted.kind) != ("i", "u")
+        holds = given is boolean or (is_wider and given.kind != "f")
+        return value if holds else self._wrapped(value, cast.type)
+
+    def _Reinterpret(self, view: Reinterpret) -> Expr:
+        value = self.visit(view.value)
+        if not is_narrow(view.type):
+            return view._with(value=value)
+        bits = self._wrapped(self._bits(value, view.value.type), with_kind(view.type, "u"))
+        return self._from_bits(bits, view.type)
+
+    def _bits(self, value: Expr, dtype: Any) -> Expr:
+        """A narrow number's bits, at the low end of a u32."""
+        if scalar_in(dtype) is f16:
+            return self._library.on_lanes(memory.to_half, value)
+        return converted(value, like(dtype, u32))
+
+    def _from_bits(self, bits: Expr, dtype: Any) -> Expr:
+        scalar = scalar_in(dtype)
+        if scalar is f16:
+            return self._library.on_lanes(memory.from_half, bits)
+        if scalar.kind == "i":
+            return self._wrapped(converted(bits, wide(dtype)), dtype)
+        return Op("!=", bits, 0) if scalar is boolean else bits
+
+    def _Construct(self, made: Construct) -> Expr:
+        values = map(self.visit, made.values)
+        if isinstance(made.type, Vector):
+            return Construct(wide(made.type), tuple(values))
+        return Construct(made.type, tuple(map(converted, values, parts_of(made.type))))
+
+    # Memory
+
+    def _place(self, place: Any) -> Any:
+        """The same memory, with the type that it is stored as."""
+        if isinstance(place, Load):
+            return Load(self._place(place.array), tuple(map(self.visit, place.indices)))
+        if isinstance(place, Member | Shuffle):
+            if isinstance(place, Member) and place.type is f16:
+                raise Unsupported("float16 in a struct", self._target.device)
+            return place._with(value=self._place(place.value))
+        return self.visit(place)
+
+    def _Member(self, member: Member) -> Expr:
+        place = self._place(member)
+        return place if isinstance(place.type, Array) else converted(place, wide(place.type))
+
+    def _Load(self, load: Load) -> Expr:
+        place, dtype = self._place(load), load.type
+        if load.array in self._as_bits:
+            return Reinterpret(dtype, place)
+        if not self._is_narrow_buffer(load.array):
+            return place if isinstance(dtype, Array) else converted(place, wide(dtype))
+        if self._target.is_glsl:
+            packed = place.array, place.indices[0], 8 * scalar_in(dtype).itemsize
+            if isinstance(dtype, Scalar):
+                return self._from_bits(self._library.call(memory.load_packed, *packed), dtype)
+            bits = self._library.call(memory.load_lanes, *packed, _slots(dtype), like(dtype, u32))
+            return self._from_bits(bits, dtype)
+        place = converted(place, wide(place.type))
+        return place if kind_of(dtype) == "i" else self._from_bits(place, dtype)
+
+    def _Store(self, store: Store) -> Any:
+        value, whole = self.visit(store.value), store.place
+        whole = whole.value if isinstance(whole, Shuffle) else whole
+        array = whole.array if isinstance(whole, Load) else None
+        if array in self._as_bits:
+            return Store(self._place(whole), Reinterpret(with_kind(value.type, "u"), value))
+        if array and self._is_narrow_buffer(array):
+            if self._target.is_glsl:
+                return self._store_packed(store.place, whole, self._bits(value, store.place.type))
+            value = self._bits(value, store.place.type) if scalar_in(whole.type) is f16 else value
+        place = self._place(store.place)
+        return Store(place, converted(value, place.type))
+
+    def _store_packed(self, place: Expr, whole: Any, bits: Expr) -> list[Statement]:
+        words, index = self._var(whole.array), converted(self.visit(whole.indices[0]), i32)
+        width, slots = 8 * scalar_in(place.type).itemsize, _slots(whole.type)
+        if slots == 1:
+            return [Evaluate(self._library.call(memory.store_packed, words, index, width, bits))]
+        if not isinstance(place, Shuffle):
+            store = self._library.call(memory.store_lanes, words, index, width, slots, bits)
+            return [Evaluate(store)]
+        value, first = Var("bits", bits.type), Var("first", i32)
+        stores: list[Statement] = [Let(value, bits), Let(first, Op("*", index, slots))]
+        for at, slot in enumerate(place.lanes):
+            packed = words, Op("+", first, slot), width, lane(value, at)
+            stores.append(Evaluate(self._library.call(memory.store_packed, *packed)))
+        return stores
+
+    def _Atomic(self, atomic: Atomic) -> Expr:
+        name, place = atomic.name, self._place(atomic.place)
+        values = tuple(map(self.visit, atomic.values))
+        if atomic.place.array not in self._as_bits:
+            return Atomic(name, place, values)
+        if name.endswith("exchange"):
+            bits = tuple(Reinterpret(place.type, value) for value in values)
+            return Reinterpret(atomic.type, Atomic(name, place, bits))
+        operation = {"add": "+", "sub": "-"}.get(name, name)
+        return self._library.call(
+            memory.atomic_float, place.array, *place.indices, operation, *values
+        )

@@ -1,0 +1,119 @@
+"""From kernels to text: lowering and printing them, alone or several together."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from clraw._core.dtypes import boolean
+from clraw._core.values import describe
+from clraw.lang._ir import node
+from clraw.lang._ir.expressions import Id, space_of
+from clraw.lang._ir.functions import Kernel
+from clraw.lang._ir.node import Where
+from clraw.lang._ir.uniformity import check_barriers
+from clraw.lang._lower.passes import lower
+from clraw.lang._lower.target import ASSUMED, Site, Supplied, Target
+from clraw.lang._print.glsl import GLSLPrinter
+from clraw.lang._print.names import Names
+from clraw.lang._print.opencl import OpenCLPrinter
+from clraw.lang._print.printer import hoisted_in
+
+_LANGUAGES = {"opencl": "OpenCL C", "glsl": "GLSL", "gles": "GLSL ES"}
+_GROUPS = {1: (256,), 2: (8, 32), 3: (2, 4, 32)}
+
+
+class Module:
+    """Kernels of the IR that are printed together."""
+
+    def __init__(self, kernels: Iterable[Kernel] = ()) -> None:
+        self._kernels: dict[str, Kernel] = {}
+        for kernel in kernels:
+            self.add(kernel)
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return tuple(self._kernels.values())
+
+    def add(self, kernel: Kernel) -> None:
+        """Add a kernel, whose name must be new here."""
+        if not isinstance(kernel, Kernel):
+            raise TypeError(f"a module holds clraw.lang.Kernel, got {describe(kernel)}")
+        if kernel.name in self._kernels:
+            raise ValueError(f"this module already has a kernel named {kernel.name!r}")
+        with shallow(kernel.where):
+            check_barriers(kernel)
+        self._kernels[kernel.name] = kernel
+
+    def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
+        """The text in "opencl", "glsl" or "gles", which `ctx.build` takes. It needs no driver.
+
+        `group` fixes the size of a group. Without it, GLSL's have 256 work-items.
+        """
+        if language not in _LANGUAGES:
+            raise ValueError(f"a language is one of {tuple(_LANGUAGES)}, not {language!r}")
+        targets = {it: _plain_target(it, language, group) for it in self.kernels}
+        if language == "opencl":
+            printer = OpenCLPrinter(Target(language, ASSUMED[language], _LANGUAGES[language]))
+            for kernel, target in targets.items():
+                with shallow(kernel.where):
+                    printer.kernel(lower(kernel, target), target)
+            return printer.source()
+        names = Names()
+        return "".join(
+            f"{compile_kernel(kernel, target).text}// end of kernel {names.top(kernel, kernel.name)}\n"
+            for kernel, target in targets.items()
+        )
+
+
+class Compiled(NamedTuple):
+    """One kernel's text, with what a launch must know of it."""
+
+    text: str
+    name: str
+    params: list[str]  # as the text names them: the kernel's own, then one for each of `supplied`
+    supplied: tuple[Supplied, ...]
+    sites: tuple[Site, ...]
+    features: set[str]
+    shared_nbytes: int
+
+
+def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
+    with shallow(kernel.where):
+        lowered = lower(kernel, target)
+        printer: Any
+        if target.is_glsl:
+            printer = GLSLPrinter(lowered, target)
+            name, (text, params) = "main", printer.shader()
+        else:
+            printer = OpenCLPrinter(target)
+            name, params = printer.kernel(lowered, target)
+            text = printer.source()
+    shared = [it.type for it in hoisted_in(lowered.kernel) if space_of(it) == "shared"]
+    nbytes = sum(it.size * (4 if it.element is boolean else it.element.itemsize) for it in shared)
+    return Compiled(text, name, params, lowered.supplied, lowered.sites, printer.extensions, nbytes)
+
+
+def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:
+    """For any size of launch that a driver takes, on the axes that the kernel asks about."""
+    ndim = max((it.axis + 1 for it in kernel._everything() if type(it) is Id), default=1)
+    if group is not None:
+        group = tuple(group) if isinstance(group, Iterable) else (group,)
+        if not (len(group) <= 3 and all(type(it) is int and it > 0 for it in group) and group):
+            raise ValueError(f"a group has one to three positive lengths, not {group}")
+        ndim = len(group)
+    elif language != "opencl":
+        group = _GROUPS[ndim]
+    is_guarded = not kernel._traits & node.WAITS
+    return Target(language, ASSUMED[language], _LANGUAGES[language], ndim, group, is_guarded)
+
+
+@contextlib.contextmanager
+def shallow(where: Where) -> Iterator[None]:
+    """Passes recurse, as deep as a kernel's expressions and blocks nest."""
+    try:
+        yield
+    except RecursionError:
+        message = "an expression or an elif chain here is too long: split it, or write a loop"
+        raise where._error(message) from None

@@ -1,0 +1,1 @@
+"""The printers, which turn a lowered kernel into OpenCL C or GLSL."""

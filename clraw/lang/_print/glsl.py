@@ -1,0 +1,224 @@
+"""GLSL 4.30 and GLSL ES 3.10. A kernel is a whole shader, and its parameters are global."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
+from clraw._core.errors import Unsupported
+from clraw.lang._ir import node
+from clraw.lang._ir.expressions import (
+    Atomic,
+    Broadcast,
+    Cast,
+    Construct,
+    Id,
+    Load,
+    Op,
+    Reinterpret,
+    Table,
+    Var,
+    space_of,
+)
+from clraw.lang._ir.statements import Store
+from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
+from clraw.lang._lower.passes import Lowered
+from clraw.lang._lower.target import (
+    ALL_FORMATS,
+    ATOMICS_64,
+    FLOAT_ATOMICS,
+    I64,
+    PRECISE,
+    READ_WRITE_IMAGES,
+    Target,
+)
+from clraw.lang._print.printer import Printer, Text, hoisted_in
+
+_TYPES = {
+    boolean: ("bool", "b"),
+    i32: ("int", "i"),
+    u32: ("uint", "u"),
+    i64: ("int64_t", "i64"),
+    u64: ("uint64_t", "u64"),
+    f32: ("float", ""),
+    f64: ("double", "d"),
+}
+EXTENSIONS = {
+    "glsl": {
+        I64: "GL_ARB_gpu_shader_int64",
+        ATOMICS_64: "GL_NV_shader_atomic_int64",
+        FLOAT_ATOMICS: "GL_NV_shader_atomic_float",
+    },
+    "gles": {PRECISE: "GL_EXT_gpu_shader5", ALL_FORMATS: "GL_NV_image_formats"},
+}
+_IDS = {
+    "_global_id": "gl_GlobalInvocationID",
+    "_local_id": "gl_LocalInvocationID",
+    "_group_id": "gl_WorkGroupID",
+    "_groups": "gl_NumWorkGroups",
+}
+_ON_VECTORS = {
+    "<": "lessThan",
+    "<=": "lessThanEqual",
+    ">": "greaterThan",
+    ">=": "greaterThanEqual",
+    "==": "equal",
+    "!=": "notEqual",
+    "not": "not",
+}
+_BITS = {i32: "Int", u32: "Uint", i64: "Int64", u64: "Uint64", f32: "Float", f64: "Double"}
+_ES_FORMATS = "rgba32f rgba16f rgba8 rgba8_snorm rgba32i rgba16i rgba8i rgba32ui rgba16ui rgba8ui"
+_ES_READ_WRITE = ("r32f", "r32i", "r32ui")
+
+
+class GLSLPrinter(Printer):
+    suffixes = {u32: "u", i64: "L", u64: "UL", f64: "lf"}  # noqa: RUF012
+    functions = {  # noqa: RUF012
+        "rint": "roundEven",
+        "_rsqrt": "inversesqrt",
+        **{f"_{name}": name for name in ("min", "max", "fma")},
+    }
+
+    def __init__(self, lowered: Lowered, target: Target) -> None:
+        super().__init__(target)
+        self._kernel, self._precise = lowered.kernel, lowered.precise
+        self._accesses = accesses = self._kernel._accesses()
+        # What one work-item writes and another, or an atomic operation, then sees.
+        self._coherent = accesses.atomic & (accesses.read | accesses.stored)
+        if self._kernel._traits & node.WAITS:
+            self._coherent |= accesses.written & accesses.read
+        self._coherent &= set(self._kernel.params)
+
+    def shader(self) -> tuple[str, list[str]]:
+        """The text, and the names that the kernel's parameters got."""
+        kernel, target = self._kernel, self.target
+        names = [self.names.local(param, param.name) for param in kernel.params]
+        assert target.group
+        sizes = zip("xyz", target.group[::-1], strict=False)
+        interface = [f"layout({', '.join(f'local_size_{axis} = {it}' for axis, it in sizes)}) in;"]
+        for param, name in zip(kernel.params, names, strict=True):
+            alike = [it for it in kernel.params if type(it.type) is type(param.type)]
+            interface.append(self._global(param, name, binding=alike.index(param)))
+        for var in hoisted_in(kernel):
+            declaration = self.declaration(var.type, self.names.local(var, var.name))
+            interface.append(f"{'shared ' * (space_of(var) == 'shared')}{declaration};")
+        main = f"void main() {self.body(kernel.body)}"
+        heading = ["#version 430" if target.language == "glsl" else "#version 310 es"]
+        for feature, extension in EXTENSIONS[target.language].items():
+            heading += [f"#extension {extension} : require"] * (feature in self.extensions)
+        parts = ["\n".join(heading), *self.types, "\n".join(interface), *self.definitions, main]
+        return "\n\n".join(parts) + "\n", names
+
+    # Declarations
+
+    def _global(self, param: Var, name: str, binding: int) -> str:
+        dtype, accesses = param.type, self._accesses
+        if not isinstance(dtype, Array | Image):
+            return f"uniform {self.declaration(dtype, name)};"
+        access = "coherent " * (param in self._coherent)
+        if param not in accesses.written:
+            access = "readonly "
+        if isinstance(dtype, Array):
+            block, element = self.names.top(name, f"{name}_block"), self.type_name(dtype.element)
+            layout = f"layout(std430, binding = {binding})"
+            return f"{layout} {access}buffer {block} {{ {element} {name}[]; }};"
+        if param in accesses.written and param not in accesses.read:
+            access = "writeonly "
+        elif param in accesses.written and dtype.format not in _ES_READ_WRITE:
+            self.use(READ_WRITE_IMAGES, f"read {param.name}, and write another")
+        if dtype.format not in (*_ES_FORMATS.split(), *_ES_READ_WRITE):
+            self.use(ALL_FORMATS, f"{param.name} is {dtype.format}")
+        kind = f"highp {_TYPES[scalar_in(dtype.element)][1]}image{dtype.ndim}D"
+        return f"layout({dtype.format}, binding = {binding}) {access}uniform {kind} {name};"
+
+    def number_type(self, dtype: Scalar | Vector) -> str:
+        scalar, lanes = scalar_in(dtype), lanes_of(dtype)
+        if scalar not in _TYPES or lanes > 4:
+            feature = f"vectors of {lanes} lanes" if lanes > 4 else f"{scalar} in a struct"
+            raise Unsupported(feature, self.target.device, "GLSL has no such type")
+        return f"{_TYPES[scalar][1]}vec{lanes}" if lanes > 1 else _TYPES[scalar][0]
+
+    def struct_text(self, name: str, members: str) -> str:
+        return f"struct {name} {{\n{members}}};"
+
+    def table_text(self, name: str, table: Table, values: str) -> str:
+        element = self.type_name(table.type.element)
+        return f"const {self.declaration(table.type, name)} = {element}[]({values});"
+
+    def parameter(self, var: Var, name: str) -> str:
+        return "inout " * isinstance(var.type, Array) + self.declaration(var.type, name)
+
+    def qualifier(self, var: Var) -> str:
+        if var not in self._precise:
+            return ""
+        self.use(PRECISE)
+        return "precise "
+
+    # Statements
+
+    def barrier(self) -> str:
+        # By itself, barrier() orders only shared memory.
+        return "{ groupMemoryBarrier(); barrier(); }" if self._coherent else "barrier();"
+
+    def store(self, store: Store) -> str:
+        place, value = store.place, store.value
+        if not (isinstance(place, Load) and isinstance(place.array.type, Image)):
+            return super().store(store)
+        pixel, missing = self.text(value), 4 - lanes_of(value.type)
+        if missing:
+            pixel = f"{_TYPES[scalar_in(value.type)][1]}vec4({pixel}{', 0' * missing})"
+        return f"imageStore({self._pixel(place)}, {pixel})"
+
+    # Expressions
+
+    def from_bits(self, dtype: Scalar, bits: int) -> Text:
+        if dtype is f32:
+            return Text(f"uintBitsToFloat(0x{bits:08X}u)")
+        return Text(f"packDouble2x32(uvec2(0x{bits % 2**32:X}u, 0x{bits >> 32:08X}u))")
+
+    def _pixel(self, load: Load) -> str:
+        indices = load.indices[::-1]
+        place = (
+            self.call(f"ivec{len(indices)}", *indices) if indices[1:] else self.expression(*indices)
+        )
+        return f"{self.text(load.array)}, {place.text}"
+
+    def _Load(self, load: Load) -> Text:
+        if not isinstance(load.array.type, Image):
+            return super()._Load(load)
+        lanes = {1: ".x", 2: ".xy", 4: ""}[lanes_of(load.type)]
+        return Text(f"imageLoad({self._pixel(load)}){lanes}")
+
+    def _Id(self, it: Id) -> Text:
+        return Text(f"{_IDS[it.name]}.{'xyz'[it.axis]}")
+
+    def _Cast(self, made: Cast | Construct | Broadcast) -> Text:
+        element, lengths = made.type, ""
+        while isinstance(element, Array):
+            element, lengths = element.element, f"{lengths}[{element.size}]"
+        return self.call(self.type_name(element) + lengths, *made.children)
+
+    _Construct = _Broadcast = _Cast
+
+    def _Reinterpret(self, view: Reinterpret) -> Text:
+        given, wanted = (_BITS[scalar_in(it.type)] for it in (view.value, view))
+        self.type_name(view.type)
+        return self.call(f"{given.lower()}BitsTo{wanted}", view.value)
+
+    def _Op(self, op: Op) -> Text:
+        first: Any = op.args[0]
+        if op.name in _ON_VECTORS and isinstance(first.type, Vector):
+            return self.call(_ON_VECTORS[op.name], *op.args)
+        if op.name == "bit_count":
+            return Text(f"uint(bitCount({self.text(first)}))")
+        if op.name == "bit_length":
+            return Text(f"uint(findMSB({self.text(first)}) + 1)")
+        return super()._Op(op)
+
+    def _Atomic(self, atomic: Atomic) -> Text:
+        if atomic.type.itemsize == 8 or kind_of(atomic.type) == "f":
+            self.use(ATOMICS_64 if atomic.type.itemsize == 8 else FLOAT_ATOMICS)
+        if atomic.name == "sub":
+            return self.call("atomicAdd", atomic.place, Op("neg", *atomic.values))
+        name = "CompSwap" if atomic.name == "compare_exchange" else atomic.name.title()
+        return self.call(f"atomic{name}", *atomic.children)

@@ -1,0 +1,221 @@
+"""OpenCL C 1.2. A vector of bools is one of ints, with -1 for true."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
+from clraw._core.grid import in_three_axes
+from clraw._core.structs import OPENCL_NAMES
+from clraw.lang._ir.expressions import (
+    Atomic,
+    Broadcast,
+    Cast,
+    Const,
+    Construct,
+    Id,
+    Load,
+    Op,
+    Ramp,
+    Reinterpret,
+    Shuffle,
+    Table,
+    Var,
+    space_of,
+)
+from clraw.lang._ir.functions import Function
+from clraw.lang._ir.statements import Store
+from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
+from clraw.lang._lower.passes import Lowered
+from clraw.lang._lower.target import ATOMICS_64, F64, READ_WRITE_IMAGES, VOLUME_WRITES, Target
+from clraw.lang._print.printer import UNARY, Printer, Text, hoisted_in, infix
+
+_PRAGMAS = {
+    F64: ["cl_khr_fp64"],
+    ATOMICS_64: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"],
+    VOLUME_WRITES: ["cl_khr_3d_image_writes"],
+}
+_IDS = {"_group_size": "get_local_size", "_groups": "get_num_groups"}
+_ATOMICS = {"exchange": "xchg", "compare_exchange": "cmpxchg"}
+_PIXELS = {"f": "f", "i": "i", "u": "ui"}
+
+
+class OpenCLPrinter(Printer):
+    suffixes = {u32: "u", i64: "L", u64: "UL", f32: "f"}  # noqa: RUF012
+    functions = {  # noqa: RUF012
+        "abs": "fabs",
+        "gamma": "tgamma",
+        "bit_count": "popcount",
+        **{f"_{name}": name for name in ("pow", "rsqrt")},
+        **{f"_{name}": f"f{name}" for name in ("min", "max")},
+    }
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._fuses = True
+
+    def kernel(self, lowered: Lowered, target: Target) -> tuple[str, list[str]]:
+        """Add a kernel, and return the names that it and its parameters got."""
+        kernel, self.target = lowered.kernel, target
+        self._accesses = kernel._accesses()
+        self._fuses &= kernel.fuse
+        name = self.names.top(kernel, kernel.name)
+        with self.names.block():
+            names = [self.names.local(param, param.name) for param in kernel.params]
+            params = ", ".join(map(self.parameter, kernel.params, names)) or "void"
+            hoisted = [
+                f"{'local ' * (space_of(var) == 'shared')}"
+                f"{self.declaration(var.type, self.names.local(var, var.name))};"
+                for var in hoisted_in(kernel)
+            ]
+            body = self.body(kernel.body, hoisted)
+        group = target.group and in_three_axes(target.group[::-1])
+        attribute = f"__attribute__((reqd_work_group_size{group}))\n" if group else ""
+        self.definitions.append(f"{attribute}kernel void {name}({params}) {body}")
+        return name, names
+
+    def source(self) -> str:
+        used = (it for feature, row in _PRAGMAS.items() if feature in self.extensions for it in row)
+        pragmas = [f"#pragma OPENCL EXTENSION {extension} : enable" for extension in used]
+        pragmas += [] if self._fuses else ["#pragma OPENCL FP_CONTRACT OFF"]
+        return (
+            "\n\n".join(filter(None, ["\n".join(pragmas), *self.types, *self.definitions])) + "\n"
+        )
+
+    # Declarations
+
+    def number_type(self, dtype: Scalar | Vector) -> str:
+        if isinstance(dtype, Scalar):
+            return "bool" if dtype is boolean else OPENCL_NAMES[dtype]
+        return f"{OPENCL_NAMES[i32 if dtype.element is boolean else dtype.element]}{dtype.count}"
+
+    def struct_text(self, name: str, members: str) -> str:
+        return f"typedef struct {{\n{members}}} {name};"
+
+    def table_text(self, name: str, table: Table, values: str) -> str:
+        return f"constant {self.declaration(table.type, name)} = {{{values}}};"
+
+    def passed_along(self, function: Function) -> list[Var]:
+        return self.outer_variables(function)
+
+    def parameter(self, var: Var, name: str) -> str:
+        dtype, is_written = var.type, var in self._accesses.written
+        if isinstance(dtype, Image):
+            return f"{self._access(var, is_written)} image{dtype.ndim}d_t {name}"
+        if not isinstance(dtype, Array):
+            return self.declaration(dtype, name)
+        is_const = dtype.space == "global" and not is_written
+        space = {"global": "global ", "shared": "local "}.get(dtype.space, "")
+        return f"{space}{'const ' * is_const}{self.type_name(dtype.element)} *{name}"
+
+    def _access(self, image: Var, is_written: bool) -> str:
+        if is_written and image.type.ndim == 3:
+            self.use(VOLUME_WRITES)
+        if is_written and image in self._accesses.read:
+            self.use(READ_WRITE_IMAGES, f"read {image.name}, and write another")
+            return "read_write"
+        return "write_only" if is_written else "read_only"
+
+    # Statements
+
+    def barrier(self) -> str:
+        both = self._accesses.written & (self._accesses.read | self._accesses.atomic)
+        is_global = any(space_of(array) in ("global", "image") for array in both)
+        return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * is_global});"
+
+    def store(self, store: Store) -> str:
+        place, value = store.place, store.value
+        if isinstance(place, Load) and isinstance(place.array.type, Image):
+            kind, missing = kind_of(value.type), 4 - lanes_of(value.type)
+            pixel, scalar = self.text(value), self.type_name(scalar_in(value.type))
+            pixel = f"({scalar}4)({pixel}{f', ({scalar})0' * missing})" if missing else pixel
+            return f"write_image{_PIXELS[kind]}({self._pixel(place)}, {pixel})"
+        if isinstance(place, Load) and isinstance(place.indices[0], Ramp):
+            return f"vstore{place.type.count}({self.text(value)}, 0, {self._address(place)})"
+        return super().store(store)
+
+    # Expressions
+
+    def from_bits(self, dtype: Scalar, bits: int) -> Text:
+        # Not as_float, which a table's initialiser cannot hold.
+        (value,) = struct.unpack("<" + dtype._code, bits.to_bytes(dtype.itemsize, "little"))
+        sign, cast = "-" * (math.copysign(1, value) < 0), "(double)" * (dtype is f64)
+        if not math.isfinite(value):
+            return Text(f"{cast}NAN" if math.isnan(value) else f"{sign}{cast}INFINITY", UNARY)
+        return Text(f"{sign}{abs(value).hex()}{self.suffixes.get(dtype, '')}", UNARY)
+
+    def _pixel(self, load: Load) -> str:
+        indices = [*map(self.text, load.indices[::-1]), *["0"] * (len(load.indices) == 3)]
+        place = f"(int{len(indices)})({', '.join(indices)})" if indices[1:] else indices[0]
+        return f"{self.text(load.array)}, {place}"
+
+    def _address(self, load: Load) -> str:
+        ramp: Any = load.indices[0]
+        return f"&{self.text(Load(load.array, (ramp.base,)))}"
+
+    def _Load(self, load: Load) -> Text:
+        if isinstance(load.array.type, Image):
+            lanes = {1: ".x", 2: ".xy", 4: ""}[lanes_of(load.type)]
+            return Text(f"read_image{_PIXELS[kind_of(load.type)]}({self._pixel(load)}){lanes}")
+        if isinstance(load.indices[0], Ramp):
+            return Text(f"vload{load.type.count}(0, {self._address(load)})")
+        return super()._Load(load)
+
+    def _Const(self, const: Const) -> Text:
+        if const.type.itemsize >= 4 or const.type is boolean:
+            return super()._Const(const)
+        return Text(f"({self.type_name(const.type)}){const.value}", UNARY)
+
+    def _Id(self, it: Id) -> Text:
+        return Text(f"(uint){_IDS.get(it.name, f'get{it.name}')}({it.axis})", UNARY)
+
+    def _Cast(self, cast: Cast) -> Text:
+        name, value = self.type_name(cast.type), cast.value
+        given, wanted = scalar_in(value.type), scalar_in(cast.type)
+        if isinstance(value, Id):
+            return Text(self.text(value).replace("uint", name), UNARY)
+        is_twin = given.itemsize == wanted.itemsize >= 4 and {given.kind, wanted.kind} == {"i", "u"}
+        if is_twin and (wanted.kind == "i" or isinstance(cast.type, Vector)):
+            return self.call(f"as_{name}", value)
+        if isinstance(cast.type, Vector):
+            return self.call(f"convert_{name}", value)
+        return Text(f"({name}){self.expression(value).at_least(UNARY)}", UNARY)
+
+    def _Reinterpret(self, view: Reinterpret) -> Text:
+        return self.call(f"as_{self.type_name(view.type)}", view.value)
+
+    def _Construct(self, made: Construct | Broadcast) -> Text:
+        parts = [self.expression(value) for value in made.children]
+        if isinstance(made.type, Array):
+            return Text(f"{{{', '.join(part.text for part in parts)}}}")
+        if kind_of(made.type) == "b":
+            parts = [
+                Text(f"-(int){part.at_least(UNARY)}") if value.type is boolean else part
+                for part, value in zip(parts, made.children, strict=True)
+            ]
+        name, inner = self.type_name(made.type), ", ".join(part.text for part in parts)
+        is_vector = isinstance(made.type, Vector)
+        return Text(f"({name})({inner})" if is_vector else f"({name}){{{inner}}}", UNARY)
+
+    _Broadcast = _Construct
+
+    def _Shuffle(self, shuffle: Shuffle) -> Text:
+        lanes = super()._Shuffle(shuffle)
+        return infix(lanes, "!=", Text("0")) if shuffle.type is boolean else lanes
+
+    def _Op(self, op: Op) -> Text:
+        if op.name == "bit_length":
+            return infix(Text("32u"), "-", self.call("clz", *op.args))
+        printed, given = super()._Op(op), op.args[0].type
+        if isinstance(op.type, Vector) and kind_of(op.type) == "b" and given.element.itemsize == 8:
+            return Text(f"convert_int{given.count}({printed.text})")
+        return printed
+
+    def _Atomic(self, atomic: Atomic) -> Text:
+        if atomic.type.itemsize == 8:
+            self.use(ATOMICS_64)
+        prefix = "atom" if atomic.type.itemsize == 8 else "atomic"
+        operands = ", ".join(map(self.text, atomic.children))
+        return Text(f"{prefix}_{_ATOMICS.get(atomic.name, atomic.name)}(&{operands})")

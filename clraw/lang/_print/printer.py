@@ -1,0 +1,339 @@
+"""What OpenCL C and GLSL write alike: statements, operators, and where each declaration goes."""
+
+from __future__ import annotations
+
+import math
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from clraw._core.dtypes import Scalar, Vector, boolean, f32, void
+from clraw._core.structs import Struct
+from clraw._core.values import integer_range
+from clraw.lang._ir.expressions import (
+    Broadcast,
+    Call,
+    Const,
+    Load,
+    Member,
+    Op,
+    Select,
+    Shuffle,
+    Table,
+    Var,
+    space_of,
+)
+from clraw.lang._ir.functions import Function, Routine
+from clraw.lang._ir.making import number_in
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.statements import Allocate, Body, CountedLoop, If, Let, Store
+from clraw.lang._ir.types import Array, member_types
+from clraw.lang._lower.target import F64, I64, Target
+from clraw.lang._print.names import Names
+
+CHOICE, UNARY, ATOM = 1, 12, 13
+_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
+_PRECEDENCE = {it: level for level, row in enumerate(_LEVELS, 2) for it in row.split()}
+_SYMBOLS = {
+    **{name: name for name in _PRECEDENCE},
+    **{"and": "&&", "or": "||", "_quotient": "/", "_remainder": "%", "_left": "<<", "_right": ">>"},
+}
+_PREFIXES = {"neg": "-", "~": "~", "not": "!"}
+_COMPOUND = {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"}
+
+
+class Text(NamedTuple):
+    """An expression, and how tightly it binds."""
+
+    text: str
+    level: int = ATOM
+
+    def at_least(self, level: int) -> str:
+        return self.text if self.level >= level else f"({self.text})"
+
+
+class Printer(ABC):
+    """Functions, structs and tables are printed when first met, and so before all that use them."""
+
+    suffixes: dict[Scalar, str]
+    functions: dict[str, str]  # where an operation's name is not the language's
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.names = target, Names()
+        self.extensions: set[str] = set()  # the features in use
+        self.types: list[str] = []
+        self.definitions: list[str] = []
+        self._printed: dict[object, str] = {}
+        self._members: dict[Struct, Names] = {}
+        self._outer: dict[Routine, list[Var]] = {}
+
+    @abstractmethod
+    def number_type(self, dtype: Scalar | Vector) -> str: ...
+
+    @abstractmethod
+    def from_bits(self, dtype: Scalar, bits: int) -> Text: ...
+
+    @abstractmethod
+    def struct_text(self, name: str, members: str) -> str: ...
+
+    @abstractmethod
+    def table_text(self, name: str, table: Table, values: str) -> str: ...
+
+    @abstractmethod
+    def parameter(self, var: Var, name: str) -> str: ...
+
+    @abstractmethod
+    def barrier(self) -> str: ...
+
+    def passed_along(self, function: Function) -> list[Var]:
+        """The kernel's variables that a function must be given, in order to use them."""
+        return []
+
+    def qualifier(self, var: Var) -> str:
+        return ""
+
+    # Declarations
+
+    def use(self, feature: str, detail: str = "") -> None:
+        self.target.require(feature, detail)
+        self.extensions.add(feature)
+
+    def type_name(self, dtype: Any) -> str:
+        if isinstance(dtype, Struct):
+            return self._printed.get(dtype) or self._struct(dtype)
+        if dtype is void:
+            return "void"
+        scalar = dtype.element if type(dtype) is Vector else dtype
+        if scalar.itemsize == 8:
+            self.use(F64 if scalar.kind == "f" else I64)
+        return self.number_type(dtype)
+
+    def declaration(self, dtype: Any, name: str) -> str:
+        while isinstance(dtype, Array):
+            dtype, name = dtype.element, f"{name}[{dtype.size}]"
+        return f"{self.type_name(dtype)} {name}"
+
+    def _struct(self, dtype: Struct) -> str:
+        names = self._members[dtype] = Names()
+        members = "".join(
+            f"    {self.declaration(it, names.local(name, name))};\n"
+            for name, it in member_types(dtype).items()
+        )
+        name = self._printed[dtype] = self.names.top(dtype, dtype.name)
+        self.types.append(self.struct_text(name, members))
+        return name
+
+    def outer_variables(self, routine: Routine) -> list[Var]:
+        """Those of the kernel that a function uses, itself or through others."""
+        if routine not in self._outer:
+            used: dict[Var, None] = {}
+            own = set(routine.params)
+            for it in routine._nodes:
+                if type(it) is Var:
+                    used[it] = None
+                elif type(it) is Call:
+                    used |= dict.fromkeys(self.outer_variables(it.function))
+                elif type(it) in (Let, CountedLoop, Allocate) and not is_hoisted(it.var):
+                    own.add(it.var)
+            self._outer[routine] = [var for var in used if var not in own]
+        return self._outer[routine]
+
+    def _function(self, function: Function) -> str:
+        with self.names.function(self.outer_variables(function)):
+            result = self.type_name(function.result)
+            params = [self.parameter(it, self.names.local(it, it.name)) for it in function.params]
+            params += [self.parameter(it, self.names[it]) for it in self.passed_along(function)]
+            rest = f"({', '.join(params) or 'void'}) {self.body(function.body)}"
+        key = function.name, result, rest  # kernels of one module share what comes out the same
+        if key not in self._printed:
+            self._printed[key] = self.names.top(function, function.name)
+            self.definitions.append(f"{result} {self._printed[key]}{rest}")
+        self._printed[function] = self._printed[key]
+        return self._printed[key]
+
+    # Statements
+
+    def body(self, body: Body, first: Iterable[str] = ()) -> str:
+        with self.names.block():
+            lines = [*first, *filter(None, map(self.statement, body))]
+        inner = "".join(f"\n{line}" for line in lines).replace("\n", "\n    ")
+        return f"{{{inner}\n}}"
+
+    def statement(self, it: Any) -> str:
+        kind = type(it).__name__
+        if kind == "Let":
+            return f"{self._let(it.var, it.value)};"
+        if kind == "Store":
+            return f"{self.store(it)};"
+        if kind == "Allocate":
+            if is_hoisted(it.var):
+                return ""
+            return f"{self.declaration(it.var.type, self.names.local(it.var, it.var.name))};"
+        if kind == "If":
+            return self._if(it)
+        if kind == "CountedLoop":
+            with self.names.block():
+                first, test = self._let(it.var, it.start), self.text(it.condition)
+                step = self.store(Store(it.var, it.following))
+                return f"for ({first}; {test}; {step}) {self.body(it.body)}"
+        if kind == "While":
+            return f"while ({self.text(it.condition)}) {self.body(it.body)}"
+        if kind == "Evaluate":
+            return f"{self.text(it.value)};"
+        if kind == "Return" and it.value:
+            return f"return {self.text(it.value)};"
+        return self.barrier() if kind == "Barrier" else f"{kind.lower()};"
+
+    def _let(self, var: Var, value: Expr) -> str:
+        text, dtype = self.text(value), self.type_name(var.type)
+        return f"{self.qualifier(var)}{dtype} {self.names.local(var, var.name)} = {text}"
+
+    def _if(self, branch: If) -> str:
+        then, otherwise = branch.then, branch.otherwise
+        text = f"if ({self.text(branch.condition)})"
+        if not otherwise and len(then) == 1 and not then[0].children and self.statement(then[0]):
+            return f"{text} {self.statement(then[0])}"
+        text += f" {self.body(then)}"
+        if len(otherwise) == 1 and isinstance(otherwise[0], If):
+            return f"{text} else {self._if(otherwise[0])}"
+        return f"{text} else {self.body(otherwise)}" if otherwise else text
+
+    def store(self, store: Store) -> str:
+        place, value = self.text(store.place), store.value
+        if isinstance(value, Op) and _SYMBOLS.get(value.name) in _COMPOUND:
+            left, right = value.args
+            if type(left) is type(store.place) and self.text(left) == place:
+                symbol = _SYMBOLS[value.name]
+                if symbol in "+-" and isinstance(left, Var) and _is_one(right):
+                    return place + symbol * 2
+                return f"{place} {symbol}= {self.text(_unless_broadcast(right))}"
+        return f"{place} = {self.text(value)}"
+
+    # Expressions
+
+    def text(self, value: Expr) -> str:
+        return self.expression(value).text
+
+    def expression(self, value: Expr) -> Text:
+        printed: Text = getattr(self, f"_{type(value).__name__}")(value)
+        return printed
+
+    def call(self, name: str, *args: Expr) -> Text:
+        return Text(f"{name}({', '.join([self.text(arg) for arg in args])})")
+
+    def _Var(self, var: Var) -> Text:
+        return Text(self.names[var])
+
+    def _Table(self, table: Table) -> Text:
+        values = ", ".join(map(self.text, table.values))
+        if (key := (table.name, values)) not in self._printed:
+            self._printed[key] = name = self.names.top(table, table.name)
+            self.types.append(self.table_text(name, table, values))
+        return Text(self._printed[key])
+
+    def _Const(self, const: Const) -> Text:
+        dtype, value = const.type, const.value
+        if dtype is boolean:
+            return Text(str(value).lower())
+        self.type_name(dtype)
+        suffix = self.suffixes.get(dtype, "")
+        if dtype.kind == "f":
+            if not (digits := _digits(dtype, value)):
+                packed = struct.pack("<" + dtype._code, value)
+                return self.from_bits(dtype, int.from_bytes(packed, "little"))
+        elif value < 0 and value == integer_range(dtype)[0]:  # whose size no literal can have
+            return Text(f"{value + 1}{suffix} - 1{suffix}", _PRECEDENCE["-"])
+        else:
+            digits = f"0x{value:X}" if dtype.kind == "u" and value > 2**14 else str(value)
+        return Text(digits + suffix, UNARY if value < 0 else ATOM)
+
+    def _Op(self, op: Op) -> Text:
+        if op.name in _PREFIXES:
+            operand = self.expression(op.args[0])
+            is_doubled = operand.text.startswith("-")
+            return Text(_PREFIXES[op.name] + operand.at_least(UNARY + is_doubled), UNARY)
+        if op.name not in _SYMBOLS:
+            return self.call(self.functions.get(op.name, op.name), *op.args)
+        symbol, (left, right) = _SYMBOLS[op.name], op.args
+        if symbol in _COMPOUND and type(left) is not type(right):
+            left, right = (
+                left if symbol in "<<>>" else _unless_broadcast(left),
+                _unless_broadcast(right),
+            )
+        return infix(self.expression(left), symbol, self.expression(right))
+
+    def _Select(self, choice: Select) -> Text:
+        test, then, otherwise = map(self.expression, choice.children)
+        first = f"{test.at_least(_PRECEDENCE['=='])} ? {then.at_least(CHOICE + 1)}"
+        return Text(f"{first} : {otherwise.text}", CHOICE)
+
+    def _Load(self, load: Load) -> Text:
+        return Text(f"{self.expression(load.array).at_least(ATOM)}[{self.text(load.indices[0])}]")
+
+    def _Member(self, member: Member) -> Text:
+        whole = self.expression(member.value).at_least(ATOM)
+        self.type_name(member.value.type)
+        return Text(f"{whole}.{self._members[member.value.type][member.name]}")
+
+    def _Shuffle(self, shuffle: Shuffle) -> Text:
+        is_short = shuffle.value.type.count <= 4 and len(shuffle.lanes) <= 4
+        lanes = ["xyzw"[it] if is_short else f"{it:x}" for it in shuffle.lanes]
+        self.type_name(shuffle.type)
+        whole = self.expression(shuffle.value).at_least(ATOM)
+        return Text(f"{whole}.{'' if is_short else 's'}{''.join(lanes)}")
+
+    def _Call(self, call: Call) -> Text:
+        name = self._printed.get(call.function) or self._function(call.function)
+        return self.call(name, *call.args, *self.passed_along(call.function))
+
+
+def infix(left: Text, symbol: str, right: Text) -> Text:
+    level = _PRECEDENCE[symbol]
+    # Few readers know how bit operations and comparisons rank, or && against ||.
+    if symbol in ("&", "|", "^", "<<", ">>"):
+        is_chain = left.level == level and symbol in "&|^"
+        least = level if is_chain else UNARY, UNARY
+    elif symbol in ("==", "!=", "||"):
+        inner = _PRECEDENCE["==" if symbol == "||" else "<<"]
+        least = level if symbol == "||" and left.level == level else inner, inner
+    else:
+        least = level, level + 1
+    return Text(f"{left.at_least(least[0])} {symbol} {right.at_least(least[1])}", level)
+
+
+def is_hoisted(var: Var) -> bool:
+    """Whether this is declared once for the kernel, wherever it is allocated."""
+    return space_of(var) in ("shared", "item")
+
+
+def hoisted_in(kernel: Routine) -> list[Var]:
+    found = (it.var for it in kernel._everything() if type(it) is Allocate)
+    return list(dict.fromkeys(filter(is_hoisted, found)))
+
+
+def _unless_broadcast(value: Expr) -> Expr:
+    return value.value if isinstance(value, Broadcast) else value
+
+
+def _is_one(value: Expr) -> bool:
+    return isinstance(value, Const) and value.type.kind != "f" and number_in(value) == 1
+
+
+def _digits(dtype: Scalar, value: float) -> str:
+    """The shortest decimal for a float, or nothing if a compiler might not keep its bits."""
+    is_normal = 2.0 ** (-126 if dtype is f32 else -1022) <= abs(value) < math.inf
+    if not is_normal:
+        return "0.0" if repr(value) == "0.0" else ""
+    for count in range(1, 10) if dtype is f32 else ():
+        near = float(f"{value:.{count}g}")
+        # A compiler may read it as a double first, so its neighbours must round the same way.
+        neighbours = (math.nextafter(near, side) for side in (-math.inf, math.inf))
+        if all(Const(f32, it).value == value for it in neighbours):
+            return _with_point(near)
+    return _with_point(value)
+
+
+def _with_point(number: float) -> str:
+    text = repr(number)
+    return text if "." in text else text.replace("e", ".0e")

@@ -1,0 +1,213 @@
+"""A Python function as the compiler reads it: its source, and the names around it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import functools
+import inspect
+import linecache
+import re
+import textwrap
+from collections import ChainMap, Counter
+from collections.abc import Callable, Mapping
+from types import FrameType, FunctionType
+from typing import Any
+
+from clraw._core.dtypes import DType
+from clraw._core.signature import suggestion
+from clraw._core.values import describe
+from clraw.lang._ir.node import Where
+
+_TEXT = "<kernel>"
+
+
+class Definition:
+    """A function for kernels. Names from outside keep the values that they had at its `def`."""
+
+    def __init__(self, function: FunctionType, lines: list[str], names: Mapping[str, Any]) -> None:
+        code = function.__code__
+        self.function, self.name, self.file = function, code.co_name, code.co_filename
+        self._lines, self._line, self._names = lines, code.co_firstlineno, names
+
+    @functools.cached_property
+    def tree(self) -> ast.FunctionDef:
+        block = "".join(inspect.getblock(self._lines[self._line - 1 :]))
+        # Under an `if`, an indented definition keeps its columns. Blank lines keep its rows.
+        is_indented = block[:1].isspace()
+        heading = "\n" * (self._line - 1 - is_indented) + "if 1:\n" * is_indented
+        found = None
+        with contextlib.suppress(SyntaxError, IndexError):
+            found = ast.parse(heading + block, self.file).body[0]
+        found = found.body[0] if isinstance(found, ast.If) else found
+        if not isinstance(found, ast.FunctionDef) or found.name != self.name:
+            raise Where(self.file, self._line)._error(
+                f"`def {self.name}` is not here. Kernels and their helpers are written with a "
+                "plain def, in a file that has not changed since it was imported"
+            )
+        return found
+
+    @functools.cached_property
+    def _targets(self) -> list[Any]:
+        return [it for it in ast.walk(self.tree) if type(getattr(it, "ctx", None)) is ast.Store]
+
+    @functools.cached_property
+    def assignments(self) -> Counter[str]:
+        """How often the body assigns each name."""
+        return Counter(it.id for it in self._targets if type(it) is ast.Name)
+
+    @functools.cached_property
+    def changed(self) -> set[str]:
+        """The names that are assigned, whole or in part."""
+        names = set()
+        for target in self._targets:
+            while isinstance(target, ast.Attribute | ast.Subscript):
+                target = target.value
+            names.add(getattr(target, "id", ""))
+        return names
+
+    def where(self, at: Any) -> Where:
+        text = self._lines[at.lineno - 1].rstrip("\r\n")
+        column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
+        return Where(self.file, at.lineno, column, text)
+
+    def look_up(self, name: str) -> Any:
+        try:
+            return self._names[name]
+        except KeyError:
+            hint = suggestion(name, [*self.assignments, *self.parameters, *self._names])
+            raise NameError(f"the name {name!r} is not defined{hint}") from None
+
+    @property
+    def parameters(self) -> dict[str, ast.arg]:
+        given = self.tree.args
+        if rest := given.vararg or given.kwarg:
+            raise self.where(rest)._error("name each parameter, in place of *args and **kwargs")
+        return {it.arg: it for it in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    def annotation(self, name: str, written: ast.expr | None) -> Any:
+        """What a parameter, "return" or a variable is annotated with, or else None."""
+        found = self.function.__annotations__.get(name)
+        found = found if found is not None or written is None else ast.unparse(written)
+        for _ in range(2):  # a quoted annotation, where all are postponed, is quoted twice
+            if isinstance(found, str):
+                try:
+                    found = eval(found, {}, self._names)
+                except Exception as error:
+                    raise self.where(written)._error(f"in this annotation: {error}") from None
+        return None if found is Any else found
+
+
+class Helper:
+    """A function that kernels can call. Python can still call it too."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self.__wrapped__ = definition.function
+        functools.update_wrapper(self, definition.function)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self.__wrapped__.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<clraw.function {self._definition.name}>"
+
+
+def function(python_function: Callable[..., Any], /) -> Helper:
+    """Let kernels call a function. A parameter with no annotation takes any type."""
+    frame = inspect.currentframe()
+    return Helper(define(python_function, frame and frame.f_back))
+
+
+def define(function: object, caller: FrameType | None) -> Definition:
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"this needs a function written with def, got {describe(function)}")
+    code, file = function.__code__, function.__code__.co_filename
+    linecache.checkcache(file)
+    lines = linecache.getlines(file, function.__globals__)
+    if len(lines) < code.co_firstlineno:
+        raise Where(file, code.co_firstlineno)._error(
+            f"Python has not kept the source of {code.co_name}. Define it in a file or a "
+            "notebook, or pass its text to clraw.kernel"
+        )
+    cells = _Cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
+    # A helper that is defined further down is found later, through the live names.
+    live: Any = ChainMap(cells, function.__globals__, vars(builtins))  # type: ignore[arg-type]
+    early = {name: live[name] for name in _mentioned(code) if name in live}
+    if caller and caller.f_locals is not caller.f_globals:
+        # A postponed annotation makes no closure, though it may name the caller's variables.
+        texts = [it for it in function.__annotations__.values() if isinstance(it, str)]
+        words = set(re.findall(r"\w+", " ".join(texts)))
+        around = caller.f_locals.items()
+        early = {k: v for k, v in around if k in words or isinstance(v, DType)} | early
+    return Definition(function, lines, live.new_child(early))
+
+
+def _mentioned(code: Any) -> list[str]:
+    inner = [name for it in code.co_consts if inspect.iscode(it) for name in _mentioned(it)]
+    return [*code.co_names, *code.co_freevars, *inner]
+
+
+class _Cells(Mapping[str, Any]):
+    """The variables of enclosing functions that have a value by now."""
+
+    def __init__(self, cells: dict[str, Any]) -> None:
+        self._cells = cells
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self._cells[name].cell_contents
+        except ValueError:
+            raise KeyError(name) from None
+
+    def __iter__(self) -> Any:
+        return (name for name in self._cells if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def define_text(text: str, names: Mapping[str, Any]) -> Definition:
+    """Run a module's text. Its kernel is the function marked as one, or else the last."""
+    text = textwrap.dedent(text)
+    lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names}
+    try:
+        statements = ast.parse(text, _TEXT).body
+    except SyntaxError as error:
+        place = Where(_TEXT, error.lineno or 0, error.offset or 0, (error.text or "").rstrip())
+        raise place._error(error.msg) from None
+    definitions, marked = [], []
+    for statement in statements:
+        if not isinstance(statement, ast.FunctionDef):
+            _run(statement, lines, scope)
+            continue
+        decorators, statement.decorator_list = statement.decorator_list, []
+        _run(statement, lines, scope)
+        definition = Definition(scope[statement.name], lines, scope)
+        definition.tree, scope[statement.name] = statement, Helper(definition)
+        definitions.append(definition)
+        if any("kernel" in ast.unparse(it) for it in decorators):
+            marked.append(definition)
+    if len(marked) > 1 or not definitions:
+        raise Where(_TEXT, 1)._error("the text must define one kernel, as `def name(...):`")
+    return (marked or definitions)[-1]
+
+
+def _run(statement: ast.stmt, lines: list[str], scope: dict[str, Any]) -> None:
+    import __future__
+
+    try:
+        module, postponed = ast.Module([statement], []), __future__.annotations.compiler_flag
+        exec(compile(module, _TEXT, "exec", postponed), scope)
+    except Exception as error:
+        line = getattr(error, "lineno", None) or statement.lineno
+        place = Where(_TEXT, line, 0, lines[line - 1].rstrip())
+        raise place._error(getattr(error, "msg", None) or str(error)) from None

@@ -1,0 +1,304 @@
+"""Python's expressions as values."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from clraw._core.dtypes import Vector, boolean
+from clraw.lang._ir.making import negation, once
+from clraw.lang._ir.node import Expr
+from clraw.lang._python import calls, intrinsics
+from clraw.lang._python.definition import Definition, Helper
+from clraw.lang._python.indexing import SLICE_ADVICE, Span, attribute, subscript
+from clraw.lang._python.operators import both, choose, fold, listed, operate
+from clraw.lang._python.values import captured, cast, is_static, truth, typed, whole_number
+from clraw.lang._python.variables import Variables
+
+# What the front end and the IR raise for a mistake in the user's source.
+MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
+
+SYMBOLS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.MatMult: "@",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_ADVICE = {
+    "Lambda": "lambda: write a @clraw.function",
+    "NamedExpr": ":=, so assign on a line of its own",
+    "Dict Set DictComp SetComp": "dicts or sets: use an array or a clraw.Struct",
+    "Yield YieldFrom Await": "yield or await: store results in an array",
+    "Starred": "starred names: name each item",
+    "FunctionDef AsyncFunctionDef": "inner functions: define it outside, as a @clraw.function",
+    "ClassDef": "classes: define a clraw.Struct outside it",
+    "Import ImportFrom": "imports: import at the top of the module",
+    "Global Nonlocal": "global variables to change: pass an array, and store in that",
+    "Raise": "exceptions: write `assert condition, message`",
+    "Try TryStar": "exceptions: test with `if`",
+    "With": "`with`: write its body alone",
+    "Delete": "del: leave it out",
+    "Match": "match: write `if` and `elif`",
+}
+
+
+class Expressions(ABC):
+    """Translates one function's expressions. They never add statements."""
+
+    def __init__(self, definition: Definition, variables: Variables) -> None:
+        self.definition, self.variables = definition, variables
+        self.literals: dict[str, Any] = {}  # the variables that are only ever given one literal
+        self._wants_constants = False
+
+    @abstractmethod
+    def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any: ...
+
+    def visit(self, node: Any) -> Any:
+        """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
+        name = type(node).__name__
+        try:
+            translate = getattr(self, f"_{name}", None)
+            if translate is None:
+                found = (text for names, text in _ADVICE.items() if name in names.split())
+                raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
+            return translate(node)
+        except MISTAKES as error:
+            raise self.definition.where(node)._error(str(error)) from None
+
+    @contextlib.contextmanager
+    def constants(self) -> Iterator[None]:
+        """Where only a constant will do, a variable that is one stands for its literal."""
+        before, self._wants_constants = self._wants_constants, True
+        yield
+        self._wants_constants = before
+
+    def condition(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.BoolOp):
+            return self._join(node, self.condition)
+        value = self.visit(node)
+        try:
+            return truth(value)
+        except MISTAKES as error:
+            raise self.definition.where(node)._error(str(error)) from None
+
+    def _Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def _Name(self, node: ast.Name) -> Any:
+        name = node.id
+        if self._wants_constants and name in self.literals:
+            return self.literals[name]
+        if name in self.variables:
+            return self.variables.read(name)
+        if name in self.definition.function.__code__.co_varnames:
+            raise NameError(f"{name!r} is read before it has a value: give it one further up")
+        return captured(self.definition.look_up(name), name)
+
+    def _Attribute(self, node: ast.Attribute) -> Any:
+        return attribute(self.visit(node.value), node.attr)
+
+    def _Subscript(self, node: ast.Subscript) -> Any:
+        return self.element(self.visit(node.value), self.visit(node.slice), node)
+
+    def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
+        name = node.value.id if isinstance(node.value, ast.Name) else "table"
+        return subscript(base, key, name, self.definition.where(node))
+
+    def _Slice(self, node: ast.Slice) -> Any:
+        with self.constants():
+            bounds = [it and self.visit(it) for it in (node.lower, node.upper, node.step)]
+            if all(map(is_static, bounds)):
+                return slice(*bounds)
+            start, stop = node.lower, node.upper
+            is_sum = isinstance(stop, ast.BinOp) and isinstance(stop.op, ast.Add)
+            if not (start and is_sum and not node.step):
+                raise TypeError(SLICE_ADVICE)
+            assert isinstance(stop, ast.BinOp)
+            if ast.dump(stop.left) != ast.dump(start):
+                raise TypeError(SLICE_ADVICE)
+            return Span(bounds[0], whole_number(self.visit(stop.right), "the length of a slice"))
+
+    def _Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self._each(node.elts))
+
+    def _List(self, node: ast.List) -> Any:
+        items = tuple(self._each(node.elts))
+        return items if any(isinstance(item, tuple) for item in items) else listed(items)
+
+    def _each(self, nodes: list[ast.expr]) -> list[Any]:
+        values: list[Any] = []
+        for node in nodes:
+            is_starred = isinstance(node, ast.Starred)
+            value = self.visit(node.value if isinstance(node, ast.Starred) else node)
+            values += calls.sequence(value) if is_starred else [value]
+        return values
+
+    def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
+        return tuple(self._generate(node.elt, node.generators))
+
+    def _ListComp(self, node: ast.ListComp) -> Any:
+        return listed(self._GeneratorExp(node))
+
+    def _generate(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
+        if not loops:
+            yield self.visit(item)
+            return
+        loop, *inner = loops
+        with self.constants():
+            values = calls.sequence(self.visit(loop.iter))
+        names = [it.id for it in ast.walk(loop.target) if isinstance(it, ast.Name)]
+        with self.variables.apart(names):
+            for value in values:
+                self._name_items(loop.target, value)
+                tests = [self.condition(test) for test in loop.ifs]
+                if not all(map(is_static, tests)):
+                    raise TypeError("this `if` must be decided at compile time: write a loop")
+                if all(tests):
+                    yield from self._generate(item, inner)
+
+    def _name_items(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            return self.variables.alias(target.id, value, is_counter=True)
+        for inner, item in self.pairs(target, calls.sequence(value)):
+            self._name_items(inner, item)
+
+    def pairs(self, target: Any, items: tuple[Any, ...]) -> list[tuple[Any, Any]]:
+        """Each part of a target such as `a, b`, with its item."""
+        if len(target.elts) != len(items):
+            raise ValueError(f"{len(items)} values cannot be assigned to {len(target.elts)} names")
+        return list(zip(target.elts, items, strict=True))
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return "".join(map(self.visit, node.values))
+
+    def _FormattedValue(self, node: ast.FormattedValue) -> Any:
+        if not is_static(value := self.visit(node.value)):
+            raise TypeError("a message holds only constants. The error will name the work-item")
+        value = repr(value) if node.conversion == ord("r") else value
+        return format(value, self.visit(node.format_spec) if node.format_spec else "")
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            test = self.condition(node.operand)
+            return not test if isinstance(test, bool) else negation(test)
+        value = self.visit(node.operand)
+        if isinstance(node.op, ast.UAdd):
+            return +value if is_static(value) else typed(value)
+        return operate("neg" if isinstance(node.op, ast.USub) else "~", value)
+
+    def _BinOp(self, node: ast.BinOp) -> Any:
+        # By a loop, since a long sum is as deep as it is long.
+        chain = [node]
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        value = self.visit(chain[-1].left)
+        for link in reversed(chain):
+            try:
+                value = self.binary(link.op, value, self.visit(link.right))
+            except MISTAKES as error:
+                raise self.definition.where(link)._error(str(error)) from None
+        return value
+
+    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
+        symbol = SYMBOLS[type(op)]
+        if symbol == "@":
+            return fold("+", operate("*", left, right))
+        if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
+            return left + right
+        return operate(symbol, left, right)
+
+    def _Compare(self, node: ast.Compare) -> Any:
+        return self._compare(self.visit(node.left), node.ops, node.comparators)
+
+    def _compare(self, left: Any, ops: list[ast.cmpop], rest: list[ast.expr]) -> Any:
+        right = self.visit(rest[0])
+        if len(ops) == 1:
+            return _comparison(ops[0], left, right)
+
+        def chain(first: Any, middle: Any) -> Any:
+            test = _comparison(ops[0], first, middle)
+            if isinstance(test, bool):
+                return test and self._compare(middle, ops[1:], rest[1:])
+            return both("and", test, self._compare(middle, ops[1:], rest[1:]))
+
+        return once(left, lambda first: once(right, lambda middle: chain(first, middle)))
+
+    def _BoolOp(self, node: ast.BoolOp) -> Any:
+        return self._join(node, self.visit)
+
+    def _join(self, node: ast.BoolOp, translate: Any) -> Any:
+        name = "and" if isinstance(node.op, ast.And) else "or"
+        found = translate(node.values[0])
+        for operand in node.values[1:]:
+            test = truth(found)
+            if not isinstance(test, bool):
+                found = _short_circuit(name, found, translate(operand))
+            elif test is (name == "and"):
+                found = translate(operand)
+        return found
+
+    def _IfExp(self, node: ast.IfExp) -> Any:
+        is_plain = isinstance(node.test, ast.BoolOp)
+        test = self.condition(node.test) if is_plain else self.visit(node.test)
+        if is_static(test):
+            return self.visit(node.body if test else node.orelse)
+        return choose(test, self.visit(node.body), self.visit(node.orelse))
+
+    def _Call(self, node: ast.Call) -> Any:
+        callee = self.visit(node.func)
+        wants_constants = getattr(callee, "__name__", "") in _TAKE_CONSTANTS
+        with self.constants() if wants_constants else contextlib.nullcontext():
+            args = self._each(node.args)
+            named: dict[Any, Any] = {it.arg: self.visit(it.value) for it in node.keywords}
+        if None in named:
+            raise TypeError("a kernel has no **arguments: name each one")
+        if isinstance(callee, Helper):
+            return self.call_helper(callee, args, named)
+        return calls.call(callee, args, named, self.definition.where(node))
+
+
+_TAKE_CONSTANTS = (intrinsics.shared.__name__, intrinsics.local_array.__name__, "zeros", "empty")
+
+
+def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
+    if type(op) in SYMBOLS:
+        return operate(SYMBOLS[type(op)], left, right)
+    if isinstance(op, ast.Is | ast.IsNot):
+        if not (is_static(left) or is_static(right)) or bool in (type(left), type(right)):
+            raise TypeError("`is` compares what is known at compile time: write == for numbers")
+        return (left is right) is isinstance(op, ast.Is)
+    items = calls.sequence(right)
+
+    def is_among(value: Any) -> Any:
+        return fold("|", tuple(operate("==", value, item) for item in items) or (False,))
+
+    found: Any = once(left, is_among)
+    return operate("~", found) if isinstance(op, ast.NotIn) else found
+
+
+def _short_circuit(name: str, first: Expr, second: Any) -> Any:
+    """Python's `and` and `or` give one of their operands, which need not be bools."""
+    is_vector = isinstance(second, Expr) and isinstance(second.type, Vector)
+    if first.type is boolean and not is_vector and typed(second).type is boolean:
+        return both(name, first, cast(second, boolean))
+    if name == "and":
+        return once(first, lambda it: choose(it, second, it))
+    return once(first, lambda it: choose(it, it, second))

@@ -1,0 +1,181 @@
+"""Subscripts and attributes: elements, slices, lanes, members and shapes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from clraw._core.dtypes import DType, Vector, i32
+from clraw._core.signature import suggestion
+from clraw._core.structs import Struct
+from clraw.lang._ir.expressions import Const, Extent, Load, Member, Ramp, Shuffle, Table
+from clraw.lang._ir.making import lane, once
+from clraw.lang._ir.node import Expr, Where
+from clraw.lang._ir.types import LANES, kind_of, scalar_in
+from clraw.lang._python.operators import choose, fold, operate
+from clraw.lang._python.values import (
+    Fresh,
+    Method,
+    Results,
+    Row,
+    account,
+    captured,
+    cast,
+    is_memory,
+    is_static,
+    table_of,
+    typed,
+    whole_number,
+)
+
+_METHODS = ("astype", "view", "bit_count", "bit_length", "sum", "min", "max", "any", "all", "dot")
+SLICE_ADVICE = "a slice of an array is a vector, written as a[i : i + 4] with 2, 3, 4, 8 or 16"
+
+
+@dataclass(frozen=True)
+class Span:
+    """The slice `start : start + count`, where only the device knows the start."""
+
+    start: Any
+    count: int
+
+
+def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
+    """`base[key]`. A table that this makes of a tuple is called `name`."""
+    if isinstance(base, Results):
+        return unpacked(base, base.call)[whole_number(key, "an index of a helper's results")]
+    if isinstance(base, Fresh) and base.type.ndim == 1:
+        base = base.values
+    if isinstance(base, Row):
+        return _element(base.array, (*base.indices, *_as_tuple(key)), where)
+    if is_memory(base):
+        return _element(base, _as_tuple(key), where)
+    if isinstance(base, Expr) and isinstance(base.type, Vector):
+        return _lanes(base, key)
+    if isinstance(base, Expr) and isinstance(base.type, Struct) and isinstance(key, str):
+        return Member(base, key)
+    if not (is_static(base) or isinstance(base, tuple)):
+        raise TypeError(f"{account(base)} takes no index")
+    key = key.value if isinstance(key, Const) else key
+    if isinstance(base, tuple | range) and not is_static(key):
+        return _element(table_of(tuple(base), name), _as_tuple(key), where)
+    return captured(base[key], name)
+
+
+def unpacked(results: Results, packed: Expr) -> tuple[Any, ...]:
+    return tuple(cast(Member(packed, f"item{at}"), it) for at, it in enumerate(results.types))
+
+
+def _as_tuple(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _element(array: Expr, keys: tuple[Any, ...], where: Where) -> Any:
+    ndim = array.type.ndim
+    if len(keys) < ndim:
+        return Row(array, keys)
+    if len(keys) > ndim and not _takes_index(array.type.element):
+        hint = f": annotate it as Array[T, {len(keys)}]" if array.type.space == "global" else ""
+        raise TypeError(f"{array.type} takes {ndim} indices, and got {len(keys)}{hint}")
+    indices = tuple(_index(array, axis, key) for axis, key in enumerate(keys[:ndim]))
+    if isinstance(array, Table) and all(isinstance(index, Const) for index in indices):
+        at = 0
+        for index, length in zip(indices, array.shape, strict=True):
+            at = at * length + whole_number(index, "an index")
+        return array.values[at]
+    element = Load(array, indices, where)
+    rest = keys[ndim:]
+    return subscript(element, rest[0] if len(rest) == 1 else rest, "", where) if rest else element
+
+
+def _takes_index(dtype: Any) -> bool:
+    return isinstance(dtype, Vector) or not isinstance(dtype, DType)
+
+
+def _index(array: Expr, axis: int, key: Any) -> Expr:
+    if isinstance(key, slice):
+        is_plain = key.step is None and key.stop is not None and 0 <= (key.start or 0) < key.stop
+        key = Span(key.start or 0, key.stop - (key.start or 0) if is_plain else 0)
+    if isinstance(key, Span):
+        if key.count not in LANES:
+            raise TypeError(SLICE_ADVICE)
+        start = _index(array, axis, key.start)
+        return Ramp(start, Const(start.type, 1), key.count)
+    number, length = key.value if isinstance(key, Const) else key, array.type.shape[axis]
+    if type(number) is int:
+        if length and not -length <= number < length:
+            raise IndexError(f"the index {number} is outside an axis of length {length}")
+        if number < 0:
+            return typed(operate("-", shape_of(array)[axis], -number))
+    return typed(key)
+
+
+def _lanes(vector: Expr, key: Any) -> Any:
+    count = vector.type.count
+    if isinstance(key, slice):
+        return Shuffle(vector, tuple(range(count)[key]))
+    if is_static(key) or isinstance(key, Const):
+        at = whole_number(key, "the index of a lane")
+        return Shuffle(vector, (at + count if -count <= at < 0 else at,))
+    check_lane_index(key)
+
+    def pick(whole: Expr, index: Expr) -> Any:
+        picked = lane(whole, count - 1)
+        for at in reversed(range(count - 1)):
+            picked = choose(operate("==", index, at), lane(whole, at), picked)
+        return picked
+
+    return once(vector, lambda whole: once(key, lambda index: pick(whole, index)))
+
+
+def check_lane_index(key: Any) -> None:
+    if not isinstance(key, Expr) or isinstance(key.type, Vector) or kind_of(key.type) not in "iu":
+        raise TypeError(f"the index of a lane is an integer, and got {account(key)}")
+
+
+def shape_of(array: Expr) -> tuple[Any, ...]:
+    return tuple(length or Extent(array, axis) for axis, length in enumerate(array.type.shape))
+
+
+def length_of(value: Any) -> Any:
+    if isinstance(value, Row):
+        return shape_of(value.array)[len(value.indices)]
+    if is_memory(value):
+        return shape_of(value)[0]
+    if isinstance(value, Expr) and isinstance(value.type, Vector):
+        return value.type.count
+    if not (is_static(value) or isinstance(value, tuple)):
+        raise TypeError(f"{account(value)} has no length")
+    return len(value)
+
+
+def attribute(base: Any, name: str) -> Any:
+    if is_static(base):
+        return captured(getattr(base, name), name)
+    if is_memory(base):
+        known = {
+            "shape": lambda: shape_of(base),
+            "size": lambda: fold("*", shape_of(base)),
+            "ndim": lambda: base.type.ndim,
+            "dtype": lambda: base.type.element,
+        }
+        if name not in known:
+            raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")
+        return known[name]()
+    value = typed(base)
+    if isinstance(value.type, Struct):
+        return Member(value, name)
+    if name == "dtype":
+        return scalar_in(value.type)
+    if name in _METHODS:
+        return Method(name, value)
+    for letters in ("xyzw", "rgba") if isinstance(value.type, Vector) else ():
+        if set(name) <= set(letters):
+            return Shuffle(value, tuple(map(letters.index, name)))
+    raise AttributeError(f"{value.type} has no attribute {name!r}{suggestion(name, _METHODS)}")
+
+
+def as_counter(value: Any) -> Any:
+    """A bound of a range, which counts in at least 32 bits."""
+    is_narrow = isinstance(value, Expr) and kind_of(value.type) in "iub" and value.type.itemsize < 4
+    return cast(value, i32) if is_narrow else value

@@ -1,0 +1,163 @@
+"""Operators and functions of numbers: worked out now on literals, or else typed as NumPy would."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from clraw._core.dtypes import Vector, boolean, f32, i8, i32
+from clraw._core.values import integer_range
+from clraw.lang._ir.expressions import Const, Op, Select, fits
+from clraw.lang._ir.making import lane, number_in, once
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.operations import COMPARISONS, FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
+from clraw.lang._ir.types import Array, kind_of, lanes_of, like, scalar_in
+from clraw.lang._python import intrinsics
+from clraw.lang._python.values import (
+    Fresh,
+    cast,
+    common_type,
+    is_literal,
+    is_static,
+    promoted,
+    truth,
+    type_alone,
+)
+
+_IN_PYTHON: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "neg": operator.neg,
+    "~": lambda value: not value if isinstance(value, bool) else ~value,
+    "abs": abs,
+    "min": lambda a, b: math.nan if a != a or b != b else min(a, b),
+    "max": lambda a, b: math.nan if a != a or b != b else max(a, b),
+    "rint": round,
+    "div_euclid": intrinsics.div_euclid,
+    "mod_euclid": intrinsics.mod_euclid,
+    **{
+        name: getattr(math, name)
+        for name in (*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "floor", "ceil", "trunc", "isnan", "isinf")
+    },
+}
+_ON_BOOLS = {"+": "|", "max": "|", "*": "&", "min": "&", "~": "not"}
+_VAST = 4096  # an exponent or shift past which Python would take long, and no type would do
+
+
+def operate(name: str, *values: Any) -> Any:
+    if name == "*" and isinstance(values[0], Fresh) and type(values[1]) is int:
+        return listed(values[0].values * values[1])
+    if all(map(is_static, values)):
+        if not all(map(is_literal, values)):
+            return _IN_PYTHON[name](*values)
+        # Where Python raises, as for 1 // 0, the device gives NumPy's answer.
+        with contextlib.suppress(ArithmeticError, ValueError):
+            if name not in ("**", "<<") or type(values[1]) is float or values[1] < _VAST:
+                folded = _IN_PYTHON[name](*values)
+                if is_literal(folded):
+                    return folded
+    dtype = common_type(values)
+    kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
+    if name in COMPARISONS and kind in "iu" and (decided := _out_of_range(name, values, dtype)):
+        return decided
+    if kinds == "f" and kind != "f":
+        dtype = like(dtype, f32)
+    elif kind == "b" and "b" not in kinds:
+        if name in ("-", "neg"):
+            raise TypeError("bools cannot be negated or subtracted: write ^, not, or i32(...)")
+        dtype = dtype if name in _ON_BOOLS else like(dtype, i32 if name in COMPARISONS else i8)
+        name = _ON_BOOLS.get(name, name)
+    operands = [promoted(value, dtype) for value in values]
+    if name == "**" and kind != "f" and (number_in(operands[1]) or 0) < 0:
+        raise ValueError("an integer has no negative powers: write f32(...) for the base")
+    return Op(name, *operands)
+
+
+def _out_of_range(name: str, values: tuple[Any, ...], dtype: Any) -> Expr | None:
+    """A comparison with a literal that the other side's type cannot hold."""
+    scalar = scalar_in(dtype)
+    for literal, other in (values, values[::-1]):
+        if type(literal) is int and not fits(literal, scalar):
+            holds = _IN_PYTHON[name](*(it if it is literal else 0 for it in values))
+            return Op(">=" if holds else "<", cast(other, dtype), integer_range(scalar)[0])
+    return None
+
+
+def listed(values: tuple[Any, ...]) -> Fresh:
+    """A list as a private array."""
+    if not values:
+        raise ValueError("a list cannot be empty, and cannot grow: use clraw.local_array")
+    if all(isinstance(row, Fresh) and row.type.shape == values[0].type.shape for row in values):
+        items = tuple(item for row in values for item in row.values)
+        shape = (len(values), *values[0].type.shape)
+        return Fresh(Array(common_type(items), shape, "private"), items)
+    return Fresh(Array(common_type(values), (len(values),), "private"), values)
+
+
+def choose(condition: Any, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise`, lane by lane if the condition is a vector."""
+    if isinstance(then, tuple) and isinstance(otherwise, tuple):
+        raise TypeError("choose between tuples with an `if` statement")
+    dtype = common_type([then, otherwise])
+    if isinstance(condition, Expr) and isinstance(condition.type, Vector):
+        condition = cast(condition, like(condition.type, boolean))
+        dtype = dtype if isinstance(dtype, Vector) else like(condition.type, scalar_in(dtype))
+    else:
+        condition = cast(truth(condition), boolean)
+    return Select(condition, promoted(then, dtype), promoted(otherwise, dtype))
+
+
+def fold(name: str, values: Any) -> Any:
+    """Combine the items of a tuple, or the lanes of a vector."""
+    if isinstance(values, Expr) and isinstance(values.type, Vector):
+        count = lanes_of(values.type)
+        return once(values, lambda it: fold(name, tuple(lane(it, at) for at in range(count))))
+    values = values.values if isinstance(values, Fresh) else values
+    if not isinstance(values, tuple | range) or not values:
+        raise TypeError("this takes a vector, or a tuple with items: for an array, write a loop")
+    return functools.reduce(functools.partial(operate, name), values)
+
+
+def counted(value: Any) -> Any:
+    """A bool as the 0 or 1 that `sum` adds."""
+    is_bool = isinstance(value, Expr) and kind_of(value.type) == "b"
+    return cast(value, like(value.type, i32)) if is_bool else value
+
+
+def rounded(value: Any) -> Any:
+    """Python's `round`, which leaves an integer as it is."""
+    return operate("rint", value) if kind_of(type_alone(value)) == "f" else value
+
+
+def sign(value: Any) -> Any:
+    return once(
+        value,
+        lambda it: choose(operate(">", it, 0), 1, choose(operate("<", it, 0), -1, it)),
+    )
+
+
+def both(name: str, one: Any, other: Any) -> Any:
+    """`and` or `or` of two conditions, of which the first is not known yet."""
+    if isinstance(one.type, Vector):
+        return operate("&" if name == "and" else "|", one, other)
+    return Op(name, one, Const(boolean, other) if isinstance(other, bool) else other)

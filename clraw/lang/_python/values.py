@@ -1,0 +1,249 @@
+"""What a Python expression stands for while it is compiled, and NumPy's rules for its type.
+
+A value is an expression of the IR, a literal (a Python number, which has no type yet), a tuple of
+values, one of the classes here, or any Python object that is known at compile time.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clraw._core import dtypes
+from clraw._core.dtypes import DType, Scalar, Vector, boolean, f32, i32, scalar_of
+from clraw._core.values import describe
+from clraw.lang._ir.expressions import (
+    Broadcast,
+    Const,
+    Construct,
+    Load,
+    Op,
+    Table,
+    fits,
+    parts_of,
+)
+from clraw.lang._ir.making import converted, number_as
+from clraw.lang._ir.node import EFFECTS, Expr
+from clraw.lang._ir.types import Array, Image, lanes_of, same, scalar_in, value_type, with_lanes
+
+
+@dataclass(frozen=True)
+class Row:
+    """An array with some of its indices, as `a[i]` is in `a[i][j]`."""
+
+    array: Expr
+    indices: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A helper's tuple, packed in a struct. `types` are those of its items."""
+
+    call: Expr
+    types: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Range:
+    """A `range` with a bound that only the device knows."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """An array that is yet to be given a name. With no values, a private one holds zeros."""
+
+    type: Array
+    values: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method of a value on the device, before its call."""
+
+    name: str
+    owner: Expr
+
+
+def is_literal(value: object) -> bool:
+    return type(value) in (int, float, bool)
+
+
+def is_memory(value: object) -> bool:
+    return isinstance(value, Expr) and isinstance(value.type, Array | Image)
+
+
+def is_static(value: object) -> bool:
+    """Whether this is known at compile time, and Python can work with it."""
+    if isinstance(value, tuple):
+        return all(map(is_static, value))
+    return not isinstance(value, Expr | Row | Results | Range | Fresh | Method)
+
+
+def is_pure(value: object) -> bool:
+    """Whether evaluating this twice does no more than evaluating it once."""
+    if isinstance(value, Row):
+        return all(map(is_pure, value.indices))
+    return not (isinstance(value, Expr) and value._traits & EFFECTS)
+
+
+def captured(value: Any, name: str) -> Any:
+    """A Python object from outside the kernel, as a value. NumPy's numbers keep their type."""
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.generic | numpy.ndarray):
+        dtype = value_type(value.dtype)
+        if not value.shape:
+            return Const(dtype, value.item())
+        return Table(name, tuple(Const(dtype, it) for it in value.ravel().tolist()), value.shape)
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
+        return tuple(captured(item, name) for item in value)
+    if isinstance(value, int | float) and not is_literal(value):  # such as an IntEnum's member
+        return int(value) if isinstance(value, int) else float(value)
+    return value
+
+
+def account(value: object) -> str:
+    """What a value is, for a message."""
+    if isinstance(value, Expr):
+        return "a call that returns nothing" if value.type is dtypes.void else str(value.type)
+    if isinstance(value, Row):
+        return f"a row of {value.array.type}, which needs {value.array.type.ndim} indices"
+    if isinstance(value, Fresh):
+        return "a new array, which must first be assigned to a name"
+    if isinstance(value, tuple | Results):
+        return "a tuple"
+    if isinstance(value, complex):
+        return "a complex number: use a vec(f32, 2)"
+    if hasattr(value, "context") and hasattr(value, "nbytes"):
+        return f"{value!r} from outside the kernel: pass it as an argument"
+    return describe(value) if is_static(value) else f"a {type(value).__name__.lower()}"
+
+
+def type_alone(value: Any) -> DType:
+    if is_literal(value):
+        return value_type(type(value))
+    if not (isinstance(value, Expr) and isinstance(value.type, DType)) or value.type is dtypes.void:
+        raise TypeError(f"this needs a number, vector or struct, and got {account(value)}")
+    return value.type
+
+
+def typed(value: Any) -> Expr:
+    """A value with a type of its own. A literal alone is a bool, an i32 or an f32."""
+    return promoted(value, type_alone(value))
+
+
+def promoted(value: Any, dtype: DType) -> Expr:
+    """An operand as the type of its operation, which a literal must fit."""
+    if type(value) is int and (scalar := scalar_in(dtype)).kind in "iu" and not fits(value, scalar):
+        raise OverflowError(f"{value} does not fit {scalar}: cast to a type that holds it")
+    return cast(value, dtype)
+
+
+def cast(value: Any, dtype: Any) -> Expr:
+    """`astype`. A number fills a vector, and a tuple gives lanes, members or elements."""
+    if isinstance(value, Fresh) and value.values:
+        value = value.values
+    if isinstance(value, tuple) and not isinstance(dtype, Scalar):
+        return _constructed(value, dtype)
+    if isinstance(dtype, Array) and is_memory(value):
+        if value.type.shape != dtype.shape or not is_pure(value):
+            raise TypeError(f"copy this {value.type} to a {dtype} element by element")
+        return _constructed([Load(value, (Const(i32, at),)) for at in range(dtype.size)], dtype)
+    given = type_alone(value)
+    if isinstance(dtype, Vector) and isinstance(given, Scalar):
+        return Broadcast(cast(value, dtype.element), dtype.count)
+    if is_literal(value):
+        return number_as(value, scalar_in(dtype))
+    return converted(value, dtype)
+
+
+def _constructed(values: Sequence[Any], dtype: Any) -> Expr:
+    if isinstance(dtype, Vector):
+        parts = [with_lanes(dtype.element, lanes_of(type_alone(it))) for it in values]
+    elif len(parts := parts_of(dtype)) != len(values):
+        raise TypeError(f"{dtype} needs {len(parts)} values, and got {len(values)}")
+    return Construct(dtype, tuple(map(cast, values, parts)))
+
+
+def truth(value: Any) -> Any:
+    """A condition: Python's bool if it is known now."""
+    if is_static(value) or isinstance(value, tuple):
+        return bool(value)
+    value = typed(value)
+    if isinstance(value.type, Vector):
+        raise TypeError("a vector is neither true nor false: write any(...) or all(...)")
+    return value if value.type is boolean else Op("!=", value, 0)
+
+
+def whole_number(value: Any, what: str) -> int:
+    number = value.value if isinstance(value, Const) else value
+    if type(number) is not int:
+        raise TypeError(f"{what} must be a constant integer, and got {account(value)}")
+    return number
+
+
+def common_type(values: Sequence[Any]) -> DType:
+    """NumPy 2's result type, except that only an f64 operand brings in 64-bit floats."""
+    types = [type_alone(value) for value in values if not is_literal(value)]
+    found = types[0] if types else boolean
+    for other in types[1:]:
+        found = promotion(found, other)
+    for value in values:
+        if is_literal(value):
+            scalar, alone = scalar_in(found), scalar_in(type_alone(value))
+            if _RANKS[alone.kind] > _RANKS[scalar.kind]:
+                found = with_lanes(alone, lanes_of(found))
+    return found
+
+
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
+
+
+def promotion(one: DType, other: DType) -> DType:
+    if same(one, other):
+        return one
+    lanes = {lanes_of(one), lanes_of(other)} - {1}
+    if len(lanes) > 1 or not all(isinstance(it, Scalar | Vector) for it in (one, other)):
+        raise TypeError(f"{one} and {other} cannot be mixed")
+    pair = sorted(map(scalar_in, (one, other)), key=lambda it: (_RANKS[it.kind], it.itemsize))
+    return with_lanes(_scalar_promotion(*pair), max(lanes, default=1))
+
+
+def _scalar_promotion(lower: Scalar, higher: Scalar) -> Scalar:
+    if lower is boolean or lower.kind == higher.kind:
+        return higher
+    if higher.kind == "f":
+        return f32 if higher.itemsize == 2 and lower.itemsize > 1 else higher
+    signed, unsigned = (lower, higher) if lower.kind == "i" else (higher, lower)
+    if signed.itemsize > unsigned.itemsize:
+        return signed
+    if unsigned.itemsize == 8 or signed is i32:
+        names = [repr(it).removeprefix("clraw.") for it in (signed, unsigned)]
+        raise TypeError(
+            f"mixing {signed} and {unsigned} needs a cast: write {names[0]}(...) or {names[1]}(...)"
+        )
+    return scalar_of("i", 2 * unsigned.itemsize)
+
+
+def table_of(values: tuple[Any, ...], name: str) -> Table:
+    """Nested tuples of constants as an array, for an index that only the device knows."""
+    shape, items = [len(values)], list(values)
+    while items and all(isinstance(it, tuple) for it in items):
+        shape.append(len(items[0]))
+        items = [item for row in items for item in row]
+    if len(items) != math.prod(shape) or not all(
+        is_literal(it) or type(it) is Const for it in items
+    ):
+        raise TypeError(
+            "only a tuple of constants, in rows of one length, takes an index that varies: "
+            "use a list or clraw.local_array"
+        )
+    dtype = common_type(items)
+    constants: Any = tuple(promoted(item, dtype) for item in items)
+    return Table(name, constants, tuple(shape))
