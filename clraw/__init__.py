@@ -37,6 +37,9 @@ if TYPE_CHECKING:
     )
     from clraw._core.includes import include_dir
     from clraw._core.structs import Struct
+    from clraw._front.default import default_context
+    from clraw._front.executor import DeviceExecutor
+    from clraw._front.modules import module
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
@@ -49,6 +52,9 @@ else:
             "OutOfMemory StateError Unavailable Unsupported",
             "clraw._core.includes": "include_dir",
             "clraw._core.structs": "Struct",
+            "clraw._front.default": "default_context",
+            "clraw._front.executor": "DeviceExecutor",
+            "clraw._front.modules": "module",
         },
     )
 
@@ -56,6 +62,7 @@ __all__ = [
     "NULL",
     "BuildError",
     "DType",
+    "DeviceExecutor",
     "Diagnostic",
     "DriverError",
     "Error",
@@ -68,6 +75,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "cl",
+    "default_context",
     "f16",
     "f32",
     "f64",
@@ -77,6 +85,7 @@ __all__ = [
     "i32",
     "i64",
     "include_dir",
+    "module",
     "u8",
     "u16",
     "u32",

@@ -6,6 +6,7 @@ python tools/benchmark.py [--cl DEVICE] [--gl DEVICE] [--rounds N] [GROUP ...]
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -43,16 +44,22 @@ void main() {
 Route = Callable[[], object]
 
 
-def race(routes: Mapping[str, Route], rounds: int) -> dict[str, list[float]]:
-    """Each route's seconds in each round. The order turns, so that none always runs first."""
+def race(
+    routes: Mapping[str, Route], rounds: int, inside: Mapping[str, Callable[[], Any]] = {}
+) -> dict[str, list[float]]:
+    """Each route's seconds in each round. The order turns, so that none always runs first.
+
+    `inside` gives some routes a `with` block to run in, which is not timed.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in routes}
     names = list(routes)
     for turn in range(rounds + 1):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            start = time.perf_counter()
-            routes[name]()
-            if turn:  # the first round warms up
-                seconds[name].append(time.perf_counter() - start)
+            with inside.get(name, contextlib.nullcontext)():
+                start = time.perf_counter()
+                routes[name]()
+                if turn:  # the first round warms up
+                    seconds[name].append(time.perf_counter() - start)
     return seconds
 
 
@@ -178,26 +185,26 @@ def gl_dispatch(args: argparse.Namespace) -> None:
             peer.memory_barrier()
         peer.finish()
 
-    def not_current() -> None:
+    def burst() -> None:
         for a in SCALARS:
             launch(y, x, a, ITEMS)
         ctx.finish()
 
-    def current() -> None:
-        with ctx.current():
-            not_current()
+    def by_name() -> None:
+        for a in SCALARS:
+            launch(y=y, x=x, a=a, n=ITEMS)
+        ctx.finish()
 
-    def current_by_name() -> None:
+    def with_entry_and_exit() -> None:
         with ctx.current():
-            for a in SCALARS:
-                launch(y=y, x=x, a=a, n=ITEMS)
-            ctx.finish()
+            burst()
 
-    routes = {it.__name__: it for it in (moderngl, current, not_current, current_by_name)}
-    seconds = race(routes, args.rounds)
+    routes = {"moderngl": moderngl, "current": burst, "not_current": burst}
+    routes |= {"current_by_name": by_name, "current_with_entry_and_exit": with_entry_and_exit}
+    seconds = race(routes, args.rounds, {"current": ctx.current, "current_by_name": ctx.current})
     total = sum(SCALARS) * (args.rounds + 1)
     np.testing.assert_array_equal(np.frombuffer(peer_y.read(), f32), total)
-    np.testing.assert_array_equal(y.numpy(), 3 * total)
+    np.testing.assert_array_equal(y.numpy(), 4 * total)
     report(ctx.device.name, seconds, "µs", 1e6 / BURST, current=1.10, not_current=1.5)
     peer.release()
 

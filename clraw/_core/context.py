@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import gc
 import operator
-import os
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeAlias, TypeVar
 
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.buffer import Buffer
 from clraw._core.conversion import contents_of
 from clraw._core.devices import Device
 from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, void
-from clraw._core.errors import OutOfMemory
+from clraw._core.errors import BuildError, DriverError, OutOfMemory, Unsupported
 from clraw._core.event import Timer
 from clraw._core.formats import format_named
 from clraw._core.host import as_host
 from clraw._core.image import Image, Pixels, host_pixels, pixels_of
-from clraw._core.includes import expand
 from clraw._core.kernel import Kernel
 from clraw._core.lifetime import Handle, Resource, fork_error, process
 from clraw._core.mirror import Mirror
 from clraw._core.program import Program
+from clraw._core.recipe import (
+    LANGUAGE_NAMES,
+    Binary,
+    Defines,
+    Folders,
+    Language,
+    Location,
+    Recipe,
+    from_file,
+    from_text,
+)
 from clraw._core.signature import Param
-from clraw._core.source import Source, decode, read_file
+from clraw._core.source import refusal
 from clraw._core.values import WRONG_ARGUMENT, blame, describe
 
 BufferT = TypeVar("BufferT", bound=Buffer)
@@ -36,13 +46,13 @@ ProgramT = TypeVar("ProgramT", bound=Program[Any])
 _T = TypeVar("_T")
 
 Submit: TypeAlias = Callable[[Any, Any, Sequence[Any], bool], Any]
-Expand: TypeAlias = Callable[..., Source]  # `expand`, with the caller's names, defines and folders
 
 
 class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     """One device, with the memory and programs made for it. Closing it closes them."""
 
     device: Device
+    _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
 
     def __init__(self, handle: Handle, submit: Submit, max_nbytes: int) -> None:
@@ -55,6 +65,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         self._after_next_wait: dict[Callable[[], object], None] = {}  # an ordered set
         self._max_nbytes = max_nbytes
         self._needs: dict[Param, object] = {}
+        self._made_for = weakref.WeakKeyDictionary[object, Any]()  # kernels tied to no context
         live_contexts.add(self)
 
     @abstractmethod
@@ -78,41 +89,61 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def _image_formats(self, ndim: int) -> list[str]: ...
 
     @abstractmethod
-    def _build(self, text: str, name: str, expand: Expand, options: str) -> ProgramT: ...
+    def _build(self, recipe: Recipe) -> ProgramT:
+        """Build from source."""
 
-    def _load(self, data: bytes, name: str, options: str) -> ProgramT | None:
-        """The program in a file, if that is of a binary kind that this back end knows."""
-        return None
+    @abstractmethod
+    def _restore(self, recipe: Recipe, binary: Binary) -> ProgramT:
+        """Load a binary that this same driver made. It may still refuse."""
+
+    @abstractmethod
+    def _target(self) -> str:
+        """The device and the driver, as far as a binary depends on them."""
+
+    @abstractmethod
+    def _alone(self, job: Callable[..., _T], *args: Any) -> _T:
+        """Run a job while no other thread runs one."""
 
     def build(
         self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
     ) -> ProgramT:
         """Build source text. `options` are an OpenCL compiler's flags, such as "-cl-std=CL2.0"."""
-        self._live()
-        expander = functools.partial(expand, defines=defines, include_dirs=include_dirs)
-        return self._build(source_text(text), "<source>", expander, options)
+        return self._program(from_text(self._language, text, defines, include_dirs, options))
 
     def load(
         self,
-        path: PathLike,
+        path: Location,
         *,
         defines: Defines = None,
         include_dirs: Folders = (),
         options: str = "",
     ) -> ProgramT:
-        """Build a file of source, or of SPIR-V for OpenCL. Its content tells which it is."""
+        """Build a file: source, a saved program, or SPIR-V for OpenCL. Its content tells which."""
+        return self._program(from_file(path, self._language, defines, include_dirs, options))
+
+    def _program(self, recipe: Recipe) -> ProgramT:
         self._live()
-        name, data = os.fsdecode(path), read_file(path)
-        if program := self._load(data, name, options):
-            return program
-        expander = functools.partial(
-            expand,
-            name=name,
-            directory=os.path.dirname(name),
-            defines=defines,
-            include_dirs=include_dirs,
-        )
-        return self._build(decode(data, name), name, expander, options)
+        if recipe.language != self._language:
+            feature = f"{LANGUAGE_NAMES[recipe.language]} in this context"
+            backend = "cl" if recipe.language == "opencl" else "gl"
+            raise Unsupported(feature, self.device.name, f"{recipe.name} needs a {backend}.Context")
+        if recipe.binary and recipe.binary.target == self._target():
+            with contextlib.suppress(BuildError, DriverError):
+                return self._restore(recipe, recipe.binary)
+        if not (recipe.parts or recipe.spirv):
+            cause = "its binary is damaged, or for another device or driver"
+            raise refusal(recipe.name, 0, f"the saved program has no source, and {cause}")
+        return self._build(recipe)
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Self]:
+        """Make this `clraw.default_context()` for a `with` block, in this thread or task alone."""
+        self._live()
+        token = chosen_context.set(self)
+        try:
+            yield self
+        finally:
+            chosen_context.reset(token)
 
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
         """A buffer with a copy of host data, its values converted to `dtype` if that is given."""
@@ -223,22 +254,18 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
             if self._after_next_wait.pop(callback, False) is None:  # or another wait has run it
                 callback()
 
+    def close(self) -> None:
+        super().close()
+        self._made_for.clear()
+
     def _summary(self) -> str:
         return self.device.name
 
 
 AnyContext: TypeAlias = Context[Any, Any, Any]
-PathLike: TypeAlias = str | os.PathLike[str]
-Defines: TypeAlias = Mapping[str, object] | None
-Folders: TypeAlias = Iterable[PathLike]
 
 live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
-
-
-def source_text(text: object) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
-    return text
+chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
 
 
 def _refuse_launch(kernel: Kernel, *launch: object) -> NoReturn:

@@ -48,6 +48,20 @@ def build_error(log: str, source: Source | None) -> BuildError:
     return BuildError("\n".join(shown), [diagnostic for diagnostic, _ in found], log)
 
 
+def report_log(log: str, source: Source) -> None:
+    """Pass the log of a build that succeeded to `logging`: its warnings, and then all of it."""
+    if log := log.strip("\0 \t\r\n"):
+        import logging
+
+        logger = logging.getLogger("clraw.build")
+        if not logger.handlers:  # with none at all, `logging` would print the warnings
+            logger.addHandler(logging.NullHandler())
+        for diagnostic, text in _parse(log, source):
+            if diagnostic.severity == "warning":
+                logger.warning("%s", _show(diagnostic, text))
+        logger.info("building %s:\n%s", source.name, log)
+
+
 def _main_name(source: Source | None) -> str:
     return source.name if source else "<source>"
 

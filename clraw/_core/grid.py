@@ -42,7 +42,7 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
     """Check the arguments of `over`. Errors read on from the kernel's name."""
     if (size is None) == (groups is None):
         raise TypeError("needs either a size in work-items or groups=, and not both")
-    counts = _extent("size", size) if groups is None else _extent("groups", groups)
+    counts = as_extent("size", size) if groups is None else as_extent("groups", groups)
     counts, group = _with_group(limits, counts, group)
     if groups is not None:
         if group is None:
@@ -51,14 +51,14 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
     elif group is not None:
         counts = _in_whole_groups(counts, group, pad)
     if offset is not None:
-        offset = _fit("offset", _extent("offset", offset), len(counts), filler=0)
+        offset = _fit("offset", as_extent("offset", offset), len(counts), filler=0)
     grid = Grid(counts, group, offset)
     if not grid.is_empty:
         _check_size(limits, grid)
     return grid
 
 
-def _extent(name: str, given: Any) -> Extent:
+def as_extent(name: str, given: Any) -> Extent:
     is_sequence = isinstance(given, tuple | list) or getattr(given, "ndim", 0) == 1
     try:
         extent = tuple(map(operator.index, given if is_sequence else (given,)))
@@ -76,7 +76,7 @@ def _fit(name: str, extent: Extent, ndim: int, filler: int) -> Extent:
 
 
 def _with_group(limits: Limits, counts: Extent, given: Any) -> tuple[Extent, Extent | None]:
-    group = None if given is None else _extent("group", given)
+    group = None if given is None else as_extent("group", given)
     if required := limits.required_group:
         if group is not None and in_three_axes(group) != required:
             raise ValueError(f"declares groups of {required}, got group={group}")

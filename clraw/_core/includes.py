@@ -42,6 +42,7 @@ def expand(
     directory: str | None = None,
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[str | os.PathLike[str]] = (),
+    prelude: File | None = None,
 ) -> Source:
     """The text with its defines and includes. It starts at `first_line` of the file `name`."""
     if "\0" in text:
@@ -49,10 +50,9 @@ def expand(
         raise refusal(name, line, "the source holds a NUL character")
     if len(text) > MAX_NBYTES:
         raise refusal(name, 0, _TOO_LARGE)
-    if isinstance(include_dirs, str | bytes | os.PathLike):
-        include_dirs = [include_dirs]
     definitions = "".join(_definition(*item) for item in (defines or {}).items())
-    steps = [*cut(File("<defines>", definitions)), *cut(File(name, clean(text), first_line))]
+    files = File("<defines>", definitions), prelude, File(name, clean(text), first_line)
+    steps = [step for file in files if file for step in cut(file)]
     expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs])
     pieces = list(expansion.run(steps, name, directory or ""))
     return Source.join(name, expansion.version + pieces)
@@ -258,13 +258,14 @@ class _Expansion:
             folders.append(include_dir())
         for folder in folders:
             path = os.path.join(folder, target)
-            if os.path.exists(path) and not os.path.isdir(path):
-                try:
-                    return self._load(path)
-                except OSError as error:
-                    return f"cannot read include file {path}: {error.strerror}"
-                except BuildError as error:
-                    return error
+            try:
+                return self._load(path)
+            except (FileNotFoundError, IsADirectoryError):
+                continue
+            except OSError as error:
+                return f"cannot read include file {path}: {error.strerror}"
+            except BuildError as error:
+                return error
         places = ", ".join(dict.fromkeys(map(os.path.abspath, folders)))
         return f"include file {operand} not found: looked in {places}"
 

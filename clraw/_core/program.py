@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from clraw._core.kernel import Kernel
 from clraw._core.lifetime import Handle, Resource
+from clraw._core.recipe import Binary, Recipe
 from clraw._core.signature import suggestion
 
 if TYPE_CHECKING:
@@ -15,17 +18,38 @@ if TYPE_CHECKING:
 KernelT = TypeVar("KernelT", bound=Kernel)
 
 
-class Program(Resource, Generic[KernelT]):
+class Program(Resource, ABC, Generic[KernelT]):
     """`prog["name"]` is a kernel, and so is `prog.name` unless the program has that attribute."""
 
-    def __init__(self, handle: Handle, context: AnyContext, kernels: Iterable[KernelT]) -> None:
+    def __init__(
+        self, handle: Handle, context: AnyContext, kernels: Iterable[KernelT], recipe: Recipe
+    ) -> None:
         self.context = context
+        self._recipe = recipe._replace(binary=None)
         self._kernels = {kernel.name: kernel for kernel in kernels}
         super().__init__(handle, context)
         for name, kernel in self._kernels.items():
             self._own(kernel)
             if name not in vars(self) and not hasattr(type(self), name):
                 setattr(self, name, kernel)
+
+    @abstractmethod
+    def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
+        """The driver's binaries, which are empty if it offers none, and notes for `_restore`."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the binary with its signatures and source, for `ctx.load` on any device."""
+        from clraw._core.saved import write_atomically
+
+        write_atomically(os.fsdecode(path), self._packed())
+
+    def _packed(self) -> bytes:
+        from clraw._core.saved import pack
+
+        self._live()
+        blobs, notes = self._binaries()
+        binary = Binary(self.context._target(), blobs, notes) if all(blobs) else None
+        return pack(self._recipe._replace(binary=binary))
 
     def __getitem__(self, name: str) -> KernelT:
         if name not in self._kernels:

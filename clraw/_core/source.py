@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import bisect
+import errno
 import functools
 import os
 import re
+import zipimport
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -23,11 +25,22 @@ def refusal(file: str, line: int, message: str) -> BuildError:
 def read_file(path: str | os.PathLike[str]) -> bytes:
     """A file's bytes. One that is too large, or has no end, is a BuildError."""
     name = os.fsdecode(path)
-    with open(name, "rb") as file:
-        data = file.read(MAX_NBYTES + 1)
+    try:
+        with open(name, "rb") as file:
+            data = file.read(MAX_NBYTES + 1)
+    except NotADirectoryError:
+        data = _read_zipped(os.path.abspath(name))
     if len(data) > MAX_NBYTES:
         raise refusal(name, 0, f"the file is too large: over {MAX_NBYTES >> 20} MiB")
     return data
+
+
+def _read_zipped(name: str) -> bytes:
+    """A file of a zipped package, under the name that `importlib.resources` gives it."""
+    try:
+        return zipimport.zipimporter(os.path.dirname(name)).get_data(name)
+    except (ImportError, OSError):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name) from None
 
 
 def decode(data: bytes, name: str) -> str:
@@ -53,6 +66,10 @@ _COMMENT_OR_LITERAL = r"""(?x)
     | " [^"\\\n]* (?: \\[\s\S] [^"\\\n]* )* "?
     | ' [^'\\\n]* (?: \\[\s\S] [^'\\\n]* )* '?
 """
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in re.finditer(_COMMENT_OR_LITERAL, text) if match[0][0] == "/")
 
 
 def blank_comments(text: str) -> str:
@@ -123,7 +140,7 @@ def cut(file: File) -> Iterator[Step]:
     text, kinds = _plain_comments(file.text), re.compile(_KINDS)
     code = blank_comments(text + "\n")
     if not code.endswith("\n"):  # it would swallow the text that follows this file
-        *_, comment = re.finditer(_COMMENT_OR_LITERAL, text)
+        *_, comment = comments(text)
         line = file.first_line + text.count("\n", 0, comment.start())
         raise refusal(file.name, line, "this comment is never closed")
     done = skipped = 0
@@ -192,9 +209,13 @@ class Source:
     def line_count(self) -> int:
         return self._text.count("\n")
 
+    @property
+    def files(self) -> list[File]:
+        return list(dict.fromkeys(run.file for run in self._runs))
+
     @functools.cached_property
     def _lines(self) -> dict[File, list[str]]:
-        return {file: file.text.split("\n") for file in {run.file for run in self._runs}}
+        return {file: file.text.split("\n") for file in self.files}
 
     def origin(self, line: int) -> tuple[str, int, str]:
         """The file, line and original text behind a line of `text`, counted from 1.

@@ -93,7 +93,9 @@ def _items(dtype: Repeated, value: Any) -> Sequence[Any]:
     if isinstance(value, complex) and dtype.count == 2:
         return value.real, value.imag
     items = value
-    if not isinstance(value, Sequence):
+    if getattr(getattr(value, "dtype", None), "names", None) and value.shape:
+        items = list(value)  # records, whose names `tolist` would drop
+    elif not isinstance(value, Sequence):
         try:
             # By logical index, so a matrix that is stored by columns still gives its rows.
             items = value.tolist() if hasattr(value, "__array__") else memoryview(value).tolist()

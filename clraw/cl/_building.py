@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,6 @@ from clraw.cl._info import QUERIES
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
-SPIRV_MAGIC = struct.pack("I", 0x07230203)
 _OP_ENTRY_POINT, _OP_FUNCTION, _OP_FUNCTION_END, _OP_FUNCTION_CALL = 15, 54, 56, 57
 
 _BAD_SOURCE = (
@@ -50,12 +48,12 @@ def link(context: Context, parts: Sequence[Handle], options: str) -> Handle:
     if not context.device.linker_available:
         raise Unsupported("linking", context.device.name)
     inputs = len(parts), array(ctypes.c_void_p, (part.value for part in parts))
-    code, flags, notify, logs = ctypes.c_int32(), _checked_options(options).encode(), None, []
+    code, flags, notify, logs = ctypes.c_int32(), options.encode(), None, []
     if context.device._is_pocl:
         # PoCL drops the signatures unless its linker gets the compiler's flag too. It returns no
         # program from a failed link, and only shows one to the callback, which it calls at once.
         flags = _flags(options)
-        notify = c.ProgramCallback(lambda it, _: logs.append(_log_of(context, Handle(it))))
+        notify = c.ProgramCallback(lambda it, _: logs.append(log_of(context, Handle(it))))
     arguments = *_devices(context), flags, *inputs, notify, None, ctypes.byref(code)
     value = c.api.clLinkProgram(context._live(), *arguments)
     program = _owned(context, value) if value else None
@@ -114,7 +112,7 @@ def _checked(
     source: Source | None,
     log: str = "",
 ) -> Handle:
-    log = _log_of(context, program) if program else log
+    log = log_of(context, program) if program else log
     if code in _BAD_OPTIONS:
         error = refusal("<options>", 0, f"the compiler refuses {options!r}. {log}".strip())
         raise BuildError(str(error), error.diagnostics, log)
@@ -125,7 +123,7 @@ def _checked(
     return program
 
 
-def _log_of(context: Context, program: Handle) -> str:
+def log_of(context: Context, program: Handle) -> str:
     log: str = QUERIES["clGetProgramBuildInfo"]["build_log"].ask(program, context._device_handle)
     return log
 
@@ -139,15 +137,7 @@ def _devices(context: Context) -> tuple[int, ctypes.Array[ctypes.c_void_p]]:
 
 
 def _flags(options: str) -> bytes:
-    return f"-cl-kernel-arg-info {_checked_options(options)}".strip().encode()
-
-
-def _checked_options(options: str) -> str:
-    if not isinstance(options, str) or "\0" in options:
-        raise TypeError(f"options are one string of compiler flags, got {options!r}")
-    if options.split()[-1:] in (["-D"], ["-I"]):  # PoCL segfaults
-        raise refusal("<options>", 0, f"the last flag of {options!r} lacks its value")
-    return options
+    return f"-cl-kernel-arg-info {options}".strip().encode()
 
 
 def _check_spirv(module: bytes, name: str) -> None:

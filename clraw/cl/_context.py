@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import threading
 import time
 import weakref
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import Defines, Expand, Folders, live_contexts, source_text
+from clraw._core.context import live_contexts
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DType, DTypeLike, as_shape, nbytes_of
 from clraw._core.errors import Error, StateError, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
-from clraw._core.includes import expand
 from clraw._core.lifetime import Handle, process
+from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl import _building, _image, _program
@@ -34,6 +35,8 @@ from clraw.cl._kernel import submit
 from clraw.cl._program import Compiled, Program
 from clraw.cl._queue import Queue, open_queue
 
+_T = TypeVar("_T")
+
 
 class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetContextInfo",)):
     """An OpenCL device, ready for work.
@@ -43,7 +46,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     """
 
     device: Device
-    _layout_rule = "opencl"
+    _language = _layout_rule = "opencl"
 
     def __init__(self, device: Device | int | str | None = None) -> None:
         if not isinstance(device, Device):
@@ -59,6 +62,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._limits = _limits(device)
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
+        self._lock = threading.RLock()
         self._watched = Watched()
         self._after_wait += [held.sweep, self._watched.raise_failure]
 
@@ -148,26 +152,32 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     # Programs
 
-    def _build(self, text: str, name: str, expand: Expand, options: str) -> Program:
-        return _program.program_from_source(self, expand(text), options)
+    def _build(self, recipe: Recipe) -> Program:
+        return _program.built(self, recipe)
 
-    def _load(self, data: bytes, name: str, options: str) -> Program | None:
-        if not data.startswith(_building.SPIRV_MAGIC):
-            return None
-        built = _building.build_spirv(self, data, name, options)
-        return _program.program_without_source(self, built)
+    def _restore(self, recipe: Recipe, binary: Binary) -> Program:
+        return _program.restored(self, recipe, binary)
+
+    def _target(self) -> str:
+        return "\n".join([*self.device._names(), self.device.driver_version])
+
+    def _alone(self, job: Callable[..., _T], *args: Any) -> _T:
+        self._live()  # a fork may have left the lock held
+        with self._lock:
+            return job(*args)
 
     def build_binary(self, binary: bytes, *, options: str = "") -> Program:
         """Load a driver's own binary. Nothing can check one, and a damaged one may crash it."""
-        built = _building.build_binary(self, bytes(memoryview(binary)), options)
-        return _program.program_without_source(self, built)
+        recipe = Recipe("<binary>", "opencl", options=checked_options(options))
+        handle = _building.build_binary(self, bytes(memoryview(binary)), options)
+        return _program.without_source(self, recipe, handle)
 
     def compile(
         self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
     ) -> Compiled:
         """Compile one part of a program, for `link`."""
-        source = expand(source_text(text), defines=defines, include_dirs=include_dirs)
-        return Compiled(self, source, options)
+        (part,) = from_text("opencl", text, defines, include_dirs, options).parts
+        return Compiled(self, part._replace(options=options))
 
     def link(self, parts: Iterable[Compiled], *, options: str = "") -> Program:
         """Link compiled parts into a program."""
@@ -176,7 +186,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
             raise TypeError(f"link needs results of ctx.compile, got {describe(parts)}")
         if foreign := [part for part in parts if part.context is not self]:
             raise StateError(f"{foreign[0]!r} belongs to another context")
-        return _program.program_from_parts(self, parts, options)
+        return _program.linked(self, parts, checked_options(options))
 
     def close(self) -> None:
         super().close()

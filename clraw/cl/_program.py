@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core import program
+from clraw._core.diagnostics import report_log
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Handle, Resource
+from clraw._core.recipe import Binary, Part, Recipe
 from clraw._core.signature import Signature
 from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
-from clraw.cl._building import binary_of, build_source, compile_source, link
+from clraw.cl._building import (
+    binary_of,
+    build_binary,
+    build_source,
+    build_spirv,
+    compile_source,
+    link,
+    log_of,
+)
 from clraw.cl._driver import listed
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._kernel import Kernel
@@ -22,6 +32,9 @@ from clraw.cl._typedefs import misread, resolve_typedefs, spelt_out
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
+Kernels: TypeAlias = dict[str, tuple[Handle, list[Reported]]]
+Resolve: TypeAlias = Callable[[str, list[Reported]], Typedefs]
+
 _QUERIES = ("clGetProgramInfo", "clGetProgramBuildInfo")
 
 
@@ -29,6 +42,19 @@ class Program(program.Program[Kernel], Queried, queries=_QUERIES, hidden=None):
     """Built kernels: `prog["name"]`, or `prog.name`. Its queries are in `info()` alone."""
 
     context: Context
+
+    def __init__(
+        self, handle: Handle, context: Context, recipe: Recipe, kernels: Kernels, resolve: Resolve
+    ) -> None:
+        self._notes = {
+            name: (reported, resolve(name, reported)) for name, (_, reported) in kernels.items()
+        }
+        made = [_kernel(context, name, kernels[name][0], *self._notes[name]) for name in kernels]
+        super().__init__(handle, context, made, recipe)
+
+    def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
+        # The spec promises no signatures for a binary, and typedefs would need the compiler.
+        return (binary_of(self._live()),), self._notes
 
     def _subject(self, function: str) -> tuple[object, ...]:
         if function == "clGetProgramInfo":
@@ -43,20 +69,24 @@ class Program(program.Program[Kernel], Queried, queries=_QUERIES, hidden=None):
 class Compiled(Resource):
     """One compiled source, for `ctx.link`."""
 
-    def __init__(self, context: Context, source: Source, options: str) -> None:
-        self.context = context
-        self._source, self._options = source, options
-        super().__init__(compile_source(context, source, options), context)
+    def __init__(self, context: Context, part: Part) -> None:
+        self.context, self._part = context, part
+        super().__init__(compile_source(context, part.source, part.options), context)
+        report_log(log_of(context, self._live()), part.source)
 
     def _summary(self) -> str:
-        return self._source.name
+        return self._part.source.name
 
 
-def program_from_source(context: Context, source: Source, options: str) -> Program:
-    def resolve(name: str, params: list[Reported]) -> Typedefs:
-        return typedefs
-
+def built(context: Context, recipe: Recipe) -> Program:
+    if recipe.spirv:
+        handle = build_spirv(context, recipe.spirv, recipe.name, recipe.options)
+        return without_source(context, recipe, handle)
+    if recipe.is_linked:
+        return linked(context, [Compiled(context, part) for part in recipe.parts], recipe.options)
+    source, options = recipe.parts[0].source, recipe.options
     handle = build_source(context, source, options)
+    report_log(log_of(context, handle), source)
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
     typedefs = resolve_typedefs(
@@ -65,13 +95,14 @@ def program_from_source(context: Context, source: Source, options: str) -> Progr
     if hidden := misread(context, params, typedefs):
         handle = build_source(context, spelt_out(source, hidden, typedefs), options)
         kernels = _kernels_of(handle)
-    return _assemble(context, handle, kernels, resolve)
+    return Program(handle, context, recipe, kernels, lambda name, params: typedefs)
 
 
-def program_from_parts(context: Context, parts: Sequence[Compiled], options: str) -> Program:
+def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program:
     def resolve_in(part: Compiled, params: list[Reported]) -> Typedefs:
         def build_with(probe: str) -> Handle:
-            probed = compile_source(context, _followed_by(part._source, probe), part._options)
+            source = _followed_by(part._part.source, probe)
+            probed = compile_source(context, source, part._part.options)
             return link(context, [probed if it is part else it._live() for it in parts], options)
 
         return resolve_typedefs(context, params, build_with)
@@ -82,43 +113,48 @@ def program_from_parts(context: Context, parts: Sequence[Compiled], options: str
         # A name may stand for another type in each part. Where macros hide which of them defines
         # the kernel, trust what they all agree on.
         definition = re.compile(rf"\b{re.escape(name)}\s*\([^;{{}}]*\)\s*{{")
-        homes = [part for part in parts if definition.search(blank_comments(part._source.text))]
+        homes = [it for it in parts if definition.search(blank_comments(it._part.source.text))]
         found = [resolve_in(part, params) for part in homes or parts]
         merged = {key: meaning for one in found for key, meaning in one.items()}
         return {k: m for k, m in merged.items() if all(one.get(k, m) == m for one in found)}
 
     handle = link(context, [part._live() for part in parts], options)
-    return _assemble(context, handle, _kernels_of(handle), resolve)
+    recipe = Recipe("<linked>", "opencl", tuple(it._part for it in parts), options, is_linked=True)
+    return Program(handle, context, recipe, _kernels_of(handle), resolve)
 
 
-def program_without_source(context: Context, handle: Handle) -> Program:
-    return _assemble(context, handle, _kernels_of(handle), lambda name, params: {})
+def without_source(context: Context, recipe: Recipe, handle: Handle) -> Program:
+    return Program(handle, context, recipe, _kernels_of(handle), lambda name, params: {})
 
 
-def _kernels_of(built: Handle) -> dict[str, tuple[Handle, list[Reported]]]:
-    values = listed(c.api.clCreateKernelsInProgram, built)
-    handles = [Handle(value, c.api.clReleaseKernel, built) for value in values]
-    name = QUERIES["clGetKernelInfo"]["function_name"]
-    return {name.ask(handle): (handle, reported_params(handle)) for handle in handles}
+def restored(context: Context, recipe: Recipe, binary: Binary) -> Program:
+    handle = build_binary(context, binary.blobs[0], "" if recipe.is_linked else recipe.options)
+    kernels = {
+        name: (kernel, [Reported(*fields) for fields in binary.notes[name][0]])
+        for name, kernel in _handles_in(handle).items()
+    }
+    return Program(handle, context, recipe, kernels, lambda name, params: binary.notes[name][1])
 
 
-def _assemble(
-    context: Context,
-    built: Handle,
-    kernels: dict[str, tuple[Handle, list[Reported]]],
-    resolve: Callable[[str, list[Reported]], Typedefs],
-) -> Program:
+def _handles_in(program: Handle) -> dict[str, Handle]:
+    values = listed(c.api.clCreateKernelsInProgram, program)
+    handles = [Handle(value, c.api.clReleaseKernel, program) for value in values]
+    return {QUERIES["clGetKernelInfo"]["function_name"].ask(it): it for it in handles}
+
+
+def _kernels_of(program: Handle) -> Kernels:
+    return {name: (it, reported_params(it)) for name, it in _handles_in(program).items()}
+
+
+def _kernel(
+    context: Context, name: str, handle: Handle, reported: list[Reported], typedefs: Typedefs
+) -> Kernel:
+    if hidden := misread(context, reported, typedefs):
+        detail = f"give {hidden[0].name!r} of kernel {name!r} its built-in type"
+        raise Unsupported("a typedef of an image or sampler here", context.device.name, detail)
     constant_nbytes = context.device.max_constant_buffer_size
-
-    def make(name: str, handle: Handle, reported: list[Reported]) -> Kernel:
-        typedefs = resolve(name, reported)
-        if hidden := misread(context, reported, typedefs):
-            detail = f"give {hidden[0].name!r} of kernel {name!r} its built-in type"
-            raise Unsupported("a typedef of an image or sampler here", context.device.name, detail)
-        params = (as_param(param, typedefs, constant_nbytes) for param in reported)
-        return Kernel(handle, context, Signature(name, params))
-
-    return Program(built, context, [make(name, *rest) for name, rest in kernels.items()])
+    params = (as_param(param, typedefs, constant_nbytes) for param in reported)
+    return Kernel(handle, context, Signature(name, params))
 
 
 def _followed_by(source: Source, text: str) -> Source:

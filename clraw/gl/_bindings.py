@@ -26,6 +26,8 @@ class Bindings:
         self._gl, self._integer = driver.gl, driver.integer
         self._es = es
         self.restores = restores
+        self.are_private = not restores  # no raw call can come between two of ours
+        self.left_by: object = None  # the dispatch whose program and buffers are surely still bound
         self._undo: list[Callable[[], object]] = []
 
     def restore(self) -> None:

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from clraw._core.diagnostics import build_error
+from clraw._core.diagnostics import build_error, report_log
 from clraw._core.grid import Extent
 from clraw._core.lifetime import Handle
 from clraw._core.source import Source, refusal
 from clraw.api import opengl as g
 from clraw.gl._device import Device
-from clraw.gl._driver import log, reply
+from clraw.gl._driver import reply
 from clraw.gl._params import space_of
 from clraw.gl._reflection import Active, reflect
 from clraw.gl._scanner import scan
@@ -66,16 +66,35 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
 def link(context: Context, source: Source) -> Linked:
     """A job. No two of the program's blocks, images or samplers share a binding point."""
     linked = _compile_and_link(context, source)
-    if context.device.es and _crowded(linked.actives):
+    if context.device.es and _crowded(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
         linked = _compile_and_link(context, _with_bindings(source))
-        if spaces := _crowded(linked.actives):
+        if spaces := _crowded(linked.actives) - {"texture"}:
             names = ", ".join(it.name for it in linked.actives if it.space in spaces)
             raise refusal(source.name, 0, f"on GLES, give each of these its own binding: {names}")
-    return spread(context, linked)
+    return _spread(context, linked)
 
 
-def spread(context: Context, linked: Linked) -> Linked:
+def binary_of(context: Context, program: Handle) -> bytes:
+    """A job: the number of the driver's format and then its binary, or nothing if it has none."""
+    gl, kind = context._gl, ctypes.c_uint32()
+    nbytes = reply(gl.glGetProgramiv, program.value, g.GL_PROGRAM_BINARY_LENGTH)
+    if not (nbytes and context.device.num_program_binary_formats):
+        return b""
+    binary = ctypes.create_string_buffer(nbytes)
+    gl.glGetProgramBinary(program.value, nbytes, None, ctypes.byref(kind), binary)
+    return bytes(kind) + binary.raw
+
+
+def restore(context: Context, source: Source, blob: bytes) -> Linked:
+    """A job: the program that `binary_of` gave this for."""
+    program, kind, binary = _new_program(context), ctypes.c_uint32.from_buffer_copy(blob), blob[4:]
+    context._gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
+    context._gl.glProgramBinary(program.value, kind.value, binary, len(binary))
+    return _spread(context, _inspect(context, program, source))
+
+
+def _spread(context: Context, linked: Linked) -> Linked:
     gl, crowded, used = context._gl, _crowded(linked.actives), Counter[str]()
     movers: dict[str, Callable[[int, int, int], object]] = {
         "SHADER_STORAGE": gl.glShaderStorageBlockBinding,
@@ -114,7 +133,7 @@ def _inserted(source: Source, edits: list[tuple[int, str]]) -> Source:
 
 
 def _compile_and_link(context: Context, source: Source) -> Linked:
-    gl, program = context._gl, new_program(context)
+    gl, program = context._gl, _new_program(context)
     shader = gl.glCreateShader(g.GL_COMPUTE_SHADER)
     try:
         gl.glShaderSource(shader, 1, (ctypes.c_char_p * 1)(source.text.encode()), None)
@@ -127,16 +146,16 @@ def _compile_and_link(context: Context, source: Source) -> Linked:
         gl.glDetachShader(program.value, shader)
     finally:
         gl.glDeleteShader(shader)
-    return inspect_program(context, program, source)
+    return _inspect(context, program, source)
 
 
-def new_program(context: Context) -> Handle:
+def _new_program(context: Context) -> Handle:
     runner, gl = context._runner, context._gl
     release = lambda name: runner.defer(gl.glDeleteProgram, name)  # noqa: E731
     return Handle(gl.glCreateProgram(), release, context._live())
 
 
-def inspect_program(context: Context, program: Handle, source: Source) -> Linked:
+def _inspect(context: Context, program: Handle, source: Source) -> Linked:
     gl, group = context._gl, (ctypes.c_int32 * 3)()
     context._runner.driver.log_messages(quiet=True)
     _check(gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source)
@@ -156,5 +175,4 @@ def _check(
     build_log = text.value.decode(errors="replace").strip()
     if not reply(query, name, status):
         raise build_error(build_log, source)
-    if build_log:
-        log.info("building %s:\n%s", source.name, build_log)
+    report_log(build_log, source)

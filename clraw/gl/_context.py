@@ -10,18 +10,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from clraw._core import context, program
+from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import Expand
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DType, nbytes_of
 from clraw._core.errors import DriverError, Unavailable, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
+from clraw._core.recipe import Binary, Recipe
 from clraw.gl import _egl, _image
 from clraw.gl._buffer import Buffer, allocate, allocate_outbox
-from clraw.gl._building import with_version
 from clraw.gl._current import Native, current_native
 from clraw.gl._device import Device, devices
 from clraw.gl._driver import Lookup
@@ -29,18 +28,12 @@ from clraw.gl._event import Event
 from clraw.gl._image import Image
 from clraw.gl._kernel import Kernel, submit
 from clraw.gl._owner import Owner
+from clraw.gl._program import Program
 from clraw.gl._runner import Guest, Runner
-from clraw.gl._scanner import split_kernels
 
 _T = TypeVar("_T")
 
 _VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
-
-
-class Program(program.Program[Kernel]):
-    """Built shaders: `prog["name"]`, or `prog.name`. A lone shader is `prog.main`."""
-
-    context: Context
 
 
 class Context(context.Context[Buffer, Image, Program]):
@@ -54,6 +47,7 @@ class Context(context.Context[Buffer, Image, Program]):
     """
 
     device: Device
+    _language = "glsl"
     _layout_rule = "std430"
 
     def __init__(
@@ -182,14 +176,19 @@ class Context(context.Context[Buffer, Image, Program]):
 
     # Programs
 
-    def _build(self, text: str, name: str, expand: Expand, options: str) -> Program:
-        if options:
+    def _build(self, recipe: Recipe) -> Program:
+        if recipe.options:
             raise Unsupported("options=", self.device.name, "GLSL has no flags: use defines=")
-        kernels = [
-            Kernel(self, kernel, with_version(expand(part, first_line=line), self.device))
-            for kernel, line, part in split_kernels(text, name)
-        ]
-        return Program(kernels[0]._live(), self, kernels)
+        return Program(self, recipe, [None] * len(recipe.parts))
+
+    def _restore(self, recipe: Recipe, binary: Binary) -> Program:
+        return Program(self, recipe, zip(binary.blobs, binary.notes, strict=True))
+
+    def _target(self) -> str:
+        return "\n".join([self.device.name, self.device.vendor, self.device.version])
+
+    def _alone(self, job: Callable[..., _T], *args: Any) -> _T:
+        return self._call(job, *args)  # a lock could be held by one who waits for `current()`
 
     def _helper(self, text: str, **defines: object) -> Kernel:
         """One of clraw's own shaders."""

@@ -2,22 +2,69 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Resource
 from clraw._core.signature import Param
 from clraw.api import opengl as g
-from clraw.gl._bindings import TEXTURE_TARGETS
+from clraw.gl._bindings import TEXTURE_TARGETS, Bindings
 from clraw.gl._building import Linked
+from clraw.gl._driver import Driver
 from clraw.gl._params import key_of
+from clraw.gl._reflection import Active
 from clraw.gl._uniforms import make_setter
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 Dispatch = Callable[[Callable[[], object], Sequence[Any], object], None]
+
+# Written out for each program, since loops over the parameters cost a tenth of ModernGL's whole
+# dispatch on an H100. Only numbers go into the text. GL goes on after an error with the bindings
+# that it had, so nothing starts until they are known to be right.
+_DISPATCH = """\
+def dispatch(start, values, alive, stale=0):
+    {fetch}
+    if bindings.left_by is not token {has_changed}:
+        bindings.left_by = None
+        use_program(program)
+        {bind}
+        if code := get_error():
+            if stale:
+                raise failure("glUseProgram or glBind*", code)
+            return dispatch(start, values, alive, code)  # if the error was ours, it comes again
+        if stale:
+            report_stale(stale)
+        if bindings.are_private:
+            bindings.left_by = token
+    {set_uniforms}
+    start()
+    barrier(everything)
+    if code := get_error():
+        {forget}
+        raise failure("glDispatchCompute", code)
+"""
+_FETCH = "global last#; a# = values[#]"
+_BUFFER = "name, at, nbytes = last# = a#; bind_range({target}, {point}, name, at, nbytes)"
+# These two leave `last` alone, and so run every time: a transfer binds textures too.
+_IMAGE = "name, stored = a#; bind_image({point}, name, 0, {layered}, 0, {access}, stored)"
+_TEXTURE = (
+    "(name, _), sampler = a#; activate({unit}); bind_texture({target}, name); "
+    "bind_sampler({point}, sampler.value)"
+)
+_UNIFORM = "if a# != last#: last# = None; set#(a#); last# = a#"  # Ctrl-C may come in between
+_BINDERS = {
+    "use_program": "glUseProgram",
+    "bind_range": "glBindBufferRange",
+    "bind_image": "glBindImageTexture",
+    "activate": "glActiveTexture",
+    "bind_texture": "glBindTexture",
+    "bind_sampler": "glBindSampler",
+}
 
 
 class Variant(Resource):
@@ -31,90 +78,78 @@ class Variant(Resource):
         keys: Sequence[tuple[str, str]],
     ) -> None:
         super().__init__(linked.handle)
-        driver, program = context._runner.driver, linked.handle.value
         indices = {key: index for index, key in enumerate(keys)}
-        buffers, images, textures, uniforms = [], [], [], []
+        used = []
         for active in linked.actives:
             index = indices.get(key_of(active))
             if index is None or (active.space != "value" and params[index].optional):
                 detail = "a macro or #if hides it, and only some sizes use it"
                 raise Unsupported(f"the parameter {active.name}", "clraw", detail)
-            param = params[index]
-            if active.space == "value":
-                uniforms.append((index, make_setter(driver, program, param, active)))
-            elif active.space == "image":
-                access = g.GL_READ_WRITE if param.writable else g.GL_READ_ONLY
-                images.append((index, active.point, param.ndim == 3, access))
-            elif active.space == "texture":
-                textures.append((index, active.point, param.ndim))
-            else:
-                buffers.append((index, active.space, active.point))
-        self.dispatch = _dispatcher(
-            context, program, len(params), buffers, images, textures, uniforms
-        )
+            used.append((index, params[index], active))
+        driver, bindings = context._runner.driver, context._bindings
+        self.dispatch = _dispatcher(driver, bindings, linked.handle.value, used)
+        if bindings.restores:
+            self.dispatch = functools.partial(_as_guest, self.dispatch, bindings, used)
 
 
-def _dispatcher(
-    context: Context,
-    program: int,
-    count: int,
-    buffers: list[tuple[int, str, int]],
-    images: list[tuple[int, int, bool, int]],
-    textures: list[tuple[int, int, int]],
-    uniforms: list[tuple[int, Callable[[Any], object]]],
-) -> Dispatch:
-    driver, bindings = context._runner.driver, context._bindings
-    names = "glUseProgram glBindBufferRange glBindImageTexture glActiveTexture glBindTexture"
-    use_program, bind_range, bind_image, activate, bind_texture, bind_sampler = (
-        driver.raw.bare(name, keep_gil=True) for name in (*names.split(), "glBindSampler")
+Used = Sequence[tuple[int, Param, Active]]
+
+
+def _dispatcher(driver: Driver, bindings: Bindings, program: int, used: Used) -> Dispatch:
+    names: dict[str, Any] = {
+        **{name: driver.raw.bare(function, keep_gil=True) for name, function in _BINDERS.items()},
+        "barrier": driver.raw.bare("glMemoryBarrier"),
+        "everything": g.GL_ALL_BARRIER_BITS,
+        "get_error": driver.get_error,
+        "failure": driver.failure,
+        "report_stale": driver.report_stale_errors,
+        "bindings": bindings,
+        "program": program,
+        "token": object(),
+    }
+    for index, param, active in used:
+        names[f"last{index}"] = None
+        if active.space == "value":
+            names[f"set{index}"] = make_setter(driver, program, param, active)
+    exec(_compile(tuple((index, _step(param, active)) for index, param, active in used)), names)
+    dispatch: Dispatch = names["dispatch"]
+    return dispatch
+
+
+def _step(param: Param, active: Active) -> str:
+    point = active.point
+    if active.space == "value":
+        return _UNIFORM
+    if active.space == "image":
+        access = g.GL_READ_WRITE if param.writable else g.GL_READ_ONLY
+        return _IMAGE.format(point=point, layered=param.ndim == 3, access=access)
+    if active.space == "texture":
+        unit, target = g.GL_TEXTURE0 + point, TEXTURE_TARGETS[param.ndim]
+        return _TEXTURE.format(point=point, unit=unit, target=target)
+    return _BUFFER.format(point=point, target=getattr(g, f"GL_{active.space}_BUFFER"))
+
+
+@functools.lru_cache(256)
+def _compile(steps: tuple[tuple[int, str], ...]) -> CodeType:
+    binds = [(index, step) for index, step in steps if step != _UNIFORM]
+    uniforms = [(index, step) for index, step in steps if step == _UNIFORM]
+    text = _DISPATCH.format(
+        fetch="; ".join(_FETCH.replace("#", str(index)) for index in dict(steps)),
+        has_changed=" ".join(f"or a{index} is not last{index}" for index, _ in binds),
+        bind="\n        ".join(step.replace("#", str(index)) for index, step in binds),
+        set_uniforms="\n    ".join(step.replace("#", str(index)) for index, step in uniforms),
+        forget="; ".join(f"last{index} = None" for index, _ in uniforms),
     )
-    barrier, get_error = driver.raw.bare("glMemoryBarrier"), driver.get_error
-    ranges = [(index, getattr(g, f"GL_{space}_BUFFER"), point) for index, space, point in buffers]
-    current: list[Any] = [None] * count
-    everything = g.GL_ALL_BARRIER_BITS
+    return compile(text, "<clraw dispatch>", "exec")
 
-    def dispatch(start: Callable[[], object], values: Sequence[Any], alive: object) -> None:
-        # Everything is bound each time, since raw calls may have come between two launches.
-        use_program(program)
-        for index, target, point in ranges:
-            name, offset, nbytes = values[index]
-            bind_range(target, point, name, offset, nbytes)
-        for index, set_uniform in uniforms:
-            value = values[index]
-            if value != current[index]:
-                current[index] = None  # in case Ctrl-C comes between the next lines
-                set_uniform(value)
-                current[index] = value
-        if images or textures:
-            bind_units(values)
-        start()
-        barrier(everything)
-        if code := get_error():
-            current[:] = [None] * count
-            raise driver.failure("glDispatchCompute", code)
 
-    def bind_units(values: Sequence[Any]) -> None:
-        for index, unit, is_layered, access in images:
-            name, stored = values[index]
-            bind_image(unit, name, 0, is_layered, 0, access, stored)
-        for index, unit, ndim in textures:
-            (name, _), sampler = values[index]
-            activate(g.GL_TEXTURE0 + unit)
-            bind_texture(TEXTURE_TARGETS[ndim], name)
-            bind_sampler(unit, sampler.value)
-        if code := get_error():  # such as a toolkit's texture that is gone: run nothing
-            raise driver.failure("glBindImageTexture" if images else "glBindTexture", code)
-
-    def dispatch_as_guest(
-        start: Callable[[], object], values: Sequence[Any], alive: object
-    ) -> None:
-        bindings.save_program()
-        for _, space, point in buffers:
-            bindings.save_range(space, point)
-        for _, unit, _, _ in images:
-            bindings.save_image_unit(unit)
-        for _, unit, ndim in textures:
-            bindings.save_texture_unit(unit, ndim)
-        dispatch(start, values, alive)
-
-    return dispatch_as_guest if bindings.restores else dispatch
+def _as_guest(dispatch: Dispatch, bindings: Bindings, used: Used, *launch: Any) -> None:
+    bindings.save_program()
+    for _, param, active in used:
+        if active.space == "image":
+            bindings.save_image_unit(active.point)
+        elif active.space == "texture":
+            bindings.save_texture_unit(active.point, param.ndim)
+        elif active.space != "value":
+            bindings.save_range(active.space, active.point)
+    dispatch(*launch)

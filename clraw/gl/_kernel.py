@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core import kernel
 from clraw._core.arguments import Local
 from clraw._core.dtypes import void
 from clraw._core.errors import BuildError, Unsupported
-from clraw._core.grid import Extent, Grid, in_three_axes
+from clraw._core.grid import Extent, Grid, as_extent, in_three_axes, make_grid
 from clraw._core.kernel import Launch
 from clraw._core.shortcut import make_call
 from clraw._core.source import Source
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw.gl._buffer import Buffer
-from clraw.gl._building import Linked, link, specialised
+from clraw.gl._building import Linked, link, restore, specialised
 from clraw.gl._dispatch import Variant
 from clraw.gl._event import Event
 from clraw.gl._indirect import Indirect
@@ -28,6 +27,8 @@ from clraw.gl._types import shared_dtype
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
+
+Saved: TypeAlias = tuple[bytes, Any] | None  # a binary, and the sizes that it was built with
 
 # Sizes to build with before any is known. A shader's constants may be invalid with some.
 _TRIAL_GROUPS = ((64, 1, 1), (8, 8, 1), (4, 4, 4), (1, 1, 1))
@@ -40,13 +41,16 @@ class Kernel(kernel.Kernel):
 
     context: Context
 
-    def __init__(
-        self, context: Context, name: str, source: Source, linked: Linked | None = None
-    ) -> None:
+    def __init__(self, context: Context, name: str, source: Source, saved: Saved = None) -> None:
         shader = scan(source.text)
         self._source = source
         self._unsized = {it.name: it for it in shader.declarations if it.unsized_at is not None}
-        (group, lengths), linked = self._first_build(context, shader.has_local_size, linked)
+        if saved:
+            blob, (axes, lengths) = saved
+            group, linked = axes and tuple(axes), context._call(restore, context, source, blob)
+        else:
+            (group, lengths), linked = self._first_build(context, shader.has_local_size)
+        self._first_sizes = group, lengths
         signature, self._keys = make_signature(
             name, shader.declarations, linked.actives, context.device
         )
@@ -60,7 +64,7 @@ class Kernel(kernel.Kernel):
         self._variants = {(group, *sorted(lengths.items())): self._adopt(linked)}
 
     def _first_build(
-        self, context: Context, has_local_size: bool | None, linked: Linked | None
+        self, context: Context, has_local_size: bool | None
     ) -> tuple[tuple[Extent | None, dict[str, int]], Linked]:
         """Build now, so that errors and parameters are known before any launch."""
         groups: list[Extent | None] = [] if has_local_size is False else [None]
@@ -70,7 +74,7 @@ class Kernel(kernel.Kernel):
             for group in groups:
                 sizes = group, dict.fromkeys(self._unsized, length)
                 try:
-                    return sizes, linked or context._call(link, context, self._text_for(*sizes))
+                    return sizes, context._call(link, context, self._text_for(*sizes))
                 except BuildError as error:
                     errors.append(error)
         raise errors[0]
@@ -110,9 +114,10 @@ class Kernel(kernel.Kernel):
         """
         if not isinstance(groups, Buffer):
             return Launch(self._call, self, self._plan(size, group, groups, offset, pad), False)
-        group = group and in_three_axes(tuple(group) if isinstance(group, Sequence) else (group,))
-        plan = copy.copy(self._plan(size, group, (1, 1, 1), offset, pad))
+        self._live()
         try:
+            axes = None if group is None else in_three_axes(as_extent("group", group))
+            plan = self._make_plan(make_grid(self._limits, size, axes, (1, 1, 1), offset, pad))
             plan.indirect, plan.variant = Indirect(self.context, self.name, groups), None
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self.name!r}", error) from None
@@ -163,14 +168,14 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
             start = partial(plan.indirect.start, plan.indirect.check())
     alive = variant._handle or kernel._live()  # until it has run, even if it is closed meanwhile
     runner = kernel.context._runner
-    if not runner.is_here():
+    if runner.is_lent and runner.read_current() == runner.value and runner.jobs.empty():
+        variant.dispatch(start, values, alive)
+    elif runner.is_here():
+        runner.call(variant.dispatch, start, values, alive)
+    else:
         runner.jobs.put((variant.dispatch, (start, values, alive)))
         if runner.jobs.qsize() > _MOST_JOBS:
             runner.call(int)
-    elif runner.is_ready():
-        variant.dispatch(start, values, alive)
-    else:
-        runner.call(variant.dispatch, start, values, alive)
     return Event(kernel.context) if with_event else None
 
 

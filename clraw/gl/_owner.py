@@ -85,11 +85,6 @@ class Owner(Runner):
     def is_here(self) -> bool:
         return self._borrower == threading.get_ident()
 
-    def is_ready(self) -> bool:
-        if code := self.read_current() == self.value and self.driver.get_error():
-            self.driver.report_stale_errors(code)
-        return code is not False and self.jobs.empty()
-
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
         if self.is_here() or threading.current_thread() is self._thread:
             return super().call(job, *args)
@@ -135,15 +130,16 @@ class Owner(Runner):
         try:
             self.defer(self._step_aside, native, released, returned)
             released.wait()
-            self._borrower = threading.get_ident()
+            self._borrower, self.is_lent = threading.get_ident(), True
             yield
         finally:
-            self._borrower = None
+            self._borrower, self.is_lent = None, False
             returned.set()
 
     def _step_aside(
         self, native: Native, released: threading.Event, returned: threading.Event
     ) -> None:
+        self.bindings.are_private, self.bindings.left_by = False, None
         try:
             native.unbind()
         finally:
@@ -151,6 +147,7 @@ class Owner(Runner):
         returned.wait()
         native.bind()
         self.driver.report_stale_errors()
+        self.bindings.are_private = True
 
     def stop(self) -> None:
         self.defer(setattr, self, "_is_stopped", True)

@@ -36,6 +36,7 @@ class Runner(ABC):
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
+        self.is_lent = False  # by its own thread to a `with ctx.current():` block
         self._fences: deque[Fence] = deque()
         self._failure: Exception | None = None
 
@@ -53,10 +54,6 @@ class Runner(ABC):
     @abstractmethod
     def is_here(self) -> bool:
         """Whether the calling thread runs this context's jobs itself."""
-
-    def is_ready(self) -> bool:
-        """Whether a job could run here and now, with nothing to do before or after it."""
-        return False
 
     @abstractmethod
     def current(self) -> contextlib.AbstractContextManager[None]:

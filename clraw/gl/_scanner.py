@@ -7,12 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from clraw._core.errors import BuildError, Diagnostic
 from clraw.gl import _tokens
-from clraw.gl._tokens import QUALIFIERS, STORAGES, Token, is_comment, split, tokenize
+from clraw.gl._tokens import QUALIFIERS, STORAGES, Token, split
 
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
-_MARKER = re.compile(r"^[ \t]*(//) end of kernel (\S+)[ \t\r]*$\n?", re.MULTILINE)
 _MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
 
 
@@ -72,32 +70,6 @@ def _has_local_size(tokens: list[Token]) -> bool | None:
                 return True
             is_hidden |= is_in_layout or token.origin == "opaque"
     return None if is_hidden else False
-
-
-def split_kernels(text: str, name: str = "<source>") -> list[tuple[str, int, str]]:
-    """Each kernel's name, first line and text, up to its line `// end of kernel NAME`."""
-    comments = {token.offset for token in tokenize(text) if is_comment(token)}
-    kernels: dict[str, tuple[str, int, str]] = {}
-    start, line = 0, 1
-    for marker in (match for match in _MARKER.finditer(text) if match.start(1) in comments):
-        kernel, source = marker[2], text[start : marker.start()]
-        if kernel in kernels:
-            raise _error(name, text, marker.start(2), f"there is already a kernel named {kernel!r}")
-        kernels[kernel] = kernel, line, source
-        start, line = marker.end(), line + source.count("\n") + 1
-    if not kernels:
-        return [("main", 1, text)]
-    for token in tokenize(text[start:]):
-        if token.text.strip() and not is_comment(token):
-            message = "this code needs a line `// end of kernel NAME` after it"
-            raise _error(name, text, start + token.offset, message)
-    return list(kernels.values())
-
-
-def _error(file: str, text: str, offset: int, message: str) -> BuildError:
-    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
-    diagnostic = Diagnostic(file, line, column, message)
-    return BuildError(str(diagnostic), [diagnostic])
 
 
 class _Qualifiers:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from clraw._core.dtypes import DType, Record, Repeated, boolean
 from clraw._core.errors import Unsupported
 from clraw._core.signature import OMITTED, Param
+from clraw.api import opengl as g
 from clraw.gl._driver import Driver
 from clraw.gl._reflection import Active, Variable
 from clraw.gl._types import NUMERICS
@@ -28,6 +30,10 @@ _SUFFIXES = {
 
 def make_setter(driver: Driver, program: int, param: Param, active: Active) -> Callable[[Any], Any]:
     """A job. The setter of an optional uniform takes OMITTED, for the value that it has now."""
+    if "Mesa" in driver.text(g.GL_VERSION) and _is_misaligned(param.dtype):
+        feature = f"a 64-bit member after 32-bit ones in the struct uniform {param.name!r}"
+        cure = "it would be misread. Put those members first, or the uniform in a block"
+        raise Unsupported(feature, driver.text(g.GL_RENDERER), cure)
     parts = [_Part(driver, program, param.dtype, variable) for variable in active.variables]
     if len(parts) == 1 and parts[0].is_whole and not param.optional:
         return parts[0].store
@@ -74,6 +80,26 @@ class _Part:
             getattr(gl, f"glGetUniform{self._suffix}")(self._program, location, element)
             elements.append(element.raw)
         return b"".join(elements)
+
+
+def _is_misaligned(dtype: DType) -> bool:
+    """Mesa pads a struct's 64-bit members as it stores them, but not as it reads them."""
+    if not any(leaf.scalar.itemsize == 8 for leaf in dtype._leaves()):
+        return False
+    words = list(_words(dtype))
+    starts = accumulate(words, initial=0)
+    return words[0] == 1 or any(at % count for at, count in zip(starts, words, strict=False))
+
+
+def _words(dtype: DType) -> Iterator[int]:
+    """How many 32-bit words each number takes, in order."""
+    if isinstance(dtype, Repeated):
+        yield from list(_words(dtype.element)) * dtype.count
+    elif isinstance(dtype, Record):
+        for field in dtype.fields:
+            yield from _words(field.dtype)
+    else:
+        yield -(-dtype.itemsize // 4)
 
 
 def _offset(dtype: DType, path: tuple[str | int, ...]) -> int:

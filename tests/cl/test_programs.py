@@ -7,7 +7,6 @@ from support import output_of
 import clraw
 from clraw import cl, f32, i32, i64
 from clraw.api import opencl as c
-from clraw.cl import _building
 
 STORE = "kernel void store(global int *out) { *out = VALUE; }"
 
@@ -144,6 +143,6 @@ def test_spirv_never_reaches_a_driver_without_it(cl_ctx, tmp_path, monkeypatch):
     if cl_ctx.device.info().get("il_version"):
         monkeypatch.setattr(cl_ctx.device, "_opencl", (1, 2))
     monkeypatch.setattr(c.api, "clCreateProgramWithIL", pytest.fail)
-    (tmp_path / "a.spv").write_bytes(_building.SPIRV_MAGIC + bytes(16))
+    (tmp_path / "a.spv").write_bytes(b"\x03\x02\x23\x07" + bytes(16))
     with pytest.raises(clraw.Unsupported, match="SPIR-V"):
         cl_ctx.load(tmp_path / "a.spv")

@@ -100,10 +100,13 @@ def test_random_structs_on_gl(gl_ctx, rule, data):
     struct = data.draw(structs(scalars, [2, 3, 4]).filter(lambda it: it.size("std140") <= 1024))
     value, paths, numbers = sample_of(struct)
     facts = [f"{source}{path}" for source in ("p[1]", "given") for path in paths]
+    # Mesa misreads doubles in a struct uniform that is outside a block.
+    has_doubles = "double" in struct.declare(rule) or "dvec" in struct.declare(rule)
+    given = f"layout(std140) uniform Given {{ {struct} given; }}" if has_doubles else ""
     source = f"""{struct.declare(rule)}
         layout(std430, binding = 0) buffer Out {{ int results[]; }};
         layout({rule}, binding = 1) buffer Records {{ {struct} p[]; }};
-        uniform {struct} given;
+        {given or f"uniform {struct} given"};
         void main() {{
             {"".join(f"results[{index}] = int({fact});" for index, fact in enumerate(facts))}
             p[0] = given;
@@ -165,7 +168,8 @@ def test_a_new_buffer_converts_members_and_a_write_does_not(ctx):
 
 
 SPREAD = {
-    "opencl": """kernel void spread(global Particle *records, Particle given, local Particle *near) {
+    "opencl": """
+        kernel void spread(global Particle *records, Particle given, local Particle *near) {
         near[2] = given; barrier(CLK_LOCAL_MEM_FENCE); records[1] = near[2]; }""",
     "std430": """layout(std430, binding = 0) buffer Records { Particle records[]; };
         uniform Particle given; shared Particle near[];

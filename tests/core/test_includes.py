@@ -138,7 +138,7 @@ def test_nested_includes_are_relative_and_keep_their_lines(tmp_path):
     write("my lib/sub/b.h", '#include "../c.h"\nb2')
     write("my lib/c.h", "c1")
     write("c.h", "wrong")
-    source = expand("m1\n#include <a.h>\nm3", name="m.cl", include_dirs=tmp_path / "my lib")
+    source = expand("m1\n#include <a.h>\nm3", name="m.cl", include_dirs=[tmp_path / "my lib"])
     assert source.text.split() == ["m1", "a1", "c1", "b2", "a3", "m3"]
     for number, text in enumerate(source.text.split(), 1):
         file, line, original = source.origin(number)
@@ -152,7 +152,7 @@ def test_search_order():
     text = '#include "a.h"\n#include <a.h>\n#include <b.h>'
     source = expand(text, directory="here", include_dirs=["first", "second"])
     assert live(source) == ["here", "first", "only_here"]
-    assert live(expand("#include <a.h>", include_dirs="second")) == ["second"]
+    assert live(expand("#include <a.h>", include_dirs=["second"])) == ["second"]
 
 
 def test_our_own_headers_are_found_last(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gl.helpers import evaluate, need_module, params_of, shader
 
-from clraw import f32
+from clraw import Unsupported, f32
 
 SHAPES = [(columns, rows) for columns in (2, 3, 4) for rows in (2, 3, 4)]
 
@@ -113,6 +113,26 @@ def test_arrays_take_their_declared_length_however_little_is_used(gl_ctx):
 def test_an_array_whose_length_is_an_expression(gl_ctx, length):
     declarations = f"#define N 4\nconst int M = 4; uniform float weights[{length}];"
     assert evaluate(gl_ctx, declarations, ["weights[1]"], weights=[1, 2, 3, 4]) == [2]
+
+
+@pytest.mark.parametrize(
+    ("members", "mesa_can"),
+    [
+        ("double b; int a;", True),
+        ("int a; double b;", False),
+        ("double c; int a; double b;", False),
+    ],
+)
+def test_a_double_in_a_struct_arrives_or_is_refused(gl_ctx, members, mesa_can):
+    if gl_ctx.device.es:
+        pytest.skip("GLES has no such thing")
+    value = {"a": 1, "b": 2} | ({"c": 3} if "c;" in members else {})
+    arguments = gl_ctx, f"struct S {{ {members} }}; uniform S s;", ["s.a", "s.b"]
+    if mesa_can or "Mesa" not in gl_ctx.device.version:
+        assert evaluate(*arguments, s=value) == [1, 2]
+    else:
+        with pytest.raises(Unsupported, match=r"uniform 's'.* in a block"):
+            evaluate(*arguments, s=value)
 
 
 def test_structs_take_mappings_and_records(gl_ctx):

@@ -16,12 +16,14 @@
  * A file's own clamp8 or make_* wins over the one here, be it a function or a macro, before or
  * after this. CUDA has its make_* built in, so there only a macro can replace one of them.
  */
-#ifndef CLRAW_PORTABLE_H
-#define CLRAW_PORTABLE_H
 
+// Outside the guard: a .gpu file has this header already when it defines the flag and includes it.
 #if defined(CL_ARGS_WORKAROUND) && !defined(GPU_CL_ARGS_WORKAROUND)
 #define GPU_CL_ARGS_WORKAROUND
 #endif
+
+#ifndef CLRAW_PORTABLE_H
+#define CLRAW_PORTABLE_H
 
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #include <clraw/portable/opencl.h>

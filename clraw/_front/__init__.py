@@ -1,0 +1,1 @@
+"""What needs no particular context."""

@@ -1,0 +1,154 @@
+"""Kernel files that are used as Python modules are."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from clraw._core import recipe
+from clraw._core.context import AnyContext
+from clraw._core.includes import include_dir
+from clraw._core.kernel import Kernel, Launch
+from clraw._core.program import Program
+from clraw._core.recipe import Defines, Folders, Location, Recipe
+from clraw._core.signature import Param, suggestion
+from clraw._core.source import blank_comments
+from clraw._front.default import default_for
+from clraw._front.unbound import PerContext, UnboundKernel
+
+_DEFINITION = r"\b(?:kernel|__kernel|__global__)\b[^;{}]{0,500}?\bvoid\s+(?!__)(\w+)\s*\("
+
+
+def module(
+    path: Location, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+) -> Module:
+    """The kernels of a file, as attributes. It is read now, and built at its first launch.
+
+    The file is OpenCL C (.cl), SPIR-V (.spv), GLSL (.comp, .glsl), the portable dialect (.gpu)
+    or a saved program.
+    """
+    name, *folders = map(
+        os.path.abspath, (recipe.name_of(path), *recipe.folder_names(include_dirs))
+    )
+    origin = name, None, dict(defines or {}), folders, options
+    return Module(_Edition(recipe.from_file(*origin)), origin)
+
+
+class _Edition:
+    """A file's code as it was at one time."""
+
+    def __init__(self, code: Recipe) -> None:
+        self.recipe = code
+        self.programs = PerContext[Program[Kernel]](lambda context: context._program(code))
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """The kernels that can be seen without a compiler."""
+        if self.recipe.language == "glsl":
+            return [part.kernel for part in self.recipe.parts]
+        return list(dict.fromkeys(re.findall(_DEFINITION, self._code)))
+
+    def may_have(self, name: str) -> bool:
+        if self.recipe.language == "glsl":
+            return name in self.names
+        # A macro can define a kernel, and paste its name together.
+        words = rf"##|\b{re.escape(name)}\b"
+        return name in self.names or not self.recipe.parts or bool(re.search(words, self._code))
+
+    @functools.cached_property
+    def _code(self) -> str:
+        files = (file for part in self.recipe.parts for file in part.source.files)
+        return blank_comments("".join(it.text for it in files if include_dir() not in it.name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from clraw._core.saved import pack
+
+        return _unpickled, (pack(self.recipe),)
+
+
+@functools.lru_cache(64)  # a worker that gets one module with every task builds it once
+def _unpickled(data: bytes) -> _Edition:
+    from clraw._core.saved import unpack
+
+    return _Edition(unpack(data, "<pickle>"))
+
+
+class Module:
+    """`mod["name"]` is a kernel, and so is `mod.name` unless that is "reload"."""
+
+    def __init__(self, edition: _Edition, origin: tuple[Any, ...]) -> None:
+        self._edition, self._origin = edition, origin
+        self._kernels: dict[str, ModuleKernel] = {}
+
+    def reload(self) -> Module:
+        """Read the file and its headers again. Kernels and launches that you kept follow."""
+        code = recipe.from_file(*self._origin)
+        if code != self._edition.recipe:
+            self._edition = _Edition(code)
+        return self
+
+    def __getitem__(self, name: str) -> ModuleKernel:
+        if name not in self._kernels and name not in self:
+            raise KeyError(self._lacks(name))
+        return self._kernels.get(name) or self._kernels.setdefault(name, ModuleKernel(self, name))
+
+    def __getattr__(self, name: str) -> ModuleKernel:
+        if name.startswith("_") or name not in self:
+            raise AttributeError(name if name.startswith("_") else self._lacks(name))
+        setattr(self, name, self[name])
+        return self[name]
+
+    def _lacks(self, name: str) -> str:
+        return f"there is no kernel {name!r}{suggestion(str(name), self)} in {self!r}"
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._edition.may_have(name)
+
+    def __iter__(self) -> Iterator[str]:
+        """The kernels' names, but for any that only a compiler can see."""
+        return iter(self._edition.names)
+
+    def __dir__(self) -> list[str]:
+        return [*self, "reload"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self._edition, self._origin)
+
+    def __repr__(self) -> str:
+        return f"<module {self._origin[0]!r}: {', '.join(self)}>"
+
+
+class ModuleKernel(UnboundKernel):
+    """A kernel of a module."""
+
+    def __init__(self, home: Module, name: str) -> None:
+        self.name, self._module = name, home
+        self._language = home._edition.recipe.language
+
+    @property
+    def params(self) -> tuple[Param, ...]:
+        """Only a compiler knows these, so this builds the module on the default context."""
+        return self._on(default_for(self._language)).params
+
+    def _on(self, context: AnyContext) -> Kernel:
+        program = self._module._edition.programs.on(context)
+        if self.name not in program:
+            raise AttributeError(program._lacks(self.name))
+        return program[self.name]
+
+    def _launch_on(self, context: AnyContext, over: dict[str, Any]) -> Launch:
+        kernel: Any = self._on(context)
+        launch: Launch = kernel.over(**over)
+        return launch
+
+    def _edition(self) -> object:
+        return self._module._edition
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModuleKernel, (self._module, self.name)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name} of {self._module._origin[0]!r}>"

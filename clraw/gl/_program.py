@@ -1,0 +1,32 @@
+"""A program: one or more shaders, each linked alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from clraw._core import program
+from clraw._core.recipe import Recipe
+from clraw.gl._building import binary_of, with_version
+from clraw.gl._kernel import Kernel, Saved
+
+if TYPE_CHECKING:
+    from clraw.gl._context import Context
+
+
+class Program(program.Program[Kernel]):
+    """Built shaders: `prog["name"]`, or `prog.name`. A lone shader is `prog.main`."""
+
+    context: Context
+
+    def __init__(self, context: Context, recipe: Recipe, saved: Iterable[Saved]) -> None:
+        kernels = [
+            Kernel(context, part.kernel, with_version(part.source, context.device), binary)
+            for part, binary in zip(recipe.parts, saved, strict=True)
+        ]
+        super().__init__(kernels[0]._live(), context, kernels, recipe)
+
+    def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
+        context, kernels = self.context, self._kernels.values()
+        blobs = tuple(context._call(binary_of, context, kernel._live()) for kernel in kernels)
+        return blobs, [kernel._first_sizes for kernel in kernels]
