@@ -208,13 +208,14 @@ SOURCES |= {
 GLSL_VERSIONS = {"gl": "430", "gles": "310 es"}
 
 
+def source_of(backend, name):
+    source = SOURCES[name]
+    return source.opencl(name) if backend == "cl" else source.glsl(name, GLSL_VERSIONS[backend])
+
+
 def build(ctx, backend, name):
     """A new program that has the one kernel `name`."""
-    source = SOURCES[name]
-    is_opencl = backend == "cl"
-    return ctx.build(
-        source.opencl(name) if is_opencl else source.glsl(name, GLSL_VERSIONS[backend])
-    )
+    return ctx.build(source_of(backend, name))
 
 
 class Kernels:

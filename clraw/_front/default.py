@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
+from typing import cast
 
+from clraw._core.backend import Backend
 from clraw._core.context import AnyContext, chosen_context
 from clraw._core.errors import Unavailable, Unsupported
 from clraw._core.lifetime import process
@@ -40,7 +42,8 @@ def _open(language: Language | None) -> AnyContext:
     from clraw import cl, gl
 
     if language:
-        return cl.Context() if language == "opencl" else gl.Context()
+        backends: dict[Language, Backend] = {"opencl": cl, "glsl": gl}
+        return cast(AnyContext, backends[language].Context())
     try:
         return default_for("opencl")
     except (Unavailable, Unsupported) as no_opencl:

@@ -90,7 +90,7 @@ def built(context: Context, recipe: Recipe) -> Program:
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
     typedefs = resolve_typedefs(
-        context, params, lambda probe: build_source(context, _followed_by(source, probe), options)
+        context, params, source, lambda probed: build_source(context, probed, options)
     )
     if hidden := misread(context, params, typedefs):
         handle = build_source(context, spelt_out(source, hidden, typedefs), options)
@@ -100,12 +100,11 @@ def built(context: Context, recipe: Recipe) -> Program:
 
 def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program:
     def resolve_in(part: Compiled, params: list[Reported]) -> Typedefs:
-        def build_with(probe: str) -> Handle:
-            source = _followed_by(part._part.source, probe)
+        def build(source: Source) -> Handle:
             probed = compile_source(context, source, part._part.options)
             return link(context, [probed if it is part else it._live() for it in parts], options)
 
-        return resolve_typedefs(context, params, build_with)
+        return resolve_typedefs(context, params, part._part.source, build)
 
     def resolve(name: str, params: list[Reported]) -> Typedefs:
         if all(param.is_resolved for param in params):
@@ -155,7 +154,3 @@ def _kernel(
     constant_nbytes = context.device.max_constant_buffer_size
     params = (as_param(param, typedefs, constant_nbytes) for param in reported)
     return Kernel(handle, context, Signature(name, params))
-
-
-def _followed_by(source: Source, text: str) -> Source:
-    return source.edited(len(source.text), len(source.text), text + "\n")

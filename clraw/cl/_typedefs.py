@@ -14,7 +14,6 @@ from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, raise_failure, settle
 from clraw.cl._driver import call, create, sizes
-from clraw.cl._info import QUERIES
 from clraw.cl._members import Shape, Structs
 from clraw.cl._queue import open_queue
 from clraw.cl._reflection import IMAGES, NUMBERS, SAMPLER, Meaning, Reported, Typedefs
@@ -28,11 +27,14 @@ _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
 def resolve_typedefs(
-    context: Context, params: Collection[Reported], build_with: Callable[[str], Handle]
+    context: Context,
+    params: Collection[Reported],
+    source: Source,
+    build: Callable[[Source], Handle],
 ) -> dict[str, Meaning]:
-    """`build_with(text)` builds the program again with `text` after its source."""
+    """`build` makes the program again, with another source in place of this one."""
     unresolved = {param.element: param for param in params if not param.is_resolved}
-    probe = _Probe(context, build_with)
+    probe = _Probe(context, source, build)
     # A type that spoils a probe, as an incomplete struct does, keeps the meaning that it had.
     meanings = _each(probe.types, list(unresolved.values()))
     structs = [unresolved[name] for name, it in meanings.items() if isinstance(it, int)]
@@ -78,9 +80,8 @@ def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) ->
 class _Probe:
     """Puts constant expressions to the compiler, in a kernel after the program's own source."""
 
-    def __init__(self, context: Context, build_with: Callable[[str], Handle]) -> None:
-        self._context, self._build_with = context, build_with
-        self._program: Handle | None = None
+    def __init__(self, context: Context, source: Source, build: Callable[[Source], Handle]) -> None:
+        self._context, self._source, self._build = context, source, build
 
     def types(self, params: list[Reported]) -> dict[str, Meaning]:
         """The built-in type of each parameter, or else its size."""
@@ -99,8 +100,7 @@ class _Probe:
 
     def members(self, params: list[Reported]) -> dict[str, Meaning]:
         """The layout of each struct whose members can all be named, and all hold numbers."""
-        assert self._program
-        structs = Structs(QUERIES["clGetProgramInfo"]["source"].ask(self._program) or "")
+        structs = Structs(self._source.text)
         shapes = {param.element: structs.shape_of(param.type_name) for param in params}
         shapes = {name: shape for name, shape in shapes.items() if shape.members and not shape.rank}
         if not shapes:
@@ -133,8 +133,9 @@ class _Probe:
             *(f"    {_KERNEL}_out[{index}] = {it};" for index, it in enumerate(questions)),
             "}",
         ]
-        self._program = self._build_with("\n".join(lines))
-        return list(memoryview(_run(self._context, self._program, 4 * len(questions))).cast("I"))
+        end = len(self._source.text)
+        program = self._build(self._source.edited(end, end, "\n".join(lines) + "\n"))
+        return list(memoryview(_run(self._context, program, 4 * len(questions))).cast("I"))
 
 
 def _which(type_text: str, names: list[str], access: str = "") -> str:

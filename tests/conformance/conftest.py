@@ -1,6 +1,7 @@
 """One suite for every back end, through the public API."""
 
 import pytest
+from conformance.helpers import KernelFiles
 from kernels import Kernels
 from support import open_context
 
@@ -15,6 +16,19 @@ def other_ctx(backend):
     """A second context of the same back end, which a test may close."""
     with open_context(backend) as context:
         yield context
+
+
+@pytest.fixture
+def files(backend, tmp_path):
+    return KernelFiles(backend, tmp_path)
+
+
+@pytest.fixture
+def builds(ctx, monkeypatch):
+    """A list that gains the context whenever one of this back end builds from source."""
+    seen, build = [], type(ctx)._build
+    monkeypatch.setattr(type(ctx), "_build", lambda it, code: seen.append(it) or build(it, code))
+    return seen
 
 
 @pytest.fixture

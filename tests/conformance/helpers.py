@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
+from kernels import GLSL_VERSIONS
 from support import output_of
 
 PARTICLE = np.dtype([("mass", "f4"), ("speed", "f4"), ("tag", "u4"), ("age", "u4")])
@@ -28,6 +29,40 @@ def refused(error, *words, sparing=()):
     missing = [word for word in words if str(word) not in str(caught.value)]
     assert not missing, f"{missing} not in: {caught.value}"
     assert [memory.read() for memory in sparing] == before, "the refused call changed memory"
+
+
+class KernelFiles:
+    """Writes files whose kernel `store` puts the value of an expression into one int32."""
+
+    def __init__(self, backend, folder):
+        self.backend, self.folder = backend, folder
+        self.suffix = ".cl" if backend == "cl" else ".comp"
+
+    def text(self, expression, before=""):
+        """`before` starts on line 2."""
+        if self.backend == "cl":
+            return f"\n{before}\nkernel void store(global int *y) {{ y[0] = {expression}; }}\n"
+        return (
+            f"#version {GLSL_VERSIONS[self.backend]}\n{before}\nlayout(local_size_x = 1) in;\n"
+            "layout(std430, binding = 0) buffer Y { int y[]; };\n"
+            f"void main() {{ y[0] = {expression}; }}\n// end of kernel store\n"
+        )
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def kernel(self, expression, before="", name="k"):
+        return self.write(name + self.suffix, self.text(expression, before))
+
+
+def stored(program, **over):
+    """What the kernel `store` of a program or a module stores."""
+    result = np.zeros(1, "int32")
+    program.store.over(1, **over)(result)
+    return result[0]
 
 
 def isolated(test):

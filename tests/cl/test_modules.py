@@ -1,0 +1,62 @@
+"""What only OpenCL's modules have: offsets, samplers, macros and the portable dialect."""
+
+import numpy as np
+import pytest
+
+import clraw
+
+SOURCE = """
+#define DEFINE(T) kernel void set_##T(global T *y) { y[get_global_id(0)] = 1; }
+DEFINE(int)
+__kernel __attribute__((vec_type_hint(float))) void
+sample(global float *y, read_only image2d_t image, sampler_t how) {
+    y[0] = read_imagef(image, how, (float2)(1.0f, 0.5f)).x;
+}
+"""
+
+
+@pytest.fixture
+def module(tmp_path):
+    (tmp_path / "k.cl").write_text(SOURCE)
+    return clraw.module(tmp_path / "k.cl")
+
+
+def test_a_pasted_name_an_offset_and_a_queue(cl_ctx, module):
+    y = np.zeros(4, "int32")
+    module.set_int.over(2, offset=1, queue=cl_ctx.new_queue())(y)
+    assert y.tolist() == [0, 1, 1, 0]
+    with pytest.raises(AttributeError, match="did you mean 'set_int'"):
+        module.set_uint.over(2, on=cl_ctx)(y)
+
+
+def test_a_sampler(cl_ctx, module):
+    y, image = np.zeros(1, "float32"), cl_ctx.image(np.array([[2, 4]], "float32"))
+    module.sample.over(1)(y, image, clraw.Sampler("linear"))
+    assert y[0] == 3
+    assert "sample" in dir(module)
+    with cl_ctx.as_default():
+        assert [it.kind for it in module.sample.params] == ["buffer", "image", "sampler"]
+
+
+@pytest.mark.parametrize(
+    ("start", "defines"),
+    [
+        ("", {"CL_ARGS_WORKAROUND": None}),
+        ("#define CL_ARGS_WORKAROUND\n#include <clraw/portable.h>", {}),
+    ],
+)
+def test_a_gpu_file_gets_the_prelude(cl_ctx, tmp_path, start, defines):
+    path = tmp_path / "k.gpu"
+    path.write_text(f"""{start}
+        #ifdef GPU_CL_ARGS_WORKAROUND
+        __global__ void limit(global_mem int32_t *y) {{
+            y[get_global_id_x()] = Image_clamp8(y[get_global_id_x()]);
+        }}
+        #endif""")
+    module = clraw.module(path, defines=defines)
+    assert list(module) == ["limit"]
+    assert not hasattr(module, "limti")
+    for kernel in (module.limit, cl_ctx.load(path, defines=defines).limit):
+        y = cl_ctx.buffer([-5, 7, 300], clraw.i32)
+        kernel.over(3)(y)
+        assert y.tolist() == [0, 7, 255]
