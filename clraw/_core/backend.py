@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from clraw._core.buffer import Buffer
 from clraw._core.devices import Device
@@ -23,7 +23,6 @@ from clraw._core.signature import Param
 Axes = int | Sequence[int]
 
 
-@runtime_checkable
 class Backend(Protocol):
     """A back end's package."""
 
@@ -37,7 +36,6 @@ class Owned(Protocol):
     def close(self) -> None: ...
 
 
-@runtime_checkable
 class Context(Owned, Protocol):
     @property
     def device(self) -> Device: ...
@@ -64,14 +62,12 @@ class Context(Owned, Protocol):
     def as_default(self) -> AbstractContextManager[Context]: ...
 
 
-@runtime_checkable
 class Program(Owned, Protocol):
     def __getitem__(self, name: str) -> Kernel: ...
     def __iter__(self) -> Iterator[str]: ...
     def save(self, path: str) -> None: ...
 
 
-@runtime_checkable
 class Kernel(Owned, Protocol):
     @property
     def name(self) -> str: ...

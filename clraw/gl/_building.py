@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from clraw._core.diagnostics import build_error, report_log
 from clraw._core.grid import Extent
 from clraw._core.lifetime import Handle
-from clraw._core.source import Source, refusal
+from clraw._core.source import Source, blank_comments, refusal
 from clraw.api import opengl as g
 from clraw.gl._device import Device
 from clraw.gl._driver import reply
@@ -29,6 +30,7 @@ _ES_PRECISIONS = " ".join(
     for ndim in (2, 3)
 )
 _MOVABLE = ("SHADER_STORAGE", "UNIFORM", "image", "texture")
+_BINDING = re.compile(r"(?<=[(,])\s*binding\s*=(?:[^,()]|\([^()]*\))*")
 
 
 class Linked(NamedTuple):
@@ -51,7 +53,7 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
     """The source with a group size, and a length for each unsized shared array."""
     shader = scan(source.text)
     edits = [
-        (declared.unsized_at, str(lengths[declared.name]))
+        (declared.unsized_at, declared.unsized_at, str(lengths[declared.name]))
         for declared in shader.declarations
         if declared.unsized_at is not None
     ]
@@ -59,13 +61,19 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
         sizes = ", ".join(
             f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
         )
-        edits.append((shader.first_statement, f"layout({sizes}) in;\n"))
-    return _inserted(source, edits)
+        edits.append((shader.first_statement, shader.first_statement, f"layout({sizes}) in;\n"))
+    return _edited(source, edits)
 
 
 def link(context: Context, source: Source) -> Linked:
     """A job. No two of the program's blocks, images or samplers share a binding point."""
     linked = _compile_and_link(context, source)
+    # NVIDIA links these two.
+    if not re.search(r"\bmain\b", blank_comments(source.text)):
+        raise refusal(source.name, 0, "a shader needs a function `void main()`")
+    count = sum(it.space == "texture" for it in linked.actives)
+    if count > (most := context.device.max_compute_texture_image_units):
+        raise refusal(source.name, 0, f"a shader takes up to {most} samplers here, got {count}")
     if context.device.es and _crowded(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
         linked = _compile_and_link(context, _with_bindings(source))
@@ -117,18 +125,21 @@ def _crowded(actives: Iterable[Active]) -> set[str]:
 
 
 def _with_bindings(source: Source) -> Source:
-    shader, used, edits = scan(source.text), Counter[str](), []
+    shader, code, used, edits = scan(source.text), blank_comments(source.text), Counter[str](), []
     for declared in shader.declarations:
         space, at = space_of(declared), shader.storage_at.get((declared.storage, declared.name))
         if space in _MOVABLE and at is not None:
-            edits.append((at, f"layout(binding = {used[space]}) "))
+            # NVIDIA refuses a second binding, which should override the first.
+            own = _BINDING.search(code, max(code.rfind(it, 0, at) for it in ";}") + 1, at)
+            binding = f"binding = {used[space]}"
+            edits.append((*own.span(), binding) if own else (at, at, f"layout({binding}) "))
             used[space] += math.prod(length or 1 for length in declared.lengths)
-    return _inserted(source, edits)
+    return _edited(source, edits)
 
 
-def _inserted(source: Source, edits: list[tuple[int, str]]) -> Source:
-    for at, text in sorted(edits, reverse=True):
-        source = source.edited(at, at, text)
+def _edited(source: Source, edits: list[tuple[int, int, str]]) -> Source:
+    for edit in sorted(edits, reverse=True):
+        source = source.edited(*edit)
     return source
 
 
@@ -139,14 +150,14 @@ def _compile_and_link(context: Context, source: Source) -> Linked:
         gl.glShaderSource(shader, 1, (ctypes.c_char_p * 1)(source.text.encode()), None)
         gl.glCompileShader(shader)
         context._runner.driver.log_messages(quiet=True)  # they repeat the build log
-        _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
+        log = _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
         gl.glAttachShader(program.value, shader)
         gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
         gl.glLinkProgram(program.value)
         gl.glDetachShader(program.value, shader)
     finally:
         gl.glDeleteShader(shader)
-    return _inspect(context, program, source)
+    return _inspect(context, program, source, log)
 
 
 def _new_program(context: Context) -> Handle:
@@ -155,10 +166,13 @@ def _new_program(context: Context) -> Handle:
     return Handle(gl.glCreateProgram(), release, context._live())
 
 
-def _inspect(context: Context, program: Handle, source: Source) -> Linked:
+def _inspect(context: Context, program: Handle, source: Source, log: str = "") -> Linked:
     gl, group = context._gl, (ctypes.c_int32 * 3)()
     context._runner.driver.log_messages(quiet=True)
-    _check(gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source)
+    link_log = _check(
+        gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source
+    )
+    report_log(link_log if log in link_log else f"{log}\n{link_log}", source)
     gl.glGetProgramiv(program.value, g.GL_COMPUTE_WORK_GROUP_SIZE, group)
     return Linked(program, reflect(gl, program.value), tuple(group))
 
@@ -169,10 +183,10 @@ def _check(
     name: int,
     status: int,
     source: Source,
-) -> None:
+) -> str:
     text = ctypes.create_string_buffer(reply(query, name, g.GL_INFO_LOG_LENGTH) + 1)
     read_log(name, len(text), None, text)
     build_log = text.value.decode(errors="replace").strip()
     if not reply(query, name, status):
         raise build_error(build_log, source)
-    report_log(build_log, source)
+    return build_log

@@ -65,12 +65,14 @@ def reflect(gl: g.GL, program: int) -> list[Active]:
     members = reader.variables(
         g.GL_BUFFER_VARIABLE, "top_level_array_size", "top_level_array_stride"
     )
+    counters = [it for it in uniforms if it.type == COUNTER]  # NVIDIA gives these a block's index
+    uniforms = [it for it in uniforms if it.type != COUNTER]
     loose = [it for it in uniforms if it.block_index < 0 and not it.name.startswith("gl_")]
     values = _grouped((it for it in loose if it.type in NUMERICS), lambda it: it.path[0])
     return [
         *reader.blocks("SHADER_STORAGE", g.GL_SHADER_STORAGE_BLOCK, members),
         *reader.blocks("UNIFORM", g.GL_UNIFORM_BLOCK, uniforms),
-        *reader.counters([it for it in loose if it.type == COUNTER]),
+        *reader.counters(counters),
         *reader.units(loose),
         *(Active("value", str(name), tuple(variables)) for name, variables in values.items()),
     ]

@@ -17,8 +17,8 @@ def test_a_back_end_has_what_the_protocols_state(ctx, backend):
         (shared.Program, program),
         (shared.Kernel, program.churn),
     ]:
-        assert isinstance(real, protocol)
-        for name, stated in vars(protocol).items():
+        for name, stated in inspect.getmembers(protocol):
+            assert name.startswith("_") or hasattr(real, name)
             if inspect.isfunction(stated) and not name.startswith("_"):
                 _, *wanted = parameters_of(stated)
                 assert parameters_of(getattr(real, name))[: len(wanted)] == wanted

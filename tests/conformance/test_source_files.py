@@ -125,7 +125,8 @@ def test_a_warning_goes_to_logging_with_its_place(ctx, files, caplog):
     path = doubtful(files)
     assert stored(ctx.load(path)) == 1
     warnings = [it.getMessage() for it in caplog.records if it.levelno == logging.WARNING]
-    assert any(it.startswith(f"{path}:2:") for it in warnings), caplog.text
+    # NVIDIA's GLSL compiler names the line after a directive.
+    assert sum(it.startswith((f"{path}:2:", f"{path}:3:")) for it in warnings) == 1, caplog.text
     assert f"building {path}" in caplog.text
 
 

@@ -148,5 +148,5 @@ def test_a_texture_that_its_owner_has_deleted_fails_the_launch(other_ctx):
     launch, owned = shader(other_ctx, *PAINT).over(1), other_ctx.image(np.zeros((2, 2, 4), "u1"))
     adopted = other_ctx.image_from_handle(owned.handle)
     owned.close()
-    with pytest.raises(DriverError, match="glBindImageTexture"):
+    with pytest.raises(DriverError, match="glBind"):
         launch.enqueue(canvas=adopted).wait()

@@ -1,6 +1,7 @@
 """Random blocks and uniforms reach a shader unchanged, and blocks come back unchanged."""
 
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,11 @@ class Member(NamedTuple):
 def members_of(types):
     lengths = st.lists(st.integers(1, 2), max_size=2)
     orders = st.sampled_from(["", "layout(row_major)"])
-    return st.lists(st.builds(Member, types, lengths, orders), min_size=1, max_size=3)
+    # NVIDIA's compiler takes a good index for a bad one in a row-major struct's oblong matrix.
+    members = st.builds(Member, types, lengths, orders).map(
+        lambda it: it._replace(order="") if re.search(r"\[.*mat(\d)x(?!\1)", str(it.type)) else it
+    )
+    return st.lists(members, min_size=1, max_size=3)
 
 
 MEMBERS = members_of(st.recursive(st.sampled_from(list(NUMERICS)), members_of, max_leaves=3))
