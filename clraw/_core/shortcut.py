@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import functools
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
@@ -51,18 +51,26 @@ _TEXTURE = f"a#, sampler = split#(a#); {_MEMORY}; a# = a#, kernel.context._pass(
 
 
 def make_call(
-    signature: Signature, context: AnyContext, direct: str = "", names: Mapping[str, Any] = {}
+    signature: Signature, context: AnyContext, direct: str, names: dict[str, Any]
 ) -> Callable[..., Any]:
-    """`direct` is a back end's own way to the driver: lines that return if they get there."""
-    namespace = {"bind": signature.bind, **names}
+    """`direct` is a back end's own way to the driver: lines that return if they get there.
+
+    `names` holds what those lines need, and becomes the function's globals.
+    """
+    names["bind"] = signature.bind
     steps = []
     for index, param in enumerate(signature.params):
         step, helpers = _step(param, context)
         steps.append(step)
-        namespace |= {f"{name}{index}": helper for name, helper in helpers.items()}
-    exec(_compile(tuple(steps), signature.positional, direct), namespace)
-    call: Callable[..., Any] = namespace.pop("call")
+        names |= {f"{name}{index}": helper for name, helper in helpers.items()}
+    exec(compiled(_text(steps, signature.positional, direct)), names)
+    call: Callable[..., Any] = names.pop("call")
     return call
+
+
+@functools.lru_cache(256)
+def compiled(text: str) -> CodeType:
+    return compile(text, "<clraw launch>", "exec")
 
 
 def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
@@ -80,16 +88,14 @@ def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
     return _NUMBER, {"pack": pack, "plain": PLAIN_TYPES[param.dtype.kind], "check": check}
 
 
-@functools.lru_cache(256)
-def _compile(steps: tuple[str, ...], positional: int, direct: str) -> CodeType:
+def _text(steps: list[str], positional: int, direct: str) -> str:
     lines = [step.replace("#", str(index)) for index, step in enumerate(steps)]
     if _LOCAL in steps:
         lines = ["local = 0", *lines, "if local > kernel._limits.local_nbytes: raise ValueError"]
-    text = _CALL.format(
+    return _CALL.format(
         positional=positional if positional == len(steps) else -1,
         arguments="".join(f"a{index}, " for index in range(len(steps))),
         handles="".join(f"handle{index}, " for index, step in enumerate(steps) if _MEMORY in step),
         steps="\n        ".join(lines),
         direct=direct.replace("\n", "\n        "),
     )
-    return compile(text, "<clraw launch>", "exec")

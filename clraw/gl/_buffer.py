@@ -22,8 +22,6 @@ _SMALL_NBYTES = 64 << 10  # up to here an upload takes a private copy, and need 
 _CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
-_as_size: Any = ctypes.c_ssize_t.from_param
-
 
 class Buffer(buffer.Buffer):
     """An array of elements in a GL context. A view has its base's `handle`, and an `offset`."""
@@ -45,7 +43,7 @@ class Buffer(buffer.Buffer):
         if start % self.context._alignments[param.space] or nbytes % 4:
             return None
         # GL refuses an empty range. In one of a single byte, an array has no elements either.
-        return (whole.value, _as_size(start), _as_size(nbytes or 1)), whole
+        return (whole.value, ctypes.c_ssize_t(start), ctypes.c_ssize_t(nbytes or 1)), whole
 
     def _upload(self, packed: memoryview) -> None:
         if self.nbytes <= _SMALL_NBYTES:

@@ -1,63 +1,62 @@
-"""One linked program, and the GL calls that run it on a launch's values."""
+"""The GL calls that run one linked program on a launch's values, written out as Python.
+
+On an H100, loops and calls over the parameters cost a third of ModernGL's whole dispatch. Only
+numbers go into the text, never a name from the user's source.
+"""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
-from types import CodeType
-from typing import TYPE_CHECKING, Any
+import ctypes
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from clraw._core.errors import Unsupported
-from clraw._core.lifetime import Resource
 from clraw._core.signature import Param
 from clraw.api import opengl as g
-from clraw.gl._bindings import TEXTURE_TARGETS, Bindings
-from clraw.gl._building import Linked
-from clraw.gl._driver import Driver
-from clraw.gl._params import key_of
+from clraw.gl._bindings import TEXTURE_TARGETS
 from clraw.gl._reflection import Active
+from clraw.gl._runner import Runner
 from clraw.gl._uniforms import make_setter
 
-if TYPE_CHECKING:
-    from clraw.gl._context import Context
-
-Dispatch = Callable[[Callable[[], object], Sequence[Any], object], None]
-
-# Written out for each program, since loops over the parameters cost a tenth of ModernGL's whole
-# dispatch on an H100. Only numbers go into the text. GL goes on after an error with the bindings
-# that it had, so nothing starts until they are known to be right.
-_DISPATCH = """\
-def dispatch(start, values, alive, stale=0):
-    {fetch}
-    if bindings.left_by is not token {has_changed}:
-        bindings.left_by = None
-        use_program(program)
-        {bind}
-        if code := get_error():
-            if stale:
-                raise failure("glUseProgram or glBind*", code)
-            return dispatch(start, values, alive, code)  # if the error was ours, it comes again
-        if stale:
-            report_stale(stale)
-        if bindings.are_private:
-            bindings.left_by = token
-    {set_uniforms}
-    start()
-    barrier(everything)
+# Raw calls may come between two launches in `ctx.current()`, so there all is bound each time. To
+# ask for the program costs less than to use it again. After an error GL goes on with the bindings
+# that it had, so nothing starts until they are right: a raw call's error does not come again.
+_STEPS = """\
+{state}
+if bindings.left_by is not token {has_changed}:
+    bindings.left_by = None
+    get_integer({current_program}, to_in_use)
+    if in_use.value != {program}:
+        use_program({program})
+    {bind}
     if code := get_error():
-        {forget}
-        raise failure("glDispatchCompute", code)
-"""
-_FETCH = "global last#; a# = values[#]"
-_BUFFER = "name, at, nbytes = last# = a#; bind_range({target}, {point}, name, at, nbytes)"
-# These two leave `last` alone, and so run every time: a transfer binds textures too.
+        driver.report_stale_errors(code)
+        use_program({program})
+        {bind_again}
+        if code := get_error():
+            raise driver.failure("glUseProgram or glBind*", code)
+    if bindings.are_private:
+        bindings.left_by = token
+{set_uniforms}
+start()
+barrier({everything})
+if code := get_error():
+    {forget}
+    raise driver.failure("glDispatchCompute", code)
+return"""
+# `last#` is None while its value is being stored, since Ctrl-C may come in between.
+_UNIFORM = "if a# != last#: last# = None; set#(a#); last# = a#"
+_LISTED = "if a# is not last#: last# = None; names[@], starts[@], sizes[@] = a#; last# = a#"
+_RUN = "bind_ranges({target}, {point}, {count}, names@, starts@, sizes@)"
+_RANGE = "name, at, nbytes = last# = a#; bind_range({target}, {point}, name, at, nbytes)"
+# These leave `last#` alone, and so run every time: a transfer binds textures too.
 _IMAGE = "name, stored = a#; bind_image({point}, name, 0, {layered}, 0, {access}, stored)"
 _TEXTURE = (
     "(name, _), sampler = a#; activate({unit}); bind_texture({target}, name); "
     "bind_sampler({point}, sampler.value)"
 )
-_UNIFORM = "if a# != last#: last# = None; set#(a#); last# = a#"  # Ctrl-C may come in between
-_BINDERS = {
+_NEVER_BLOCK = {
+    "get_integer": "glGetIntegerv",
     "use_program": "glUseProgram",
     "bind_range": "glBindBufferRange",
     "bind_image": "glBindImageTexture",
@@ -67,89 +66,89 @@ _BINDERS = {
 }
 
 
-class Variant(Resource):
-    """A kernel as compiled for one group size and one size of shared memory. Made in a job."""
+class Use(NamedTuple):
+    """A parameter that the program really uses."""
 
-    def __init__(
-        self,
-        context: Context,
-        linked: Linked,
-        params: Sequence[Param],
-        keys: Sequence[tuple[str, str]],
-    ) -> None:
-        super().__init__(linked.handle)
-        indices = {key: index for index, key in enumerate(keys)}
-        used = []
-        for active in linked.actives:
-            index = indices.get(key_of(active))
-            if index is None or (active.space != "value" and params[index].optional):
-                detail = "a macro or #if hides it, and only some sizes use it"
-                raise Unsupported(f"the parameter {active.name}", "clraw", detail)
-            used.append((index, params[index], active))
-        driver, bindings = context._runner.driver, context._bindings
-        self.dispatch = _dispatcher(driver, bindings, linked.handle.value, used)
-        if bindings.restores:
-            self.dispatch = functools.partial(_as_guest, self.dispatch, bindings, used)
+    position: int
+    param: Param
+    active: Active
 
 
-Used = Sequence[tuple[int, Param, Active]]
-
-
-def _dispatcher(driver: Driver, bindings: Bindings, program: int, used: Used) -> Dispatch:
+def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> tuple[str, dict[str, Any]]:
+    """A job: lines that take the values `a0`, `a1`... and call `start`, and the names they need."""
+    driver, in_use = runner.driver, ctypes.c_int32()
     names: dict[str, Any] = {
-        **{name: driver.raw.bare(function, keep_gil=True) for name, function in _BINDERS.items()},
+        **{name: driver.raw.bare(it, keep_gil=True) for name, it in _NEVER_BLOCK.items()},
+        **{f"last{use.position}": None for use in uses},
         "barrier": driver.raw.bare("glMemoryBarrier"),
-        "everything": g.GL_ALL_BARRIER_BITS,
         "get_error": driver.get_error,
-        "failure": driver.failure,
-        "report_stale": driver.report_stale_errors,
-        "bindings": bindings,
-        "program": program,
+        "driver": driver,
+        "bindings": runner.bindings,
+        "in_use": in_use,
+        "to_in_use": ctypes.byref(in_use),
         "token": object(),
     }
-    for index, param, active in used:
-        names[f"last{index}"] = None
-        if active.space == "value":
-            names[f"set{index}"] = make_setter(driver, program, param, active)
-    exec(_compile(tuple((index, _step(param, active)) for index, param, active in used)), names)
-    dispatch: Dispatch = names["dispatch"]
-    return dispatch
+    uniforms = [use for use in uses if use.active.space == "value"]
+    for position, param, active in uniforms:
+        names[f"set{position}"] = make_setter(driver, program, param, active)
+    memory = [use for use in uses if use.active.space != "value"]
+    binds = list(_binds(runner, memory, names))
+    steps = _STEPS.format(
+        program=program,
+        current_program=g.GL_CURRENT_PROGRAM,
+        everything=g.GL_ALL_BARRIER_BITS,
+        state="; ".join(_each("global last#", uses)),
+        has_changed=" ".join(_each("or a# is not last#", memory)),
+        bind="\n    ".join(binds),
+        bind_again="\n        ".join(binds),
+        set_uniforms="\n".join(_each(_UNIFORM, uniforms)),
+        forget="; ".join(_each("last# = None", uniforms)),
+    )
+    return steps, names
 
 
-def _step(param: Param, active: Active) -> str:
-    point = active.point
-    if active.space == "value":
-        return _UNIFORM
+def _each(line: str, uses: Sequence[Use]) -> Iterator[str]:
+    return (line.replace("#", str(use.position)) for use in uses)
+
+
+def _binds(runner: Runner, uses: Sequence[Use], names: dict[str, Any]) -> Iterator[str]:
+    device = runner.device
+    has_runs = not device.es and device._version >= (4, 4)
+    listed = [use for use in uses if has_runs and use.param.kind == "buffer"]
+    if listed:
+        names["bind_ranges"] = runner.driver.raw.bare("glBindBuffersRange", keep_gil=True)
+        yield from _runs(listed, names)
+    for use in uses:
+        if use not in listed:
+            yield from _each(_bind(use), [use])
+
+
+def _runs(buffers: list[Use], names: dict[str, Any]) -> Iterator[str]:
+    """One call for each run of neighbouring binding points."""
+    buffers = sorted(buffers, key=lambda use: (use.active.space, use.active.point))
+    kinds = {"names": ctypes.c_uint32, "starts": ctypes.c_ssize_t, "sizes": ctypes.c_ssize_t}
+    names |= {name: (kind * len(buffers))() for name, kind in kinds.items()}
+    for slot, use in enumerate(buffers):
+        yield from _each(_LISTED.replace("@", str(slot)), [use])
+    runs = groupby(enumerate(buffers), lambda it: (it[1].active.space, it[1].active.point - it[0]))
+    for _, ((slot, first), *others) in runs:
+        for name, kind in kinds.items():
+            names[f"{name}{slot}"] = ctypes.byref(names[name], slot * ctypes.sizeof(kind))
+        line = _RUN.format(target=_target(first), point=first.active.point, count=1 + len(others))
+        yield line.replace("@", str(slot))
+
+
+def _bind(use: Use) -> str:
+    _, param, active = use
     if active.space == "image":
         access = g.GL_READ_WRITE if param.writable else g.GL_READ_ONLY
-        return _IMAGE.format(point=point, layered=param.ndim == 3, access=access)
+        return _IMAGE.format(point=active.point, layered=param.ndim == 3, access=access)
     if active.space == "texture":
-        unit, target = g.GL_TEXTURE0 + point, TEXTURE_TARGETS[param.ndim]
-        return _TEXTURE.format(point=point, unit=unit, target=target)
-    return _BUFFER.format(point=point, target=getattr(g, f"GL_{active.space}_BUFFER"))
+        unit, target = g.GL_TEXTURE0 + active.point, TEXTURE_TARGETS[param.ndim]
+        return _TEXTURE.format(point=active.point, unit=unit, target=target)
+    return _RANGE.format(point=active.point, target=_target(use))
 
 
-@functools.lru_cache(256)
-def _compile(steps: tuple[tuple[int, str], ...]) -> CodeType:
-    binds = [(index, step) for index, step in steps if step != _UNIFORM]
-    uniforms = [(index, step) for index, step in steps if step == _UNIFORM]
-    text = _DISPATCH.format(
-        fetch="; ".join(_FETCH.replace("#", str(index)) for index in dict(steps)),
-        has_changed=" ".join(f"or a{index} is not last{index}" for index, _ in binds),
-        bind="\n        ".join(step.replace("#", str(index)) for index, step in binds),
-        set_uniforms="\n    ".join(step.replace("#", str(index)) for index, step in uniforms),
-        forget="; ".join(f"last{index} = None" for index, _ in uniforms),
-    )
-    return compile(text, "<clraw dispatch>", "exec")
-
-
-def _as_guest(dispatch: Dispatch, bindings: Bindings, used: Used, *launch: Any) -> None:
-    bindings.save_program()
-    for _, param, active in used:
-        if active.space == "image":
-            bindings.save_image_unit(active.point)
-        elif active.space == "texture":
-            bindings.save_texture_unit(active.point, param.ndim)
-        elif active.space != "value":
-            bindings.save_range(active.space, active.point)
-    dispatch(*launch)
+def _target(buffer: Use) -> int:
+    target: int = getattr(g, f"GL_{buffer.active.space}_BUFFER")
+    return target

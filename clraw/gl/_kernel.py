@@ -18,12 +18,12 @@ from clraw._core.source import Source
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw.gl._buffer import Buffer
 from clraw.gl._building import Linked, link, restore, specialised
-from clraw.gl._dispatch import Variant
 from clraw.gl._event import Event
 from clraw.gl._indirect import Indirect
 from clraw.gl._params import make_signature
 from clraw.gl._scanner import Declaration, scan
 from clraw.gl._types import shared_dtype
+from clraw.gl._variant import Variant
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
@@ -59,7 +59,8 @@ class Kernel(kernel.Kernel):
             required_group=None if group else linked.group,
             local_nbytes=context._limits.local_nbytes - sum(map(_least_nbytes, shared)),
         )
-        super().__init__(linked.handle, context, signature, limits, make_call(signature, context))
+        call = make_call(signature, context, "", {})
+        super().__init__(linked.handle, context, signature, limits, call)
         self._locals = [index for index, it in enumerate(self.params) if it.kind == "local"]
         self._variants = {(group, *sorted(lengths.items())): self._adopt(linked)}
 
@@ -83,7 +84,9 @@ class Kernel(kernel.Kernel):
         return specialised(self._source, group, lengths) if group or lengths else self._source
 
     def _adopt(self, linked: Linked) -> Variant:
-        variant = self.context._call(Variant, self.context, linked, self.params, self._keys)
+        variant = self.context._call(
+            Variant, self.context, linked, self._signature, self._keys, submit
+        )
         self._own(variant)
         return variant
 
@@ -113,7 +116,8 @@ class Kernel(kernel.Kernel):
         `groups` may be a buffer of three uint32, which the device reads when the launch runs.
         """
         if not isinstance(groups, Buffer):
-            return Launch(self._call, self, self._plan(size, group, groups, offset, pad), False)
+            plan = self._plan(size, group, groups, offset, pad)
+            return Launch(plan.variant.call if plan.variant else self._call, self, plan, False)
         self._live()
         try:
             axes = None if group is None else in_three_axes(as_extent("group", group))
@@ -160,7 +164,6 @@ class _Plan:
 
 
 def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
-    """Each launch pays for every line here."""
     variant, start = plan.variant, plan.start
     if variant is None:
         variant = kernel._variant(plan.group, kernel._lengths(values))
@@ -168,9 +171,7 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
             start = partial(plan.indirect.start, plan.indirect.check())
     alive = variant._handle or kernel._live()  # until it has run, even if it is closed meanwhile
     runner = kernel.context._runner
-    if runner.is_lent and runner.read_current() == runner.value and runner.jobs.empty():
-        variant.dispatch(start, values, alive)
-    elif runner.is_here():
+    if runner.is_here():
         runner.call(variant.dispatch, start, values, alive)
     else:
         runner.jobs.put((variant.dispatch, (start, values, alive)))

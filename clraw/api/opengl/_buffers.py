@@ -28,6 +28,17 @@ class Buffers(FunctionTable):
         self, target: GLenum, index: GLuint, buffer: GLuint, offset: GLintptr, nbytes: GLsizeiptr
     ) -> None: ...
 
+    # GL 4.4.
+    def glBindBuffersRange(
+        self,
+        target: GLenum,
+        first: GLuint,
+        count: GLsizei,
+        buffers: Pointer[GLuint],
+        offsets: Pointer[GLintptr],
+        sizes: Pointer[GLsizeiptr],
+    ) -> None: ...
+
     # Allocation. Immutable storage needs GL 4.4, or EXT_buffer_storage in ES.
 
     def glBufferData(
