@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from clraw._core.diagnostics import build_error
+from clraw._core.diagnostics import build_error, report_log
 from clraw._core.grid import Extent
 from clraw._core.lifetime import Handle
-from clraw._core.source import Source, refusal
+from clraw._core.source import Source, blank_comments, refusal
 from clraw.api import opengl as g
 from clraw.gl._device import Device
-from clraw.gl._driver import log, reply
+from clraw.gl._driver import reply
 from clraw.gl._params import space_of
 from clraw.gl._reflection import Active, reflect
 from clraw.gl._scanner import scan
@@ -29,6 +30,7 @@ _ES_PRECISIONS = " ".join(
     for ndim in (2, 3)
 )
 _MOVABLE = ("SHADER_STORAGE", "UNIFORM", "image", "texture")
+_BINDING = re.compile(r"(?<=[(,])\s*binding\s*=(?:[^,()]|\([^()]*\))*")
 
 
 class Linked(NamedTuple):
@@ -51,7 +53,7 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
     """The source with a group size, and a length for each unsized shared array."""
     shader = scan(source.text)
     edits = [
-        (declared.unsized_at, str(lengths[declared.name]))
+        (declared.unsized_at, declared.unsized_at, str(lengths[declared.name]))
         for declared in shader.declarations
         if declared.unsized_at is not None
     ]
@@ -59,23 +61,48 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
         sizes = ", ".join(
             f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
         )
-        edits.append((shader.first_statement, f"layout({sizes}) in;\n"))
-    return _inserted(source, edits)
+        edits.append((shader.first_statement, shader.first_statement, f"layout({sizes}) in;\n"))
+    return _edited(source, edits)
 
 
 def link(context: Context, source: Source) -> Linked:
     """A job. No two of the program's blocks, images or samplers share a binding point."""
     linked = _compile_and_link(context, source)
-    if context.device.es and _crowded(linked.actives):
+    # NVIDIA links these two.
+    if not re.search(r"\bmain\b", blank_comments(source.text)):
+        raise refusal(source.name, 0, "a shader needs a function `void main()`")
+    count = sum(it.space == "texture" for it in linked.actives)
+    if count > (most := context.device.max_compute_texture_image_units):
+        raise refusal(source.name, 0, f"a shader takes up to {most} samplers here, got {count}")
+    if context.device.es and _crowded(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
         linked = _compile_and_link(context, _with_bindings(source))
-        if spaces := _crowded(linked.actives):
+        if spaces := _crowded(linked.actives) - {"texture"}:
             names = ", ".join(it.name for it in linked.actives if it.space in spaces)
             raise refusal(source.name, 0, f"on GLES, give each of these its own binding: {names}")
-    return spread(context, linked)
+    return _spread(context, linked)
 
 
-def spread(context: Context, linked: Linked) -> Linked:
+def binary_of(context: Context, program: Handle) -> bytes:
+    """A job: the number of the driver's format and then its binary, or nothing if it has none."""
+    gl, kind = context._gl, ctypes.c_uint32()
+    nbytes = reply(gl.glGetProgramiv, program.value, g.GL_PROGRAM_BINARY_LENGTH)
+    if not (nbytes and context.device.num_program_binary_formats):
+        return b""
+    binary = ctypes.create_string_buffer(nbytes)
+    gl.glGetProgramBinary(program.value, nbytes, None, ctypes.byref(kind), binary)
+    return bytes(kind) + binary.raw
+
+
+def restore(context: Context, source: Source, blob: bytes) -> Linked:
+    """A job: the program that `binary_of` gave this for."""
+    program, kind, binary = _new_program(context), ctypes.c_uint32.from_buffer_copy(blob), blob[4:]
+    context._gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
+    context._gl.glProgramBinary(program.value, kind.value, binary, len(binary))
+    return _spread(context, _inspect(context, program, source))
+
+
+def _spread(context: Context, linked: Linked) -> Linked:
     gl, crowded, used = context._gl, _crowded(linked.actives), Counter[str]()
     movers: dict[str, Callable[[int, int, int], object]] = {
         "SHADER_STORAGE": gl.glShaderStorageBlockBinding,
@@ -98,48 +125,54 @@ def _crowded(actives: Iterable[Active]) -> set[str]:
 
 
 def _with_bindings(source: Source) -> Source:
-    shader, used, edits = scan(source.text), Counter[str](), []
+    shader, code, used, edits = scan(source.text), blank_comments(source.text), Counter[str](), []
     for declared in shader.declarations:
         space, at = space_of(declared), shader.storage_at.get((declared.storage, declared.name))
         if space in _MOVABLE and at is not None:
-            edits.append((at, f"layout(binding = {used[space]}) "))
+            # NVIDIA refuses a second binding, which should override the first.
+            own = _BINDING.search(code, max(code.rfind(it, 0, at) for it in ";}") + 1, at)
+            binding = f"binding = {used[space]}"
+            edits.append((*own.span(), binding) if own else (at, at, f"layout({binding}) "))
             used[space] += math.prod(length or 1 for length in declared.lengths)
-    return _inserted(source, edits)
+    return _edited(source, edits)
 
 
-def _inserted(source: Source, edits: list[tuple[int, str]]) -> Source:
-    for at, text in sorted(edits, reverse=True):
-        source = source.edited(at, at, text)
+def _edited(source: Source, edits: list[tuple[int, int, str]]) -> Source:
+    for edit in sorted(edits, reverse=True):
+        source = source.edited(*edit)
     return source
 
 
 def _compile_and_link(context: Context, source: Source) -> Linked:
-    gl, program = context._gl, new_program(context)
+    gl, program = context._gl, _new_program(context)
     shader = gl.glCreateShader(g.GL_COMPUTE_SHADER)
     try:
         gl.glShaderSource(shader, 1, (ctypes.c_char_p * 1)(source.text.encode()), None)
         gl.glCompileShader(shader)
         context._runner.driver.log_messages(quiet=True)  # they repeat the build log
-        _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
+        log = _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
         gl.glAttachShader(program.value, shader)
         gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
         gl.glLinkProgram(program.value)
         gl.glDetachShader(program.value, shader)
     finally:
         gl.glDeleteShader(shader)
-    return inspect_program(context, program, source)
+    return _inspect(context, program, source, log)
 
 
-def new_program(context: Context) -> Handle:
+def _new_program(context: Context) -> Handle:
     runner, gl = context._runner, context._gl
     release = lambda name: runner.defer(gl.glDeleteProgram, name)  # noqa: E731
     return Handle(gl.glCreateProgram(), release, context._live())
 
 
-def inspect_program(context: Context, program: Handle, source: Source) -> Linked:
+def _inspect(context: Context, program: Handle, source: Source, log: str = "") -> Linked:
     gl, group = context._gl, (ctypes.c_int32 * 3)()
     context._runner.driver.log_messages(quiet=True)
-    _check(gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source)
+    link_log = _check(
+        gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source
+    )
+    report_log(link_log if log in link_log else f"{log}\n{link_log}", source)
     gl.glGetProgramiv(program.value, g.GL_COMPUTE_WORK_GROUP_SIZE, group)
     return Linked(program, reflect(gl, program.value), tuple(group))
 
@@ -150,11 +183,10 @@ def _check(
     name: int,
     status: int,
     source: Source,
-) -> None:
+) -> str:
     text = ctypes.create_string_buffer(reply(query, name, g.GL_INFO_LOG_LENGTH) + 1)
     read_log(name, len(text), None, text)
     build_log = text.value.decode(errors="replace").strip()
     if not reply(query, name, status):
         raise build_error(build_log, source)
-    if build_log:
-        log.info("building %s:\n%s", source.name, build_log)
+    return build_log
