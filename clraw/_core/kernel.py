@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from clraw._core.arguments import Local
 from clraw._core.checks import CHECKS
@@ -21,52 +20,80 @@ if TYPE_CHECKING:
     from clraw._core.context import AnyContext
     from clraw._core.event import Event
 
-_KEPT_PLANS = 256
+_KEPT_LAUNCHES = 256
+
+
+@runtime_checkable
+class Launch(Protocol):
+    """A kernel over a grid: a function to call with the kernel's arguments, as often as you like.
+
+    With device memory it returns at once. With a host array it waits, and copies back what the
+    kernel may have written.
+    """
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None: ...
+
+    def enqueue(self, /, *args: Any, **kwargs: Any) -> Event:
+        """Like a call, but return an Event for the kernel's end."""
 
 
 class Kernel(Resource, ABC):
     """A function on a device. `over` says how many work-items run it."""
 
+    # To make a launch takes a fifth of the time that running it does, so they are kept. In a cycle
+    # a dropped kernel would wait for the collector, so they hold its double, which shares all its
+    # attributes but these two.
+    __slots__ = ("_double", "_launches")
+
     def __init__(
-        self,
-        handle: Handle,
-        context: AnyContext,
-        signature: Signature,
-        limits: Limits,
-        call: Callable[..., Any],
+        self, handle: Handle, context: AnyContext, signature: Signature, limits: Limits
     ) -> None:
         self.context = context
         self.name = signature.name
         self.params = signature.params
         self._signature = signature
         self._limits = limits
-        self._call = call
-        self._plans: dict[int | str, Any] = {}
+        self._title = str(signature)
+        self._launches: dict[int | str, Launch] = {}
+        self._double = object.__new__(type(self))
+        self._double.__dict__ = self.__dict__
         super().__init__(handle, context)
+        context._own(self._double)
 
     @abstractmethod
     def _make_plan(self, grid: Grid) -> Any:
-        """All that the back end can work out ahead of launches over one grid."""
+        """All that the back end can work out ahead of launches over one grid, and a `launcher`."""
 
-    def _plan(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Any:
-        """The plan for the arguments of `over`. That of a bare int is kept under the int."""
+    def _over(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Launch:
+        """The launch for the arguments of `over`. That of a bare int is kept under the int."""
         given = size.extent if isinstance(size, Image) else size, group, groups, offset, pad
         # As text, since 4.0 equals 4 and must not pass for it.
         text = repr(given)
         is_bare = type(size) is int and group is groups is offset is None and not pad
         key = size if is_bare else text
-        if plan := self._plans.get(key):
-            return plan
+        if launch := self._launches.get(key):
+            return launch
+        launch = self._launch(self._make_plan(self._grid(*given)))
+        if len(self._launches) >= _KEPT_LAUNCHES:
+            self._launches.clear()
+        if "<" not in text:  # such a repr need not tell the value
+            self._launches[key] = launch
+        return launch
+
+    def _grid(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Grid:
         self._live()
         try:
-            plan = self._make_plan(make_grid(self._limits, *given))
+            return make_grid(self._limits, size, group, groups, offset, pad)
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self.name!r}", error) from None
-        if len(self._plans) >= _KEPT_PLANS:
-            self._plans.clear()
-        if "<" not in text:  # such a repr need not tell the value
-            self._plans[key] = plan
-        return plan
+
+    def _launch(self, plan: Any) -> Launch:
+        # A plain function, since calling an object costs another 0.06 of PyOpenCL's time on PoCL.
+        launch = plan.launcher(self._double, plan, False)
+        launch.enqueue, launch._plan = plan.launcher(self._double, plan, True), plan
+        launch.__qualname__ = launch.enqueue.__qualname__ = f"{self._title} over {plan.grid}"
+        launch.__doc__ = Launch.__doc__
+        return launch  # type: ignore[no-any-return]
 
     def _run(self, plan: Any, args: Sequence[Any], with_event: bool) -> Any:
         """A launch with every check. The fast way, in shortcut.py, falls back on this."""
@@ -100,32 +127,7 @@ class Kernel(Resource, ABC):
 
     def close(self) -> None:
         super().close()
-        self._plans.clear()
+        getattr(self, "_launches", {}).clear()
 
     def _summary(self) -> str:
-        return str(self._signature)
-
-
-class Launch(functools.partial[None]):
-    """A kernel over a grid. Call it with the kernel's arguments, as often as you like.
-
-    With device memory it returns at once. With a host array it waits, and copies back what the
-    kernel may have written.
-    """
-
-    # A partial of (kernel._call, kernel, plan, False), because C makes and calls one faster.
-    __slots__ = ()
-
-    @property
-    def kernel(self) -> Kernel:
-        kernel: Kernel = self.args[0]
-        return kernel
-
-    def enqueue(self, /, *args: Any, **kwargs: Any) -> Event:
-        """Like a call, but return an Event for the kernel's end."""
-        kernel, plan, _ = self.args
-        event: Event = kernel._call(kernel, plan, True, *args, **kwargs)
-        return event
-
-    def __repr__(self) -> str:
-        return f"<Launch of {self.kernel.name} over {self.args[1].grid}>"
+        return self._title

@@ -3,8 +3,8 @@
 Loops and calls over the parameters cost more than PyOpenCL's whole launch leaves to spare: 1.22 of
 its time on PoCL. For `scale(global float *y, float a)` the steps below come to:
 
-    a0, handle0 = a0._vetted[need0]
-    a1 = pack1(a1) if type(a1) in plain1 else check1(a1)
+    a0, handle0 = given0._vetted[need0]
+    a1 = pack1(given1) if type(given1) in plain1 else check1(given1)
 
 This decides nothing. Memory passes only if the real checks have passed it before, and on any
 exception the launch starts over with those, which find the words.
@@ -14,63 +14,91 @@ from __future__ import annotations
 
 import functools
 import struct
+import textwrap
 from collections.abc import Callable
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core.checks import CHECKS, split_texture
 from clraw._core.dtypes import Scalar
-from clraw._core.signature import Param, Signature
+from clraw._core.signature import MISSING, OMITTED, Param, Signature
 from clraw._core.values import PLAIN_TYPES
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
 
-# Only positions go into the text, never a name from the user's source.
-_CALL = """\
-def call(kernel, plan, with_event, /, *args, **named):
-    if named or len(args) != {positional}:
-        args = bind(args, named)
-    try:
-        ({arguments}) = args
-        {steps}
-    except Exception:
-        pass
-    else:
-        context = kernel.context
-        {direct}
-        return context._submit(kernel, plan, ({arguments} {handles}), with_event)
-    return kernel._run(plan, args, with_event)
+Launcher: TypeAlias = Callable[[Any, Any, bool], Any]  # from (kernel, plan, with_event)
+
+# Only positions go into the text, never a name from the user's source. The parameters are renamed
+# once it is compiled, so that Python itself binds the arguments that have names.
+_LAUNCHER = """\
+def launcher(kernel, plan, with_event):
+    context = kernel.context
+    def launch({positional} *more, {keyword} **named):
+        if more or named:
+            ({given}) = bind(({given}), more, named)
+{direct}
+        try:
+            {steps}
+        except Exception:
+            pass
+        else:
+            return context._submit(kernel, plan, ({arguments} {handles}), with_event)
+        return kernel._run(plan, bind(({given}), (), {{}}), with_event)
+    return launch
 """
-_MEMORY = "a#, handle# = a#._vetted[need#]"
-_NUMBER = "a# = pack#(a#) if type(a#) in plain# else check#(a#)"
-_VALUE = "a# = check#(a#)"
-_LOCAL = "local += a#.nbytes; a# = kernel.context._pass(check#(a#))"
-_SAMPLER = "a# = kernel.context._pass(check#(a#))"
-_TEXTURE = f"a#, sampler = split#(a#); {_MEMORY}; a# = a#, kernel.context._pass(sampler)"
+_MEMORY = "a#, handle# = given#._vetted[need#]"
+_NUMBER = "a# = pack#(given#) if type(given#) in plain# else check#(given#)"
+_VALUE = "a# = check#(given#)"
+_OTHER = "a# = context._pass(check#(given#))"
+_TEXTURE = (
+    "a#, sampler = split#(given#); a#, handle# = a#._vetted[need#]; a# = a#, context._pass(sampler)"
+)
 
 
-def make_call(
-    signature: Signature, context: AnyContext, direct: str, names: dict[str, Any]
-) -> Callable[..., Any]:
-    """`direct` is a back end's own way to the driver: lines that return if they get there.
+class Shortcut:
+    """`steps` are lines that turn each `given#` into its value `a#`, and `names` their globals."""
 
-    `names` holds what those lines need, and becomes the function's globals.
-    """
-    names["bind"] = signature.bind
-    steps = []
-    for index, param in enumerate(signature.params):
-        step, helpers = _step(param, context)
-        steps.append(step)
-        names |= {f"{name}{index}": helper for name, helper in helpers.items()}
-    exec(compiled(_text(steps, signature.positional, direct)), names)
-    call: Callable[..., Any] = names.pop("call")
-    return call
+    def __init__(self, signature: Signature, context: AnyContext) -> None:
+        self._signature = signature
+        self.names: dict[str, Any] = {"bind": signature.bind}
+        self.steps = []
+        for index, param in enumerate(signature.params):
+            step, helpers = _step(param, context)
+            helpers["default"] = OMITTED if param.optional else MISSING
+            self.steps.append(step.replace("#", str(index)))
+            self.names |= {f"{name}{index}": helper for name, helper in helpers.items()}
+        if sizes := [
+            f"given{i}.nbytes" for i, it in enumerate(signature.params) if it.kind == "local"
+        ]:
+            self.steps.append(
+                f"if {' + '.join(sizes)} > kernel._limits.local_nbytes: raise ValueError"
+            )
 
+    def launcher(self, direct: str = "") -> Launcher:
+        """`direct` is a back end's own way to the driver: lines that return if they get there."""
+        params, positional = self._signature.params, self._signature.positional
+        indices = range(len(params))
+        parameters = [f"given{index}=default{index}, " for index in indices]
+        text = _LAUNCHER.format(
+            positional="".join(parameters[:positional]),
+            keyword="".join(parameters[positional:]),
+            given="".join(f"given{index}, " for index in indices),
+            arguments="".join(f"a{index}, " for index in indices),
+            handles="".join(f"handle{i}, " for i in indices if "handle" in self.steps[i]),
+            steps="\n            ".join(self.steps) or "pass",
+            direct=textwrap.indent(direct, " " * 8),
+        )
+        launcher = self.define(text)
+        renamed = {f"given{index}": param.name for index, param in enumerate(params)}
+        launcher.__code__ = _renamed(launcher.__code__, renamed)
+        return launcher
 
-@functools.lru_cache(256)
-def compiled(text: str) -> CodeType:
-    return compile(text, "<clraw launch>", "exec")
+    def define(self, text: str) -> Callable[..., Any]:
+        """The function in some text. It is not among its own globals, which would be a cycle."""
+        defined: dict[str, Callable[..., Any]] = {}
+        exec(_compiled(text), self.names, defined)
+        return defined.popitem()[1]
 
 
 def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
@@ -81,21 +109,23 @@ def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
         return _TEXTURE, {"need": context._need(param), "split": split}
     check = functools.partial(CHECKS[param.kind], param, context)
     if param.kind != "value":
-        return _LOCAL if param.kind == "local" else _SAMPLER, {"check": check}
+        return _OTHER, {"check": check}
     if not isinstance(param.dtype, Scalar):
         return _VALUE, {"check": check}
     pack = struct.Struct("=" + param.dtype._code).pack
     return _NUMBER, {"pack": pack, "plain": PLAIN_TYPES[param.dtype.kind], "check": check}
 
 
-def _text(steps: list[str], positional: int, direct: str) -> str:
-    lines = [step.replace("#", str(index)) for index, step in enumerate(steps)]
-    if _LOCAL in steps:
-        lines = ["local = 0", *lines, "if local > kernel._limits.local_nbytes: raise ValueError"]
-    return _CALL.format(
-        positional=positional if positional == len(steps) else -1,
-        arguments="".join(f"a{index}, " for index in range(len(steps))),
-        handles="".join(f"handle{index}, " for index, step in enumerate(steps) if _MEMORY in step),
-        steps="\n        ".join(lines),
-        direct=direct.replace("\n", "\n        "),
-    )
+@functools.lru_cache(256)
+def _compiled(text: str) -> CodeType:
+    return compile(text, "<clraw launch>", "exec")
+
+
+def _renamed(constant: Any, names: dict[str, str]) -> Any:
+    """Code with other names for its variables, which its constants hold for keywords' defaults."""
+    if isinstance(constant, CodeType):
+        variables, constants = _renamed((constant.co_varnames, constant.co_consts), names)
+        return constant.replace(co_varnames=variables, co_consts=constants)
+    if isinstance(constant, tuple):
+        return tuple(_renamed(it, names) for it in constant)
+    return names.get(constant, constant) if isinstance(constant, str) else constant

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from clraw._core.dtypes import Block, DType, void
 
 OMITTED: Any = object()  # the argument for an optional parameter that a call leaves out
+MISSING: Any = object()  # and for any other
 
 
 class Param(NamedTuple):
@@ -47,30 +47,26 @@ class Signature:
         self.name = name
         self.params = tuple(params)
         self.positional = len(self.params) if positional is None else positional
-        self._omitted = {param.name: OMITTED for param in self.params if param.optional}
-        self._pickers: dict[tuple[Any, ...], Callable[[Any], tuple[Any, ...]]] = {}
+        self._indices: dict[str, int] = {}
 
-    def bind(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
-        """A call's arguments in the order of the parameters."""
-        pattern = (len(args), *named)
-        pick = self._pickers.get(pattern)
-        if pick is None:
-            pick = self._pickers[pattern] = _picker(self._keys(len(args), named))
-        return args + pick(self._omitted | named if self._omitted else named)
-
-    def _keys(self, count: int, names: Iterable[str]) -> list[str]:
-        """The name that a call uses for each parameter after the first `count`."""
-        if count > self.positional:
-            raise self._mistake(self._too_many(count))
-        keys: dict[int, str] = {}
-        for name in names:
-            index = self._index_of(name)
-            if index < count or keys.setdefault(index, name) != name:
+    def bind(self, bound: Sequence[Any], more: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+        """Finish what Python has `bound`. It leaves aliases and mistakes in `more` and `named`."""
+        if more:
+            raise self._mistake(self._too_many(self.positional + len(more)))
+        args = list(bound)
+        for name, value in named.items():
+            if (index := self._indices.get(name)) is None:
+                index = self._indices[name] = self._index_of(name)
+            if args[index] is not MISSING and args[index] is not OMITTED:
                 raise self._mistake(f"got two arguments for {self.params[index].name!r}")
-        rest = list(enumerate(self.params))[count:]
-        if missing := [repr(it.name) for index, it in rest if not (index in keys or it.optional)]:
-            raise self._mistake(f"is missing {', '.join(missing)}")
-        return [keys.get(index, param.name) for index, param in rest]
+            args[index] = value
+        for value in args:
+            if value is MISSING:
+                missing = (
+                    repr(p.name) for p, it in zip(self.params, args, strict=True) if it is MISSING
+                )
+                raise self._mistake(f"is missing {', '.join(missing)}")
+        return args
 
     def _too_many(self, count: int) -> str:
         named = ", ".join(param.name for param in self.params[self.positional :])
@@ -97,12 +93,6 @@ class Signature:
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.params))})"
-
-
-def _picker(keys: list[str]) -> Callable[[Any], tuple[Any, ...]]:
-    if len(keys) > 1:
-        return operator.itemgetter(*keys)
-    return (lambda named: (named[keys[0]],)) if keys else lambda named: ()
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from clraw._core.errors import DriverError, StateError
 from clraw._core.grid import Grid, Limits
 from clraw._core.kernel import Launch
 from clraw._core.lifetime import Handle
-from clraw._core.shortcut import make_call
+from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.signature import Param, Signature
 from clraw._core.values import describe
 from clraw.api import opencl as c
@@ -37,10 +37,10 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
     context: Context
 
     def __init__(self, handle: Handle, context: Context, signature: Signature) -> None:
-        call = make_call(signature, context, *_direct_way(signature.params))
+        self._launcher = _launcher(signature, context)
         self._lock = threading.Lock()  # arguments are state of the driver's kernel object
-        self._idle: list[tuple[Any, ...]] = []
-        super().__init__(handle, context, signature, _limits(handle, context), call)
+        self._idle: list[list[Any]] = []
+        super().__init__(handle, context, signature, _limits(handle, context))
 
     def over(
         self,
@@ -58,19 +58,20 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
         `size` is an int, up to three, or an image. `pad=True` rounds it up to whole groups.
         It runs on `queue`, or else the context's own, once the events in `after` have ended.
         """
-        is_bare = type(size) is int and group is groups is offset is None and not pad
-        plan = (is_bare and self._plans.get(size)) or self._plan(size, group, groups, offset, pad)
         if queue is None and after is None:
-            return Launch(self._call, self, plan, False)
+            if type(size) is int and group is None and groups is None and offset is None:
+                return self._launches.get(size) or self._over(size, None, None, None, pad)
+            return self._over(size, group, groups, offset, pad)
+        kept: Any = self._over(size, group, groups, offset, pad)
         if not isinstance(queue, Queue | None):
             raise TypeError(f"queue= takes a cl.Queue, got {describe(queue)}")
         if queue and queue.context is not self.context:
             raise StateError(f"{queue!r} belongs to another context, {queue.context!r}")
         events = wait_list(after or (), self.context)
-        return Launch(self._call, self, _Plan(plan.grid, queue, events), False)
+        return self._launch(_Plan(self._launcher, kept._plan.grid, queue, events))
 
     def _make_plan(self, grid: Grid) -> _Plan:
-        return _Plan(grid)
+        return _Plan(self._launcher, grid)
 
     def _subject(self, function: str) -> tuple[object, ...]:
         if function == "clGetKernelInfo":
@@ -83,10 +84,16 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
 
 
 class _Plan:
-    __slots__ = ("after", "direct", "geometry", "grid", "queue")
+    __slots__ = ("after", "direct", "geometry", "grid", "launcher", "queue")
 
-    def __init__(self, grid: Grid, queue: Queue | None = None, after: Sequence[Event] = ()) -> None:
-        self.grid, self.queue, self.after = grid, queue, after
+    def __init__(
+        self,
+        launcher: Launcher,
+        grid: Grid,
+        queue: Queue | None = None,
+        after: Sequence[Event] = (),
+    ) -> None:
+        self.launcher, self.grid, self.queue, self.after = launcher, grid, queue, after
         extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
         self.geometry = len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
         self.direct: tuple[Any, ...] | None = None  # the geometry, once the direct way is open
@@ -133,45 +140,66 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
 # `submit` tries again, and reports it.
 _DIRECT = """\
 if plan.direct and context._submit is submit and not (with_event or open_user_events):
-    idle = kernel._idle
     try:
-        twin, queue, owner, {last} = idle.pop()
-    except IndexError:
+        {steps}
+        idle = kernel._idle
+        twin = idle.pop()
+        {sets}
+    except Exception:
         pass
     else:
         ndim, offset, size, group = plan.direct
-        if {all_set} not enqueue(queue, twin, ndim, offset, size, group, 0, None, None):
-            return idle.append((twin, queue, owner, {arguments}))"""
+        if not enqueue(twin[{queue}], twin[{kernel}], ndim, offset, size, group, 0, None, None):
+            return idle.append(twin)"""
+_SET = "if set_argument(twin[{kernel}], #, {sized}): raise ValueError"
+_IF_CHANGED = f"if a# {{differs}} twin[#]:\n    twin[#] = a#\n    {_SET}"
+# The same number as last time needs no packing. An array might have changed in place.
+_IF_OTHER_NUMBER = f"""\
+if given# is not twin[#]:
+    if type(given#) in plain#: twin[#] = given#; a# = pack#(given#)
+    else: twin[#] = unset; a# = check#(given#)
+    {_SET}"""
+_UNSET = object()
 
 
-def _direct_way(params: Sequence[Param]) -> tuple[str, dict[str, Any]]:
-    # Calls with no argtypes take half as long, and an enqueue, which can block, frees the GIL.
-    names: dict[str, Any] = {
+def _launcher(signature: Signature, context: Context) -> Launcher:
+    shortcut, device, count = Shortcut(signature, context), context.device, len(signature.params)
+    # Calls with no argtypes take half as long. An enqueue can block, and so must free the GIL,
+    # except on a PoCL with worker threads, whose queue has no end.
+    never_blocks = device._is_pocl and device.kind == "cpu" and device.max_compute_units > 1
+    shortcut.names |= {
         "submit": submit,
         "open_user_events": open_user_events,
         "set_argument": c.api.bare("clSetKernelArg", keep_gil=True),
-        "enqueue": c.api.bare("clEnqueueNDRangeKernel"),
+        "enqueue": c.api.bare("clEnqueueNDRangeKernel", keep_gil=never_blocks),
         "sized": _sized,
+        "unset": _UNSET,
     }
-    conditions = []
-    for index, param in enumerate(params):
+    steps, sets = list(shortcut.steps), []
+    for index, param in enumerate(signature.params):
         if param.kind == "local" or (param.kind == "value" and param.dtype is void):
-            names[f"param{index}"], sized = param, "*sized(param#, a#)"
+            shortcut.names[f"param{index}"], sized = param, "*sized(param#, a#)"
         else:
             nbytes, _ = _sized(param, bytes(param.dtype.itemsize))
-            names[f"size{index}"], sized = _as_size(nbytes.value), "size#, a#"
-        same = "==" if param.kind in ("value", "local") else "is"
-        condition = f"(a# {same} last# or not set_argument(twin, #, {sized})) and"
-        conditions.append(condition.replace("#", str(index)))
-    last, arguments = ("".join(f"{it}{i}, " for i in range(len(params))) for it in ("last", "a"))
-    return _DIRECT.format(last=last, all_set=" ".join(conditions), arguments=arguments), names
+            shortcut.names[f"size{index}"], sized = _as_size(nbytes.value), "size#, a#"
+        lines, differs = _IF_CHANGED, "!=" if param.kind in ("value", "local") else "is not"
+        if f"plain{index}" in shortcut.names:
+            lines, steps[index] = _IF_OTHER_NUMBER, ""
+        lines = lines.format(kernel=count, sized=sized, differs=differs)
+        sets += lines.replace("#", str(index)).splitlines()
+    indented = "\n        ".join
+    direct = _DIRECT.format(
+        steps=indented(steps), sets=indented(sets), kernel=count, queue=count + 1
+    )
+    return shortcut.launcher(direct)
 
 
-def _twin(kernel: Kernel, handle: Handle, queue: Handle) -> tuple[Any, ...]:
+def _twin(kernel: Kernel, handle: Handle, queue: Handle) -> list[Any]:
+    """Each parameter's last argument, the kernel object, its queue, and what keeps both alive."""
     program = handle.parent
     value = create(c.api.clCreateKernel, program, kernel.name.encode())
     owner = Handle(value, c.api.clReleaseKernel, (program, queue))
-    return _as_pointer(value), _as_pointer(queue.value), owner, *(object() for _ in kernel.params)
+    return [*[_UNSET] * len(kernel.params), _as_pointer(value), _as_pointer(queue.value), owner]
 
 
 def _sized(param: Param, value: Any) -> tuple[Any, Any]:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core import kernel
 from clraw._core.arguments import Local
 from clraw._core.dtypes import void
 from clraw._core.errors import BuildError, Unsupported
-from clraw._core.grid import Extent, Grid, as_extent, in_three_axes, make_grid
+from clraw._core.grid import Extent, Grid, as_extent, in_three_axes
 from clraw._core.kernel import Launch
-from clraw._core.shortcut import make_call
+from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.source import Source
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw.gl._buffer import Buffer
@@ -59,8 +60,7 @@ class Kernel(kernel.Kernel):
             required_group=None if group else linked.group,
             local_nbytes=context._limits.local_nbytes - sum(map(_least_nbytes, shared)),
         )
-        call = make_call(signature, context, "", {})
-        super().__init__(linked.handle, context, signature, limits, call)
+        super().__init__(linked.handle, context, signature, limits)
         self._locals = [index for index, it in enumerate(self.params) if it.kind == "local"]
         self._variants = {(group, *sorted(lengths.items())): self._adopt(linked)}
 
@@ -116,28 +116,33 @@ class Kernel(kernel.Kernel):
         `groups` may be a buffer of three uint32, which the device reads when the launch runs.
         """
         if not isinstance(groups, Buffer):
-            plan = self._plan(size, group, groups, offset, pad)
-            return Launch(plan.variant.call if plan.variant else self._call, self, plan, False)
-        self._live()
+            return self._over(size, group, groups, offset, pad)
         try:
             axes = None if group is None else in_three_axes(as_extent("group", group))
-            plan = self._make_plan(make_grid(self._limits, size, axes, (1, 1, 1), offset, pad))
-            plan.indirect, plan.variant = Indirect(self.context, self.name, groups), None
+            indirect = Indirect(self.context, self.name, groups)
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self.name!r}", error) from None
-        return Launch(self._call, self, plan, False)
+        plan = self._make_plan(self._grid(size, axes, (1, 1, 1), offset, pad))
+        plan.indirect, plan.variant, plan.launcher = indirect, None, self._general_launcher
+        return self._launch(plan)
+
+    @cached_property
+    def _general_launcher(self) -> Launcher:
+        return Shortcut(self._signature, self.context).launcher()
 
     def _make_plan(self, grid: Grid) -> _Plan:
         if grid.offset and any(grid.offset):
             detail = "GLSL's ids start at 0, so add a uniform to them"
             raise Unsupported("offset= on a shader", self.context.device.name, detail)
         if grid.group is None:
-            raise ValueError("declares no local_size, so it needs group=")
+            raise ValueError(f"kernel {self.name!r} declares no local_size, so it needs group=")
         group = None if self._limits.required_group else in_three_axes(grid.group)
         counts = (size // step for size, step in zip(grid.size, grid.group, strict=True))
         counts_3d = (0, 0, 0) if grid.is_empty else in_three_axes(tuple(counts))
         start = partial(self.context._dispatch_compute, *counts_3d)
-        return _Plan(grid, group, start, None if self._locals else self._variant(group, {}))
+        variant = None if self._locals else self._variant(group, {})
+        launcher = variant.launcher if variant else self._general_launcher
+        return _Plan(launcher, grid, group, start, variant)
 
     def _lengths(self, values: Sequence[Any]) -> dict[str, int]:
         lengths = {}
@@ -152,15 +157,14 @@ class Kernel(kernel.Kernel):
         return lengths
 
 
+@dataclass(slots=True)
 class _Plan:
-    __slots__ = ("grid", "group", "indirect", "start", "variant")
-
-    def __init__(
-        self, grid: Grid, group: Extent | None, start: Callable[[], object], variant: Variant | None
-    ) -> None:
-        self.grid, self.group, self.start = grid, group, start
-        self.variant = variant  # None if each launch has more to work out
-        self.indirect: Indirect | None = None
+    launcher: Launcher
+    grid: Grid
+    group: Extent | None
+    start: Callable[[], object]
+    variant: Variant | None  # None if each launch has more to work out
+    indirect: Indirect | None = None
 
 
 def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:

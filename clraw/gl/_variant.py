@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import textwrap
 from collections.abc import Callable, Sequence
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Resource
-from clraw._core.shortcut import compiled, make_call
+from clraw._core.shortcut import Shortcut
 from clraw._core.signature import Signature
 from clraw.gl._bindings import Bindings
 from clraw.gl._building import Linked
@@ -29,7 +29,12 @@ if (
     runner.is_lent and context._submit is submit and not with_event
     and (alive := plan.variant._handle) and read_current() == native and has_no_jobs()
 ):
-    start = plan.start
+    try:
+        start = plan.start
+        {checks}
+    except Exception:
+        pass
+    else:
 {steps}"""
 
 
@@ -48,13 +53,17 @@ class Variant(Resource):
         runner, count = context._runner, len(keys)
         uses = _uses(linked, signature, keys)
         steps, names = write_dispatch(runner, linked.handle.value, uses)
-        steps = textwrap.indent(steps, "    ")
         names |= {"runner": runner, "submit": submit, "has_no_jobs": runner.jobs.empty}
         names |= {"read_current": runner.read_current, "native": runner.value}
-        self.call = make_call(signature, context, _DIRECT.format(steps=steps), names)
+        shortcut = Shortcut(signature, context)
+        shortcut.names |= names
+        checks = "\n        ".join(shortcut.steps)
+        self.launcher = shortcut.launcher(
+            _DIRECT.format(checks=checks, steps=indent(steps, " " * 8))
+        )
         arguments = "".join(f"a{index}, " for index in range(count))
-        exec(compiled(_JOB.format(arguments=arguments, count=count, steps=steps)), names)
-        self.dispatch = names.pop("dispatch")
+        job = _JOB.format(arguments=arguments, count=count, steps=indent(steps, " " * 4))
+        self.dispatch = shortcut.define(job)
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
 

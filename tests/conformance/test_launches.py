@@ -1,10 +1,13 @@
 """Grids, and arguments of every kind that a launch accepts."""
 
+import gc
+
 import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, refused
 from kernels import build
 
+import clraw
 from clraw import BuildError, Local, f32, u32, vec
 
 
@@ -187,3 +190,40 @@ def test_a_build_error_points_at_its_line(ctx, backend):
         ctx.build(start + "\nint x = nonsense;\n}\n")
     assert caught.value.diagnostics[0].line == 4
     assert "nonsense" in caught.value.log
+
+
+def test_parameters_may_have_the_names_that_a_launch_uses_inside(ctx, backend):
+    names = ["plan", "context", "more", "named", "launch", "given0", "a1", "self", "twin", "lambda"]
+    total = " + ".join(f"{1 << at} * {name}" for at, name in enumerate(names))
+    if backend == "cl":
+        parameters = ", ".join(f"int {name}" for name in names)
+        kernel = ctx.build(f"kernel void f(global int *y, {parameters}) {{ *y = {total}; }}").f
+    else:
+        kernel = ctx.build(f"""layout(local_size_x = 1) in; buffer Y {{ int y; }};
+            uniform int {", ".join(names)}; void main() {{ y = {total}; }}""").main
+    y = ctx.zeros(1, "int32")
+    for at, name in enumerate(names):
+        kernel.over(1)(y=y, **dict.fromkeys(names, 0) | {name: 1})
+        assert y.tolist() == [1 << at]
+
+
+def test_an_array_scalar_that_changes_in_place_is_read_again(ctx, kernels):
+    y, step, launch = ctx.zeros(1, "uint32"), np.zeros((), "uint32"), kernels.add.over(1)
+    for step[()] in range(5):
+        launch(y, step)
+        ctx.finish()
+    assert y.tolist() == [10]
+
+
+def test_a_launch_outlives_its_program_and_then_frees_it_at_once(other_ctx, backend):
+    launch, y = build(other_ctx, backend, "add").add.over(1), other_ctx.zeros(1, "uint32")
+    assert isinstance(launch, clraw.cl.Launch)
+    assert "add(" in repr(launch)
+    launch(y, 3)
+    assert y.tolist() == [3]
+    gc.disable()
+    try:
+        del launch
+        assert not [it for it in other_ctx._dependents() if hasattr(it, "over")]
+    finally:
+        gc.enable()

@@ -18,7 +18,7 @@ class Trial:
     def refuses(self, error, *words, **wrong):
         """Swap some arguments for wrong ones, and blame the kernel and those parameters."""
         arguments = self.right | wrong
-        words = *words, self.launch.kernel.name, *map(repr, wrong)
+        words = *words, self.launch.__qualname__.partition("(")[0], *map(repr, wrong)
         self.refuses_call(error, words, (), arguments)
         if not isinstance(self.right.get("scratch"), Local):  # which has no position in GLSL
             self.refuses_call(error, words, arguments.values(), {})
@@ -164,7 +164,7 @@ def test_missing_extra_and_misspelt_arguments(saxpy):
         ("got 4", (y, x, a, a), {}),
         ("'alpha'", (y, x), {"alpha": a}),
         ("'alpha'", (y, x, a), {"alpha": a}),
-        ("two arguments for 'y'", (y, x, a), {"y": y}),
+        ("for argument 'y'", (y, x, a), {"y": y}),
     ]:
         saxpy.refuses_call(TypeError, [word, "saxpy("], args, kwargs)
 

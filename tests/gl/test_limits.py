@@ -25,9 +25,9 @@ def count(gl_ctx):
 
 
 def items_run(launch):
-    total = launch.kernel.context.zeros(1, u32)
+    total = np.zeros(1, u32)
     launch(total)
-    return total.tolist()[0]
+    return total[0]
 
 
 def along(axis, number):
