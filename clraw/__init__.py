@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from clraw import cl, gl
+    from clraw import cl, gl, lang
     from clraw._core.arguments import NULL, Local, Sampler
     from clraw._core.dtypes import (
         DType,
@@ -40,6 +40,30 @@ if TYPE_CHECKING:
     from clraw._front.default import default_context
     from clraw._front.executor import DeviceExecutor
     from clraw._front.modules import module
+    from clraw._front.python_kernel import kernel
+    from clraw.lang._ir.types import Array, Image
+    from clraw.lang._python.definition import function
+    from clraw.lang._python.intrinsics import (
+        atomic_add,
+        atomic_and,
+        atomic_compare_exchange,
+        atomic_exchange,
+        atomic_max,
+        atomic_min,
+        atomic_or,
+        atomic_sub,
+        atomic_xor,
+        barrier,
+        div_euclid,
+        global_id,
+        global_size,
+        group_id,
+        group_size,
+        local_array,
+        local_id,
+        mod_euclid,
+        shared,
+    )
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
@@ -55,17 +79,27 @@ else:
             "clraw._front.default": "default_context",
             "clraw._front.executor": "DeviceExecutor",
             "clraw._front.modules": "module",
+            "clraw._front.python_kernel": "kernel",
+            "clraw.lang": "lang",
+            "clraw.lang._ir.types": "Array Image",
+            "clraw.lang._python.definition": "function",
+            "clraw.lang._python.intrinsics": "atomic_add atomic_and atomic_compare_exchange "
+            "atomic_exchange atomic_max atomic_min atomic_or atomic_sub atomic_xor barrier "
+            "div_euclid global_id global_size group_id group_size local_array local_id mod_euclid "
+            "shared",
         },
     )
 
 __all__ = [
     "NULL",
+    "Array",
     "BuildError",
     "DType",
     "DeviceExecutor",
     "Diagnostic",
     "DriverError",
     "Error",
+    "Image",
     "KernelError",
     "Local",
     "OutOfMemory",
@@ -74,18 +108,40 @@ __all__ = [
     "Struct",
     "Unavailable",
     "Unsupported",
+    "atomic_add",
+    "atomic_and",
+    "atomic_compare_exchange",
+    "atomic_exchange",
+    "atomic_max",
+    "atomic_min",
+    "atomic_or",
+    "atomic_sub",
+    "atomic_xor",
+    "barrier",
     "cl",
     "default_context",
+    "div_euclid",
     "f16",
     "f32",
     "f64",
+    "function",
     "gl",
+    "global_id",
+    "global_size",
+    "group_id",
+    "group_size",
     "i8",
     "i16",
     "i32",
     "i64",
     "include_dir",
+    "kernel",
+    "lang",
+    "local_array",
+    "local_id",
+    "mod_euclid",
     "module",
+    "shared",
     "u8",
     "u16",
     "u32",

@@ -36,7 +36,7 @@ from clraw._core.recipe import (
     from_file,
     from_text,
 )
-from clraw._core.signature import Param
+from clraw._core.signature import Param, Resign
 from clraw._core.source import refusal
 from clraw._core.values import WRONG_ARGUMENT, blame, describe
 
@@ -91,6 +91,10 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     @abstractmethod
     def _build(self, recipe: Recipe) -> ProgramT:
         """Build from source."""
+
+    @abstractmethod
+    def _build_generated(self, recipe: Recipe, name: str, resign: Resign) -> Kernel:
+        """Build one kernel that a compiler wrote, under the signature that its user wrote."""
 
     @abstractmethod
     def _restore(self, recipe: Recipe, binary: Binary) -> ProgramT:

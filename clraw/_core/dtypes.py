@@ -57,6 +57,14 @@ class DType:
     def _describes(self, other: DType) -> bool:
         return self._identity == other._identity
 
+    def __call__(self, /, *values: Any, **members: Any) -> Any:
+        """In a kernel, a cast, or a vector or struct of these values. In Python, NumPy's cast."""
+        import numpy as np
+
+        if not isinstance(self, Scalar) or len(values) != 1 or members:
+            raise TypeError(f"outside a kernel, {self} can only be called to cast one number")
+        return np.asarray(values[0]).astype(self.dtype)[()]
+
     def __eq__(self, other: Any) -> bool:
         try:
             other = as_dtype(other)

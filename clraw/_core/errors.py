@@ -73,4 +73,16 @@ class StateError(Error):
 
 
 class KernelError(Error):
-    """An assert or a bounds check failed on the device."""
+    """An assert or a bounds check failed on the device, or the driver cut a loop short.
+
+    `kernel` is the kernel's name, and `work_item` the global ids of one that failed.
+    """
+
+    def __init__(
+        self, message: str, kernel: str, file: str, line: int, work_item: tuple[int, ...]
+    ) -> None:
+        super().__init__(message)
+        self.kernel = kernel
+        self.file = file
+        self.line = line
+        self.work_item = work_item

@@ -110,8 +110,7 @@ class Kernel(Resource, ABC):
                 check = CHECKS[param.kind]
                 checked.append(value if value is OMITTED else check(param, self.context, value))
             except WRONG_ARGUMENT as error:
-                blamed = blame(f"kernel {self.name!r}: parameter {param.name!r}", error)
-                raise type(blamed)(f"{blamed}\n  {self._signature}") from None
+                raise self._signature.blamed(param, error) from None
             except StateError as error:
                 raise StateError(f"kernel {self.name!r}: {param.name!r}: {error}") from None
         local_nbytes = sum(it.nbytes for it in checked if isinstance(it, Local))

@@ -90,8 +90,8 @@ class Shortcut:
             direct=textwrap.indent(direct, " " * 8),
         )
         launcher = self.define(text)
-        renamed = {f"given{index}": param.name for index, param in enumerate(params)}
-        launcher.__code__ = _renamed(launcher.__code__, renamed)
+        names = {f"given{index}": param.name for index, param in enumerate(params)}
+        launcher.__code__ = renamed(launcher.__code__, names)
         return launcher
 
     def define(self, text: str) -> Callable[..., Any]:
@@ -121,11 +121,11 @@ def _compiled(text: str) -> CodeType:
     return compile(text, "<clraw launch>", "exec")
 
 
-def _renamed(constant: Any, names: dict[str, str]) -> Any:
+def renamed(constant: Any, names: dict[str, str]) -> Any:
     """Code with other names for its variables, which its constants hold for keywords' defaults."""
     if isinstance(constant, CodeType):
-        variables, constants = _renamed((constant.co_varnames, constant.co_consts), names)
+        variables, constants = renamed((constant.co_varnames, constant.co_consts), names)
         return constant.replace(co_varnames=variables, co_consts=constants)
     if isinstance(constant, tuple):
-        return tuple(_renamed(it, names) for it in constant)
+        return tuple(renamed(it, names) for it in constant)
     return names.get(constant, constant) if isinstance(constant, str) else constant

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from clraw._core.dtypes import Block, DType, void
+from clraw._core.values import blame
 
 OMITTED: Any = object()  # the argument for an optional parameter that a call leaves out
 MISSING: Any = object()  # and for any other
@@ -88,11 +89,21 @@ class Signature:
         names = [known for param in self.params for known in (param.name, *param.aliases)]
         raise self._mistake(f"has no parameter {name!r}{suggestion(name, names)}")
 
+    def blamed(self, param: Param, error: Exception) -> Exception:
+        """An error that reads "needs this, got that", with the parameter that it is about."""
+        blamed = blame(f"kernel {self.name!r}: parameter {param.name!r}", error)
+        return type(blamed)(f"{blamed}\n  {self}")
+
     def _mistake(self, what: str) -> TypeError:
         return TypeError(f"kernel {self.name!r} {what}\n  {self}")
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.params))})"
+
+
+# From a generated kernel's parameters, the signature to check its launches against instead, and the
+# position that each parameter of that had.
+Resign: TypeAlias = Callable[[Sequence[Param]], tuple[Signature, Sequence[int]]]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

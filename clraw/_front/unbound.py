@@ -56,7 +56,7 @@ class UnboundKernel(ABC):
         *,
         on: AnyContext | None = None,
         **more: Any,
-    ) -> UnboundLaunch:
+    ) -> Launch:
         """A launch of `size` work-items. It also takes `groups`, `offset`, `pad` and the like.
 
         It runs `on` a context, else where its buffers live, else on the default context.
@@ -64,7 +64,10 @@ class UnboundKernel(ABC):
         if not (on is None or isinstance(on, Context)):
             raise TypeError(f"on= takes a context, got {describe(on)}")
         over = {"size": size, "group": group, **more}
-        return UnboundLaunch(self, over, on or context_of(over.values()))
+        return self._unbound(over, on or context_of(over.values()))
+
+    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
+        return UnboundLaunch(self, over, on)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(f"say how many work-items run it first: {self.name}.over(size)(...)")

@@ -20,6 +20,7 @@ from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
 from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
+from clraw._core.signature import Resign
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl import _building, _image, _program
@@ -31,7 +32,7 @@ from clraw.cl._event import UserEvent
 from clraw.cl._heap import Heap
 from clraw.cl._image import Image
 from clraw.cl._info import Queried
-from clraw.cl._kernel import submit
+from clraw.cl._kernel import Kernel, submit
 from clraw.cl._program import Compiled, Program
 from clraw.cl._queue import Queue, open_queue
 
@@ -154,6 +155,10 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def _build(self, recipe: Recipe) -> Program:
         return _program.built(self, recipe)
+
+    def _build_generated(self, recipe: Recipe, name: str, resign: Resign) -> Kernel:
+        built = self._build(recipe)[name]
+        return Kernel(built._live(), self, resign(built.params)[0])
 
     def _restore(self, recipe: Recipe, binary: Binary) -> Program:
         return _program.restored(self, recipe, binary)

@@ -197,7 +197,7 @@ def _launcher(signature: Signature, context: Context) -> Launcher:
 def _twin(kernel: Kernel, handle: Handle, queue: Handle) -> list[Any]:
     """Each parameter's last argument, the kernel object, its queue, and what keeps both alive."""
     program = handle.parent
-    value = create(c.api.clCreateKernel, program, kernel.name.encode())
+    value = create(c.api.clCreateKernel, program, kernel.function_name.encode())
     owner = Handle(value, c.api.clReleaseKernel, (program, queue))
     return [*[_UNSET] * len(kernel.params), _as_pointer(value), _as_pointer(queue.value), owner]
 

@@ -19,6 +19,7 @@ from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
 from clraw._core.recipe import Binary, Recipe
+from clraw._core.signature import Resign
 from clraw.gl import _egl, _image
 from clraw.gl._buffer import Buffer, allocate, allocate_outbox
 from clraw.gl._current import Native, current_native
@@ -180,6 +181,9 @@ class Context(context.Context[Buffer, Image, Program]):
         if recipe.options:
             raise Unsupported("options=", self.device.name, "GLSL has no flags: use defines=")
         return Program(self, recipe, [None] * len(recipe.parts))
+
+    def _build_generated(self, recipe: Recipe, name: str, resign: Resign) -> Kernel:
+        return Kernel(self, name, recipe.parts[0].source, resign=resign)
 
     def _restore(self, recipe: Recipe, binary: Binary) -> Program:
         return Program(self, recipe, zip(binary.blobs, binary.notes, strict=True))

@@ -15,6 +15,7 @@ from clraw._core.errors import BuildError, Unsupported
 from clraw._core.grid import Extent, Grid, as_extent, in_three_axes
 from clraw._core.kernel import Launch
 from clraw._core.shortcut import Launcher, Shortcut
+from clraw._core.signature import Resign
 from clraw._core.source import Source
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw.gl._buffer import Buffer
@@ -42,7 +43,14 @@ class Kernel(kernel.Kernel):
 
     context: Context
 
-    def __init__(self, context: Context, name: str, source: Source, saved: Saved = None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        name: str,
+        source: Source,
+        saved: Saved = None,
+        resign: Resign | None = None,
+    ) -> None:
         shader = scan(source.text)
         self._source = source
         self._unsized = {it.name: it for it in shader.declarations if it.unsized_at is not None}
@@ -55,6 +63,9 @@ class Kernel(kernel.Kernel):
         signature, self._keys = make_signature(
             name, shader.declarations, linked.actives, context.device
         )
+        if resign:
+            signature, positions = resign(signature.params)
+            self._keys = [self._keys[position] for position in positions]
         shared = (it for it in shader.declarations if it.storage == "shared" and it.is_certain)
         limits = context._limits._replace(
             required_group=None if group else linked.group,

@@ -34,7 +34,8 @@ def make_setter(driver: Driver, program: int, param: Param, active: Active) -> C
         feature = f"a 64-bit member after 32-bit ones in the struct uniform {param.name!r}"
         cure = "it would be misread. Put those members first, or the uniform in a block"
         raise Unsupported(feature, driver.text(g.GL_RENDERER), cure)
-    parts = [_Part(driver, program, param.dtype, variable) for variable in active.variables]
+    dtype = param.layout or param.dtype  # with the names that the shader has for its members
+    parts = [_Part(driver, program, dtype, variable) for variable in active.variables]
     if len(parts) == 1 and parts[0].is_whole and not param.optional:
         return parts[0].store
     initial = [part.fetch() for part in parts] if param.optional else []

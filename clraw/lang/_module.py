@@ -62,8 +62,8 @@ class Module:
             return printer.source()
         names = Names()
         return "".join(
-            f"{compile_kernel(kernel, target).text}// end of kernel {names.top(kernel, kernel.name)}\n"
-            for kernel, target in targets.items()
+            f"{compile_kernel(it, target).text}// end of kernel {names.top(it, it.name)}\n"
+            for it, target in targets.items()
         )
 
 

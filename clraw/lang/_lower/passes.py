@@ -42,5 +42,6 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     precision = Precision(kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
-    kernel = kernel._with(params=(*kernel.params, *extras.params.values()))
-    return Lowered(kernel, tuple(extras.params), tuple(extras.sites), precision.precise)
+    supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
+    kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
+    return Lowered(kernel, tuple(supplied), tuple(extras.sites), precision.precise)

@@ -66,14 +66,15 @@ class Widen(Rewriter):
         self._target, self._library = target, library
         self._changed: dict[Expr, Expr] = {}
         self._as_bits: set[Expr] = set()  # arrays of floats that are stored as integers
-        self._flags: set[Expr] = set()  # bool parameters, which OpenCL has not
+        self._as_words: set[Expr] = set()  # narrow parameters, whose bits come in a u32
 
     def kernel(self, kernel: Kernel) -> Kernel:
         if kernel._traits & node.WRITES:
             atomics = (it for it in kernel._everything() if type(it) is Atomic)
             self._as_bits = {it.place.array for it in atomics if not self._is_native(it)}
-        self._flags = {param for param in kernel.params if param.type is boolean}
-        if not (kernel._traits & node.NARROW or self._as_bits or self._flags):
+        values = (param for param in kernel.params if kind_of(param.type) != "-")
+        self._as_words = {param for param in values if scalar_in(param.type).itemsize < 4}
+        if not (kernel._traits & node.NARROW or self._as_bits or self._as_words):
             return kernel
         return kernel._with(
             params=tuple(map(self._var, kernel.params)), body=self.block(kernel.body)
@@ -100,8 +101,8 @@ class Widen(Rewriter):
 
     def _stored_as(self, var: Var) -> Any:
         dtype = var.type
-        if var in self._flags:
-            return u32
+        if var in self._as_words:
+            return like(dtype, u32)
         if var in self._as_bits:
             return Array(with_kind(dtype.element, "u"), dtype.shape, dtype.space)
         if not self._is_narrow_buffer(var):
@@ -116,7 +117,8 @@ class Widen(Rewriter):
         return is_narrow(array.type) and getattr(array.type, "space", "") == "global"
 
     def _Var(self, var: Var) -> Any:
-        return Op("!=", self._var(var), 0) if var in self._flags else self._var(var)
+        stored = self._var(var)
+        return self._from_bits(stored, var.type) if var in self._as_words else stored
 
     def _Table(self, table: Table) -> Expr:
         if is_narrow(table.type) and table not in self._changed:

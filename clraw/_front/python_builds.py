@@ -1,0 +1,144 @@
+"""A Python kernel in one context: a variant for each kind of launch, compiled for the device."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clraw import lang
+from clraw._core.context import AnyContext
+from clraw._core.errors import Unsupported
+from clraw._core.grid import in_three_axes
+from clraw._core.recipe import from_text
+from clraw._core.values import WRONG_ARGUMENT, blame
+from clraw._front.python_grid import Layout, lay_out
+from clraw._front.python_params import Interface
+from clraw._front.python_status import Status
+from clraw.lang._ir.node import WAITS
+from clraw.lang._lower import target as features
+from clraw.lang._lower.target import Supplied, Target
+from clraw.lang._module import compile_kernel
+from clraw.lang._print.glsl import EXTENSIONS
+
+_KEPT_LAUNCHES = 256
+_GRID = ("size", "group", "groups", "offset", "pad")
+_LLVMPIPE_TURNS = 65535
+_OPENCL_EXTENSIONS = {
+    features.F64: {"cl_khr_fp64"},
+    features.ATOMICS_64: {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"},
+    features.VOLUME_WRITES: {"cl_khr_3d_image_writes"},
+}
+
+
+class _Variant(NamedTuple):
+    kernel: Any
+    supplied: tuple[Supplied, ...]
+    status: Status | None
+
+
+class Prepared:
+    """A launch in one context. `run` takes the arguments, their lengths, then `constants`."""
+
+    __slots__ = ("__weakref__", "axes", "constants", "enqueue", "keys", "params", "run")
+
+    def __init__(self, context: AnyContext, variant: _Variant, launch: Any, layout: Layout) -> None:
+        kernel, supplied, status = variant
+        self.run: Callable[..., Any] = status.watching(launch) if status else launch
+        self.enqueue = status.watching(launch.enqueue) if status else launch.enqueue
+        self.params = kernel.params[: len(kernel.params) - len(supplied)]
+        self.axes = [
+            tuple(it.axis for it in supplied if it.what == "extent" and it.param == position)
+            for position in range(len(self.params))
+        ]
+        # Under which a buffer remembers its lengths, for all kernels that ask for the same.
+        self.keys = [
+            context._need(param._replace(space=f"lengths {axes}"))
+            for param, axes in zip(self.params, self.axes, strict=True)
+        ]
+        fixed = {"status": [status and status.buffer], "two": [2], **layout._asdict()}
+        self.constants = tuple(fixed[it.what][it.axis] for it in supplied if it.what != "extent")
+
+
+class Builds:
+    def __init__(self, kernel: lang.Kernel, interface: Interface, context: AnyContext) -> None:
+        self._kernel, self._interface = kernel, interface
+        self._context: Any = context
+        self._target = _target_for(context)
+        self._variants: dict[Target, _Variant] = {}
+        self._kept: dict[object, Prepared] = {}
+
+    def prepared(self, over: dict[str, Any]) -> Prepared:
+        """The launch for the arguments of `over`. It lives as long as it is kept here."""
+        try:
+            grid = {name: value for name, value in over.items() if name in _GRID}
+            layout = lay_out(self._context._limits, bool(self._kernel._traits & WAITS), **grid)
+        except WRONG_ARGUMENT as error:
+            raise blame(f"kernel {self._kernel.name!r}", error) from None
+        target = self._target._replace(
+            ndim=len(layout.size),
+            group=layout.group,
+            is_guarded=layout.is_guarded,
+            is_folded=layout.is_folded,
+            has_offset=any(layout.offset),
+            checks_bounds=os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0"),
+        )
+        variant = self._variants.get(target) or self._context._alone(self._build, target)
+        others = {name: value for name, value in over.items() if name not in _GRID}
+        key = target, layout
+        if others or (prepared := self._kept.get(key)) is None:
+            groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
+            launch = variant.kernel.over(groups=groups, group=group, **others)
+            prepared = Prepared(self._context, variant, launch, layout)
+            if len(self._kept) >= _KEPT_LAUNCHES:
+                self._kept.clear()
+            if not others:
+                self._kept[key] = prepared
+        return prepared
+
+    def _build(self, target: Target) -> _Variant:
+        if target in self._variants:  # another thread was first
+            return self._variants[target]
+        context, name = self._context, self._kernel.name
+        compiled = compile_kernel(self._kernel, target)
+        if compiled.shared_nbytes > (room := context._limits.local_nbytes):
+            raise ValueError(
+                f"kernel {name!r} has {compiled.shared_nbytes} bytes of shared arrays, and "
+                f"{target.device} has room for {room} bytes"
+            )
+        options = ""
+        if target.is_glsl:
+            count = compiled.text.count(" buffer ")
+            if count > (most := context.device.max_compute_shader_storage_blocks):
+                detail = f"kernel {name!r} needs {count}"
+                raise Unsupported(f"more than {most} arrays in a kernel", target.device, detail)
+        else:
+            options = "-w"  # or drivers print warnings about text that the user did not write
+            if features.READ_WRITE_IMAGES in compiled.features:
+                options += f" -cl-std=CL{context.device._opencl[0]}.0"
+        recipe = from_text(context._language, compiled.text, options=options, name=f"<{name}>")
+        resign = functools.partial(self._interface.resigned, context, compiled.params)
+        kernel = context._build_generated(recipe, compiled.name, resign)
+        has_status = Supplied("status") in compiled.supplied
+        status = Status(context, name, compiled.sites, target.ndim) if has_status else None
+        self._variants[target] = _Variant(kernel, compiled.supplied, status)
+        return self._variants[target]
+
+
+def _target_for(context: Any) -> Target:
+    device = context.device
+    if context._language == "opencl":
+        language = "opencl"
+        has = {it for it, needs in _OPENCL_EXTENSIONS.items() if needs <= device.extensions}
+        if device.profile == "FULL_PROFILE" or "cles_khr_int64" in device.extensions:
+            has.add(features.I64)
+        if device._has("max_read_write_image_args"):
+            has.add(features.READ_WRITE_IMAGES)
+    else:
+        language = "gles" if device.es else "glsl"
+        optional = EXTENSIONS[language]
+        has = set(features.ASSUMED[language] - optional.keys())
+        has |= {it for it, extension in optional.items() if extension in device.extensions}
+    most_turns = _LLVMPIPE_TURNS if "llvmpipe" in device.name else 0
+    return Target(language, frozenset(has), device.name, most_turns=most_turns)

@@ -1,0 +1,151 @@
+"""`@clraw.kernel`: a Python function that runs on every back end."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import clraw
+from clraw import lang
+from clraw._core.context import AnyContext
+from clraw._core.kernel import Launch
+from clraw._core.signature import Param
+from clraw._front.python_builds import Builds
+from clraw._front.python_launch import make_launch
+from clraw._front.python_params import Interface
+from clraw._front.unbound import PerContext, UnboundKernel
+from clraw.lang._module import shallow
+from clraw.lang._python.definition import Definition, Helper, define, define_text
+from clraw.lang._python.routines import translate_kernel
+
+_KEPT_LAUNCHES = 256
+
+
+class PythonKernel(UnboundKernel):
+    """A kernel written in Python. It is compiled when first used, and once for each context."""
+
+    def __init__(self, name: str, translate: Callable[[], lang.Kernel]) -> None:
+        self.name, self._translate = name, translate
+        self._launches: dict[object, Launch] = {}
+
+    @functools.cached_property
+    def _module(self) -> lang.Module:
+        return lang.Module([self._translate()])
+
+    @property
+    def ir(self) -> lang.Kernel:
+        """The kernel in the typed IR of `clraw.lang`."""
+        return self._module.kernels[0]
+
+    @functools.cached_property
+    def _interface(self) -> Interface:
+        return Interface(self.ir)
+
+    @functools.cached_property
+    def _builds(self) -> PerContext[Builds]:
+        return PerContext(functools.partial(Builds, self.ir, self._interface))
+
+    @property
+    def params(self) -> tuple[Param, ...]:
+        """The parameters, each with its `.name`, `.kind`, `.dtype` and `.writable`."""
+        return self._interface.signature.params
+
+    def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
+        """The text in "opencl", "glsl" or "gles". This needs no driver.
+
+        A launch builds a variant of it, for its own device and group.
+        """
+        return self._module.source(language, group=group)
+
+    def over(
+        self,
+        size: Any = None,
+        group: int | Sequence[int] | None = None,
+        *,
+        on: AnyContext | None = None,
+        **more: Any,
+    ) -> Launch:
+        """A launch of `size` work-items: an int, a shape or an image. Any size runs.
+
+        It also takes `groups`, `offset` and `pad`, and on OpenCL `queue` and `after`. It runs
+        `on` a context, else where its buffers live, else on the default context.
+        """
+        # As text, since 4.0 equals 4 and must not pass for it.
+        is_bare = type(size) is int and group is None and on is None and not more
+        key = size if is_bare else repr((size, group, on, more))
+        launch = self._launches.get(key)
+        if launch is None:
+            launch = super().over(size, group, on=on, **more)
+            if len(self._launches) >= _KEPT_LAUNCHES:
+                self._launches.clear()
+            if is_bare or "<" not in key:  # such a repr need not tell the value
+                self._launches[key] = launch
+        return launch
+
+    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
+        return make_launch(self, over, on)
+
+    def _launch_on(self, context: AnyContext, over: dict[str, Any]) -> Any:
+        return self._builds.on(context).prepared(over)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with shallow(self.ir.where):
+            return _unpickled, (pickle.dumps(self.ir),)
+
+    def __repr__(self) -> str:
+        return f"<clraw.kernel {self.name}>"
+
+
+@functools.lru_cache(64)  # a worker that gets one kernel with every task builds it once
+def _unpickled(data: bytes) -> PythonKernel:
+    return kernel(pickle.loads(data))
+
+
+@overload
+def kernel(
+    code: Callable[..., Any] | str | lang.Kernel, /, *, fuse: bool = True
+) -> PythonKernel: ...
+@overload
+def kernel(*, fuse: bool = True) -> Callable[[Callable[..., Any]], PythonKernel]: ...
+def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
+    """Make a kernel of a Python function, of the text of one, or of a `clraw.lang.Kernel`.
+
+    With `fuse=False`, `a * b + c` is rounded twice, exactly as NumPy does it, and is slower.
+    """
+    frame = inspect.currentframe()
+    caller = frame and frame.f_back
+    if code is None:
+        return lambda function: _of_definition(define(function, caller), fuse)
+    if isinstance(code, lang.Kernel):
+        return PythonKernel(code.name, lambda: code)
+    if isinstance(code, Helper):
+        return _of_definition(code._definition, fuse)
+    if not isinstance(code, str):
+        return _of_definition(define(code, caller), fuse)
+    ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
+    around = {**caller.f_globals, **caller.f_locals} if caller else {}
+    return _of_definition(define_text(code, {"clraw": clraw, "math": math} | ours | around), fuse)
+
+
+def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
+    def translate() -> lang.Kernel:
+        with shallow(definition.where(definition.tree)):
+            return translate_kernel(definition, fuse)
+
+    made = PythonKernel(definition.name, translate)
+    for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+        setattr(made, name, getattr(definition.function, name))
+    return made
+
+
+# What text can use without importing it.
+_IN_TEXT = """
+    Array Image Struct vec i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64 div_euclid mod_euclid
+    global_id local_id group_id global_size group_size shared local_array barrier
+    atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
+    atomic_exchange atomic_compare_exchange
+"""
