@@ -58,7 +58,7 @@ def report_log(log: str, source: Source) -> None:
             logger.addHandler(logging.NullHandler())
         for diagnostic, text in _parse(log, source):
             if diagnostic.severity == "warning":
-                logger.warning("%s", _show(diagnostic, text))
+                logger.warning("%s", show(diagnostic, text))
         logger.info("building %s:\n%s", source.name, log)
 
 

@@ -9,9 +9,9 @@ from clraw._core.dtypes import f32, f64, i32, u32, u64
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import operation
 
-BITS = {f32: u32, f64: u64}
-FRACTION = {f32: 23, f64: 52}  # bits
-BIAS = {f32: 127, f64: 1023}
+BITS: dict[Any, Any] = {f32: u32, f64: u64}
+FRACTION: dict[Any, int] = {f32: 23, f64: 52}  # bits
+BIAS: dict[Any, int] = {f32: 127, f64: 1023}
 
 
 @function

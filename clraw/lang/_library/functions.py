@@ -12,8 +12,10 @@ from clraw._core.dtypes import f32, f64, i32
 from clraw.lang._library.floats import BIAS, BITS, FRACTION, scaled
 from clraw.lang._python.definition import function
 
+ByType = dict[Any, Any]
 
-def _series(term: Any, single: int, double: int) -> dict[Any, tuple[float, ...]]:
+
+def _series(term: Any, single: int, double: int) -> ByType:
     return {f32: tuple(map(term, range(single))), f64: tuple(map(term, range(double)))}
 
 
@@ -29,8 +31,8 @@ def _pieces(digits: str, bits: int, count: int) -> tuple[float, ...]:
 
 _HALF_PI = "1.5707963267948966192313216916397514420985846996875529"
 _LN2 = "0.6931471805599453094172321214581765680755"
-HALF_PI = {f32: _pieces(_HALF_PI, 8, 4), f64: _pieces(_HALF_PI, 23, 4)}
-LN2 = {f32: _pieces(_LN2, 15, 2), f64: _pieces(_LN2, 41, 2)}
+HALF_PI: ByType = {f32: _pieces(_HALF_PI, 8, 4), f64: _pieces(_HALF_PI, 23, 4)}
+LN2: ByType = {f32: _pieces(_LN2, 15, 2), f64: _pieces(_LN2, 41, 2)}
 
 EXPM1 = _series(lambda n: 1 / math.factorial(n + 1), 7, 13)
 ATANH = _series(lambda n: 1 / (2 * n + 1), 5, 11)
@@ -38,8 +40,8 @@ ATAN = _series(lambda n: (-1) ** n / (2 * n + 1), 9, 20)
 SIN = _series(lambda n: (-1) ** n / math.factorial(2 * n + 1), 5, 9)
 COS = _series(lambda n: (-1) ** n / math.factorial(2 * n), 6, 9)
 ERF = _series(lambda n: (-1) ** n * 2 / math.pi**0.5 / math.factorial(n) / (2 * n + 1), 6, 12)
-SPACING = {f32: 0.7, f64: 0.5}  # of the trapezoidal rule for erfc
-SQUARES = {f32: [(0.7 * n) ** 2 for n in range(1, 7)], f64: [(n / 2) ** 2 for n in range(1, 13)]}
+SPACING: ByType = {f32: 0.7, f64: 0.5}  # of the trapezoidal rule for erfc
+SQUARES = _series(lambda n: (n + 1) ** 2, 6, 12)
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400)
 
 
@@ -266,7 +268,8 @@ def erf_tail(x: Any) -> Any:
     if x > 30:
         return 0.0
     square = x * x
-    total = 0.5 / square + sum(math.exp(-it) / (it + square) for it in SQUARES[dtype])
+    nodes = tuple(it * SPACING[dtype] ** 2 for it in SQUARES[dtype])
+    total = 0.5 / square + sum(math.exp(-it) / (it + square) for it in nodes)
     tail = 2 * SPACING[dtype] / math.pi * x * total * exp(-square)
     if x < math.pi / SPACING[dtype]:
         tail -= 2 / expm1(2 * math.pi / SPACING[dtype] * x)

@@ -8,7 +8,7 @@ from clraw._core.dtypes import i32, i64, u32, u64
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import operation
 
-UNSIGNED = {i32: u32, u32: u32, i64: u64, u64: u64}
+UNSIGNED: dict[Any, Any] = {i32: u32, u32: u32, i64: u64, u64: u64}
 
 
 @function

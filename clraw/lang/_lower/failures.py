@@ -154,9 +154,8 @@ class Failures(Rewriter):
 
     def _checked(self, load: Load, axis: int, index: Expr) -> Expr:
         limit = length(load.array, axis)
-        if None not in (number_in(index), number_in(limit)):
-            if 0 <= number_in(index) < number_in(limit):
-                return index
+        if isinstance(index, Const) and 0 <= index.value < (number_in(limit) or 0):
+            return index
         name = getattr(root_of(load), "name", "an array").replace("{", "{{").replace("}", "}}")
         part = f"axis {axis} of " if len(load.indices) > 1 else ""
         message = f"the index {{index}} is outside {part}{name}, of length {{length}}"

@@ -27,7 +27,7 @@ class Rewriter:
 
     def __init__(self) -> None:
         self._routines: dict[Routine, Any] = {}
-        self._methods = _methods_of(type(self))
+        self._methods = {it[1:]: getattr(type(self), it) for it in dir(self) if it[1:2].isupper()}
 
     def visit(self, node: Any) -> Any:
         if self.wanted and not node._traits & self.wanted:
@@ -51,11 +51,6 @@ class Rewriter:
     def _Call(self, call: Call) -> Expr:
         function, args = self.routine(call.function), map_all(self.visit, call.args)
         return call if function is call.function and args is call.args else Call(function, args)
-
-
-@functools.cache
-def _methods_of(rewriter: type) -> dict[str, Callable[[Any, Any], Any]]:
-    return {name[1:]: getattr(rewriter, name) for name in dir(rewriter) if name[1:2].isupper()}
 
 
 _common, _common_lock = Instances(), threading.RLock()

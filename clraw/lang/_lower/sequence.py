@@ -125,7 +125,7 @@ def _held(value: Expr, out: list[Statement]) -> Var:
     return var
 
 
-def held_steady(value: Expr, out: list[Statement]) -> Expr:
+def held_steady(value: Expr, out: list[Statement]) -> Any:
     """A value that later effects cannot change."""
     if not isinstance(value.type, DType):
         return pinned(value, out)

@@ -50,7 +50,7 @@ def _reserved() -> tuple[frozenset[str], re.Pattern[str]]:
 @functools.lru_cache(4096)
 def legal(wish: str) -> str:
     spelt = re.sub(r"[^\x00-\x7f]", lambda found: _spelling(found[0]), wish)
-    # Both languages keep names with two underscores for themselves, and C those that start with one.
+    # Both languages reserve names with two underscores, and C those that start with one.
     name = re.sub(r"[\W_]+", "_", spelt)[:_LONGEST]
     name = f"v{name}" if not name[:1].isalpha() or name.lower().startswith("gl_") else name
     words, families = _reserved()

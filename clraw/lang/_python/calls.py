@@ -55,8 +55,8 @@ def call(callee: Any, args: list[Any], named: dict[str, Any], where: Where) -> A
     if _is_dtype(callee):
         return _construct(value_type(callee), args, named)
     name = getattr(callee, "__name__", "")
-    if getattr(intrinsics, name, None) is callee and name not in RULES:
-        bound = inspect.signature(callee).bind(*args, **named)
+    if name and getattr(intrinsics, name, None) is callee and name not in RULES:
+        bound = inspect.signature(getattr(intrinsics, name)).bind(*args, **named)
         bound.apply_defaults()
         return _intrinsic(name, bound.args, where)
     handler = _handler(callee, name)

@@ -153,7 +153,7 @@ def attribute(base: Any, name: str) -> Any:
     if is_static(base):
         return captured(getattr(base, name), name)
     if is_memory(base):
-        known = {
+        known: dict[str, Any] = {
             "shape": lambda: shape_of(base),
             "size": lambda: fold("*", shape_of(base)),
             "ndim": lambda: base.type.ndim,

@@ -119,10 +119,10 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
     if wanted is None or wanted is Array or wanted is Image or not _is_type(wanted):
         return value
     if isinstance(wanted, Array | Image):
-        given = value.type if is_memory(value) else None
-        if type(given) is type(wanted) and given.ndim == wanted.ndim:
-            if same(given.element, wanted.element):
-                return value
+        given: Any = value.type if is_memory(value) else None
+        is_alike = type(given) is type(wanted) and given.ndim == wanted.ndim
+        if is_alike and same(given.element, wanted.element):
+            return value
     else:
         wanted = value_type(wanted)
         if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(type_alone(value)) != "f":
@@ -238,7 +238,7 @@ class _Routine(Statements):
             raise self.definition.where(node)._error(str(error)) from None
 
     def _Return(self, node: ast.Return) -> None:
-        value = node.value and self.visit(node.value)
+        value: Any = node.value and self.visit(node.value)
         where = self.definition.where(node)
         if isinstance(value, Expr) and value.type is void:
             self.variables.emit(Evaluate(value))

@@ -104,10 +104,11 @@ class Statements(Expressions):
             raise TypeError("only a variable can be annotated")
         wanted = self.definition.annotation("", node.annotation)
         value = node.value and self.visit(node.value)
-        if wanted is None or isinstance(wanted, Array | Image):
-            return node.value and self._assign(node.target, value)
-        dtype = value_type(wanted)
-        self.variables.assign(node.target.id, value if node.value else zero(dtype), node, dtype)
+        if wanted is not None and not isinstance(wanted, Array | Image):
+            dtype = value_type(wanted)
+            self.variables.assign(node.target.id, value if node.value else zero(dtype), node, dtype)
+        elif node.value:
+            self._assign(node.target, value)
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Name):

@@ -170,6 +170,7 @@ class Variables:
     def _holds(self, name: str, old: _Binding, value: Any) -> bool:
         """Whether a variable can take a value of another type. If not, it will in the next try."""
         var, given = old.value, type_alone(value)
+        wanted: DType | None
         try:
             wanted = common_type([var, value]) if is_literal(value) else promotion(var.type, given)
         except TypeError:
