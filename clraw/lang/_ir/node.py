@@ -70,6 +70,7 @@ class Node:
         changes = {}
         for name in self._parts:
             old = getattr(self, name)
+            new: Any
             if isinstance(old, tuple):
                 new = map_all(change, old)
             else:

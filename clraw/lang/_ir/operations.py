@@ -13,7 +13,7 @@ from clraw.lang._ir.types import Type, kind_of, like, same, scalar_in
 class Rule(NamedTuple):
     """All operands have one type, of one of NumPy's `kinds`."""
 
-    count: int
+    operands: int
     kinds: str
     gives: str = "same"
 

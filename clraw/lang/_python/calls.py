@@ -244,7 +244,7 @@ def _operators(names: Any) -> dict[str, Handler]:
 
 
 def _operator(name: str) -> Handler:
-    if RULES[name].count == 1:
+    if RULES[name].operands == 1:
         return lambda x: operate(name, x)
     return lambda x, y: operate(name, x, y)
 

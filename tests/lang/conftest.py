@@ -1,0 +1,24 @@
+"""Every shader that a test here has the compiler write must also pass glslangValidator."""
+
+import pytest
+from lang.helpers import validate
+
+from clraw._front import python_builds
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shaders_are_valid(tmp_path_factory):
+    # All at the end, since the validator takes long to start.
+    shaders, compile_kernel = set(), python_builds.compile_kernel
+
+    def noting(kernel, target):
+        compiled = compile_kernel(kernel, target)
+        shaders.update([compiled.text] * target.is_glsl)
+        return compiled
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(python_builds, "compile_kernel", noting)
+        yield
+    # It does not know NVIDIA's float atomics.
+    known = [text for text in shaders if "GL_NV_shader_atomic_float" not in text]
+    validate(known, tmp_path_factory.mktemp("shaders"))

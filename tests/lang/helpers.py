@@ -1,0 +1,141 @@
+"""Running the same expressions on a device and in NumPy.
+
+CLRAW_TEST_EFFORT=20 draws twenty times as many random kernels, and adds the slower cases.
+"""
+
+import itertools
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from support import need
+
+import clraw
+
+EFFORT = int(os.environ.get("CLRAW_TEST_EFFORT", "1"))
+INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
+FLOATS = ["f16", "f32", "f64"]
+DTYPES = {name: getattr(clraw, name).dtype for name in INTEGERS + FLOATS} | {"bool": np.dtype(bool)}
+NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def validate(shaders, folder):
+    if shaders:
+        need(shutil.which("glslangValidator"), "glslangValidator")
+        paths = [folder / f"{number}.comp" for number in range(len(shaders))]
+        for path, text in zip(paths, shaders, strict=True):
+            path.write_text(text)
+        done = subprocess.run(["glslangValidator", *paths], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+
+
+def has(ctx, name):
+    """Whether a device has a type, by its own account."""
+    if not name.endswith("64"):
+        return True
+    if isinstance(ctx, clraw.cl.Context):
+        return name != "f64" or "cl_khr_fp64" in ctx.device.extensions
+    has_integers = "GL_ARB_gpu_shader_int64" in ctx.device.extensions
+    return not ctx.device.es and (name == "f64" or has_integers)
+
+
+def require(ctx, *names):
+    if not all(has(ctx, name) for name in names):
+        pytest.skip("this device has no such 64-bit type")
+
+
+def edges(name):
+    """The values of a type where arithmetic goes wrong, and a few others. None is subnormal."""
+    dtype, random = DTYPES[name], np.random.default_rng(0)
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind == "f":
+        sizes = [0, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 7, 100.25, 1000, np.inf, *random.random(4) * 50]
+        return np.array([*sizes, *np.negative(sizes), np.nan], dtype)
+    bits, limits = 8 * dtype.itemsize, np.iinfo(dtype)
+    sizes = [0, 1, 2, 3, 7, 8, bits - 1, bits, bits + 1, 100, 2 ** (bits // 2), 2 ** (bits - 2)]
+    near = [limits.min, limits.min + 1, limits.max - 1, limits.max, limits.max // 2 + 1]
+    values = {it for it in (*sizes, *(-it for it in sizes), *near) if limits.min <= it}
+    others = random.integers(limits.min, limits.max, 6, dtype)
+    return np.concatenate([np.array(sorted(values), dtype), others])
+
+
+def pairs(values):
+    """Columns `a` and `b` that hold every pair, in whole vectors of any length."""
+    both = np.array(list(itertools.product(values, values)), values.dtype)
+    a, b = np.resize(both, (len(both) + -len(both) % 12, 2)).T
+    return {"a": a.copy(), "b": b.copy()}
+
+
+def _euclid(a, b):
+    with np.errstate(all="ignore"):
+        quotient, remainder = np.divmod(a, b)
+    is_below = remainder < 0
+    return quotient + is_below.astype(quotient.dtype), np.where(is_below, remainder - b, remainder)
+
+
+IN_NUMPY = {
+    **{name: getattr(clraw, name) for name in INTEGERS + FLOATS},
+    "np": np,
+    "min": np.minimum,
+    "max": np.maximum,
+    "div_euclid": lambda a, b: _euclid(a, b)[0],
+    "mod_euclid": lambda a, b: _euclid(a, b)[1][()],
+}
+
+
+def in_numpy(expression, columns):
+    with np.errstate(all="ignore"):
+        value = eval(expression, dict(IN_NUMPY), columns)
+    return np.broadcast_to(value, len(next(iter(columns.values()))))
+
+
+def on_device(ctx, expressions, columns, lanes=1):
+    """Each expression's value in each row. `expressions` gives the dtype to store it as."""
+    size = len(next(iter(columns.values())))
+    rows = {NAMES[dtype]: [] for dtype in expressions.values()}
+    lines = [f"{name} = {name}_column[i]" for name in columns]
+    for expression, dtype in expressions.items():
+        lines.append(f"out_{NAMES[dtype]}[{len(rows[NAMES[dtype]])}, i] = {expression}")
+        rows[NAMES[dtype]].append(expression)
+
+    def element(name):
+        return name if lanes == 1 else f"vec({name}, {lanes})"
+
+    def on(host):
+        shape = (*host.shape[:-1], size // lanes, lanes)
+        return ctx.buffer(host.reshape(shape), clraw.vec(host.dtype, lanes)) if lanes > 1 else host
+
+    params = [f"{name}_column: Array[{element(NAMES[it.dtype])}]" for name, it in columns.items()]
+    params += [f"out_{name}: Array[{element(name)}, 2]" for name in rows]
+    text = "\n    ".join([f"def each({', '.join(params)}):", "i = global_id(0)", *lines])
+    outs = [on(np.zeros((len(row), size), DTYPES[name])) for name, row in rows.items()]
+    clraw.kernel(text, fuse=False).over(size // lanes, on=ctx)(*map(on, columns.values()), *outs)
+    results = (np.asarray(out).reshape(-1, size) for out in outs)
+    return dict(zip(itertools.chain(*rows.values()), itertools.chain(*results), strict=True))
+
+
+def compare(what, got, wanted, columns, is_right=None):
+    if is_right is None:
+        is_right = (got == wanted) | ((got != got) & (wanted != wanted))
+    for at in np.flatnonzero(~is_right)[:1]:
+        operands = ", ".join(f"{name} = {column[at]!r}" for name, column in columns.items())
+        raise AssertionError(
+            f"{what} is {got[at]!r}, and in NumPy {wanted[at]!r}, for {operands} "
+            f"({np.sum(~is_right)} of {len(got)} are wrong)"
+        )
+
+
+def check(ctx, expressions, columns, lanes=1):
+    """The device must give exactly what NumPy does."""
+    wanted = {it: in_numpy(it, columns) for it in expressions}
+    # Stored in a wider type, a result shows whether it was wrapped or rounded at its own width.
+    dtypes = {it: _wider(value.dtype) for it, value in wanted.items()}
+    for expression, got in on_device(ctx, dtypes, columns, lanes).items():
+        compare(expression, got, wanted[expression], columns)
+
+
+def _wider(dtype):
+    return dtype if dtype.itemsize >= 4 else DTYPES["f32" if dtype.kind == "f" else "i32"]
