@@ -25,6 +25,7 @@ from clraw.lang._print.glsl import EXTENSIONS
 _KEPT_LAUNCHES = 256
 _GRID = ("size", "group", "groups", "offset", "pad")
 _LLVMPIPE_TURNS = 65535
+_EXACT_DIVISION = 1 << 7  # CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
 _OPENCL_EXTENSIONS = {
     features.F64: {"cl_khr_fp64"},
     features.ATOMICS_64: {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"},
@@ -115,6 +116,8 @@ class Builds:
                 raise Unsupported(f"more than {most} arrays in a kernel", target.device, detail)
         else:
             options = "-w"  # or drivers print warnings about text that the user did not write
+            if not self._kernel.fuse and context.device.single_fp_config & _EXACT_DIVISION:
+                options += " -cl-fp32-correctly-rounded-divide-sqrt"
             if features.READ_WRITE_IMAGES in compiled.features:
                 options += f" -cl-std=CL{context.device._opencl[0]}.0"
         recipe = from_text(context._language, compiled.text, options=options, name=f"<{name}>")
@@ -140,5 +143,6 @@ def _target_for(context: Any) -> Target:
         optional = EXTENSIONS[language]
         has = set(features.ASSUMED[language] - optional.keys())
         has |= {it for it, extension in optional.items() if extension in device.extensions}
+        has -= {features.GLSL_450} if device._version < (4, 5) else set()
     most_turns = _LLVMPIPE_TURNS if "llvmpipe" in device.name else 0
-    return Target(language, frozenset(has), device.name, most_turns=most_turns)
+    return Target(language, frozenset(has), device.name, is_device=True, most_turns=most_turns)

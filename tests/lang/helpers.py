@@ -117,15 +117,15 @@ def on_device(ctx, expressions, columns, lanes=1):
     return dict(zip(itertools.chain(*rows.values()), itertools.chain(*results), strict=True))
 
 
-def compare(what, got, wanted, columns, is_right=None):
+def mistake(what, got, wanted, columns, is_right=None):
     if is_right is None:
         is_right = (got == wanted) | ((got != got) & (wanted != wanted))
-    for at in np.flatnonzero(~is_right)[:1]:
-        operands = ", ".join(f"{name} = {column[at]!r}" for name, column in columns.items())
-        raise AssertionError(
-            f"{what} is {got[at]!r}, and in NumPy {wanted[at]!r}, for {operands} "
-            f"({np.sum(~is_right)} of {len(got)} are wrong)"
-        )
+    if is_right.all():
+        return None
+    at = np.argmin(is_right)
+    operands = ", ".join(f"{key} = {it[at]!r}" for key, it in columns.items() if key in what)
+    count = f"{np.sum(~is_right)} of {len(got)} are wrong"
+    return f"{what} is {got[at]}, and in NumPy {wanted[at]}, for {operands} ({count})"
 
 
 def check(ctx, expressions, columns, lanes=1):
@@ -133,8 +133,13 @@ def check(ctx, expressions, columns, lanes=1):
     wanted = {it: in_numpy(it, columns) for it in expressions}
     # Stored in a wider type, a result shows whether it was wrapped or rounded at its own width.
     dtypes = {it: _wider(value.dtype) for it, value in wanted.items()}
-    for expression, got in on_device(ctx, dtypes, columns, lanes).items():
-        compare(expression, got, wanted[expression], columns)
+    results = on_device(ctx, dtypes, columns, lanes).items()
+    no_mistakes(mistake(it, got, wanted[it], columns) for it, got in results)
+
+
+def no_mistakes(mistakes):
+    if found := list(filter(None, mistakes)):
+        raise AssertionError("\n".join(found))
 
 
 def _wider(dtype):

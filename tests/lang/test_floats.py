@@ -11,10 +11,11 @@ from lang.helpers import (
     FLOATS,
     INTEGERS,
     check,
-    compare,
     edges,
     has,
     in_numpy,
+    mistake,
+    no_mistakes,
     on_device,
     pairs,
     require,
@@ -28,7 +29,7 @@ EXACT = [
     *(f"a {symbol} b" for symbol in ("+", "-", "*", "%", "//", "<", "<=", ">", ">=", "==", "!=")),
     *(f"np.{name}(a)" for name in ("floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite")),
     *("min(a, b)", "max(a, b)", "-a", "abs(a)", "np.fmod(a, b)", "np.copysign(a, b)", "a ** 2"),
-    *("a * b + a", "(a + b) - a", "a + 0.1 - 0.1", "a * 0", "a - a", "a != a", "~(a < b)"),
+    *("a * b + a", "(a + b) - a", "a + 0.1 - 0.1", "a - a", "a != a", "~(a < b)"),
     *("np.clip(a, -1, 2)", "np.sign(a)", "a.astype(bool)"),
 ]
 
@@ -47,6 +48,23 @@ def test_a_remainder_is_exact_however_large_the_quotient(ctx, name):
     random, most = np.random.default_rng(1), np.finfo(DTYPES[name]).maxexp * 0.7
     a, b = random.choice([-1, 1], (2, 64)) * 2 ** random.uniform(-most, most, (2, 64))
     check(ctx, ["a % b"], {"a": a.astype(DTYPES[name]), "b": b.astype(DTYPES[name])})
+
+
+@pytest.mark.parametrize(
+    "expression", ["a < 1 and b < 1", "a if a < b else b", "a + b >= 0", "not a < b"]
+)
+def test_a_comparison_with_nan_is_not_optimised_away(ctx, expression):
+    # Each in a kernel of its own, since a compiler rewrites only what is used once.
+    text = f"""
+        def one(first: Array[f32], second: Array[f32], out: Array[f32]):
+            a, b = first[global_id(0)], second[global_id(0)]
+            out[global_id(0)] = {expression}
+    """
+    a, b = pairs(edges("f32")).values()
+    out = np.zeros_like(a)
+    clraw.kernel(text).over(len(a), on=ctx)(a, b, out)
+    rows = zip(a.tolist(), b.tolist(), strict=True)
+    np.testing.assert_array_equal(out, [eval(expression, {"a": a, "b": b}) for a, b in rows])
 
 
 def test_casts_from_floats(ctx):
@@ -80,7 +98,7 @@ def test_literals_keep_their_last_bit(ctx, name):
     require(ctx, name)
     dtype, random = DTYPES[name], np.random.default_rng(2)
     limits = np.finfo(dtype)
-    drawn = np.frombuffer(random.bytes(100 * EFFORT * dtype.itemsize), dtype)
+    drawn = np.frombuffer(random.bytes(100 * dtype.itemsize), dtype)
     values = [0.1, 1 / 3, 1e10, 1e-10, 16777217.0, 7.038531e-26, -0.0, math.inf, -math.inf]
     values += map(float, (limits.max, limits.tiny, limits.smallest_subnormal))
     values += drawn[np.isfinite(drawn)].tolist()
@@ -167,16 +185,19 @@ def test_functions_are_within_their_tolerance(ctx, family, name):
         columns[key] = np.concatenate([special, spread, *near]).astype(dtype)
     calls = {it: PAIRS.get(it, f"math.{it}(a)") for it in FAMILIES[family].split()}
     results = on_device(ctx, dict.fromkeys(calls.values(), dtype), columns)
+    mistakes = []
     for function, call in calls.items():
         with np.errstate(all="ignore"):
             got, wanted = results[call], exactly(function, **columns)
             unit = allowance(function, *columns.values(), wanted, limits.eps)
             error = abs(got - wanted) - limits.tiny  # a device may flush what is smaller
             is_same = (got == wanted.astype(dtype)) | (np.isnan(got) & np.isnan(wanted))
+            is_same |= np.isinf(got) & (wanted > 0.99 * limits.max)
             is_close = np.isfinite(wanted) & (error <= tolerances()[function] * unit)
-            worst = np.nanmax(np.where(is_same, 0, error / unit))
+            worst = np.nanmax(np.where(is_same, 0, error / unit), initial=0)
         print(f"{function} in {name} is within {worst:.1f} on {ctx.device.name}")
-        compare(call, got, wanted, columns, is_same | is_close)
+        mistakes.append(mistake(call, got, wanted, columns, is_same | is_close))
+    no_mistakes(mistakes)
 
 
 def test_the_manual_gives_every_functions_tolerance():

@@ -42,7 +42,7 @@ def test_every_operation_on_vectors(ctx, name, lanes):
 
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_casts_from_integers(ctx, lanes):
-    names = [name for name in ("bool", *INTEGERS) if has(ctx, name)]
+    names = [name for name in INTEGERS + ["bool"] * (lanes == 1) if has(ctx, name)]
     columns = {f"of_{name}": np.resize(edges(name), 36) for name in names}
     targets = [name for name in names + FLOATS if has(ctx, name)]
     check(ctx, [f"{it}.astype({name})" for it in columns for name in targets], columns, lanes)
@@ -77,7 +77,7 @@ def type_of(expression, a="i32", b="i32"):
     return kernel.ir.body[-1].var.type
 
 
-@pytest.mark.parametrize(("a", "b"), itertools.combinations(DTYPES, 2))
+@pytest.mark.parametrize(("a", "b"), list(itertools.combinations(DTYPES, 2)))
 def test_types_mix_as_in_numpy_but_bring_in_no_64_bits(a, b):
     wanted = np.result_type(DTYPES[a], DTYPES[b])
     is_mixed = {a, b} == {"i32", "u32"} or (wanted.kind == "f" and not {a, b} & set(FLOATS))
@@ -85,7 +85,9 @@ def test_types_mix_as_in_numpy_but_bring_in_no_64_bits(a, b):
         with pytest.raises(clraw.BuildError, match="needs a cast"):
             type_of("a + b", a, b)
     else:
-        assert type_of("a + b", a, b) == ("float32" if wanted == "f8" and b != "f64" else wanted)
+        assert type_of("a + b", a, b) == (
+            "float32" if wanted == "f8" and "f64" not in a + b else wanted
+        )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from clraw._core.structs import Struct
 from clraw._core.values import integer_range
 from clraw.lang._ir import node
 from clraw.lang._ir.node import NOWHERE, Expr, Where, type_of
-from clraw.lang._ir.operations import result_type
+from clraw.lang._ir.operations import COMPARISONS, result_type
 from clraw.lang._ir.types import (
     Array,
     Image,
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 IDS = ("global_id", "local_id", "group_id", "global_size", "group_size")
 ATOMICS = ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
+_ROUNDED = {"+", "-", "*", "/", *COMPARISONS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ class Op(Expr):
             types = [it.type for it in args]
         vars(self).update(name=name, args=args)
         dtype = result_type(name, types)
-        self._typed(dtype, node.ROUNDS if name in "+-*/" and kind_of(dtype) == "f" else 0)
+        self._typed(dtype, node.ROUNDS if name in _ROUNDED and kind_of(types[0]) == "f" else 0)
 
     def _with(self, **changes: Any) -> Self:
         return type(self)(self.name, *changes["args"])

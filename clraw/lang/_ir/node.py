@@ -20,7 +20,7 @@ CALLS = 32
 LOOPS = 64
 NARROW = 128  # has a value of under 32 bits
 GRID = 256  # uses an id, or a length that comes with the launch
-ROUNDS = 512  # adds, subtracts, multiplies or divides floats
+ROUNDS = 512  # adds, subtracts, multiplies, divides or compares floats
 EFFECTS = WRITES | WAITS | ASSERTS
 
 

@@ -56,8 +56,10 @@ def polynomial(x: Any, coefficients: Any) -> Any:
 @function
 def exp(x: Any) -> Any:
     dtype = type(x)
-    if not abs(x) < 1.3 * BIAS[dtype]:
-        return math.inf if x > 0 else 0.0 if x < 0 else x
+    if math.isnan(x):
+        return x
+    if abs(x) > 1.3 * BIAS[dtype]:
+        return math.inf if x > 0 else 0.0
     turns = round(x * (1 / math.log(2)))
     for piece in LN2[dtype]:
         x -= turns * piece
@@ -66,7 +68,7 @@ def exp(x: Any) -> Any:
 
 @function
 def exp2(x: Any) -> Any:
-    if not abs(x) < 1.9 * BIAS[type(x)]:
+    if abs(x) > 1.9 * BIAS[type(x)]:
         return exp(x)
     return scaled(exp((x - round(x)) * math.log(2)), i32(round(x)))
 
@@ -80,8 +82,10 @@ def expm1(x: Any) -> Any:
 def log_parts(x: Any) -> Any:
     """The logarithm as a number of doublings, and what is left."""
     dtype = type(x)
-    if not 0 < x < math.inf:
-        return dtype(0), -math.inf if x == 0 else x if x > 0 else math.nan
+    if math.isnan(x) or x < 0:
+        return dtype(0), math.nan
+    if x == 0 or math.isinf(x):
+        return dtype(0), -math.inf if x == 0 else x
     is_tiny = x < 2.0 ** (1 - BIAS[dtype])
     bits = (x * 2.0**60 if is_tiny else x).view(BITS[dtype])
     doublings = i32(bits >> FRACTION[dtype]) - BIAS[dtype] - (60 if is_tiny else 0)
@@ -122,7 +126,7 @@ def log1p(x: Any) -> Any:
 def float_power(x: Any, y: Any) -> Any:
     if y == 0 or x == 1 or (x == -1 and math.isinf(y)):
         return 1.0
-    is_whole = y == math.floor(y)
+    is_whole = math.isinf(y) or y == math.floor(y)
     if -math.inf < x < 0 and not is_whole:
         return math.nan
     if is_whole and 0 < y < 32:  # so that small powers of integers are exact
@@ -132,7 +136,8 @@ def float_power(x: Any, y: Any) -> Any:
             result = result * x if i32(y) >> bit & 1 else result
         return result
     size = exp2(y * log2(abs(x)))
-    return math.copysign(size, x) if is_whole and y * 0.5 != math.floor(y * 0.5) else size
+    is_odd = is_whole and abs(y) < 2.0**60 and y * 0.5 != math.floor(y * 0.5)
+    return math.copysign(size, x) if is_odd else size
 
 
 @function
@@ -256,7 +261,7 @@ def acosh(x: Any) -> Any:
 
 @function
 def atanh(x: Any) -> Any:
-    if not abs(x) < 1:
+    if math.isnan(x) or abs(x) >= 1:
         return math.copysign(math.inf, x) if abs(x) == 1 else math.nan
     return math.copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
 
@@ -309,14 +314,14 @@ def reflection(x: Any) -> Any:
 
 @function
 def lgamma(x: Any) -> Any:
-    if math.isinf(x):
+    if math.isinf(x) or (x <= 0 and x == math.floor(x)):
         return math.inf
     return log(reflection(x)) - positive_lgamma(1 - x) if x < 0 else positive_lgamma(x)
 
 
 @function
 def gamma(x: Any) -> Any:
-    if x < 0 and x == math.floor(x):
+    if x == -math.inf or (x < 0 and x == math.floor(x)):
         return math.nan
     is_negative = math.floor(x) != 2 * math.floor(x * 0.5) if x < 0 else False
     size = exp(lgamma(x))

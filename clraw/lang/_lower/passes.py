@@ -39,7 +39,7 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     kernel = Arithmetic(target, library).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)
-    precision = Precision(kernel.fuse)
+    precision = Precision(target, kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
     supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))

@@ -8,23 +8,32 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import boolean
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Broadcast, Call, Const, Op, Var, root_of, space_of
-from clraw.lang._ir.functions import Routine
-from clraw.lang._ir.making import negation
+from clraw.lang._ir.functions import Function, Routine
 from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.statements import Break, If, Let, Store, While
+from clraw.lang._ir.statements import Let, Return, Store
 from clraw.lang._ir.types import kind_of
 from clraw.lang._lower.rewriter import Rewriter
+from clraw.lang._lower.target import Target
+
+_COMPARISONS = {
+    "<": "is_less",
+    "<=": "is_at_most",
+    ">": "is_greater",
+    ">=": "is_at_least",
+    "==": "is_equal",
+    "!=": "differs",
+}
 
 
 class Precision(Rewriter):
     wanted = node.ROUNDS
 
-    def __init__(self, fuse: bool) -> None:
+    def __init__(self, target: Target, fuse: bool) -> None:
         super().__init__()
-        self._fuse = fuse
+        self._fuse, self._guards_comparisons = fuse, target.is_device or not fuse
+        self._comparisons: dict[object, Function] = {}
         self._params: set[Var] = set()
         self.precise: set[Expr] = set()
 
@@ -38,6 +47,8 @@ class Precision(Rewriter):
         if isinstance(value, Call):
             return Call(self.routine(value.function), tuple(map(self._fused, value.args)))
         value = value._map(self._fused)
+        if self._is_guarded(value):
+            return self._comparison(value)
         if not (self._fuse and _is(value, "+", "-") and _rounds(value)):
             return value
         left, right = value.children
@@ -79,17 +90,22 @@ class Precision(Rewriter):
         is_pair = sorted(it.name for it in operations) in (["*", "+"], ["*", "-"])
         return len(operations) > 1 and not (self._fuse and is_pair and _is(value, "+", "-"))
 
-    def _If(self, branch: If) -> list[Statement]:
-        before: list[Statement] = []
-        if not self._fuse and self._is_at_risk(branch.condition):
-            branch = branch._with(condition=self._held(branch.condition, before))
-        return [*before, branch._map(self.visit)]
+    def _Op(self, op: Op) -> Expr:
+        return self._fused(op) if self._is_guarded(op) else op._map(self.visit)
 
-    def _While(self, loop: While) -> Statement:
-        if not self._fuse and self._is_at_risk(loop.condition):
-            test = If(negation(loop.condition), (Break(),))
-            loop = While(Const(boolean, True), (test, *loop.body))
-        return loop._map(self.visit)
+    def _is_guarded(self, value: Any) -> bool:
+        is_comparison = _is(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
+        return is_comparison and self._guards_comparisons
+
+    def _comparison(self, op: Any) -> Expr:
+        """Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN."""
+        key = op.name, op.args[0].type
+        if key not in self._comparisons:
+            params, holds = (Var("a", key[1]), Var("b", key[1])), Var("holds", op.type)
+            body = Let(holds, Op(op.name, *params)), Return(holds)
+            self._comparisons[key] = Function(_COMPARISONS[op.name], params, body, op.type)
+            self.precise.add(holds)
+        return Call(self._comparisons[key], op.args)
 
 
 def _is(value: Any, *names: str) -> bool:

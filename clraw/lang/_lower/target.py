@@ -19,10 +19,11 @@ PRECISE = "the precise qualifier"
 READ_WRITE_IMAGES = "reading and writing one image in one kernel"
 ALL_FORMATS = "images of one or two narrow channels"
 VOLUME_WRITES = "writing to 3D images"
+GLSL_450 = "GLSL 4.50"
 
 ASSUMED = {
     "opencl": frozenset({F64, I64, ATOMICS_64, READ_WRITE_IMAGES, VOLUME_WRITES}),
-    "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS}),
+    "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS, GLSL_450}),
     "gles": frozenset({ALL_FORMATS}),
 }
 
@@ -42,6 +43,7 @@ class Target(NamedTuple):
     is_folded: bool = False  # whether groups are numbered in a row, to get past the driver's limit
     has_offset: bool = False
     checks_bounds: bool = False
+    is_device: bool = False  # whether the text is for a driver alone, and not for a reader
     most_turns: int = 0  # after which the driver silently ends loops, if it does
 
     @property

@@ -20,13 +20,16 @@ from clraw.lang._ir.expressions import (
     Var,
     space_of,
 )
+from clraw.lang._ir.making import converted
+from clraw.lang._ir.node import Expr
 from clraw.lang._ir.statements import Store
-from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
+from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import (
     ALL_FORMATS,
     ATOMICS_64,
     FLOAT_ATOMICS,
+    GLSL_450,
     I64,
     PRECISE,
     READ_WRITE_IMAGES,
@@ -103,7 +106,9 @@ class GLSLPrinter(Printer):
             declaration = self.declaration(var.type, self.names.local(var, var.name))
             interface.append(f"{'shared ' * (space_of(var) == 'shared')}{declaration};")
         main = f"void main() {self.body(kernel.body)}"
-        heading = ["#version 430" if target.language == "glsl" else "#version 310 es"]
+        # glslang knows the functions of 64-bit integers only from 4.50 on.
+        version = 450 if I64 in self.extensions and GLSL_450 in target.features else 430
+        heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
         for feature, extension in EXTENSIONS[target.language].items():
             heading += [f"#extension {extension} : require"] * (feature in self.extensions)
         parts = ["\n".join(heading), *self.types, "\n".join(interface), *self.definitions, main]
@@ -204,6 +209,11 @@ class GLSLPrinter(Printer):
         given, wanted = (_BITS[scalar_in(it.type)] for it in (view.value, view))
         self.type_name(view.type)
         return self.call(f"{given.lower()}BitsTo{wanted}", view.value)
+
+    def operands(self, op: Op) -> tuple[Expr, ...]:
+        if op.name in ("_left", "_right") and scalar_in(op.type).itemsize == 8:
+            return op.args[0], converted(op.args[1], like(op.type, i32))  # Mesa needs 32 bits
+        return op.args
 
     def _Op(self, op: Op) -> Text:
         first: Any = op.args[0]

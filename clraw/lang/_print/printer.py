@@ -93,6 +93,9 @@ class Printer(ABC):
     def qualifier(self, var: Var) -> str:
         return ""
 
+    def operands(self, op: Op) -> tuple[Expr, ...]:
+        return op.args
+
     # Declarations
 
     def use(self, feature: str, detail: str = "") -> None:
@@ -202,7 +205,7 @@ class Printer(ABC):
     def store(self, store: Store) -> str:
         place, value = self.text(store.place), store.value
         if isinstance(value, Op) and _SYMBOLS.get(value.name) in _COMPOUND:
-            left, right = value.args
+            left, right = self.operands(value)
             if type(left) is type(store.place) and self.text(left) == place:
                 symbol = _SYMBOLS[value.name]
                 if symbol in "+-" and isinstance(left, Var) and _is_one(right):
@@ -255,7 +258,7 @@ class Printer(ABC):
             return Text(_PREFIXES[op.name] + operand.at_least(UNARY + is_doubled), UNARY)
         if op.name not in _SYMBOLS:
             return self.call(self.functions.get(op.name, op.name), *op.args)
-        symbol, (left, right) = _SYMBOLS[op.name], op.args
+        symbol, (left, right) = _SYMBOLS[op.name], self.operands(op)
         if symbol in _COMPOUND and type(left) is not type(right):
             left, right = (
                 left if symbol in "<<>>" else _unless_broadcast(left),

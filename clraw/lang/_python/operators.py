@@ -150,6 +150,8 @@ def rounded(value: Any) -> Any:
 
 
 def sign(value: Any) -> Any:
+    if kind_of(type_alone(value)) == "u":
+        return operate("min", value, 1)
     return once(
         value,
         lambda it: choose(operate(">", it, 0), 1, choose(operate("<", it, 0), -1, it)),
