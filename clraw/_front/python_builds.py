@@ -144,5 +144,11 @@ def _target_for(context: Any) -> Target:
         has = set(features.ASSUMED[language] - optional.keys())
         has |= {it for it, extension in optional.items() if extension in device.extensions}
         has -= {features.GLSL_450} if device._version < (4, 5) else set()
-    most_turns = _LLVMPIPE_TURNS if "llvmpipe" in device.name else 0
-    return Target(language, frozenset(has), device.name, is_device=True, most_turns=most_turns)
+    return Target(
+        language,
+        frozenset(has),
+        device.name,
+        is_device=True,
+        is_mesa="Mesa" in device.version,
+        most_turns=_LLVMPIPE_TURNS if "llvmpipe" in device.name else 0,
+    )

@@ -27,7 +27,8 @@ def validate(shaders, folder):
         paths = [folder / f"{number}.comp" for number in range(len(shaders))]
         for path, text in zip(paths, shaders, strict=True):
             path.write_text(text)
-        done = subprocess.run(["glslangValidator", *paths], capture_output=True, text=True)
+        command = "glslangValidator", *paths
+        done = subprocess.run(command, capture_output=True, text=True, timeout=30 * EFFORT)
         assert done.returncode == 0, done.stdout
 
 

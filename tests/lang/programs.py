@@ -167,14 +167,15 @@ class Program:
         exec(self.text, scope)
         for item in range(ITEMS):
             scope["global_id"] = lambda axis, item=item: item
+            start = [array[item, :3].tolist() for array in wanted[1:]]
             try:
                 with np.errstate(all="ignore", under="raise", invalid="raise"):
                     scope["program"](*wanted)
             except FloatingPointError:  # a device may flush a subnormal, and fold inf * 0
                 continue
             for name, ours, theirs in zip(["log", *self.types], got, wanted, strict=True):
-                if not np.array_equal(ours[item], theirs[item]):
+                for at in np.flatnonzero(ours[item] != theirs[item]):
                     raise AssertionError(
-                        f"{self.text}\nwork-item {item} leaves {ours[item]} in {name}, "
-                        f"and NumPy {theirs[item]}"
+                        f"{self.text}\nwork-item {item} leaves {ours[item].flat[at]} in column {at} "
+                        f"of {name}, and NumPy {theirs[item].flat[at]}. It starts with {start}"
                     )

@@ -48,6 +48,12 @@ def test_casts_from_integers(ctx, lanes):
     check(ctx, [f"{it}.astype({name})" for it in columns for name in targets], columns, lanes)
 
 
+def test_a_widened_integer_keeps_its_sign(ctx):
+    require(ctx, "i64")
+    tests = ["i64(a) < 0", "i64(a) // 7", "abs(i64(a))", "u64(a) > 5", "i64(u32(a)) < 9"]
+    check(ctx, tests, {"a": edges("i32")})
+
+
 def test_bits_are_counted(ctx):
     @clraw.kernel
     def count(a: clraw.Array[clraw.u32], out: clraw.Array[clraw.i32, 2]):

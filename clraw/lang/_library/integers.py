@@ -121,6 +121,12 @@ def to_unsigned(x: Any, dtype: Any) -> Any:
 
 
 @function
+def sign_extended(a: Any) -> Any:
+    """Mesa 22 takes `int64_t(a) < 0L` to be false."""
+    return i64(u32(a) ^ 2**31) - 2**31
+
+
+@function
 def wrap_int8(a: Any) -> Any:
     return a << 24 >> 24
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean
+from clraw._core.dtypes import Vector, boolean, i32
 from clraw._core.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -56,7 +56,7 @@ _NOT_IN_GLSL = {*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"}
 class Arithmetic(Rewriter):
     def __init__(self, target: Target, library: Library) -> None:
         super().__init__()
-        self._is_glsl, self._library = target.is_glsl, library
+        self._is_glsl, self._is_mesa, self._library = target.is_glsl, target.is_mesa, library
         self._range = Ranges(target)
         self._changing: set[Expr] = set()
 
@@ -148,6 +148,11 @@ class Arithmetic(Rewriter):
             return value if given == "b" else Op("!=", value, 0)
         if given == "b" and isinstance(dtype, Vector) and not self._is_glsl:
             return self._each_lane(f"to_{dtype.element}", lambda it: Cast(dtype.element, it), value)
+        is_extended = (
+            scalar_in(value.type) is i32 and wanted != "f" and scalar_in(dtype).itemsize == 8
+        )
+        if is_extended and self._is_mesa and self._range(cast.value)[0] < 0:
+            value = self._call(integers.sign_extended, value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
 

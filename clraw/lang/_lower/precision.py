@@ -39,6 +39,12 @@ class Precision(Rewriter):
 
     def rewrite(self, routine: Routine) -> Any:
         self._params.update(routine.params)
+        # glslang never ends if it follows a precise number round a cycle through a call's struct.
+        for it in routine._nodes if routine._traits & node.ROUNDS else ():
+            if isinstance(it, Let | Store) and it._traits & node.CALLS:
+                root = it.var if isinstance(it, Let) else root_of(it.place)
+                if kind_of(it.value.type) == "-" and not space_of(root):
+                    self.precise.add(root)
         return super().rewrite(routine)
 
     def _fused(self, value: Expr) -> Expr:

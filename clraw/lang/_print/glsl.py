@@ -151,7 +151,8 @@ class GLSLPrinter(Printer):
         return f"const {self.declaration(table.type, name)} = {element}[]({values});"
 
     def parameter(self, var: Var, name: str) -> str:
-        return "inout " * isinstance(var.type, Array) + self.declaration(var.type, name)
+        direction = "inout " * isinstance(var.type, Array)
+        return self.qualifier(var) + direction + self.declaration(var.type, name)
 
     def qualifier(self, var: Var) -> str:
         if var not in self._precise:
