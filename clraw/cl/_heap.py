@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -39,20 +40,31 @@ class Heap:
         return open_queue(self._context, self._device)
 
     def buffer(self, nbytes: int, packed: memoryview | None) -> Allocation:
-        # NVIDIA takes five times as long over COPY_HOST_PTR as over a write, and finds room for a
-        # buffer only at its first use. A queue of our own does either now, whatever else runs.
-        is_eager = nbytes >= _LARGE_NBYTES and not self._is_host
-        flags, address = with_contents(None if is_eager else packed)
+        flags, address = self.initial(packed)
         value = create(c.api.clCreateBuffer, self._context, flags, max(nbytes, 1), address)
         memory = self.own(value, nbytes)
-        if is_eager and packed:
-            place = 0, nbytes, address_of(packed)
-            enqueue(self._side_queue, c.api.clEnqueueWriteBuffer, memory, True, *place)
-        elif is_eager:
+        if packed:
+            self.store(packed, c.api.clEnqueueWriteBuffer, memory, 0, nbytes)
+        elif nbytes >= _LARGE_NBYTES and not self._is_host:  # NVIDIA finds room only at first use
             listed, flags = ctypes.c_void_p(value), c.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
             migrate = c.api.clEnqueueMigrateMemObjects
             settle(enqueue(self._side_queue, migrate, 1, ctypes.byref(listed), flags))
         return memory
+
+    def initial(self, packed: memoryview | None) -> tuple[int, int | None]:
+        """The flags and the host address for a new memory object. `store` does the rest."""
+        # With COPY_HOST_PTR, NVIDIA takes five times as long as over a write, and then has the
+        # first launch that uses the memory wait for all earlier work.
+        if packed and self._is_host:
+            return c.CL_MEM_READ_WRITE | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
+        return c.CL_MEM_READ_WRITE, None
+
+    def store(
+        self, packed: memoryview, write: Callable[..., int], memory: Allocation, *place: Any
+    ) -> None:
+        """Give new memory its contents now, whatever else is running."""
+        if not self._is_host:
+            enqueue(self._side_queue, write, memory, True, *place, address_of(packed))
 
     def shared(self, nbytes: int) -> Allocation:
         context, queue, room = self._context, self.queue, max(nbytes, 1)
@@ -89,10 +101,3 @@ class Heap:
 
     def _release_dropped(self) -> None:
         self._dropped, self._dropped_nbytes = [], 0
-
-
-def with_contents(packed: memoryview | None) -> tuple[int, int | None]:
-    """The flags and the host address for a new memory object."""
-    if not packed:
-        return c.CL_MEM_READ_WRITE, None
-    return c.CL_MEM_READ_WRITE | c.CL_MEM_COPY_HOST_PTR, address_of(packed)

@@ -20,7 +20,6 @@ from clraw.api import opencl as c
 from clraw.cl._buffer import Buffer
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
-from clraw.cl._heap import with_contents
 from clraw.cl._info import Queried
 from clraw.cl._transfers import Allocation, move_now, transfer, upload
 
@@ -106,11 +105,16 @@ def largest_extent(device: Device, ndim: int) -> tuple[int, ...]:
 
 
 def allocate_image(context: Context, pixels: Pixels, packed: memoryview | None) -> Allocation:
-    flags, address = with_contents(packed)
+    heap = context._heap()
+    flags, address = heap.initial(packed)
     codes = ctypes.byref(c.cl_image_format(*_codes(pixels.format)))
     geometry = ctypes.byref(c.cl_image_desc(_TYPES[pixels.ndim], *pixels.extent))
     value = create(c.api.clCreateImage, context._live(), flags, codes, geometry, address)
-    return context._heap().own(value, nbytes_of(pixels.format.scalar, pixels.shape))
+    memory = heap.own(value, nbytes_of(pixels.format.scalar, pixels.shape))
+    if packed:
+        whole = sizes((0, 0, 0)), sizes(in_three_axes(pixels.extent))
+        heap.store(packed, c.api.clEnqueueWriteImage, memory, *whole, 0, 0)
+    return memory
 
 
 def make_sampler(context: Handle, device: Device, sampler: Sampler) -> Handle:
