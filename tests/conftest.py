@@ -15,6 +15,14 @@ settings.register_profile(
 settings.load_profile("clraw")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _empty_cache(tmp_path_factory):
+    """Or what an earlier run left would stand in for the compiler."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLRAW_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session", params=BACKENDS)
 def backend(request):
     return request.param

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from clraw._core.files import write_atomically
 from clraw._core.kernel import Kernel
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.recipe import Binary, Recipe
@@ -39,8 +40,6 @@ class Program(Resource, ABC, Generic[KernelT]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the binary with its signatures and source, for `ctx.load` on any device."""
-        from clraw._core.saved import write_atomically
-
         write_atomically(os.fsdecode(path), self._packed())
 
     def _packed(self) -> bytes:

@@ -9,7 +9,6 @@ import base64
 import hashlib
 import json
 import logging
-import os
 import struct
 from typing import Any
 
@@ -57,21 +56,6 @@ def unpack(data: bytes, name: str) -> Recipe:
     if end < len(data):
         logging.getLogger("clraw").info("the binary in %s is cut short or damaged", name)
     return recipe
-
-
-def write_atomically(path: str, data: bytes) -> None:
-    """Readers see the old file or the new one, however many processes write at once."""
-    path = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.clraw-tmp")
-    try:
-        with open(temporary, "xb") as file:
-            file.write(data)
-        os.replace(temporary, path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
-    finally:
-        if os.path.exists(temporary):
-            os.remove(temporary)
 
 
 def _section(**fields: object) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -89,11 +90,10 @@ def built(context: Context, recipe: Recipe) -> Program:
     report_log(log_of(context, handle), source)
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
-    typedefs = resolve_typedefs(
-        context, params, source, lambda probed: build_source(context, probed, options)
-    )
+    build = functools.partial(build_source, context, options=options)
+    typedefs = resolve_typedefs(context, params, Part(source, options=options), build)
     if hidden := misread(context, params, typedefs):
-        handle = build_source(context, spelt_out(source, hidden, typedefs), options)
+        handle = build(spelt_out(source, hidden, typedefs))
         kernels = _kernels_of(handle)
     return Program(handle, context, recipe, kernels, lambda name, params: typedefs)
 
@@ -104,7 +104,7 @@ def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program
             probed = compile_source(context, source, part._part.options)
             return link(context, [probed if it is part else it._live() for it in parts], options)
 
-        return resolve_typedefs(context, params, part._part.source, build)
+        return resolve_typedefs(context, params, part._part, build)
 
     def resolve(name: str, params: list[Reported]) -> Typedefs:
         if all(param.is_resolved for param in params):

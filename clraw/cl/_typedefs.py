@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import BuildError
 from clraw._core.lifetime import Handle
+from clraw._core.recipe import Part
 from clraw._core.source import Source, blank_comments
 from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, raise_failure, settle
@@ -29,12 +30,12 @@ _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 def resolve_typedefs(
     context: Context,
     params: Collection[Reported],
-    source: Source,
+    part: Part,
     build: Callable[[Source], Handle],
 ) -> dict[str, Meaning]:
-    """`build` makes the program again, with another source in place of this one."""
+    """`build` makes the program again, with another source in place of this part's."""
     unresolved = {param.element: param for param in params if not param.is_resolved}
-    probe = _Probe(context, source, build)
+    probe = _Probe(context, part, build)
     # A type that spoils a probe, as an incomplete struct does, keeps the meaning that it had.
     meanings = _each(probe.types, list(unresolved.values()))
     structs = [unresolved[name] for name, it in meanings.items() if isinstance(it, int)]
@@ -80,8 +81,9 @@ def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) ->
 class _Probe:
     """Puts constant expressions to the compiler, in a kernel after the program's own source."""
 
-    def __init__(self, context: Context, source: Source, build: Callable[[Source], Handle]) -> None:
-        self._context, self._source, self._build = context, source, build
+    def __init__(self, context: Context, part: Part, build: Callable[[Source], Handle]) -> None:
+        self._context, self._build = context, build
+        self._source, self._options = part.source, part.options
 
     def types(self, params: list[Reported]) -> dict[str, Meaning]:
         """The built-in type of each parameter, or else its size."""
@@ -134,8 +136,18 @@ class _Probe:
             "}",
         ]
         end = len(self._source.text)
-        program = self._build(self._source.edited(end, end, "\n".join(lines) + "\n"))
-        return list(memoryview(_run(self._context, program, 4 * len(questions))).cast("I"))
+        probed = self._source.edited(end, end, "\n".join(lines) + "\n")
+        return list(memoryview(self._answers(probed, 4 * len(questions))).cast("I"))
+
+    def _answers(self, probed: Source, nbytes: int) -> bytes:
+        from clraw._core.cache import Entry
+
+        if re.search(r"-include|-imacros|@", self._options):  # files that the key would not cover
+            return _run(self._context, self._build(probed), nbytes)
+        entry = Entry(self._context._target(), self._options, probed.text)
+        if (answers := entry.read()) is None:
+            entry.write(answers := _run(self._context, self._build(probed), nbytes))
+        return answers
 
 
 def _which(type_text: str, names: list[str], access: str = "") -> str:

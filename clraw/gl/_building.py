@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import math
 import re
@@ -9,7 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from clraw._core.cache import Entry
 from clraw._core.diagnostics import build_error, report_log
+from clraw._core.errors import BuildError, DriverError
 from clraw._core.grid import Extent
 from clraw._core.lifetime import Handle
 from clraw._core.source import Source, blank_comments, refusal
@@ -37,6 +40,7 @@ class Linked(NamedTuple):
     handle: Handle
     actives: list[Active]
     group: Extent
+    log: str
 
 
 def with_version(source: Source, device: Device) -> Source:
@@ -67,7 +71,7 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
 
 def link(context: Context, source: Source) -> Linked:
     """A job. No two of the program's blocks, images or samplers share a binding point."""
-    linked = _compile_and_link(context, source)
+    linked = _through_cache(context, source)
     # NVIDIA links these two.
     if not re.search(r"\bmain\b", blank_comments(source.text)):
         raise refusal(source.name, 0, "a shader needs a function `void main()`")
@@ -76,7 +80,7 @@ def link(context: Context, source: Source) -> Linked:
         raise refusal(source.name, 0, f"a shader takes up to {most} samplers here, got {count}")
     if context.device.es and _crowded(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
-        linked = _compile_and_link(context, _with_bindings(source))
+        linked = _through_cache(context, _with_bindings(source))
         if spaces := _crowded(linked.actives) - {"texture"}:
             names = ", ".join(it.name for it in linked.actives if it.space in spaces)
             raise refusal(source.name, 0, f"on GLES, give each of these its own binding: {names}")
@@ -96,10 +100,26 @@ def binary_of(context: Context, program: Handle) -> bytes:
 
 def restore(context: Context, source: Source, blob: bytes) -> Linked:
     """A job: the program that `binary_of` gave this for."""
+    return _spread(context, _from_binary(context, source, blob))
+
+
+def _through_cache(context: Context, source: Source) -> Linked:
+    entry = Entry(context._target(), source.text)
+    if blob := entry.read():
+        with contextlib.suppress(BuildError, DriverError):
+            return _from_binary(context, source, blob)
+    linked = _compile_and_link(context, source)
+    # A binary would lose the warnings.
+    if not linked.log and (blob := binary_of(context, linked.handle)):
+        entry.write(blob)
+    return linked
+
+
+def _from_binary(context: Context, source: Source, blob: bytes) -> Linked:
     program, kind, binary = _new_program(context), ctypes.c_uint32.from_buffer_copy(blob), blob[4:]
     context._gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
     context._gl.glProgramBinary(program.value, kind.value, binary, len(binary))
-    return _spread(context, _inspect(context, program, source))
+    return _inspect(context, program, source)
 
 
 def _spread(context: Context, linked: Linked) -> Linked:
@@ -172,9 +192,10 @@ def _inspect(context: Context, program: Handle, source: Source, log: str = "") -
     link_log = _check(
         gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source
     )
-    report_log(link_log if log in link_log else f"{log}\n{link_log}", source)
+    log = link_log if log in link_log else f"{log}\n{link_log}"
+    report_log(log, source)
     gl.glGetProgramiv(program.value, g.GL_COMPUTE_WORK_GROUP_SIZE, group)
-    return Linked(program, reflect(gl, program.value), tuple(group))
+    return Linked(program, reflect(gl, program.value), tuple(group), log)
 
 
 def _check(
