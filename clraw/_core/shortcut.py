@@ -68,6 +68,8 @@ class Shortcut:
             helpers["default"] = OMITTED if param.optional else MISSING
             self.steps.append(step.replace("#", str(index)))
             self.names |= {f"{name}{index}": helper for name, helper in helpers.items()}
+        self.arguments = "".join(f"a{index}, " for index in range(len(self.steps)))
+        self.handles = "".join(f"handle{i}, " for i, it in enumerate(self.steps) if "handle" in it)
         if sizes := [
             f"given{i}.nbytes" for i, it in enumerate(signature.params) if it.kind == "local"
         ]:
@@ -84,8 +86,8 @@ class Shortcut:
             positional="".join(parameters[:positional]),
             keyword="".join(parameters[positional:]),
             given="".join(f"given{index}, " for index in indices),
-            arguments="".join(f"a{index}, " for index in indices),
-            handles="".join(f"handle{i}, " for i in indices if "handle" in self.steps[i]),
+            arguments=self.arguments,
+            handles=self.handles,
             steps="\n            ".join(self.steps) or "pass",
             direct=textwrap.indent(direct, " " * 8),
         )

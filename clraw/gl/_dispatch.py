@@ -38,8 +38,8 @@ if bindings.left_by is not token {has_changed}:
     if bindings.are_private:
         bindings.left_by = token
 {set_uniforms}
-start()
-barrier({everything})
+{{start}}
+{{barrier}}({everything})
 if code := get_error():
     {forget}
     raise driver.failure("glDispatchCompute", code)
@@ -75,7 +75,10 @@ class Use(NamedTuple):
 
 
 def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> tuple[str, dict[str, Any]]:
-    """A job: lines that take the values `a0`, `a1`... and call `start`, and the names they need."""
+    """A job: lines that take the values `a0`, `a1`..., and the names that they need.
+
+    They have two gaps: {start} for the call that dispatches, and {barrier} for a function's name.
+    """
     driver, in_use = runner.driver, ctypes.c_int32()
     names: dict[str, Any] = {
         **{name: driver.raw.bare(it, keep_gil=True) for name, it in _NEVER_BLOCK.items()},

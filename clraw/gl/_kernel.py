@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core import kernel
@@ -22,6 +22,7 @@ from clraw.gl._building import Linked, link, restore, specialised
 from clraw.gl._event import Event
 from clraw.gl._indirect import Indirect
 from clraw.gl._params import make_signature
+from clraw.gl._runner import MOST_JOBS
 from clraw.gl._scanner import Declaration, scan
 from clraw.gl._types import shared_dtype
 from clraw.gl._variant import Variant
@@ -34,7 +35,6 @@ Saved: TypeAlias = tuple[bytes, Any] | None  # a binary, and the sizes that it w
 # Sizes to build with before any is known. A shader's constants may be invalid with some.
 _TRIAL_GROUPS = ((64, 1, 1), (8, 8, 1), (4, 4, 4), (1, 1, 1))
 _TRIAL_LENGTHS = (64, 1024, 1)
-_MOST_JOBS = 4096  # queued launches, past which the caller waits
 
 
 class Kernel(kernel.Kernel):
@@ -139,10 +139,9 @@ class Kernel(kernel.Kernel):
         group = None if self._limits.required_group else in_three_axes(grid.group)
         counts = (size // step for size, step in zip(grid.size, grid.group, strict=True))
         counts_3d = (0, 0, 0) if grid.is_empty else in_three_axes(tuple(counts))
-        start = partial(self.context._dispatch_compute, *counts_3d)
         variant = None if self._locals else self._variant(group, {})
         launcher = variant.launcher if variant else self._general_launcher
-        return _Plan(launcher, grid, group, start, variant)
+        return _Plan(launcher, grid, group, counts_3d, variant)
 
     def _lengths(self, values: Sequence[Any]) -> dict[str, int]:
         lengths = {}
@@ -162,25 +161,22 @@ class _Plan:
     launcher: Launcher
     grid: Grid
     group: Extent | None
-    start: Callable[[], object]
+    counts: Extent
     variant: Variant | None  # None if each launch has more to work out
     indirect: Indirect | None = None
 
 
 def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
-    variant, start = plan.variant, plan.start
-    if variant is None:
-        variant = kernel._variant(plan.group, kernel._lengths(values))
-        if plan.indirect:
-            start = partial(plan.indirect.start, plan.indirect.check())
+    variant = plan.variant or kernel._variant(plan.group, kernel._lengths(values))
+    start: Any = kernel.context._dispatch_compute
+    where: Any = plan.counts
+    if plan.indirect:
+        start, where = plan.indirect.start, (plan.indirect.check(),)
     alive = variant._handle or kernel._live()  # until it has run, even if it is closed meanwhile
     runner = kernel.context._runner
-    if runner.is_here():
-        runner.call(variant.dispatch, start, values, alive)
-    else:
-        runner.jobs.put((variant.dispatch, (start, values, alive)))
-        if runner.jobs.qsize() > _MOST_JOBS:
-            runner.call(int)
+    runner.post(variant.dispatch, start, where, alive, *values)
+    if runner.jobs.qsize() > MOST_JOBS:
+        runner.call(int)
     return Event(kernel.context) if with_event else None
 
 

@@ -39,7 +39,6 @@ class Owner(Runner):
         lookup: Lookup | None,
     ) -> None:
         super().__init__()
-        self._borrower: int | None = None
         self._lending = threading.Lock()
         self._is_stopped = False
         opened: futures.Future[None] = futures.Future()
@@ -65,8 +64,14 @@ class Owner(Runner):
             except BaseException as error:
                 return opened.set_exception(error)
             opened.set_result(None)
+            perform, get, is_idle, fences = (
+                self._perform,
+                self.jobs.get,
+                self.jobs.empty,
+                self._fences,
+            )
             while not self._is_stopped:
-                self._perform(*self._next_job())
+                perform(*(self._next_job() if fences or is_idle() else get()))
 
     def _next_job(self) -> tuple[Callable[..., Any], Any]:
         if self.jobs.empty():
@@ -83,7 +88,7 @@ class Owner(Runner):
         return self.jobs.get()
 
     def is_here(self) -> bool:
-        return self._borrower == threading.get_ident()
+        return self.borrower == threading.get_ident()
 
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
         if self.is_here() or threading.current_thread() is self._thread:
@@ -130,10 +135,10 @@ class Owner(Runner):
         try:
             self.defer(self._step_aside, native, released, returned)
             released.wait()
-            self._borrower, self.is_lent = threading.get_ident(), True
+            self.borrower = threading.get_ident()
             yield
         finally:
-            self._borrower, self.is_lent = None, False
+            self.borrower = None
             returned.set()
 
     def _step_aside(
@@ -161,7 +166,7 @@ class Owner(Runner):
 
         reached: list[None] = []
         self.defer(reached.append, None)
-        if self._borrower is None and not wait_until(is_idle, deadline - time.monotonic()):
+        if self.borrower is None and not wait_until(is_idle, deadline - time.monotonic()):
             with contextlib.suppress(queue.Empty):
                 while True:
                     self.jobs.get_nowait()

@@ -20,6 +20,8 @@ from clraw.gl._driver import Driver, Lookup
 
 _T = TypeVar("_T")
 
+MOST_JOBS = 4096  # queued launches, past which the caller waits
+
 
 class Fence(Handle):
     """A sync object. Its value comes when its turn does."""
@@ -36,7 +38,7 @@ class Runner(ABC):
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
-        self.is_lent = False  # by its own thread to a `with ctx.current():` block
+        self.borrower: int | None = None  # the thread in `with ctx.current():`, if ours made way
         self._fences: deque[Fence] = deque()
         self._failure: Exception | None = None
 

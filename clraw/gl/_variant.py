@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -11,30 +13,38 @@ from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Resource
 from clraw._core.shortcut import Shortcut
 from clraw._core.signature import Signature
+from clraw.api import opengl as g
 from clraw.gl._bindings import Bindings
 from clraw.gl._building import Linked
 from clraw.gl._dispatch import Use, write_dispatch
 from clraw.gl._params import key_of
+from clraw.gl._runner import MOST_JOBS, Runner
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _JOB = """\
-def dispatch(start, values, alive):
-    ({arguments}) = values[:{count}]
+def dispatch(start, where, alive, {arguments} *handles):
 {steps}"""
-# In `ctx.current()`, a launch makes the GL calls itself. `alive` outlasts another thread's `close`.
+# A launch queues its job itself, and in `ctx.current()` it makes the GL calls. `alive` outlasts
+# another thread's `close`.
 _DIRECT = """\
-if (
-    runner.is_lent and context._submit is submit and not with_event
-    and (alive := plan.variant._handle) and read_current() == native and has_no_jobs()
-):
+if context._submit is submit and not with_event and (alive := plan.variant._handle):
     try:
-        start = plan.start
         {checks}
     except Exception:
         pass
     else:
+        if runner.borrower is None:
+            job = dispatch_compute, plan.counts, alive, {arguments} {handles}
+            put((plan.variant.dispatch, job))
+            if count_jobs() > {most_jobs}:
+                runner.call(int)
+            return
+        if runner.borrower == get_ident() and not count_jobs():
+            seen.value = 0
+            {look}
+            if seen.value == mark or read_current() == native:
 {steps}"""
 
 
@@ -50,22 +60,52 @@ class Variant(Resource):
         submit: Callable[..., object],
     ) -> None:
         super().__init__(linked.handle)
-        runner, count = context._runner, len(keys)
-        uses = _uses(linked, signature, keys)
+        runner, uses = context._runner, _uses(linked, signature, keys)
         steps, names = write_dispatch(runner, linked.handle.value, uses)
-        names |= {"runner": runner, "submit": submit, "has_no_jobs": runner.jobs.empty}
-        names |= {"read_current": runner.read_current, "native": runner.value}
         shortcut = Shortcut(signature, context)
         shortcut.names |= names
-        checks = "\n        ".join(shortcut.steps)
-        self.launcher = shortcut.launcher(
-            _DIRECT.format(checks=checks, steps=indent(steps, " " * 8))
-        )
-        arguments = "".join(f"a{index}, " for index in range(count))
-        job = _JOB.format(arguments=arguments, count=count, steps=indent(steps, " " * 4))
+        queued = steps.format(start="start(*where)", barrier="barrier")
+        job = _JOB.format(arguments=shortcut.arguments, steps=indent(queued, " " * 4))
         self.dispatch = shortcut.define(job)
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
+            self.launcher = shortcut.launcher()
+        else:
+            shortcut.names |= _direct_names(runner) | {"submit": submit}
+            self.launcher = shortcut.launcher(_direct(shortcut, steps, runner))
+
+
+def _direct(shortcut: Shortcut, steps: str, runner: Runner) -> str:
+    here = steps.format(start="dispatch_here(*plan.counts)", barrier="barrier_here")
+    look = f"get_pointer({g.GL_DEBUG_CALLBACK_USER_PARAM}, to_seen)"
+    return _DIRECT.format(
+        checks="\n        ".join(shortcut.steps) or "pass",
+        arguments=shortcut.arguments,
+        handles=shortcut.handles,
+        most_jobs=MOST_JOBS,
+        look=look if runner.driver.keeps_log else "",
+        steps=indent(here, " " * 16),
+    )
+
+
+def _direct_names(runner: Runner) -> dict[str, Any]:
+    bare, seen = runner.driver.raw.bare, ctypes.c_size_t()
+    is_quick = runner.device.kind == "gpu"  # a software renderer computes inside the call
+    return {
+        "runner": runner,
+        "put": runner.jobs.put,
+        "count_jobs": runner.jobs.qsize,
+        "get_ident": threading.get_ident,
+        "read_current": runner.read_current,
+        "native": runner.value,
+        "get_pointer": bare("glGetPointerv", keep_gil=True),
+        "mark": runner.driver.mark,
+        "seen": seen,
+        "to_seen": ctypes.byref(seen),
+        "dispatch_compute": bare("glDispatchCompute"),
+        "dispatch_here": bare("glDispatchCompute", keep_gil=is_quick),
+        "barrier_here": bare("glMemoryBarrier", keep_gil=is_quick),
+    }
 
 
 def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]]) -> list[Use]:
