@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
+from textwrap import indent
 from typing import Any, NamedTuple
 
 from clraw._core.signature import Param
@@ -18,28 +20,31 @@ from clraw.gl._reflection import Active
 from clraw.gl._runner import Runner
 from clraw.gl._uniforms import make_setter
 
-# Raw calls may come between two launches in `ctx.current()`, so there all is bound each time. To
-# ask for the program costs less than to use it again. After an error GL goes on with the bindings
-# that it had, so nothing starts until they are right: a raw call's error does not come again.
-_STEPS = """\
-{state}
+# To ask for the program costs less than to use it again. After an error GL goes on with the
+# bindings that it had, so nothing starts until they are right: a raw call's error does not recur.
+_BIND = """\
+get_integer({current_program}, to_in_use)
+if in_use.value != {program}:
+    use_program({program})
+{bind}
+if code := get_error():
+    driver.report_stale_errors(code)
+    use_program({program})
+    {bind_again}
+    if code := get_error():
+        raise driver.failure("glUseProgram or glBind*", code)"""
+_BIND_IF_CHANGED = """\
 if bindings.left_by is not token {has_changed}:
     bindings.left_by = None
-    get_integer({current_program}, to_in_use)
-    if in_use.value != {program}:
-        use_program({program})
-    {bind}
-    if code := get_error():
-        driver.report_stale_errors(code)
-        use_program({program})
-        {bind_again}
-        if code := get_error():
-            raise driver.failure("glUseProgram or glBind*", code)
+{bind}
     if bindings.are_private:
-        bindings.left_by = token
+        bindings.left_by = token"""
+_STEPS = """\
+{state}
+{bind}
 {set_uniforms}
-{{start}}
-{{barrier}}({everything})
+{start}
+{barrier}({everything})
 if code := get_error():
     {forget}
     raise driver.failure("glDispatchCompute", code)
@@ -74,16 +79,24 @@ class Use(NamedTuple):
     active: Active
 
 
-def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> tuple[str, dict[str, Any]]:
-    """A job: lines that take the values `a0`, `a1`..., and the names that they need.
+class Dispatch(NamedTuple):
+    """Lines that take the values `a0`, `a1`..., and the names that they need."""
 
-    They have two gaps: {start} for the call that dispatches, and {barrier} for a function's name.
-    """
+    in_job: str  # which also take `start` and its arguments, `where`
+    in_launch: str  # for `ctx.current()`, where a raw call may have changed any binding
+    names: dict[str, Any]
+
+
+def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatch:
+    """A job."""
+    is_quick = runner.device.kind == "gpu"  # a software renderer computes inside the call
     driver, in_use = runner.driver, ctypes.c_int32()
     names: dict[str, Any] = {
         **{name: driver.raw.bare(it, keep_gil=True) for name, it in _NEVER_BLOCK.items()},
         **{f"last{use.position}": None for use in uses},
         "barrier": driver.raw.bare("glMemoryBarrier"),
+        "barrier_here": driver.raw.bare("glMemoryBarrier", keep_gil=is_quick),
+        "dispatch_here": driver.raw.bare("glDispatchCompute", keep_gil=is_quick),
         "get_error": driver.get_error,
         "driver": driver,
         "bindings": runner.bindings,
@@ -96,18 +109,26 @@ def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> tuple[s
         names[f"set{position}"] = make_setter(driver, program, param, active)
     memory = [use for use in uses if use.active.space != "value"]
     binds = list(_binds(runner, memory, names))
-    steps = _STEPS.format(
+    bind = _BIND.format(
         program=program,
         current_program=g.GL_CURRENT_PROGRAM,
+        bind="\n".join(binds),
+        bind_again="\n    ".join(binds),
+    )
+    has_changed = " ".join(_each("or a# is not last#", memory))
+    bind_if_changed = _BIND_IF_CHANGED.format(has_changed=has_changed, bind=indent(bind, " " * 4))
+    steps = partial(
+        _STEPS.format,
         everything=g.GL_ALL_BARRIER_BITS,
         state="; ".join(_each("global last#", uses)),
-        has_changed=" ".join(_each("or a# is not last#", memory)),
-        bind="\n    ".join(binds),
-        bind_again="\n        ".join(binds),
         set_uniforms="\n".join(_each(_UNIFORM, uniforms)),
         forget="; ".join(_each("last# = None", uniforms)),
     )
-    return steps, names
+    return Dispatch(
+        steps(bind=bind_if_changed, start="start(*where)", barrier="barrier"),
+        steps(bind=bind, start="dispatch_here(*plan.counts)", barrier="barrier_here"),
+        names,
+    )
 
 
 def _each(line: str, uses: Sequence[Use]) -> Iterator[str]:

@@ -35,17 +35,17 @@ if context._submit is submit and not with_event and (alive := plan.variant._hand
     except Exception:
         pass
     else:
-        if runner.borrower is None:
+        if runner.borrower == get_ident():
+            seen.value = 0
+            {look}
+            if (seen.value == mark or read_current() == native) and not count_jobs():
+{steps}
+        elif runner.borrower is None:
             job = dispatch_compute, plan.counts, alive, {arguments} {handles}
             put((plan.variant.dispatch, job))
             if count_jobs() > {most_jobs}:
                 runner.call(int)
-            return
-        if runner.borrower == get_ident() and not count_jobs():
-            seen.value = 0
-            {look}
-            if seen.value == mark or read_current() == native:
-{steps}"""
+            return"""
 
 
 class Variant(Resource):
@@ -61,22 +61,20 @@ class Variant(Resource):
     ) -> None:
         super().__init__(linked.handle)
         runner, uses = context._runner, _uses(linked, signature, keys)
-        steps, names = write_dispatch(runner, linked.handle.value, uses)
+        in_job, in_launch, names = write_dispatch(runner, linked.handle.value, uses)
         shortcut = Shortcut(signature, context)
         shortcut.names |= names
-        queued = steps.format(start="start(*where)", barrier="barrier")
-        job = _JOB.format(arguments=shortcut.arguments, steps=indent(queued, " " * 4))
+        job = _JOB.format(arguments=shortcut.arguments, steps=indent(in_job, " " * 4))
         self.dispatch = shortcut.define(job)
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
             self.launcher = shortcut.launcher()
         else:
             shortcut.names |= _direct_names(runner) | {"submit": submit}
-            self.launcher = shortcut.launcher(_direct(shortcut, steps, runner))
+            self.launcher = shortcut.launcher(_direct(shortcut, in_launch, runner))
 
 
 def _direct(shortcut: Shortcut, steps: str, runner: Runner) -> str:
-    here = steps.format(start="dispatch_here(*plan.counts)", barrier="barrier_here")
     look = f"get_pointer({g.GL_DEBUG_CALLBACK_USER_PARAM}, to_seen)"
     return _DIRECT.format(
         checks="\n        ".join(shortcut.steps) or "pass",
@@ -84,13 +82,12 @@ def _direct(shortcut: Shortcut, steps: str, runner: Runner) -> str:
         handles=shortcut.handles,
         most_jobs=MOST_JOBS,
         look=look if runner.driver.keeps_log else "",
-        steps=indent(here, " " * 16),
+        steps=indent(steps, " " * 16),
     )
 
 
 def _direct_names(runner: Runner) -> dict[str, Any]:
     bare, seen = runner.driver.raw.bare, ctypes.c_size_t()
-    is_quick = runner.device.kind == "gpu"  # a software renderer computes inside the call
     return {
         "runner": runner,
         "put": runner.jobs.put,
@@ -103,8 +100,6 @@ def _direct_names(runner: Runner) -> dict[str, Any]:
         "seen": seen,
         "to_seen": ctypes.byref(seen),
         "dispatch_compute": bare("glDispatchCompute"),
-        "dispatch_here": bare("glDispatchCompute", keep_gil=is_quick),
-        "barrier_here": bare("glMemoryBarrier", keep_gil=is_quick),
     }
 
 
