@@ -32,8 +32,7 @@ class Driver:
         self.raw = g.GL(lambda name: ctypes.cast(lookup(name), ctypes.c_void_p).value)
         self.gl = cast(g.GL, _Checked(self))
         self.get_error = self.raw.bare("glGetError", keep_gil=True)
-        self.keeps_log = False
-        self.mark = id(self)
+        self._keeps_log = False
 
     def failure(self, function: str, code: int) -> Error:
         error = DriverError(function, code, g.error_name(code), "; ".join(self.log_messages()))
@@ -50,15 +49,13 @@ class Driver:
     def keep_log(self) -> None:
         # Read from the driver's own list, since a callback would swallow Ctrl-C and outlive us.
         self.gl.glEnable(g.GL_DEBUG_OUTPUT)
-        # To read this back tells that the context is current, and takes less time than asking EGL.
-        self.gl.glDebugMessageCallback(None, self.mark)
-        self.keeps_log = True
+        self._keeps_log = True
 
     def log_messages(self, quiet: bool = False) -> list[str]:
         """Pass the driver's new debug messages to `logging`, and return the gravest."""
         grave = []
         severity, nbytes = ctypes.c_uint32(), ctypes.c_int32()
-        while self.keeps_log:
+        while self._keeps_log:
             self.raw.glGetIntegerv(g.GL_DEBUG_NEXT_LOGGED_MESSAGE_LENGTH, ctypes.byref(nbytes))
             if not nbytes.value:
                 break

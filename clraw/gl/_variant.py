@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Resource
-from clraw._core.shortcut import Shortcut
+from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.signature import Signature
-from clraw.api import opengl as g
 from clraw.gl._bindings import Bindings
 from clraw.gl._building import Linked
 from clraw.gl._dispatch import Use, write_dispatch
 from clraw.gl._params import key_of
-from clraw.gl._runner import MOST_JOBS, Runner
+from clraw.gl._runner import MOST_JOBS
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
@@ -35,17 +32,14 @@ if context._submit is submit and not with_event and (alive := plan.variant._hand
     except Exception:
         pass
     else:
-        if runner.borrower == get_ident():
-            seen.value = 0
-            {look}
-            if (seen.value == mark or read_current() == native) and not count_jobs():
-{steps}
-        elif runner.borrower is None:
+        if runner.borrower is None:
             job = dispatch_compute, plan.counts, alive, {arguments} {handles}
             put((plan.variant.dispatch, job))
             if count_jobs() > {most_jobs}:
                 runner.call(int)
-            return"""
+            return
+        if read_current() == native and not count_jobs():
+{steps}"""
 
 
 class Variant(Resource):
@@ -70,37 +64,30 @@ class Variant(Resource):
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
             self.launcher = shortcut.launcher()
         else:
-            shortcut.names |= _direct_names(runner) | {"submit": submit}
-            self.launcher = shortcut.launcher(_direct(shortcut, in_launch, runner))
+            self.launcher = _direct_launcher(shortcut, in_launch, context, submit)
 
 
-def _direct(shortcut: Shortcut, steps: str, runner: Runner) -> str:
-    look = f"get_pointer({g.GL_DEBUG_CALLBACK_USER_PARAM}, to_seen)"
-    return _DIRECT.format(
+def _direct_launcher(
+    shortcut: Shortcut, steps: str, context: Context, submit: Callable[..., object]
+) -> Launcher:
+    runner = context._runner
+    shortcut.names |= {
+        "submit": submit,
+        "runner": runner,
+        "put": runner.jobs.put,
+        "count_jobs": runner.jobs.qsize,
+        "read_current": runner.read_current,
+        "native": runner.value,
+        "dispatch_compute": context._dispatch_compute,
+    }
+    direct = _DIRECT.format(
         checks="\n        ".join(shortcut.steps) or "pass",
         arguments=shortcut.arguments,
         handles=shortcut.handles,
         most_jobs=MOST_JOBS,
-        look=look if runner.driver.keeps_log else "",
-        steps=indent(steps, " " * 16),
+        steps=indent(steps, " " * 12),
     )
-
-
-def _direct_names(runner: Runner) -> dict[str, Any]:
-    bare, seen = runner.driver.raw.bare, ctypes.c_size_t()
-    return {
-        "runner": runner,
-        "put": runner.jobs.put,
-        "count_jobs": runner.jobs.qsize,
-        "get_ident": threading.get_ident,
-        "read_current": runner.read_current,
-        "native": runner.value,
-        "get_pointer": bare("glGetPointerv", keep_gil=True),
-        "mark": runner.driver.mark,
-        "seen": seen,
-        "to_seen": ctypes.byref(seen),
-        "dispatch_compute": bare("glDispatchCompute"),
-    }
+    return shortcut.launcher(direct)
 
 
 def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]]) -> list[Use]:

@@ -116,7 +116,7 @@ def test_a_zipped_package_has_its_headers_too(ctx, files):
 def doubtful(files):
     name = f"GL_no_such_{uuid.uuid4().hex}"  # new, since a driver's cache keeps no log
     is_opencl = files.backend == "cl"
-    line = f"int {name}(int a) {{ return a / 0; }}" if is_opencl else f"#extension {name} : enable"
+    line = f"char {name}(void) {{ return 300; }}" if is_opencl else f"#extension {name} : enable"
     return files.kernel("1", line)
 
 
