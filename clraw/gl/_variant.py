@@ -9,32 +9,36 @@ from typing import TYPE_CHECKING, Any
 
 from clraw._core.errors import Unsupported
 from clraw._core.lifetime import Resource
-from clraw._core.shortcut import Shortcut
+from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.signature import Signature
 from clraw.gl._bindings import Bindings
 from clraw.gl._building import Linked
 from clraw.gl._dispatch import Use, write_dispatch
 from clraw.gl._params import key_of
+from clraw.gl._runner import MOST_JOBS
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _JOB = """\
-def dispatch(start, values, alive):
-    ({arguments}) = values[:{count}]
+def dispatch(start, where, alive, {arguments} *handles):
 {steps}"""
-# In `ctx.current()`, a launch makes the GL calls itself. `alive` outlasts another thread's `close`.
+# A launch queues its job itself, and in `ctx.current()` it makes the GL calls. `alive` outlasts
+# another thread's `close`.
 _DIRECT = """\
-if (
-    runner.is_lent and context._submit is submit and not with_event
-    and (alive := plan.variant._handle) and read_current() == native and has_no_jobs()
-):
+if context._submit is submit and not with_event and (alive := plan.variant._handle):
     try:
-        start = plan.start
         {checks}
     except Exception:
         pass
     else:
+        if runner.borrower is None:
+            job = dispatch_compute, plan.counts, alive, {arguments} {handles}
+            put((plan.variant.dispatch, job))
+            if count_jobs() > {most_jobs}:
+                runner.call(int)
+            return
+        if read_current() == native and not count_jobs():
 {steps}"""
 
 
@@ -50,22 +54,40 @@ class Variant(Resource):
         submit: Callable[..., object],
     ) -> None:
         super().__init__(linked.handle)
-        runner, count = context._runner, len(keys)
-        uses = _uses(linked, signature, keys)
-        steps, names = write_dispatch(runner, linked.handle.value, uses)
-        names |= {"runner": runner, "submit": submit, "has_no_jobs": runner.jobs.empty}
-        names |= {"read_current": runner.read_current, "native": runner.value}
+        runner, uses = context._runner, _uses(linked, signature, keys)
+        in_job, in_launch, names = write_dispatch(runner, linked.handle.value, uses)
         shortcut = Shortcut(signature, context)
         shortcut.names |= names
-        checks = "\n        ".join(shortcut.steps)
-        self.launcher = shortcut.launcher(
-            _DIRECT.format(checks=checks, steps=indent(steps, " " * 8))
-        )
-        arguments = "".join(f"a{index}, " for index in range(count))
-        job = _JOB.format(arguments=arguments, count=count, steps=indent(steps, " " * 4))
+        job = _JOB.format(arguments=shortcut.arguments, steps=indent(in_job, " " * 4))
         self.dispatch = shortcut.define(job)
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
+            self.launcher = shortcut.launcher()
+        else:
+            self.launcher = _direct_launcher(shortcut, in_launch, context, submit)
+
+
+def _direct_launcher(
+    shortcut: Shortcut, steps: str, context: Context, submit: Callable[..., object]
+) -> Launcher:
+    runner = context._runner
+    shortcut.names |= {
+        "submit": submit,
+        "runner": runner,
+        "put": runner.jobs.put,
+        "count_jobs": runner.jobs.qsize,
+        "read_current": runner.read_current,
+        "native": runner.value,
+        "dispatch_compute": context._dispatch_compute,
+    }
+    direct = _DIRECT.format(
+        checks="\n        ".join(shortcut.steps) or "pass",
+        arguments=shortcut.arguments,
+        handles=shortcut.handles,
+        most_jobs=MOST_JOBS,
+        steps=indent(steps, " " * 12),
+    )
+    return shortcut.launcher(direct)
 
 
 def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]]) -> list[Use]:
