@@ -145,3 +145,10 @@ def no_mistakes(mistakes):
 
 def _wider(dtype):
     return dtype if dtype.itemsize >= 4 else DTYPES["f32" if dtype.kind == "f" else "i32"]
+
+
+def run_on_zeros(kernel, size):
+    """For a worker process, which must be able to import it."""
+    out = np.zeros(size, np.int32)
+    kernel.over(size)(out)
+    return out.tolist()
