@@ -29,7 +29,8 @@ class PythonKernel(UnboundKernel):
     """A kernel written in Python. It is compiled when first used, and once for each context."""
 
     def __init__(self, name: str, translate: Callable[[], lang.Kernel]) -> None:
-        self.name, self._translate = name, translate
+        self.name = self.__name__ = name
+        self._translate = translate
         self._launches: dict[object, Launch] = {}
 
     @functools.cached_property
@@ -137,7 +138,7 @@ def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
             return translate_kernel(definition, fuse)
 
     made = PythonKernel(definition.name, translate)
-    for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+    for name in ("__qualname__", "__module__", "__doc__"):
         setattr(made, name, getattr(definition.function, name))
     return made
 

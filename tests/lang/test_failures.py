@@ -140,6 +140,7 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
             a[global_id(0)] += 1
 
     monkeypatch.setattr(type(ctx), "_build_generated", noting)
+    ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
     assert not ctx._after_next_wait
     assert [

@@ -155,6 +155,7 @@ def test_one_launch_serves_several_contexts_and_keeps_none_alive(ctx, backend):
     with pytest.raises(clraw.StateError, match="closed"):
         launch(here, here, 1)
     saxpy.over(4, on=other)(there, there, 1)
+    other.finish()
     gone = weakref.ref(other)
     del other, there, buffer
     gc.collect()

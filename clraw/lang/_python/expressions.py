@@ -279,6 +279,10 @@ _TAKE_CONSTANTS = (intrinsics.shared.__name__, intrinsics.local_array.__name__, 
 
 
 def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
+    are_tuples = isinstance(left, tuple) and isinstance(right, tuple)
+    if are_tuples and isinstance(op, ast.Eq | ast.NotEq) and 0 < len(left) == len(right):
+        each = tuple(_comparison(op, *pair) for pair in zip(left, right, strict=True))
+        return fold("&" if isinstance(op, ast.Eq) else "|", each)
     if type(op) in SYMBOLS:
         return operate(SYMBOLS[type(op)], left, right)
     if isinstance(op, ast.Is | ast.IsNot):
