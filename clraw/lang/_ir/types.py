@@ -27,7 +27,7 @@ class Array:
     """
 
     element: Any
-    shape: tuple[int | None, ...] = (None,)  # a global array's lengths come with each launch
+    shape: tuple[Any, ...] = (None,)  # a global array's lengths come with each launch
     space: str = "global"
     is_flat: bool = False
 
@@ -97,7 +97,7 @@ class Image:
         return with_lanes(pixel_format.in_kernel, pixel_format.channels)
 
     @property
-    def shape(self) -> tuple[None, ...]:
+    def shape(self) -> tuple[Any, ...]:
         return (None,) * self.ndim
 
     def __str__(self) -> str:
