@@ -1,6 +1,8 @@
 """The examples run, and notice a wrong answer."""
 
 import re
+import runpy
+import sys
 
 import pytest
 from gl.helpers import need_module, x_server
@@ -17,6 +19,12 @@ ON_GL = {
     "gl_matmul": ("sum += ", "sum = "),
     "gl_blur": ("tap * stride", "abs(tap) * stride"),
     "gl_life": ("neighbours == 2u", "neighbours == 4u"),
+}
+IN_PYTHON = {
+    "mandelbrot": ("return turn\n", "return turn + 1\n"),
+    "nbody": ("bodies[j].mass", "bodies[i].mass"),
+    "heat": ("before[i, j + 1]", "before[i, j]"),
+    "matmul": ("b_tile[i, x]", "b_tile[x, i]"),
 }
 WINDOW = EXAMPLES / "gl_window.py"
 HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW})
@@ -40,13 +48,22 @@ def test_an_example_runs_with_no_arguments(path, tmp_path, monkeypatch):
     assert run(path).strip()
 
 
-@pytest.mark.parametrize(("name", "change"), (ON_THE_FACADE | ON_GL).items())
+@pytest.mark.parametrize(("name", "change"), (ON_THE_FACADE | ON_GL | IN_PYTHON).items())
 def test_a_wrong_answer_fails(name, change, tmp_path):
     broken = tmp_path / "broken.py"
     broken.write_text((EXAMPLES / f"{name}.py").read_text().replace(*change))
     done = run_python(SCRIPT, broken)
     assert done.returncode == 1
     assert "are wrong" in done.stderr
+
+
+@pytest.mark.parametrize("name", IN_PYTHON)
+def test_a_python_kernels_example_also_runs_on_gl(name, gl_ctx, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name])
+    with gl_ctx.as_default():
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+    assert gl_ctx.device.name in capsys.readouterr().out
 
 
 def test_the_window_example_checks_what_is_drawn(tmp_path):
@@ -102,3 +119,11 @@ def test_mix_images_writes_a_ppm(tmp_path):
     header, pixels = (tmp_path / "mixed.ppm").read_bytes().split(b"\n", 1)
     assert (header, len(pixels)) == (b"P6 320 200 255", 320 * 200 * 3)
     assert list(pixels[:3]) == pytest.approx([0, 0, 120], abs=1)
+
+
+def test_mandelbrot_writes_a_ppm(tmp_path):
+    run(EXAMPLES / "mandelbrot.py", tmp_path / "set.ppm")
+    header, pixels = (tmp_path / "set.ppm").read_bytes().split(b"\n", 1)
+    assert (header, len(pixels)) == (b"P6 640 480 255", 640 * 480 * 3)
+    origin, outside = (3 * (240 * 640 + column) for column in (461, 639))
+    assert pixels[origin : origin + 3] == bytes(3) != pixels[outside : outside + 3]
