@@ -176,6 +176,6 @@ class Program:
             for name, ours, theirs in zip(["log", *self.types], got, wanted, strict=True):
                 for at in np.flatnonzero(ours[item] != theirs[item]):
                     raise AssertionError(
-                        f"{self.text}\nwork-item {item} leaves {ours[item].flat[at]} in column {at} "
-                        f"of {name}, and NumPy {theirs[item].flat[at]}. It starts with {start}"
+                        f"{self.text}\nwork-item {item} leaves {ours[item].flat[at]} in column "
+                        f"{at} of {name}, and NumPy {theirs[item].flat[at]}. It starts with {start}"
                     )

@@ -103,7 +103,7 @@ def test_text_sees_the_callers_names_and_its_own(ctx):
 
 def test_a_kernel_describes_itself_and_hides_what_the_compiler_adds():
     @clraw.kernel
-    def described(out: Array[f32, 2], image: clraw.Image["r32f"], a: Array[u8], n: int):  # noqa: F821
+    def described(out: Array[f32, 2], image: clraw.Image["r32f"], a: Array[u8], n: int):  # noqa: F821, UP037
         assert n < len(a)
         out[0, 0] = image[0, 0] + out.shape[1]
 

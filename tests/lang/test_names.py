@@ -7,20 +7,18 @@ import pytest
 
 import clraw
 
-WORDS = (
-    """
-    main kernel global_ local constant private half float4 uint vec3 mat4 sampler2D image2d_t input
-    output inout filter sample buffer shared uniform layout precise attribute active common switch
-    case default do goto struct typedef union signed short long char double void const volatile true
-    false this template step mix dot length sign clamp select texture floor fma sqrt barrier isnan
-    get_global_id gl_GlobalInvocationID gl_ GL_ES as_int convert_float atomicAdd uintBitsToFloat NAN
-    INFINITY M_PI FLT_MAX CLK_LOCAL_MEM_FENCE NULL __LINE__ __kernel __global _ __ _1 a__b a_b a_
-    size_0 status report floor_div absolute value data_length data_block defined linux unix cl_khr_fp64
-    VERSION self named more launch missing given0 a0 prepared context plan keys route slow lengths0
-    θ Δt é e 変数 données
-""".split()
-    + ["x" * 2000]
-)  # noqa: SIM905, RUF005
+AWKWARD = """
+    main kernel global_ local constant private half float4 uint vec3 mat4 sampler2D image2d_t
+    input output inout filter sample buffer shared uniform layout precise attribute active common
+    switch case default do goto struct typedef union signed short long char double void const
+    volatile true false this template step mix dot length sign clamp select texture floor fma sqrt
+    barrier isnan get_global_id gl_GlobalInvocationID gl_ GL_ES as_int convert_float atomicAdd
+    uintBitsToFloat NAN INFINITY M_PI FLT_MAX CLK_LOCAL_MEM_FENCE NULL __LINE__ __kernel __global
+    _ __ _1 a__b a_b a_ size_0 status report floor_div absolute value data_length data_block
+    defined linux unix cl_khr_fp64 VERSION self named more launch missing given0 a0 prepared
+    context plan keys route slow lengths0 θ Δt é e 変数 données
+"""
+WORDS = [*AWKWARD.split(), "x" * 2000]
 assert not any(map(keyword.iskeyword, WORDS))
 
 
