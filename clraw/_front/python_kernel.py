@@ -18,7 +18,7 @@ from clraw._front.python_builds import Builds
 from clraw._front.python_launch import make_launch
 from clraw._front.python_params import Interface
 from clraw._front.unbound import PerContext, UnboundKernel
-from clraw.lang._module import shallow
+from clraw.lang._ir.node import shallow
 from clraw.lang._python.definition import Definition, Helper, define, define_text
 from clraw.lang._python.routines import translate_kernel
 

@@ -4,7 +4,6 @@ A node checks its operands when it is made, and never changes.
 """
 
 from clraw.lang._ir.expressions import (
-    Atomic,
     Broadcast,
     Call,
     Cast,
@@ -25,6 +24,7 @@ from clraw.lang._ir.expressions import (
 )
 from clraw.lang._ir.functions import Function, Kernel
 from clraw.lang._ir.node import Expr, Statement, Where
+from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import (
     Allocate,
     Assert,

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from clraw._core.dtypes import boolean
 from clraw._core.values import describe
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Id, space_of
+from clraw.lang._ir.expressions import Id
 from clraw.lang._ir.functions import Kernel
-from clraw.lang._ir.node import Where
+from clraw.lang._ir.node import shallow
+from clraw.lang._ir.places import space_of
 from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.passes import lower
 from clraw.lang._lower.target import ASSUMED, Site, Supplied, Target
@@ -107,13 +107,3 @@ def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:
         group = _GROUPS[ndim]
     is_guarded = not kernel._traits & node.WAITS
     return Target(language, ASSUMED[language], _LANGUAGES[language], ndim, group, is_guarded)
-
-
-@contextlib.contextmanager
-def shallow(where: Where) -> Iterator[None]:
-    """Passes recurse, as deep as a kernel's expressions and blocks nest."""
-    try:
-        yield
-    except RecursionError:
-        message = "an expression or an elif chain here is too long: split it, or write a loop"
-        raise where._error(message) from None

@@ -135,4 +135,6 @@ def test_a_mistake_in_a_file_has_its_place_and_leaves_the_context_working(ctx):
 def test_long_expressions_compile_or_are_refused_in_words():
     terms = " + ".join(["a[1]"] * 100)
     assert clraw.kernel(f"def f(a: Array[f32]): a[0] = {terms}").source("glsl").count("a[1]") == 100
-    assert "split it" in str(error_of(f"def f(a: Array[f32]): a[0] = {' + '.join([terms] * 20)}"))
+    for count in (20, 200):  # Python's own compiler gives up on one, and its parser on the other
+        text = f"def f(a: Array[f32]): a[0] = {' + '.join([terms] * count)}"
+        assert "split it" in str(error_of(text))

@@ -56,8 +56,8 @@ def test_a_module_of_several_kernels_builds(ctx, backend):
         module.source({"cl": "opencl", "gl": "glsl"}.get(backend, backend), group=16)
     )
     first, second = np.zeros((2, 16), i32)
-    program.vectors.over(16)(out=first, size_0=4)
-    program.loops.over(16)(out=second)
+    program.vectors.over(16)(out_=first, size_0=4)
+    program.loops.over(16)(out_=second)
     assert {"vectors": first.tolist(), "loops": second.tolist()} == WANTED
     with pytest.raises(ValueError, match="already has a kernel named 'loops'"):
         module.add(loops())

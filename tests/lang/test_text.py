@@ -33,7 +33,9 @@ def test_names_and_expressions_are_kept(language):
     text = blur.source(language)
     assert "for (int tap = 0; tap < radius; tap++) {" in text
     assert "if (here % 3 == 0 && weight > 0.5" in text
-    assert "total += samples[(here + tap) & 15];" in text
+    # In C, a sum that may overflow wraps only if it is unsigned.
+    index = "as_int((uint)here + (uint)tap)" if language == "opencl" else "(here + tap)"
+    assert f"total += samples[{index} & 15];" in text
     assert "result[here] = sqrt(total);" in text
 
 

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from clraw.lang._ir.functions import Function
 
 IDS = ("global_id", "local_id", "group_id", "global_size", "group_size")
-ATOMICS = ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
 _ROUNDED = {"+", "-", "*", "/", *COMPARISONS}
 
 
@@ -372,44 +371,3 @@ class Call(Expr):
             takes, got = (", ".join(map(str, types)) for types in (wanted, given))
             raise TypeError(f"{function.name} takes ({takes}), not ({got})")
         self._typed(function.result, function._traits & ~node.LETS | node.CALLS)
-
-
-@dataclass(frozen=True, eq=False)
-class Atomic(Expr):
-    """Changes an element in one step, and gives what it was.
-
-    "compare_exchange" takes the expected value and the new one, and the others one value.
-    """
-
-    name: str
-    place: Load
-    values: tuple[Expr, ...]
-    _parts = ("place", "values")
-
-    def __post_init__(self) -> None:
-        vars(self)["values"] = values = tuple(self.values)
-        if self.name not in ATOMICS:
-            raise ValueError(f"an atomic operation is one of {ATOMICS}, not {self.name!r}")
-        dtype, name = type_of(self.place), f"atomic_{self.name}"
-        if not isinstance(self.place, Load) or space_of(self.place) not in ("global", "shared"):
-            raise TypeError(f"{name} needs an element of a kernel's array or of a shared one")
-        is_plain = self.name not in ("and", "or", "xor") and type(self.place.array) is Var
-        kinds, noun = ("iuf", "numbers") if is_plain else ("iu", "integers")
-        if not (isinstance(dtype, Scalar) and dtype.kind in kinds and dtype.itemsize >= 4):
-            raise TypeError(f"{name} needs an array of 32-bit or 64-bit {noun}, not of {dtype}")
-        count = 2 if self.name == "compare_exchange" else 1
-        if len(values) != count or any(type_of(value) is not dtype for value in values):
-            raise TypeError(f"{name} needs {count} values of {dtype}")
-        self._typed(dtype, node.WRITES)
-
-
-def root_of(place: Expr) -> Expr:
-    """What an element, member or lane is part of."""
-    while isinstance(place, Load | Member | Shuffle):
-        place = place.children[0]
-    return place
-
-
-def space_of(place: Expr) -> str:
-    """The kind of memory that holds something, or "" for a plain variable."""
-    return getattr(root_of(place).type, "space", "")

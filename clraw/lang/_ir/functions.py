@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, Self
 
 from clraw._core.dtypes import Vector, boolean, void
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Atomic, Call, LetIn, Load, Var, root_of, space_of
+from clraw.lang._ir.expressions import Call, LetIn, Load, Var
 from clraw.lang._ir.node import NOWHERE, Node, Where
+from clraw.lang._ir.places import Atomic, root_of, space_of
 from clraw.lang._ir.statements import (
     Allocate,
     Body,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
@@ -38,6 +39,16 @@ class Where(NamedTuple):
 
 
 NOWHERE = Where()
+
+
+@contextlib.contextmanager
+def shallow(where: Where) -> Iterator[None]:
+    """Passes recurse, as deep as a kernel's expressions and blocks nest."""
+    try:
+        yield
+    except RecursionError:
+        message = "an expression or an elif chain here is too long: split it, or write a loop"
+        raise where._error(message) from None
 
 
 class Node:

@@ -6,17 +6,9 @@ from dataclasses import dataclass
 
 from clraw._core.dtypes import DType, Scalar, Vector, boolean
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import (
-    Const,
-    Load,
-    Member,
-    Shuffle,
-    Var,
-    check_binding,
-    root_of,
-    space_of,
-)
+from clraw.lang._ir.expressions import Const, Load, Member, Shuffle, Var, check_binding
 from clraw.lang._ir.node import NOWHERE, Expr, Node, Statement, Where, type_of
+from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.types import Array, kind_of, same
 
 Body = tuple[Statement, ...]

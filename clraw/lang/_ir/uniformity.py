@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Atomic, Call, Id, LetIn, Var, root_of, space_of
+from clraw.lang._ir.expressions import Call, Id, LetIn, Var
 from clraw.lang._ir.functions import Kernel, Routine
 from clraw.lang._ir.node import Expr
+from clraw.lang._ir.places import Atomic, root_of, space_of
 from clraw.lang._ir.statements import (
     Barrier,
     Body,

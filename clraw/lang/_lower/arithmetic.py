@@ -22,12 +22,12 @@ from clraw.lang._ir.expressions import (
     Select,
     Var,
     constant,
-    root_of,
 )
 from clraw.lang._ir.functions import Routine
 from clraw.lang._ir.making import converted, is_repeatable, number_in
 from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS
+from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import CountedLoop, For, Let, Store
 from clraw.lang._ir.types import kind_of, scalar_in, with_kind
 from clraw.lang._library import floats, integers

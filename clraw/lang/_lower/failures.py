@@ -11,21 +11,11 @@ from typing import Any
 
 from clraw._core.dtypes import boolean, i32, i64, u32, void
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import (
-    Atomic,
-    Call,
-    Const,
-    Id,
-    Load,
-    Op,
-    Select,
-    Var,
-    root_of,
-    space_of,
-)
+from clraw.lang._ir.expressions import Call, Const, Id, Load, Op, Select, Var
 from clraw.lang._ir.functions import Function, Kernel, Routine
 from clraw.lang._ir.making import converted, negation, number_in, zero
 from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import Atomic, root_of, space_of
 from clraw.lang._ir.statements import (
     Allocate,
     Assert,

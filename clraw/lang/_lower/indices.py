@@ -6,19 +6,10 @@ from typing import Any
 
 from clraw._core.dtypes import Vector, i32, u32
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import (
-    Const,
-    Construct,
-    Extent,
-    Load,
-    Op,
-    Ramp,
-    Table,
-    Var,
-    space_of,
-)
+from clraw.lang._ir.expressions import Const, Construct, Extent, Load, Op, Ramp, Table, Var
 from clraw.lang._ir.making import converted, is_repeatable, lane, number_in, once
 from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import space_of
 from clraw.lang._ir.statements import Let, Store
 from clraw.lang._ir.types import Array, Image, is_narrow, kind_of, lanes_of
 from clraw.lang._lower.rewriter import Rewriter

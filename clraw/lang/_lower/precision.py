@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import Any
 
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Broadcast, Call, Const, Op, Var, root_of, space_of
+from clraw.lang._ir.expressions import Broadcast, Call, Const, Op, Var
 from clraw.lang._ir.functions import Function, Routine
 from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.statements import Let, Return, Store
 from clraw.lang._ir.types import kind_of
 from clraw.lang._lower.rewriter import Rewriter

@@ -11,7 +11,6 @@ from typing import Any
 from clraw._core.dtypes import DType, boolean
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
-    Atomic,
     Call,
     Const,
     LetIn,
@@ -25,6 +24,7 @@ from clraw.lang._ir.expressions import (
 )
 from clraw.lang._ir.making import negation, zero
 from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Break, Evaluate, If, Let, Return, Store, While
 from clraw.lang._lower.rewriter import Rewriter
 

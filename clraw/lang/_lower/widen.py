@@ -11,7 +11,6 @@ from clraw._core.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, 
 from clraw._core.errors import Unsupported
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
-    Atomic,
     Cast,
     Const,
     Construct,
@@ -30,6 +29,7 @@ from clraw.lang._ir.functions import Function, Kernel
 from clraw.lang._ir.making import converted, lane
 from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.operations import COMPARISONS, ROUNDINGS
+from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Evaluate, Let, Store
 from clraw.lang._ir.types import (
     Array,

@@ -8,7 +8,6 @@ from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32,
 from clraw._core.errors import Unsupported
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
-    Atomic,
     Broadcast,
     Cast,
     Construct,
@@ -18,10 +17,10 @@ from clraw.lang._ir.expressions import (
     Reinterpret,
     Table,
     Var,
-    space_of,
 )
 from clraw.lang._ir.making import converted
 from clraw.lang._ir.node import Expr
+from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered

@@ -10,7 +10,6 @@ from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32,
 from clraw._core.grid import in_three_axes
 from clraw._core.structs import OPENCL_NAMES
 from clraw.lang._ir.expressions import (
-    Atomic,
     Broadcast,
     Cast,
     Const,
@@ -23,9 +22,9 @@ from clraw.lang._ir.expressions import (
     Shuffle,
     Table,
     Var,
-    space_of,
 )
 from clraw.lang._ir.functions import Function
+from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered

@@ -22,11 +22,11 @@ from clraw.lang._ir.expressions import (
     Shuffle,
     Table,
     Var,
-    space_of,
 )
 from clraw.lang._ir.functions import Function, Routine
 from clraw.lang._ir.making import number_in
 from clraw.lang._ir.node import Expr
+from clraw.lang._ir.places import space_of
 from clraw.lang._ir.statements import Allocate, Body, CountedLoop, If, Let, Store
 from clraw.lang._ir.types import Array, member_types
 from clraw.lang._lower.target import F64, I64, Target

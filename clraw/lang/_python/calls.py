@@ -11,19 +11,11 @@ from typing import Any
 
 from clraw._core.dtypes import DType, Scalar, Vector, as_shape, boolean, f32, i32, vec
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import (
-    ATOMICS,
-    IDS,
-    Atomic,
-    Construct,
-    Id,
-    Op,
-    Reinterpret,
-    parts_of,
-)
+from clraw.lang._ir.expressions import IDS, Construct, Id, Op, Reinterpret, parts_of
 from clraw.lang._ir.making import once, zero
 from clraw.lang._ir.node import Expr, Where
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
+from clraw.lang._ir.places import ATOMICS, Atomic
 from clraw.lang._ir.statements import Barrier
 from clraw.lang._ir.types import Array, kind_of, like, scalar_in, value_type
 from clraw.lang._python import intrinsics

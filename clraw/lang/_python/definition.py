@@ -16,9 +16,10 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from clraw._core.dtypes import DType
+from clraw._core.errors import BuildError
 from clraw._core.signature import suggestion
 from clraw._core.values import describe
-from clraw.lang._ir.node import Where
+from clraw.lang._ir.node import Where, shallow
 
 _TEXT = "<kernel>"
 
@@ -180,7 +181,8 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
     text = textwrap.dedent(text)
     lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names}
     try:
-        statements = ast.parse(text, _TEXT).body
+        with shallow(Where(_TEXT, 1)):
+            statements = ast.parse(text, _TEXT).body
     except SyntaxError as error:
         place = Where(_TEXT, error.lineno or 0, error.offset or 0, (error.text or "").rstrip())
         raise place._error(error.msg) from None
@@ -204,9 +206,13 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
 def _run(statement: ast.stmt, lines: list[str], scope: dict[str, Any]) -> None:
     import __future__
 
+    module, postponed = ast.Module([statement], []), __future__.annotations.compiler_flag
     try:
-        module, postponed = ast.Module([statement], []), __future__.annotations.compiler_flag
-        exec(compile(module, _TEXT, "exec", postponed), scope)
+        with shallow(Where(_TEXT, statement.lineno)):
+            code = compile(module, _TEXT, "exec", postponed)
+        exec(code, scope)
+    except BuildError:
+        raise
     except Exception as error:
         line = getattr(error, "lineno", None) or statement.lineno
         place = Where(_TEXT, line, 0, lines[line - 1].rstrip())

@@ -10,9 +10,10 @@ from typing import Any
 from clraw._core.dtypes import DType, Vector, boolean, i32
 from clraw._core.formats import FORMATS
 from clraw.lang._ir import node as traits
-from clraw.lang._ir.expressions import Const, Load, Member, Ramp, Shuffle, Var, root_of
+from clraw.lang._ir.expressions import Const, Load, Member, Ramp, Shuffle, Var
 from clraw.lang._ir.making import is_repeatable, zero
 from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import (
     Allocate,
     Assert,
