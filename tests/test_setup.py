@@ -71,6 +71,7 @@ class Machine:
         self.command("apt-get", APT_GET)
         self.command("sudo", 'echo "CALL sudo"; exec "$@"')
         self.command("id", "echo 0")
+        self.command("glslangValidator", "true")
 
         (self.modules / "sitecustomize.py").write_text(SITECUSTOMIZE)
         for name in "pip", "pytest":
@@ -161,6 +162,14 @@ def test_with_no_way_to_install_the_packages_are_named(machine, command):
     assert f"no {command}" in output
     assert " ".join(OPENCL) in output
     assert "CALL" not in output
+
+
+def test_the_tests_install_the_shader_validator_or_go_on_without_it(machine):
+    (machine.bin / "glslangValidator").unlink()
+    assert installs(machine.run("demo")) == []
+    assert installs(machine.run("test")) == [["glslang-tools"]]
+    (machine.bin / "apt-get").unlink()
+    assert machine.run("test").endswith("will not be validated\nCALL pytest []\n")
 
 
 def test_a_driver_hidden_by_a_setting_is_explained(machine):
