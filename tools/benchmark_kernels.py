@@ -127,18 +127,23 @@ def kernels(args: argparse.Namespace) -> None:
 def race_launches(ctx: Context, rounds: int) -> None:
     x, y = ctx.buffer(np.ones(ITEMS, f32)), ctx.zeros(ITEMS, f32)
 
-    def burst(launch: Any) -> None:
+    def kept(kernel: Any) -> None:
+        launch = kernel.over(ITEMS)
         for a in SCALARS:
             launch(y, x, a)
         ctx.finish()
 
-    routes = {
-        "launch by hand": functools.partial(burst, by_hand(ctx, "saxpy").over(ITEMS, ITEMS)),
-        "launch in Python": functools.partial(burst, saxpy.over(ITEMS)),
-    }
-    seconds = race(routes, rounds)
-    np.testing.assert_array_equal(y.numpy(), 2 * sum(SCALARS) * (rounds + 1))
-    report(title(ctx), seconds, "µs", 1e6 / BURST, **{"launch in Python": 1.10})
+    def spelt_out(kernel: Any) -> None:
+        for a in SCALARS:
+            kernel.over(ITEMS)(y, x, a)
+        ctx.finish()
+
+    both = {"by hand": by_hand(ctx, "saxpy"), "in Python": saxpy}
+    for route in (kept, spelt_out):
+        name = route.__name__
+        routes = {f"{name} {key}": functools.partial(route, it) for key, it in both.items()}
+        report(title(ctx), race(routes, rounds), "µs", 1e6 / BURST, **{f"{name} in Python": 1.10})
+    np.testing.assert_array_equal(y.numpy(), 4 * sum(SCALARS) * (rounds + 1))
 
 
 def launches(args: argparse.Namespace) -> None:

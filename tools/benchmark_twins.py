@@ -45,6 +45,7 @@ BY_HAND = {
             y[i] += a * x[i];
         }""",
         """
+        layout(local_size_x = 256) in;
         layout(std430, binding = 0) buffer Y { float y[]; };
         layout(std430, binding = 1) readonly buffer X { float x[]; };
         layout(location = 2) uniform float a;
