@@ -11,6 +11,7 @@ from clraw._core.conversion import contents_of, is_one_record
 from clraw._core.dtypes import (
     Block,
     DType,
+    Matrix,
     Record,
     Scalar,
     boolean,
@@ -75,7 +76,10 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
             _check_access(param, value._view.readonly)
         return value
     layout = param.layout or param.dtype
-    if param.space == "UNIFORM" and param.layout and _is_only_member(value, param.layout):
+    takes_value = param.space == "UNIFORM" or (
+        isinstance(param.dtype, Matrix) and not param.writable
+    )
+    if takes_value and param.layout and _is_only_member(value, param.layout):
         value = {param.layout.fields[0].name: value}
     if is_one_record(value) and isinstance(layout, Record) and not param.writable:
         return contents_of(value, layout)

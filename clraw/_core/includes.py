@@ -43,35 +43,52 @@ def expand(
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     prelude: File | None = None,
+    flagged: Iterable[str] = (),
+    literal_bits: int = 64,
 ) -> Source:
-    """The text with its defines and includes. It starts at `first_line` of the file `name`."""
+    """The text with its defines and includes. It starts at `first_line` of the file `name`.
+
+    The driver defines the macros in `flagged` itself, and its plain integers have `literal_bits`.
+    """
     if "\0" in text:
         line = first_line + text.count("\n", 0, text.index("\0"))
         raise refusal(name, line, "the source holds a NUL character")
     if len(text) > MAX_NBYTES:
         raise refusal(name, 0, _TOO_LARGE)
-    definitions = "".join(_definition(*item) for item in (defines or {}).items())
-    files = File("<defines>", definitions), prelude, File(name, clean(text), first_line)
-    steps = [step for file in files if file for step in cut(file)]
-    expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs])
+    if not isinstance(defines, Mapping | None):
+        raise TypeError(f"defines are a mapping, such as {{'SIZE': 4}}, got {defines!r}")
+    definitions = "".join(_definition(*item, literal_bits) for item in (defines or {}).items())
+    steps = [*cut(File("<defines>", definitions)), *cut(File(name, clean(text), first_line))]
+    if prelude:
+        steps = _with_prelude(steps, list(cut(prelude)))
+    expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs], flagged)
     pieces = list(expansion.run(steps, name, directory or ""))
     return Source.join(name, expansion.version + pieces)
 
 
-def _definition(name: str, value: Any) -> str:
+def _with_prelude(steps: list[Step], prelude: list[Step]) -> list[Step]:
+    """It comes first, where no macro can garble it, and again after the one flag that it reads."""
+    joined = list(prelude)
+    for step in steps:
+        is_flag = step.kind in ("flag", "define") and step.argument == "CL_ARGS_WORKAROUND"
+        joined += [step, *prelude] if is_flag else [step]
+    return joined
+
+
+def _definition(name: str, value: Any, bits: int) -> str:
     if not isinstance(name, str):
         raise TypeError(f"the name of a define must be a str, got {name!r}")
     if not re.fullmatch(r"(?a)(?!defined\b)[A-Za-z_]\w*(\([\w ,.]*\))?", name):
         raise ValueError(f"define {name!r} needs a name such as 'SIZE' or 'SQR(x)'")
     if value is None:
         return f"#define {name}\n"
-    body = value if isinstance(value, str) else _literal(name, value)
+    body = value if isinstance(value, str) else _literal(name, value, bits)
     if re.search(r"[\0\r\n]|(\\|\?\?/)\s*$", body) or blank_comments(body + "\n")[-1] != "\n":
         raise ValueError(f"define {name!r} needs a value that ends on its own line, got {body!r}")
     return clean(f"#define {name} " + body)
 
 
-def _literal(name: str, value: Any) -> str:
+def _literal(name: str, value: Any, bits: int) -> str:
     is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
     number = value.item() if is_numpy_scalar else value
     # NumPy's times pass for integers.
@@ -79,9 +96,9 @@ def _literal(name: str, value: Any) -> str:
         hint = "write a type's name as a str, such as 'float'"
         raise TypeError(f"define {name!r} needs a str, a number or None ({hint}), got {value!r}")
     if isinstance(number, numbers.Integral):
-        if not -(1 << 63) <= int(number) < 1 << 64:
-            raise ValueError(f"define {name!r} needs an integer that fits 64 bits")
-        text = str(int(number)) + ("u" if int(number) >= 1 << 63 else "")
+        if not -(1 << bits - 1) <= int(number) < 1 << bits:
+            raise ValueError(f"define {name!r} needs an integer that fits {bits} bits, or a str")
+        text = str(int(number)) + ("u" if int(number) >= 1 << bits - 1 else "")
     elif not math.isfinite(number):
         return f"({0.0 if math.isnan(number) else math.copysign(1, number)}f / 0.0f)"
     elif float(number) != number:
@@ -142,10 +159,11 @@ class _Unit(NamedTuple):
 class _Guards:
     """Which guards are defined whatever the conditions come to, so that their blocks can go."""
 
-    def __init__(self) -> None:
+    def __init__(self, flagged: Iterable[str]) -> None:
         self._defined: dict[str, None] = {}  # in order, to forget what a branch added
         self._undefined: set[str] = set()
-        self._owners: dict[str, object] = {}  # the only block that defines a macro, else None
+        # The only block that defines a macro, else None.
+        self._owners: dict[str, object] = dict.fromkeys(flagged)
         self._branches: list[int | None] = []  # len(_defined) at each open #if
         self.conditions = 0  # the open branches that may be false
 
@@ -181,10 +199,10 @@ class _Guards:
 class _Expansion:
     """One walk through a main text and the files that it includes."""
 
-    def __init__(self, include_dirs: list[str]) -> None:
+    def __init__(self, include_dirs: list[str], flagged: Iterable[str]) -> None:
         self.version: list[Piece] = []  # kept apart: GLSL ES allows nothing before it
         self._include_dirs = include_dirs
-        self._guards = _Guards()
+        self._guards = _Guards(flagged)
         self._numbers: dict[str, int] = {}
         self._units: dict[str, _Unit] = {}
         self._found: dict[tuple[str, str], _Unit | BuildError | str] = {}

@@ -32,7 +32,7 @@ _SUFFIXES: dict[str, Language] = {
     ".glsl": "glsl",
 }
 _PORTABLE = File("<prelude>", "#include <clraw/portable.h>\n")
-_MARKER = r"(?m)^[ \t]*(//) end of kernel (\S+)[ \t\r]*$\n?"
+_MARKER = r"(?m)^[ \t]*(//)[^\S\n]*end of kernel[^\S\n]+(\S+).*\n?"
 
 
 class Part(NamedTuple):
@@ -72,17 +72,20 @@ def from_text(
     """If `name` is a file's, its includes are looked for beside it."""
     if not isinstance(text, str):
         raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
+    options = checked_options(options)
     expanded = functools.partial(
         expand,
         name=name,
         directory=os.path.dirname(name),
         defines=defines,
-        include_dirs=folder_names(include_dirs),
+        include_dirs=[*folder_names(include_dirs), *_flag_values(options, "-I")],
         prelude=_PORTABLE if name.lower().endswith(".gpu") else None,
+        flagged=[value.partition("=")[0] for value in _flag_values(options, "-D")],
+        literal_bits=32 if language == "glsl" else 64,
     )
     pieces = split_kernels(text, name) if language == "glsl" else [("", 1, text)]
     parts = (Part(expanded(piece, first_line=line), kernel) for kernel, line, piece in pieces)
-    return Recipe(name, language, tuple(parts), checked_options(options))
+    return Recipe(name, language, tuple(parts), options)
 
 
 def from_file(
@@ -121,6 +124,10 @@ def checked_options(options: str) -> str:
     return options
 
 
+def _flag_values(options: str, flag: str) -> list[str]:
+    return [it.strip('"') for it in re.findall(rf'(?<!\S){flag}\s*("[^"]*"|\S+)', options)]
+
+
 def name_of(path: Location) -> str:
     """A path as text. What `importlib.resources` gives for a zipped package is not a PathLike."""
     return str(path) if hasattr(path, "iterdir") else os.fsdecode(path)
@@ -129,7 +136,7 @@ def name_of(path: Location) -> str:
 def folder_names(folders: Folders) -> list[str]:
     given: Any = folders
     is_one = isinstance(given, str | bytes | os.PathLike) or hasattr(given, "iterdir")
-    return [name_of(folder) for folder in ([given] if is_one else given)]
+    return [name_of(folder) for folder in ([given] if is_one else given or ())]
 
 
 def split_kernels(text: str, name: str = "<source>") -> list[tuple[str, int, str]]:

@@ -129,7 +129,8 @@ _KINDS = r"""(?x)\s*(?:
       include\b \s* (?P<include>.*)
     | (?:ifndef\s | if\s*!\s*defined\b) [\s(]* (?P<ifndef>\w+) [\s)]*$
     | (?P<if>if|ifdef|ifndef)\b | (?P<else>else|elif(?:n?def)?)\b | (?P<endif>endif)\b
-    | define\s+ (?P<flag>\w+) (?:\s+1)?$ | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
+    | define\s+ (?P<flag>\w+) (?:\s+ (?:1|(?P=flag)))?$
+    | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
     | pragma\s+ (?P<once>once)$ | (?P<version>version)\b
     | (?P<dropped> line\b | \d | extension\s+ GL_(?:GOOGLE_include_directive
         | GOOGLE_cpp_style_line_directive | ARB_shading_language_include)\b ))"""

@@ -114,6 +114,8 @@ def _param(
     space: str, name: str, declared: Declaration | None, active: Active | None, device: Device
 ) -> Param:
     text = _text(declared) if declared else f"{space.lower()} {name}"
+    if declared and name != declared.name:
+        text += f" as {name}"  # one element of an array of blocks, images or samplers
     # One in an #if that may be false need not be given, unless the program turns out to use it.
     is_doubtful = not active and not (declared and declared.is_certain)
     param = Param(name, "value", declaration=text, optional=is_doubtful, space=space)

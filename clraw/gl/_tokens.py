@@ -18,13 +18,17 @@ QUALIFIERS = {
 LOCAL_SIZE = "local_size_"
 
 _CONTINUATION = re.compile(r"(\\\r?\n)")
-_TOKEN = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\w+|&&|\|\||\r(?!\n)|\n|\S", re.DOTALL)
+_TOKEN = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\w+|<<|>>|&&|\|\||\r(?!\n)|\n|\S", re.DOTALL)
 _INTEGER = re.compile(r"(?:0x([0-9a-f]{1,16})|(0[0-7]{0,22})|([1-9][0-9]{0,19}))u?", re.IGNORECASE)
 _TEST = re.compile(r"(! )?(?:defined (\w+)|defined \( (\w+) \)|(\w+))")
 _CONDITION_STARTS = {"ifdef": ["defined"], "ifndef": ["!", "defined"], "else": ["1"]}
 _DRIVER_PREFIXES = ("GL_", "__")
 _MAX_MACRO_DEPTH = _MAX_TERMS = 32
 _OPERATORS: tuple[dict[str, Callable[[int, int], int | None]], ...] = (
+    {
+        "<<": lambda a, b: (a << b) % 2**32 if 0 <= b < 32 else None,
+        ">>": lambda a, b: a >> b if 0 <= b < 32 else None,
+    },
     {"+": int.__add__, "-": int.__sub__},
     {"*": lambda a, b: a * b % 2**32, "/": lambda a, b: a // b if a >= 0 < b else None},
 )
@@ -99,7 +103,7 @@ def statements(tokens: list[Token]) -> Iterator[tuple[list[Token], str]]:
 
 
 def operation(terms: Sequence[Token]) -> tuple[Callable[..., int | None], list[list[Token]]]:
-    """The last step of an expression of `+ - * /` and brackets, and the operands of that step."""
+    """The last step of an expression of `<< >> + - * /` and brackets, and its operands."""
     if len(terms) == 1 and 0 < len(terms[0].inside) < _MAX_TERMS:
         return int, [inside for inside, _ in statements(list(terms[0].inside))][:1] or [[]]
     for level in _OPERATORS if len(terms) < _MAX_TERMS else ():

@@ -41,7 +41,8 @@ def test_a_sampler(cl_ctx, module):
 @pytest.mark.parametrize(
     ("start", "defines"),
     [
-        ("", {"CL_ARGS_WORKAROUND": None}),
+        ("", {"CL_ARGS_WORKAROUND": None, "w": 640, "bits": 8}),  # names that the prelude uses
+        ("#define CL_ARGS_WORKAROUND", {}),
         ("#define CL_ARGS_WORKAROUND\n#include <clraw/portable.h>", {}),
     ],
 )

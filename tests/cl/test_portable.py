@@ -16,6 +16,7 @@ EXAMPLE = ROOT / "examples" / "warp_blend"
 PLACES = ["global_id", "local_id", "group_id", "global_size", "local_size", "num_groups"]
 INTEGERS = ["int32_t", "uint32_t", "int64_t", "uint64_t"]
 SCALARS = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double"]
+SCALARS += ["longlong", "ulonglong"]
 VECTORS = [(scalar, lanes) for scalar in SCALARS for lanes in (2, 3, 4)]
 
 
@@ -42,6 +43,7 @@ VALUES = {
     "clamp_vs(make_uint3(0, 0, four), 1u, 9u).z": 4,
     "clamp_vs(four, 5, 6)": 5,
     "entry(primes, 2)": 5,
+    "twice(four)": 8,
 }
 ATOMICS = """
 __global__ void atomics_T(global_mem T *out, T unit) {
@@ -71,6 +73,7 @@ SOURCE = f"""{PRELUDE}
 __constant__ int primes[3] = {{2, 3, 5}};
 static __device__ __forceinline__ int entry(constant_mem int *table, int i) {{ return table[i]; }}
 __host__ __device__ int mirrored(local_mem const int *tile, int i) {{ return tile[7 - i]; }}
+__device__ __noinline__ int twice(int i) {{ return 2 * i; }}
 
 __global__ void places(global_mem uint32_t *__restrict__ out) {{
     uint32_t row = get_global_id_z() * get_global_size_y() + get_global_id_y();

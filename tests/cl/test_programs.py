@@ -146,3 +146,12 @@ def test_spirv_never_reaches_a_driver_without_it(cl_ctx, tmp_path, monkeypatch):
     (tmp_path / "a.spv").write_bytes(b"\x03\x02\x23\x07" + bytes(16))
     with pytest.raises(clraw.Unsupported, match="SPIR-V"):
         cl_ctx.load(tmp_path / "a.spv")
+
+
+def test_flags_in_options_bear_on_includes(cl_ctx, tmp_path):
+    (tmp_path / "shut.h").write_text('#ifndef SHUT\n#define SHUT\n#include "seven.h"\n#endif')
+    (tmp_path / "seven.h").write_text("#pragma once\n#define SEVEN 7")
+    text = '#include "shut.h"\n#include "seven.h"\nkernel void k(global int *y) { *y = SEVEN; }'
+    y = cl_ctx.zeros(1, "int32")
+    cl_ctx.build(text, options=f"-DSHUT=1 -I {tmp_path}").k.over(1)(y)
+    assert y.tolist() == [7]

@@ -66,6 +66,17 @@ def test_a_typo_in_a_header_names_its_file_line_and_text(ctx, files):
     assert "tpyo" in caught.value.log
 
 
+def test_a_define_too_large_to_be_signed_keeps_its_value(ctx, files):
+    assert (
+        stored(
+            ctx.load(
+                files.kernel("MASK > 0u && MASK >> 29 == 7u ? 7 : 0"), defines={"MASK": 0xFFFFFFFF}
+            )
+        )
+        == 7
+    )
+
+
 def test_a_define_is_text_and_never_a_flag(ctx, files):
     defines = {"SUM": "1 +  2 -D -I", "D": 10, "I": 20, "NOTE": '1 /* "quoted" -w */'}
     assert stored(ctx.build(files.text("(SUM) * NOTE"), defines=defines)) == -27

@@ -18,6 +18,7 @@ GUARDS = {
     "once": "#pragma once\n{body}\n",
     "ifndef": "// licence\n#ifndef {name}\n#define {name}\n{body}\n#endif // {name}\n",
     "defined": "#if !defined({name})\n#define {name} 1\n{body}\n#endif\n",
+    "itself": "#ifndef {name}\n#define {name} {name}\n{body}\n#endif\n",
     "both": "#ifndef {name}\n#define {name}\n#ifdef MSC\n#pragma once\n#endif\n{body}\n#endif\n",
 }
 
@@ -93,6 +94,16 @@ def test_a_value_that_would_not_arrive_intact_is_refused(value):
 def test_a_value_of_another_type_is_refused(value):
     with pytest.raises(TypeError, match="'T'"):
         expand("", defines={"T": value})
+
+
+def test_defines_as_a_list_are_refused():
+    with pytest.raises(TypeError, match="mapping"):
+        expand("", defines=["SIZE=4"])
+
+
+def test_an_integer_too_large_for_the_language_is_refused():
+    with pytest.raises(ValueError, match="fits 32 bits"):
+        expand("", defines={"SIZE": 2**32}, literal_bits=32)
 
 
 @pytest.mark.parametrize("name", ["", "1A", "A B", "A=1", "A\n", "F(x", "é", "defined", 3])

@@ -128,3 +128,10 @@ def test_an_array_of_counters_in_a_host_array(gl_ctx):
     counts = np.zeros(2, np.uint32)
     shader(gl_ctx, counters, "atomicCounterIncrement(bins[1]);").over(5)(bins=counts)
     assert counts.tolist() == [0, 5]
+
+
+@pytest.mark.parametrize("storage", ["uniform", "readonly buffer"])
+def test_a_block_of_one_matrix_takes_it_by_rows(gl_ctx, storage):
+    block = f"layout(std140) {storage} View {{ mat4 view; }};"
+    rows = np.arange(16, dtype="float32").reshape(4, 4)
+    assert evaluate(gl_ctx, block, ["view[3][0]"], view=rows) == [rows[0, 3]]

@@ -140,7 +140,8 @@ def test_structs_and_arrays_of_blocks():
         ("#define N 9 - 2 - 2 * 3", 1),
         ("const int R = 3; | #define N (2 * (R + 1) / 3)", 2),
         ("#define N 4 / 0", None),
-        ("#define N 1 << 2 + 1", None),
+        ("#define N 1 << 2 + 1", 8),
+        ("#define N 9 % 5", None),
         ("#define N 2 * 7 % 4", None),
         ("const int N = max(1, 2) + 1;", None),
         ("#define N N", None),
@@ -201,6 +202,13 @@ def test_first_statement(marked):
 def test_split_kernels():
     text = "a;\n// end of kernel one\r\nb;\n\n  // end of kernel two\n\n/* done */ // done"
     assert split_kernels(text) == [("one", 1, "a;\n"), ("two", 3, "b;\n\n")]
+
+
+@pytest.mark.parametrize(
+    "line", ["//end of kernel k", "// end of kernel k (café)", "//\xa0end of kernel\tk\xa0"]
+)
+def test_a_marker_as_people_type_it(line):
+    assert split_kernels(f"a;\n{line}\n") == [("k", 1, "a;\n")]
 
 
 @pytest.mark.parametrize("text", ["", "a;", "/*\n// end of kernel a\n*/", "a; // end of kernel a"])

@@ -213,3 +213,8 @@ def test_a_matrix_alone_in_a_uniform_block_is_not_transposed(gl_ctx, form):
     view = as_form(form, np.arange(16, dtype=np.float32).reshape(4, 4))
     block = "layout(std140) uniform Camera { mat4 view; };"
     assert evaluate(gl_ctx, block, cells("view", 4, 4), view=view) == list(range(16))
+
+
+def test_an_array_keeps_its_declared_length_when_its_end_is_unused(gl_ctx):
+    declaration = "#define N (1 << 1)\nuniform float weights[N * 2];"
+    assert evaluate(gl_ctx, declaration, ["weights[1]"], weights=[1, 2, 3, 4]) == [2]

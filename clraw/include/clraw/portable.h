@@ -1,7 +1,7 @@
 /* The portable dialect: one kernel file that compiles as OpenCL C 1.2 and as CUDA.
  *
- * qualifiers  __global__ __device__ __host__ __forceinline__ __shared__ __constant__ __restrict__,
- *             and global_mem, local_mem and constant_mem for what a pointer points to
+ * qualifiers  __global__ __device__ __host__ __forceinline__ __noinline__ __shared__ __constant__
+ *             __restrict__, and global_mem, local_mem and constant_mem for what a pointer points to
  * places      get_global_id_x() get_local_id_x() get_group_id_x() get_global_size_x()
  *             get_local_size_x() get_num_groups_x(), and the same with y and z; all unsigned
  * types       int8_t to uint64_t, uchar ushort uint ulong, color_t (a uint4), vectors of 2 to 4
@@ -17,7 +17,7 @@
  * after this. CUDA has its make_* built in, so there only a macro can replace one of them.
  */
 
-// Outside the guard: a .gpu file has this header already when it defines the flag and includes it.
+// Outside the guard: a .gpu file has this header already when it defines the flag.
 #if defined(CL_ARGS_WORKAROUND) && !defined(GPU_CL_ARGS_WORKAROUND)
 #define GPU_CL_ARGS_WORKAROUND
 #endif

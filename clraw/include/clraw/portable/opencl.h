@@ -4,6 +4,7 @@
 #undef __device__
 #undef __host__
 #undef __forceinline__
+#undef __noinline__
 #undef __shared__
 #undef __constant__
 #undef __syncthreads
@@ -11,6 +12,7 @@
 #define __device__
 #define __host__
 #define __forceinline__ __attribute__((always_inline))
+#define __noinline__ __attribute__((noinline))
 #define __shared__ __local
 #define __constant__ __constant
 #define __syncthreads() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
@@ -30,6 +32,12 @@ typedef int int32_t;
 typedef uint uint32_t;
 typedef long int64_t;
 typedef ulong uint64_t;
+typedef long2 longlong2;
+typedef long3 longlong3;
+typedef long4 longlong4;
+typedef ulong2 ulonglong2;
+typedef ulong3 ulonglong3;
+typedef ulong4 ulonglong4;
 
 #define CLRAW_INLINE static inline __attribute__((unused))
 #define CLRAW_OVERLOAD CLRAW_INLINE __attribute__((overloadable))
@@ -237,6 +245,24 @@ CLRAW_MAKE3(ulong3, unsigned long)
 #endif
 #ifndef make_ulong4
 CLRAW_MAKE4(ulong4, unsigned long)
+#endif
+#ifndef make_longlong2
+CLRAW_MAKE2(longlong2, long)
+#endif
+#ifndef make_longlong3
+CLRAW_MAKE3(longlong3, long)
+#endif
+#ifndef make_longlong4
+CLRAW_MAKE4(longlong4, long)
+#endif
+#ifndef make_ulonglong2
+CLRAW_MAKE2(ulonglong2, unsigned long)
+#endif
+#ifndef make_ulonglong3
+CLRAW_MAKE3(ulonglong3, unsigned long)
+#endif
+#ifndef make_ulonglong4
+CLRAW_MAKE4(ulonglong4, unsigned long)
 #endif
 #ifndef make_float2
 CLRAW_MAKE2(float2, float)
