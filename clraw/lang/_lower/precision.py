@@ -1,0 +1,126 @@
+"""Keeps a GLSL compiler from regrouping float arithmetic, which would undo a compensated sum.
+
+Only what goes into a `precise` variable is safe from it, so other results pass through one. That
+also forbids fusing `a * b + c`, which is therefore done here, wherever a C compiler may do it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clraw.lang._ir import node
+from clraw.lang._ir.expressions import Broadcast, Call, Const, Op, Var, root_of, space_of
+from clraw.lang._ir.functions import Function, Routine
+from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.statements import Let, Return, Store
+from clraw.lang._ir.types import kind_of
+from clraw.lang._lower.rewriter import Rewriter
+from clraw.lang._lower.target import Target
+
+_COMPARISONS = {
+    "<": "is_less",
+    "<=": "is_at_most",
+    ">": "is_greater",
+    ">=": "is_at_least",
+    "==": "is_equal",
+    "!=": "differs",
+}
+
+
+class Precision(Rewriter):
+    wanted = node.ROUNDS
+
+    def __init__(self, target: Target, fuse: bool) -> None:
+        super().__init__()
+        self._fuse, self._guards_comparisons = fuse, target.is_device or not fuse
+        self._comparisons: dict[object, Function] = {}
+        self._params: set[Var] = set()
+        self.precise: set[Expr] = set()
+
+    def rewrite(self, routine: Routine) -> Any:
+        self._params.update(routine.params)
+        # glslang never ends if it follows a precise number round a cycle through a call's struct.
+        for it in routine._nodes if routine._traits & node.ROUNDS else ():
+            if isinstance(it, Let | Store) and it._traits & node.CALLS:
+                root = it.var if isinstance(it, Let) else root_of(it.place)
+                if kind_of(it.value.type) == "-" and not space_of(root):
+                    self.precise.add(root)
+        return super().rewrite(routine)
+
+    def _fused(self, value: Expr) -> Expr:
+        if not value._traits & node.ROUNDS:
+            return value
+        if isinstance(value, Call):
+            return Call(self.routine(value.function), tuple(map(self._fused, value.args)))
+        value = value._map(self._fused)
+        if self._is_guarded(value):
+            return self._comparison(value)
+        if not (self._fuse and _is(value, "+", "-") and _rounds(value)):
+            return value
+        left, right = value.children
+        sign = (lambda it: it) if _is(value, "+") else lambda it: Op("neg", it)
+        if _is(right, "*"):
+            return Op("_fma", sign(right.args[0]), right.args[1], left)
+        return Op("_fma", *left.args, sign(right)) if _is(left, "*") else value
+
+    def _held(self, value: Expr, before: list[Statement]) -> Expr:
+        before.append(self._Let(Let(var := Var("value", value.type), value)))
+        return var
+
+    def _Let(self, let: Let) -> Statement:
+        if _operations(let.value):
+            self.precise.add(let.var)
+        return Let(let.var, self._fused(let.value))
+
+    def _Store(self, store: Store) -> Any:
+        root = root_of(store.place)
+        if space_of(root) or root in self._params:
+            return self._result(store)
+        if _operations(store.value):
+            self.precise.add(root)
+        return Store(self.visit(store.place), self._fused(store.value))
+
+    def _result(self, statement: Any) -> list[Statement]:
+        before: list[Statement] = []
+        if self._is_at_risk(statement.value):
+            statement = statement._with(value=self._held(statement.value, before))
+        return [*before, statement._map(self.visit)]
+
+    _Return = _result
+
+    def _is_at_risk(self, value: Expr) -> bool:
+        """One operation on variables can only be done one way, and so can a fused pair."""
+        operations = _operations(value)
+        if any(isinstance(arg, Const | Broadcast) for it in operations for arg in it.args):
+            return True
+        is_pair = sorted(it.name for it in operations) in (["*", "+"], ["*", "-"])
+        return len(operations) > 1 and not (self._fuse and is_pair and _is(value, "+", "-"))
+
+    def _Op(self, op: Op) -> Expr:
+        return self._fused(op) if self._is_guarded(op) else op._map(self.visit)
+
+    def _is_guarded(self, value: Any) -> bool:
+        is_comparison = _is(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
+        return is_comparison and self._guards_comparisons
+
+    def _comparison(self, op: Any) -> Expr:
+        """Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN."""
+        key = op.name, op.args[0].type
+        if key not in self._comparisons:
+            params, holds = (Var("a", key[1]), Var("b", key[1])), Var("holds", op.type)
+            body = Let(holds, Op(op.name, *params)), Return(holds)
+            self._comparisons[key] = Function(_COMPARISONS[op.name], params, body, op.type)
+            self.precise.add(holds)
+        return Call(self._comparisons[key], op.args)
+
+
+def _is(value: Any, *names: str) -> bool:
+    return isinstance(value, Op) and value.name in names
+
+
+def _rounds(value: Any) -> bool:
+    return _is(value, "+", "-", "*", "/") and kind_of(value.type) == "f"
+
+
+def _operations(value: Expr) -> list[Op]:
+    return list(filter(_rounds, value.walk())) if value._traits & node.ROUNDS else []
