@@ -50,6 +50,19 @@ def test_a_remainder_is_exact_however_large_the_quotient(ctx, name):
     check(ctx, ["a % b"], {"a": a.astype(DTYPES[name]), "b": b.astype(DTYPES[name])})
 
 
+@pytest.mark.parametrize("name", ["f32", "f64"])
+def test_a_quotient_that_rounds_to_a_half_is_floored_as_numpy_does(ctx, name):
+    require(ctx, name)
+    dtype, random = DTYPES[name], np.random.default_rng(1)
+    a, b = random.choice([-1, 1], (2, 4000)) * random.uniform(1, 2, (2, 4000))
+    columns = {"a": (a * 2.0 ** (np.finfo(dtype).nmant - 1)).astype(dtype), "b": b.astype(dtype)}
+    division = "(a - np.fmod(a, b)) / b"
+    got = on_device(ctx, {"a // b": dtype, division: dtype}, columns)
+    is_exact = got[division] == in_numpy(division, columns)  # a GPU's `/` may be rougher
+    assert np.any(got[division][is_exact] % 1 == 0.5)
+    np.testing.assert_array_equal(got["a // b"][is_exact], in_numpy("a // b", columns)[is_exact])
+
+
 @pytest.mark.parametrize(
     "expression", ["a < 1 and b < 1", "a if a < b else b", "a + b >= 0", "not a < b"]
 )

@@ -86,7 +86,10 @@ def float_floor_div(a: Any, b: Any) -> Any:
     if b == 0:
         return a / b
     rest = math.fmod(a, b)
-    quotient = round((a - rest) / b)
+    near = (a - rest) / b
     if rest != 0 and (rest < 0) != (b < 0):
-        quotient -= 1
+        near -= 1
+    quotient = math.floor(near)
+    if near - quotient > 0.5:  # NumPy sends a tie down
+        quotient += 1
     return math.copysign(0.0, math.copysign(1.0, a) * b) if quotient == 0 else quotient
