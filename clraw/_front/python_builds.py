@@ -149,6 +149,6 @@ def _target_for(context: Any) -> Target:
         frozenset(has),
         device.name,
         is_device=True,
-        is_mesa="Mesa" in device.version,
+        is_nvidia="NVIDIA" in device.vendor,
         most_turns=_LLVMPIPE_TURNS if "llvmpipe" in device.name else 0,
     )

@@ -64,7 +64,7 @@ def test_a_quotient_that_rounds_to_a_half_is_floored_as_numpy_does(ctx, name):
 
 
 @pytest.mark.parametrize(
-    "expression", ["a < 1 and b < 1", "a if a < b else b", "a + b >= 0", "not a < b"]
+    "expression", ["a < 1 and b < 1", "a if a < b else b", "a + b >= 0", "a - b != 0", "not a < b"]
 )
 def test_a_comparison_with_nan_is_not_optimised_away(ctx, expression):
     # Each in a kernel of its own, since a compiler rewrites only what is used once.
@@ -88,6 +88,19 @@ def test_casts_from_floats(ctx):
     casts = [f"{to}({it})" for it in columns for to in names + INTEGERS[::2] if has(ctx, to)]
     casts += [f"{to}(abs({it}) * 2)" for it in columns for to in INTEGERS[1::2] if has(ctx, to)]
     check(ctx, [*casts, "u32(abs(of_f32) * 3e7)", "u8(of_f32)", "f16(of_f32 * 1000)"], columns)
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_casts_from_floats_past_32_bits(ctx, lanes):
+    require(ctx, "i64", "f64")
+    values = [2.0**31, -(2.0**31) - 1024, 2.0**32, 1e15, -1e18, 4e18]
+    columns = {"a": np.float32(values), "b": np.float64(values)}
+    check(
+        ctx,
+        ["a.astype(i64)", "b.astype(i64)", *(f"abs({it} * 4).astype(u64)" for it in "ab")],
+        columns,
+        lanes,
+    )
 
 
 def test_every_half_is_read_and_rounded_to(ctx):

@@ -51,6 +51,7 @@ def test_casts_from_integers(ctx, lanes):
 def test_a_widened_integer_keeps_its_sign(ctx):
     require(ctx, "i64")
     tests = ["i64(a) < 0", "i64(a) // 7", "abs(i64(a))", "u64(a) > 5", "i64(u32(a)) < 9"]
+    tests += [f"{to}({it})" for to in ("f32", "f64", "u64") for it in ("a", "u32(a)")]
     check(ctx, tests, {"a": edges("i32")})
 
 

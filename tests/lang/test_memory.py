@@ -210,7 +210,7 @@ def test_a_local_array_starts_at_zero_in_every_turn(ctx):
     assert out.tolist() == [6, 6, 6]
 
 
-@pytest.mark.parametrize("name", ["i32", "u32", "f32", "i64", "f64"])
+@pytest.mark.parametrize("name", ["i32", "u32", "f32", "i64", "u64", "f64"])
 def test_atomics(ctx, name):
     dtype, count = DTYPES[name], 500
     require(ctx, name)
@@ -229,7 +229,7 @@ def test_atomics(ctx, name):
         tickets[1, i] = clraw.atomic_exchange(a, 4, i)
         tickets[2, i] = clraw.atomic_compare_exchange(a, 5, 9, i + 10) == 9
         if dtype.kind != "f":
-            clraw.atomic_and(a, 6, ~(1 << i % 4))
+            clraw.atomic_and(a, 6, 255 ^ 1 << i % 4)
             clraw.atomic_or(a, 7, 1 << i % 4)
             clraw.atomic_xor(a, 8, i + 1)
 

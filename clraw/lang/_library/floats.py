@@ -25,6 +25,12 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 @function
+def compared(name: Any, a: Any, b: Any) -> Any:
+    """NVIDIA's GL makes `x >= -y` of `x + y >= 0`, which then holds for `inf - inf`."""
+    return name == "!=" if math.isnan(a) or math.isnan(b) else operation(name, a, b)
+
+
+@function
 def copysign(x: Any, sign: Any) -> Any:
     bits = BITS[type(x)]
     top = bits(1 << 8 * x.dtype.itemsize - 1)

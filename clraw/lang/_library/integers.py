@@ -122,7 +122,7 @@ def to_unsigned(x: Any, dtype: Any) -> Any:
 
 @function
 def sign_extended(a: Any) -> Any:
-    """Mesa 22 takes `int64_t(a) < 0L` to be false."""
+    """Mesa 22 takes `int64_t(a) < 0L` to be false, and NVIDIA mixes it up with a uint's cast."""
     return i64(u32(a) ^ 2**31) - 2**31
 
 

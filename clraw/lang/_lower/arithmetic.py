@@ -5,9 +5,10 @@ Where ranges allow, those are a device's own. Elsewhere they are calls of the li
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean, i32
+from clraw._core.dtypes import Vector, boolean, f32, f64, i32, i64, u64
 from clraw._core.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -29,7 +30,7 @@ from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS
 from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import CountedLoop, For, Let, Store
-from clraw.lang._ir.types import kind_of, scalar_in, with_kind
+from clraw.lang._ir.types import kind_of, like, scalar_in, with_kind
 from clraw.lang._library import floats, integers
 from clraw.lang._lower.ranges import Ranges, is_within
 from clraw.lang._lower.rewriter import Library, Rewriter
@@ -49,6 +50,7 @@ _ON_FLOATS = {
     "%": floats.float_mod,
     "//": floats.float_floor_div,
 }
+_WITH_EQUALS = {"<=": "at_most", ">=": "at_least", "==": "equal", "!=": "unequal"}
 _ON_BOOLS = {"&": ("and", "both"), "|": ("or", "either"), "^": ("!=", "differ")}
 _NOT_IN_GLSL = {*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"}
 
@@ -56,7 +58,9 @@ _NOT_IN_GLSL = {*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"}
 class Arithmetic(Rewriter):
     def __init__(self, target: Target, library: Library) -> None:
         super().__init__()
-        self._is_glsl, self._is_mesa, self._library = target.is_glsl, target.is_mesa, library
+        self._is_glsl, self._library = target.is_glsl, library
+        self._is_gl_device = target.is_glsl and target.is_device
+        self._is_nvidia_gl = target.is_glsl and target.is_nvidia
         self._range = Ranges(target)
         self._changing: set[Expr] = set()
 
@@ -148,11 +152,11 @@ class Arithmetic(Rewriter):
             return value if given == "b" else Op("!=", value, 0)
         if given == "b" and isinstance(dtype, Vector) and not self._is_glsl:
             return self._each_lane(f"to_{dtype.element}", lambda it: Cast(dtype.element, it), value)
-        is_extended = (
-            scalar_in(value.type) is i32 and wanted != "f" and scalar_in(dtype).itemsize == 8
-        )
-        if is_extended and self._is_mesa and self._range(cast.value)[0] < 0:
+        extended = scalar_in(value.type) if scalar_in(dtype) in (i64, u64) else None
+        if extended is i32 and self._is_gl_device and self._range(cast.value)[0] < 0:
             value = self._call(integers.sign_extended, value)
+        if extended is f32 and self._is_nvidia_gl:  # which would stop at the limits of 32 bits
+            value = Cast(like(dtype, f64), value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
 
@@ -238,6 +242,9 @@ class Arithmetic(Rewriter):
             if power := self._small_power(*args):
                 return power
             name = "float_power"
+        if name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
+            compare = functools.partial(self._library.call, floats.compared, name)
+            return self._each_lane(_WITH_EQUALS[name], compare, *args)
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
         if name in ("fmod", "copysign") and self._is_glsl:

@@ -33,7 +33,7 @@ class Precision(Rewriter):
 
     def __init__(self, target: Target, fuse: bool) -> None:
         super().__init__()
-        self._fuse, self._guards_comparisons = fuse, target.is_device or not fuse
+        self._fuse, self._is_strict = fuse, target.is_device or not fuse
         self._comparisons: dict[object, Function] = {}
         self._params: set[Var] = set()
         self.precise: set[Expr] = set()
@@ -90,8 +90,10 @@ class Precision(Rewriter):
     _Return = _result
 
     def _is_at_risk(self, value: Expr) -> bool:
-        """One operation on variables can only be done one way, and so can a fused pair."""
+        """Text for a reader leaves one operation on variables as it is, and a fused pair."""
         operations = _operations(value)
+        if operations and self._is_strict:  # even `a - a` is not 0
+            return True
         if any(isinstance(arg, Const | Broadcast) for it in operations for arg in it.args):
             return True
         is_pair = sorted(it.name for it in operations) in (["*", "+"], ["*", "-"])
@@ -102,7 +104,7 @@ class Precision(Rewriter):
 
     def _is_guarded(self, value: Any) -> bool:
         is_comparison = _is(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
-        return is_comparison and self._guards_comparisons
+        return is_comparison and self._is_strict
 
     def _comparison(self, op: Any) -> Expr:
         """Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN."""

@@ -44,7 +44,7 @@ class Target(NamedTuple):
     has_offset: bool = False
     checks_bounds: bool = False
     is_device: bool = False  # whether the text is for a driver alone, and not for a reader
-    is_mesa: bool = False
+    is_nvidia: bool = False
     most_turns: int = 0  # after which the driver silently ends loops, if it does
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any
 
 from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
@@ -10,6 +11,7 @@ from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Broadcast,
     Cast,
+    Const,
     Construct,
     Id,
     Load,
@@ -110,6 +112,10 @@ class GLSLPrinter(Printer):
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
         for feature, extension in EXTENSIONS[target.language].items():
             heading += [f"#extension {extension} : require"] * (feature in self.extensions)
+        if target.is_nvidia and ATOMICS_64 in self.extensions:  # for those on unsigned integers
+            heading.append("#extension GL_NV_gpu_shader5 : enable")
+        if kernel._traits & node.ROUNDS and (target.is_nvidia or not target.is_device):
+            heading.append("#pragma optionNV(fastmath off)")  # or `!(a < b)` becomes `a >= b`
         parts = ["\n".join(heading), *self.types, "\n".join(interface), *self.definitions, main]
         return "\n\n".join(parts) + "\n", names
 
@@ -181,6 +187,14 @@ class GLSLPrinter(Printer):
             return Text(f"uintBitsToFloat(0x{bits:08X}u)")
         return Text(f"packDouble2x32(uvec2(0x{bits % 2**32:X}u, 0x{bits >> 32:08X}u))")
 
+    def _Const(self, const: Const) -> Text:
+        printed, value = super()._Const(const), const.value
+        if const.type is not f64 or not printed.text.endswith("lf") or _is_short(value):
+            return printed
+        # NVIDIA reads about half of all doubles wrongly in the last bit, however many their digits.
+        (bits,) = struct.unpack("<Q", struct.pack("<d", value))
+        return Text(f"{self.from_bits(f64, bits).text} /* {value!r} */")
+
     def _pixel(self, load: Load) -> str:
         indices = load.indices[::-1]
         place = (
@@ -232,3 +246,8 @@ class GLSLPrinter(Printer):
             return self.call("atomicAdd", atomic.place, Op("neg", *atomic.values))
         name = "CompSwap" if atomic.name == "compare_exchange" else atomic.name.title()
         return self.call(f"atomic{name}", *atomic.children)
+
+
+def _is_short(value: float) -> bool:
+    """Whether a few decimal digits give it exactly."""
+    return abs(value) < 1e6 and (value * 16).is_integer()
