@@ -203,7 +203,7 @@ def allowance(function, a, b, wanted, epsilon):
 def test_functions_are_within_their_tolerance(ctx, family, name):
     require(ctx, name)
     dtype, random, count = DTYPES[name], np.random.default_rng(3), 1000 * EFFORT
-    limits, most = np.finfo(dtype), 14 if family == "angles" else np.finfo(dtype).maxexp - 3
+    limits, most = np.finfo(dtype), np.finfo(dtype).maxexp - 3
     columns = {}
     for key, special in pairs(edges(name)).items():
         spread = random.choice([-1, 1], count) * 2 ** random.uniform(-most, most, count)

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from clraw._core.dtypes import f32, f64, i32
-from clraw.lang._library.floats import BIAS, BITS, FRACTION, scaled
+from clraw.lang._library.floats import BIAS, BITS, FRACTION, integer_parts, scaled
 from clraw.lang._python.definition import function
 
 ByType = dict[Any, Any]
@@ -28,6 +28,21 @@ def _pieces(digits: str, bits: int, count: int) -> tuple[float, ...]:
         pieces.append(whole / 2 ** (at * bits - 1))
     return (*pieces, rest / scale / 2 ** ((count - 1) * bits - 1))
 
+
+def _two_over_pi(count: int) -> tuple[int, ...]:
+    """Its digits in base 4096, from Euler's series for pi / 2."""
+    unit = 4096 ** (count + 2)
+    half_pi, term, n = 0, unit, 0
+    while term:
+        n += 1
+        half_pi, term = half_pi + term, term * n // (2 * n + 1)
+    whole = unit * 4096**count // half_pi
+    return tuple(whole >> 12 * at & 4095 for at in reversed(range(count)))
+
+
+_ZEROS = 4  # before the point, for the least angle that needs the digits
+TWO_OVER_PI = (0,) * (_ZEROS + 1) + _two_over_pi(98)
+DIGITS: ByType = {f32: 3, f64: 6}  # of a float's significand, in base 4096 and at any shift
 
 _HALF_PI = "1.5707963267948966192313216916397514420985846996875529"
 _LN2 = "0.6931471805599453094172321214581765680755"
@@ -160,16 +175,37 @@ def hypot(x: Any, y: Any) -> Any:
 
 
 @function
+def far_quarters(x: Any) -> Any:
+    """A vast angle as whole quarter turns and what is left, by long multiplication with 2/pi."""
+    dtype = type(x)
+    place = integer_parts(x)[1] // 12
+    whole = scaled(abs(x), -12 * place)
+    shifted = [math.floor(whole * 4096.0**-at) for at in range(DIGITS[dtype] + 1)]
+    digits = [i32(shifted[at] - 4096 * shifted[at + 1]) for at in range(DIGITS[dtype])]
+    carry, rest = i32(0), dtype(0)
+    for column in tuple(range(2 * DIGITS[dtype], -1, -1)):
+        first = place + column + _ZEROS
+        total = carry + sum(digits[at] * TWO_OVER_PI[first + at] for at in range(DIGITS[dtype]))
+        if column == 0:  # earlier ones count only whole turns
+            return total if x > 0 else -total, math.copysign(math.pi / 2, x) * rest
+        carry = total + 2048 >> 12  # to the nearest, so that a small rest has no leading digits
+        rest = (rest + dtype(total - (carry << 12))) * (1 / 4096)
+
+
+@function
 def sine(x: Any, quarters: Any) -> Any:
     """The sine of `x` and some quarter turns."""
     dtype = type(x)
     if not math.isfinite(x):
         return math.nan
-    turns = round(x * (2 / math.pi))
-    for piece in HALF_PI[dtype]:
-        x -= turns * piece
-    x = x if abs(x) < 1 else 0  # only a vast argument is not reduced
-    quadrant = i32(turns - 4 * math.floor(turns * 0.25)) + quarters
+    if abs(x) > 2**14:
+        quadrant, x = far_quarters(x)
+    else:
+        turns = round(x * (2 / math.pi))
+        quadrant = i32(turns)
+        for piece in HALF_PI[dtype]:
+            x -= turns * piece
+    quadrant += quarters
     value = polynomial(x * x, COS[dtype]) if quadrant & 1 else x * polynomial(x * x, SIN[dtype])
     return -value if quadrant & 2 else value
 
