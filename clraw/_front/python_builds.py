@@ -42,7 +42,7 @@ class _Variant(NamedTuple):
 class Prepared:
     """A launch in one context. `run` takes the arguments, their lengths, then `constants`."""
 
-    __slots__ = ("__weakref__", "axes", "constants", "enqueue", "keys", "params", "run")
+    __slots__ = ("__weakref__", "axes", "constants", "enqueue", "keys", "params", "parts", "run")
 
     def __init__(self, context: AnyContext, variant: _Variant, launch: Any, layout: Layout) -> None:
         kernel, supplied, status = variant
@@ -60,6 +60,8 @@ class Prepared:
         ]
         fixed = {"status": [status and status.buffer], "two": [2], **layout._asdict()}
         self.constants = tuple(fixed[it.what][it.axis] for it in supplied if it.what != "extent")
+        keys = (key for key, it in zip(self.keys, self.params, strict=True) if it.kind != "value")
+        self.parts = (*keys, *self.constants)
 
 
 class Builds:

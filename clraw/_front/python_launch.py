@@ -3,9 +3,9 @@
 The built kernel checks the arguments. This runs before it on every launch, and may cost a tenth as
 much, so it is written out for each signature. For `scale(y: Array[f32], a: f32)` it comes to:
 
-    prepared = last()
-    lengths0 = y._vetted[prepared.keys[0]]
-    prepared.run(y, a, *lengths0, *prepared.constants)
+    key0, size = (prepared := last()).parts
+    [length0] = y._vetted[key0]
+    prepared.run(y, a, length0, size)
 
 A key belongs to a context, so that lookup also finds that the buffer lives where the last launch
 ran. On any exception the launch takes the slow way, which fills in what was missing.
@@ -16,6 +16,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from clraw._core.context import AnyContext
@@ -39,12 +40,12 @@ def launcher(route, slow):
         try:
             if more or named{missing}: raise TypeError
             prepared = route.last()
-            keys = prepared.keys
-{lookups}
+            [{parts}] = prepared.parts
+            {lookups}
         except Exception:
             pass
         else:
-            return prepared.{method}({given}{lengths}*prepared.constants)
+            return prepared.{method}({given}{hidden})
         return slow(({given}), more, named)
     return launch
 """
@@ -57,6 +58,8 @@ class _Route:
         self.kernel, self.over, self.on = kernel, over, on
         self.last: Callable[[], Prepared | None] = lambda: None
         self._held: Prepared | None = None
+        self.names = tuple((param.name, param.kind != "value") for param in kernel.params)
+        self.functions = weakref.WeakValueDictionary[str, Callable[..., Any]]()
 
     def slow(self, method: str, bound: Sequence[Any], more: Any, named: dict[str, Any]) -> Any:
         signature = self.kernel._interface.signature
@@ -65,6 +68,9 @@ class _Route:
         prepared = self.kernel._launch_on(context, self.over)
         self.last = weakref.ref(prepared)
         self._held = prepared if self.on else None
+        if function := self.functions.get(method):
+            counts = tuple(map(len, prepared.axes))
+            function.__code__ = _code(self.names, method, counts, len(prepared.constants))
         lengths: list[int] = []
         for param, value, axes, key in zip(
             prepared.params, args, prepared.axes, prepared.keys, strict=True
@@ -107,24 +113,36 @@ def make_launch(kernel: PythonKernel, over: dict[str, Any], on: AnyContext | Non
 
 
 def _function(route: _Route, method: str) -> Callable[..., Any]:
-    shape = tuple((param.name, param.kind != "value") for param in route.kernel.params)
-    function = _launcher(shape, method)(route, functools.partial(route.slow, method))
+    """It takes the slow way, until that gives it the code for a build's hidden arguments."""
+    launcher = _launcher(route.names, method, (0,) * len(route.names), 0)
+    function = route.functions[method] = launcher(route, functools.partial(route.slow, method))
     function.__qualname__ = f"kernel {route.kernel.name!r}: {route.kernel._interface.signature}"
     return function  # type: ignore[no-any-return]
 
 
 @functools.lru_cache(256)
-def _launcher(params: tuple[tuple[str, bool], ...], method: str) -> Callable[..., Any]:
+def _code(*shape: Any) -> CodeType:
+    return _launcher(*shape)(None, None).__code__  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(256)
+def _launcher(
+    params: tuple[tuple[str, bool], ...], method: str, counts: tuple[int, ...], constants: int
+) -> Callable[..., Any]:
+    """`params` are names, with whether each is memory, and `counts` the lengths that each adds."""
     positions = range(len(params))
     memory = [at for at in positions if params[at][1]]
-    lookups = [f"lengths{at} = given{at}._vetted[keys[{at}]]" for at in memory]
+    lengths = {at: "".join(f"length{at}_{it}, " for it in range(counts[at])) for at in memory}
+    lookups = [f"[{lengths[at]}] = given{at}._vetted[key{at}]" for at in memory]
+    fixed = "".join(f"constant{it}, " for it in range(constants))
     text = _LAUNCHER.format(
         method=method,
         parameters="".join(f"given{at}=missing, " for at in positions),
         given="".join(f"given{at}, " for at in positions),
         missing="".join(f" or given{at} is missing" for at in positions if at not in memory),
-        lookups="\n".join(" " * 12 + line for line in lookups or ["raise LookupError"]),
-        lengths="".join(f"*lengths{at}, " for at in memory),
+        parts="".join(f"key{at}, " for at in memory) + fixed,
+        lookups="; ".join(lookups) or "raise LookupError",
+        hidden="".join(lengths.values()) + fixed,
     )
     defined: dict[str, Any] = {}
     exec(text, {"missing": MISSING}, defined)
