@@ -14,7 +14,7 @@ OPERATIONS = [
     *("-a", "~a", "abs(a)", "a ** (b & 7)", "a ** 3", "np.where(a < b, a, b)", "np.sign(a)"),
     *("(a < b) & (a > 0)", "(a < b) | (a > 0)", "(a < b) ^ (a > 0)", "~(a < b)", "(a < b) * a"),
     # A C compiler folds these to a constant if it may take it that nothing overflows.
-    *("a + 1 > a", "a * 2 // 2 == a", "abs(a) >= 0", "-a == a"),
+    *("a + 1 > a", "a * 2 // 2 == a", "abs(a) >= 0", "abs(a) % 3", "-a == a"),
 ]
 VECTORS = [("i8", 4), ("u16", 3), ("i32", 4), ("u32", 2), ("i64", 3)]
 ALL_VECTORS = list(itertools.product(INTEGERS, (2, 3, 4)))
@@ -51,7 +51,8 @@ def test_casts_from_integers(ctx, lanes):
 def test_a_widened_integer_keeps_its_sign(ctx):
     require(ctx, "i64")
     tests = ["i64(a) < 0", "i64(a) // 7", "abs(i64(a))", "u64(a) > 5", "i64(u32(a)) < 9"]
-    tests += [f"{to}({it})" for to in ("f32", "f64", "u64") for it in ("a", "u32(a)")]
+    tests += [f"{to}({it})" for to in ("f32", "f64", "u64") for it in ("a", "u32(a)", "-a")]
+    tests += ["f64(-u64(a))", "f64(i64(a))", "f64(u64(a))", "i32(-i64(a))", "u64(-u32(a))"]
     check(ctx, tests, {"a": edges("i32")})
 
 

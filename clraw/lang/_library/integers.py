@@ -13,7 +13,9 @@ UNSIGNED: dict[Any, Any] = {i32: u32, u32: u32, i64: u64, u64: u64}
 
 @function
 def absolute(a: Any) -> Any:
-    return -a if a < 0 else a
+    """NVIDIA's OpenCL takes `-a if a < 0 else a` to be positive, which the least number is not."""
+    top = 8 * a.dtype.itemsize - 1
+    return (a ^ a >> top) + (a >> top & 1)
 
 
 @function

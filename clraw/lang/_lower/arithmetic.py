@@ -157,6 +157,9 @@ class Arithmetic(Rewriter):
             value = self._call(integers.sign_extended, value)
         if extended is f32 and self._is_nvidia_gl:  # which would stop at the limits of 32 bits
             value = Cast(like(dtype, f64), value)
+        is_resized = scalar_in(value.type).itemsize != scalar_in(dtype).itemsize
+        if given in "iu" and (wanted == "f" or is_resized) and self._is_nvidia_gl:
+            value = _disguised(value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
 
@@ -263,6 +266,15 @@ def _recast(value: Expr, dtype: Any) -> Expr:
         if all(it.kind in "iu" and it.itemsize == scalars[0].itemsize for it in scalars):
             value = value.value
     return converted(value, dtype)
+
+
+def _disguised(value: Expr) -> Expr:
+    """The same integer, for NVIDIA's GL to convert.
+
+    That gives `float(uint(a))` the value of a nearby `float(a)`, and cannot compile `double(-a)`.
+    """
+    least, most = integer_range(scalar_in(value.type))
+    return Op("max", value, least) if least else Op("&", value, most)
 
 
 def _in_unsigned(name: str, *args: Expr) -> Expr:

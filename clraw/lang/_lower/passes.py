@@ -11,7 +11,7 @@ from clraw.lang._lower.arithmetic import Arithmetic
 from clraw.lang._lower.failures import Failures, Reporter, watch_loops
 from clraw.lang._lower.grid import Grid
 from clraw.lang._lower.indices import Flatten, Gathers
-from clraw.lang._lower.precision import Precision
+from clraw.lang._lower.precision import Precision, Shield
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.sequence import Sequence
 from clraw.lang._lower.target import PRECISE, Extras, Site, Supplied, Target
@@ -42,6 +42,8 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     precision = Precision(target, kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
+        if target.is_nvidia:
+            kernel = Shield(precision.precise).routine(kernel)
     supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
     return Lowered(kernel, tuple(supplied), tuple(extras.sites), precision.precise)

@@ -26,6 +26,7 @@ _COMPARISONS = {
     "==": "is_equal",
     "!=": "differs",
 }
+_ROUNDINGS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "_fma": "multiply_add"}
 
 
 class Precision(Rewriter):
@@ -110,11 +111,36 @@ class Precision(Rewriter):
         """Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN."""
         key = op.name, op.args[0].type
         if key not in self._comparisons:
-            params, holds = (Var("a", key[1]), Var("b", key[1])), Var("holds", op.type)
-            body = Let(holds, Op(op.name, *params)), Return(holds)
-            self._comparisons[key] = Function(_COMPARISONS[op.name], params, body, op.type)
-            self.precise.add(holds)
+            self._comparisons[key] = _as_function(op, self.precise)
         return Call(self._comparisons[key], op.args)
+
+
+class Shield(Rewriter):
+    """Puts each rounding in a function of its own.
+
+    On NVIDIA, `precise` reaches neither into the arguments of a call nor into the arms of `?:`.
+    """
+
+    def __init__(self, precise: set[Expr]) -> None:
+        super().__init__()
+        self._precise = precise
+        self._functions: dict[object, Function] = {}
+
+    def _Op(self, op: Op) -> Expr:
+        op = op._map(self.visit)
+        if not (_rounds(op) or op.name == "_fma"):
+            return op
+        if (key := (op.name, op.type)) not in self._functions:
+            self._functions[key] = _as_function(op, self._precise)
+        return Call(self._functions[key], op.args)
+
+
+def _as_function(op: Op, precise: set[Expr]) -> Function:
+    """A function that does this operation into a precise variable."""
+    params = tuple(Var(name, arg.type) for name, arg in zip("abc", op.args, strict=False))
+    precise.add(result := Var("result", op.type))
+    body = Let(result, Op(op.name, *params)), Return(result)
+    return Function((_COMPARISONS | _ROUNDINGS)[op.name], params, body, op.type)
 
 
 def _is(value: Any, *names: str) -> bool:

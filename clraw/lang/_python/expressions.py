@@ -187,9 +187,11 @@ class Expressions(ABC):
         return list(zip(target.elts, items, strict=True))
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
-        return "".join(map(self.visit, node.values))
+        return "".join(map(self._formatted, node.values))
 
-    def _FormattedValue(self, node: ast.FormattedValue) -> Any:
+    def _formatted(self, node: ast.expr) -> Any:
+        if not isinstance(node, ast.FormattedValue):
+            return self.visit(node)
         if not is_static(value := self.visit(node.value)):
             raise TypeError("a message holds only constants. The error will name the work-item")
         value = repr(value) if node.conversion == ord("r") else value
