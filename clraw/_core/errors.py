@@ -67,6 +67,10 @@ class OutOfMemory(Error, MemoryError):
         self.nbytes = nbytes
         self.limit = limit
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Python refuses to call the __new__ that this inherits from MemoryError.
+        return type(self), self.args, vars(self)
+
 
 class StateError(Error):
     """An object is closed, mapped, another context's, or was inherited through a fork."""
