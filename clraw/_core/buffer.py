@@ -252,7 +252,7 @@ def element_bytes(dtype: DType, value: Any) -> bytes:
 def _typed(packed: memoryview, dtype: DType, shape: tuple[int, ...]) -> memoryview:
     base, lanes = unwrap(dtype)
     if not packed.nbytes or not isinstance(base, Scalar):
-        return packed
+        return packed[:]  # another view, which its user may release
     if lanes or is_padded(dtype):
         shape += (dtype.itemsize // base.itemsize,)
     if base.kind == "c" or base._code == "e":  # which memoryview cannot cast to

@@ -162,3 +162,11 @@ def test_an_array_that_outlives_its_mapping_stays_valid_memory(ctx, kernels):
     assert not successor.numpy().any()
     ctx.close()
     assert survivor.all()
+
+
+@pytest.mark.parametrize("dtype", [void, u8, np.dtype([("a", "u4")])], ids=str)
+def test_a_mapping_that_its_user_releases_is_still_stored(ctx, dtype):
+    buffer = ctx.zeros(4, dtype)
+    with buffer.map() as memory, memory:
+        memory[0] = 7
+    assert buffer.read()[0] == 7
