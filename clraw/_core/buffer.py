@@ -65,6 +65,10 @@ class Buffer(Memory):
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         """Copy a box of bytes from another allocation."""
 
+    def _lost_upload(self, *, wait: bool = False) -> bool:
+        """Whether the driver has accepted the last write from the host, and then cancelled it."""
+        return False
+
     def _live(self) -> Handle:
         if (self._base or self)._is_mapped:
             raise StateError(f"{self!r} is mapped: leave its `with` block before using it")

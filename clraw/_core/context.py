@@ -168,8 +168,11 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer of zeros."""
         buffer = self.empty(shape, dtype)
-        buffer._transfer(buffer._fill, b"\0")
+        self._zero(buffer)
         return buffer
+
+    def _zero(self, buffer: BufferT) -> None:
+        buffer._transfer(buffer._fill, b"\0")
 
     def image(self, host: Any, format: str | None = None, *, ndim: int | None = None) -> ImageT:  # noqa: A002
         """An image of host data shaped (h, w) or (h, w, channels). A volume needs `ndim=3`."""

@@ -28,6 +28,9 @@ class Mirror:
         """
         self._buffer._live()
         with self._lock:
+            if self._newer == "device" and self._buffer._lost_upload(wait=True):
+                self._newer = "host"  # the buffer never got the array
+                self.context._waited()
             if self._newer == "device":
                 self._buffer.read(into=self._array)
                 self._newer = None
@@ -38,7 +41,7 @@ class Mirror:
     def _sync(self, write: bool) -> None:
         """Bring the buffer up to date, for work that may write it."""
         with self._lock:
-            if self._newer == "host":
+            if self._newer == "host" or self._buffer._lost_upload():
                 self._buffer.write(self._array)
                 self._newer = None
             if write:

@@ -16,6 +16,7 @@ from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
 from clraw._core.signature import Param
 from clraw.api import opencl as c
+from clraw.cl._commands import settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
 from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
@@ -74,6 +75,16 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         for at, nbytes in self._chunks():
             chunk, write = packed[at : at + nbytes], c.api.clEnqueueWriteBuffer
             upload(self._allocation(), chunk, write, self._offset + at, nbytes)
+
+    def _lost_upload(self, *, wait: bool = False) -> bool:
+        whole = self._allocation()
+        if (event := whole.last_upload) is None:
+            return False
+        if wait:
+            settle(event)
+        if (status := status_of(event)) == c.CL_COMPLETE:
+            whole.last_upload = None
+        return status < 0
 
     def _download(self, packed: memoryview) -> None:
         for at, nbytes in self._chunks():

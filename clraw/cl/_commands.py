@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -90,31 +91,37 @@ class Pending:
 
 
 class Watch(NamedTuple):
-    kernel_name: str
-    memory: object  # to keep alive
-    on_success: Callable[[], None] | None
+    function: str
+    kernel_name: str = ""
+    memory: object = None  # to keep alive
+    on_success: Callable[[], None] | None = None
 
 
 class Watched(Pending):
-    """Launches whose failure only their event would show. Each is kept with a Watch."""
+    """Commands whose failure only their event would show. Each is kept with a Watch."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._failed: list[tuple[int, str]] = []
+        self._failed: list[tuple[int, str, str]] = []
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         if status and kept:
-            self._failed.append((status, kept.kernel_name))
+            self._failed.append((status, kept.function, kept.kernel_name))
         elif kept and kept.on_success:
             kept.on_success()
 
     def raise_failure(self) -> None:
         self.sweep()
         if self._failed:
-            (status, name), *_ = self._failed
+            (status, function, name), *_ = self._failed
             self._failed.clear()
-            detail = f"kernel {name!r} was accepted, and then did not run to its end"
-            raise _command_failure("clEnqueueNDRangeKernel", status, detail)
+            subject = f"kernel {name!r}" if name else "a transfer"
+            detail = f"{subject} was accepted, and then did not run to its end"
+            raise _command_failure(function, status, detail)
+
+
+# Each context's, by its default queue. Weakly, since it holds memory that must find it in turn.
+watched_on = weakref.WeakValueDictionary[int, Watched]()
 
 
 # For the whole process, since a command may outlive every object of its context.

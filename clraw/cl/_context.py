@@ -25,7 +25,7 @@ from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl import _building, _image, _program
 from clraw.cl._buffer import Buffer, SharedBuffer
-from clraw.cl._commands import Watched, held, marker, settle
+from clraw.cl._commands import Watched, held, marker, open_user_events, settle, watched_on
 from clraw.cl._device import Device, devices
 from clraw.cl._driver import array, create
 from clraw.cl._event import UserEvent
@@ -64,7 +64,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._lock = threading.RLock()
-        self._watched = Watched()
+        self._watched = watched_on[self._queue().value] = Watched()
         self._after_wait += [held.sweep, self._watched.raise_failure]
 
     def _subject(self, function: str) -> tuple[object, ...]:
@@ -125,6 +125,12 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
     ) -> Buffer:
         return Buffer(self._heap().buffer(nbytes_of(dtype, shape), packed), self, dtype, shape)
+
+    def _zero(self, buffer: Buffer) -> None:
+        if open_user_events:  # one that fails would cancel a fill that is behind it on the queue
+            buffer._transfer(self._heap().zero, buffer._allocation())
+        else:
+            super()._zero(buffer)
 
     def svm(self, shape: int | Sequence[int], dtype: DTypeLike) -> SharedBuffer:
         """An empty buffer in shared virtual memory, for data that holds pointers into itself."""

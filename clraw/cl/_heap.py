@@ -66,6 +66,13 @@ class Heap:
         if not self._is_host:
             enqueue(self._side_queue, write, memory, True, *place, address_of(packed))
 
+    def zero(self, memory: Allocation) -> None:
+        """Fill new memory with zeros now, whatever else is running."""
+        zeros = bytes(min(memory.nbytes, _LARGE_NBYTES))
+        for at in range(0, memory.nbytes, len(zeros)):
+            place = at, min(len(zeros), memory.nbytes - at)
+            enqueue(self._side_queue, c.api.clEnqueueWriteBuffer, memory, True, *place, zeros)
+
     def shared(self, nbytes: int) -> Allocation:
         context, queue, room = self._context, self.queue, max(nbytes, 1)
         address = c.api.clSVMAlloc(context, c.CL_MEM_READ_WRITE, room, 0)

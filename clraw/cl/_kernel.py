@@ -112,7 +112,7 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
         return Event(marker(queue, after), context) if with_event else None
     memory = values[len(kernel.params) :] if queue is not default_queue else ()
     allocations = [it if isinstance(it, Allocation) else it.parent for it in memory]
-    after += filter(None, (allocation.last_transfer for allocation in allocations))
+    after += (event for allocation in allocations for event in allocation.under_way())
     with kernel._lock:
         for index, (param, value) in enumerate(zip(kernel.params, values, strict=False)):
             if code := c.api.clSetKernelArg(handle, index, *_sized(param, value)):
@@ -126,8 +126,9 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
     for allocation in allocations:
         allocation.elsewhere.add(event)
     is_plain = queue is default_queue and not plan.after and not with_event
+    on_success = plan.open_direct if is_plain else None
     context._watched.add(
-        event, Watch(kernel.name, allocations, plan.open_direct if is_plain else None)
+        event, Watch("clEnqueueNDRangeKernel", kernel.name, allocations, on_success)
     )
     if is_plain and not idle:
         idle.append(_twin(kernel, handle, queue))

@@ -7,7 +7,18 @@ from typing import Any
 
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
-from clraw.cl._commands import Pending, enqueue, held, marker, raise_failure, settle
+from clraw.cl._commands import (
+    Pending,
+    Watch,
+    enqueue,
+    held,
+    marker,
+    open_user_events,
+    raise_failure,
+    settle,
+    status_of,
+    watched_on,
+)
 
 # Up to here a private copy costs less than a second trip through the queue.
 _SMALL_NBYTES = 64 << 10
@@ -16,7 +27,7 @@ _SMALL_NBYTES = 64 << 10
 class Allocation(Handle):
     """A memory object. Transfers run on the default queue, which is its `queue`."""
 
-    __slots__ = ("elsewhere", "last_transfer", "nbytes", "queue")
+    __slots__ = ("elsewhere", "last_transfer", "last_upload", "nbytes", "queue")
 
     def __init__(
         self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
@@ -26,6 +37,12 @@ class Allocation(Handle):
         self.nbytes = nbytes
         self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
         self.last_transfer: Handle | None = None  # which those launches wait for
+        self.last_upload: Handle | None = None  # unless it is known to have succeeded
+
+    def under_way(self) -> list[Handle]:
+        """What another queue must wait for. A transfer that was cancelled holds up nothing."""
+        event = self.last_transfer
+        return [event] if event and status_of(event) > 0 else []
 
 
 def transfer(allocations: Sequence[Allocation], function: Callable[..., int], *args: Any) -> Handle:
@@ -34,6 +51,8 @@ def transfer(allocations: Sequence[Allocation], function: Callable[..., int], *a
     event = enqueue(allocations[0].queue, function, *args, after=after)
     for allocation in allocations:
         allocation.last_transfer = event
+    if open_user_events and (watched := watched_on.get(allocations[0].queue.value)):
+        watched.add(event, Watch(function.__name__))
     return event
 
 
@@ -53,6 +72,7 @@ def upload(
     try:
         event = transfer([allocation], function, allocation, False, *place, address_of(private))
         held.add(event, private)
+        allocation.last_upload = event
     except KeyboardInterrupt:  # the command may have started all the same
         held.add(marker(allocation.queue), private)
         raise

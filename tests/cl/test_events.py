@@ -135,3 +135,44 @@ def test_cancelling_work_whose_event_nobody_kept(behind):
         print(failure(ctx.finish), counts.tolist())
     """
     assert after_gate(code) == ["failed", "[0]"]
+
+
+def test_a_cancelled_transfer_is_reported_once_and_holds_up_no_queue():
+    code = """
+        ctx.queue.barrier(after=gate)
+        counts.fill(3)
+        gate.fail()
+        print(failure(ctx.finish), failure(ctx.finish))
+        inc.over(1, queue=ctx.new_queue())(counts)
+        print(counts.tolist())
+    """
+    assert after_gate(code) == ["failed", "None", "[1]"]
+
+
+@pytest.mark.parametrize("count", [64, 2**18 + 1])
+def test_zeros_that_are_made_behind_a_gate_that_fails_are_zeros(count):
+    code = f"""
+        ctx.buffer([7] * {count}, clraw.i32).close()
+        inc.over(1, after=gate)(counts)
+        zeros = ctx.zeros({count}, clraw.i32)
+        gate.fail()
+        print(failure(ctx.finish), any(zeros.read()))
+    """
+    assert after_gate(code) == ["failed", "False"]
+
+
+@pytest.mark.parametrize("first", ["ctx.finish", "mirror.host"])
+@pytest.mark.parametrize("then", ["", "mirror.host()"])
+def test_a_mirror_whose_upload_is_cancelled_keeps_its_array(first, then):
+    code = f"""
+        import array, threading
+        mirror = ctx.mirror(array.array("i", [100]))
+        inc.over(1, after=gate)(counts)
+        inc.over(1)(mirror)
+        threading.Timer(0.05, gate.fail).start()
+        print(failure({first}))
+        {then}
+        inc.over(1)(mirror)
+        print(*mirror.host())
+    """
+    assert after_gate(code) == ["failed", "101"]
