@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from clraw._core.arguments import Local
+from clraw._core.buffer import Buffer
 from clraw._core.checks import CHECKS
 from clraw._core.errors import StateError
 from clraw._core.grid import Grid, Limits, make_grid
@@ -97,10 +98,14 @@ class Kernel(Resource, ABC):
 
     def _run(self, plan: Any, args: Sequence[Any], with_event: bool) -> Any:
         """A launch with every check. The fast way, in shortcut.py, falls back on this."""
-        staging = Staging(self, self._check(args))
+        staging = Staging(self, plan, self._check(args))
         event = self.context._submit(self, plan, staging.values, with_event or staging.blocks)
         staging.finish(event)
         return event if with_event else None
+
+    def _copy_slice(self, plan: Any, target: Buffer, source: Buffer, event: Any = None) -> None:
+        """Copy to a slice's stand-in, or back from it after the launch that `event` is for."""
+        target._transfer(target._copy, source)
 
     def _check(self, args: Sequence[Any]) -> list[Any]:
         self._live()

@@ -23,8 +23,8 @@ class Staging:
     Host arrays, and slices that the driver cannot align, get a stand-in on the device.
     """
 
-    def __init__(self, kernel: Kernel, arguments: Sequence[Any]) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, plan: Any, arguments: Sequence[Any]) -> None:
+        self._kernel, self._plan = kernel, plan
         self._context = kernel.context
         self._stand_ins: dict[object, Memory] = {}
         self._written: dict[Memory, HostArgument | Buffer] = {}
@@ -35,15 +35,16 @@ class Staging:
         values = [self._stage(param, argument) for param, argument in self._pairs]
         self.values = (*values, *self._handles)
 
-    def finish(self, launch_event: Any) -> None:
+    def finish(self, event: Any) -> None:
         """Copy back what the kernel may have written."""
         for stand_in, original in self._written.items():
             if isinstance(original, Buffer):
-                original._transfer(original._copy, stand_in)
+                assert isinstance(stand_in, Buffer)
+                self._kernel._copy_slice(self._plan, original, stand_in, event)
             else:
                 original.host.receive(stand_in._fetch)
         if self.blocks:
-            launch_event.wait()
+            event.wait()
 
     def _stage(self, param: Param, argument: Any) -> Any:
         if isinstance(argument, Sampled):
@@ -75,7 +76,8 @@ class Staging:
         self._check_slice_overlaps(param, memory)
         key = memory._handle, memory._offset, memory.nbytes
         if key not in self._stand_ins:
-            self._stand_ins[key] = memory._duplicate()
+            stand_in = self._stand_ins[key] = self._context._allocate(memory.dtype, memory.shape)
+            self._kernel._copy_slice(self._plan, stand_in, memory)
         return self._use(self._stand_ins[key], param, memory)
 
     def _bind_host(self, param: Param, argument: HostArgument) -> Binding | None:

@@ -22,9 +22,15 @@ class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilin
     """The end of a command. On a profiling queue, `command_start` and its kin are nanoseconds."""
 
     context: Context
+    _timed: Handle | None = None
+
+    def _extend_to(self, later: Handle) -> None:
+        """End with a later command, and keep the times of this one."""
+        self._timed, self._handle = self._timed or self._live(), later
 
     def _subject(self, function: str) -> tuple[object, ...]:
-        return (self._live(),)
+        handle = self._live()
+        return (self._timed if self._timed and "Profiling" in function else handle,)
 
     def _has_ended(self, handle: Handle) -> bool:
         return status_of(handle) <= 0

@@ -25,6 +25,7 @@ from clraw.cl._queue import Queue
 from clraw.cl._transfers import Allocation
 
 if TYPE_CHECKING:
+    from clraw.cl._buffer import Buffer
     from clraw.cl._context import Context
 
 _as_pointer: Any = ctypes.c_void_p.from_param
@@ -72,6 +73,11 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
 
     def _make_plan(self, grid: Grid) -> _Plan:
         return _Plan(self._launcher, grid)
+
+    def _copy_slice(self, plan: _Plan, target: Any, source: Any, event: Any = None) -> None:
+        if not (plan.queue or plan.after):
+            return super()._copy_slice(plan, target, source, event)
+        self.context._transfer(_copy_in_line, self, plan, target, source, event)
 
     def _subject(self, function: str) -> tuple[object, ...]:
         if function == "clGetKernelInfo":
@@ -133,6 +139,27 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
     if is_plain and not idle:
         idle.append(_twin(kernel, handle, queue))
     return Event(event, context) if with_event else None
+
+
+def _copy_in_line(
+    kernel: Kernel, plan: _Plan, target: Buffer, source: Buffer, launched: Event | None
+) -> None:
+    """Copy on a launch's own queue, after what it comes after, and so hold up nothing else."""
+    queue = plan.queue._live() if plan.queue else kernel.context._queue()
+    both = source._allocation(), target._allocation()
+    after = [event._live() for event in (*plan.after, *filter(None, [launched]))]
+    is_back = target._base is not None  # a stand-in is no view
+    stand_in, whole = both if is_back else both[::-1]
+    # The queue may be out of order.
+    after += [*whole.under_way(), *stand_in.elsewhere.sweep()]
+    after += filter(None, [stand_in.last_transfer])
+    place = source._offset, target._offset, target.nbytes
+    event = enqueue(queue, c.api.clEnqueueCopyBuffer, *both, *place, after=after)
+    stand_in.last_transfer = event
+    whole.elsewhere.add(event)
+    kernel.context._watched.add(event, Watch("clEnqueueCopyBuffer", kernel.name, both))
+    if launched:
+        launched._extend_to(event)
 
 
 # The direct way opens once a launch over the grid has succeeded, and has no event and no lock. It

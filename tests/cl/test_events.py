@@ -176,3 +176,13 @@ def test_a_mirror_whose_upload_is_cancelled_keeps_its_array(first, then):
         print(*mirror.host())
     """
     assert after_gate(code) == ["failed", "101"]
+
+
+def test_a_cancelled_launch_leaves_an_unaligned_slice_as_it_was():
+    code = """
+        data = ctx.buffer([1, 2, 3], clraw.i32)
+        inc.over(2, queue=ctx.new_queue(), after=gate)(data[1:])
+        gate.fail()
+        print(failure(ctx.finish), *data.tolist())
+    """
+    assert after_gate(code) == ["failed", "1", "2", "3"]

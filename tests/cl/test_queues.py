@@ -103,3 +103,31 @@ def test_closing_the_default_queue_leaves_the_context_working(cl_ctx, prog, coun
     cl_ctx.queue.close()
     prog.inc.over(4, queue=cl_ctx.queue)(counts)
     assert counts.tolist() == [1] * 4
+
+
+def test_a_held_launch_of_an_unaligned_slice_holds_back_no_other_queue(cl_ctx, prog, counts, gate):
+    prog.inc.over(2, queue=cl_ctx.new_queue(), after=gate)(counts[1:3])
+    cl_ctx.queue.marker().wait(10)
+    gate.complete()
+    assert counts.tolist() == [0, 1, 1, 0]
+
+
+def test_an_unaligned_slice_is_copied_after_what_its_launch_waits_for(cl_ctx, prog, counts, gate):
+    prog.twice.over(2, queue=cl_ctx.new_queue(), after=gate)(counts[1:3])
+    prog.inc.over(4).enqueue(counts).wait(10)
+    gate.complete()
+    assert counts.tolist() == [1, 2, 2, 1]
+
+
+@pytest.mark.parametrize("out_of_order", [False, True])
+def test_the_event_of_an_unaligned_slice_covers_its_copy(cl_ctx, prog, gate, out_of_order):
+    if out_of_order and not cl_ctx.device.queue_properties & OUT_OF_ORDER:
+        pytest.skip("the device has no such queues")
+    queue = cl_ctx.new_queue(out_of_order=out_of_order, profiling=True)
+    data, last = cl_ctx.zeros(2**20, i32), gate
+    for _ in range(3):
+        event = prog.inc.over(2**20 - 1, queue=queue, after=last).enqueue(data[1:])
+        last = prog.twice.over(2**20, after=event).enqueue(data)
+    gate.complete()
+    assert data.tolist() == [0] + [14] * (2**20 - 1)
+    assert 0 < event.command_start <= event.command_end
