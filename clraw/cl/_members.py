@@ -36,11 +36,14 @@ class Structs:
             base, declarators = self._declaration([it for it in statement if it != "typedef"])
             for terms in declarators if "typedef" in statement else ():
                 # A pointer's typedef is a parameter's way to name the struct that it points to.
+                if _is_group(terms[0], "("):  # as in (*name)[2]
+                    terms[:1] = terms[0][1:]
                 if declared := _declarator([it for it in terms if it != "*"]):
                     self._name(declared[0], base, declared[1])
 
     def shape_of(self, name: str) -> Shape:
-        rank, seen = 0, set()
+        rank, seen = name.count("["), set()  # drivers spell out the array that a pointer is to
+        name = " ".join(it for it in _terms(name) if isinstance(it, str))
         while name not in self._shapes and name in self._aliases and name not in seen:
             seen.add(name)
             name, more = self._aliases[name]

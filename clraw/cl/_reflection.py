@@ -56,13 +56,13 @@ class Reported(NamedTuple):
     @property
     def element(self) -> str:
         """The type of what is passed or pointed to, as source text."""
-        if self.space and not self.access and not self.type.endswith("*"):  # a pointer's typedef
+        if self.space and not self.access and "*" not in self.type:  # a pointer's typedef
             return f"__typeof__(*({self.type})0)"
         return self.type_name
 
     @property
     def type_name(self) -> str:
-        return self.type.removesuffix("*").strip()
+        return self.type.replace("(*)", "").removesuffix("*").strip()
 
     @property
     def is_resolved(self) -> bool:
@@ -74,8 +74,8 @@ class Reported(NamedTuple):
 
 
 # What a type stands for, as plain data that a saved program can hold: a built-in type's name, the
-# size of a struct whose members are unknown, or a struct as
-# {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}.
+# size of a struct whose members are unknown, an array as {"element": ..., "lengths": ...},
+# or a struct as {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}.
 Meaning: TypeAlias = str | int | dict[str, Any]
 Typedefs = Mapping[str, Meaning]
 
@@ -134,6 +134,11 @@ def _dtype_of(meaning: Meaning, struct_name: str) -> DType:
         return _BUILT_IN.get(meaning, void)
     if isinstance(meaning, int):
         return Record(struct_name, meaning)
+    if "element" in meaning:
+        element = _dtype_of(meaning["element"], struct_name)
+        # Records are checked one by one, however they are grouped.
+        is_record = isinstance(element, Record)
+        return element if is_record else with_lanes(element, tuple(meaning["lengths"]))
     fields = (
         Field(name, with_lanes(_dtype_of(member, f"{struct_name}.{name}"), tuple(lengths)), offset)
         for name, offset, member, lengths in meaning["members"]

@@ -6,7 +6,7 @@ import ctypes
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from clraw._core.errors import BuildError
 from clraw._core.lifetime import Handle
@@ -101,17 +101,22 @@ class _Probe:
         }
 
     def members(self, params: list[Reported]) -> dict[str, Meaning]:
-        """The layout of each struct whose members can all be named, and all hold numbers."""
+        """The layout of each array or struct whose members can all be named, and hold numbers."""
         structs = Structs(self._source.text)
         shapes = {param.element: structs.shape_of(param.type_name) for param in params}
-        shapes = {name: shape for name, shape in shapes.items() if shape.members and not shape.rank}
+        shapes = {name: shape for name, shape in shapes.items() if shape.members or shape.rank}
         if not shapes:
             return {}
         names = [*self._numbers(), "bool"]
-        questions = (it for name in shapes for it in _about(name, shapes[name], names))
+        values = {f"(*(__typeof__({name}) *)0)": shape for name, shape in shapes.items()}
+        questions = (it for value in values for it in _about(value, values[value], names))
         answers = iter(self._ask(list(questions)))
-        found = {name: _layout(answers, shape, names) for name, shape in shapes.items()}
-        return {name: layout for name, layout in found.items() if layout}
+        found = {name: _read(answers, shape, names) for name, shape in shapes.items()}
+        return {
+            name: {"element": meaning, "lengths": lengths} if lengths else meaning
+            for name, (meaning, lengths, _) in found.items()
+            if meaning
+        }
 
     def _candidates(self, param: Reported) -> list[str]:
         if not param.access:
@@ -159,31 +164,38 @@ def _which(type_text: str, names: list[str], access: str = "") -> str:
     return "".join(tests) + "0"
 
 
-def _about(struct: str, shape: Shape, names: list[str]) -> Iterator[str]:
-    """The questions about a struct, in the order in which `_layout` reads their answers."""
-    yield from (f"sizeof({struct})", f"__alignof__({struct})")
+def _about(value: str, shape: Shape, names: list[str]) -> Iterator[str]:
+    """The questions about a value, in the order in which `_read` takes their answers."""
+    yield from (f"sizeof({value}{'[0]' * depth})" for depth in range(shape.rank + 1))
+    element = f"__typeof__({value}{'[0]' * shape.rank})"
+    yield f"__alignof__({element})" if shape.members else _which(element, names)
     for name, member in shape.members:
-        value = f"(({struct} *)0)->{name}"
-        yield from (f"__builtin_offsetof({struct}, {name})", f"__alignof__({value})")
-        yield from (f"sizeof({value}{'[0]' * depth})" for depth in range(member.rank + 1))
-        element = f"__typeof__({value}{'[0]' * member.rank})"
-        yield from _about(element, member, names) if member.members else [_which(element, names)]
+        inner = f"(({element} *)0)->{name}"
+        yield from (f"__builtin_offsetof({element}, {name})", f"__alignof__({inner})")
+        yield from _about(inner, member, names)
 
 
-def _layout(answers: Iterator[int], shape: Shape, names: list[str]) -> dict[str, Any] | None:
-    nbytes, struct_alignment = next(answers), next(answers)
+def _read(answers: Iterator[int], shape: Shape, names: list[str]) -> tuple[Meaning, list[int], int]:
+    """A value's innermost type, which is "" if unknown, its array lengths and its size."""
+    extents = list(islice(answers, shape.rank + 1))
+    lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
+    if shape.members:
+        return _layout(answers, shape, names, extents[-1]), lengths, extents[0]
+    return ["", *names][next(answers)], lengths, extents[0]
+
+
+def _layout(answers: Iterator[int], shape: Shape, names: list[str], nbytes: int) -> Meaning:
+    struct_alignment = next(answers)
     members, end, is_whole = [], 0, True
     for name, member in shape.members:
         offset, alignment = next(answers), next(answers)
-        extents = list(islice(answers, member.rank + 1))
-        meaning = _layout(answers, member, names) if member.members else ["", *names][next(answers)]
-        lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
+        meaning, lengths, member_nbytes = _read(answers, member, names)
         members.append([name, offset, meaning, lengths])
         # A gap that alignment does not explain is a member that a macro hid.
         is_whole &= bool(meaning) and 0 <= offset - end < alignment
-        end = offset + extents[0]
+        end = offset + member_nbytes
     is_whole &= nbytes - end < struct_alignment
-    return {"nbytes": nbytes, "members": members} if is_whole else None
+    return {"nbytes": nbytes, "members": members} if is_whole else ""
 
 
 def _run(context: Context, program: Handle, nbytes: int) -> bytes:

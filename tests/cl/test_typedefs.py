@@ -149,3 +149,41 @@ def test_defines_and_options_decide_a_typedef(cl_ctx):
 def test_building_does_not_wait_for_a_held_queue(cl_ctx, gate):
     cl_ctx.queue.barrier(after=gate)
     assert cl_ctx.build("typedef int n; kernel void f(n a) {}").f.params[0].dtype is i32
+
+
+ARRAYS = """
+typedef real row[2];
+typedef row square[2];
+typedef global real (*rows)[2];
+typedef item two_items[2];
+"""
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        ("global row *y", "y[1][1]"),
+        ("global square *y", "y[0][1][1]"),
+        ("rows y", "y[1][1]"),
+        ("global float (*y)[2]", "y[1][1]"),
+        ("global real y[][2][2]", "y[0][1][1]"),
+    ],
+)
+def test_a_pointer_to_arrays_needs_their_scalar_in_whole_rows(cl_ctx, declared, value):
+    source = f"{TYPEDEFS} {ARRAYS} kernel void f({declared}) {{ {value} = 5; }}"
+    launch, data = cl_ctx.build(source).f.over(1), np.zeros((2, 2), f32)
+    launch(data)
+    assert data.tolist() == [[0, 0], [0, 5]]
+    with pytest.raises(TypeError, match=r"needs float32.* data, got float64"):
+        launch(np.zeros(4))
+    with pytest.raises(TypeError, match="whole"):
+        launch(np.zeros(5, f32))
+
+
+def test_a_pointer_to_arrays_of_structs_takes_those_structs(cl_ctx):
+    source = f"{TYPEDEFS} {ARRAYS} kernel void f(global two_items *y) {{ y[0][1].weight = 5; }}"
+    launch, items = cl_ctx.build(source).f.over(1), np.zeros(2, "i4, f4")
+    launch(items)
+    assert items.tolist() == [(0, 0), (0, 5)]
+    with pytest.raises(TypeError, match="got float64"):
+        launch(np.zeros(2))
