@@ -32,7 +32,7 @@ class Structs:
     def __init__(self, text: str) -> None:
         self._shapes: dict[str, Shape] = {}
         self._aliases: dict[str, tuple[str, int]] = {}  # which may come before their struct
-        for statement in _statements(_terms(text)):
+        for statement in _statements(terms_of(text)):
             base, declarators = self._declaration([it for it in statement if it != "typedef"])
             for terms in declarators if "typedef" in statement else ():
                 # A pointer's typedef is a parameter's way to name the struct that it points to.
@@ -43,7 +43,7 @@ class Structs:
 
     def shape_of(self, name: str) -> Shape:
         rank, seen = name.count("["), set()  # drivers spell out the array that a pointer is to
-        name = " ".join(it for it in _terms(name) if isinstance(it, str))
+        name = " ".join(it for it in terms_of(name) if isinstance(it, str))
         while name not in self._shapes and name in self._aliases and name not in seen:
             seen.add(name)
             name, more = self._aliases[name]
@@ -95,7 +95,7 @@ def _declarator(terms: list[Term]) -> tuple[str, int] | None:
     )
 
 
-def _terms(text: str) -> list[Term]:
+def terms_of(text: str) -> list[Term]:
     """The text with its brackets folded, and without attributes and qualifiers."""
     stack: list[list[Term]] = [[""]]
     for token in map(str.strip, re.findall(_TOKEN, blank_comments(text))):

@@ -28,6 +28,7 @@ from clraw.cl._driver import listed
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._kernel import Kernel
 from clraw.cl._reflection import Reported, Typedefs, as_param, reported_params
+from clraw.cl._texels import Texels
 from clraw.cl._typedefs import misread, resolve_typedefs, spelt_out
 
 if TYPE_CHECKING:
@@ -50,7 +51,13 @@ class Program(program.Program[Kernel], Queried, queries=_QUERIES, hidden=None):
         self._notes = {
             name: (reported, resolve(name, reported)) for name, (_, reported) in kernels.items()
         }
-        made = [_kernel(context, name, kernels[name][0], *self._notes[name]) for name in kernels]
+        has_images = any(param.access for _, reported in kernels.values() for param in reported)
+        parts = recipe.parts if has_images else ()
+        options = " ".join([recipe.options, *(part.options for part in parts)])
+        texels = Texels("".join(part.source.text for part in parts), options)
+        made = [
+            _kernel(context, name, kernels[name][0], *self._notes[name], texels) for name in kernels
+        ]
         super().__init__(handle, context, made, recipe)
 
     def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
@@ -146,11 +153,20 @@ def _kernels_of(program: Handle) -> Kernels:
 
 
 def _kernel(
-    context: Context, name: str, handle: Handle, reported: list[Reported], typedefs: Typedefs
+    context: Context,
+    name: str,
+    handle: Handle,
+    reported: list[Reported],
+    typedefs: Typedefs,
+    texels: Texels,
 ) -> Kernel:
     if hidden := misread(context, reported, typedefs):
         detail = f"give {hidden[0].name!r} of kernel {name!r} its built-in type"
         raise Unsupported("a typedef of an image or sampler here", context.device.name, detail)
     constant_nbytes = context.device.max_constant_buffer_size
     params = (as_param(param, typedefs, constant_nbytes) for param in reported)
-    return Kernel(handle, context, Signature(name, params))
+    typed = (
+        param._replace(dtype=texels.type_of(name, param.name)) if param.kind == "image" else param
+        for param in params
+    )
+    return Kernel(handle, context, Signature(name, typed))

@@ -1,0 +1,63 @@
+"""Which images a hand-written OpenCL kernel takes."""
+
+import numpy as np
+import pytest
+
+from clraw import f32, i32, u32, void
+
+SOURCE = """
+#define AT (int2)(0, 0)
+uint helper(read_only image2d_t a) { return read_imageui(a, AT).x; }
+kernel void floats(read_only image2d_t a, global float *out) {
+    if (get_image_width(a)) *out = read_imagef(a, AT).x; // read_imagei(a, AT)
+}
+kernel void mixed(read_only image2d_t a, write_only image2d_t b) {
+    write_imageui(b, AT, convert_uint4(read_imagei(a, AT)));
+}
+kernel void either(read_only image2d_t a, global float *out, int is_float) {
+    *out = is_float ? read_imagef(a, AT).x : helper(a);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def prog(cl_ctx):
+    return cl_ctx.build(SOURCE)
+
+
+def pixel(value, dtype):
+    return np.full((1, 1, 4), value, dtype)
+
+
+def test_the_function_that_a_kernel_calls_gives_an_image_its_type(cl_ctx, prog, tmp_path):
+    prog.save(tmp_path / "saved")
+    for it in (prog, cl_ctx.load(tmp_path / "saved")):
+        params = [it.floats.params[0], *it.mixed.params, it.either.params[0]]
+        assert [param.dtype for param in params] == [f32, i32, u32, void]
+
+
+def test_a_host_array_gets_the_format_that_the_kernel_needs(prog):
+    out, written = np.zeros(1, f32), pixel(0, "uint8")
+    prog.floats.over(1)(pixel(65535, "uint16"), out)
+    prog.mixed.over(1)(pixel(7, "int8"), written)
+    assert (out.tolist(), written.tolist()) == ([1], [[[7] * 4]])
+
+
+def test_an_image_of_another_type_is_refused(cl_ctx, prog):
+    with pytest.raises(TypeError, match=r"'a' needs .*rgba32f, got rgba32i"):
+        prog.floats.over(1)(pixel(1, i32), np.zeros(1, f32))
+    with pytest.raises(TypeError, match=r"'b' needs .*rgba8ui.*, got rgba8"):
+        prog.mixed.over(1)(pixel(1, i32), cl_ctx.image(pixel(0, "uint8")))
+
+
+def test_a_kernel_that_may_read_in_two_ways_takes_both(prog):
+    out = np.zeros(2, f32)
+    prog.either.over(1)(pixel(3, f32), out[:1], 1)
+    prog.either.over(1)(pixel(4, u32), out[1:], 0)
+    assert out.tolist() == [3, 4]
+
+
+def test_a_macro_may_rename_the_function(cl_ctx):
+    out, renamed = np.zeros(1, f32), cl_ctx.build(SOURCE, defines={"read_imagef": "read_imageui"})
+    renamed.floats.over(1)(pixel(5, u32), out)
+    assert out.tolist() == [5]
