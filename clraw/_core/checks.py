@@ -94,6 +94,8 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
 
 
 def check_image(param: Param, context: AnyContext, value: Any) -> Image | HostArgument:
+    if param.space and not param.ndim:
+        raise TypeError(f"needs an {param.space}, and clraw has only plain 1D, 2D and 3D images")
     if isinstance(value, Image):
         value._check_context(context)
         _check_pixels(param, value._pixels)

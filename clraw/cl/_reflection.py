@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -116,6 +117,8 @@ def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Pa
     param = Param(reported.name, "value", declaration=str(reported))
     if reported.access:
         ndim = IMAGES.get(str(meaning), 0)
+        if other_kind := re.search(r"\bimage[12]d_\w+_t\b", reported.type):
+            param = param._replace(space=other_kind[0])
         return param._replace(kind="image", writable=reported.access != "read_only", ndim=ndim)
     if meaning == SAMPLER:
         return param._replace(kind="sampler")

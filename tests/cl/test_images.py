@@ -61,3 +61,13 @@ def test_a_macro_may_rename_the_function(cl_ctx):
     out, renamed = np.zeros(1, f32), cl_ctx.build(SOURCE, defines={"read_imagef": "read_imageui"})
     renamed.floats.over(1)(pixel(5, u32), out)
     assert out.tolist() == [5]
+
+
+@pytest.mark.parametrize("kind", ["image1d_buffer_t", "image1d_array_t", "image2d_array_t"])
+def test_no_plain_image_passes_for_another_kind(cl_ctx, kind):
+    launch = cl_ctx.build(f"kernel void f(read_only {kind} a) {{}}").f.over(1)
+    for ndim in (1, 2, 3):
+        host = np.zeros((2,) * ndim + (4,), f32)
+        for image in (host, cl_ctx.image(host, ndim=ndim)):
+            with pytest.raises(TypeError, match=f"'a' needs an {kind}"):
+                launch(image)
