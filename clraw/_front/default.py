@@ -38,6 +38,11 @@ def default_for(language: Language | None) -> AnyContext:
     return context
 
 
+def open_defaults() -> list[AnyContext]:
+    """The process's own contexts so far."""
+    return [context for context in dict.fromkeys(_made.copy().values()) if context._handle]
+
+
 def _open(language: Language | None) -> AnyContext:
     from clraw import cl, gl
 

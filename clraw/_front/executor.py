@@ -7,11 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from clraw._core.context import AnyContext, Context
+from clraw._core.context import AnyContext, Context, chosen_context
 from clraw._core.errors import Error
 from clraw._core.lifetime import fork_error, process
 from clraw._core.values import describe
-from clraw._front.default import default_context
+from clraw._front.default import default_context, open_defaults
 
 _T = TypeVar("_T")
 
@@ -25,22 +25,30 @@ class DeviceExecutor(ThreadPoolExecutor):
     def __init__(self, ctx: AnyContext | None = None) -> None:
         if not (ctx is None or isinstance(ctx, Context)):
             raise TypeError(f"an executor needs a context, got {describe(ctx)}")
-        self.context = ctx or default_context()
+        # With none chosen, jobs use the process's own contexts: one for each language.
+        self._chosen = ctx or chosen_context.get()
+        self.context = self._chosen or default_context()
         super().__init__(max_workers=1, thread_name_prefix="clraw-executor")
 
     def submit(self, fn: Callable[..., _T], /, *args: Any, **kwargs: Any) -> Future[_T]:
         if process.is_forked:  # the thread that would run it is gone
             raise fork_error("an executor")
-        return super().submit(_run, self.context, fn, args, kwargs)
+        return super().submit(_run, self._chosen, fn, args, kwargs)
 
 
-def _run(context: AnyContext, job: Callable[..., _T], args: Any, kwargs: Any) -> _T:
-    with context.as_default():
+def _run(chosen: AnyContext | None, job: Callable[..., _T], args: Any, kwargs: Any) -> _T:
+    with chosen.as_default() if chosen else contextlib.nullcontext():
         try:
             result = job(*args, **kwargs)
         except BaseException:
             with contextlib.suppress(Error):  # or the next job would get the blame
-                context.finish()
+                _finish(chosen)
             raise
-    context.finish()
+    _finish(chosen)
     return result
+
+
+def _finish(chosen: AnyContext | None) -> None:
+    with contextlib.ExitStack() as waits:  # every one, even if one raises
+        for context in [chosen] if chosen else open_defaults():
+            waits.callback(context.finish)

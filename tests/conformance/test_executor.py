@@ -93,3 +93,10 @@ def test_from_asyncio(ctx, files):
 def test_it_needs_a_context():
     with refused(TypeError, "context", "4"):
         DeviceExecutor(4)
+
+
+def test_with_no_context_a_module_of_any_language_runs_as_it_does_outside(files):
+    module = clraw.module(files.kernel("5"))
+    with DeviceExecutor() as executor:
+        assert executor.submit(stored, module).result() == stored(module) == 5
+        assert executor.submit(default_context).result() is executor.context
