@@ -102,7 +102,7 @@ def _in_whole_groups(size: Extent, group: Extent, pad: bool) -> Extent:
     if padded != size and not pad and 0 not in size:
         raise ValueError(
             f"got the size {size}, which the group {group} does not divide. "
-            f"With pad=True it runs {padded}, and the kernel must skip the surplus"
+            f"With over(..., pad=True) it runs {padded}, and the kernel must skip the surplus"
         )
     return padded
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 from clraw._core.devices import listing
 from clraw._core.dtypes import DTypeLike
 from clraw._core.errors import Unavailable
-from clraw._core.signature import suggestion
+from clraw._core.signature import MISSING, suggestion
 from clraw.cl._buffer import Buffer
 from clraw.cl._context import Context
 from clraw.cl._device import Device, devices
@@ -78,8 +78,8 @@ class Facade:
 
     def run(
         self,
-        name: str,
-        size: Any,
+        name: str = MISSING,
+        size: Any = MISSING,
         /,
         *args: Any,
         group: int | Sequence[int] | None = None,
@@ -87,7 +87,15 @@ class Facade:
         **named: Any,
     ) -> None:
         """Run a kernel over `size` work-items, and wait for it."""
-        self._kernel(name).over(size, group, offset=offset).enqueue(*args, **named).wait()
+        # Where these two come by position, their keywords are left for the kernel's parameters.
+        name = named.pop("name", MISSING) if name is MISSING else name
+        size = named.pop("size", MISSING) if size is MISSING else size
+        if name is MISSING or size is MISSING:
+            raise TypeError("run needs a kernel's name and a size")
+        kernel = self._kernel(name)
+        if "pad" in named and all(param.name != "pad" for param in kernel.params):
+            raise TypeError(f"run does not pad: use .kernels[{name!r}].over(size, group, pad=True)")
+        kernel.over(size, group, offset=offset).enqueue(*args, **named).wait()
 
     def _kernel(self, name: str) -> Kernel:
         if name not in self.kernels:

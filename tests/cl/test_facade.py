@@ -79,3 +79,18 @@ def test_listing_devices_needs_no_other_argument(parser, capsys):
     lines = capsys.readouterr().out.splitlines()
     for index, (line, device) in enumerate(zip(lines, cl.devices(), strict=True)):
         assert f"{index}: {device.name}" in line
+
+
+def test_run_takes_its_own_arguments_by_name_and_so_does_a_kernel():
+    source = "kernel void f(global int *name, int size, int pad) { *name = size + pad; }"
+    with cl.Facade(SOURCE + source) as app:
+        data = app.buffer([0, 0], i32)
+        app.run("put", size=1, a=data, b=1)
+        app.run(name="put", size=1, a=data, b=2, offset=1)
+        assert data.tolist() == [2, 3]
+        app.run("f", 1, name=data, size=4, pad=5)
+        assert data.tolist() == [9, 3]
+        with pytest.raises(TypeError, match="a size"):
+            app.run("put", a=data, b=1)
+        with pytest.raises(TypeError, match=r"use \.kernels\['put'\]\.over"):
+            app.run("put", 3, data, 1, group=2, pad=True)
