@@ -19,7 +19,8 @@ from clraw._core.source import blank_comments
 from clraw._front.default import default_for
 from clraw._front.unbound import PerContext, UnboundKernel
 
-_DEFINITION = r"\b(?:kernel|__kernel|__global__)\b[^;{}]{0,500}?\bvoid\s+(?!__)(\w+)\s*\("
+_KEYWORD = r"\b(?:kernel|__kernel|__global__)\b"
+_DEFINITION = rf"(?:{_KEYWORD}[^;{{}}]{{0,500}}?\bvoid|\bvoid\s+{_KEYWORD})\s+(?!__)(\w+)\s*\("
 
 
 def module(
@@ -54,9 +55,25 @@ class _Edition:
     def may_have(self, name: str) -> bool:
         if self.recipe.language == "glsl":
             return name in self.names
-        # A macro can define a kernel, and paste its name together.
+        if name in self.names or not self.recipe.parts:
+            return True
+        # A macro can paste a name together.
         words = rf"##|\b{re.escape(name)}\b"
-        return name in self.names or not self.recipe.parts or bool(re.search(words, self._code))
+        return self._may_hide_kernels and bool(re.search(words, f"{self._code} {self._flags}"))
+
+    @functools.cached_property
+    def _may_hide_kernels(self) -> bool:
+        """Whether a macro may define or name a kernel, or one is declared in some other way."""
+        macros = " ".join([*re.findall(r"#\s*define\b(?:\\\n|.)*", self._code), self._flags])
+        words = {*re.findall(r"\w+", macros.replace("-D", " "))}
+        return bool(
+            re.search(_KEYWORD, f"{macros} {re.sub(_DEFINITION, '', self._code)}")
+            or words.intersection(self.names)
+        )
+
+    @property
+    def _flags(self) -> str:
+        return " ".join([self.recipe.options, *(part.options for part in self.recipe.parts)])
 
     @functools.cached_property
     def _code(self) -> str:

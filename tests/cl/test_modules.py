@@ -61,3 +61,31 @@ def test_a_gpu_file_gets_the_prelude(cl_ctx, tmp_path, start, defines):
         y = cl_ctx.buffer([-5, 7, 300], clraw.i32)
         kernel.over(3)(y)
         assert y.tolist() == [0, 7, 255]
+
+
+def test_a_plain_file_has_its_kernels_and_no_other_words(tmp_path):
+    (tmp_path / "k.cl").write_text("""
+        #define JOIN(a, b) a##b
+        int helper(int a) { return a; }
+        void kernel first(global int *y) { y[0] = helper(1); }
+        kernel void second(global int *y) {}""")
+    module = clraw.module(tmp_path / "k.cl")
+    assert list(module) == ["first", "second"]
+    assert not any(hasattr(module, word) for word in ("a", "int", "helper", "other"))
+
+
+@pytest.mark.parametrize(
+    ("start", "settings"),
+    [
+        ("#define ENTRY kernel void\nENTRY put", {}),
+        ("#define NOTHING void\nkernel NOTHING put", {}),
+        ("#define JOIN(a, b) a##b\nkernel void JOIN(p, ut)", {}),
+        ("kernel void NAME", {"defines": {"NAME": "put"}}),
+        ("kernel void NAME", {"options": "-DNAME=put"}),
+    ],
+)
+def test_a_kernel_that_a_macro_hides_is_found(cl_ctx, tmp_path, start, settings):
+    (tmp_path / "k.cl").write_text(start + "(global int *y) { y[0] = 1; }")
+    y = cl_ctx.zeros(1, clraw.i32)
+    clraw.module(tmp_path / "k.cl", **settings).put.over(1)(y)
+    assert y.tolist() == [1]
