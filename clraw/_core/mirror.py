@@ -6,7 +6,7 @@ import threading
 from typing import Any, Self
 
 from clraw._core.buffer import Buffer
-from clraw._core.host import Host
+from clraw._core.host import Host, as_array
 
 
 class Mirror:
@@ -50,7 +50,10 @@ class Mirror:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy as np
 
-        return np.array(self.host(), dtype, copy=copy)
+        host = self.host()
+        # NumPy takes bytes for one string, and what has only DLPack for one object.
+        array = host if isinstance(host, np.ndarray) else as_array(self._view)
+        return np.array(memoryview(host) if array is None else array, dtype, copy=copy)
 
     def __len__(self) -> int:
         return len(self._buffer)

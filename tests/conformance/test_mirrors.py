@@ -86,3 +86,14 @@ def test_a_closed_mirror_is_refused(kernels, mirror):
     mirror.close()
     with refused(StateError, "closed"):
         kernels.add.over(4)(mirror, 1)
+
+
+def test_numpy_sees_the_values_of_whatever_is_mirrored(ctx, kernels):
+    class OnlyDLPack:
+        array = counting(4)
+        __dlpack__, __dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    mirror = ctx.mirror(OnlyDLPack())
+    kernels.add.over(4)(mirror, 1)
+    assert_holds(mirror, counting(4) + 1)
+    assert_holds(ctx.mirror(bytes(range(4))), counting(4, "uint8"))
