@@ -22,6 +22,7 @@ from clraw._core.dtypes import (
     Scalar,
     as_shape,
     is_padded,
+    is_sequence,
     nbytes_of,
     spaced,
     unwrap,
@@ -102,7 +103,9 @@ class Buffer(Memory):
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Self:
         """The same elements in another shape. One length may be -1."""
-        lengths = [*shape, *more] if isinstance(shape, Sequence) else [shape, *more]
+        lengths: list[Any] = (
+            [*shape, *more] if isinstance(shape, Sequence) or is_sequence(shape) else [shape, *more]
+        )
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
             lengths[lengths.index(-1)] = self.size // others
         wanted = as_shape(lengths)

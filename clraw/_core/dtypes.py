@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
 if TYPE_CHECKING:
     import numpy as np
@@ -326,7 +326,7 @@ def spaced(dtype: DType, stride: int) -> DType:
 def as_shape(shape: Any) -> tuple[int, ...]:
     """A shape from an int or a sequence of them."""
     try:
-        lengths = tuple(map(operator.index, shape if _is_sequence(shape) else (shape,)))
+        lengths = tuple(map(operator.index, shape if is_sequence(shape) else (shape,)))
     except TypeError:
         raise TypeError(f"a shape is an int or a tuple of ints, not {shape!r}") from None
     if lengths and min(lengths) < 0:
@@ -334,7 +334,7 @@ def as_shape(shape: Any) -> tuple[int, ...]:
     return lengths
 
 
-def _is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1
 
 

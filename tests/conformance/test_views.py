@@ -170,3 +170,7 @@ def test_a_mapping_that_its_user_releases_is_still_stored(ctx, dtype):
     with buffer.map() as memory, memory:
         memory[0] = 7
     assert buffer.read()[0] == 7
+
+
+def test_a_shape_may_be_an_array(ctx):
+    assert_holds(ctx.buffer(counting(6)).reshape(np.array([2, -1])), counting((2, 3)))
