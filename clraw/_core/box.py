@@ -32,7 +32,10 @@ class Box(NamedTuple):
 
 def box_in(whole: tuple[int, ...], origin: Any, shape: tuple[int, ...]) -> Box:
     """Check that a box fits. An origin may leave out last axes that the box covers."""
-    origin = () if origin is None else as_shape(origin)
+    try:
+        origin = () if origin is None else as_shape(origin)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"needs an origin of ints, none negative, got {origin!r}") from None
     if len(shape) != len(whole) or len(origin) > len(whole) or not whole:
         raise ValueError(f"needs the same axes in the shapes {shape} and {whole}, and in {origin}")
     box = Box(whole, origin + (0,) * (len(whole) - len(origin)), shape)

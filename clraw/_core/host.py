@@ -117,7 +117,7 @@ class _BufferHost(Host):
         foreign_orders = "<" if sys.byteorder == "big" else ">!"
         self._is_swapped = view.itemsize > 1 and view.format[0] in foreign_orders
         if isinstance(self.dtype, Record) and any(order in view.format for order in foreign_orders):
-            raise TypeError("records in a foreign byte order must come as a NumPy array")
+            raise TypeError("a record in a foreign byte order must come in a NumPy array")
         self.is_packed = view.c_contiguous and not self._is_swapped
 
     def gather(self) -> memoryview:

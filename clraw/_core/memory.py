@@ -163,7 +163,10 @@ class Memory(Resource, ABC):
             check_same_type(base, source_base, "reinterpret it with .view")
             is_dense = all(same_bytes(d, compact(d)) for d in (self.dtype, source.dtype))
             if not same_bytes(*((base, source_base) if is_dense else (self.dtype, source.dtype))):
-                raise TypeError(f"needs the layout of {self.dtype}, got that of {source.dtype}")
+                raise TypeError(
+                    f"needs the layout of {self.dtype}, got that of {source.dtype}, and a copy on "
+                    "the device adds or drops no padding: use .write(source.numpy())"
+                )
         return source
 
     def _check_context(self, context: AnyContext) -> None:

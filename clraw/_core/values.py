@@ -46,9 +46,10 @@ def describe(value: object) -> str:
 
 
 def blame(subject: str, error: Exception) -> Exception:
-    """Put a subject before an error that reads "needs this, got that"."""
+    """Put a subject before an error that reads "needs this, got that", or is a whole sentence."""
     kind = next(kind for kind in WRONG_ARGUMENT if isinstance(error, kind))
-    return kind(f"{subject} {error}")
+    is_sentence = str(error).startswith(("a ", "an ", "the ", "this "))
+    return kind(f"{subject}{':' if is_sentence else ''} {error}")
 
 
 def pack(dtype: DType, value: Any) -> bytes:
@@ -141,6 +142,7 @@ def _pack_record(dtype: Record, record: Any) -> bytes:
     raise TypeError(
         f"needs {dtype}{members and f' ({members})'} of {dtype.itemsize} bytes, "
         f"got {given} of {given.itemsize} bytes"
+        + (members and ": a record's numbers are not converted, and a mapping's are")
     )
 
 

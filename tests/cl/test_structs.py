@@ -140,7 +140,9 @@ def test_by_value_goes_by_name_or_by_bytes_that_line_up(prog, given, wanted):
     ],
 )
 def test_the_right_size_with_wrong_types_is_refused(cl_ctx, prog, wrong):
-    with pytest.raises(TypeError, match=r"'given' needs item \(count: int32, weight: float32\)"):
+    with pytest.raises(
+        TypeError, match=r"'given' needs item \(count: int32, weight: float32\).*mapping"
+    ):
         prog.store.over(1)(cl_ctx.zeros(1, ITEM), wrong)
     with pytest.raises(TypeError, match=r"'to' needs \w+ as \w+ at byte"):
         prog.store.over(1)(np.array([wrong]), {"count": 1, "weight": 2})

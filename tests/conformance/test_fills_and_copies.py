@@ -146,3 +146,20 @@ def test_a_box_must_fit(ctx, origin):
     ):
         with refused(ValueError, origin, sparing=[large, small]):
             copy()
+
+
+def test_a_copy_that_would_have_to_pad_says_what_to_do(ctx):
+    padded, dense = ctx.zeros(3, vec(f32, 3)), ctx.buffer(counting((3, 3), f32))
+    with refused(TypeError, "padding", ".write(source.numpy())", sparing=[padded]):
+        padded.copy_from(dense)
+    padded.write(dense.numpy())
+    assert_holds(padded, counting((3, 3), f32))
+
+
+def test_refusals_read_as_sentences(ctx):
+    with refused(TypeError, "a buffer: a device has no type for NumPy's <U1"):
+        ctx.buffer(np.array(["a"]))
+    large, small = ctx.zeros((4, 4), u32), ctx.zeros((1, 1), u32)
+    for error, origin in ((ValueError, (-1, 2)), (TypeError, (0.5, 2))):
+        with refused(error, "> needs an origin", origin):
+            large.copy_from(small, origin=origin)
