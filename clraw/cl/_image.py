@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from typing import TYPE_CHECKING, Any, Self
 
 from clraw._core import image
@@ -96,7 +97,16 @@ def usable_formats(context: Handle, device: Device, ndim: int) -> list[str]:
     function, flags = c.api.clGetSupportedImageFormats, c.CL_MEM_READ_WRITE
     offered = listed(function, context, flags, _TYPES[ndim], item=c.cl_image_format)
     codes = {(it.image_channel_order, it.image_channel_data_type) for it in offered}
+    if _garbles_r16f(device):
+        codes.discard(_codes(FORMATS["r16f"]))
     return [name for name, pixel_format in FORMATS.items() if _codes(pixel_format) in codes]
+
+
+def _garbles_r16f(device: Device) -> bool:
+    """PoCL 3.1, 5.0 and 6.0 offer it, but kernels read junk and cannot write. 7.1 is right."""
+    if not (device._is_pocl and device.kind == "cpu"):
+        return False
+    return [*map(int, re.findall(r"\d+", device.driver_version)[:2])] < [7, 1]
 
 
 def largest_extent(device: Device, ndim: int) -> tuple[int, ...]:

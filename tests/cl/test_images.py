@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clraw import f32, i32, u32, void
+from clraw import Unsupported, f32, i32, u32, void
 
 SOURCE = """
 #define AT (int2)(0, 0)
@@ -71,3 +71,13 @@ def test_no_plain_image_passes_for_another_kind(cl_ctx, kind):
         for image in (host, cl_ctx.image(host, ndim=ndim)):
             with pytest.raises(TypeError, match=f"'a' needs an {kind}"):
                 launch(image)
+
+
+def test_r16f_is_right_or_unsupported(cl_ctx, prog):
+    launch, half, out = prog.floats.over(1), np.full((1, 1), 3, "float16"), np.zeros(1, f32)
+    if "r16f" in cl_ctx.image_formats():
+        launch(half, out)
+        assert out.tolist() == [3]
+    else:
+        with pytest.raises(Unsupported, match="format r16f"):
+            launch(half, out)

@@ -75,3 +75,19 @@ def test_a_kernel_that_cannot_run_fails_once_at_the_next_wait(recent_pocl, tmp_p
     no_linker = {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path)}
     lines = output_of(code, SAXPY, **recent_pocl, **no_linker).splitlines()
     assert lines == [*["CL_FAILED True"] * times, "[1.0, 2.0]"]
+
+
+def test_r16f_which_older_versions_garble(recent_pocl):
+    code = """
+        import clraw
+        ctx = clraw.cl.Context()
+        twice = ctx.build(
+            "kernel void twice(read_only image2d_t a, write_only image2d_t b)"
+            "{ write_imagef(b, (int2)(0), 2 * read_imagef(a, (int2)(0))); }"
+        ).twice
+        a, b = ctx.empty_image((1, 1), "r16f"), ctx.empty_image((1, 1), "r16f")
+        a.fill(1.5)
+        twice.over(1)(a, b)
+        print(b.tolist())
+    """
+    assert output_of(code, **recent_pocl) == "[[3.0]]\n"
