@@ -22,6 +22,7 @@ from clraw._core.dtypes import (
     Scalar,
     as_shape,
     is_padded,
+    is_sequence,
     nbytes_of,
     spaced,
     unwrap,
@@ -65,6 +66,10 @@ class Buffer(Memory):
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         """Copy a box of bytes from another allocation."""
 
+    def _lost_upload(self, *, wait: bool = False) -> bool:
+        """Whether the driver has accepted the last write from the host, and then cancelled it."""
+        return False
+
     def _live(self) -> Handle:
         if (self._base or self)._is_mapped:
             raise StateError(f"{self!r} is mapped: leave its `with` block before using it")
@@ -98,7 +103,9 @@ class Buffer(Memory):
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Self:
         """The same elements in another shape. One length may be -1."""
-        lengths = [*shape, *more] if isinstance(shape, Sequence) else [shape, *more]
+        lengths: list[Any] = (
+            [*shape, *more] if isinstance(shape, Sequence) or is_sequence(shape) else [shape, *more]
+        )
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
             lengths[lengths.index(-1)] = self.size // others
         wanted = as_shape(lengths)
@@ -252,7 +259,7 @@ def element_bytes(dtype: DType, value: Any) -> bytes:
 def _typed(packed: memoryview, dtype: DType, shape: tuple[int, ...]) -> memoryview:
     base, lanes = unwrap(dtype)
     if not packed.nbytes or not isinstance(base, Scalar):
-        return packed
+        return packed[:]  # another view, which its user may release
     if lanes or is_padded(dtype):
         shape += (dtype.itemsize // base.itemsize,)
     if base.kind == "c" or base._code == "e":  # which memoryview cannot cast to

@@ -6,7 +6,7 @@ import threading
 from typing import Any, Self
 
 from clraw._core.buffer import Buffer
-from clraw._core.host import Host
+from clraw._core.host import Host, as_array
 
 
 class Mirror:
@@ -28,6 +28,9 @@ class Mirror:
         """
         self._buffer._live()
         with self._lock:
+            if self._newer == "device" and self._buffer._lost_upload(wait=True):
+                self._newer = "host"  # the buffer never got the array
+                self.context._waited()
             if self._newer == "device":
                 self._buffer.read(into=self._array)
                 self._newer = None
@@ -38,7 +41,7 @@ class Mirror:
     def _sync(self, write: bool) -> None:
         """Bring the buffer up to date, for work that may write it."""
         with self._lock:
-            if self._newer == "host":
+            if self._newer == "host" or self._buffer._lost_upload():
                 self._buffer.write(self._array)
                 self._newer = None
             if write:
@@ -47,7 +50,10 @@ class Mirror:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy as np
 
-        return np.array(self.host(), dtype, copy=copy)
+        host = self.host()
+        # NumPy takes bytes for one string, and what has only DLPack for one object.
+        array = host if isinstance(host, np.ndarray) else as_array(self._view)
+        return np.array(memoryview(host) if array is None else array, dtype, copy=copy)
 
     def __len__(self) -> int:
         return len(self._buffer)
