@@ -9,16 +9,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._core.dtypes import DType, Scalar, Vector, as_shape, boolean, f32, i32, vec
+from clraw._core.dtypes import DType, Scalar, Vector, as_shape, boolean, f32, i32, i64, u32, vec
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import IDS, Construct, Id, Op, Reinterpret, parts_of
+from clraw.lang._ir.expressions import (
+    IDS,
+    Cast,
+    Construct,
+    Id,
+    LetIn,
+    Op,
+    Reinterpret,
+    Var,
+    parts_of,
+)
 from clraw.lang._ir.making import once, zero
 from clraw.lang._ir.node import Expr, Where
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
 from clraw.lang._ir.places import ATOMICS, Atomic
 from clraw.lang._ir.statements import Barrier
-from clraw.lang._ir.types import Array, kind_of, like, scalar_in, value_type
-from clraw.lang._python import intrinsics
+from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, value_type
+from clraw.lang._python import intrinsics, literals
 from clraw.lang._python.indexing import as_counter, length_of, subscript
 from clraw.lang._python.operators import both, choose, counted, fold, operate, rounded, sign
 from clraw.lang._python.values import (
@@ -28,9 +38,9 @@ from clraw.lang._python.values import (
     account,
     captured,
     cast,
+    common_type,
     is_literal,
     is_memory,
-    is_pure,
     is_static,
     truth,
     type_alone,
@@ -112,14 +122,19 @@ def _construct(dtype: DType, args: list[Any], named: dict[str, Any]) -> Expr:
 
 
 def _astype(value: Any, dtype: Any) -> Expr:
-    return cast(value, like(type_alone(value), scalar_in(value_type(dtype))))
+    result = cast(value, like(type_alone(value), scalar_in(value_type(dtype))))
+    # An f32 that was asked for stays one beside an f64.
+    return Cast(f32, result) if literals.sources(result) is not None else result
 
 
 def _python_cast(python_type: type, dtype: Scalar, kinds: str, value: Any) -> Any:
     if is_static(value):
         return python_type(value)
     given = scalar_in(type_alone(value))
-    return value if given.kind in kinds and given.itemsize == 8 else _astype(value, dtype)
+    if given.kind in kinds and given.itemsize == 8:
+        return value
+    is_too_wide = python_type is int and (given is u32 or given.itemsize == 8)
+    return _astype(value, i64 if is_too_wide else dtype)
 
 
 def _intrinsic(name: str, args: tuple[Any, ...], where: Where) -> Any:
@@ -139,10 +154,12 @@ def _intrinsic(name: str, args: tuple[Any, ...], where: Where) -> Any:
     return Atomic(name.removeprefix("atomic_"), place, operands)
 
 
-def _allocate(space: str, shape: Any, dtype: Any = f32) -> Fresh:
+def _allocate(space: str, shape: Any, dtype: Any = None) -> Fresh:
     lengths = shape if isinstance(shape, tuple) else (shape,)
     known = [whole_number(length, f"the length of a {space} array") for length in lengths]
-    return Fresh(Array(dtype, as_shape(known), space))
+    return Fresh(
+        Array(f32 if dtype is None else dtype, as_shape(known), space), (), dtype is not None
+    )
 
 
 def _range(*bounds: Any) -> Any:
@@ -159,6 +176,8 @@ def _reversed(items: Any) -> Any:
         return items[::-1] if isinstance(items, range) else sequence(items)[::-1]
     if items.step != 1:
         raise TypeError("write this range with a negative step, in place of reversed")
+    if kind_of(common_type([items.start, items.stop])) == "u":  # which cannot count down
+        return Range(items.start, items.stop, 1, not items.is_reversed)
     return Range(operate("-", items.stop, 1), operate("-", items.start, 1), -1)
 
 
@@ -171,8 +190,6 @@ def sequence(value: Any) -> tuple[Any, ...]:
     count = None if isinstance(value, Range) else length_of(value)
     if not isinstance(count, int):
         raise TypeError("the number of items here must be a constant: write a loop over a range")
-    if not is_pure(value):
-        raise TypeError("assign this to a name before taking it apart")
     return tuple(subscript(value, at, "", Where()) for at in range(count))
 
 
@@ -185,6 +202,17 @@ def _sum(items: Any, start: Any = None) -> Any:
     if start is None:
         return fold("+", terms or (0,))
     return operate("+", start, _sum(terms)) if isinstance(terms, Expr) else _sum((start, *terms))
+
+
+def _numpy_sum(items: Any) -> Any:
+    """Unlike Python's `sum`, this does not wrap at the width of narrow integers."""
+
+    def wide(value: Any) -> Any:
+        is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
+        return _astype(value, i32) if is_small else value
+
+    is_vector = isinstance(items, Expr) and not is_memory(items)
+    return _sum(wide(items) if is_vector else tuple(map(wide, sequence(items))))
 
 
 def _any_or_all(name: str, items: Any) -> Any:
@@ -204,7 +232,17 @@ def _dot(one: Any, other: Any) -> Any:
 
 
 def _norm(vector: Any) -> Any:
-    return operate("sqrt", once(vector, lambda it: _dot(it, it)))
+    return operate("sqrt", once(_as_float(vector), lambda it: _dot(it, it)))
+
+
+def _as_float(value: Any) -> Any:
+    is_whole = isinstance(value, Expr) and kind_of(value.type) in "iub"
+    return _astype(value, f32) if is_whole else value
+
+
+def _copy(value: Expr) -> Expr:
+    var = Var("copy", value.type)
+    return LetIn(var, value, var)
 
 
 def _log(value: Any, base: Any = None) -> Any:
@@ -220,8 +258,6 @@ def _float_power(base: Any, exponent: Any) -> Any:
 
 
 def _divmod(a: Any, b: Any) -> Any:
-    if not (is_pure(a) and is_pure(b)):
-        raise TypeError("assign the operands of divmod to names first")
     return operate("//", a, b), operate("%", a, b)
 
 
@@ -254,7 +290,7 @@ _MATH: dict[str, Handler] = _ALIKE | {
     "pow": _float_power,
     "hypot": lambda x, y, *more: fold("hypot", (x, y, *more)),
     "prod": partial(fold, "*"),
-    "dist": lambda p, q: _norm(operate("-", p, q)),
+    "dist": lambda p, q: _norm(operate("-", _as_float(p), _as_float(q))),
 }
 _NUMPY: dict[str, Handler] = _ALIKE | {
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
@@ -266,7 +302,7 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
     "clip": lambda x, least, most: operate("min", operate("max", x, least), most),
     "where": choose,
     "dot": _dot,
-    "sum": _sum,
+    "sum": _numpy_sum,
     "any": partial(_any_or_all, "any"),
     "all": partial(_any_or_all, "all"),
     "zeros": partial(_allocate, "private"),
@@ -278,6 +314,7 @@ _METHODS: dict[str, Handler] = {
     **{name: _NUMPY[name] for name in ("sum", "any", "all", "dot")},
     "astype": _astype,
     "view": _view,
+    "copy": _copy,
 }
 _OTHERS: dict[Any, Handler] = {
     abs: _operator("abs"),

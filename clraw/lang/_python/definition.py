@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import dis
 import functools
 import inspect
 import linecache
 import re
+import sys
 import textwrap
 from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping
@@ -51,7 +53,7 @@ class Definition:
 
     @functools.cached_property
     def _targets(self) -> list[Any]:
-        return [it for it in ast.walk(self.tree) if type(getattr(it, "ctx", None)) is ast.Store]
+        return _targets_in(self.tree)
 
     @functools.cached_property
     def assignments(self) -> Counter[str]:
@@ -61,12 +63,7 @@ class Definition:
     @functools.cached_property
     def changed(self) -> set[str]:
         """The names that are assigned, whole or in part."""
-        names = set()
-        for target in self._targets:
-            while isinstance(target, ast.Attribute | ast.Subscript):
-                target = target.value
-            names.add(getattr(target, "id", ""))
-        return names
+        return set(map(_root_name, self._targets))
 
     def where(self, at: Any) -> Where:
         text = self._lines[at.lineno - 1].rstrip("\r\n")
@@ -102,6 +99,20 @@ class Definition:
                 except Exception as error:
                     raise self.where(written)._error(f"in this annotation: {error}") from None
         return None if found is Any else found
+
+
+def changed_by(statement: ast.AST) -> set[str]:
+    return set(map(_root_name, _targets_in(statement)))
+
+
+def _targets_in(tree: ast.AST) -> list[Any]:
+    return [it for it in ast.walk(tree) if type(getattr(it, "ctx", None)) is ast.Store]
+
+
+def _root_name(target: ast.expr) -> str:
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return getattr(target, "id", "")
 
 
 class Helper:
@@ -142,7 +153,7 @@ def define(function: object, caller: FrameType | None) -> Definition:
     cells = _Cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
     # A helper that is defined further down is found later, through the live names.
     live: Any = ChainMap(cells, function.__globals__, vars(builtins))  # type: ignore[arg-type]
-    early = {name: live[name] for name in _mentioned(code) if name in live}
+    early = _values_now(code, live)
     if caller and caller.f_locals is not caller.f_globals:
         # A postponed annotation makes no closure, though it may name the caller's variables.
         texts = [it for it in function.__annotations__.values() if isinstance(it, str)]
@@ -152,9 +163,34 @@ def define(function: object, caller: FrameType | None) -> Definition:
     return Definition(function, lines, live.new_child(early))
 
 
-def _mentioned(code: Any) -> list[str]:
-    inner = [name for it in code.co_consts if inspect.iscode(it) for name in _mentioned(it)]
-    return [*code.co_names, *code.co_freevars, *inner]
+def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
+    """The outside names that a function mentions, safe from later changes."""
+    found = {}
+    for inner in filter(inspect.iscode, code.co_consts):
+        found |= _values_now(inner, names)
+    for name in (*code.co_names, *code.co_freevars):
+        # The x of `v.x` must not cost a copy of some vast array of that name.
+        if name in names and (not _is_array(names[name]) or _is_read(name, code)):
+            found[name] = _copied(names[name])
+    return found
+
+
+def _is_read(name: str, code: Any) -> bool:
+    steps = dis.get_instructions(code)
+    return any(it.argval == name and not it.opname.endswith(("ATTR", "METHOD")) for it in steps)
+
+
+def _is_array(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return bool(numpy) and isinstance(value, numpy.ndarray)  # type: ignore[union-attr]
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return value.copy() if _is_array(value) else value
 
 
 class _Cells(Mapping[str, Any]):
@@ -186,18 +222,26 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
     except SyntaxError as error:
         place = Where(_TEXT, error.lineno or 0, error.offset or 0, (error.text or "").rstrip())
         raise place._error(error.msg) from None
-    definitions, marked = [], []
+    definitions, marked, outside, snapshots = [], [], dict(scope), []
     for statement in statements:
         if not isinstance(statement, ast.FunctionDef):
             _run(statement, lines, scope)
             continue
         decorators, statement.decorator_list = statement.decorator_list, []
         _run(statement, lines, scope)
-        definition = Definition(scope[statement.name], lines, scope)
+        made, early = scope[statement.name], dict[str, Any]()
+        definition = Definition(made, lines, ChainMap(early, scope))
         definition.tree, scope[statement.name] = statement, Helper(definition)
+        early |= scope | _values_now(made.__code__, scope)
+        snapshots.append((early, {it for it in outside if scope.get(it) is outside[it]}))
         definitions.append(definition)
         if any("kernel" in ast.unparse(it) for it in decorators):
             marked.append(definition)
+    # What the text defines, even further down, hides the caller's name.
+    hidden = {name for name in outside if scope.get(name) is not outside[name]}
+    for early, callers in snapshots:
+        for name in hidden & callers:
+            del early[name]
     if len(marked) > 1 or not definitions:
         raise Where(_TEXT, 1)._error("the text must define one kernel, as `def name(...):`")
     return (marked or definitions)[-1]

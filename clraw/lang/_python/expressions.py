@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import ast
-import contextlib
+import functools
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from clraw._core.dtypes import Vector, boolean
 from clraw.lang._ir.making import negation, once
 from clraw.lang._ir.node import Expr
-from clraw.lang._python import calls, intrinsics
+from clraw.lang._python import calls
 from clraw.lang._python.definition import Definition, Helper
-from clraw.lang._python.indexing import SLICE_ADVICE, Span, attribute, subscript
+from clraw.lang._python.indexing import SLICE_ADVICE, attribute, span, subscript
 from clraw.lang._python.operators import both, choose, fold, listed, operate
-from clraw.lang._python.values import captured, cast, is_static, truth, typed, whole_number
+from clraw.lang._python.order import Order
+from clraw.lang._python.values import captured, cast, is_static, truth, typed
 from clraw.lang._python.variables import Variables
 
 # What the front end and the IR raise for a mistake in the user's source.
@@ -60,13 +62,12 @@ _ADVICE = {
 }
 
 
-class Expressions(ABC):
-    """Translates one function's expressions. They never add statements."""
+class Expressions(Order, ABC):
+    """Translates one function's expressions."""
 
     def __init__(self, definition: Definition, variables: Variables) -> None:
-        self.definition, self.variables = definition, variables
-        self.literals: dict[str, Any] = {}  # the variables that are only ever given one literal
-        self._wants_constants = False
+        super().__init__(variables)
+        self.definition = definition
 
     @abstractmethod
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any: ...
@@ -79,16 +80,10 @@ class Expressions(ABC):
             if translate is None:
                 found = (text for names, text in _ADVICE.items() if name in names.split())
                 raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
-            return translate(node)
+            mark = len(self.reads)
+            return self.settled(node, translate(node), mark)
         except MISTAKES as error:
             raise self.definition.where(node)._error(str(error)) from None
-
-    @contextlib.contextmanager
-    def constants(self) -> Iterator[None]:
-        """Where only a constant will do, a variable that is one stands for its literal."""
-        before, self._wants_constants = self._wants_constants, True
-        yield
-        self._wants_constants = before
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
@@ -104,8 +99,6 @@ class Expressions(ABC):
 
     def _Name(self, node: ast.Name) -> Any:
         name = node.id
-        if self._wants_constants and name in self.literals:
-            return self.literals[name]
         if name in self.variables:
             return self.variables.read(name)
         if name in self.definition.function.__code__.co_varnames:
@@ -123,18 +116,12 @@ class Expressions(ABC):
         return subscript(base, key, name, self.definition.where(node))
 
     def _Slice(self, node: ast.Slice) -> Any:
-        with self.constants():
-            bounds = [it and self.visit(it) for it in (node.lower, node.upper, node.step)]
-            if all(map(is_static, bounds)):
-                return slice(*bounds)
-            start, stop = node.lower, node.upper
-            is_sum = isinstance(stop, ast.BinOp) and isinstance(stop.op, ast.Add)
-            if not (start and is_sum and not node.step):
-                raise TypeError(SLICE_ADVICE)
-            assert isinstance(stop, ast.BinOp)
-            if ast.dump(stop.left) != ast.dump(start):
-                raise TypeError(SLICE_ADVICE)
-            return Span(bounds[0], whole_number(self.visit(stop.right), "the length of a slice"))
+        bounds = [it and self.visit(it) for it in (node.lower, node.upper, node.step)]
+        if all(map(is_static, bounds)):
+            return slice(*bounds)
+        if node.step:
+            raise TypeError(SLICE_ADVICE)
+        return span(*bounds[:2])
 
     def _Tuple(self, node: ast.Tuple) -> Any:
         return tuple(self._each(node.elts))
@@ -146,24 +133,33 @@ class Expressions(ABC):
     def _each(self, nodes: list[ast.expr]) -> list[Any]:
         values: list[Any] = []
         for node in nodes:
-            is_starred = isinstance(node, ast.Starred)
-            value = self.visit(node.value if isinstance(node, ast.Starred) else node)
-            values += calls.sequence(value) if is_starred else [value]
+            if isinstance(node, ast.Starred):
+                mark = len(self.reads)
+                values += self.settled(node, calls.sequence(self.visit(node.value)), mark)
+            else:
+                values.append(self.visit(node))
         return values
 
-    def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
-        return tuple(self._generate(node.elt, node.generators))
+    def _GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        before, items = self.effects, self._items(node)
+        if self.effects > before:
+            raise TypeError("a generator would put off these calls: write it in square brackets")
+        return items
 
     def _ListComp(self, node: ast.ListComp) -> Any:
-        return listed(self._GeneratorExp(node))
+        items = self._items(node)
+        return items if items and all(item is None for item in items) else listed(items)
 
-    def _generate(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
+    def _items(self, node: ast.GeneratorExp | ast.ListComp, is_lazy: bool = False) -> Any:
+        translate = functools.partial(self.lazily, self.visit) if is_lazy else self.visit
+        return tuple(self._generate(lambda: translate(node.elt), node.generators))
+
+    def _generate(self, item: Callable[[], Any], loops: list[ast.comprehension]) -> Iterator[Any]:
         if not loops:
-            yield self.visit(item)
+            yield item()
             return
         loop, *inner = loops
-        with self.constants():
-            values = calls.sequence(self.visit(loop.iter))
+        values = calls.sequence(self.visit(loop.iter))
         names = [it.id for it in ast.walk(loop.target) if isinstance(it, ast.Name)]
         with self.variables.apart(names):
             for value in values:
@@ -176,6 +172,7 @@ class Expressions(ABC):
 
     def _name_items(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
+            value = self.settled(target, value, len(self.reads))
             return self.variables.alias(target.id, value, is_counter=True)
         for inner, item in self.pairs(target, calls.sequence(value)):
             self._name_items(inner, item)
@@ -211,10 +208,11 @@ class Expressions(ABC):
         chain = [node]
         while isinstance(chain[-1].left, ast.BinOp):
             chain.append(chain[-1].left)
-        value = self.visit(chain[-1].left)
+        mark, value = len(self.reads), self.visit(chain[-1].left)
         for link in reversed(chain):
             try:
                 value = self.binary(link.op, value, self.visit(link.right))
+                value = value if link is node else self.settled(link, value, mark)
             except MISTAKES as error:
                 raise self.definition.where(link)._error(str(error)) from None
         return value
@@ -238,8 +236,8 @@ class Expressions(ABC):
         def chain(first: Any, middle: Any) -> Any:
             test = _comparison(ops[0], first, middle)
             if isinstance(test, bool):
-                return test and self._compare(middle, ops[1:], rest[1:])
-            return both("and", test, self._compare(middle, ops[1:], rest[1:]))
+                return test and self.lazily(self._compare, middle, ops[1:], rest[1:])
+            return both("and", test, self.lazily(self._compare, middle, ops[1:], rest[1:]))
 
         return once(left, lambda first: once(right, lambda middle: chain(first, middle)))
 
@@ -252,7 +250,7 @@ class Expressions(ABC):
         for operand in node.values[1:]:
             test = truth(found)
             if not isinstance(test, bool):
-                found = _short_circuit(name, found, translate(operand))
+                found = _short_circuit(name, found, self.lazily(translate, operand))
             elif test is (name == "and"):
                 found = translate(operand)
         return found
@@ -262,14 +260,16 @@ class Expressions(ABC):
         test = self.condition(node.test) if is_plain else self.visit(node.test)
         if is_static(test):
             return self.visit(node.body if test else node.orelse)
-        return choose(test, self.visit(node.body), self.visit(node.orelse))
+        return choose(test, *(self.lazily(self.visit, it) for it in (node.body, node.orelse)))
 
     def _Call(self, node: ast.Call) -> Any:
         callee = self.visit(node.func)
-        wants_constants = getattr(callee, "__name__", "") in _TAKE_CONSTANTS
-        with self.constants() if wants_constants else contextlib.nullcontext():
+        first = node.args[0] if len(node.args) == 1 else None
+        if isinstance(first, ast.GeneratorExp) and any(callee is it for it in _TAKE_GENERATORS):
+            args = [self._items(first, is_lazy=callee in (any, all))]
+        else:
             args = self._each(node.args)
-            named: dict[Any, Any] = {it.arg: self.visit(it.value) for it in node.keywords}
+        named: dict[Any, Any] = {it.arg: self.visit(it.value) for it in node.keywords}
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
         if isinstance(callee, Helper):
@@ -277,7 +277,7 @@ class Expressions(ABC):
         return calls.call(callee, args, named, self.definition.where(node))
 
 
-_TAKE_CONSTANTS = (intrinsics.shared.__name__, intrinsics.local_array.__name__, "zeros", "empty")
+_TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
 
 
 def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from clraw._core.dtypes import DType, Vector, i32
 from clraw._core.signature import suggestion
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import Const, Extent, Load, Member, Ramp, Shuffle, Table
+from clraw.lang._ir.expressions import Const, Extent, Load, Member, Op, Ramp, Shuffle, Table, Var
 from clraw.lang._ir.making import lane, once
 from clraw.lang._ir.node import Expr, Where
 from clraw.lang._ir.types import LANES, kind_of, scalar_in
@@ -16,7 +16,6 @@ from clraw.lang._python.operators import choose, fold, operate
 from clraw.lang._python.values import (
     Fresh,
     Method,
-    Results,
     Row,
     account,
     captured,
@@ -40,10 +39,36 @@ class Span:
     count: int
 
 
+def span(start: Any, stop: Any) -> Span:
+    """A slice whose ends differ by a constant, such as `i - 1 : i + 2`."""
+    (one, first), (other, last) = _split_offset(start), _split_offset(stop)
+    if not (isinstance(one, Expr) and _are_alike(one, other)):
+        raise TypeError(SLICE_ADVICE)
+    return Span(start, last - first)
+
+
+def _split_offset(value: Any) -> tuple[Any, int]:
+    if isinstance(value, Op) and value.name in ("+", "-") and kind_of(value.type) in "iu":
+        left, right = value.args
+        left, right = (right, left) if type(left) is Const and value.name == "+" else (left, right)
+        if isinstance(right, Const):
+            rest, offset = _split_offset(left)
+            return rest, offset + (right.value if value.name == "+" else -right.value)
+    return value, 0
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    if one is other or type(one) is not type(other) or type(one) is Var:
+        return one is other
+    if type(one) is tuple:
+        return len(one) == len(other) and all(map(_are_alike, one, other))
+    if not isinstance(one, Expr):
+        return type(one) is Where or bool(one == other)
+    return all(_are_alike(getattr(one, it), getattr(other, it)) for it in one.__match_args__)
+
+
 def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
     """`base[key]`. A table that this makes of a tuple is called `name`."""
-    if isinstance(base, Results):
-        return unpacked(base, base.call)[whole_number(key, "an index of a helper's results")]
     if isinstance(base, Fresh) and base.type.ndim == 1:
         base = base.values
     if isinstance(base, Row):
@@ -51,7 +76,7 @@ def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
     if is_memory(base):
         return _element(base, _as_tuple(key), where)
     if isinstance(base, Expr) and isinstance(base.type, Vector):
-        return _lanes(base, key)
+        return _lanes(base, key, name, where)
     if isinstance(base, Expr) and isinstance(base.type, Struct) and isinstance(key, str):
         return Member(base, key)
     if not (is_static(base) or isinstance(base, tuple)):
@@ -60,10 +85,6 @@ def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
     if isinstance(base, tuple | range) and not is_static(key):
         return _element(table_of(tuple(base), name), _as_tuple(key), where)
     return captured(base[key], name)
-
-
-def unpacked(results: Results, packed: Expr) -> tuple[Any, ...]:
-    return tuple(cast(Member(packed, f"item{at}"), it) for at, it in enumerate(results.types))
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:
@@ -110,27 +131,32 @@ def _index(array: Expr, axis: int, key: Any) -> Expr:
     return typed(key)
 
 
-def _lanes(vector: Expr, key: Any) -> Any:
+def _lanes(vector: Expr, key: Any, name: str, where: Where) -> Any:
     count = vector.type.count
     if isinstance(key, slice):
         return Shuffle(vector, tuple(range(count)[key]))
     if is_static(key) or isinstance(key, Const):
         at = whole_number(key, "the index of a lane")
         return Shuffle(vector, (at + count if -count <= at < 0 else at,))
-    check_lane_index(key)
+    return picked(vector, lane_index(vector, key, name, where))
 
+
+def picked(vector: Expr, key: Expr) -> Expr:
     def pick(whole: Expr, index: Expr) -> Any:
-        picked = lane(whole, count - 1)
-        for at in reversed(range(count - 1)):
-            picked = choose(operate("==", index, at), lane(whole, at), picked)
-        return picked
+        found = lane(whole, vector.type.count - 1)
+        for at in reversed(range(vector.type.count - 1)):
+            found = choose(operate("==", index, at), lane(whole, at), found)
+        return found
 
     return once(vector, lambda whole: once(key, lambda index: pick(whole, index)))
 
 
-def check_lane_index(key: Any) -> None:
+def lane_index(vector: Expr, key: Any, name: str, where: Where) -> Expr:
+    """An index that varies, looked up in a table of the lanes so that bounds checks see it."""
     if not isinstance(key, Expr) or isinstance(key.type, Vector) or kind_of(key.type) not in "iu":
         raise TypeError(f"the index of a lane is an integer, and got {account(key)}")
+    lanes = table_of(tuple(range(vector.type.count)), name if name != "table" and name else "lanes")
+    return Load(lanes, (key,), where)
 
 
 def shape_of(array: Expr) -> tuple[Any, ...]:
@@ -163,6 +189,8 @@ def attribute(base: Any, name: str) -> Any:
             raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")
         return known[name]()
     value = typed(base)
+    if name == "copy" and name not in getattr(value.type, "members", ()):
+        return Method(name, value)
     if isinstance(value.type, Struct):
         return Member(value, name)
     if name == "dtype":

@@ -11,7 +11,7 @@ from typing import Any
 
 from clraw._core.dtypes import Vector, boolean, f32, i8, i32
 from clraw._core.values import integer_range
-from clraw.lang._ir.expressions import Const, Op, Select, fits
+from clraw.lang._ir.expressions import Const, Op, Select, Table, fits
 from clraw.lang._ir.making import lane, number_in, once
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.operations import COMPARISONS, FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
@@ -26,6 +26,7 @@ from clraw.lang._python.values import (
     promoted,
     truth,
     type_alone,
+    typed,
 )
 
 _IN_PYTHON: dict[str, Callable[..., Any]] = {
@@ -76,6 +77,8 @@ def operate(name: str, *values: Any) -> Any:
                 folded = _IN_PYTHON[name](*values)
                 if is_literal(folded):
                     return folded
+    if len(values) == 2:
+        values = _beside(*values), _beside(*values[::-1])
     dtype = common_type(values)
     kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
     if name in COMPARISONS and kind in "iu" and (decided := _out_of_range(name, values, dtype)):
@@ -91,6 +94,21 @@ def operate(name: str, *values: Any) -> Any:
     if name == "**" and kind != "f" and (number_in(operands[1]) or 0) < 0:
         raise ValueError("an integer has no negative powers: write f32(...) for the base")
     return Op(name, *operands)
+
+
+def _beside(value: Any, other: Any) -> Any:
+    """Beside a vector, a tuple, list or constant array is one too."""
+    if not (isinstance(value, tuple | Fresh | Table) and isinstance(other, Expr)):
+        return value
+    if not (isinstance(other.type, Vector) and (type(value) is tuple or value.type.ndim == 1)):  # type: ignore[union-attr]
+        return value
+    items = value if isinstance(value, tuple) else value.values
+    if len(items) != other.type.count:
+        raise TypeError(f"{other.type} needs {other.type.count} values, and got {len(items)}")
+    # NumPy makes a wide array of them, so beside narrow integers they do not wrap.
+    is_narrow = kind_of(other.type) != "f" and other.type.element.itemsize < 4
+    dtype = common_type([other, *(map(typed, items) if is_narrow else items)])
+    return cast(tuple(promoted(item, scalar_in(dtype)) for item in items), dtype)
 
 
 def _out_of_range(name: str, values: tuple[Any, ...], dtype: Any) -> Expr | None:

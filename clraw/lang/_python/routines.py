@@ -12,8 +12,9 @@ from clraw._core.errors import BuildError
 from clraw._core.structs import Struct
 from clraw.lang._ir.expressions import Call, Construct, Var
 from clraw.lang._ir.functions import Function, Kernel
+from clraw.lang._ir.making import number_in, zero
 from clraw.lang._ir.node import Expr
-from clraw.lang._ir.statements import Evaluate, Return
+from clraw.lang._ir.statements import Assert, Body, Evaluate, If, Return, always_leaves
 from clraw.lang._ir.types import (
     Array,
     Image,
@@ -26,11 +27,14 @@ from clraw.lang._ir.types import (
 )
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.expressions import MISTAKES
+from clraw.lang._python.literals import note_returns_literals
 from clraw.lang._python.statements import Statements
 from clraw.lang._python.values import (
     Fresh,
     Results,
+    Row,
     account,
+    at_least,
     captured,
     cast,
     common_type,
@@ -41,6 +45,7 @@ from clraw.lang._python.values import (
     type_alone,
 )
 from clraw.lang._python.variables import Lessons, Variables
+from clraw.lang._python.views import is_place
 
 _T = TypeVar("_T")
 
@@ -48,6 +53,9 @@ _T = TypeVar("_T")
 class _Instance(NamedTuple):
     function: Function
     types: tuple[DType, ...] | None  # of the items, if it returns a tuple
+    literal: Any  # what it returns, if it does no more than return a literal
+    changed: list[int]  # the positions of the vectors and structs that it changes
+    stored: list[tuple[int, Any]]  # the position of a private array, and what it stores there
 
 
 class Instances:
@@ -56,6 +64,7 @@ class Instances:
     def __init__(self) -> None:
         self._made: dict[Hashable, _Instance] = {}
         self._under_way: list[Definition] = []
+        self.of: dict[Function, _Instance] = {}
 
     def call(self, helper: Helper, args: Sequence[Any], named: dict[str, Any]) -> Any:
         definition = helper._definition
@@ -72,7 +81,8 @@ class Instances:
         key = definition, *map(_key, inside.values())
         if key not in self._made:
             self._made[key] = self._translate(definition, inside)
-        function, types = self._made[key]
+        function, types, *_ = instance = self._made[key]
+        self.of[function] = instance
         call = Call(function, tuple(passed))
         return call if types is None else Results(call, types)
 
@@ -119,10 +129,13 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
     if wanted is None or wanted is Array or wanted is Image or not _is_type(wanted):
         return value
     if isinstance(wanted, Array | Image):
-        given: Any = value.type if is_memory(value) else None
-        is_alike = type(given) is type(wanted) and given.ndim == wanted.ndim
+        array, skipped = (value.array, len(value.indices)) if type(value) is Row else (value, 0)
+        given: Any = array.type if is_memory(array) else None
+        is_alike = type(given) is type(wanted) and given.ndim - skipped == wanted.ndim
         if is_alike and same(given.element, wanted.element):
             return value
+    elif wanted is float or (wanted is int and kind_of(type_alone(value)) != "f"):
+        return at_least(value, wanted)
     else:
         wanted = value_type(wanted)
         if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(type_alone(value)) != "f":
@@ -145,6 +158,11 @@ def _split(name: str, value: Any, passed: list[Expr]) -> Any:
         return value
     if isinstance(value, tuple):
         return tuple(_split(f"{name} {at}", item, passed) for at, item in enumerate(value))
+    if isinstance(value, Row):
+        array = _split(name, value.array, passed)
+        return Row(array, _split(f"{name} at", value.indices, passed))
+    if is_memory(value) and value.type.space == "member":
+        raise TypeError("a member's array cannot be an argument: pass the struct that holds it")
     is_private = is_memory(value) and value.type.space == "private"
     param = _Param(name, value.type if is_private else type_alone(value))
     passed.append(value)
@@ -156,6 +174,8 @@ def _key(value: Any) -> Hashable:
         return _Param, value.type
     if isinstance(value, tuple):
         return tuple(map(_key, value))
+    if isinstance(value, Row):
+        return Row, _key(value.array), _key(value.indices)
     # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
     if is_literal(value):
         return repr(value)
@@ -173,7 +193,20 @@ class _Routine(Statements):
         self._result: Any = None  # the annotation's type, or a tuple of them
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
-        return self._instances.call(helper, args, named)
+        made = self._instances.call(helper, args, named)
+        call = made.call if isinstance(made, Results) else made
+        instance = self._instances.of[call.function]
+        for at in instance.changed:
+            if is_place(call.args[at]):
+                name = call.function.params[at].name.partition(" ")[0]
+                raise TypeError(
+                    f"{call.function.name} changes {name!r}, and its caller would not see that: "
+                    f"start it with {name} = {name}.copy() and return the result, or pass an "
+                    "array and an index"
+                )
+        for at, value in instance.stored:
+            self.note_item(call.args[at], value)
+        return made if instance.literal is None else instance.literal
 
     def kernel(self, fuse: bool) -> Kernel:
         self._is_kernel = True
@@ -215,14 +248,28 @@ class _Routine(Statements):
         types = self._returned()
         result = _packing(types) if isinstance(types, tuple) else types
         name, body = definition.name, self.variables.body()
-        function = self._at(tree, Function, name, tuple(self._params), body, result)
-        return _Instance(function, types if isinstance(types, tuple) else None)
+        if result is not void and not always_leaves(body) and _never_ends(body):
+            body += (Return(zero(result)),)
+        params, results = tuple(self._params), self._lessons.results
+        function = self._at(tree, Function, name, params, body, result)
+        are_literals = bool(results) and all(map(is_literal, results))
+        if are_literals and result is f32:
+            note_returns_literals(function)
+        return _Instance(
+            function,
+            types if isinstance(types, tuple) else None,
+            results[-1] if are_literals and [*map(type, body)] == [Return] else None,
+            [at for at, it in enumerate(params) if it in self.views.changed_params],
+            [(params.index(array), value) for array, value in self.stored if array in params],
+        )
 
     def _receive(self, name: str, value: Any) -> None:
         if isinstance(value, _Param):
-            var = Var(value.name, value.type)
-            self._params.append(var)
+            var = self._received(value)
             (self.variables.alias if is_memory(var) else self.variables.adopt)(name, var)
+        elif isinstance(value, Row):
+            array = self._received(value.array)
+            self.variables.alias(name, Row(array, tuple(map(self._received, value.indices))))
         elif isinstance(value, tuple) and _has_params(value):
             for key, item in zip(self.variables.items(name, len(value)), value, strict=True):
                 self._receive(key, item)
@@ -231,6 +278,14 @@ class _Routine(Statements):
         else:
             self.variables.alias(name, value)
 
+    def _received(self, value: Any) -> Any:
+        if not isinstance(value, _Param):
+            return value
+        var = Var(value.name, value.type)
+        self._params.append(var)
+        self.views.note_param(var)
+        return var
+
     def _at(self, node: ast.AST, make: Callable[..., _T], *args: Any) -> _T:
         try:
             return make(*args)
@@ -238,14 +293,13 @@ class _Routine(Statements):
             raise self.definition.where(node)._error(str(error)) from None
 
     def _Return(self, node: ast.Return) -> None:
-        value: Any = node.value and self.visit(node.value)
+        value: Any = node.value and self.taken_back(self.visit(node.value))
         where = self.definition.where(node)
         if isinstance(value, Expr) and value.type is void:
             self.variables.emit(Evaluate(value))
             value = None
         if self._is_kernel and value is not None:
             raise TypeError("a kernel returns nothing: store the result in an array")
-        value = self.held(value) if isinstance(value, Results) else value
         if self._result is None:
             self._note(value)
         types = self._returned()
@@ -283,6 +337,14 @@ class _Routine(Statements):
         return common_type(results)
 
 
+def _never_ends(body: Body) -> bool:
+    """Whether every way through a body returns, or meets `assert False`."""
+    last = body[-1] if body else None
+    if isinstance(last, If):
+        return _never_ends(last.then) and _never_ends(last.otherwise)
+    return number_in(last.condition) is False if isinstance(last, Assert) else always_leaves(body)
+
+
 def _packing(types: tuple[Any, ...]) -> Struct:
     return Struct("results", **{f"item{at}": _storable(it) for at, it in enumerate(types)})
 
@@ -290,8 +352,11 @@ def _packing(types: tuple[Any, ...]) -> Struct:
 def _result_type(annotation: Any) -> Any:
     if getattr(annotation, "__origin__", None) is tuple:
         items = annotation.__args__
-        return tuple(map(value_type, items)) if all(map(_is_type, items)) else None
-    return value_type(annotation) if annotation is not None else None
+        is_exact = all(_is_type(it) and it is not int and it is not float for it in items)
+        return tuple(map(value_type, items)) if is_exact else None
+    # Python's own int and float leave the width open.
+    is_open = annotation is None or annotation is int or annotation is float
+    return None if is_open else value_type(annotation)
 
 
 def _form(value: Any) -> object:
@@ -306,7 +371,9 @@ def _form(value: Any) -> object:
 
 
 def _has_params(value: Any) -> bool:
-    return isinstance(value, _Param) or (isinstance(value, tuple) and any(map(_has_params, value)))
+    return isinstance(value, _Param | Row) or (
+        isinstance(value, tuple) and any(map(_has_params, value))
+    )
 
 
 def _storable(dtype: Any) -> Any:

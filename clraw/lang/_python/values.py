@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw._core import dtypes
-from clraw._core.dtypes import DType, Scalar, Vector, boolean, f32, i32, scalar_of
+from clraw._core.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
 from clraw._core.values import describe
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -22,12 +22,14 @@ from clraw.lang._ir.expressions import (
     Load,
     Op,
     Table,
+    Var,
     fits,
     parts_of,
 )
 from clraw.lang._ir.making import converted, number_as
-from clraw.lang._ir.node import EFFECTS, Expr
+from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import Array, Image, lanes_of, same, scalar_in, value_type, with_lanes
+from clraw.lang._python import literals
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Range:
     start: Any
     stop: Any
     step: Any
+    is_reversed: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Fresh:
 
     type: Array
     values: tuple[Any, ...] = ()
+    is_typed: bool = False  # a store casts. A list, though, takes the type that its items need
 
 
 @dataclass(frozen=True)
@@ -86,13 +90,6 @@ def is_static(value: object) -> bool:
     return not isinstance(value, Expr | Row | Results | Range | Fresh | Method)
 
 
-def is_pure(value: object) -> bool:
-    """Whether evaluating this twice does no more than evaluating it once."""
-    if isinstance(value, Row):
-        return all(map(is_pure, value.indices))
-    return not (isinstance(value, Expr) and value._traits & EFFECTS)
-
-
 def captured(value: Any, name: str) -> Any:
     """A Python object from outside the kernel, as a value. NumPy's numbers keep their type."""
     numpy = sys.modules.get("numpy")
@@ -116,7 +113,7 @@ def account(value: object) -> str:
         return f"a row of {value.array.type}, which needs {value.array.type.ndim} indices"
     if isinstance(value, Fresh):
         return "a new array, which must first be assigned to a name"
-    if isinstance(value, tuple | Results):
+    if isinstance(value, tuple):
         return "a tuple"
     if isinstance(value, complex):
         return "a complex number: use a vec(f32, 2)"
@@ -142,7 +139,20 @@ def promoted(value: Any, dtype: DType) -> Expr:
     """An operand as the type of its operation, which a literal must fit."""
     if type(value) is int and (scalar := scalar_in(dtype)).kind in "iu" and not fits(value, scalar):
         raise OverflowError(f"{value} does not fit {scalar}: cast to a type that holds it")
-    return cast(value, dtype)
+    result = cast(value, dtype)
+    if dtype is f32 and isinstance(result, Const) and is_literal(value):
+        literals.remember(result, value)
+    return result
+
+
+def at_least(value: Any, python_type: type) -> Any:
+    """A number that is annotated as `int` or `float`, which Python would never narrow."""
+    if is_literal(value):
+        return value if type(value) is float else python_type(value)
+    given = type_alone(value)
+    kinds = "f" if python_type is float else "iuf"
+    is_wide = isinstance(given, Scalar) and given.kind in kinds and given.itemsize >= 4
+    return value if is_wide else promoted(value, value_type(python_type))
 
 
 def cast(value: Any, dtype: Any) -> Expr:
@@ -152,7 +162,7 @@ def cast(value: Any, dtype: Any) -> Expr:
     if isinstance(value, tuple) and not isinstance(dtype, Scalar):
         return _constructed(value, dtype)
     if isinstance(dtype, Array) and is_memory(value):
-        if value.type.shape != dtype.shape or not is_pure(value):
+        if value.type.shape != dtype.shape:
             raise TypeError(f"copy this {value.type} to a {dtype} element by element")
         return _constructed([Load(value, (Const(i32, at),)) for at in range(dtype.size)], dtype)
     given = type_alone(value)
@@ -160,7 +170,7 @@ def cast(value: Any, dtype: Any) -> Expr:
         return Broadcast(cast(value, dtype.element), dtype.count)
     if is_literal(value):
         return number_as(value, scalar_in(dtype))
-    return converted(value, dtype)
+    return converted(literals.widened(value) if dtype is f64 else value, dtype)
 
 
 def _constructed(values: Sequence[Any], dtype: Any) -> Expr:
@@ -192,14 +202,26 @@ def common_type(values: Sequence[Any]) -> DType:
     """NumPy 2's result type, except that only an f64 operand brings in 64-bit floats."""
     types = [type_alone(value) for value in values if not is_literal(value)]
     found = types[0] if types else boolean
-    for other in types[1:]:
-        found = promotion(found, other)
+    try:
+        for other in types[1:]:
+            found = promotion(found, other)
+    except TypeError:
+        _ask_for_unsigned(values, types)
+        raise
     for value in values:
         if is_literal(value):
             scalar, alone = scalar_in(found), scalar_in(type_alone(value))
             if _RANKS[alone.kind] > _RANKS[scalar.kind]:
                 found = with_lanes(alone, lanes_of(found))
     return found
+
+
+def _ask_for_unsigned(values: Sequence[Any], types: list[DType]) -> None:
+    """A variable may be an i32 only because it started as a literal."""
+    signed = [it for it in values if isinstance(it, Expr) and it.type is i32]
+    for dtype in types:
+        if isinstance(dtype, Scalar) and dtype.kind == "u" and dtype.itemsize >= 4:
+            literals.ask_for(dtype, [it for one in signed for it in one.walk() if type(it) is Var])
 
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}

@@ -1,0 +1,227 @@
+"""Assignments: to names, which may stand for anything, and to places."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from typing import Any
+
+from clraw._core.dtypes import Vector, i32
+from clraw._core.formats import FORMATS
+from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var
+from clraw.lang._ir.making import lane, zero
+from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.places import root_of
+from clraw.lang._ir.statements import (
+    Allocate,
+    For,
+    If,
+    Store,
+)
+from clraw.lang._ir.types import Array, Image, like, same, value_type
+from clraw.lang._python.calls import sequence
+from clraw.lang._python.definition import Definition
+from clraw.lang._python.expressions import Expressions
+from clraw.lang._python.indexing import attribute, lane_index, picked
+from clraw.lang._python.operators import operate
+from clraw.lang._python.values import (
+    Fresh,
+    Row,
+    account,
+    at_least,
+    cast,
+    is_literal,
+    is_memory,
+    is_static,
+)
+from clraw.lang._python.variables import Variables
+from clraw.lang._python.views import is_place, is_view
+
+
+class Assignments(Expressions):
+    def __init__(self, definition: Definition, variables: Variables) -> None:
+        super().__init__(definition, variables)
+        self.stored: list[tuple[Expr, Any]] = []  # each private array, with what is put in it
+
+    def _Assign(self, node: ast.Assign) -> None:
+        value = self.visit(node.value)
+        if len(node.targets) > 1:
+            value = self.held(value)
+        elif isinstance(node.targets[0], ast.Name):
+            value = self.taken_back(value)
+        for target in node.targets:
+            self._assign(target, value)
+            if isinstance(value, Fresh) and isinstance(target, ast.Name):
+                value = self.variables.read(target.id)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        if not isinstance(node.target, ast.Name):
+            raise TypeError("only a variable can be annotated")
+        wanted = self.definition.annotation("", node.annotation)
+        value: Any = node.value and self.visit(node.value)
+        if wanted is int or wanted is float:
+            self._assign(node.target, at_least(value if node.value else 0, wanted))
+        elif wanted is not None and not isinstance(wanted, Array | Image):
+            dtype = value_type(wanted)
+            if is_place(value) and same(value.type, dtype):
+                return self._assign(node.target, value)
+            self.variables.assign(node.target.id, value if node.value else zero(dtype), node, dtype)
+        elif node.value:
+            self._assign(node.target, value)
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        if isinstance(node.target, ast.Name):
+            place, index = self._Name(node.target), None
+            if is_memory(place):
+                raise TypeError(f"change one element at a time, as in {node.target.id}[i] += ...")
+            if not is_view(place):
+                if is_place(place):
+                    self.views.note_change(place)
+                value = self.binary(node.op, place, self.visit(node.value))
+                return self._assign(node.target, value)
+        else:
+            place, index = self._place(node.target)
+        place, index = self.pinned(place), self.held(index)
+        old = place if index is None else picked(place, index)
+        old = self.settled(node.target, old, len(self.reads))
+        self._store(place, index, self.binary(node.op, old, self.visit(node.value)))
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.name(target.id, self._apart_from(target, value), target)
+        elif isinstance(target, ast.Tuple | ast.List):
+            items = sequence(self.held(value) if isinstance(value, Expr | Row) else value)
+            for inner, item in self.pairs(target, self._apart_from(target, items)):
+                self._assign(inner, item)
+        else:
+            place, index = self._place(target)
+            self._store(place, index, value)
+
+    def _apart_from(self, target: ast.expr, value: Any) -> Any:
+        """A tuple's items, safe from the assignment of those before them."""
+        if not isinstance(value, tuple):
+            return value
+        parts = list(ast.walk(target))
+        if any(isinstance(it, ast.Subscript | ast.Attribute) for it in parts):
+            return self.held(value, always=True)
+        names = [it.id for it in parts if isinstance(it, ast.Name)]
+        changed = {id(it) for name in names for it in self.variables.peek(name)}
+        is_safe = not any(id(it) in changed for it in _nodes_in(value))
+        return value if is_safe else self.held(value, always=True)
+
+    def name(self, name: str, value: Any, origin: object) -> None:
+        """Assign to a name."""
+        variables, count = self.variables, self.definition.assignments[name.partition(" ")[0]]
+        if isinstance(value, Fresh):
+            variables.alias(name, self._allocate(name, value, origin))
+        elif isinstance(value, tuple) and not (
+            count <= 1 and name not in variables and is_static(value)
+        ):
+            for key, item in zip(variables.items(name, len(value)), value, strict=True):
+                self.name(key, item, origin)
+        elif isinstance(value, Row) or (self.views.are_kept and is_view(value)):
+            variables.alias(name, self.held(value, always=True))
+        elif is_memory(value):
+            if value.type.space == "member":
+                raise TypeError("a member's array cannot have a name: index it where it is")
+            variables.alias(name, value)
+        elif isinstance(value, Expr) or (
+            is_literal(value) and (count > 1 or variables.is_variable(name))
+        ):
+            is_copy = isinstance(value, LetIn) and value.body is value.var
+            variables.assign(name, value.value if is_copy else value, origin)
+            self.views.note_copy(variables.peek(name)[0], value)
+        elif is_static(value):
+            variables.alias(name, value)
+        else:
+            raise TypeError(f"{account(value)} cannot have a name: write it where it is used")
+
+    def _allocate(self, name: str, fresh: Fresh, origin: object) -> Var:
+        (var, items), emit = self.variables.new_array(name, fresh, origin), self.variables.emit
+        emit(Allocate(var))
+        shape = [length or 0 for length in fresh.type.shape]
+        if not all(map(is_static, fresh.values)) or len(set(map(repr, fresh.values))) > 1:
+            for place, item in zip(itertools.product(*map(range, shape)), items, strict=True):
+                emit(Store(Load(var, tuple(Const(i32, at) for at in place)), item))
+        elif fresh.type.space == "private":
+            counters = [Var("at", i32) for _ in shape]
+            value = items[0] if items else zero(var.type.element)
+            fill: Statement = Store(Load(var, tuple(counters)), value)
+            for counter, length in zip(counters[::-1], shape[::-1], strict=True):
+                fill = For(counter, Const(i32, 0), Const(i32, length), Const(i32, 1), (fill,))
+            emit(fill)
+        return var
+
+    def _place(self, target: Any) -> tuple[Any, Any]:
+        """What a target changes, and the index of its lane if only the device knows that."""
+        if isinstance(target, ast.Attribute):
+            return attribute(self.visit(target.value), target.attr), None
+        if not isinstance(target, ast.Subscript):
+            return self.visit(target), None
+        base, key = self.visit(target.value), self.visit(target.slice)
+        if isinstance(base, Expr) and isinstance(base.type, Vector) and isinstance(key, Expr):
+            name = getattr(target.value, "id", "")
+            return base, lane_index(base, key, name, self.definition.where(target))
+        return self.element(base, key, target), None
+
+    def _store(self, place: Any, index: Any, value: Any) -> None:
+        root = root_of(place) if isinstance(place, Expr) else None
+        if not isinstance(root, Var):
+            what = account(place) if isinstance(place, Row) else "a constant or a tuple"
+            raise TypeError(f"only variables and their arrays can be changed, and this is {what}")
+        if not is_memory(root):
+            self.views.note_change(root)
+        if root in self.temporaries:
+            raise TypeError("this would change only a copy: assign it to a name first")
+        if index is not None:
+            value, place = self.held(cast(value, place.type.element)), self.pinned(place)
+            index = self.held(index)
+            for at in range(place.type.count):
+                with self.variables.block() as store:
+                    self._store(Shuffle(place, (at,)), None, value)
+                self.variables.emit(If(operate("==", index, at), tuple(store)))
+        elif isinstance(place.type, Array):
+            items, place = self.held(sequence(value), always=True), self.pinned(place)
+            if len(items) != place.type.size:
+                raise ValueError(f"this needs {place.type.size} values, and got {len(items)}")
+            for at, item in enumerate(items):
+                self._store(Load(place, (Const(i32, at),)), None, item)
+        elif isinstance(place, Shuffle) and _is_slice(place.value):
+            value, whole = self.held(cast(value, place.type)), self.fixed(place.value)
+            *first, ramp = whole.indices
+            for at, offset in enumerate(place.lanes):
+                last = operate("+", ramp.base, offset)
+                self._store(whole._with(indices=(*first, last)), None, lane(value, at))
+        else:
+            if isinstance(place, Load) and place.array is root and _is_item(place, value):
+                self.note_item(root, value)
+            self.variables.emit(Store(place, cast(_as_pixel(place, value), place.type)))
+
+    def note_item(self, array: Expr, value: Any) -> None:
+        self.stored.append((array, value))
+        self.variables.note_item(array, value)
+
+
+def _is_item(place: Load, value: Any) -> bool:
+    """Whether a store gives one element of a private array a value that has its own type."""
+    is_typed = isinstance(value, Expr) or is_literal(value)
+    return is_typed and place.array.type.space == "private" and not _is_slice(place)
+
+
+def _is_slice(value: Expr) -> bool:
+    return isinstance(value, Load) and isinstance(value.indices[-1], Ramp)
+
+
+def _nodes_in(value: Any) -> list[Any]:
+    if isinstance(value, tuple | Row):
+        items = value if isinstance(value, tuple) else value.indices
+        return [node for item in items for node in _nodes_in(item)]
+    return list(value.walk()) if isinstance(value, Expr) else []
+
+
+def _as_pixel(place: Expr, value: Any) -> Any:
+    """An integer image's channels wrap, as an array's elements do. Devices would clamp them."""
+    image = place.array.type if isinstance(place, Load) else None
+    if not isinstance(image, Image) or FORMATS[image.format].in_kernel.kind == "f":
+        return value
+    return cast(value, like(place.type, FORMATS[image.format].scalar))
