@@ -44,11 +44,9 @@ class Assignments(Expressions):
         self.stored: list[tuple[Expr, Any]] = []  # each private array, with what is put in it
 
     def _Assign(self, node: ast.Assign) -> None:
-        value = self.visit(node.value)
-        if len(node.targets) > 1:
-            value = self.held(value)
-        elif isinstance(node.targets[0], ast.Name):
-            value = self.taken_back(value)
+        is_plain = len(node.targets) == 1 and isinstance(node.targets[0], ast.Name)
+        value = self.directly(self.visit, node.value) if is_plain else self.visit(node.value)
+        value = self.held(value) if len(node.targets) > 1 else value
         for target in node.targets:
             self._assign(target, value)
             if isinstance(value, Fresh) and isinstance(target, ast.Name):
@@ -63,9 +61,10 @@ class Assignments(Expressions):
             self._assign(node.target, at_least(value if node.value else 0, wanted))
         elif wanted is not None and not isinstance(wanted, Array | Image):
             dtype = value_type(wanted)
-            if is_place(value) and same(value.type, dtype):
+            if self.views.are_kept and is_view(value) and same(value.type, dtype):
                 return self._assign(node.target, value)
             self.variables.assign(node.target.id, value if node.value else zero(dtype), node, dtype)
+            self.views.note_copy(self.variables.peek(node.target.id)[0], value)
         elif node.value:
             self._assign(node.target, value)
 

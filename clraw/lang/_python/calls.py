@@ -154,12 +154,11 @@ def _intrinsic(name: str, args: tuple[Any, ...], where: Where) -> Any:
     return Atomic(name.removeprefix("atomic_"), place, operands)
 
 
-def _allocate(space: str, shape: Any, dtype: Any = None) -> Fresh:
+def _allocate(space: str, shape: Any, dtype: Any = float) -> Fresh:
     lengths = shape if isinstance(shape, tuple) else (shape,)
     known = [whole_number(length, f"the length of a {space} array") for length in lengths]
-    return Fresh(
-        Array(f32 if dtype is None else dtype, as_shape(known), space), (), dtype is not None
-    )
+    is_typed = space == "shared" or dtype is not float
+    return Fresh(Array(dtype, as_shape(known), space), (), is_typed)
 
 
 def _range(*bounds: Any) -> Any:

@@ -165,7 +165,7 @@ def define(function: object, caller: FrameType | None) -> Definition:
 
 def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
     """The outside names that a function mentions, safe from later changes."""
-    found = {}
+    found: dict[str, Any] = {}
     for inner in filter(inspect.iscode, code.co_consts):
         found |= _values_now(inner, names)
     for name in (*code.co_names, *code.co_freevars):

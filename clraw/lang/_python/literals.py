@@ -12,7 +12,7 @@ from typing import Any
 from clraw._core.dtypes import DType, f32, f64
 from clraw.lang._ir.expressions import Call, Const, Load, Op, Select, Table, Var
 from clraw.lang._ir.functions import Function
-from clraw.lang._ir.node import Expr, Node
+from clraw.lang._ir.node import Expr
 from clraw.lang._ir.statements import Return
 
 Wish = Callable[[DType, list[Var]], None]  # takes the type, and all variables of the expression
@@ -81,7 +81,7 @@ def _wide(value: Any) -> Any:
     return value._map(_wide)
 
 
-def _returning(node: Node) -> Node:
+def _returning(node: Any) -> Any:
     if isinstance(node, Expr):
         return node
     return node._map(_wide if isinstance(node, Return) else _returning)

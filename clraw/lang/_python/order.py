@@ -62,12 +62,12 @@ class Order:
             return self.held(effect)
         return self.variables.emit(Evaluate(effect) if isinstance(effect, Expr) else effect)
 
-    def taken_back(self, value: Any) -> Any:
-        """The effect itself in place of its name, for a use that comes straight after it."""
+    def directly(self, translate: Callable[..., Any], *args: Any) -> Any:
+        """A value that is used at once, and only once. If it is an effect, it needs no name."""
         statements = self.variables.statements
-        last = statements[-1] if statements else None
-        is_fresh = isinstance(last, Let) and last.var is value and value in self.temporaries
-        if isinstance(last, Let) and is_fresh and last.value._traits & EFFECTS:
+        mark, value = len(statements), translate(*args)
+        last = statements[-1] if len(statements) > mark else None
+        if isinstance(last, Let) and last.var is value and last.value._traits & EFFECTS:
             statements.pop()
             return last.value
         return value
@@ -76,10 +76,8 @@ class Order:
         """An operand that may be skipped or repeated, and so keeps its effects inside itself."""
         statements, reads = self.variables.statements, self.reads
         mark, self.reads = len(statements), []
-        value = translate(*args)
+        value = self.directly(translate, *args)
         self.reads = reads
-        if len(statements) > mark:
-            value = self.taken_back(value)
         while len(statements) > mark:
             last = statements.pop()
             if not isinstance(last, Let) or isinstance(value, tuple):

@@ -194,7 +194,7 @@ class _Routine(Statements):
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         made = self._instances.call(helper, args, named)
-        call = made.call if isinstance(made, Results) else made
+        call: Any = made.call if isinstance(made, Results) else made
         instance = self._instances.of[call.function]
         for at in instance.changed:
             if is_place(call.args[at]):
@@ -293,7 +293,7 @@ class _Routine(Statements):
             raise self.definition.where(node)._error(str(error)) from None
 
     def _Return(self, node: ast.Return) -> None:
-        value: Any = node.value and self.taken_back(self.visit(node.value))
+        value: Any = node.value and self.directly(self.visit, node.value)
         where = self.definition.where(node)
         if isinstance(value, Expr) and value.type is void:
             self.variables.emit(Evaluate(value))

@@ -63,7 +63,7 @@ class Statements(Assignments):
         pass
 
     def _Expr(self, node: ast.Expr) -> None:
-        value = self.taken_back(self.visit(node.value))
+        value = self.directly(self.visit, node.value)
         if isinstance(value, Expr) and value._traits & traits.EFFECTS:
             self.variables.emit(Evaluate(value))
         elif getattr(value, "__name__", None) == "barrier":
@@ -104,9 +104,7 @@ class Statements(Assignments):
             self._unroll(node, sequence(source))
         elif isinstance(source, Range) and source.is_reversed:
             start, stop = self.held((source.start, source.stop), always=True)
-            last = (
-                operate("+", operate("-", stop, 1), start) if start != 0 else operate("-", stop, 1)
-            )
+            last = operate("-", stop if start == 0 else operate("+", start, stop), 1)
             self._count(node, Range(start, stop, 1), lambda counter: operate("-", last, counter))
         elif isinstance(source, range | Range):
             self._count(node, source, lambda counter: counter)

@@ -241,9 +241,11 @@ class Variables:
 
     def note_item(self, array: Expr, value: Any) -> None:
         """A list does not cast what is stored in it."""
-        if isinstance(array, Var) and (old := self._lists.get(array)):
-            if same(old.value.type, type_alone(value)) or self._holds(array.name, old, value):
-                self._note_value(array, promoted(value, old.value.type))
+        old = self._lists.get(array)
+        if not (old and isinstance(array, Var)):
+            return
+        if same(old.value.type, type_alone(value)) or self._holds(array.name, old, value):
+            self._note_value(array, promoted(value, old.value.type))
 
     def _watch(self, var: Var, origin: object, values: list[Expr], is_loose: bool) -> None:
         """Let a variable that starts as literals be asked for another type."""
