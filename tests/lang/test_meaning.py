@@ -137,6 +137,7 @@ BODIES = {
         "p = o[0].copy() | p[1] = 50 | o[1] = p",
         "p = o[0] | p = p * 2 | p[1] = 50 | o[1] = p",
         "o[1] = poked(o[0])",
+        "p = o[0][2:] | p[1] = 50",
     ],
     "i32, 2": ["add_to(o[1], 5) | for row in o: o[0, 3] += joined((draw(row), len(row)))"],
 }

@@ -185,6 +185,9 @@ class Assignments(Expressions):
                 raise ValueError(f"this needs {place.type.size} values, and got {len(items)}")
             for at, item in enumerate(items):
                 self._store(Load(place, (Const(i32, at),)), None, item)
+        elif isinstance(place, Shuffle) and isinstance(inner := place.value, Shuffle):
+            lanes = tuple(inner.lanes[at] for at in place.lanes)
+            self._store(Shuffle(inner.value, lanes), None, value)
         elif isinstance(place, Shuffle) and _is_slice(place.value):
             value, whole = self.held(cast(value, place.type)), self.fixed(place.value)
             *first, ramp = whole.indices

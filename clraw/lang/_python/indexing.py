@@ -26,6 +26,7 @@ from clraw.lang._python.values import (
     typed,
     whole_number,
 )
+from clraw.lang._python.views import swizzle
 
 _METHODS = ("astype", "view", "bit_count", "bit_length", "sum", "min", "max", "any", "all", "dot")
 SLICE_ADVICE = "a slice of an array is a vector, written as a[i : i + 4] with 2, 3, 4, 8 or 16"
@@ -199,7 +200,7 @@ def attribute(base: Any, name: str) -> Any:
         return Method(name, value)
     for letters in ("xyzw", "rgba") if isinstance(value.type, Vector) else ():
         if set(name) <= set(letters):
-            return Shuffle(value, tuple(map(letters.index, name)))
+            return swizzle(value, tuple(map(letters.index, name)))
     raise AttributeError(f"{value.type} has no attribute {name!r}{suggestion(name, _METHODS)}")
 
 

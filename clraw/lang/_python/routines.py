@@ -190,6 +190,7 @@ class _Routine(Statements):
         self._instances, self._lessons = instances, lessons
         self._params: list[Var] = []
         self._is_kernel = False
+        self._given: set[Var] = set()  # returned variables, whose changes are thus not lost
         self._result: Any = None  # the annotation's type, or a tuple of them
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
@@ -201,8 +202,8 @@ class _Routine(Statements):
                 name = call.function.params[at].name.partition(" ")[0]
                 raise TypeError(
                     f"{call.function.name} changes {name!r}, and its caller would not see that: "
-                    f"start it with {name} = {name}.copy() and return the result, or pass an "
-                    "array and an index"
+                    f"return {name}, or start with {name} = {name}.copy(), or pass an array and "
+                    "an index"
                 )
         for at, value in instance.stored:
             self.note_item(call.args[at], value)
@@ -259,7 +260,7 @@ class _Routine(Statements):
             function,
             types if isinstance(types, tuple) else None,
             results[-1] if are_literals and [*map(type, body)] == [Return] else None,
-            [at for at, it in enumerate(params) if it in self.views.changed_params],
+            [at for at, it in enumerate(params) if it in self.views.changed_params - self._given],
             [(params.index(array), value) for array, value in self.stored if array in params],
         )
 
@@ -300,6 +301,8 @@ class _Routine(Statements):
             value = None
         if self._is_kernel and value is not None:
             raise TypeError("a kernel returns nothing: store the result in an array")
+        given = value if isinstance(value, tuple) else (value,)
+        self._given.update(it for it in given if isinstance(it, Var))
         if self._result is None:
             self._note(value)
         types = self._returned()

@@ -15,12 +15,22 @@ from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._python.variables import Block, Variables
 
 
+def swizzle(vector: Expr, lanes: tuple[int, ...]) -> Shuffle:
+    """Lanes picked by their letters, which are a copy, as with a list for an index in NumPy."""
+    picked = Shuffle(vector, lanes)
+    vars(picked)["_is_copy"] = True
+    return picked
+
+
 def is_place(value: Any) -> bool:
     """Whether this is a vector or struct that lies in a variable or array. A pixel does not."""
     if not (isinstance(value, Expr) and isinstance(value.type, Vector | Struct)):
         return False
-    whole = value.value if isinstance(value, Shuffle) else value
-    last = whole.indices[-1] if isinstance(whole, Load) else None
+    while isinstance(value, Shuffle):
+        if "_is_copy" in vars(value):
+            return False
+        value = value.value
+    last = value.indices[-1] if isinstance(value, Load) else None
     is_gathered = last is not None and type(last.type) is Vector and type(last) is not Ramp
     return type(root_of(value)) is Var and not is_gathered and space_of(value) != "image"
 
