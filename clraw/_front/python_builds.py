@@ -24,7 +24,6 @@ from clraw.lang._print.glsl import EXTENSIONS
 
 _KEPT_LAUNCHES = 256
 _GRID = ("size", "group", "groups", "offset", "pad")
-_LLVMPIPE_TURNS = 65535
 _EXACT_DIVISION = 1 << 7  # CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
 _OPENCL_EXTENSIONS = {
     features.F64: {"cl_khr_fp64"},
@@ -152,5 +151,5 @@ def _target_for(context: Any) -> Target:
         device.name,
         is_device=True,
         is_nvidia="NVIDIA" in device.vendor,
-        most_turns=_LLVMPIPE_TURNS if "llvmpipe" in device.name else 0,
+        is_llvmpipe="llvmpipe" in device.name,
     )

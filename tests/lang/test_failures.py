@@ -1,5 +1,6 @@
 """Asserts, bounds checks and loops that a driver cuts short all raise KernelError."""
 
+import contextlib
 import linecache
 
 import numpy as np
@@ -146,3 +147,75 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
     assert [
         word for word in ("status", "if", "while", "size_0", "length") if word in texts[0]
     ] == []
+
+
+def test_a_loop_that_was_cut_short_is_not_blamed_on_an_assert(gl_ctx):
+    text = """
+        def f(a: Array[u32], n: i32):
+            x = a[0]
+            for _ in range(n):
+                x = x * 3 + 1
+            assert x == a[1]
+    """
+    a = np.uint32([0, (3**70_000 - 1) // 2 % 2**32])
+    is_cut = "llvmpipe" in gl_ctx.device.name
+    with pytest.raises(KernelError, match="65535 turns") if is_cut else contextlib.nullcontext():
+        clraw.kernel(text).over(1, on=gl_ctx)(a, 70_000)
+
+
+def test_a_failed_item_meets_its_group_as_often_as_the_rest(ctx):
+    @clraw.kernel
+    def meet(a: Array[i32]):
+        assert clraw.local_id(0) != 1
+        rounds = 0
+        while rounds < 3:
+            rounds += 1
+        for _ in range(rounds):
+            clraw.barrier()
+        a[clraw.local_id(0)] = 1
+
+    a = ctx.zeros(4, i32)
+    meet.over(4, 4)(a)
+    with pytest.raises(KernelError, match="work-item 1"):
+        ctx.finish()
+    assert a.tolist() == [1, 0, 1, 1]
+
+
+def test_a_barrier_that_a_helper_makes_divergent_is_refused():
+    text = """
+        def note(counts):
+            counts[0] = local_id(0)
+
+        def f(a: Array[i32]):
+            counts = local_array(1, i32)
+            note(counts)
+            for _ in range(counts[0]):
+                barrier()
+    """
+    with pytest.raises(clraw.BuildError, match="every work-item of a group"):
+        clraw.kernel(text).source("opencl")
+
+
+# Each leaves `out[i]` as 1000 + i, by way of one branch for every work-item.
+BRANCHES = {
+    "elif": ("if i < 0: pass", "elif i == {n}: out[i] = 1000 + {n}"),
+    "return": ("pass", "if i == {n}: out[i] = 1000 + {n}; return"),
+    "assert": ("out[i] = 1000", "assert out[i] != {n}; out[i] += i > {n}"),
+    "continue": ("for _ in range(out[i] + 1):", "    if i == {n}: out[i] = 1000 + {n}; continue"),
+    "break": ("for _ in range(out[i] + 1):", "    if i == {n}: out[i] = 1000 + {n}; break"),
+}
+
+
+@pytest.mark.parametrize("count", [72, 90])
+@pytest.mark.parametrize("kind", BRANCHES)
+def test_many_branches_are_right_or_refused(ctx, kind, count):
+    first, each = BRANCHES[kind]
+    lines = ["def f(out: Array[i32]):", "i = global_id(0)", first]
+    text = "\n    ".join(lines + [each.format(n=n) for n in range(count)])
+    out, launch = np.zeros(count, i32), clraw.kernel(text).over(count, on=ctx)
+    if "llvmpipe" in ctx.device.name and count > 75 and kind != "break":
+        with pytest.raises(clraw.Unsupported, match="75 deep"):
+            launch(out)
+    else:
+        launch(out)
+        assert out.tolist() == list(range(1000, 1000 + count))

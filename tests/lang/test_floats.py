@@ -29,7 +29,16 @@ EXACT = [
     *(f"a {symbol} b" for symbol in ("+", "-", "*", "%", "//", "<", "<=", ">", ">=", "==", "!=")),
     *(f"np.{name}(a)" for name in ("floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite")),
     *("min(a, b)", "max(a, b)", "-a", "abs(a)", "np.fmod(a, b)", "np.copysign(a, b)", "a ** 2"),
-    *("a * b + a", "(a + b) - a", "a + 0.1 - 0.1", "a - a", "a != a", "~(a < b)"),
+    *(
+        "a * b + a",
+        "(a + b) - a",
+        "a + 0.1 - 0.1",
+        "a - a",
+        "a * 0",
+        "0.0 * a",
+        "a != a",
+        "~(a < b)",
+    ),
     *("np.where(a < b, a * b + a, a)", "max(a * 1000 * 3 + b, a)"),
     *("np.clip(a, -1, 2)", "np.sign(a)", "a.astype(bool)"),
 ]

@@ -271,3 +271,46 @@ def test_a_type_that_the_device_lacks_is_unsupported(ctx, name):
     else:
         with pytest.raises(clraw.Unsupported, match="64-bit"):
             launch(a)
+
+
+def test_one_array_may_be_passed_twice(ctx):
+    @clraw.kernel
+    def grow(out: Array[f32], a: Array[f32]):
+        i = global_id(0)
+        out[i] = a[i] * 2
+        out[i] += a[i]
+
+    both = ctx.buffer([1, 2], f32)
+    grow.over(2)(both, both)
+    assert both.tolist() == [4, 8]
+
+
+def test_one_local_array_passed_twice_is_right_or_refused(ctx):
+    text = """
+        def fill(a, b):
+            a[0] = 1
+            b[1] = a[0] + b[0]
+
+        def f(out: Array[i32]):
+            own = local_array(2, i32)
+            fill(own, own)
+            out[0], out[1] = own[0], own[1]
+    """
+    out, launch = np.zeros(2, np.int32), clraw.kernel(text).over(1, on=ctx)
+    if isinstance(ctx, clraw.gl.Context):
+        with pytest.raises(clraw.Unsupported, match="two copies"):
+            launch(out)
+    else:
+        launch(out)
+        assert out.tolist() == [1, 2]
+
+
+def test_a_table_too_long_to_compile_is_refused_on_gl(gl_ctx):
+    squares = np.arange(5000, dtype=np.int32) ** 2
+
+    @clraw.kernel
+    def square(a: Array[int]):
+        a[0] = squares[a[0]]
+
+    with pytest.raises(clraw.Unsupported, match="make squares a parameter"):
+        square.over(1)(gl_ctx.zeros(1, "int32"))

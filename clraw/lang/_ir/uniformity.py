@@ -40,7 +40,7 @@ def check_barriers(kernel: Kernel) -> None:
 class _Flow:
     """Follows one routine, with the variables that may differ between a group's work-items."""
 
-    def __init__(self, results: dict[Any, bool], varying: set[Any], is_split: bool) -> None:
+    def __init__(self, results: dict[Any, _Flow], varying: set[Any], is_split: bool) -> None:
         self._results = results
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
@@ -109,7 +109,7 @@ class _Flow:
 
     def _varies(self, value: Expr) -> bool:
         if isinstance(value, Var):
-            return value in self._varying
+            return value in self._varying or space_of(value) == "item"
         if isinstance(value, Id):
             return value.name in ("global_id", "local_id")
         if isinstance(value, LetIn):
@@ -128,7 +128,10 @@ class _Flow:
         key = function, is_split, *operands
         if key not in self._results:
             varying = {it for it, varies in zip(function.params, operands, strict=True) if varies}
-            flow = _Flow(self._results, varying, is_split)
-            flow.block(function.body)
-            self._results[key] = flow._gives_varying
-        return self._results[key]
+            self._results[key] = _Flow(self._results, varying, is_split)
+            self._results[key].block(function.body)
+        flow = self._results[key]
+        for param, arg in zip(function.params, call.args, strict=True):
+            if space_of(param) == "private" and param in flow._varying:
+                self._varying.add(root_of(arg))
+        return flow._gives_varying

@@ -31,6 +31,12 @@ def compared(name: Any, a: Any, b: Any) -> Any:
 
 
 @function
+def times_zero(x: Any) -> Any:
+    """Mesa takes `x * 0.0` to be 0, however precise it is told to be."""
+    return math.copysign(0.0, x) if math.isfinite(x) else math.nan
+
+
+@function
 def copysign(x: Any, sign: Any) -> Any:
     bits = BITS[type(x)]
     top = bits(1 << 8 * x.dtype.itemsize - 1)

@@ -248,6 +248,8 @@ class Arithmetic(Rewriter):
         if name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
             compare = functools.partial(self._library.call, floats.compared, name)
             return self._each_lane(_WITH_EQUALS[name], compare, *args)
+        if name == "*" and self._is_gl_device and 0 in map(number_in, args):
+            return self._call(floats.times_zero, args[number_in(args[0]) == 0])
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
         if name in ("fmod", "copysign") and self._is_glsl:

@@ -1,4 +1,4 @@
-"""Asserts, bounds checks and loops that the driver cuts short, all as reports to a status buffer.
+"""Asserts and bounds checks, as reports to a status buffer.
 
 A work-item that fails returns. If the kernel has a barrier it must stay with its group instead, and
 with bounds checks it may be in mid-expression. There it runs on, and writes no more.
@@ -9,7 +9,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from clraw._core.dtypes import boolean, i32, i64, u32, void
+from clraw._core.dtypes import boolean, i32, i64, void
+from clraw._core.errors import BuildError
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Call, Const, Id, Load, Op, Select, Var
 from clraw.lang._ir.functions import Function, Kernel, Routine
@@ -21,7 +22,6 @@ from clraw.lang._ir.statements import (
     Assert,
     Body,
     Break,
-    CountedLoop,
     Evaluate,
     If,
     Let,
@@ -30,6 +30,7 @@ from clraw.lang._ir.statements import (
     While,
 )
 from clraw.lang._ir.types import Array
+from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.indices import length
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.sequence import held_steady, pinned
@@ -50,11 +51,19 @@ class Reporter:
     def report(self, site: Expr, index: Expr = _ZERO, limit: Expr = _ZERO) -> Statement:
         return Evaluate(Call(self._function, (site, index, limit)))
 
+    def overrule(self, site: Site) -> Body:
+        """For a failure that may be the cause of earlier ones."""
+        number = self.number(site)
+        return self.report(number), Store(Load(self._status, (_ZERO,)), number)
+
+    @property
+    def _status(self) -> Var:
+        return self._extras.param(Supplied("status"), "status", Array(i32))
+
     @cached_property
     def _function(self) -> Function:
-        status = self._extras.param(Supplied("status"), "status", Array(i32))
         params = site, index, limit = tuple(Var(name, i32) for name in ("site", "index", "limit"))
-        words = [Load(status, (Const(i32, at),)) for at in range(6)]
+        words = [Load(self._status, (Const(i32, at),)) for at in range(6)]
         ids = (Id("global_id", axis) for axis in range(self._ndim))
         details = [*map(Store, words[1:], ids), Store(words[4], index), Store(words[5], limit)]
         claim = Let(Var("earlier", i32), Atomic("compare_exchange", words[0], (_ZERO, site)))
@@ -69,6 +78,7 @@ class Failures(Rewriter):
         self._checks_bounds, self._reporter = target.checks_bounds, reporter
         self._failed = Load(Var("failed", Array(boolean, (1,), "item")), (_ZERO,))
         self._runs_on = self._uses_flag = False
+        self._ends_loops = True  # which a failed item might never leave
         self._results: list[Any] = []  # the type of each routine under way
         self._checkers: dict[Any, Function] = {}
 
@@ -78,7 +88,12 @@ class Failures(Rewriter):
         self._runs_on = self._checks_bounds or bool(kernel._traits & node.WAITS)
         helpers = kernel._routines()[:-1]
         self._uses_flag = self._runs_on or any(it._traits & node.ASSERTS for it in helpers)
-        kernel = self.routine(kernel)
+        original, kernel = kernel, self.routine(kernel)
+        try:
+            check_barriers(kernel)
+        except BuildError:  # a loop decides how often the group meets, so all must finish it
+            self._ends_loops, self._routines = False, {}
+            kernel = self.routine(original)
         if not self._uses_flag:
             return kernel
         flag: Any = self._failed.array
@@ -105,7 +120,7 @@ class Failures(Rewriter):
 
     def _While(self, loop: While) -> Statement:
         loop = loop._map(self.visit)
-        if not self._runs_on or loop._traits & node.WAITS:
+        if not (self._runs_on and self._ends_loops) or loop._traits & node.WAITS:
             return loop
         stop = If(self._failed, (Break(),))
         return While(loop.condition, (stop, *loop.body))
@@ -166,46 +181,3 @@ class Failures(Rewriter):
             )
             self._checkers[dtype] = Function("checked", params, body, i32)
         return self._checkers[dtype]
-
-
-def watch_loops(kernel: Kernel, target: Target, extras: Extras, reporter: Reporter) -> Kernel:
-    """End with a loop of two turns, which a driver that has run out of turns does not finish."""
-    if not (target.most_turns and kernel._traits & node.LOOPS):
-        return kernel
-    if _turns(kernel.body, {}) < target.most_turns:
-        return kernel
-    two, turns = extras.param(Supplied("two"), "two", i32), Var("turns", u32)
-    limit = converted(two, u32)
-    message = (
-        f"{target.device} ends all loops once neighbouring work-items have made "
-        f"{target.most_turns} turns in all, so the results are wrong: do less in each launch"
-    )
-    last: Body = (
-        Let(turns, Const(u32, 0)),
-        While(Op("<", turns, limit), (Store(turns, Op("+", turns, 1)),)),
-        If(
-            Op("!=", turns, limit), (reporter.report(reporter.number(Site(message, kernel.where))),)
-        ),
-    )
-    if not any(isinstance(it, Return) for it in kernel._nodes):
-        return kernel._with(body=kernel.body + last)
-    work = Function("work", (), ())._with(body=kernel.body)
-    return kernel._with(body=(Evaluate(Call(work, ())), *last))
-
-
-def _turns(nodes: tuple[Any, ...], known: dict[Routine, float]) -> float:
-    """The most turns of all loops together. Each also takes one to find that it is over."""
-    total = 0.0
-    for it in nodes:
-        if it._traits & node.LOOPS:
-            inner = _turns(it.children, known)
-            if isinstance(it, Call):
-                if it.function not in known:
-                    known[it.function] = _turns(it.function.body, known)
-                inner += known[it.function]
-            elif isinstance(it, While):
-                return float("inf")
-            elif isinstance(it, CountedLoop):
-                inner = (it.most_turns + 1) * (inner + 1)
-            total += inner
-    return total

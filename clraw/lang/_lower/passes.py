@@ -8,9 +8,10 @@ from clraw.lang._ir import node
 from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import Expr
 from clraw.lang._lower.arithmetic import Arithmetic
-from clraw.lang._lower.failures import Failures, Reporter, watch_loops
+from clraw.lang._lower.failures import Failures, Reporter
 from clraw.lang._lower.grid import Grid
 from clraw.lang._lower.indices import Flatten, Gathers
+from clraw.lang._lower.llvmpipe import check_depth, watch_loops
 from clraw.lang._lower.precision import Precision, Shield
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.sequence import Sequence
@@ -39,10 +40,11 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     kernel = Arithmetic(target, library).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)
+    check_depth(kernel, target)
     precision = Precision(target, kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
-        if target.is_nvidia:
+        if target.is_device:
             kernel = Shield(precision.precise).routine(kernel)
     supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))

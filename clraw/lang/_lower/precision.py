@@ -116,9 +116,9 @@ class Precision(Rewriter):
 
 
 class Shield(Rewriter):
-    """Puts each rounding in a function of its own.
+    """Puts each rounding in a function of its own, in text that only a driver reads.
 
-    On NVIDIA, `precise` reaches neither into the arguments of a call nor into the arms of `?:`.
+    On Mesa and NVIDIA, `precise` does not reach into a call's arguments or the arms of `?:`.
     """
 
     def __init__(self, precise: set[Expr]) -> None:

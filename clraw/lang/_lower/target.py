@@ -45,7 +45,7 @@ class Target(NamedTuple):
     checks_bounds: bool = False
     is_device: bool = False  # whether the text is for a driver alone, and not for a reader
     is_nvidia: bool = False
-    most_turns: int = 0  # after which the driver silently ends loops, if it does
+    is_llvmpipe: bool = False
 
     @property
     def is_glsl(self) -> bool:

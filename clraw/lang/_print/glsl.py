@@ -10,6 +10,7 @@ from clraw._core.errors import Unsupported
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Broadcast,
+    Call,
     Cast,
     Const,
     Construct,
@@ -72,6 +73,7 @@ _ON_VECTORS = {
 }
 _BITS = {i32: "Int", u32: "Uint", i64: "Int64", u64: "Uint64", f32: "Float", f64: "Double"}
 _ES_FORMATS = "rgba32f rgba16f rgba8 rgba8_snorm rgba32i rgba16i rgba8i rgba32ui rgba16ui rgba8ui"
+_LONGEST_TABLE = 4096  # llvmpipe takes seconds to compile that, and minutes for a few times more
 _ES_READ_WRITE = ("r32f", "r32i", "r32ui")
 
 
@@ -126,7 +128,9 @@ class GLSLPrinter(Printer):
         if not isinstance(dtype, Array | Image):
             return f"uniform {self.declaration(dtype, name)};"
         access = "coherent " * (param in self._coherent)
-        if param not in accesses.written:
+        # A driver takes a readonly array to be constant, though it may also be one that is written.
+        may_change = isinstance(dtype, Array) and accesses.written and self.target.is_device
+        if param not in accesses.written and not may_change:
             access = "readonly "
         if isinstance(dtype, Array):
             block, element = self.names.top(name, f"{name}_block"), self.type_name(dtype.element)
@@ -152,6 +156,9 @@ class GLSLPrinter(Printer):
         return f"struct {name} {{\n{members}}};"
 
     def table_text(self, name: str, table: Table, values: str) -> str:
+        if self.target.is_device and len(table.values) > _LONGEST_TABLE:
+            feature = f"constant arrays of over {_LONGEST_TABLE} elements"
+            raise Unsupported(feature, self.target.device, f"make {table.name} a parameter")
         element = self.type_name(table.type.element)
         return f"const {self.declaration(table.type, name)} = {element}[]({values});"
 
@@ -207,6 +214,14 @@ class GLSLPrinter(Printer):
             return super()._Load(load)
         lanes = {1: ".x", 2: ".xy", 4: ""}[lanes_of(load.type)]
         return Text(f"imageLoad({self._pixel(load)}){lanes}")
+
+    def _Call(self, call: Call) -> Text:
+        arrays = [arg for arg in call.args if isinstance(arg.type, Array)]
+        stores = (it for it in call.function._everything() if type(it) is Store)
+        if len(set(arrays)) < len(arrays) and any(space_of(it.place) == "private" for it in stores):
+            feature = f"passing one local array twice to {call.function.name}, which changes it"
+            raise Unsupported(feature, self.target.device, "GLSL would pass two copies")
+        return super()._Call(call)
 
     def _Id(self, it: Id) -> Text:
         return Text(f"{_IDS[it.name]}.{'xyz'[it.axis]}")
