@@ -121,3 +121,11 @@ def test_nodes_never_change():
     for node, _ in before:
         with pytest.raises(dataclasses.FrozenInstanceError):
             node.type = f32
+
+
+def test_operands_are_read_before_a_later_effect(ctx):
+    first = Load(OUT, [ZERO])
+    total = Op("+", first, ir.Atomic("add", first, [Const(i32, 10)]))
+    out = np.int32([1, 0])
+    clraw.kernel(ir.Kernel("f", [OUT], [Store(Load(OUT, [ONE]), total)])).over(1, on=ctx)(out)
+    assert out.tolist() == [11, 2]

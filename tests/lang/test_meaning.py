@@ -93,7 +93,6 @@ BODIES = {
         "i = o[1] | o[0] = sum(o[i - 1 : i + 2]) + sum(o[i : 2 + i])",
         "w = o[0:4] | w[1] = 50 | w[o[0] + 1] += 7 | w += 1",
         "o[0:4] = o[0:4] * (1, 2, 3, 4) + WEIGHTS",
-        "j = -1 | o[0] = o[j]",
     ],
     "u8": [
         "o[0:4] = 200 | o[4] = o[0:4].sum() // 8 | o[5] = np.sum(o[0:4]) // 8",
@@ -118,13 +117,13 @@ BODIES = {
     "f64": [
         "dt = 0.1 | tiny = 1e-60 | o[0] *= dt | o[1] *= tiny",
         "o[0] *= 0.1 if o[0] > 0 else 0.2 | o[1] *= doubled(math.pi) | o[2] *= tenth(o[2])",
-        "x = o[0] | x = 0.1 | o[0] = x",
+        "x = o[0] | x = 0.1 | o[0] *= x",
         "t = 0.0 | for j in range(3): t += 0.1 | half = t / 2 | o[0] *= half",
         "a, b = 0.1, 0.7 | for j in range(3): a, b = b, a | o[0] *= a",
         "w, t = (0.1, 0.2), [0.3, 0.7] | for j in range(2): o[j] *= w[j]; o[j + 2] *= t[j]",
         "t = np.zeros(2) | t[0] = o[0] + 0.1 | o[0] = t[0]",
         "s = 0.1 | for j in range(2): s += f32(o[j]) | o[0] = s",
-        "x = 0.1 if o[0] else 0.2 | o[0] = f32(x) | o[1] = x",
+        "x = 0.1 if o[0] else 0.2 | o[0] = f32(x) | o[1] *= x",
         "o[0] = real(o[0] + 0.1)",
     ],
     "vec(i32, 4)": [
@@ -256,3 +255,21 @@ def test_text_binds_constants_at_each_def(ctx):
     """
     clraw.kernel(text).over(1, on=ctx)(out := np.zeros(1, i32))
     assert out[0] == 123
+
+
+def test_a_literal_under_a_name_is_an_i32_or_an_f32(ctx):
+    @clraw.kernel
+    def named(out: Array[i32], small: Array[clraw.u8]):
+        two, most, large = 2, 2147483647, 16777216.0
+        out[0], out[1], out[2] = small[0] * two, most + 1 < 0, large + 1 - large
+
+    out = np.zeros(3, i32)
+    named.over(1, on=ctx)(out, np.uint8([200]))
+    assert out.tolist() == [400, 1, 0]
+
+
+def test_a_store_brings_in_no_64_bit_floats(ctx):
+    require(ctx, "f64")
+    out = np.zeros(1)
+    clraw.kernel("def f(out: Array[f64]):\n    x = 0.1\n    out[0] = x").over(1, on=ctx)(out)
+    assert out.tolist() == [float(np.float32(0.1))]

@@ -116,6 +116,8 @@ class Flatten(Rewriter):
 
     def _Load(self, load: Load) -> Expr:
         array, indices = self.visit(load.array), list(map(self.visit, load.indices))
+        if _is_identity(load):
+            return converted(indices[0], i32)
         ramp = indices[-1] if isinstance(indices[-1], Ramp) else None
         indices[-1] = ramp.base if ramp else indices[-1]
         is_alone = len(indices) == 1 and type(array.type) is Array
@@ -134,3 +136,10 @@ class Flatten(Rewriter):
     def _takes(self, array: Expr, index: Expr) -> bool:
         """Whether a 64-bit index stays one, to reach the far end of a vast buffer."""
         return self._keeps_64 and index.type.itemsize == 8 and space_of(array) == "global"
+
+
+def _is_identity(load: Load) -> bool:
+    """A lane's index is looked up in 0, 1, 2..., only to have its bounds checked."""
+    if not (isinstance(load.array, Table) and load.type is i32 and len(load.indices) == 1):
+        return False
+    return all(it.value == at for at, it in enumerate(load.array.values))

@@ -160,7 +160,9 @@ class GLSLPrinter(Printer):
             feature = f"constant arrays of over {_LONGEST_TABLE} elements"
             raise Unsupported(feature, self.target.device, f"make {table.name} a parameter")
         element = self.type_name(table.type.element)
-        return f"const {self.declaration(table.type, name)} = {element}[]({values});"
+        # To glslang, a double made of its bits is no constant.
+        qualifier = "const " * ("packDouble" not in values)
+        return f"{qualifier}{self.declaration(table.type, name)} = {element}[]({values});"
 
     def parameter(self, var: Var, name: str) -> str:
         direction = "inout " * isinstance(var.type, Array)

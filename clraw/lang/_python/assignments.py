@@ -6,10 +6,10 @@ import ast
 import itertools
 from typing import Any
 
-from clraw._core.dtypes import Vector, i32
+from clraw._core.dtypes import Vector, f32, f64, i32
 from clraw._core.formats import FORMATS
-from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var
-from clraw.lang._ir.making import lane, zero
+from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var, fits
+from clraw.lang._ir.making import converted, lane, zero
 from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import (
@@ -125,7 +125,7 @@ class Assignments(Expressions):
                 raise TypeError("a member's array cannot have a name: index it where it is")
             variables.alias(name, value)
         elif isinstance(value, Expr) or (
-            is_literal(value) and (count > 1 or variables.is_variable(name))
+            is_literal(value) and (count > 1 or variables.is_variable(name) or _has_a_type(value))
         ):
             is_copy = isinstance(value, LetIn) and value.body is value.var
             variables.assign(name, value.value if is_copy else value, origin)
@@ -197,11 +197,18 @@ class Assignments(Expressions):
         else:
             if isinstance(place, Load) and place.array is root and _is_item(place, value):
                 self.note_item(root, value)
+            elif place.type is f64 and getattr(value, "type", None) is f32:
+                value = converted(value, f64)  # a store is no operand, so it widens no literal
             self.variables.emit(Store(place, cast(_as_pixel(place, value), place.type)))
 
     def note_item(self, array: Expr, value: Any) -> None:
         self.stored.append((array, value))
         self.variables.note_item(array, value)
+
+
+def _has_a_type(literal: Any) -> bool:
+    """An integer that no i32 holds, such as a mask, stays a literal under its name."""
+    return type(literal) is not int or fits(literal, i32)
 
 
 def _is_item(place: Load, value: Any) -> bool:
