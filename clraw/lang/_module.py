@@ -17,6 +17,7 @@ from clraw.lang._lower.passes import lower
 from clraw.lang._lower.target import ASSUMED, Site, Supplied, Target
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.names import Names
+from clraw.lang._print.nvidia import NvidiaPrinter
 from clraw.lang._print.opencl import OpenCLPrinter
 from clraw.lang._print.printer import hoisted_in
 
@@ -84,7 +85,7 @@ def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
         lowered = lower(kernel, target)
         printer: Any
         if target.is_glsl:
-            printer = GLSLPrinter(lowered, target)
+            printer = (NvidiaPrinter if target.is_nvidia else GLSLPrinter)(lowered, target)
             name, (text, params) = "main", printer.shader()
         else:
             printer = OpenCLPrinter(target)

@@ -84,6 +84,7 @@ BODIES = {
         "t = [1, 2] | o[1] = sum([draw(t) + x for x in t]) | o[2] = digits(t[0], draw(t))",
         "o[0] = digits(*split(o[1])) + joined(split(o[2]))",
         "o[0] = positive(o[1])",
+        "o[0] = max(i16(o[0] - 17), max(-i16(o[7]), i16(o[1] < o[2]))) + 5",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in (5, 6): pass",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in range(7): pass",
         "for q in (1, 2): pass | if o[0]: q = 8 | o[0] = q",
@@ -96,6 +97,7 @@ BODIES = {
     ],
     "u8": [
         "o[0:4] = 200 | o[4] = o[0:4].sum() // 8 | o[5] = np.sum(o[0:4]) // 8",
+        "c = o[0] - 1 | o[1] = u8(o[2] == o[3]) if o[5] <= o[4] != o[6] else (c or ~c)",
         "o[0:4] = 200 | o[4] = sum(o[0:4]) // 8 | o[0:4] = (o[0:4] + (100, 0, 0, 0)) // 2",
     ],
     "u32": [
@@ -103,6 +105,7 @@ BODIES = {
         "s = 0 | for j in range(4): s = s * 31 + ~o[j] | o[0] = s",
         "s = 0 | for j in range(4): s = max(s, ~o[j]) | o[0] = s",
         "t = [0] * 2 | for j in range(2): t[j] += ~o[j] | o[0] = t[1] // 2",
+        "a = o[6] | o[0] = max(a, -a) | o[1] = a // max(u32(o[2] < o[3]), max(a, -a))",
         "for j in reversed(range(o[3])): o[0] = o[0] * 10 + j",
         "for j in reversed(range(o[1], o[4])): o[1] = 0; o[0] = o[0] * 10 + j",
     ],
@@ -113,6 +116,15 @@ BODIES = {
     "i64": [
         "o[0] = int(~u32(o[0])) | o[1] = int(u32(o[1])) - 5",
         "o[0] = whole(o[0] << 40)",
+        "o[0] = (o[0] << 31) + o[1] | o[2] = o[3] - (o[2] << 32) | o[4] = (o[4] << 33) * 3",
+        "o[0] = o[0] * 2**40 + 1 | o[1] = o[1] * 2**31 + o[2] | o[3] = (o[3] << 20 << 20) + 1",
+        "for j in range(4): o[j] = (o[j] << 12 * j) + 1",
+        "o[0] = (o[0] << 40 >> 35) + 1 | o[1] = (o[1] << 40 ^ 3) // 2**33",
+        "t = [i64(2**41 + 1), i64(2**51 + 3)] | for j in range(2): o[j] *= t[j]",
+    ],
+    "u64": [
+        "o[0] = (o[0] << 40) + 1 | o[1] = (o[1] << 31) + o[2]",
+        "a = o[6] | o[0] = max(a, -a) | o[1] = min(-a, a)",
     ],
     "f64": [
         "dt = 0.1 | tiny = 1e-60 | o[0] *= dt | o[1] *= tiny",
@@ -121,6 +133,14 @@ BODIES = {
         "t = 0.0 | for j in range(3): t += 0.1 | half = t / 2 | o[0] *= half",
         "a, b = 0.1, 0.7 | for j in range(3): a, b = b, a | o[0] *= a",
         "w, t = (0.1, 0.2), [0.3, 0.7] | for j in range(2): o[j] *= w[j]; o[j + 2] *= t[j]",
+        "w, t = (0.1, 0.2, 0.6), [0.3, 0.7, 0.9] | for j in range(3): o[j] *= w[int(o[j]) - 1]; "
+        "o[j + 3] *= t[int(o[j + 3]) - 4]",
+        "o[0] *= 0.1 | o[1] *= 0.2 | o[2] *= 0.3 | o[3] *= 0.7",
+        "t = np.zeros(3) | for j in range(3): t[j] = f64(j + 1) / 7 | "
+        "for j in range(3): o[j] *= t[j]",
+        "t = np.zeros(3) | for j in range(3): t[j] = f64(j + 1) / 7 | o[0] *= t[int(o[1])]",
+        "for j in range(4): o[j] = f64(j + 1) / 7",
+        "o[0:4] *= (0.1, 0.2, 0.3, 0.7) | o[4:6] = o[4:6] + (0.1, 0.2)",
         "t = np.zeros(2) | t[0] = o[0] + 0.1 | o[0] = t[0]",
         "s = 0.1 | for j in range(2): s += f32(o[j]) | o[0] = s",
         "x = 0.1 if o[0] else 0.2 | o[0] = f32(x) | o[1] *= x",

@@ -172,7 +172,10 @@ class Arithmetic(Rewriter):
     def _Op(self, op: Op) -> Expr:
         args, kind = list(map(self.visit, op.args)), kind_of(op.args[0].type)
         lower = self._on_floats if kind == "f" else self._on_bools if kind == "b" else self._on_ints
-        return lower(op, *args) or (op if args == list(op.args) else Op(op.name, *args))
+        made = lower(op, *args) or (op if args == list(op.args) else Op(op.name, *args))
+        is_shift = isinstance(made, Op) and made.name == "_left"
+        is_at_risk = is_shift and self._is_nvidia_gl and scalar_in(made.type).itemsize == 8
+        return _disguised(made) if is_at_risk else made
 
     def _on_bools(self, op: Op, *args: Expr) -> Expr | None:
         if op.name not in _ON_BOOLS:
@@ -271,9 +274,10 @@ def _recast(value: Expr, dtype: Any) -> Expr:
 
 
 def _disguised(value: Expr) -> Expr:
-    """The same integer, for NVIDIA's GL to convert.
+    """The same integer, in a form that NVIDIA's GL does not merge with what is done to it next.
 
-    That gives `float(uint(a))` the value of a nearby `float(a)`, and cannot compile `double(-a)`.
+    That gives `float(uint(a))` the value of a nearby `float(a)`, cannot compile `double(-a)`, and
+    shifts by 8 in `(a << 40) + 1`.
     """
     least, most = integer_range(scalar_in(value.type))
     return Op("max", value, least) if least else Op("&", value, most)

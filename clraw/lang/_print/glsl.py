@@ -155,10 +155,13 @@ class GLSLPrinter(Printer):
     def struct_text(self, name: str, members: str) -> str:
         return f"struct {name} {{\n{members}}};"
 
-    def table_text(self, name: str, table: Table, values: str) -> str:
+    def check_length(self, table: Table) -> None:
         if self.target.is_device and len(table.values) > _LONGEST_TABLE:
             feature = f"constant arrays of over {_LONGEST_TABLE} elements"
             raise Unsupported(feature, self.target.device, f"make {table.name} a parameter")
+
+    def table_text(self, name: str, table: Table, values: str) -> str:
+        self.check_length(table)
         element = self.type_name(table.type.element)
         # To glslang, a double made of its bits is no constant.
         qualifier = "const " * ("packDouble" not in values)

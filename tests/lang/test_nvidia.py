@@ -1,0 +1,62 @@
+"""The text that NVIDIA's GL gets gives the same answers on any other driver."""
+
+import numpy as np
+import pytest
+from lang.test_meaning import BODIES
+from lang.test_meaning import test_python_agrees as check
+from support import open_context
+
+import clraw
+from clraw import Array, f64, vec
+from clraw._front import python_builds
+
+Weights = clraw.Struct("Weights", each=(f64, 2))
+
+
+@pytest.fixture
+def nvidia(monkeypatch):
+    compile_kernel = python_builds.compile_kernel
+    monkeypatch.setattr(
+        python_builds,
+        "compile_kernel",
+        lambda it, on: compile_kernel(it, on._replace(is_nvidia=True)),
+    )
+    with open_context("gl") as context:
+        yield context
+
+
+@pytest.mark.parametrize("element", ["i64", "u64", "f64"])
+def test_64_bit_answers_stay(nvidia, element):
+    for body in BODIES[element]:
+        check(nvidia, element, body)
+
+
+def test_a_helper_changes_a_local_array_of_doubles(nvidia):
+    check(nvidia, "f64", "t = np.zeros((2, 2)) | add_to(t[int(o[0])], o[2] / 7) | o[0] = t[1, 1]")
+
+
+def test_doubles_that_would_be_rounded_are_refused(nvidia):
+    @clraw.kernel
+    def in_vectors(out: Array[f64]):
+        pairs = clraw.local_array(2, vec(f64, 2))
+        out[0] = pairs[int(out[0])].x
+
+    @clraw.kernel
+    def in_a_struct(out: Array[f64], given: Array[Weights]):
+        own = given[0].copy()
+        out[0] = own.each[int(out[0])]
+
+    with pytest.raises(clraw.Unsupported, match="round its doubles"):
+        in_vectors.over(1, on=nvidia)(np.zeros(1))
+    with pytest.raises(clraw.Unsupported, match="round its doubles"):
+        in_a_struct.over(1, on=nvidia)(np.zeros(1), nvidia.zeros(1, Weights))
+
+
+def test_doubles_in_a_buffers_struct_take_any_index(nvidia):
+    @clraw.kernel
+    def pick(out: Array[f64], given: Array[Weights]):
+        given[0].each[1] = out[1]
+        out[0] = given[0].each[int(out[0])]
+
+    pick.over(1, on=nvidia)(out := np.array([1, 0.1]), nvidia.zeros(1, Weights))
+    assert out[0] == 0.1
