@@ -222,22 +222,21 @@ def imports(args: argparse.Namespace) -> None:
     report("", seconds, "ms", 1e3, **{"import clraw.cl": 0.2})
 
 
-GROUPS = {it.__name__: it for it in (opencl_launch, opencl_transfer, gl_dispatch, imports)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+def run_groups(about: str, rounds: int, *groups: Callable[[argparse.Namespace], None]) -> None:
+    """The command line of a benchmark, which runs all of its groups or those that are named."""
+    named = {group.__name__: group for group in groups}
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(named))
     parser.add_argument("--cl", help="the OpenCL device")
     parser.add_argument("--gl", help="the GL device")
-    parser.add_argument("--rounds", type=int, default=101)
+    parser.add_argument("--rounds", type=int, default=rounds)
     args = parser.parse_args()
-    if unknown := set(args.groups) - set(GROUPS):
+    if unknown := set(args.groups) - set(named):
         parser.error(f"no such group: {', '.join(unknown)}")
-    for name in args.groups or GROUPS:
+    for name in args.groups or named:
         print(f"\n{name}")
-        GROUPS[name](args)
+        named[name](args)
 
 
 if __name__ == "__main__":
-    main()
+    run_groups(__doc__, 101, opencl_launch, opencl_transfer, gl_dispatch, imports)

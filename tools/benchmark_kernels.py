@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from benchmark import BURST, ITEMS, SCALARS, race, report
+from benchmark import BURST, ITEMS, SCALARS, race, report, run_groups
 from benchmark_twins import BY_HAND, TILE, matmul, saxpy, stencil
 
 import clraw
@@ -171,22 +171,5 @@ def compiler(args: argparse.Namespace) -> None:
         print(f"500 lines to {language:15} {long:9.2f} ms  x{long / short:.1f} (target about 10)")
 
 
-GROUPS = {it.__name__: it for it in (kernels, launches, compiler)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
-    parser.add_argument("--cl", help="the OpenCL device")
-    parser.add_argument("--gl", help="the GL device")
-    parser.add_argument("--rounds", type=int, default=31)
-    args = parser.parse_args()
-    if unknown := set(args.groups) - set(GROUPS):
-        parser.error(f"no such group: {', '.join(unknown)}")
-    for name in args.groups or GROUPS:
-        print(f"\n{name}")
-        GROUPS[name](args)
-
-
 if __name__ == "__main__":
-    main()
+    run_groups(__doc__, 31, kernels, launches, compiler)

@@ -6,6 +6,7 @@ import math
 import operator
 from typing import Any, NamedTuple, TypeAlias
 
+from clraw._core.dtypes import is_sequence
 from clraw._core.values import describe
 
 Extent: TypeAlias = tuple[int, ...]
@@ -59,9 +60,8 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
 
 
 def as_extent(name: str, given: Any) -> Extent:
-    is_sequence = isinstance(given, tuple | list) or getattr(given, "ndim", 0) == 1
     try:
-        extent = tuple(map(operator.index, given if is_sequence else (given,)))
+        extent = tuple(map(operator.index, given if is_sequence(given) else (given,)))
     except TypeError:
         raise TypeError(f"needs an int or up to three for {name}, got {describe(given)}") from None
     if not 1 <= len(extent) <= 3 or min(extent) < 0:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from clraw._core.context import AnyContext
     from clraw._core.event import Event
 
-_KEPT_LAUNCHES = 256
+KEPT_LAUNCHES = 256
 
 
 @runtime_checkable
@@ -75,7 +75,7 @@ class Kernel(Resource, ABC):
         if launch := self._launches.get(key):
             return launch
         launch = self._launch(self._make_plan(self._grid(*given)))
-        if len(self._launches) >= _KEPT_LAUNCHES:
+        if len(self._launches) >= KEPT_LAUNCHES:
             self._launches.clear()
         if "<" not in text:  # such a repr need not tell the value
             self._launches[key] = launch

@@ -52,10 +52,8 @@ def _open(language: Language | None) -> AnyContext:
     try:
         return default_for("opencl")
     except (Unavailable, Unsupported) as no_opencl:
-        if os.environ.get(
-            "CLRAW_CL_DEVICE", ""
-        ).strip():  # another device is not what was asked for
-            raise
+        if os.environ.get("CLRAW_CL_DEVICE", "").strip():
+            raise  # another device is not what was asked for
         try:
             return default_for("glsl")
         except (Unavailable, Unsupported) as no_gl:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from clraw._core import recipe
 from clraw._core.context import AnyContext
+from clraw._core.event import Event
 from clraw._core.includes import include_dir
 from clraw._core.kernel import Kernel, Launch
 from clraw._core.program import Program
@@ -17,7 +18,7 @@ from clraw._core.recipe import Defines, Folders, Location, Recipe
 from clraw._core.signature import Param, suggestion
 from clraw._core.source import blank_comments
 from clraw._front.default import default_for
-from clraw._front.unbound import PerContext, UnboundKernel
+from clraw._front.unbound import PerContext, UnboundKernel, context_of, launch_repr
 
 _KEYWORD = r"\b(?:kernel|__kernel|__global__)\b"
 _DEFINITION = rf"(?:{_KEYWORD}[^;{{}}]{{0,500}}?\bvoid|\bvoid\s+{_KEYWORD})\s+(?!__)(\w+)\s*\("
@@ -148,24 +149,52 @@ class ModuleKernel(UnboundKernel):
     @property
     def params(self) -> tuple[Param, ...]:
         """Only a compiler knows these, so this builds the module on the default context."""
-        return self._on(default_for(self._language)).params
+        kernel: Kernel = self._on(default_for(self._language))
+        return kernel.params
 
-    def _on(self, context: AnyContext) -> Kernel:
+    def _on(self, context: AnyContext) -> Any:
         program = self._module._edition.programs.on(context)
         if self.name not in program:
             raise AttributeError(program._lacks(self.name))
         return program[self.name]
 
-    def _launch_on(self, context: AnyContext, over: dict[str, Any]) -> Launch:
-        kernel: Any = self._on(context)
-        launch: Launch = kernel.over(**over)
-        return launch
-
-    def _edition(self) -> object:
-        return self._module._edition
+    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
+        return ModuleLaunch(self, over, on)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ModuleKernel, (self._module, self.name)
 
     def __repr__(self) -> str:
         return f"<kernel {self.name} of {self._module._origin[0]!r}>"
+
+
+class ModuleLaunch:
+    """A kernel over a grid. Call it with the kernel's arguments, as often as you like."""
+
+    __slots__ = ("_last", "_on", "_over", "kernel")
+
+    def __init__(self, kernel: ModuleKernel, over: dict[str, Any], on: AnyContext | None) -> None:
+        self.kernel, self._over, self._on = kernel, over, on
+        self._last: tuple[Any, ...] = None, None, None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        self._bound(args, kwargs)(*args, **kwargs)
+
+    def enqueue(self, /, *args: Any, **kwargs: Any) -> Event:
+        """Like a call, but return an Event for the kernel's end."""
+        return self._bound(args, kwargs).enqueue(*args, **kwargs)
+
+    def _bound(self, args: Iterable[Any], named: dict[str, Any]) -> Launch:
+        kernel, launch = self.kernel, self._last[2]
+        context = self._on or context_of(args) or context_of(named.values())
+        wanted = context or default_for(kernel._language), kernel._module._edition
+        if self._last[:2] != wanted:
+            launch = kernel._on(wanted[0]).over(**self._over)
+            self._last = *wanted, launch
+        return launch  # type: ignore[no-any-return]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModuleLaunch, (self.kernel, self._over, self._on)
+
+    def __repr__(self) -> str:
+        return launch_repr(self.kernel.name, self._over)

@@ -11,6 +11,7 @@ from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.errors import Unsupported
 from clraw._core.grid import in_three_axes
+from clraw._core.kernel import KEPT_LAUNCHES
 from clraw._core.recipe import from_text
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw._front.python_grid import Layout, lay_out
@@ -20,16 +21,9 @@ from clraw.lang._ir.node import WAITS
 from clraw.lang._lower import target as features
 from clraw.lang._lower.target import Supplied, Target
 from clraw.lang._module import compile_kernel
-from clraw.lang._print.glsl import EXTENSIONS
+from clraw.lang._print import glsl, opencl
 
-_KEPT_LAUNCHES = 256
 _GRID = ("size", "group", "groups", "offset", "pad")
-_EXACT_DIVISION = 1 << 7  # CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-_OPENCL_EXTENSIONS = {
-    features.F64: {"cl_khr_fp64"},
-    features.ATOMICS_64: {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"},
-    features.VOLUME_WRITES: {"cl_khr_3d_image_writes"},
-}
 
 
 class _Variant(NamedTuple):
@@ -93,7 +87,7 @@ class Builds:
             groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
             launch = variant.kernel.over(groups=groups, group=group, **others)
             prepared = Prepared(self._context, variant, launch, layout)
-            if len(self._kept) >= _KEPT_LAUNCHES:
+            if len(self._kept) >= KEPT_LAUNCHES:
                 self._kept.clear()
             if not others:
                 self._kept[key] = prepared
@@ -116,8 +110,10 @@ class Builds:
                 detail = f"kernel {name!r} needs {count}"
                 raise Unsupported(f"more than {most} arrays in a kernel", target.device, detail)
         else:
+            from clraw.api.opencl import CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT as EXACT_DIVISION
+
             options = "-w"  # or drivers print warnings about text that the user did not write
-            if not self._kernel.fuse and context.device.single_fp_config & _EXACT_DIVISION:
+            if not self._kernel.fuse and context.device.single_fp_config & EXACT_DIVISION:
                 options += " -cl-fp32-correctly-rounded-divide-sqrt"
             if features.READ_WRITE_IMAGES in compiled.features:
                 options += f" -cl-std=CL{context.device._opencl[0]}.0"
@@ -134,14 +130,14 @@ def _target_for(context: Any) -> Target:
     device = context.device
     if context._language == "opencl":
         language = "opencl"
-        has = {it for it, needs in _OPENCL_EXTENSIONS.items() if needs <= device.extensions}
+        has = {it for it, needs in opencl.EXTENSIONS.items() if device.extensions.issuperset(needs)}
         if device.profile == "FULL_PROFILE" or "cles_khr_int64" in device.extensions:
             has.add(features.I64)
         if device._has("max_read_write_image_args"):
             has.add(features.READ_WRITE_IMAGES)
     else:
         language = "gles" if device.es else "glsl"
-        optional = EXTENSIONS[language]
+        optional = glsl.EXTENSIONS[language]
         has = set(features.ASSUMED[language] - optional.keys())
         has |= {it for it, extension in optional.items() if extension in device.extensions}
         has -= {features.GLSL_450} if device._version < (4, 5) else set()

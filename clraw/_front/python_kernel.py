@@ -12,7 +12,7 @@ from typing import Any, overload
 import clraw
 from clraw import lang
 from clraw._core.context import AnyContext
-from clraw._core.kernel import Launch
+from clraw._core.kernel import KEPT_LAUNCHES, Launch
 from clraw._core.signature import Param
 from clraw._front.python_builds import Builds
 from clraw._front.python_launch import make_launch
@@ -21,8 +21,6 @@ from clraw._front.unbound import PerContext, UnboundKernel
 from clraw.lang._ir.node import shallow
 from clraw.lang._python.definition import Definition, Helper, define, define_text
 from clraw.lang._python.routines import translate_kernel
-
-_KEPT_LAUNCHES = 256
 
 
 class PythonKernel(UnboundKernel):
@@ -81,7 +79,7 @@ class PythonKernel(UnboundKernel):
         launch = self._launches.get(key)
         if launch is None:
             launch = super().over(size, group, on=on, **more)
-            if len(self._launches) >= _KEPT_LAUNCHES:
+            if len(self._launches) >= KEPT_LAUNCHES:
                 self._launches.clear()
             if is_bare or "<" not in key:  # such a repr need not tell the value
                 self._launches[key] = launch
@@ -89,9 +87,6 @@ class PythonKernel(UnboundKernel):
 
     def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
         return make_launch(self, over, on)
-
-    def _launch_on(self, context: AnyContext, over: dict[str, Any]) -> Any:
-        return self._builds.on(context).prepared(over)
 
     def __reduce__(self) -> tuple[Any, ...]:
         with shallow(self.ir.where):

@@ -28,7 +28,7 @@ from clraw._core.signature import MISSING
 from clraw._core.values import WRONG_ARGUMENT
 from clraw._front.default import default_for
 from clraw._front.python_params import lengths_of
-from clraw._front.unbound import context_of
+from clraw._front.unbound import context_of, launch_repr
 
 if TYPE_CHECKING:
     from clraw._front.python_builds import Prepared
@@ -65,7 +65,7 @@ class _Route:
         signature = self.kernel._interface.signature
         args = signature.bind(bound, more, named)
         context = self.on or context_of(args) or default_for(None)
-        prepared = self.kernel._launch_on(context, self.over)
+        prepared = self.kernel._builds.on(context).prepared(self.over)
         self.last = weakref.ref(prepared)
         self._held = prepared if self.on else None
         if function := self.functions.get(method):
@@ -100,9 +100,7 @@ class PythonLaunch(functools.partial[None]):
         return make_launch, (self._route.kernel, self._route.over, self._route.on)
 
     def __repr__(self) -> str:
-        route = self._route
-        given = ", ".join(f"{key}={it!r}" for key, it in route.over.items() if it is not None)
-        return f"<Launch of {route.kernel.name} over {given}>"
+        return launch_repr(self._route.kernel.name, self._route.over)
 
 
 def make_launch(kernel: PythonKernel, over: dict[str, Any], on: AnyContext | None) -> Launch:

@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from clraw._core.context import AnyContext, Context
-from clraw._core.event import Event
 from clraw._core.kernel import Launch
 from clraw._core.lifetime import Resource
 from clraw._core.mirror import Mirror
-from clraw._core.recipe import Language
 from clraw._core.values import describe
-from clraw._front.default import default_for
 
 _T = TypeVar("_T")
 
@@ -39,15 +36,10 @@ class UnboundKernel(ABC):
     """A kernel that builds at its first launch in each context."""
 
     name: str
-    _language: Language | None = None  # None if it runs on every back end
 
     @abstractmethod
-    def _launch_on(self, context: AnyContext, over: dict[str, Any]) -> Launch:
-        """The launch for these arguments of `over`."""
-
-    def _edition(self) -> object:
-        """Whatever changes when the kernel's code does."""
-        return self
+    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
+        """The launch for these arguments of `over`. With no context, each call finds one."""
 
     def over(
         self,
@@ -66,44 +58,13 @@ class UnboundKernel(ABC):
         over = {"size": size, "group": group, **more}
         return self._unbound(over, on or context_of(over.values()))
 
-    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        return UnboundLaunch(self, over, on)
-
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(f"say how many work-items run it first: {self.name}.over(size)(...)")
 
 
-class UnboundLaunch:
-    """A kernel over a grid. Call it with the kernel's arguments, as often as you like."""
-
-    __slots__ = ("_last", "_on", "_over", "kernel")
-
-    def __init__(self, kernel: UnboundKernel, over: dict[str, Any], on: AnyContext | None) -> None:
-        self.kernel, self._over, self._on = kernel, over, on
-        self._last: tuple[Any, ...] = None, None, None
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        self._bound(args, kwargs)(*args, **kwargs)
-
-    def enqueue(self, /, *args: Any, **kwargs: Any) -> Event:
-        """Like a call, but return an Event for the kernel's end."""
-        return self._bound(args, kwargs).enqueue(*args, **kwargs)
-
-    def _bound(self, args: Iterable[Any], named: dict[str, Any]) -> Launch:
-        kernel, launch = self.kernel, self._last[2]
-        context = self._on or context_of(args) or context_of(named.values())
-        wanted = context or default_for(kernel._language), kernel._edition()
-        if self._last[:2] != wanted:
-            launch = kernel._launch_on(wanted[0], self._over)
-            self._last = *wanted, launch
-        return launch  # type: ignore[no-any-return]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return UnboundLaunch, (self.kernel, self._over, self._on)
-
-    def __repr__(self) -> str:
-        given = ", ".join(f"{key}={it!r}" for key, it in self._over.items() if it is not None)
-        return f"<Launch of {self.kernel.name} over {given}>"
+def launch_repr(name: str, over: dict[str, Any]) -> str:
+    given = ", ".join(f"{key}={it!r}" for key, it in over.items() if it is not None)
+    return f"<Launch of {name} over {given}>"
 
 
 def context_of(values: Iterable[Any]) -> AnyContext | None:

@@ -172,10 +172,7 @@ class Arithmetic(Rewriter):
     def _Op(self, op: Op) -> Expr:
         args, kind = list(map(self.visit, op.args)), kind_of(op.args[0].type)
         lower = self._on_floats if kind == "f" else self._on_bools if kind == "b" else self._on_ints
-        made = lower(op, *args) or (op if args == list(op.args) else Op(op.name, *args))
-        is_shift = isinstance(made, Op) and made.name == "_left"
-        is_at_risk = is_shift and self._is_nvidia_gl and scalar_in(made.type).itemsize == 8
-        return _disguised(made) if is_at_risk else made
+        return lower(op, *args) or (op if args == list(op.args) else Op(op.name, *args))
 
     def _on_bools(self, op: Op, *args: Expr) -> Expr | None:
         if op.name not in _ON_BOOLS:
@@ -189,6 +186,8 @@ class Arithmetic(Rewriter):
             return self._division(op, *args)
         if name in ("<<", ">>"):
             return self._shift(op, *args)
+        if name == "_left":
+            return self._left(*args)
         if name == "**":
             return self._small_power(*args) or self._call(integers.integer_power, *args)
         if name == "abs":
@@ -223,7 +222,11 @@ class Arithmetic(Rewriter):
             )
         if op.name == ">>":
             return Op("_right", a, count)
-        return Op("_left", a, count) if self._is_glsl else _in_unsigned("_left", a, count)
+        return self._left(a, count) if self._is_glsl else _in_unsigned("_left", a, count)
+
+    def _left(self, a: Expr, count: Expr) -> Expr:
+        shifted, is_long = Op("_left", a, count), scalar_in(a.type).itemsize == 8
+        return _disguised(shifted) if is_long and self._is_nvidia_gl else shifted
 
     def _small_power(self, base: Expr, exponent: Expr) -> Expr | None:
         number = number_in(exponent)

@@ -34,7 +34,7 @@ from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.indices import length
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.sequence import held_steady, pinned
-from clraw.lang._lower.target import Extras, Site, Supplied, Target
+from clraw.lang._lower.target import STATUS_WORDS, Extras, Site, Supplied, Target
 
 _ZERO = Const(i32, 0)
 
@@ -63,7 +63,7 @@ class Reporter:
     @cached_property
     def _function(self) -> Function:
         params = site, index, limit = tuple(Var(name, i32) for name in ("site", "index", "limit"))
-        words = [Load(self._status, (Const(i32, at),)) for at in range(6)]
+        words = [Load(self._status, (Const(i32, at),)) for at in range(STATUS_WORDS)]
         ids = (Id("global_id", axis) for axis in range(self._ndim))
         details = [*map(Store, words[1:], ids), Store(words[4], index), Store(words[5], limit)]
         claim = Let(Var("earlier", i32), Atomic("compare_exchange", words[0], (_ZERO, site)))

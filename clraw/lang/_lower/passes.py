@@ -45,7 +45,7 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
         if target.is_device:
-            kernel = Shield(precision.precise).routine(kernel)
+            kernel = Shield(precision).routine(kernel)
     supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
     return Lowered(kernel, tuple(supplied), tuple(extras.sites), precision.precise)

@@ -35,7 +35,7 @@ class Precision(Rewriter):
     def __init__(self, target: Target, fuse: bool) -> None:
         super().__init__()
         self._fuse, self._is_strict = fuse, target.is_device or not fuse
-        self._comparisons: dict[object, Function] = {}
+        self._functions: dict[object, Function] = {}
         self._params: set[Var] = set()
         self.precise: set[Expr] = set()
 
@@ -56,7 +56,8 @@ class Precision(Rewriter):
             return Call(self.routine(value.function), tuple(map(self._fused, value.args)))
         value = value._map(self._fused)
         if self._is_guarded(value):
-            return self._comparison(value)
+            # Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN.
+            return self.as_call(value)
         if not (self._fuse and _is(value, "+", "-") and _rounds(value)):
             return value
         left, right = value.children
@@ -107,12 +108,16 @@ class Precision(Rewriter):
         is_comparison = _is(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
         return is_comparison and self._is_strict
 
-    def _comparison(self, op: Any) -> Expr:
-        """Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN."""
+    def as_call(self, op: Any) -> Call:
+        """A call of a function that does this one operation into a precise variable."""
         key = op.name, op.args[0].type
-        if key not in self._comparisons:
-            self._comparisons[key] = _as_function(op, self.precise)
-        return Call(self._comparisons[key], op.args)
+        if key not in self._functions:
+            params = tuple(Var(name, arg.type) for name, arg in zip("abc", op.args, strict=False))
+            self.precise.add(result := Var("result", op.type))
+            body = Let(result, Op(op.name, *params)), Return(result)
+            name = (_COMPARISONS | _ROUNDINGS)[op.name]
+            self._functions[key] = Function(name, params, body, op.type)
+        return Call(self._functions[key], op.args)
 
 
 class Shield(Rewriter):
@@ -121,26 +126,13 @@ class Shield(Rewriter):
     On Mesa and NVIDIA, `precise` does not reach into a call's arguments or the arms of `?:`.
     """
 
-    def __init__(self, precise: set[Expr]) -> None:
+    def __init__(self, precision: Precision) -> None:
         super().__init__()
-        self._precise = precise
-        self._functions: dict[object, Function] = {}
+        self._precision = precision
 
     def _Op(self, op: Op) -> Expr:
         op = op._map(self.visit)
-        if not (_rounds(op) or op.name == "_fma"):
-            return op
-        if (key := (op.name, op.type)) not in self._functions:
-            self._functions[key] = _as_function(op, self._precise)
-        return Call(self._functions[key], op.args)
-
-
-def _as_function(op: Op, precise: set[Expr]) -> Function:
-    """A function that does this operation into a precise variable."""
-    params = tuple(Var(name, arg.type) for name, arg in zip("abc", op.args, strict=False))
-    precise.add(result := Var("result", op.type))
-    body = Let(result, Op(op.name, *params)), Return(result)
-    return Function((_COMPARISONS | _ROUNDINGS)[op.name], params, body, op.type)
+        return self._precision.as_call(op) if _rounds(op) or op.name == "_fma" else op
 
 
 def _is(value: Any, *names: str) -> bool:

@@ -31,7 +31,7 @@ from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import ATOMICS_64, F64, READ_WRITE_IMAGES, VOLUME_WRITES, Target
 from clraw.lang._print.printer import UNARY, Printer, Text, hoisted_in, infix
 
-_PRAGMAS = {
+EXTENSIONS = {
     F64: ["cl_khr_fp64"],
     ATOMICS_64: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"],
     VOLUME_WRITES: ["cl_khr_3d_image_writes"],
@@ -76,7 +76,9 @@ class OpenCLPrinter(Printer):
         return name, names
 
     def source(self) -> str:
-        used = (it for feature, row in _PRAGMAS.items() if feature in self.extensions for it in row)
+        used = (
+            it for feature, row in EXTENSIONS.items() if feature in self.extensions for it in row
+        )
         pragmas = [f"#pragma OPENCL EXTENSION {extension} : enable" for extension in used]
         pragmas += [] if self._fuses else ["#pragma OPENCL FP_CONTRACT OFF"]
         return (

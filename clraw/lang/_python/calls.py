@@ -226,12 +226,12 @@ def _any_or_all(name: str, items: Any) -> Any:
     return found
 
 
-def _dot(one: Any, other: Any) -> Any:
+def dot(one: Any, other: Any) -> Any:
     return fold("+", operate("*", one, other))
 
 
 def _norm(vector: Any) -> Any:
-    return operate("sqrt", once(_as_float(vector), lambda it: _dot(it, it)))
+    return operate("sqrt", once(_as_float(vector), lambda it: dot(it, it)))
 
 
 def _as_float(value: Any) -> Any:
@@ -300,7 +300,7 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
     "square": lambda x: operate("**", x, 2),
     "clip": lambda x, least, most: operate("min", operate("max", x, least), most),
     "where": choose,
-    "dot": _dot,
+    "dot": dot,
     "sum": _numpy_sum,
     "any": partial(_any_or_all, "any"),
     "all": partial(_any_or_all, "all"),

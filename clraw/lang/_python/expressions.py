@@ -220,7 +220,7 @@ class Expressions(Order, ABC):
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
         symbol = SYMBOLS[type(op)]
         if symbol == "@":
-            return fold("+", operate("*", left, right))
+            return calls.dot(left, right)
         if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return left + right
         return operate(symbol, left, right)

@@ -12,7 +12,6 @@ from typing import Any
 
 from clraw._core.dtypes import void
 from clraw.lang._ir.expressions import Call, Const, LetIn, Load, Member, Ramp, Shuffle, Var
-from clraw.lang._ir.making import is_repeatable
 from clraw.lang._ir.node import EFFECTS, LETS, READS, Expr, Statement
 from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Evaluate, Let
@@ -121,8 +120,7 @@ class Order:
         """A place that can be written twice in one statement."""
         if isinstance(place, Load | Member | Shuffle | Ramp):
             return place._map(self.pinned)
-        is_plain = not isinstance(place, Expr) or is_repeatable(place) or not place._traits & LETS
-        return place if is_plain else self.held(place)
+        return self.held(place) if isinstance(place, Expr) and place._traits & LETS else place
 
 
 def _name_for(value: Expr) -> str:
