@@ -81,3 +81,12 @@ def test_r16f_is_right_or_unsupported(cl_ctx, prog):
     else:
         with pytest.raises(Unsupported, match="format r16f"):
             launch(half, out)
+
+
+def test_a_kernel_reads_and_writes_images_of_one_axis(cl_ctx):
+    source = """kernel void flip(write_only image1d_t to, read_only image1d_t from) {
+        write_imagef(to, (int)get_global_id(0), read_imagef(from, 2 - (int)get_global_id(0))); }"""
+    host = np.arange(12, dtype=f32).reshape(3, 4)
+    flipped = cl_ctx.empty_image(host.shape, "rgba32f", ndim=1)
+    cl_ctx.build(source).flip.over(flipped)(flipped, cl_ctx.image(host, ndim=1))
+    assert flipped.tolist() == host[::-1].tolist()

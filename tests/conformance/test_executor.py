@@ -67,6 +67,15 @@ def test_an_error_comes_through_its_own_future(ctx, files):
     assert fine.result() == 0
 
 
+def test_a_failure_on_the_device_comes_through_its_own_future(ctx):
+    launch = clraw.kernel("def f(a: Array[i32]): assert a[0]").over(1)
+    buffers = [ctx.buffer([it], "int32") for it in (0, 1)]
+    with DeviceExecutor(ctx) as executor:
+        bad, good = [executor.submit(launch, it) for it in buffers]
+    assert isinstance(bad.exception(), clraw.KernelError)
+    assert good.result() is None
+
+
 def test_cancelling_and_shutting_down(ctx):
     executor, started, gate, ran = DeviceExecutor(ctx), threading.Event(), threading.Event(), []
     first = executor.submit(lambda: started.set() or gate.wait())

@@ -194,4 +194,7 @@ def test_memory_stays_flat_while_objects_come_and_go(ctx, kernels):
     make_and_drop(40)  # 16,000 objects, with 32 MiB in them
     assert resident_mebibytes() - memory < 8
     # A GPU's memory is given back once its queue is seen idle, which other processes can delay.
-    assert any(ctx.finish() or len(gc.get_objects()) - objects < 1000 for _ in range(1000))
+    for _ in range(1000 if ctx.device.kind == "gpu" else 0):
+        if len(gc.get_objects()) - objects >= 1000:
+            ctx.finish()
+    assert len(gc.get_objects()) - objects < 1000
