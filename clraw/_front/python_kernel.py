@@ -12,6 +12,7 @@ from typing import Any, overload
 import clraw
 from clraw import lang
 from clraw._core.context import AnyContext
+from clraw._core.errors import BuildError
 from clraw._core.kernel import KEPT_LAUNCHES, Launch
 from clraw._core.signature import Param
 from clraw._front.python_builds import Builds
@@ -129,8 +130,11 @@ def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
 
 def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
     def translate() -> lang.Kernel:
-        with shallow(definition.where(definition.tree)):
-            return translate_kernel(definition, fuse)
+        try:
+            with shallow(definition.where(definition.tree)):
+                return translate_kernel(definition, fuse)
+        except BuildError as error:  # it shows the user's line, and our frames would bury that
+            raise error.with_traceback(None) from None
 
     made = PythonKernel(definition.name, translate)
     for name in ("__qualname__", "__module__", "__doc__"):

@@ -84,7 +84,11 @@ BODIES = {
         "t = [1, 2] | o[1] = sum([draw(t) + x for x in t]) | o[2] = digits(t[0], draw(t))",
         "o[0] = digits(*split(o[1])) + joined(split(o[2]))",
         "o[0] = positive(o[1])",
+        "t = [o[j] * j for j in range(4)] | t[1] = -9 | o[0] = sum(t) + np.sum(t)",
         "o[0] = max(i16(o[0] - 17), max(-i16(o[7]), i16(o[1] < o[2]))) + 5",
+        "o[0] = min(o[1], min(-o[2], o[3])) | a = -32 * o[4] | o[4] = max(max(-a, a), o[5])",
+        "o[0] = max(max(o[0] - 1, i32(o[1] < o[2])), o[3] - 9) + 5",
+        "o[7] = min(min(0 - o[7], o[5]), o[6])",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in (5, 6): pass",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in range(7): pass",
         "for q in (1, 2): pass | if o[0]: q = 8 | o[0] = q",
@@ -120,11 +124,15 @@ BODIES = {
         "o[0] = o[0] * 2**40 + 1 | o[1] = o[1] * 2**31 + o[2] | o[3] = (o[3] << 20 << 20) + 1",
         "for j in range(4): o[j] = (o[j] << 12 * j) + 1",
         "o[0] = (o[0] << 40 >> 35) + 1 | o[1] = (o[1] << 40 ^ 3) // 2**33",
+        "t = [o[j] * (2**60 + 1) for j in range(4)] | t[o[0]] += 2**50 | o[0] = t[o[1]] - t[o[0]]",
+        "t = np.zeros(4, f64) | for j in range(4): t[j] = (o[j] * (2**59 + 1)).view(f64) | "
+        "o[0] = t[o[1]].view(i64)",
         "t = [i64(2**41 + 1), i64(2**51 + 3)] | for j in range(2): o[j] *= t[j]",
     ],
     "u64": [
         "o[0] = (o[0] << 40) + 1 | o[1] = (o[1] << 31) + o[2]",
         "a = o[6] | o[0] = max(a, -a) | o[1] = min(-a, a)",
+        "t = np.zeros(4, u64) | for j in range(4): t[o[j] - 1] = ~o[j] | o[0] = t[o[1]]",
     ],
     "f64": [
         "dt = 0.1 | tiny = 1e-60 | o[0] *= dt | o[1] *= tiny",

@@ -193,11 +193,12 @@ def sequence(value: Any) -> tuple[Any, ...]:
 
 
 def _extreme(name: str, *values: Any) -> Any:
-    return fold(name, values[0] if len(values) == 1 else values)
+    items = values[0] if len(values) == 1 else values
+    return fold(name, sequence(items) if is_memory(items) else items)
 
 
 def _sum(items: Any, start: Any = None) -> Any:
-    terms = counted(items) if isinstance(items, Expr) else tuple(map(counted, sequence(items)))
+    terms = counted(items) if _is_value(items) else tuple(map(counted, sequence(items)))
     if start is None:
         return fold("+", terms or (0,))
     return operate("+", start, _sum(terms)) if isinstance(terms, Expr) else _sum((start, *terms))
@@ -210,8 +211,11 @@ def _numpy_sum(items: Any) -> Any:
         is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
         return _astype(value, i32) if is_small else value
 
-    is_vector = isinstance(items, Expr) and not is_memory(items)
-    return _sum(wide(items) if is_vector else tuple(map(wide, sequence(items))))
+    return _sum(wide(items) if _is_value(items) else tuple(map(wide, sequence(items))))
+
+
+def _is_value(items: Any) -> bool:
+    return isinstance(items, Expr) and not is_memory(items)
 
 
 def _any_or_all(name: str, items: Any) -> Any:
