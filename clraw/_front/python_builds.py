@@ -11,6 +11,7 @@ from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.errors import Unsupported
 from clraw._core.grid import in_three_axes
+from clraw._core.image import Image
 from clraw._core.kernel import KEPT_LAUNCHES
 from clraw._core.recipe import from_text
 from clraw._core.values import WRONG_ARGUMENT, blame
@@ -51,7 +52,7 @@ class Prepared:
             context._need(param._replace(space=f"lengths {axes}"))
             for param, axes in zip(self.params, self.axes, strict=True)
         ]
-        fixed = {"status": [status and status.buffer], "two": [2], **layout._asdict()}
+        fixed = {"status": [status and status.buffer], "zero": [0], "two": [2], **layout._asdict()}
         self.constants = tuple(fixed[it.what][it.axis] for it in supplied if it.what != "extent")
         keys = (key for key, it in zip(self.keys, self.params, strict=True) if it.kind != "value")
         self.parts = (*keys, *self.constants)
@@ -61,14 +62,32 @@ class Builds:
     def __init__(self, kernel: lang.Kernel, interface: Interface, context: AnyContext) -> None:
         self._kernel, self._interface = kernel, interface
         self._context: Any = context
-        self._target = _target_for(context)
+        self._target = target_for(context)
         self._variants: dict[Target, _Variant] = {}
         self._kept: dict[object, Prepared] = {}
 
     def prepared(self, over: dict[str, Any]) -> Prepared:
         """The launch for the arguments of `over`. It lives as long as it is kept here."""
+        checks_bounds = os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0")
+        grid = {name: value for name, value in over.items() if name in _GRID}
+        if isinstance(image := grid["size"], Image):
+            grid["size"] = image.shape[: image.ndim]
+        others = {name: value for name, value in over.items() if name not in _GRID}
+        # As text, since 4.0 equals 4 and must not pass for it.
+        key = repr((grid, checks_bounds))
+        if not others and (prepared := self._kept.get(key)):
+            return prepared
+        prepared = self._prepare(grid, others, checks_bounds)
+        if len(self._kept) >= KEPT_LAUNCHES:
+            self._kept.clear()
+        if not others and "<" not in key:  # such a repr need not tell the value
+            self._kept[key] = prepared
+        return prepared
+
+    def _prepare(
+        self, grid: dict[str, Any], others: dict[str, Any], checks_bounds: bool
+    ) -> Prepared:
         try:
-            grid = {name: value for name, value in over.items() if name in _GRID}
             layout = lay_out(self._context._limits, bool(self._kernel._traits & WAITS), **grid)
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self._kernel.name!r}", error) from None
@@ -78,20 +97,12 @@ class Builds:
             is_guarded=layout.is_guarded,
             is_folded=layout.is_folded,
             has_offset=any(layout.offset),
-            checks_bounds=os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0"),
+            checks_bounds=checks_bounds,
         )
         variant = self._variants.get(target) or self._context._alone(self._build, target)
-        others = {name: value for name, value in over.items() if name not in _GRID}
-        key = target, layout
-        if others or (prepared := self._kept.get(key)) is None:
-            groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
-            launch = variant.kernel.over(groups=groups, group=group, **others)
-            prepared = Prepared(self._context, variant, launch, layout)
-            if len(self._kept) >= KEPT_LAUNCHES:
-                self._kept.clear()
-            if not others:
-                self._kept[key] = prepared
-        return prepared
+        groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
+        launch = variant.kernel.over(groups=groups, group=group, **others)
+        return Prepared(self._context, variant, launch, layout)
 
     def _build(self, target: Target) -> _Variant:
         if target in self._variants:  # another thread was first
@@ -126,7 +137,7 @@ class Builds:
         return self._variants[target]
 
 
-def _target_for(context: Any) -> Target:
+def target_for(context: Any) -> Target:
     device = context.device
     if context._language == "opencl":
         language = "opencl"

@@ -7,7 +7,6 @@ import operator
 from typing import Any, NamedTuple
 
 from clraw._core.grid import Extent, Limits, as_extent, in_three_axes, make_grid
-from clraw._core.image import Image
 
 _LAST_ID = 2**31 - 1
 _GROUP_ITEMS = 256
@@ -40,7 +39,6 @@ def lay_out(
     pad: bool = False,
 ) -> Layout:
     """Check the arguments of `over`. Errors read on from the kernel's name."""
-    size = size.shape[: size.ndim] if isinstance(size, Image) else size
     given = groups if size is None else size
     ndim = 1 if given is None else len(as_extent("groups" if size is None else "size", given))
     widest = limits.group[:ndim][::-1]

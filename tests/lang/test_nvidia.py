@@ -1,9 +1,12 @@
 """The text that NVIDIA's GL gets gives the same answers on any other driver."""
 
+import random
+
 import numpy as np
 import pytest
 from lang.test_meaning import BODIES
 from lang.test_meaning import test_python_agrees as check
+from lang.test_random import check_expressions
 from support import open_context
 
 import clraw
@@ -25,10 +28,15 @@ def nvidia(monkeypatch):
         yield context
 
 
-@pytest.mark.parametrize("element", ["i64", "u64", "f64"])
-def test_64_bit_answers_stay(nvidia, element):
+@pytest.mark.parametrize("element", ["u8", "u32", "i64", "u64", "f64"])
+def test_answers_stay(nvidia, element):
     for body in BODIES[element]:
         check(nvidia, element, body)
+
+
+def test_random_kernels_give_numpys_answer(nvidia):
+    for seed in range(5):
+        check_expressions(nvidia, random.Random(seed))
 
 
 def test_a_helper_changes_a_local_array_of_doubles(nvidia):
@@ -46,9 +54,9 @@ def test_doubles_that_would_be_rounded_are_refused(nvidia):
         own = given[0].copy()
         out[0] = own.each[int(out[0])]
 
-    with pytest.raises(clraw.Unsupported, match="round its doubles"):
+    with pytest.raises(clraw.Unsupported, match="64-bit numbers short"):
         in_vectors.over(1, on=nvidia)(np.zeros(1))
-    with pytest.raises(clraw.Unsupported, match="round its doubles"):
+    with pytest.raises(clraw.Unsupported, match="64-bit numbers short"):
         in_a_struct.over(1, on=nvidia)(np.zeros(1), nvidia.zeros(1, Weights))
 
 

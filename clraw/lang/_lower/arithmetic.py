@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean, f32, f64, i32, i64, u64
+from clraw._core.dtypes import Vector, boolean, i32, i64, u64
 from clraw._core.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -30,7 +30,7 @@ from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS
 from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import CountedLoop, For, Let, Store
-from clraw.lang._ir.types import kind_of, like, scalar_in, with_kind
+from clraw.lang._ir.types import kind_of, scalar_in, with_kind
 from clraw.lang._library import floats, integers
 from clraw.lang._lower.ranges import Ranges, is_within
 from clraw.lang._lower.rewriter import Library, Rewriter
@@ -152,14 +152,9 @@ class Arithmetic(Rewriter):
             return value if given == "b" else Op("!=", value, 0)
         if given == "b" and isinstance(dtype, Vector) and not self._is_glsl:
             return self._each_lane(f"to_{dtype.element}", lambda it: Cast(dtype.element, it), value)
-        extended = scalar_in(value.type) if scalar_in(dtype) in (i64, u64) else None
-        if extended is i32 and self._is_gl_device and self._range(cast.value)[0] < 0:
+        is_extended = scalar_in(value.type) is i32 and scalar_in(dtype) in (i64, u64)
+        if is_extended and self._is_gl_device and self._range(cast.value)[0] < 0:
             value = self._call(integers.sign_extended, value)
-        if extended is f32 and self._is_nvidia_gl:  # which would stop at the limits of 32 bits
-            value = Cast(like(dtype, f64), value)
-        is_resized = scalar_in(value.type).itemsize != scalar_in(dtype).itemsize
-        if given in "iu" and (wanted == "f" or is_resized) and self._is_nvidia_gl:
-            value = _disguised(value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
 
@@ -186,8 +181,6 @@ class Arithmetic(Rewriter):
             return self._division(op, *args)
         if name in ("<<", ">>"):
             return self._shift(op, *args)
-        if name == "_left":
-            return self._left(*args)
         if name == "**":
             return self._small_power(*args) or self._call(integers.integer_power, *args)
         if name == "abs":
@@ -222,11 +215,7 @@ class Arithmetic(Rewriter):
             )
         if op.name == ">>":
             return Op("_right", a, count)
-        return self._left(a, count) if self._is_glsl else _in_unsigned("_left", a, count)
-
-    def _left(self, a: Expr, count: Expr) -> Expr:
-        shifted, is_long = Op("_left", a, count), scalar_in(a.type).itemsize == 8
-        return _disguised(shifted) if is_long and self._is_nvidia_gl else shifted
+        return Op("_left", a, count) if self._is_glsl else _in_unsigned("_left", a, count)
 
     def _small_power(self, base: Expr, exponent: Expr) -> Expr | None:
         number = number_in(exponent)
@@ -274,16 +263,6 @@ def _recast(value: Expr, dtype: Any) -> Expr:
         if all(it.kind in "iu" and it.itemsize == scalars[0].itemsize for it in scalars):
             value = value.value
     return converted(value, dtype)
-
-
-def _disguised(value: Expr) -> Expr:
-    """The same integer, in a form that NVIDIA's GL does not merge with what is done to it next.
-
-    That gives `float(uint(a))` the value of a nearby `float(a)`, cannot compile `double(-a)`, and
-    shifts by 8 in `(a << 40) + 1`.
-    """
-    least, most = integer_range(scalar_in(value.type))
-    return Op("max", value, least) if least else Op("&", value, most)
 
 
 def _in_unsigned(name: str, *args: Expr) -> Expr:

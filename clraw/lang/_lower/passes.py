@@ -12,6 +12,7 @@ from clraw.lang._lower.failures import Failures, Reporter
 from clraw.lang._lower.grid import Grid
 from clraw.lang._lower.indices import Flatten, Gathers
 from clraw.lang._lower.llvmpipe import check_depth, watch_loops
+from clraw.lang._lower.nvidia import Nvidia
 from clraw.lang._lower.precision import Precision, Shield
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.sequence import Sequence
@@ -38,6 +39,8 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     kernel = Flatten(target).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)
     kernel = Arithmetic(target, library).routine(kernel)
+    if target.is_nvidia:
+        kernel = Nvidia(target, extras).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)
     check_depth(kernel, target)

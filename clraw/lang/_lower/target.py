@@ -57,7 +57,7 @@ class Target(NamedTuple):
 
 
 class Supplied(NamedTuple):
-    """A hidden parameter: "extent", "size", "offset", "groups", "status" or "two"."""
+    """A hidden parameter: "extent", "size", "offset", "groups", "status", "zero" or "two"."""
 
     what: str
     axis: int = 0

@@ -149,10 +149,6 @@ class Widen(Rewriter):
 
     def _Op(self, op: Op) -> Expr:
         widened = op._map(self.visit)
-        is_nvidia_cl = self._target.is_nvidia and not self._target.is_glsl
-        if op.name == "neg" and scalar_in(op.type) is u16 and is_nvidia_cl:
-            # Its own 16-bit negation of 32768 does not always compare equal to 32768.
-            widened = Op("_mul24", *widened.args, 0xFFFF)
         return widened if op.name in _IN_RANGE else self._wrapped(widened, op.type)
 
     def _Ramp(self, ramp: Ramp) -> Expr:

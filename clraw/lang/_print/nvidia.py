@@ -1,6 +1,6 @@
-"""GLSL for NVIDIA, which rounds doubles to floats in a work-item's array whose index varies.
+"""GLSL for NVIDIA, which cuts 64-bit numbers short in a work-item's array whose index varies.
 
-Arrays of plain doubles therefore hold their bits, and other such uses are refused.
+Arrays of plain numbers therefore hold pairs of words, and other such uses are refused.
 """
 
 from __future__ import annotations
@@ -8,57 +8,69 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from clraw._core.dtypes import f64
+from clraw._core.dtypes import Scalar, f64, i64, u64
 from clraw._core.errors import Unsupported
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import Const, Load, Table
+from clraw.lang._ir.expressions import Const, Load, Reinterpret, Table
 from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, member_types, scalar_in
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.printer import Text
 
+# From words to a number, and back.
+_FORMS = {
+    f64: ("packDouble2x32({})", "unpackDouble2x32({})"),
+    i64: ("int64_t(packUint2x32({}))", "unpackUint2x32(uint64_t({}))"),
+    u64: ("packUint2x32({})", "unpackUint2x32({})"),
+}
+
 
 class NvidiaPrinter(GLSLPrinter):
     def declaration(self, dtype: Any, name: str) -> str:
-        if not _holds_bits(dtype):
+        if not _holds_words(dtype):
             return super().declaration(dtype, name)
-        self.type_name(f64)
+        self.type_name(dtype.element)
         return f"uvec2 {name}[{dtype.size}]"
 
     def table_text(self, name: str, table: Table, values: str) -> str:
-        if not _holds_bits(table.type):
+        if not _holds_words(table.type):
             return super().table_text(name, table, values)
         self.check_length(table)
-        words = (struct.unpack("<II", struct.pack("<d", it.value)) for it in table.values)
+        code = "<" + table.type.element._code
+        words = (struct.unpack("<II", struct.pack(code, it.value)) for it in table.values)
         pairs = ", ".join(f"uvec2(0x{low:X}u, 0x{high:X}u)" for low, high in words)
         return f"const {self.declaration(table.type, name)} = uvec2[]({pairs});"
 
     def store(self, store: Store) -> str:
         place = store.place
-        if isinstance(place, Load) and _holds_bits(place.array.type):
-            return f"{super()._Load(place).text} = unpackDouble2x32({self.text(store.value)})"
+        if isinstance(place, Load) and _holds_words(place.array.type):
+            value = store.value.value if isinstance(store.value, Reinterpret) else store.value
+            words = _FORMS[value.type][1].format(self.text(value))  # it cannot unpack a view
+            return f"{super()._Load(place).text} = {words}"
         return super().store(store)
 
     def _Load(self, load: Load) -> Text:
-        if _holds_bits(load.array.type):
-            return Text(f"packDouble2x32({super()._Load(load).text})")
+        if _holds_words(load.array.type):
+            return Text(_FORMS[load.type][0].format(super()._Load(load).text))
         is_own = (
             space_of(load) in ("private", "item", "") and root_of(load) not in self._kernel.params
         )
-        if is_own and not isinstance(load.indices[0], Const) and _has_doubles(load.type):
+        if is_own and not isinstance(load.indices[0], Const) and _has_64_bits(load.type):
             feature = f"an index that varies into a work-item's own array of {load.type}"
-            cure = "the driver would round its doubles. Use a plain local array of f64"
+            cure = "the driver would cut its 64-bit numbers short. Use a local array of plain ones"
             raise Unsupported(feature, self.target.device, cure)
         return super()._Load(load)
 
 
-def _holds_bits(dtype: Any) -> bool:
+def _holds_words(dtype: Any) -> bool:
     is_own = isinstance(dtype, Array) and dtype.space in ("private", "item", "constant")
-    return is_own and dtype.element is f64
+    return is_own and isinstance(dtype.element, Scalar) and dtype.element.itemsize == 8
 
 
-def _has_doubles(dtype: Any) -> bool:
+def _has_64_bits(dtype: Any) -> bool:
     if isinstance(dtype, Struct):
-        return any(map(_has_doubles, member_types(dtype).values()))
-    return _has_doubles(dtype.element) if isinstance(dtype, Array) else scalar_in(dtype) is f64
+        return any(map(_has_64_bits, member_types(dtype).values()))
+    if isinstance(dtype, Array):
+        return _has_64_bits(dtype.element)
+    return scalar_in(dtype).itemsize == 8

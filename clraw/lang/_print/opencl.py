@@ -47,7 +47,7 @@ class OpenCLPrinter(Printer):
         "abs": "fabs",
         "gamma": "tgamma",
         "bit_count": "popcount",
-        **{f"_{name}": name for name in ("pow", "rsqrt", "mul24")},
+        **{f"_{name}": name for name in ("pow", "rsqrt")},
         **{f"_{name}": f"f{name}" for name in ("min", "max")},
     }
 

@@ -1,0 +1,59 @@
+"""Integer operations in forms that NVIDIA's compilers do not get wrong.
+
+On an H100 two nested `max` become one instruction, which drops the sign of a negated operand:
+`max(max(-a, b), c)` is `max(max(a, b), c)`. So does `min`, and so do conditionals that amount to
+either. A zero that comes with the launch keeps such operations apart, and mostly costs nothing.
+"""
+
+from __future__ import annotations
+
+from clraw._core.dtypes import DType, Vector, f32, f64, i32, i64, u32, u64
+from clraw._core.values import integer_range
+from clraw.lang._ir.expressions import Broadcast, Cast, Op
+from clraw.lang._ir.making import converted
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.types import kind_of, like, scalar_in
+from clraw.lang._lower.rewriter import Rewriter
+from clraw.lang._lower.target import Extras, Supplied, Target
+
+
+class Nvidia(Rewriter):
+    def __init__(self, target: Target, extras: Extras) -> None:
+        super().__init__()
+        self._is_glsl, self._extras = target.is_glsl, extras
+
+    def _zero(self, dtype: DType) -> Expr:
+        zero = converted(self._extras.param(Supplied("zero"), "zero", i32), scalar_in(dtype))
+        return Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
+
+    def _Op(self, op: Op) -> Expr:
+        op, scalar = op._map(self.visit), scalar_in(op.type)
+        if op.name in ("min", "max") and scalar in (i32, u32):
+            return Op("+", op, self._zero(op.type))
+        if op.name == "neg" and scalar in (i32, u32):
+            return Op("-", self._zero(op.type), *op.args)
+        if op.name == "~" and scalar in (i32, u32) and self._is_glsl:
+            return Op("^", *op.args, Op("~", self._zero(op.type)))  # or a byte's `a or ~a` is 0
+        if op.name == "_left" and scalar in (i64, u64) and self._is_glsl:
+            return _disguised(op)  # or `(a << 40) + 1` shifts by 8
+        return op
+
+    def _Cast(self, cast: Cast) -> Expr:
+        cast = cast._map(self.visit)
+        value, given, wanted = cast.value, scalar_in(cast.value.type), scalar_in(cast.type)
+        if not self._is_glsl:
+            return cast
+        if given.kind == "b" and wanted in (i32, u32):  # which it does by negating a mask
+            return Op("&", cast, 1)
+        if given is f32 and wanted in (i64, u64):  # which would stop at the limits of 32 bits
+            return Cast(cast.type, Cast(like(cast.type, f64), value))
+        if given.kind in "iu" and (kind_of(wanted) == "f" or given.itemsize != wanted.itemsize):
+            # Or `float(uint(a))` gets the value of a nearby `float(a)`, and `double(-a)` fails.
+            return Cast(cast.type, _disguised(value))
+        return cast
+
+
+def _disguised(value: Expr) -> Expr:
+    """The same integer, in a form that GLSL's compiler does not merge with what comes next."""
+    least, most = integer_range(scalar_in(value.type))
+    return Op("max", value, least) if least else Op("&", value, most)
