@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from clraw import cl, gl, lang
+    from clraw import algorithms, cl, gl, lang
     from clraw._core.arguments import NULL, Local, Sampler
     from clraw._core.dtypes import (
         DType,
@@ -68,6 +68,7 @@ else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
         {
+            "clraw.algorithms": "algorithms",
             "clraw.cl": "cl",
             "clraw.gl": "gl",
             "clraw._core.arguments": "NULL Local Sampler",
@@ -108,6 +109,7 @@ __all__ = [
     "Struct",
     "Unavailable",
     "Unsupported",
+    "algorithms",
     "atomic_add",
     "atomic_and",
     "atomic_compare_exchange",

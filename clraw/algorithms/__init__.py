@@ -1,0 +1,12 @@
+"""Reductions, scans, sorts, compaction and histograms of buffers, on every back end.
+
+They are written as Python kernels. No group ever waits for another, so none can hang a device.
+"""
+
+from clraw.algorithms._compact import compact
+from clraw.algorithms._histogram import histogram
+from clraw.algorithms._reduce import max, min, reduce, sum  # noqa: A004
+from clraw.algorithms._scan import scan
+from clraw.algorithms._sort import argsort, sort
+
+__all__ = ["argsort", "compact", "histogram", "max", "min", "reduce", "scan", "sort", "sum"]

@@ -1,0 +1,31 @@
+"""What the algorithms need to know of a context's device, asked once."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from clraw._front.python_builds import target_for
+from clraw._front.unbound import PerContext
+from clraw.lang._lower.target import I64
+
+
+class Abilities(NamedTuple):
+    group: int  # the work-items that share a tile
+    shared_nbytes: int
+    array_nbytes: float  # the most that one parameter takes
+    has_i64: bool
+
+
+def _ask(context: Any) -> Abilities:
+    device, limits, target = context.device, context._limits, target_for(context)
+    # A processor is fastest when each core runs through a tile alone. llvmpipe imitates a GPU.
+    if (device.kind == "cpu" and not target.is_llvmpipe) or limits.group_items < 64:
+        group = 1
+    else:
+        group = 256 if limits.group_items >= 256 and limits.local_nbytes >= 32768 else 64
+    array_nbytes = device.max_shader_storage_block_size if target.is_glsl else math.inf
+    return Abilities(group, limits.local_nbytes, array_nbytes, I64 in target.features)
+
+
+abilities = PerContext(_ask)

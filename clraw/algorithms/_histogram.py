@@ -1,0 +1,109 @@
+# mypy: disable-error-code="type-arg, valid-type"
+"""Histograms. A group counts in shared memory, if the bins fit there, and then adds its counts."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from typing import Any
+
+import clraw
+from clraw import Array, atomic_add, barrier, f32, group_id, i32, local_id, shared, u8
+from clraw._core.dtypes import Scalar, boolean
+from clraw.algorithms import _reduce
+from clraw.algorithms._abilities import abilities
+from clraw.algorithms._bins import bin_count, bins_between, even_edges, given_edges
+from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
+from clraw.algorithms._tiles import Tiling, count_in
+
+_SHARED_BINS = 2048
+_LARGEST_F32 = 3e38
+
+
+def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None) -> Any:  # noqa: A002
+    """How many elements fall in each bin, as `i32`: the counts of `np.histogram`.
+
+    `bins` is a count of equal bins over `range`, which is else from the least element to the
+    greatest. It may also list the edges. The last bin takes its upper edge too.
+    """
+    values = taken("histogram", values, out)
+    dtype = number_type("histogram", values)
+    check_length("histogram", values)
+    if dtype is boolean:
+        values, dtype = values.view(u8), u8
+    if not isinstance(bins, numbers.Integral):
+        edges = given_edges(bins)
+    elif range is None and values.size:
+        found = _reduce.min(values), _reduce.max(values)
+        edges = even_edges(bin_count(bins), found, dtype, are_found=True)
+    else:
+        edges = even_edges(
+            bin_count(bins), (0, 1) if range is None else range, dtype, are_found=False
+        )
+    count, starts, greatest = bins_between(edges, dtype)
+    counts = room_for("histogram", out, values, i32, count)
+    values, context = apart(values, counts), values.context
+    counts.fill(0)
+    if values.size and starts:
+        group = abilities.on(context).group
+        tiling = Tiling(group, 2048 if group == 1 else 128)
+        kernel = _kernel(dtype, tiling, len(starts) <= _SHARED_BINS)
+        low, high = (min(max(edges[at], -_LARGEST_F32), _LARGEST_F32) for at in (0, -1))
+        scale = min(count / (high - low), _LARGEST_F32) if high > low else 0
+        launch = tiling.launch(kernel, tiling.count(values.size))
+        launch(counts, values, context.buffer(starts, dtype), greatest, low, scale)
+    return counts if out is None else out
+
+
+@clraw.function
+def _bin_of(value: Any, starts: Any, low: Any, scale: Any) -> Any:
+    """The last bin that starts at or below a value. The arithmetic only guesses it."""
+    last = len(starts) - 1
+    estimate = (f32(value) - low) * scale
+    guess = min(i32(min(estimate, f32(last))), last) if estimate > 0 else 0
+    if starts[guess] <= value and (guess == last or value < starts[guess + 1]):
+        return guess
+    found = 0
+    while found < last:
+        middle = (found + last + 1) // 2
+        if starts[middle] <= value:
+            found = middle
+        else:
+            last = middle - 1
+    return found
+
+
+@functools.lru_cache(64)
+def _kernel(dtype: Scalar, tiling: Tiling, is_shared: bool) -> Any:
+    group = tiling.group
+
+    @clraw.kernel
+    def count_tile(
+        counts: Array[i32],
+        values: Array[dtype],
+        starts: Array[dtype],
+        greatest: dtype,
+        low: f32,
+        scale: f32,
+    ) -> None:
+        me, start = local_id(0), group_id(0) * tiling.size
+        if is_shared:
+            tally = shared(_SHARED_BINS, i32)
+            for at in range(me, len(starts), group):
+                tally[at] = 0
+            barrier()
+        for at in range(me, min(len(values) - start, tiling.size), group):
+            value = values[start + at]
+            if starts[0] <= value <= greatest:
+                found = _bin_of(value, starts, low, scale)
+                if is_shared:
+                    count_in(tally, found, tiling)
+                else:
+                    atomic_add(counts, found, 1)
+        if is_shared:
+            barrier()
+            for at in range(me, len(starts), group):
+                if tally[at]:
+                    atomic_add(counts, at, tally[at])
+
+    return count_tile

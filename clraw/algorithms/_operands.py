@@ -1,0 +1,102 @@
+"""What the algorithms take and give: checking their input, and finding room for their results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from clraw._core.buffer import Buffer
+from clraw._core.dtypes import DType, Scalar, Vector, void
+from clraw._core.host import as_host
+from clraw._core.mirror import Mirror
+from clraw._core.structs import Layout
+from clraw._core.values import describe
+from clraw._front.default import default_context
+from clraw._front.unbound import context_of
+from clraw.algorithms._abilities import abilities
+
+_LONGEST = 2**31 - 1  # since a kernel counts elements in an i32
+
+
+def taken(name: str, values: Any, *others: Any) -> Buffer:
+    """The buffer for an input. A host array goes where the `others` live."""
+    if isinstance(values, Buffer | Mirror):
+        return _on_device(values, write=False)
+    if as_host(values) is None:
+        raise TypeError(f"{name} needs a buffer or a host array, got {describe(values)}")
+    context: Any = context_of(others) or default_context()
+    buffer: Buffer = context.buffer(values)
+    return buffer
+
+
+def _on_device(values: Buffer | Mirror, write: bool) -> Buffer:
+    buffer = values._buffer if isinstance(values, Mirror) else values
+    buffer._live()
+    if isinstance(values, Mirror):
+        buffer.context._transfer(values._sync, write)
+    return buffer
+
+
+def number_type(name: str, values: Buffer, kinds: str = "iufb") -> Scalar:
+    dtype = values.dtype
+    if not (isinstance(dtype, Scalar) and dtype.kind in kinds):
+        advice = ": say which with .view" if dtype is void else ""
+        raise TypeError(f"{name} needs integers or floats, got {dtype}{advice}")
+    return dtype
+
+
+def element_type(name: str, values: Buffer) -> DType:
+    """The elements' type as a kernel names it."""
+    dtype = values.dtype
+    if isinstance(dtype, Layout):
+        return dtype.struct
+    if isinstance(dtype, Vector) or (isinstance(dtype, Scalar) and dtype.kind != "c"):
+        return dtype
+    raise TypeError(f"{name} needs numbers, vectors or a Struct, got {dtype}: say which with .view")
+
+
+def check_length(name: str, values: Buffer, itemsize: int = 1) -> None:
+    """For what must see all its input at once, and as many results of `itemsize` bytes."""
+    most = _most_elements(values, max(itemsize, values.dtype.itemsize))
+    if values.size > most:
+        device = values.context.device.name
+        raise ValueError(f"{name} takes up to {most} of {values.dtype} on {device}, got {values!r}")
+
+
+def _most_elements(values: Buffer, itemsize: int) -> int:
+    return int(min(abilities.on(values.context).array_nbytes / itemsize, _LONGEST))
+
+
+def pieces(values: Buffer) -> Iterator[tuple[int, Buffer]]:
+    """Parts that a kernel can take, each with where it starts: a multiple of every tile."""
+    step = 1 << _most_elements(values, values.dtype.itemsize).bit_length() - 1
+    if values.size <= step:
+        yield 0, values
+    else:
+        flat = values.reshape(-1)
+        yield from ((start, flat[start : start + step]) for start in range(0, flat.size, step))
+
+
+def room_for(
+    name: str, out: Any, values: Buffer, dtype: DType, size: int, *, is_exact: bool = True
+) -> Buffer:
+    """The buffer for a result of `size` elements: `out` if it will do, or a new one for None."""
+    if out is None:
+        made: Buffer = values.context.empty(size, dtype)
+        return made
+    if not isinstance(out, Buffer | Mirror):
+        raise TypeError(f"{name} needs a buffer for out=, got {describe(out)}")
+    (out._buffer if isinstance(out, Mirror) else out)._check_context(values.context)
+    if out.dtype != dtype:
+        raise TypeError(f"{name} needs {dtype} for out=, got {out.dtype}")
+    if out.size < size or (is_exact and out.size > size):
+        raise ValueError(f"{name} has {size} results, and out= has room for {out.size}")
+    if isinstance(out, Mirror) and out._view.readonly:
+        raise ValueError(f"{name} needs memory that it can write for out=, got read-only data")
+    return _on_device(out, write=True)
+
+
+def apart(values: Buffer, out: Buffer, *, may_be_same: bool = False) -> Buffer:
+    """The input, or a copy of it if writing the result would spoil it."""
+    is_safe = may_be_same and values._offset == out._offset
+    return values._duplicate() if values._overlaps(out) and not is_safe else values

@@ -1,0 +1,160 @@
+"""What the algorithms take and give: `out=`, views, host arrays, mirrors, limits and mistakes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from algorithms.helpers import open_with
+from support import open_context
+
+import clraw
+from clraw import algorithms, f32, i32
+
+VALUES = np.random.default_rng(0).integers(-50, 50, 10_001, i32)
+GIVE_BUFFERS = {
+    algorithms.scan: lambda it: np.cumsum(it),
+    algorithms.sort: np.sort,
+    algorithms.argsort: lambda it: np.argsort(it, kind="stable"),
+    algorithms.compact: lambda it: it[it != 0],
+    algorithms.histogram: lambda it: np.histogram(it)[0],
+}
+
+
+@clraw.function
+def either(a, b):
+    return a | b
+
+
+@pytest.mark.parametrize("algorithm", GIVE_BUFFERS)
+@pytest.mark.parametrize("start", [1, 1024, 2048, 2049, 3072, 12_500])
+def test_out_may_lie_anywhere_even_over_the_input(ctx, algorithm, start):
+    host, wanted = np.full(23_000, 77, i32), GIVE_BUFFERS[algorithm](VALUES)
+    host[2048 : 2048 + VALUES.size] = VALUES
+    whole = ctx.buffer(host)
+    out = whole[start : start + wanted.size]
+    given = algorithm(whole[2048 : 2048 + VALUES.size], out=out)
+    assert given is out or algorithm is algorithms.compact
+    host[start : start + wanted.size] = wanted
+    np.testing.assert_array_equal(whole, host)
+
+
+def test_bytes_sort_in_place(ctx):
+    buffer = ctx.buffer(VALUES.astype("u1"))[3:]
+    algorithms.sort(buffer, out=buffer)
+    np.testing.assert_array_equal(buffer, np.sort(VALUES[3:].astype("u1")))
+
+
+def test_compact_gives_the_part_of_out_that_it_fills(ctx):
+    out = ctx.buffer([9] * 4, i32)
+    assert algorithms.compact(ctx.buffer([0, 5, 0, 0, 6], i32), out=out).tolist() == [5, 6]
+    assert out.tolist() == [5, 6, 9, 9]
+
+
+def test_host_arrays_and_mirrors_pass(ctx):
+    with ctx.as_default():
+        assert algorithms.sum(VALUES[:10_000].reshape(100, 100).T) == VALUES[:10_000].sum()
+    assert algorithms.compact(ctx.buffer(VALUES), VALUES > 48).tolist() == [49] * sum(VALUES > 48)
+    mirror = ctx.mirror(VALUES.copy())
+    assert algorithms.sort(mirror, out=mirror) is mirror
+    assert mirror.host().tolist() == sorted(VALUES)
+    mirror.host(write=True)[0] = 1000
+    assert algorithms.max(mirror) == 1000
+
+
+def test_several_axes_count_as_one(ctx):
+    table = ctx.buffer(VALUES[:600].reshape(20, 30))
+    assert algorithms.scan(table).tolist() == np.cumsum(VALUES[:600]).tolist()
+    assert algorithms.scan(table, out=table).shape == (20, 30)
+
+
+def test_reductions_and_scans_go_past_what_one_kernel_takes(cramped):
+    values = np.random.default_rng(0).integers(0, 2**20, (7, 10_001), i32)
+    buffer = cramped.buffer(values)
+    assert algorithms.sum(buffer) == values.sum()
+    assert algorithms.reduce(buffer, either, 0) == 2**20 - 1
+    np.testing.assert_array_equal(algorithms.scan(buffer), np.cumsum(values, dtype=i32))
+    for algorithm in GIVE_BUFFERS.keys() - {algorithms.scan}:
+        with pytest.raises(ValueError, match="takes up to 16384 of int32"):
+            algorithm(buffer.reshape(-1))
+
+
+def test_scans_and_sorts_can_be_recorded(ctx):
+    buffer = ctx.buffer(VALUES)
+    with ctx.record() as steps:
+        order = algorithms.argsort(algorithms.scan(buffer))
+        with pytest.raises(clraw.StateError, match="record"):
+            algorithms.sum(buffer)
+    for values in (VALUES[::-1], VALUES):
+        buffer.write(values)
+        algorithms.sort(algorithms.scan(buffer))  # whose temporaries must be others
+        steps.run()
+        np.testing.assert_array_equal(order, np.argsort(np.cumsum(values), kind="stable"))
+
+
+def test_threads_share_a_context(ctx):
+    def work(number):
+        buffer = ctx.buffer(VALUES + number)
+        return algorithms.sum(algorithms.scan(algorithms.sort(buffer)))
+
+    with ThreadPoolExecutor(4) as pool:
+        totals = list(pool.map(work, range(16)))
+    assert totals == [np.cumsum(np.sort(VALUES + number)).sum() for number in range(16)]
+
+
+@pytest.mark.parametrize("group", [1, 64])
+def test_no_kernel_leaves_its_arrays(monkeypatch, group):
+    monkeypatch.setenv("CLRAW_CHECK", "1")
+    with open_with("cl", group=group) as ctx:
+        for algorithm, reference in GIVE_BUFFERS.items():
+            np.testing.assert_array_equal(algorithm(ctx.buffer(VALUES)), reference(VALUES))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        ("sum([1, 2])", TypeError, "sum needs a buffer or a host array"),
+        ("sum(ctx.buffer(b'1234'))", TypeError, "say which with .view"),
+        ("sum(ctx.zeros(4, clraw.vec(f32, 2)))", TypeError, "integers or floats"),
+        ("max(a[:0])", ValueError, "at least one element"),
+        ("reduce(a, lambda x, y: x, 0)", TypeError, "@clraw.function"),
+        ("reduce(a, either, 0.5)", TypeError, "identity"),
+        ("reduce(a[:0], either, 2**31)", OverflowError, "identity"),
+        ("reduce(a.view(f32), either, 0)", clraw.BuildError, "return a | b"),
+        ("scan(a.view('bool'))", TypeError, "integers or floats, got bool"),
+        ("scan(a, out=ctx.zeros(4, f32))", TypeError, "needs int32 for out=, got float32"),
+        ("scan(a, out=ctx.zeros(5, i32))", ValueError, "4 results, and out= has room for 5"),
+        ("scan(a, out=np.zeros(4, i32))", TypeError, "needs a buffer for out="),
+        ("sort(a.reshape(2, 2))", ValueError, "reshape(-1)"),
+        ("argsort(a.view(f32), out=a.view(f32))", TypeError, "needs int32"),
+        ("compact(a, a[:3])", ValueError, "mask of 4 elements"),
+        ("compact(a, lambda x: x)", TypeError, "@clraw.function"),
+        ("compact(a, out=a[:2])", ValueError, "3 results, and out= has room for 2"),
+        ("histogram(a, 0)", ValueError, "1 to 16777216 bins"),
+        ("histogram(a, 10**9)", ValueError, "1 to 16777216 bins"),
+        ("histogram(a, 'auto')", TypeError, "a count, or two or more edges"),
+        ("histogram(a, [2, 1])", ValueError, "rising order"),
+        ("histogram(a, 4, (1, 0))", ValueError, "rising order"),
+        ("histogram(a, 4, 7)", TypeError, "(low, high)"),
+        ("histogram(ctx.buffer([1, np.nan], f32))", ValueError, "give range="),
+        ("histogram(ctx.buffer([1, np.inf], f32))", ValueError, "give range="),
+        ("histogram(a.view(f32), 1000, (1, 1.000001))", ValueError, "cannot tell 1000 bins apart"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(ctx, call, error, words):
+    a = ctx.buffer([3, 0, 1, 2], i32)
+    with pytest.raises(error) as caught:
+        eval(call, globals() | vars(algorithms) | {"a": a, "ctx": ctx})
+    assert words in str(caught.value)
+    assert a.tolist() == [3, 0, 1, 2]
+
+
+def test_closed_and_foreign_buffers_are_refused(ctx, backend):
+    ours = ctx.zeros(4, f32)
+    with open_context(backend) as other:
+        theirs = other.zeros(4, f32)
+        with pytest.raises(clraw.StateError, match="another context"):
+            algorithms.sort(ours, out=theirs)
+        with pytest.raises(clraw.StateError, match="another context"):
+            algorithms.compact(ours, theirs)
+    with pytest.raises(clraw.StateError, match="closed"):
+        algorithms.sum(theirs)
