@@ -36,6 +36,7 @@ from clraw._core.recipe import (
     from_file,
     from_text,
 )
+from clraw._core.recording import Recording
 from clraw._core.signature import Param, Resign
 from clraw._core.source import refusal
 from clraw._core.values import WRONG_ARGUMENT, blame, describe
@@ -219,6 +220,10 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def timer(self) -> Timer:
         """`with ctx.timer() as t:`, and then `t.seconds` for the block's completed device work."""
         return Timer(self)
+
+    def record(self) -> Recording:
+        """`with ctx.record() as steps:` checks launches and keeps them, for `steps.run()`."""
+        return Recording(self)
 
     def _dtype(self, dtype: DTypeLike) -> DType:
         return as_dtype(dtype)._laid_out(self._layout_rule)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from clraw._core.arguments import Local
 from clraw._core.buffer import Buffer
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from clraw._core.event import Event
 
 KEPT_LAUNCHES = 256
+
+# Recorded work: a function that plays a run of such steps, and then whatever that needs.
+Step: TypeAlias = tuple[Any, ...]
+
+
+def call_each(steps: Iterable[Step]) -> None:
+    """Play steps that are `(call_each, function, arguments)`."""
+    for _, function, arguments in steps:
+        function(*arguments)
 
 
 @runtime_checkable
@@ -63,7 +72,18 @@ class Kernel(Resource, ABC):
 
     @abstractmethod
     def _make_plan(self, grid: Grid) -> Any:
-        """All that the back end can work out ahead of launches over one grid, and a `launcher`."""
+        """All that the back end can work out ahead of launches over one grid, and a `launcher`.
+
+        Its `after_wait` is None, or a check for the wait that follows each replay of it.
+        """
+
+    @abstractmethod
+    def _step(self, plan: Any, values: Sequence[Any]) -> Step:
+        """A launch for a recording, with all done that can be done before it runs."""
+
+    def _used_by(self, plan: Any) -> Sequence[Buffer]:
+        """The memory that a plan's launches use beside their arguments."""
+        return ()
 
     def _over(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Launch:
         """The launch for the arguments of `over`. That of a bare int is kept under the int."""
@@ -91,7 +111,8 @@ class Kernel(Resource, ABC):
     def _launch(self, plan: Any) -> Launch:
         # A plain function, since calling an object costs another 0.06 of PyOpenCL's time on PoCL.
         launch = plan.launcher(self._double, plan, False)
-        launch.enqueue, launch._plan = plan.launcher(self._double, plan, True), plan
+        launch.enqueue = plan.launcher(self._double, plan, True)
+        launch._plan = launch.enqueue._plan = plan
         launch.__qualname__ = launch.enqueue.__qualname__ = f"{self._title} over {plan.grid}"
         launch.__doc__ = Launch.__doc__
         return launch  # type: ignore[no-any-return]

@@ -27,6 +27,10 @@ class Mirror:
         Say `write=True` before changing it, so that the next launch uploads it.
         """
         self._buffer._live()
+        self.context._transfer(self._fetch, write)
+        return self._array
+
+    def _fetch(self, write: bool) -> None:
         with self._lock:
             if self._newer == "device" and self._buffer._lost_upload(wait=True):
                 self._newer = "host"  # the buffer never got the array
@@ -36,7 +40,6 @@ class Mirror:
                 self._newer = None
             if write:
                 self._newer = "host"
-        return self._array
 
     def _sync(self, write: bool) -> None:
         """Bring the buffer up to date, for work that may write it."""

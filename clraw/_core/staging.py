@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 class Staging:
-    """One launch's `values`: one for each parameter, then the Handles that must outlive the call.
+    """One launch's `values`: one for each parameter, the Handles that must outlive the call, and
+    last the arguments themselves, for whatever has swapped `_submit`.
 
     Host arrays, and slices that the driver cannot align, get a stand-in on the device.
     """
@@ -33,7 +34,7 @@ class Staging:
         self._pairs = list(zip(kernel.params, arguments, strict=True))
         self._check_host_overlaps()
         values = [self._stage(param, argument) for param, argument in self._pairs]
-        self.values = (*values, *self._handles)
+        self.values = (*values, *self._handles, arguments)
 
     def finish(self, event: Any) -> None:
         """Copy back what the kernel may have written."""

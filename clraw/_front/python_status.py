@@ -18,9 +18,10 @@ class Status:
         self._due = context._after_next_wait
         self.buffer = context.buffer([0] * STATUS_WORDS, i32)
 
-    def watching(self, launch: Callable[..., Any]) -> Callable[..., Any]:
+    def watching(self, launch: Any) -> Callable[..., Any]:
         """A launch that has the status read at the next wait. Other waits pay nothing."""
         due, check = self._due, self._check
+        launch._plan.after_wait = check
 
         def watched(*args: Any) -> Any:
             due[check] = None  # a launch with a host array waits by itself

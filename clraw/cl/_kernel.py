@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clraw._core import kernel
 from clraw._core.dtypes import void
 from clraw._core.errors import DriverError, StateError
 from clraw._core.grid import Grid, Limits
-from clraw._core.kernel import Launch
+from clraw._core.kernel import Launch, Step
 from clraw._core.lifetime import Handle
 from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.signature import Param, Signature
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl._commands import Watch, enqueue, marker, open_user_events
+from clraw.cl._device import Device
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._event import Event, wait_list
 from clraw.cl._info import QUERIES, Queried
@@ -38,7 +39,8 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
     context: Context
 
     def __init__(self, handle: Handle, context: Context, signature: Signature) -> None:
-        self._launcher = _launcher(signature, context)
+        self._enqueue = _bare_enqueue(context.device)
+        self._launcher = _launcher(signature, context, self._enqueue)
         self._lock = threading.Lock()  # arguments are state of the driver's kernel object
         self._idle: list[list[Any]] = []
         super().__init__(handle, context, signature, _limits(handle, context))
@@ -74,6 +76,18 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
     def _make_plan(self, grid: Grid) -> _Plan:
         return _Plan(self._launcher, grid)
 
+    def _step(self, plan: _Plan, values: Sequence[Any]) -> Step:
+        if plan.queue or plan.after:
+            raise StateError(
+                f"kernel {self.name!r} cannot be recorded with queue= or after=, since a recording "
+                "runs in order on the context's own queue. To hold one back, use ctx.queue.barrier"
+            )
+        # With a twin to itself, a step never sets an argument again.
+        *_, twin, queue, owner = _twin(self, self._live(), self.context._queue())
+        _set_arguments(self, owner, values)
+        call = queue, twin, *plan.geometry, 0, None, None
+        return _enqueue_each, self._enqueue, call, self, plan, values, owner
+
     def _copy_slice(self, plan: _Plan, target: Any, source: Any, event: Any = None) -> None:
         if not (plan.queue or plan.after):
             return super()._copy_slice(plan, target, source, event)
@@ -90,7 +104,7 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
 
 
 class _Plan:
-    __slots__ = ("after", "direct", "geometry", "grid", "launcher", "queue")
+    __slots__ = ("after", "after_wait", "direct", "geometry", "grid", "launcher", "queue")
 
     def __init__(
         self,
@@ -103,6 +117,7 @@ class _Plan:
         extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
         self.geometry = len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
         self.direct: tuple[Any, ...] | None = None  # the geometry, once the direct way is open
+        self.after_wait: Callable[[], object] | None = None
 
     def open_direct(self) -> None:
         self.direct = self.geometry
@@ -116,13 +131,11 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
     after = [event._live() for event in plan.after]
     if plan.grid.is_empty:
         return Event(marker(queue, after), context) if with_event else None
-    memory = values[len(kernel.params) :] if queue is not default_queue else ()
+    memory = values[len(kernel.params) : -1] if queue is not default_queue else ()
     allocations = [it if isinstance(it, Allocation) else it.parent for it in memory]
     after += (event for allocation in allocations for event in allocation.under_way())
     with kernel._lock:
-        for index, (param, value) in enumerate(zip(kernel.params, values, strict=False)):
-            if code := c.api.clSetKernelArg(handle, index, *_sized(param, value)):
-                raise _argument_refusal(kernel, param, code)
+        _set_arguments(kernel, handle, values)
         try:
             event = enqueue(
                 queue, c.api.clEnqueueNDRangeKernel, handle, *plan.geometry, after=after
@@ -139,6 +152,19 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
     if is_plain and not idle:
         idle.append(_twin(kernel, handle, queue))
     return Event(event, context) if with_event else None
+
+
+def _set_arguments(kernel: Kernel, handle: Handle, values: Sequence[Any]) -> None:
+    for index, (param, value) in enumerate(zip(kernel.params, values, strict=False)):
+        if code := c.api.clSetKernelArg(handle, index, *_sized(param, value)):
+            raise _argument_refusal(kernel, param, code)
+
+
+def _enqueue_each(steps: Iterable[Step]) -> None:
+    """Play recorded launches, on the terms of the direct way below."""
+    for _, bare_enqueue, call, recorded, plan, values, _ in steps:
+        if not plan.direct or open_user_events or bare_enqueue(*call):
+            submit(recorded, plan, values, False)
 
 
 def _copy_in_line(
@@ -190,16 +216,20 @@ if given# is not twin[#]:
 _UNSET = object()
 
 
-def _launcher(signature: Signature, context: Context) -> Launcher:
-    shortcut, device, count = Shortcut(signature, context), context.device, len(signature.params)
+def _bare_enqueue(device: Device) -> Callable[..., int]:
     # Calls with no argtypes take half as long. An enqueue can block, and so must free the GIL,
     # except on a PoCL with worker threads, whose queue has no end.
     never_blocks = device._is_pocl and device.kind == "cpu" and device.max_compute_units > 1
+    return c.api.bare("clEnqueueNDRangeKernel", keep_gil=never_blocks)
+
+
+def _launcher(signature: Signature, context: Context, bare_enqueue: object) -> Launcher:
+    shortcut, count = Shortcut(signature, context), len(signature.params)
     shortcut.names |= {
         "submit": submit,
         "open_user_events": open_user_events,
         "set_argument": c.api.bare("clSetKernelArg", keep_gil=True),
-        "enqueue": c.api.bare("clEnqueueNDRangeKernel", keep_gil=never_blocks),
+        "enqueue": bare_enqueue,
         "sized": _sized,
         "unset": _UNSET,
     }

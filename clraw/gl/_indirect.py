@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from typing import TYPE_CHECKING
 
 from clraw._core.dtypes import u32, unwrap, void
@@ -37,7 +38,7 @@ class Indirect:
             raise TypeError(f"needs uint32 group counts, got {counts!r}")
         if counts.nbytes not in (12, 16):
             raise ValueError(f"needs three group counts, 12 bytes, got {counts.nbytes} bytes")
-        self._context, self._counts = context, counts.view(void)
+        self._context, self.counts = context, counts.view(void)
         self._allowed = context._allocate(u32, (3,))
         self._refusals = _Refusals(context, kernel_name)
         self._guard = context._helper(_GUARD).over(1)
@@ -45,7 +46,7 @@ class Indirect:
     def check(self) -> Handle:
         """Start the check, and return the buffer that it fills."""
         limit, refusals = self._context._limits.groups, self._refusals
-        self._guard(self._counts, self._allowed, refusals.counts, limit=limit)
+        self._guard(self.counts, self._allowed, refusals.counts, limit=limit)
         refusals.look_after_next_wait()
         return self._allowed._live()
 
@@ -56,16 +57,20 @@ class Indirect:
 
 
 class _Refusals:
+    """Its buffer is used past `context._transfer`, since none of this belongs in a recording."""
+
     def __init__(self, context: Context, kernel_name: str) -> None:
         self._name = kernel_name
-        self.counts = context.zeros(3, u32)
+        self.counts = context.buffer([0] * 3, u32)
 
     def look_after_next_wait(self) -> None:
         self.counts.context._after_next_wait[self._look] = None
 
     def _look(self) -> None:
-        if any(refused := tuple(self.counts.tolist())):
-            self.counts.fill(0)
+        packed = bytearray(self.counts.nbytes)
+        self.counts._download(memoryview(packed))
+        if any(refused := struct.unpack("=3I", packed)):
+            self.counts._fill(b"\0")
             raise ValueError(
                 f"kernel {self._name!r} runs at most {self.counts.context._limits.groups} groups, "
                 f"and its buffer of counts held {refused}, so it did not run"

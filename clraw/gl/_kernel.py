@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,7 +13,7 @@ from clraw._core.arguments import Local
 from clraw._core.dtypes import void
 from clraw._core.errors import BuildError, Unsupported
 from clraw._core.grid import Extent, Grid, as_extent, in_three_axes
-from clraw._core.kernel import Launch
+from clraw._core.kernel import Launch, Step, call_each
 from clraw._core.shortcut import Launcher, Shortcut
 from clraw._core.signature import Resign
 from clraw._core.source import Source
@@ -23,6 +23,7 @@ from clraw.gl._building import Linked, link, restore, specialised
 from clraw.gl._event import Event
 from clraw.gl._indirect import Indirect
 from clraw.gl._params import make_signature
+from clraw.gl._replay import post_each
 from clraw.gl._runner import MOST_JOBS
 from clraw.gl._scanner import Declaration, scan
 from clraw.gl._types import shared_dtype
@@ -154,6 +155,16 @@ class Kernel(kernel.Kernel):
         launcher = variant.launcher if variant else self._general_launcher
         return _Plan(launcher, grid, group, counts_3d, variant)
 
+    def _step(self, plan: _Plan, values: Sequence[Any]) -> Step:
+        variant = plan.variant or self._variant(plan.group, self._lengths(values))
+        if plan.indirect:
+            return call_each, submit, (self, plan, values, False)
+        arguments = self.context._dispatch_compute, plan.counts, variant._live(), *values
+        return post_each, self.context._runner, variant.dispatch, arguments
+
+    def _used_by(self, plan: _Plan) -> Sequence[Buffer]:
+        return [plan.indirect.counts] if plan.indirect else ()
+
     def _lengths(self, values: Sequence[Any]) -> dict[str, int]:
         lengths = {}
         for index in self._locals:
@@ -175,6 +186,7 @@ class _Plan:
     counts: Extent
     variant: Variant | None  # None if each launch has more to work out
     indirect: Indirect | None = None
+    after_wait: Callable[[], object] | None = None
 
 
 def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:

@@ -1,0 +1,46 @@
+"""Standing between a context and its driver for a while, to see its launches and transfers."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from clraw._core.lifetime import process
+
+if TYPE_CHECKING:
+    from clraw._core.context import AnyContext
+
+_lock = threading.Lock()
+
+
+class Layer(ABC):
+    """Takes a context's two slots until `remove`, and keeps what they held under the same names.
+
+    Layers thus form a chain from the context. Threads may remove theirs in any order.
+    """
+
+    def __init__(self, context: AnyContext) -> None:
+        context._live()
+        self._context = context
+        with _lock:
+            self._submit, self._transfer = context._submit, context._transfer
+            context._submit, context._transfer = self.submit, self.transfer
+
+    @abstractmethod
+    def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
+        """Take a launch, or pass it on to `_submit`."""
+
+    @abstractmethod
+    def transfer(self, move: Callable[..., object], *args: Any) -> object:
+        """Take a transfer, or pass it on to `_transfer`."""
+
+    def remove(self) -> None:
+        if process.is_forked:  # the context must go on refusing launches
+            return
+        with _lock:
+            above: Any = self._context
+            while above._submit != self.submit:
+                above = above._submit.__self__
+            above._submit, above._transfer = self._submit, self._transfer

@@ -1,0 +1,418 @@
+"""`ctx.record()` checks work without running it, and `run` replays it."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from conformance.helpers import assert_holds, counting, isolated, refused
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kernels import Kernels, build
+
+import clraw
+from clraw import Array, KernelError, Local, StateError, f32, global_id, i32, u32, vec
+from clraw._core import recording
+
+
+@pytest.fixture
+def add(kernels):
+    return kernels.add.over(4)
+
+
+@pytest.fixture
+def data(ctx):
+    return ctx.zeros(4, u32)
+
+
+def recorded(ctx, work, *args):
+    with ctx.record() as steps:
+        work(*args)
+    return steps
+
+
+def test_nothing_runs_until_a_replay_and_then_on_the_contents_of_that_time(ctx, add, data):
+    with ctx.record() as steps:
+        assert add(data, 1) is None
+        add(data=data, amount=10)
+        ctx.finish()
+    assert data.tolist() == [0] * 4
+    assert steps.run() is None
+    assert data.tolist() == [11] * 4
+    data.write(counting(4))
+    steps.run(times=3)
+    assert data.tolist() == [33, 34, 35, 36]
+
+
+def test_arguments_are_checked_at_once_and_a_refused_launch_is_left_out(ctx, other_ctx, add, data):
+    with ctx.record() as steps:
+        with refused(OverflowError, "add", "amount"):
+            add(data, -1)
+        with refused(TypeError, "float32", "uint32"):
+            add(data.view(f32), 1)
+        with refused(StateError, "another context"):
+            add(other_ctx.zeros(4, u32), 1)
+        add(data, 2)
+    steps.run()
+    assert data.tolist() == [2] * 4
+
+
+def test_values_are_kept_as_they_were(ctx, kernels):
+    for value in (np.float32([1, 2, 3, 4]), bytearray(np.float32([1, 2, 3, 4]))):
+        seen = ctx.zeros(1, vec(f32, 4))
+        steps = recorded(ctx, kernels.echo(vec(f32, 4)).over(1), seen, value)
+        value[3] = 0
+        steps.run()
+        assert seen.tolist() == [[1, 2, 3, 4]]
+
+
+ACTIONS = st.lists(
+    st.tuples(st.sampled_from(["stir", "copy", "fill", "add"]), st.booleans(), st.integers(0, 9)),
+    max_size=6,
+)
+
+
+def act(actions, pair, stir, add):
+    for name, is_swapped, number in actions:
+        dst, src = pair[::-1] if is_swapped else pair
+        if name == "stir":
+            stir(dst, src, number)
+        elif name == "add":
+            add(dst[number : number + 4], number)
+        elif name == "fill":
+            dst[number:].fill(number)
+        elif isinstance(dst, np.ndarray):
+            dst[number:] = dst[: 64 - number].copy()
+        else:
+            dst[number:].copy_from(dst[: 64 - number])
+
+
+@settings(max_examples=30)
+@given(inside=ACTIONS, between=ACTIONS, times=st.integers(0, 3))
+def test_replays_among_ordinary_work_do_what_numpy_does(ctx, kernels, inside, between, times):
+    hosts = counting(64), counting(64) * 7
+    device = [ctx.buffer(it) for it in hosts], kernels.stir.over(64), kernels.add.over(4)
+    model = (
+        hosts,
+        lambda dst, src, salt: np.add(src[::-1] * 3, salt, out=dst),
+        lambda data, amount: np.add(data, amount, out=data),
+    )
+    steps = recorded(ctx, act, inside, *device)
+    for _ in range(2):
+        steps.run(times)
+        act(between, *device)
+        act(inside * times + between, *model)
+        for buffer, host in zip(device[0], hosts, strict=True):
+            assert_holds(buffer, host)
+
+
+def test_local_memory_and_an_empty_grid(ctx, kernels):
+    data = ctx.buffer(counting(8))
+    with ctx.record() as steps:
+        kernels.reverse_groups.over(8, 4)(data, scratch=Local(4, u32))
+        kernels.add.over(0)(data, 1)
+        data[:0].fill(1)
+    steps.run(3)
+    assert data.tolist() == [3, 2, 1, 0, 7, 6, 5, 4]
+
+
+def test_images_with_their_fills_and_copies(ctx, kernels):
+    first, second, third = (ctx.empty_image((2, 3), "rgba32f") for _ in range(3))
+    flat = ctx.zeros((2, 3, 4), f32)
+    with ctx.record() as steps:
+        first.fill(1)
+        kernels.add_column.over(first)(second, first)
+        third.copy_from(second)
+        flat.copy_from(third)
+        kernels.scale.over(24)(flat, 2)
+        first.copy_from(flat)
+    assert not flat.numpy().any()
+    steps.run(2)
+    assert (first.numpy() == np.float32([[2], [4], [6]])).all()
+
+
+@pytest.mark.parametrize("value", [7, 0x01020304])
+def test_a_large_fill_and_a_box(ctx, value):
+    large, corner = ctx.zeros((300, 301), u32), ctx.zeros((2, 2), u32)
+    with ctx.record() as steps:
+        large.fill(value)
+        large.copy_rect(corner, (2, 2), origin=(298, 299))
+    assert not large.numpy().any()
+    steps.run()
+    wanted = np.full((300, 301), value, "uint32")
+    wanted[298:, 299:] = 0
+    assert_holds(large, wanted)
+
+
+def test_of_buffers_made_inside_only_zeros_start_afresh(ctx, kernels, data):
+    def work():
+        zeros, made, spare = ctx.zeros(4, u32), ctx.buffer(counting(4)), ctx.empty(4, u32)
+        kernels.bump_both.over(4)(zeros, made)
+        kernels.copy.over(4)(spare, made)
+        data[:2].copy_from(zeros[:2])
+        data[2:].copy_from(spare[2:])
+
+    steps = recorded(ctx, work)
+    gc.collect()
+    others = [ctx.buffer([99] * 4, u32) for _ in range(8)]  # which could take their place
+    steps.run(3)
+    assert data.tolist() == [1, 1, 32, 33]
+    assert all(it.tolist() == [99] * 4 for it in others)
+
+
+def test_a_python_kernel_and_a_module_that_are_first_built_inside(ctx, files):
+    @clraw.kernel
+    def lower(a: Array[i32], by: i32):
+        i = global_id(0)
+        assert a[i] >= by, "too low"
+        a[i] -= by
+
+    module, a = clraw.module(files.kernel("y[0] + 1")), ctx.buffer([5, 9], i32)
+    with ctx.record() as steps:
+        lower.over(2)(a, 2)
+        module.store.over(1)(a)
+    assert a.tolist() == [5, 9]
+    steps.run(3)
+    assert a.tolist() == [2, 3]
+    for replay in (steps, steps, recorded(ctx, steps.run)):
+        a.fill(0)
+        replay.run()
+        with refused(KernelError, "lower", "too low"):
+            ctx.finish()
+        ctx.finish()
+    with ctx.record(), refused(TypeError, "lower", "'a'", "host array"):
+        lower.over(2, on=ctx)(np.int32([5, 5]), 1)
+
+
+def test_mirrors_sync_at_each_replay(ctx, kernels, add, data, transfers):
+    written, read = ctx.mirror(counting(4)), ctx.mirror(counting(4))
+    ctx.finish()
+    transfers.clear()
+    with ctx.record() as steps:
+        add(written, 1)
+        kernels.copy.over(4)(data, written)
+        kernels.copy.over(4)(data, read)
+    steps.run(0)
+    assert transfers == []
+    steps.run(2)
+    assert (written.host().tolist(), read.host().tolist()) == ([2, 3, 4, 5], [0, 1, 2, 3])
+    assert transfers == ["upload", "upload", "download"]
+    written.host(write=True)[:] = 100
+    read.host(write=True)[:] = 7
+    steps.run()
+    assert (written.host().tolist(), data.tolist()) == ([101] * 4, [7] * 4)
+
+
+def test_what_needs_the_host_is_refused_and_changes_nothing(ctx, kernels, add, data):
+    host, pixels = counting(4), np.ones((1, 1, 4), "float32")
+    image, mirror = ctx.image(pixels), ctx.mirror(counting(4))
+    with ctx.record() as steps:
+        with refused(TypeError, "bump_both", "'second'", "host array", "mirror"):
+            kernels.bump_both.over(4)(mirror, host)
+        with refused(TypeError, "add_column", "'src'", "host array"):
+            kernels.add_column.over((1, 1))(image, pixels)
+        with refused(StateError, "add", "event", "ctx.finish"):
+            add.enqueue(data, 1)
+        for use in (
+            lambda: data.write(host),
+            lambda: data.read(into=host),
+            lambda: image.write(pixels * 2),
+            lambda: mirror.host(write=True),
+            data.tolist,
+            image.numpy,
+        ):
+            with refused(StateError, "recording", "outside the block"):
+                use()
+    assert repr(steps) == "<Recording of 0 steps>"
+    steps.run(10**30)
+    assert (data.tolist(), host.tolist()) == ([0] * 4, [0, 1, 2, 3])
+    assert_holds(image, pixels)
+
+
+@pytest.mark.parametrize("what", ["argument", "view", "source", "mirror", "kernel", "ctx"])
+def test_nothing_runs_once_something_is_closed(other_ctx, backend, what):
+    ctx, kernel = other_ctx, build(other_ctx, backend, "add").add
+    first, argument, source, whole = (ctx.zeros(4, u32) for _ in range(4))
+    view, mirror = whole[:], ctx.mirror(counting(4))
+    with ctx.record() as steps:
+        first.fill(1)
+        for memory in (argument, argument, view, mirror):
+            kernel.over(4)(memory, 1)
+        argument.copy_from(source)
+    outer = recorded(ctx, lambda: (first.fill(2), steps.run()))
+    locals()[what].close()
+    for replay in (steps, outer):
+        with refused(StateError, "closed", sparing=[] if what == "ctx" else [first]):
+            replay.run()
+
+
+def test_nothing_runs_while_a_buffer_is_mapped(ctx, add, data):
+    other = ctx.zeros(8, u32)
+    steps = recorded(ctx, lambda: (add(data, 1), add(other[1:5], 1)))
+    with other.map(), refused(StateError, "mapped", sparing=[data]):
+        steps.run()
+    steps.run()
+    assert other.tolist() == [0, 1, 1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("end", ["close", "drop", "close the context"])
+def test_its_end_lets_go_of_its_memory(other_ctx, backend, end):
+    data = other_ctx.zeros(4, u32)
+    steps = recorded(other_ctx, Kernels(other_ctx, backend).add.over(4), data, 1)
+    alive, data = weakref.ref(data), None
+    assert alive()
+    if end == "drop":
+        del steps
+    else:
+        (steps if end == "close" else other_ctx).close()
+    assert not alive()
+
+
+def test_a_recording_has_one_block_and_runs_only_after_it(ctx, add, data):
+    steps = ctx.record()
+    with refused(StateError, "not started"):
+        steps.run()
+    with steps:
+        add(data, 1)
+        for misuse in (steps.run, steps.__enter__):
+            with refused(StateError, "under way"):
+                misuse()
+    with refused(StateError, "<Recording of 1 step>", "ctx.record()"), steps:
+        pass
+    steps.run()
+    for _ in range(2):
+        steps.close()
+    with refused(StateError, "<Recording, closed>"):
+        steps.run()
+    with ctx.record() as steps:
+        steps.close()
+        add(data, 1)
+    assert (repr(steps), data.tolist()) == ("<Recording, closed>", [1] * 4)
+
+
+def test_an_exception_discards_the_recording(ctx, add, data):
+    slots, steps = (ctx._submit, ctx._transfer), ctx.record()
+    with pytest.raises(ZeroDivisionError), steps:
+        add(data, 1), add(data, 1 // 0)
+    with refused(StateError, "exception"):
+        steps.run()
+    assert (ctx._submit, ctx._transfer) == slots
+    assert data.tolist() == [0] * 4
+
+
+def test_times_is_a_count(ctx, add, data):
+    steps = recorded(ctx, add, data, 1)
+    for wrong, error in [(-1, ValueError), (2.0, TypeError), ("2", TypeError), (None, TypeError)]:
+        with refused(error, "times", sparing=[data]):
+            steps.run(wrong)
+    steps.run(np.int8(2))
+    assert data.tolist() == [2] * 4
+
+
+def test_recordings_nest_and_one_records_the_run_of_another(ctx, add, data):
+    with ctx.record() as outer:
+        add(data, 1)
+        with ctx.record() as inner:
+            add(data, 10)
+        inner.run(3)
+        add(data, 100)
+    assert data.tolist() == [0] * 4
+    inner.run()
+    outer.run(2)
+    assert data.tolist() == [272] * 4
+    assert repr(outer) == "<Recording of 5 steps>"
+
+
+def test_a_long_run_waits_between_batches(ctx, add, data, monkeypatch):
+    monkeypatch.setattr(recording, "_MOST_STEPS", 8)
+    drain, waits = type(ctx)._drain, []
+    steps = recorded(ctx, lambda: (add(data, 1), add(data, 2)))
+    outer = recorded(ctx, steps.run, 3)
+    monkeypatch.setattr(type(ctx), "_drain", lambda it: waits.append(drain(it)))
+    steps.run(4)
+    assert len(waits) == 0
+    steps.run(9)
+    assert len(waits) == 2
+    outer.run(2)
+    assert len(waits) == 3
+    assert data.tolist() == [57] * 4
+
+
+def test_other_threads_are_not_recorded_and_blocks_end_in_any_order(ctx, add, data):
+    def work():
+        theirs.fill(5)
+        add(theirs, 1)
+        return theirs.tolist()
+
+    slots, theirs, second = (ctx._submit, ctx._transfer), ctx.zeros(4, u32), ctx.record()
+    with ThreadPoolExecutor(1) as thread:
+        with ctx.record() as first:
+            assert thread.submit(work).result() == [6] * 4
+            thread.submit(second.__enter__).result()
+            add(data, 1)
+        add(data, 10)
+        thread.submit(add, data, 100).result()
+        thread.submit(second.__exit__, None).result()
+    assert (ctx._submit, ctx._transfer) == slots
+    for steps, total in [(first, 11), (second, 111)]:
+        steps.run()
+        assert data.tolist() == [total] * 4
+
+
+def test_other_tasks_are_not_recorded(ctx, add, data):
+    async def record():
+        with ctx.record() as steps:
+            await asyncio.to_thread(add, data, 1)
+        return steps
+
+    async def main():
+        task = asyncio.create_task(record())
+        await asyncio.sleep(0)
+        add(data, 10)
+        return await task
+
+    asyncio.run(main()).run()
+    assert data.tolist() == [11] * 4
+
+
+def test_threads_that_run_one_recording_take_turns(ctx, add, data):
+    with ctx.record() as steps:
+        spare = ctx.empty(4, u32)
+        spare.copy_from(data)
+        add(spare, 1)
+        data.copy_from(spare)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(steps.run, [25] * 16))
+    assert data.tolist() == [400] * 4
+
+
+@isolated
+def test_ctrl_c_ends_a_huge_run_and_a_forked_child_is_refused(ctx, kernels):
+    data, add = ctx.zeros(4, u32), kernels.add.over(4)
+    steps = recorded(ctx, add, data, 1)
+    steps.run()
+    ctx.finish()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        steps.run(10**30)
+    count = data.tolist()[0]
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(steps.run).result()
+    assert data.tolist() == [count + 1] * 4
+
+    with ctx.record():
+        child = os.fork()
+    if not child:
+        signal.alarm(60)
+        for use in (steps.run, ctx.record, lambda: add(data, 1)):
+            with refused(StateError, "fork", "spawn"):
+                use()
+        sys.exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
