@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from clraw._core.context import AnyContext
 
 _MOST_STEPS = 4096  # that a run queues before it waits for the device
-_TURN_SECONDS = 0.01
+_TURN_SECONDS = 0.01  # that it waits for another thread's run before it does the same
 
 _player_of = operator.itemgetter(0)
 
@@ -167,7 +167,7 @@ class _Recorder(Layer):
         return None
 
     def _step(self, kernel: Kernel, plan: Any, values: Sequence[Any]) -> Step:
-        """Like launches share a step, since drivers are slower over many kernel objects."""
+        """Equal launches share a step, since drivers are slower over many kernel objects."""
         own = values[: len(kernel.params)]
         key = id(plan), *(it if type(it) is bytes else id(it) for it in own)
         if key not in self._made:

@@ -43,7 +43,7 @@ def launcher(kernel, plan, with_event):
         except Exception:
             pass
         else:
-            return context._submit(kernel, plan, ({arguments} {handles} ({given})), with_event)
+            return context._submit(kernel, plan, ({arguments} {handles} ({given}),), with_event)
         return kernel._run(plan, bind(({given}), (), {{}}), with_event)
     return launch
 """

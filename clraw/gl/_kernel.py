@@ -159,8 +159,8 @@ class Kernel(kernel.Kernel):
         variant = plan.variant or self._variant(plan.group, self._lengths(values))
         if plan.indirect:
             return call_each, submit, (self, plan, values, False)
-        arguments = self.context._dispatch_compute, plan.counts, variant._live(), *values
-        return post_each, self.context._runner, variant.dispatch, arguments
+        job = self.context._dispatch_compute, plan.counts, variant._live(), *values
+        return post_each, self.context._runner, variant, job
 
     def _used_by(self, plan: _Plan) -> Sequence[Buffer]:
         return [plan.indirect.counts] if plan.indirect else ()

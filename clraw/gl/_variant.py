@@ -59,7 +59,7 @@ class Variant(Resource):
         shortcut = Shortcut(signature, context)
         shortcut.names |= names
         job = _JOB.format(arguments=shortcut.arguments, steps=indent(in_job, " " * 4))
-        self.dispatch = shortcut.define(job)
+        self.dispatch, self.barrier = shortcut.define(job), names["barrier"]
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
             self.launcher = shortcut.launcher()

@@ -122,6 +122,16 @@ def test_local_memory_and_an_empty_grid(ctx, kernels):
     assert data.tolist() == [3, 2, 1, 0, 7, 6, 5, 4]
 
 
+def test_a_kernel_with_no_parameters(ctx, backend):
+    text = "kernel void idle() {}"
+    if backend != "cl":
+        text = "layout(local_size_x = 1) in; void main() {}\n// end of kernel idle\n"
+    steps = recorded(ctx, ctx.build(text).idle.over(1))
+    steps.run(2)
+    ctx.finish()
+    assert repr(steps) == "<Recording of 1 step>"
+
+
 def test_images_with_their_fills_and_copies(ctx, kernels):
     first, second, third = (ctx.empty_image((2, 3), "rgba32f") for _ in range(3))
     flat = ctx.zeros((2, 3, 4), f32)

@@ -59,6 +59,20 @@ def test_raw_calls_between_replays_change_nothing(gl_ctx):
     assert numbers.tolist() == [32]
 
 
+def test_a_repeated_dispatch_sees_what_the_one_before_wrote(gl_ctx):
+    declarations = "layout(std430, binding = 0) buffer Y { uint y[]; }; uniform uint salt;"
+    fold = shader(gl_ctx, declarations, "y[0] = y[0] * 3u + salt;").over(1)
+    y, wanted, salts = gl_ctx.zeros(1, u32), 0, [1, 1, 1, 2, 2, 1]
+    with gl_ctx.record() as steps:
+        for salt in salts:
+            fold(y, salt=salt)
+    with gl_ctx.current():  # where dispatches share a job on every device
+        steps.run(50)
+    for salt in salts * 50:
+        wanted = (wanted * 3 + salt) % 2**32
+    assert y.tolist() == [wanted]
+
+
 def test_an_adopted_context_is_left_as_it_was_found(gl_ctx):
     def check():
         assert reply(raw.glGetIntegerv, g.GL_CURRENT_PROGRAM) == 0
@@ -100,6 +114,23 @@ def test_a_run_inside_current_does_not_deadlock_with_one_outside(gl_ctx):
         time.sleep(0.05)
         steps.run()
     assert total.tolist() == [4101]
+
+
+@pytest.mark.parametrize("order", [(1, 1), (1, 1, 2)])
+def test_a_repeat_that_fails_is_raised(order):
+    def dispatch(*counts):
+        calls.append(counts)
+        raw.glEnable(0) if len(calls) == 2 else raw.glDispatchCompute(*counts)
+
+    with gl.Context() as ctx, ctx.current():
+        calls, ctx._dispatch_compute = [], dispatch
+        launch = ctx.build(DOUBLE).main.over(1)
+        buffers = {it: ctx.buffer([it], i32) for it in order}
+        with ctx.record() as steps:
+            for number in order:
+                launch(buffers[number])
+        with pytest.raises(DriverError, match="glDispatchCompute"):
+            steps.run()
 
 
 def test_a_failed_dispatch_is_raised_by_the_next_wait():
