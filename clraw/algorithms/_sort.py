@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from clraw._core.buffer import Buffer
+from clraw._core.context import AnyContext
 from clraw._core.dtypes import Scalar, i32
 from clraw.algorithms._abilities import abilities
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._radix import Radix, counter, mover
 from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling
+
+# Keys for each work-item on an H100: of 32 bits alone, and wider or with indices.
+_FASTEST = {"opencl": (32, 24), "glsl": (20, 16)}
 
 
 def sort(values: Any, *, out: Any = None) -> Any:
@@ -44,11 +47,7 @@ def _keys(name: str, given: Any, out: Any, itemsize: int = 1) -> Buffer:
 def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     context, size, dtype = values.context, values.size, values.dtype
     assert isinstance(dtype, Scalar)
-    group = abilities.on(context).group
-    each = 16 if is_indexed or dtype.itemsize > 4 else 24  # as many as registers hold
-    if context.device.kind == "cpu" or group == 1:
-        each = 8192 if group == 1 else 6  # llvmpipe takes long to compile each key's barriers
-    tiling = Tiling(group, int(os.environ.get("WORDS2", each)))
+    tiling = _tiling(context, is_wide=is_indexed or dtype.itemsize > 4)
     radix = Radix(dtype, tiling, is_indexed)
     tiles = tiling.count(size)
     count, move = tiling.launch(counter(radix), tiles), tiling.launch(mover(radix), tiles)
@@ -60,16 +59,30 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
         keys = [context.empty(size, radix.bits) for _ in range(2)]
         indices = [result, context.empty(size, i32)]
     else:
-        keys, indices = [result.view(radix.bits), context.empty(size, radix.bits)], [ends, ends]
-    source = values.view(radix.bits)
+        keys, indices = [_as_bits(result, radix), context.empty(size, radix.bits)], [ends, ends]
+    source = _as_bits(values, radix)
     if len(shifts) % 2 and source._overlaps(keys[0]):
         keys[1].copy_from(source)
         source = keys[1]
     for turn, shift in enumerate(shifts):
         side = (len(shifts) - 1 - turn) % 2
         count(ends, source, shift)
-        if os.environ.get("ONLY"):
-            continue
         scan_into(ends, ends)
         move(keys[side], indices[side], source, indices[1 - side], ends, shift)
         source = keys[side]
+
+
+def _as_bits(keys: Buffer, radix: Radix) -> Buffer:
+    return keys if keys.dtype is radix.bits else keys.view(radix.bits)
+
+
+def _tiling(context: AnyContext, is_wide: bool) -> Tiling:
+    """Larger tiles give longer runs to write, until registers or shared memory run short."""
+    group, shared_nbytes, *_ = abilities.on(context)
+    if group == 1:
+        return Tiling(1, 8192)
+    if context.device.kind == "cpu":
+        return Tiling(group, 6)  # each key's barriers take long to compile there
+    each = _FASTEST[context._language][is_wide]
+    each = int(__import__("os").environ.get("WORDS2", each))
+    return Tiling(group, min(each, shared_nbytes // (4 * group) - 4))
