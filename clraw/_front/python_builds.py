@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from clraw import lang
 from clraw._core.context import AnyContext
-from clraw._core.errors import Unsupported
+from clraw._core.errors import BuildError, Unsupported
 from clraw._core.grid import in_three_axes
 from clraw._core.image import Image
 from clraw._core.kernel import KEPT_LAUNCHES
@@ -128,9 +128,20 @@ class Builds:
                 options += " -cl-fp32-correctly-rounded-divide-sqrt"
             if features.READ_WRITE_IMAGES in compiled.features:
                 options += f" -cl-std=CL{context.device._opencl[0]}.0"
-        recipe = from_text(context._language, compiled.text, options=options, name=f"<{name}>")
         resign = functools.partial(self._interface.resigned, context, compiled.params)
-        kernel = context._build_generated(recipe, compiled.name, resign)
+
+        def build(text: str) -> Any:
+            recipe = from_text(context._language, text, options=options, name=f"<{name}>")
+            return context._build_generated(recipe, compiled.name, resign)
+
+        try:
+            kernel = build(compiled.text)
+        except BuildError as error:
+            if (
+                "C5025" not in error.log
+            ):  # NVIDIA's GL cannot unroll some loops over 64-bit integers
+                raise
+            kernel = build(compiled.text.replace("\n", "\n#pragma optionNV(unroll none)\n", 1))
         has_status = Supplied("status") in compiled.supplied
         status = Status(context, name, compiled.sites, target.ndim) if has_status else None
         self._variants[target] = _Variant(kernel, compiled.supplied, status)

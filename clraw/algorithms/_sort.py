@@ -14,7 +14,7 @@ from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling
 
 # Keys for each work-item on an H100: of 32 bits alone, and wider or with indices.
-_FASTEST = {"opencl": (32, 24), "glsl": (20, 16)}
+_FASTEST = {"opencl": (32, 24), "glsl": (19, 16)}
 
 
 def sort(values: Any, *, out: Any = None) -> Any:
@@ -84,5 +84,4 @@ def _tiling(context: AnyContext, is_wide: bool) -> Tiling:
     if context.device.kind == "cpu":
         return Tiling(group, 6)  # each key's barriers take long to compile there
     each = _FASTEST[context._language][is_wide]
-    each = int(__import__("os").environ.get("WORDS2", each))
     return Tiling(group, min(each, shared_nbytes // (4 * group) - 4))

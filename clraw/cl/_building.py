@@ -36,6 +36,12 @@ def build_source(context: Context, source: Source, options: str) -> Handle:
     return _build(context, _from_source(context, source), options, source)
 
 
+def build_without_signatures(context: Context, source: Source, options: str) -> Handle:
+    program = _from_source(context, source)
+    code = c.api.clBuildProgram(program, *_devices(context), options.encode(), None, None)
+    return _checked(context, program, "clBuildProgram", code, options, source)
+
+
 def compile_source(context: Context, source: Source, options: str) -> Handle:
     program = _from_source(context, source)
     no_headers = 0, None, None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core import program
 from clraw._core.diagnostics import report_log
-from clraw._core.errors import Unsupported
+from clraw._core.errors import BuildError, Unsupported
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.recipe import Binary, Part, Recipe
 from clraw._core.signature import Signature
@@ -20,6 +20,7 @@ from clraw.cl._building import (
     build_binary,
     build_source,
     build_spirv,
+    build_without_signatures,
     compile_source,
     link,
     log_of,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 Kernels: TypeAlias = dict[str, tuple[Handle, list[Reported]]]
 Resolve: TypeAlias = Callable[[str, list[Reported]], Typedefs]
 
+_EMPTY_SIGNATURE = "Parsing error near '}'"
 _QUERIES = ("clGetProgramInfo", "clGetProgramBuildInfo")
 
 
@@ -93,7 +95,12 @@ def built(context: Context, recipe: Recipe) -> Program:
     if recipe.is_linked:
         return linked(context, [Compiled(context, part) for part in recipe.parts], recipe.options)
     source, options = recipe.parts[0].source, recipe.options
-    handle = build_source(context, source, options)
+    try:
+        handle = build_source(context, source, options)
+    except BuildError as error:
+        if _EMPTY_SIGNATURE not in error.log:
+            raise
+        return _without_parameters(context, recipe, error)
     report_log(log_of(context, handle), source)
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
@@ -103,6 +110,17 @@ def built(context: Context, recipe: Recipe) -> Program:
         handle = build(spelt_out(source, hidden, typedefs))
         kernels = _kernels_of(handle)
     return Program(handle, context, recipe, kernels, lambda name, params: typedefs)
+
+
+def _without_parameters(context: Context, recipe: Recipe, error: BuildError) -> Program:
+    """NVIDIA cannot report a program's signatures if one of its kernels has no parameters."""
+    handle = build_without_signatures(context, recipe.parts[0].source, recipe.options)
+    kernels = _kernels_of(handle)
+    bare = [name for name, (_, reported) in kernels.items() if not reported]
+    if len(bare) < len(kernels):
+        feature = "a kernel with no parameters beside one that has some"
+        raise Unsupported(feature, context.device.name, f"give {bare[0]} one") if bare else error
+    return without_source(context, recipe, handle)
 
 
 def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program:

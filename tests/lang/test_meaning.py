@@ -127,6 +127,7 @@ BODIES = {
         "t = [o[j] * (2**60 + 1) for j in range(4)] | t[o[0]] += 2**50 | o[0] = t[o[1]] - t[o[0]]",
         "t = np.zeros(4, f64) | for j in range(4): t[j] = (o[j] * (2**59 + 1)).view(f64) | "
         "o[0] = t[o[1]].view(i64)",
+        "for j in range(4): o[j + 4] = ~o[j] | o[0] = o[1]",
         "t = [i64(2**41 + 1), i64(2**51 + 3)] | for j in range(2): o[j] *= t[j]",
     ],
     "u64": [

@@ -11,7 +11,7 @@ from typing import Any
 from clraw._core.dtypes import Scalar, f64, i64, u64
 from clraw._core.errors import Unsupported
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import Const, Load, Reinterpret, Table
+from clraw.lang._ir.expressions import Const, Load, Table
 from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, member_types, scalar_in
@@ -45,8 +45,7 @@ class NvidiaPrinter(GLSLPrinter):
     def store(self, store: Store) -> str:
         place = store.place
         if isinstance(place, Load) and _holds_words(place.array.type):
-            value = store.value.value if isinstance(store.value, Reinterpret) else store.value
-            words = _FORMS[value.type][1].format(self.text(value))  # it cannot unpack a view
+            words = _FORMS[place.type][1].format(self.text(store.value))
             return f"{super()._Load(place).text} = {words}"
         return super().store(store)
 
