@@ -12,7 +12,6 @@ import statistics
 import subprocess
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,6 +42,8 @@ void main() {
 
 Route = Callable[[], object]
 
+reported: dict[str, float] = {}  # each route's latest figure, for the summary
+
 
 def race(
     routes: Mapping[str, Route], rounds: int, inside: Mapping[str, Callable[[], Any]] = {}
@@ -71,7 +72,8 @@ def report(
     for name, times in seconds.items():
         ratio = statistics.median(ours / theirs for ours, theirs in zip(times, peer, strict=True))
         target = f"(target {targets[name]:.2f})" if name in targets else ""
-        figure = f"{statistics.median(times) * scale:9.2f} {unit}"
+        reported[name] = statistics.median(times) * scale
+        figure = f"{reported[name]:9.3f} {unit}"
         print(f"{name:28} {figure}  x{ratio:.2f} {target:14} {device}", flush=True)
 
 
@@ -125,32 +127,6 @@ def opencl_launch(args: argparse.Namespace) -> None:
     np.testing.assert_array_equal(y.numpy(), 3 * total)
     targets = {"kept": 1.0} if ctx.device.kind == "gpu" else {"kept": 1.10, "spelt_out": 1.25}
     report(ctx.device.name, seconds, "µs", 1e6 / BURST, **targets)
-
-
-def opencl_transfer(args: argparse.Namespace) -> None:
-    ctx = cl.Context(args.cl)
-    peer, queue = peer_queue(ctx.device)
-    host = np.arange(2**26, dtype=np.int32)
-    ours, theirs = ctx.empty(host.shape, host.dtype), peer.Buffer(queue.context, 0, host.nbytes)
-    back = np.zeros_like(host)
-    uploads = {
-        "pyopencl_upload": lambda: peer.enqueue_copy(queue, theirs, host),
-        "upload": lambda: ours.write(host),
-    }
-    downloads = {
-        "pyopencl_download": lambda: peer.enqueue_copy(queue, back, theirs),
-        "download": lambda: ours.read(into=back),
-    }
-    for routes in (uploads, downloads):
-        report(ctx.device.name, race(routes, 5), "ms", 1e3)
-    tracemalloc.start()
-    fresh = ctx.buffer(host)
-    ours.write(host)
-    _, peak_nbytes = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    for buffer in (ours, fresh):
-        np.testing.assert_array_equal(buffer.numpy(), host)
-    print(f"two uploads of {host.nbytes} bytes took {peak_nbytes} bytes of Python's memory")
 
 
 def peer_gl(device: gl.Device) -> Any:
@@ -222,13 +198,17 @@ def imports(args: argparse.Namespace) -> None:
     report("", seconds, "ms", 1e3, **{"import clraw.cl": 0.2})
 
 
-def run_groups(about: str, rounds: int, *groups: Callable[[argparse.Namespace], None]) -> None:
-    """The command line of a benchmark, which runs all of its groups or those that are named."""
-    named = {group.__name__: group for group in groups}
+def device_parser(about: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=about.splitlines()[0])
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(named))
     parser.add_argument("--cl", help="the OpenCL device")
     parser.add_argument("--gl", help="the GL device")
+    return parser
+
+
+def run_groups(about: str, rounds: int, *groups: Callable[[argparse.Namespace], None]) -> None:
+    """The command line of a benchmark, which runs all of its groups or those that are named."""
+    named, parser = {group.__name__: group for group in groups}, device_parser(about)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(named))
     parser.add_argument("--rounds", type=int, default=rounds)
     args = parser.parse_args()
     if unknown := set(args.groups) - set(named):
@@ -239,4 +219,4 @@ def run_groups(about: str, rounds: int, *groups: Callable[[argparse.Namespace], 
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, 101, opencl_launch, opencl_transfer, gl_dispatch, imports)
+    run_groups(__doc__, 101, opencl_launch, gl_dispatch, imports)

@@ -219,6 +219,7 @@ def saxpy_float32(args: argparse.Namespace) -> None:
         clraw=lambda x, y: (y.copy_from(x), y)[1],
         cupy=lambda x, y: (field.cupy.copyto(y, x), y)[1],
     )
+    report(field.device.name, {f"{name} copy": it for name, it in copies.items()}, "ms", 1e3)
     for name in field.contexts:  # A copy moves two arrays, and saxpy three.
         share = 1.5 * np.median(copies[name]) / np.median(seconds[name])
         print(f"{name}: {share:.0%} of the bandwidth of its device copy (target 90%)")
