@@ -6,6 +6,7 @@ import contextlib
 import math
 import numbers
 import operator
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -31,15 +32,23 @@ from clraw._core.dtypes import (
 from clraw._core.errors import StateError
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Memory
+from clraw._core.pool import Lease
 from clraw._core.signature import suggestion
 from clraw._core.values import WRONG_ARGUMENT, blame, pack, unflatten
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
+    from clraw._core.pinned import Pinned
 
 
 class Buffer(Memory):
     """An array of elements on a device. Its views share its memory, and close with it."""
+
+    # `Pool.lend` makes most buffers, and leaves these as they are.
+    _base: Buffer | None = None
+    _offset = 0  # in bytes, from the start of the allocation
+    _is_mapped = False  # kept on the base
+    _inherited = sys.maxsize  # how much of `_vetted` it gave this one
 
     def __init__(
         self,
@@ -50,9 +59,7 @@ class Buffer(Memory):
         base: Buffer | None = None,
         offset: int = 0,
     ) -> None:
-        self._base = base
-        self._offset = offset  # in bytes, from the start of the allocation
-        self._is_mapped = False  # kept on the base
+        self._base, self._offset = base, offset
         super().__init__(handle, context, dtype, shape, base)
 
     @abstractmethod
@@ -66,6 +73,24 @@ class Buffer(Memory):
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         """Copy a box of bytes from another allocation."""
 
+    @abstractmethod
+    def _move_pinned(
+        self, pinned: Pinned, pinned_at: int, at: int, nbytes: int, is_upload: bool
+    ) -> None:
+        """Move bytes that no work is using to or from pinned memory, and wait until they have."""
+
+    @abstractmethod
+    def _wait_for_turn(self) -> None:
+        """Wait, in a way that Ctrl-C can end, for the work so far that uses this."""
+
+    def _carry(self, packed: memoryview, *, is_upload: bool) -> bool:
+        """Upload or download by a fast route, if there is one."""
+        ferry = self.context._ferry
+        if not ferry.takes(packed):
+            return False
+        self._wait_for_turn()
+        return ferry.carry(self, packed, is_upload=is_upload)
+
     def _lost_upload(self, *, wait: bool = False) -> bool:
         """Whether the driver has accepted the last write from the host, and then cancelled it."""
         return False
@@ -74,6 +99,22 @@ class Buffer(Memory):
         if (self._base or self)._is_mapped:
             raise StateError(f"{self!r} is mapped: leave its `with` block before using it")
         return super()._live()
+
+    @property
+    def handle(self) -> int:
+        """The driver's own handle. Its memory is never reused, since others may hold on to it."""
+        whole = self._live()
+        if isinstance(whole, Lease):
+            whole.block.is_reusable = False
+        return whole.value
+
+    def close(self) -> None:
+        self.__del__()
+        super().close()
+
+    def __del__(self) -> None:
+        if len(self._vetted) > self._inherited and isinstance(lease := self._handle, Lease):
+            lease.bequeath(self._vetted)
 
     # Views
 

@@ -15,15 +15,18 @@ from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.buffer import Buffer
 from clraw._core.conversion import contents_of
 from clraw._core.devices import Device
-from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, void
+from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, unwrap, void
 from clraw._core.errors import BuildError, DriverError, OutOfMemory, Unsupported
 from clraw._core.event import Timer
 from clraw._core.formats import format_named
 from clraw._core.host import as_host
 from clraw._core.image import Image, Pixels, host_pixels, pixels_of
 from clraw._core.kernel import Kernel
+from clraw._core.layout import compact
 from clraw._core.lifetime import Handle, Resource, fork_error, process
 from clraw._core.mirror import Mirror
+from clraw._core.pinned import Ferry, Pinned, array_of
+from clraw._core.pool import Kind, Pool
 from clraw._core.program import Program
 from clraw._core.recipe import (
     LANGUAGE_NAMES,
@@ -45,6 +48,8 @@ ImageT = TypeVar("ImageT", bound=Image)
 ProgramT = TypeVar("ProgramT", bound=Program[Any])
 _T = TypeVar("_T")
 
+_KEPT_KINDS = 1024
+
 Submit: TypeAlias = Callable[[Any, Any, Sequence[Any], bool], Any]
 
 
@@ -54,8 +59,11 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     device: Device
     _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
+    _buffer_type: ClassVar[type[Buffer]]
 
-    def __init__(self, handle: Handle, submit: Submit, max_nbytes: int) -> None:
+    def __init__(
+        self, handle: Handle, submit: Submit, max_nbytes: int, pool: Pool, ferry: Ferry
+    ) -> None:
         super().__init__(handle)
         # Every launch passes through `_submit(kernel, plan, values, with_event)`, and every copy
         # through `_transfer(move, *args)`. Whatever swaps them pays nothing while it is off.
@@ -64,15 +72,19 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         self._after_wait: list[Callable[[], object]] = []
         self._after_next_wait: dict[Callable[[], object], None] = {}  # an ordered set
         self._max_nbytes = max_nbytes
+        self._pool, self._ferry = pool, ferry
+        self._kinds: dict[tuple[object, int], Kind] = {}
         self._needs: dict[Param, object] = {}
         self._made_for = weakref.WeakKeyDictionary[object, Any]()  # kernels tied to no context
         live_contexts.add(self)
 
     @abstractmethod
-    def _new_buffer(
-        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
-    ) -> BufferT:
-        """Allocate, without waiting for earlier work."""
+    def _new_buffer(self, kind: Kind, packed: memoryview | None) -> BufferT:
+        """Make a buffer on a block of the pool, old or new."""
+
+    @abstractmethod
+    def _pin(self, nbytes: int) -> Pinned | None:
+        """Allocate pinned memory, if the driver has any."""
 
     @abstractmethod
     def _new_image(self, pixels: Pixels, packed: memoryview | None) -> ImageT: ...
@@ -160,10 +172,10 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
-        dtype, shape = self._dtype(dtype), as_shape(shape)
-        if isinstance(dtype, Block) and dtype.tail:
-            dtype, shape = dtype.sized(nbytes_of(void, shape)), ()
-        return self._allocate(dtype, shape)
+        kind = self._kind(shape, dtype)
+        if block := self._pool.take(kind.room):
+            return self._pool.lend(self, kind, block)
+        return self._with_room(kind.nbytes, self._new_buffer, kind, None)
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer of zeros."""
@@ -173,6 +185,22 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def _zero(self, buffer: BufferT) -> None:
         buffer._transfer(buffer._fill, b"\0")
+
+    def pinned(self, shape: int | Sequence[int], dtype: DTypeLike) -> Any:
+        """A host array with any contents, which buffers are written from and read into fastest.
+
+        It is a NumPy array like that of `ctx.empty(shape, dtype).numpy()`, or a memoryview where
+        NumPy is not installed. It stays valid memory after the context is closed.
+        """
+        kind = self._kind(shape, dtype)
+        base, shape = unwrap(compact(kind.dtype), kind.shape)
+        nbytes = nbytes_of(base, shape)
+        return array_of(self._with_room(nbytes, self._host_memory, nbytes), base, shape)
+
+    def _host_memory(self, nbytes: int) -> memoryview:
+        if pinned := self._pin(nbytes) if nbytes else None:
+            self._ferry.arrays[pinned.value] = pinned
+        return pinned.view() if pinned else memoryview(bytearray(nbytes))
 
     def image(self, host: Any, format: str | None = None, *, ndim: int | None = None) -> ImageT:  # noqa: A002
         """An image of host data shaped (h, w) or (h, w, channels). A volume needs `ndim=3`."""
@@ -223,10 +251,26 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def _dtype(self, dtype: DTypeLike) -> DType:
         return as_dtype(dtype)._laid_out(self._layout_rule)
 
+    def _kind(self, shape: int | Sequence[int], dtype: DTypeLike) -> Kind:
+        # By id, since a DType's hash is Python code.
+        key = shape if type(shape) is int else as_shape(shape), id(dtype)
+        if kind := self._kinds.get(key):
+            return kind
+        laid_out, shape = self._dtype(dtype), as_shape(shape)
+        if isinstance(laid_out, Block) and laid_out.tail:
+            laid_out, shape = laid_out.sized(nbytes_of(void, shape)), ()
+        if len(self._kinds) >= _KEPT_KINDS:
+            self._kinds.clear()
+        kind = self._kinds[key] = Kind(laid_out, shape, dtype, self._pool)
+        return kind
+
     def _allocate(
         self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None = None
     ) -> BufferT:
-        return self._with_room(nbytes_of(dtype, shape), self._new_buffer, dtype, shape, packed)
+        if not packed:
+            return self.empty(shape, dtype)
+        kind = self._kind(shape, dtype)
+        return self._with_room(kind.nbytes, self._new_buffer, kind, packed)
 
     def _allocate_image(self, pixels: Pixels, packed: memoryview | None = None) -> ImageT:
         nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
@@ -242,6 +286,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
                     if not is_last_try:  # dropped memory may be caught in a cycle, or still in use
                         gc.collect()
                         self._drain()
+                        give_back_memory()
         reason = "is over the limit" if nbytes > self._max_nbytes else "is not free, within a limit"
         raise OutOfMemory(
             f"{nbytes} bytes {reason} of {self._max_nbytes} bytes for one allocation "
@@ -249,6 +294,11 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
             nbytes,
             self._max_nbytes,
         )
+
+    def _give_back(self) -> None:
+        """Free the memory that is only kept for later."""
+        self._pool.clear()
+        self._ferry.clear()
 
     def _need(self, param: Param) -> object:
         """A token for all this context's parameters that take the same memory."""
@@ -262,6 +312,8 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
                 callback()
 
     def close(self) -> None:
+        self._pool.close()
+        self._ferry.close()
         super().close()
         self._made_for.clear()
 
@@ -275,6 +327,12 @@ live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
 chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
 
 
+def give_back_memory() -> None:
+    """In every context, since they may share a device."""
+    for context in list(live_contexts):
+        context._give_back()
+
+
 def _refuse_launch(kernel: Kernel, *launch: object) -> NoReturn:
     raise fork_error(repr(kernel))
 
@@ -282,6 +340,7 @@ def _refuse_launch(kernel: Kernel, *launch: object) -> NoReturn:
 def _after_fork() -> None:
     for context in live_contexts:
         context._submit = _refuse_launch
+        context._pool.stop()
 
 
 process.on_fork.append(_after_fork)

@@ -325,6 +325,12 @@ def spaced(dtype: DType, stride: int) -> DType:
 
 def as_shape(shape: Any) -> tuple[int, ...]:
     """A shape from an int or a sequence of them."""
+    if type(shape) is tuple:  # the usual case, four times as fast
+        for length in shape:
+            if type(length) is not int or length < 0:
+                break
+        else:
+            return shape
     try:
         lengths = tuple(map(operator.index, shape if is_sequence(shape) else (shape,)))
     except TypeError:

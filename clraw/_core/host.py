@@ -45,7 +45,7 @@ class Host:
 
     def receive(self, produce: Callable[[memoryview], object]) -> None:
         """Have `produce` fill packed bytes, which become the values of this data."""
-        packed = self.gather() if self.is_packed else memoryview(bytearray(self.nbytes))
+        packed = self.gather() if self.is_packed else memoryview(blank_bytes(self.nbytes))
         produce(packed)
         if not self.is_packed:
             self.scatter(packed)
@@ -212,9 +212,9 @@ class _Export(ctypes.Structure):
         _release_buffer(self)
 
 
-def _python_api(name: str, *argtypes: Any) -> Callable[..., int]:
+def _python_api(name: str, *argtypes: Any, restype: Any = ctypes.c_int) -> Callable[..., Any]:
     # A private prototype: `pythonapi`'s own attributes are shared with every other library.
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_int, *argtypes)
+    prototype = ctypes.PYFUNCTYPE(restype, *argtypes)
     return prototype((name, ctypes.pythonapi))
 
 
@@ -224,6 +224,14 @@ _release_buffer = _python_api("PyBuffer_Release", _EXPORT)
 _from_contiguous = _python_api(
     "PyBuffer_FromContiguous", _EXPORT, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_char
 )
+_new_bytearray = _python_api(
+    "PyByteArray_FromStringAndSize", ctypes.c_void_p, ctypes.c_ssize_t, restype=ctypes.py_object
+)
+
+
+def blank_bytes(nbytes: int) -> bytearray:
+    """A bytearray with any contents. To clear a large one takes longer than a read into it."""
+    return _new_bytearray(None, nbytes) if nbytes >= 1 << 16 else bytearray(nbytes)
 
 
 def address_of(view: memoryview) -> int:

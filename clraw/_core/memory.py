@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from clraw._core.conversion import contents_of
 from clraw._core.dtypes import DType, Record, nbytes_of, unwrap, void
 from clraw._core.errors import DriverError, StateError
-from clraw._core.host import Host, as_host
+from clraw._core.host import Host, as_host, blank_bytes
 from clraw._core.layout import compact, repack, same_bytes, same_values, with_lanes
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.values import WRONG_ARGUMENT, blame, describe, unpack_all
@@ -90,7 +90,7 @@ class Memory(Resource, ABC):
         """
         self._live()
         if into is None:
-            packed = bytearray(self.nbytes)
+            packed = blank_bytes(self.nbytes)
             self._fetch(memoryview(packed))
             return packed
         try:

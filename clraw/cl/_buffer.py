@@ -12,14 +12,16 @@ from clraw._core import buffer
 from clraw._core.box import Box
 from clraw._core.errors import Unsupported
 from clraw._core.grid import in_three_axes
+from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
+from clraw._core.pinned import SMALL_NBYTES, Pinned
 from clraw._core.signature import Param
 from clraw.api import opencl as c
 from clraw.cl._commands import settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
+from clraw.cl._transfers import Allocation, move_now, read_small, transfer, upload, wait_for
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -55,6 +57,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
     @property
     def handle(self) -> int:
         """The `cl_mem`. A slice has one only if it starts at an offset that the device allows."""
+        _whole = super().handle  # which keeps it out of the pool
         if memory := self._memory():
             return memory.value
         detail = f"it must start at a multiple of {self.context._alignment} bytes"
@@ -72,6 +75,8 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         return ((at, min(step, self.nbytes - at)) for at in range(0, self.nbytes, step))
 
     def _upload(self, packed: memoryview) -> None:
+        if self._carry(packed, is_upload=True):
+            return
         for at, nbytes in self._chunks():
             chunk, write = packed[at : at + nbytes], c.api.clEnqueueWriteBuffer
             upload(self._allocation(), chunk, write, self._offset + at, nbytes)
@@ -87,9 +92,42 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         return status < 0
 
     def _download(self, packed: memoryview) -> None:
+        if self._read_small(packed) or self._carry(packed, is_upload=False):
+            return
         for at, nbytes in self._chunks():
             chunk, read = packed[at : at + nbytes], c.api.clEnqueueReadBuffer
             move_now(self._allocation(), chunk, read, self._offset + at, nbytes)
+
+    def _read_small(self, packed: memoryview) -> bool:
+        if self.nbytes > SMALL_NBYTES:
+            return False
+        whole, idle = self._allocation(), self.context._mailboxes
+        try:
+            mailbox = idle.pop()
+        except IndexError:
+            mailbox = self.context._pin(SMALL_NBYTES)
+        try:
+            return read_small(whole, self._offset, packed, mailbox)
+        finally:
+            idle.append(mailbox)
+
+    def _wait_for_turn(self) -> None:
+        wait_for(self._allocation())
+
+    def _move_pinned(
+        self, pinned: Pinned, pinned_at: int, at: int, nbytes: int, is_upload: bool
+    ) -> None:
+        function = c.api.clEnqueueWriteBuffer if is_upload else c.api.clEnqueueReadBuffer
+        place = self._offset + at, nbytes, pinned.value + pinned_at
+        self.context._heap().move_aside(function, self._allocation(), *place)
+
+    def _store(self, packed: memoryview) -> None:
+        """Give a buffer that no work is using its contents, whatever else is running."""
+        ferry, heap = self.context._ferry, self.context._heap()
+        if not (ferry.takes(packed) and ferry.carry(self, packed, is_upload=True)):
+            for at, nbytes in self._chunks():
+                place = at, nbytes, address_of(packed) + at
+                heap.move_aside(c.api.clEnqueueWriteBuffer, self._allocation(), *place)
 
     def _fill(self, pattern: bytes) -> None:
         is_plain = len(pattern) in _PATTERN_NBYTES and not self._offset % len(pattern)

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from clraw._core.context import give_back_memory
 from clraw._core.errors import DriverError, Error
 from clraw._core.lifetime import Handle
 from clraw._core.waiting import wait_until
@@ -31,7 +32,12 @@ def enqueue(
         raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")
     waits = array(ctypes.c_void_p, (event.value for event in after)) if after else None
     cell = ctypes.c_void_p()
-    call(function, queue, *args, len(after), waits, ctypes.byref(cell))
+    args = queue, *args, len(after), waits, ctypes.byref(cell)
+    if (code := function(*args)) == c.CL_MEM_OBJECT_ALLOCATION_FAILURE:
+        give_back_memory()  # a driver may find room for memory only at its first use
+        code = function(*args)
+    if code:
+        raise failure(function.__name__, code)
     event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
     if open_user_events:
         held.add(event)

@@ -14,11 +14,13 @@ from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.context import live_contexts
 from clraw._core.devices import choose_device
-from clraw._core.dtypes import DType, DTypeLike, as_shape, nbytes_of
+from clraw._core.dtypes import DTypeLike, as_shape, nbytes_of
 from clraw._core.errors import Error, StateError, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
+from clraw._core.pinned import Ferry, Pinned
+from clraw._core.pool import Kind
 from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
 from clraw._core.signature import Resign
 from clraw._core.values import describe
@@ -33,10 +35,13 @@ from clraw.cl._heap import Heap
 from clraw.cl._image import Image
 from clraw.cl._info import Queried
 from clraw.cl._kernel import Kernel, submit
+from clraw.cl._pool import Pool
 from clraw.cl._program import Compiled, Program
 from clraw.cl._queue import Queue, open_queue
 
 _T = TypeVar("_T")
+
+_LEAST_REFILLED_NBYTES = 1 << 20  # on a CPU, less is sooner copied to new memory than written
 
 
 class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetContextInfo",)):
@@ -47,7 +52,9 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     """
 
     device: Device
+    _pool: Pool
     _language = _layout_rule = "opencl"
+    _buffer_type = Buffer
 
     def __init__(self, device: Device | int | str | None = None) -> None:
         if not isinstance(device, Device):
@@ -57,9 +64,12 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self.device = device
         self._device_handle = device._live()
         handle = _open_context(device)
-        self._open_heap: Heap | None = Heap(open_queue(handle, device), device)
+        queue = open_queue(handle, device)
+        self._open_heap: Heap | None = Heap(queue, device)
         self._default_queue: weakref.ref[Queue] | None = None
-        super().__init__(handle, submit, device.max_mem_alloc_size)
+        ferry = Ferry(stages=device.kind != "cpu" and not device.host_unified_memory)
+        super().__init__(handle, submit, device.max_mem_alloc_size, Pool(device), ferry)
+        self._mailboxes: list[Pinned] = []  # for small reads, and not in use
         self._limits = _limits(device)
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
@@ -97,10 +107,13 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     def new_queue(self, *, out_of_order: bool = False, profiling: bool = False) -> Queue:
         """Another queue, for `over(..., queue=)`. With `profiling`, its events have times."""
         flags = {"out_of_order": out_of_order, "profiling": profiling}
-        return Queue(open_queue(self._live(), self.device, **flags), self)
+        handle = open_queue(self._live(), self.device, **flags)
+        self._pool.lend_only_idle(self._queue())
+        return Queue(handle, self)
 
     def user_event(self) -> UserEvent:
         """An event that holds back the launches `after=` it until you complete it."""
+        self._pool.lend_only_idle(self._queue())
         return UserEvent(self)
 
     def _unfinished(self) -> list[Handle]:
@@ -121,13 +134,28 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     # Memory
 
-    def _new_buffer(
-        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
-    ) -> Buffer:
-        return Buffer(self._heap().buffer(nbytes_of(dtype, shape), packed), self, dtype, shape)
+    def _new_buffer(self, kind: Kind, packed: memoryview | None) -> Buffer:
+        heap, pool = self._heap(), self._pool
+        if packed and self.device.kind == "cpu" and kind.nbytes < _LEAST_REFILLED_NBYTES:
+            return Buffer(heap.buffer(kind.nbytes, packed), self, kind.dtype, kind.shape)
+        block = pool.take_idle(kind.room, heap.queue) or pool.make(kind.room, heap.buffer)
+        buffer = pool.lend(self, kind, block)
+        buffer._allocation().was_idle = True
+        if packed:
+            buffer._store(packed)
+        return buffer
+
+    def _pin(self, nbytes: int) -> Pinned:
+        return self._heap().pin(nbytes)
+
+    def _give_back(self) -> None:
+        super()._give_back()
+        if heap := self._open_heap:
+            heap.release_dropped()
 
     def _zero(self, buffer: Buffer) -> None:
-        if open_user_events:  # one that fails would cancel a fill that is behind it on the queue
+        # A user event that fails would cancel a fill that is behind it on the queue.
+        if open_user_events and buffer._allocation().was_idle:
             buffer._transfer(self._heap().zero, buffer._allocation())
         else:
             super()._zero(buffer)
@@ -201,6 +229,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def close(self) -> None:
         super().close()
+        self._mailboxes = []
+        self._give_back()  # a pinned array may keep the heap for long
         self._open_heap = None
         self._samplers.clear()
 

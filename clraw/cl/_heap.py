@@ -11,15 +11,16 @@ from typing import Any
 from clraw._core.errors import Error, OutOfMemory
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
+from clraw._core.pinned import Pinned
 from clraw.api import opencl as c
-from clraw.cl._commands import enqueue, marker, release_when_idle, settle, status_of
+from clraw.cl._commands import enqueue, marker, raise_failure, release_when_idle, settle, status_of
 from clraw.cl._device import Device
 from clraw.cl._driver import create
 from clraw.cl._queue import open_queue
 from clraw.cl._transfers import Allocation
 
 _LARGE_NBYTES = 1 << 20
-_IDLE_SECONDS = 0.0002  # for a marker to pass through a GPU's empty queue
+IDLE_SECONDS = 0.0002  # for a marker to pass through a GPU's empty queue
 _MOST_DROPPED = 4096
 
 
@@ -39,13 +40,12 @@ class Heap:
     def _side_queue(self) -> Handle:
         return open_queue(self._context, self._device)
 
-    def buffer(self, nbytes: int, packed: memoryview | None) -> Allocation:
+    def buffer(self, nbytes: int, packed: memoryview | None = None) -> Allocation:
+        """Only a CPU takes contents here."""
         flags, address = self.initial(packed)
         value = create(c.api.clCreateBuffer, self._context, flags, max(nbytes, 1), address)
         memory = self.own(value, nbytes)
-        if packed:
-            self.store(packed, c.api.clEnqueueWriteBuffer, memory, 0, nbytes)
-        elif nbytes >= _LARGE_NBYTES and not self._is_host:  # NVIDIA finds room only at first use
+        if nbytes >= _LARGE_NBYTES and not self._is_host:  # NVIDIA finds room only at first use
             listed, flags = ctypes.c_void_p(value), c.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
             migrate = c.api.clEnqueueMigrateMemObjects
             settle(enqueue(self._side_queue, migrate, 1, ctypes.byref(listed), flags))
@@ -64,14 +64,31 @@ class Heap:
     ) -> None:
         """Give new memory its contents now, whatever else is running."""
         if not self._is_host:
-            enqueue(self._side_queue, write, memory, True, *place, address_of(packed))
+            self.move_aside(write, memory, *place, address_of(packed))
+
+    def move_aside(self, function: Callable[..., int], memory: Allocation, *args: Any) -> None:
+        """Read or write memory that no work is using, with nothing ahead of the blocking call."""
+        raise_failure(enqueue(self._side_queue, function, memory, True, *args), function.__name__)
 
     def zero(self, memory: Allocation) -> None:
         """Fill new memory with zeros now, whatever else is running."""
         zeros = bytes(min(memory.nbytes, _LARGE_NBYTES))
         for at in range(0, memory.nbytes, len(zeros)):
             place = at, min(len(zeros), memory.nbytes - at)
-            enqueue(self._side_queue, c.api.clEnqueueWriteBuffer, memory, True, *place, zeros)
+            self.move_aside(c.api.clEnqueueWriteBuffer, memory, *place, zeros)
+
+    def pin(self, nbytes: int) -> Pinned:
+        value = create(c.api.clCreateBuffer, self._context, c.CL_MEM_ALLOC_HOST_PTR, nbytes, None)
+        memory, queue = self.own(value, nbytes), self.queue
+        place = c.CL_MAP_READ | c.CL_MAP_WRITE, 0, nbytes
+        function = c.api.clEnqueueMapBuffer
+        address = create(function, self._side_queue, memory, True, *place, 0, None, None)
+
+        def unmap(address: int) -> None:
+            with contextlib.suppress(Error):  # behind any read that Ctrl-C has left to write there
+                enqueue(queue, c.api.clEnqueueUnmapMemObject, memory, address)
+
+        return Pinned(address, nbytes, unmap, memory)
 
     def shared(self, nbytes: int) -> Allocation:
         context, queue, room = self._context, self.queue, max(nbytes, 1)
@@ -95,7 +112,7 @@ class Heap:
         self._dropped.append(Handle(value, c.api.clReleaseMemObject, self.queue))
         self._dropped_nbytes += nbytes
         if self._dropped_nbytes > self._most_dropped_nbytes or len(self._dropped) > _MOST_DROPPED:
-            self._release_dropped()
+            self.release_dropped()
         with contextlib.suppress(Error):  # the next wait reports a broken device
             self.sweep()
 
@@ -103,8 +120,8 @@ class Heap:
         """Release what has been dropped, if the queue is idle."""
         if self._dropped and (self._marker is None or status_of(self._marker) <= 0):
             self._marker = marker(self.queue)
-            if settle(self._marker, _IDLE_SECONDS):
-                self._release_dropped()
+            if settle(self._marker, IDLE_SECONDS):
+                self.release_dropped()
 
-    def _release_dropped(self) -> None:
+    def release_dropped(self) -> None:
         self._dropped, self._dropped_nbytes = [], 0

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
+from clraw._core.pinned import SMALL_NBYTES, Pinned
+from clraw.api import opencl as c
 from clraw.cl._commands import (
     Pending,
     Watch,
@@ -20,14 +23,13 @@ from clraw.cl._commands import (
     watched_on,
 )
 
-# Up to here a private copy costs less than a second trip through the queue.
-_SMALL_NBYTES = 64 << 10
-
 
 class Allocation(Handle):
     """A memory object. Transfers run on the default queue, which is its `queue`."""
 
-    __slots__ = ("elsewhere", "last_transfer", "last_upload", "nbytes", "queue")
+    last_transfer: Handle | None = None  # which launches on other queues wait for
+    last_upload: Handle | None = None  # unless it is known to have succeeded
+    was_idle = False  # whether it is known that no earlier buffer's work was using its block
 
     def __init__(
         self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
@@ -36,8 +38,6 @@ class Allocation(Handle):
         self.queue = queue
         self.nbytes = nbytes
         self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
-        self.last_transfer: Handle | None = None  # which those launches wait for
-        self.last_upload: Handle | None = None  # unless it is known to have succeeded
 
     def under_way(self) -> list[Handle]:
         """What another queue must wait for. A transfer that was cancelled holds up nothing."""
@@ -66,7 +66,7 @@ def upload(
     allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
 ) -> None:
     """Like `move_now`, but a small write takes a private copy, and so need not wait."""
-    if packed.nbytes > _SMALL_NBYTES:
+    if packed.nbytes > SMALL_NBYTES:
         return move_now(allocation, packed, function, *place)
     private = memoryview(bytearray(packed))
     try:
@@ -76,6 +76,22 @@ def upload(
     except KeyboardInterrupt:  # the command may have started all the same
         held.add(marker(allocation.queue), private)
         raise
+
+
+def read_small(allocation: Allocation, at: int, packed: memoryview, mailbox: Pinned) -> bool:
+    """Read in one trip through the queue, and not two. Return False if that was cancelled.
+
+    The mailbox is ours, so the read can go behind earlier work, and may outlast Ctrl-C.
+    """
+    for event in allocation.elsewhere.sweep():
+        settle(event)
+    read, place = c.api.clEnqueueReadBuffer, (at, len(packed), mailbox.value)
+    event = enqueue(allocation.queue, read, allocation, False, *place)
+    settle(event)
+    if status_of(event) < 0:
+        return False
+    ctypes.memmove(address_of(packed), mailbox.value, len(packed))
+    return True
 
 
 def move_now(

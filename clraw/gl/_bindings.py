@@ -59,7 +59,7 @@ class Bindings:
             # One that its owner had deleted lived only for as long as it was in use.
             self._gl.glUseProgram(program if self._gl.glIsProgram(program) else 0)
 
-        self._save(use, g.GL_CURRENT_PROGRAM)
+        self._undo.append(partial(use, self._integer(g.GL_CURRENT_PROGRAM)))
 
     def save_range(self, target: str, point: int) -> None:
         self._save_buffer(target)  # which an indexed binding changes too

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import TYPE_CHECKING, Any, Self
 
 from clraw._core import buffer
@@ -11,15 +12,17 @@ from clraw._core.errors import DriverError
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
+from clraw._core.pinned import SMALL_NBYTES, Pinned
 from clraw._core.signature import Param
 from clraw.api import opengl as g
 from clraw.gl._driver import reply
+from clraw.gl._words import copy_words, fill_words
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
-_SMALL_NBYTES = 64 << 10  # up to here an upload takes a private copy, and need not wait
 _CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
+_QUICK_NANOSECONDS = 2_000_000  # that a job waits for earlier work, deaf to Ctrl-C
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
 
@@ -46,23 +49,46 @@ class Buffer(buffer.Buffer):
         return (whole.value, ctypes.c_ssize_t(start), ctypes.c_ssize_t(nbytes or 1)), whole
 
     def _upload(self, packed: memoryview) -> None:
-        if self.nbytes <= _SMALL_NBYTES:
+        if self.nbytes <= SMALL_NBYTES:
             return self.context._post(self._write, self._live(), 0, memoryview(bytes(packed)))
-        self.context._drain()
-        for at in range(0, self.nbytes, _CHUNK_NBYTES):
-            self.context._call(self._write, self._live(), at, packed[at : at + _CHUNK_NBYTES])
+        if not self._carry(packed, is_upload=True):
+            self._wait_for_turn()
+            for at in range(0, self.nbytes, _CHUNK_NBYTES):
+                self.context._call(self._write, self._live(), at, packed[at : at + _CHUNK_NBYTES])
 
     def _download(self, packed: memoryview) -> None:
+        if not self._carry(packed, is_upload=False):
+            for at in range(0, self.nbytes, _CHUNK_NBYTES):
+                job = self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES]
+                if not self.context._call(*job, _QUICK_NANOSECONDS):
+                    self._wait_for_turn()
+                    self.context._call(*job, None)
+
+    def _wait_for_turn(self) -> None:
         self.context._drain()
-        for at in range(0, self.nbytes, _CHUNK_NBYTES):
-            self.context._call(self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES])
+
+    def _move_pinned(
+        self, pinned: Pinned, pinned_at: int, at: int, nbytes: int, is_upload: bool
+    ) -> None:
+        ours, theirs = (self._live(), self._offset + at), (pinned.parent, pinned_at)
+        ends = (*ours, *theirs) if is_upload else (*theirs, *ours)
+        self.context._call(_copy_now, self.context, *ends, nbytes)
 
     def _fill(self, pattern: bytes) -> None:
-        # GLES has no call for this, and NVIDIA's takes ten times as long.
-        self._fill_by_doubling(pattern)
+        # GLES has no call for this, and NVIDIA's takes forty times as long as a shader.
+        if 4 % len(pattern) or not self._suits_shader():
+            return self._fill_by_doubling(pattern)
+        word = int.from_bytes((pattern * 4)[:4], sys.byteorder)
+        self.context._post(fill_words, self.context, self._live(), self._offset, word, self.nbytes)
 
     def _copy(self, source: Self) -> None:
-        self.context._post(self._copy_runs, self._live(), source._live(), source, [(0, 0)], None)
+        job = copy_words if self._suits_shader() and source._suits_shader() else _copy_bytes
+        ends = self._live(), self._offset, source._live(), source._offset
+        self.context._post(job, self.context, *ends, self.nbytes)
+
+    def _suits_shader(self) -> bool:
+        is_in_words = not (self._offset % 4 or self.nbytes % 4)
+        return is_in_words and self.nbytes >= self.context._least_shaded_nbytes
 
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         runs = list(zip(source_box.starts(1), box.starts(1), strict=True))
@@ -75,14 +101,16 @@ class Buffer(buffer.Buffer):
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
-    def _read(self, whole: Handle, at: int, packed: memoryview) -> None:
-        gl, bind, start = self.context._gl, self.context._bindings.buffer, self._offset + at
-        target = bind("COPY_READ", whole.value)
-        if self.context.device.kind != "cpu":
+    def _read(self, whole: Handle, at: int, packed: memoryview, nanoseconds: int | None) -> bool:
+        """Return False, and read nothing, if earlier work takes longer than `nanoseconds`."""
+        context, gl, start = self.context, self.context._gl, self._offset + at
+        if context.device.kind != "cpu":
             # NVIDIA moves a buffer that is read to host memory for good, so we read another.
-            source, target = target, bind("COPY_WRITE", self.context._outbox().value)
-            gl.glCopyBufferSubData(source, target, start, 0, len(packed))
-            start = 0
+            _copy_bytes(context, context._outbox(), 0, whole, start, len(packed))
+            whole, start = context._outbox(), 0
+        if nanoseconds and not context._runner.catch_up(nanoseconds):
+            return False
+        target = context._bindings.buffer("COPY_READ", whole.value)
         address = gl.glMapBufferRange(target, start, len(packed), g.GL_MAP_READ_BIT)
         try:
             ctypes.memmove(address_of(packed), address or 0, len(packed))
@@ -90,18 +118,34 @@ class Buffer(buffer.Buffer):
             is_intact = gl.glUnmapBuffer(target)
         if not is_intact:
             raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
+        return True
 
     def _copy_runs(
-        self, whole: Handle, other: Handle, source: Self, runs: Any, nbytes: int | None
+        self, whole: Handle, other: Handle, source: Self, runs: Any, nbytes: int
     ) -> None:
         bind = self.context._bindings.buffer
         targets = bind("COPY_READ", other.value), bind("COPY_WRITE", whole.value)
         for source_at, at in runs:
             offsets = source._offset + source_at, self._offset + at
-            self.context._gl.glCopyBufferSubData(*targets, *offsets, nbytes or self.nbytes)
+            self.context._gl.glCopyBufferSubData(*targets, *offsets, nbytes)
 
 
-def allocate(context: Context, nbytes: int, packed: memoryview | None) -> Handle:
+def _copy_bytes(
+    context: Context, target: Handle, at: int, source: Handle, source_at: int, nbytes: int
+) -> None:
+    """A job."""
+    bind = context._bindings.buffer
+    targets = bind("COPY_READ", source.value), bind("COPY_WRITE", target.value)
+    context._gl.glCopyBufferSubData(*targets, source_at, at, nbytes)
+
+
+def _copy_now(context: Context, *copy: Any) -> None:
+    """A job."""
+    _copy_bytes(context, *copy)
+    context._gl.glFinish()
+
+
+def allocate(context: Context, nbytes: int, packed: memoryview | None = None) -> Handle:
     """A job."""
     gl = context._gl
     whole = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
@@ -110,6 +154,21 @@ def allocate(context: Context, nbytes: int, packed: memoryview | None) -> Handle
     if packed:
         gl.glBufferSubData(target, 0, nbytes, address_of(packed))
     return whole
+
+
+def allocate_pinned(context: Context, nbytes: int) -> Pinned | None:
+    """A job: a buffer in the host's memory that stays mapped. Deleting it unmaps it."""
+    gl, extensions = context._gl, context.device.extensions
+    if not extensions & {"GL_ARB_buffer_storage", "GL_EXT_buffer_storage"}:
+        return None
+    whole = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
+    target = context._bindings.buffer("COPY_WRITE", whole.value)
+    access = g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT
+    access |= g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
+    make_storage = gl.glBufferStorageEXT if context.device.es else gl.glBufferStorage
+    make_storage(target, nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
+    address = gl.glMapBufferRange(target, 0, nbytes, access)
+    return Pinned(address, nbytes, None, whole) if address else None
 
 
 def allocate_outbox(context: Context) -> Handle:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -13,15 +14,16 @@ from typing import Any, Self, TypeVar
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.devices import choose_device
-from clraw._core.dtypes import DType, nbytes_of
 from clraw._core.errors import DriverError, Unavailable, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
+from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
+from clraw._core.pool import Kind, Pool
 from clraw._core.recipe import Binary, Recipe
 from clraw._core.signature import Resign
 from clraw.gl import _egl, _image
-from clraw.gl._buffer import Buffer, allocate, allocate_outbox
+from clraw.gl._buffer import Buffer, allocate, allocate_outbox, allocate_pinned
 from clraw.gl._current import Native, current_native
 from clraw.gl._device import Device, devices
 from clraw.gl._driver import Lookup
@@ -34,6 +36,7 @@ from clraw.gl._runner import Guest, Runner
 
 _T = TypeVar("_T")
 
+_DEAR_NBYTES = 1 << 20  # from here a second block costs more than a trip to our thread
 _VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
 
 
@@ -50,6 +53,7 @@ class Context(context.Context[Buffer, Image, Program]):
     device: Device
     _language = "glsl"
     _layout_rule = "std430"
+    _buffer_type = Buffer
 
     def __init__(
         self,
@@ -68,7 +72,7 @@ class Context(context.Context[Buffer, Image, Program]):
             if not isinstance(device, Device):
                 device = choose_device(devices(), device, "CLRAW_GL_DEVICE")
             opener = partial(_open_with_egl, device, es)
-        self._start(Owner(opener, get_proc_address))
+        self._start(Owner(opener, get_proc_address), is_ours=not create_context)
 
     @classmethod
     def from_current(cls, get_proc_address: Lookup | None = None) -> Self:
@@ -82,14 +86,16 @@ class Context(context.Context[Buffer, Image, Program]):
                 "thread. Outside EGL and GLX, also pass the toolkit's get_proc_address"
             )
         adopted = cls.__new__(cls)
-        adopted._start(Guest(native, lookup))
+        adopted._start(Guest(native, lookup), is_ours=False)
         return adopted
 
-    def _start(self, runner: Runner) -> None:
+    def _start(self, runner: Runner, *, is_ours: bool) -> None:
+        self._is_ours = is_ours  # or another may destroy it
         self._runner, self._gl, self._bindings = runner, runner.driver.gl, runner.bindings
         self.device = device = runner.device
         handle = Handle(runner.value, lambda _: runner.stop())
-        super().__init__(handle, submit, runner.call(_largest_nbytes, runner))
+        nbytes, is_host = runner.call(_largest_nbytes, runner), device.kind == "cpu"
+        super().__init__(handle, submit, nbytes, Pool(nbytes, is_host), Ferry(stages=not is_host))
         self._limits = Limits(
             group_items=device.max_compute_work_group_invocations,
             group=device.max_compute_work_group_size,
@@ -105,6 +111,8 @@ class Context(context.Context[Buffer, Image, Program]):
         }
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
         self._outbox_handle: Handle | None = None
+        self._word_programs: dict[str, Handle] = {}
+        self._least_shaded_nbytes = math.inf if is_host else SMALL_NBYTES + 1
         self._samplers: dict[Sampler, Handle] = {}
         self._helpers: dict[object, Kernel] = {}
         self._after_wait.append(runner.raise_failure)
@@ -141,11 +149,29 @@ class Context(context.Context[Buffer, Image, Program]):
 
     # Memory
 
-    def _new_buffer(
-        self, dtype: DType, shape: tuple[int, ...], packed: memoryview | None
-    ) -> Buffer:
-        whole = self._call(allocate, self, nbytes_of(dtype, shape), packed)
-        return Buffer(whole, self, dtype, shape)
+    def _new_buffer(self, kind: Kind, packed: memoryview | None) -> Buffer:
+        if packed and len(packed) > SMALL_NBYTES and not self._ferry.takes(packed):
+            # To write this much to an old block, we would have to wait for earlier work.
+            whole = self._call(allocate, self, kind.nbytes, packed)
+            return Buffer(whole, self, kind.dtype, kind.shape)
+        block = self._pool.take(kind.room)
+        buffer = self._pool.lend(self, kind, block) if block else self._call(self._make, kind)
+        if packed:
+            buffer._upload(packed)
+        return buffer
+
+    def _make(self, kind: Kind) -> Buffer:
+        """A job. Those before it may have held the last references to a block."""
+        block = self._pool.take(kind.room) if kind.room >= _DEAR_NBYTES else None
+        block = block or self._pool.make(kind.room, partial(allocate, self))
+        return self._pool.lend(self, kind, block)
+
+    def _pin(self, nbytes: int) -> Pinned | None:
+        return self._call(allocate_pinned, self, nbytes)
+
+    def _host_memory(self, nbytes: int) -> memoryview:
+        # Pinned memory would vanish under its array if the context's maker destroyed it.
+        return super()._host_memory(nbytes) if self._is_ours else memoryview(bytearray(nbytes))
 
     def _outbox(self) -> Handle:
         self._outbox_handle = outbox = self._outbox_handle or allocate_outbox(self)
@@ -206,6 +232,7 @@ class Context(context.Context[Buffer, Image, Program]):
         self._outbox_handle = None
         self._samplers.clear()
         self._helpers.clear()
+        self._word_programs.clear()
 
 
 def _open_with_egl(device: Device, es: bool) -> tuple[Native | None, Callable[[], object]]:

@@ -93,26 +93,35 @@ class Owner(Runner):
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
         if self.is_here() or threading.current_thread() is self._thread:
             return super().call(job, *args)
-        future: futures.Future[_T] = futures.Future()
+        # With a Future, the round trip takes 50 µs on an H100's host. With these it takes 28.
+        wanted, running, replies = [(job, args)], threading.Lock(), queue.SimpleQueue[Any]()
         try:
-            self.defer(self._answer, future, job, args)
-            return future.result()
+            self.defer(self._answer, wanted, running, replies)
+            result, error = replies.get()
         except BaseException:
-            if not future.cancel():  # after Ctrl-C, the job may still be using the caller's memory
-                futures.wait([future])
+            with running:  # after Ctrl-C, the job may still be using the caller's memory
+                wanted.clear()
             raise
+        if error is None:
+            return result  # type: ignore[no-any-return]
+        try:
+            raise error
         finally:
-            del future  # or its exception would hold this frame, and so itself
+            del error  # or it would hold this frame, and so itself
 
-    def _answer(self, future: futures.Future[_T], job: Callable[..., _T], args: Any) -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                result = job(*args)
-                self.driver.log_messages()
-            except BaseException as error:
-                future.set_exception(error.with_traceback(None))
-            else:
-                future.set_result(result)
+    def _answer(
+        self, wanted: list[Any], running: threading.Lock, replies: queue.SimpleQueue[Any]
+    ) -> None:
+        with running:
+            if wanted:
+                job, args = wanted.pop()
+                try:
+                    result = job(*args)
+                    self.driver.log_messages()
+                except BaseException as error:
+                    replies.put((None, error.with_traceback(None)))
+                else:
+                    replies.put((result, None))
 
     def _serve(self) -> None:
         if self.is_here():

@@ -115,6 +115,17 @@ class Runner(ABC):
         fence.value = fence._as_parameter_ = sync or 0
         self.poll()
 
+    def catch_up(self, nanoseconds: int) -> bool:
+        """A job: wait for all work so far, and return False if that takes too long."""
+        gl = self.driver.gl
+        sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
+        try:
+            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds)
+        finally:
+            gl.glDeleteSync(sync)
+        self.poll()  # so that earlier events are done too
+        return status != _STILL_RUNNING
+
     def poll(self, nanoseconds: int = 0) -> None:
         """Mark the fences that the device has passed."""
         wait, fences = self.driver.gl.glClientWaitSync, self._fences
