@@ -8,6 +8,7 @@ clear of a toolkit's context, and leaves the caller free for Ctrl-C.
 from __future__ import annotations
 
 import contextlib
+import operator
 import queue
 import threading
 import time
@@ -94,7 +95,7 @@ class Owner(Runner):
         if self.is_here() or threading.current_thread() is self._thread:
             return super().call(job, *args)
         # With a Future, the round trip takes 50 µs on an H100's host. With these it takes 28.
-        wanted, running, replies = [(job, args)], threading.Lock(), queue.SimpleQueue[Any]()
+        wanted, running, replies = [(job, *args)], threading.Lock(), queue.SimpleQueue[Any]()
         try:
             self.defer(self._answer, wanted, running, replies)
             result, error = replies.get()
@@ -114,9 +115,8 @@ class Owner(Runner):
     ) -> None:
         with running:
             if wanted:
-                job, args = wanted.pop()
                 try:
-                    result = job(*args)
+                    result = operator.call(*wanted.pop())
                     self.driver.log_messages()
                 except BaseException as error:
                     replies.put((None, error.with_traceback(None)))

@@ -1,0 +1,152 @@
+"""The memory of a dropped buffer serves the next, and only once it is nobody's."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from conformance.helpers import assert_holds, counting, refused
+from kernels import Kernels
+from support import open_context
+
+import clraw
+from clraw import Array, f32, u8, u32
+from clraw._core.kernel import Kernel
+
+
+def block_of(buffer):
+    """Unlike `.handle`, this leaves the memory fit for the pool."""
+    return buffer._handle.block
+
+
+def idle_nbytes(ctx):
+    return sum(block.room for shelf in ctx._pool.shelves.values() for block in shelf)
+
+
+def test_a_dropped_or_closed_buffer_serves_the_next_of_about_its_size(other_ctx):
+    block = block_of(other_ctx.empty(100_000, u32))
+    with other_ctx.empty((999, 100), f32) as buffer:
+        assert (block_of(buffer), buffer.shape, buffer.nbytes) == (block, (999, 100), 399_600)
+    assert block_of(other_ctx.empty(50_000, u32)) is not block
+    assert block_of(other_ctx.empty(100_000, u32)) is block
+    with refused(clraw.StateError, "closed"):
+        buffer.read()
+
+
+def test_memory_is_not_reused_while_a_view_or_a_handle_has_it(other_ctx):
+    view, handle = other_ctx.empty(8, u32)[4:], other_ctx.empty(8, u32)._live()
+    third = other_ctx.empty(8, u32)
+    assert len({block_of(view), handle.block, block_of(third)}) == 3
+    block = handle.block
+    del handle
+    assert block_of(other_ctx.empty(8, u32)) is block
+
+
+def test_memory_whose_raw_handle_was_given_out_is_never_reused(other_ctx):
+    for part in (slice(None), slice(4)):
+        assert other_ctx.empty(8, u32)[part].handle
+        assert not idle_nbytes(other_ctx)
+
+
+def test_a_buffer_in_a_cycle_comes_back_whole(other_ctx):
+    cycle = [other_ctx.empty(8, u32)]
+    block = block_of(cycle[0])
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    buffer = other_ctx.zeros(8, u32)
+    assert (block_of(buffer), buffer.tolist()) == (block, [0] * 8)
+
+
+@pytest.mark.parametrize("count", [256, 20_224, 2**18 + 256])
+def test_temporaries_keep_their_values_with_work_in_flight(other_ctx, backend, count):
+    kernels, words = Kernels(other_ctx, backend), counting(count)
+    results, stir = [other_ctx.empty(count, u32) for _ in range(12)], kernels.stir.over(count)
+    stir(results[0], results[1], 0)  # so that no build comes between the steps below
+    kernels.keep_busy(0.02)
+    for turn, result in enumerate(results):
+        stir(result, other_ctx.buffer(words) if turn % 2 else other_ctx.zeros(count, u32), turn)
+    for turn, result in enumerate(results):
+        assert_holds(result, words[::-1] * 3 * (turn % 2) + turn)
+
+
+def test_threads_never_share_a_temporary(other_ctx, backend):
+    add = Kernels(other_ctx, backend).add.over(4)
+
+    def churn(number):
+        for _ in range(100):
+            add(temporary := other_ctx.zeros(4, u32), number)
+            assert temporary.tolist() == [number] * 4
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(churn, range(4)))
+
+
+@clraw.kernel
+def store_width(a: Array[u32, 2]):
+    a[0, 0] = a.shape[1]
+
+
+def test_a_temporary_is_spared_only_the_checks_that_its_like_has_passed(
+    other_ctx, backend, monkeypatch
+):
+    add, measure = Kernels(other_ctx, backend).add.over(6), store_width.over(1)
+    checked, check = [], Kernel._check
+    monkeypatch.setattr(Kernel, "_check", lambda *args: checked.append(0) or check(*args))
+    for turn in range(3):
+        checked.clear()
+        for shape in ((2, 3), (3, 2)):
+            with other_ctx.empty(shape, u32) as buffer:
+                measure(buffer)
+                add(buffer, 1)
+                assert buffer.tolist()[0][0] == shape[1] + 1
+        assert bool(checked) == (turn == 0)
+    with refused(TypeError, "uint32", "float32"):
+        add(other_ctx.empty((2, 3), f32), 1)
+    with refused(TypeError, "shape"):
+        other_ctx.empty((2.0, 3.0), u32)
+
+
+def test_the_pool_is_bounded_in_bytes_and_in_blocks(other_ctx):
+    pool = other_ctx._pool
+    pool.most_nbytes = pool.spare_nbytes = 2**20
+    for nbytes in (*range(1, 1500), *range(2**16, 2**21, 2**16)):
+        other_ctx.empty(nbytes, u8)
+        assert len(pool._blocks) <= 1024
+        assert idle_nbytes(other_ctx) <= 2**20
+    assert idle_nbytes(other_ctx)
+    other_ctx.close()
+    assert not pool._blocks
+
+
+def test_every_pool_is_emptied_before_memory_is_refused(backend, other_ctx, monkeypatch):
+    """No driver here refuses memory on demand, so this one is full while any lies idle."""
+    neighbour, make = open_context(backend), other_ctx._pool.make
+
+    def crowded(room, allocate):
+        if idle_nbytes(other_ctx) or idle_nbytes(neighbour) or room > 1000:
+            raise clraw.OutOfMemory("the device is full")
+        return make(room, allocate)
+
+    other_ctx.empty(8, u8), neighbour.empty(8, u8)
+    monkeypatch.setattr(other_ctx._pool, "make", crowded)
+    assert other_ctx.zeros(3, u8).tolist() == [0] * 3
+    with refused(clraw.OutOfMemory, 1001, "is not free"):
+        other_ctx.empty(1001, u8)
+
+
+def test_the_pool_is_emptied_as_the_device_fills_up(other_ctx):
+    other_ctx._pool._device_nbytes = 10_000
+    other_ctx.empty(1000, u8)
+    kept = [other_ctx.empty(4000, u8)]
+    assert idle_nbytes(other_ctx) == 1000
+    kept.append(other_ctx.empty(4500, u8))
+    assert not idle_nbytes(other_ctx)
+
+
+def test_a_read_of_a_few_bytes_leaves_earlier_events_done(ctx, kernels):
+    buffer = ctx.zeros(2, u32)
+    for turn in range(1, 50):
+        event = kernels.add.over(2).enqueue(buffer, 1)
+        assert np.array_equal(buffer, [turn] * 2)
+        assert event.done
