@@ -6,6 +6,7 @@ python tools/benchmark_memory.py [--cl DEVICE] [--gl DEVICE] [--rounds N] [GROUP
 from __future__ import annotations
 
 import argparse
+import ctypes
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -14,6 +15,8 @@ import numpy as np
 from benchmark import Route, peer_gl, peer_queue, race, report, run_groups
 
 from clraw import cl, f32, gl, u32
+from clraw.api import egl
+from clraw.api import opengl as g
 
 BURST = 500
 ITEMS = 256
@@ -122,10 +125,35 @@ def gl_transfers(args: argparse.Namespace) -> None:
     peer, count = peer_gl(ctx.device), large_count(ctx)
     ours, host = clraw_ways(ctx, count), np.empty(count, "uint32")
     ways = {"moderngl": (moderngl_ways(peer, count), host), "clraw": (ours, host)}
-    ways["pinned"] = ours, ctx.pinned(count, u32)
     target = 1 / 2 if ctx.device.kind == "gpu" else 1
     transfers(ctx.device.name, ways, args.rounds, target, target)
     peer.release()
+    ways = {"floor": raw_gl_ways(ctx, count), "clraw pinned": (ours, ctx.pinned(count, u32))}
+    transfers(ctx.device.name, ways, args.rounds, 1 / 0.95, 1 / 0.95)
+
+
+def raw_gl_ways(ctx: gl.Context, count: int) -> tuple[Ways, Any]:
+    """The floor: one call of the driver's, to or from a buffer that stays mapped."""
+    raw, name, buffer = g.GL(egl.get_proc_address), ctypes.c_uint32(), ctx.empty(count, u32)
+    access = (
+        g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT | g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
+    )
+    read, write = g.GL_COPY_READ_BUFFER, g.GL_COPY_WRITE_BUFFER
+    with ctx.current():
+        raw.glGenBuffers(1, ctypes.byref(name))
+        raw.glBindBuffer(read, name.value)
+        raw.glBufferStorage(read, buffer.nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
+        address = raw.glMapBufferRange(read, 0, buffer.nbytes, access) or 0
+
+    def copy(source: int, target: int, host: Any) -> None:
+        with ctx.current():
+            raw.glBindBuffer(read, name.value)
+            raw.glBindBuffer(write, buffer.handle)
+            raw.glCopyBufferSubData(source, target, 0, 0, host.nbytes)
+            raw.glFinish()
+
+    mapped = np.frombuffer((ctypes.c_uint32 * count).from_address(address), "uint32")
+    return (partial(copy, read, write), partial(copy, write, read)), mapped
 
 
 def sweep(ctx: Any, most_nbytes: int, rounds: int) -> Iterator[tuple[int, int]]:
@@ -224,7 +252,9 @@ def small_reads(args: argparse.Namespace) -> None:
     """A launch, and then 8 bytes of its result."""
     for ctx, source in ((cl.Context(args.cl), STORE), (gl.Context(args.gl), STORE_SHADER)):
         routes = small_read_routes(ctx, source)
-        report(ctx.device.name, race(routes, 50 * args.rounds), "µs", 1e6)
+        # In bursts, since a GPU takes longer than this to turn from one context to another.
+        bursts = {name: repeated(route, int) for name, route in routes.items()}
+        report(ctx.device.name, race(bursts, args.rounds), "µs", 1e6 / BURST)
         assert {bytes(route()) for route in routes.values()} == {np.full(2, 2, f32).tobytes()}
 
 

@@ -272,6 +272,13 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         kind = self._kind(shape, dtype)
         return self._with_room(kind.nbytes, self._new_buffer, kind, packed)
 
+    def _stopover(self, packed: memoryview, *, is_upload: bool) -> BufferT | None:
+        """A buffer for a large image's bytes to pass through, since only buffers are staged."""
+        if len(packed) >= self._ferry.least_staged_nbytes:
+            with contextlib.suppress(OutOfMemory):
+                return self._allocate(void, (len(packed),), packed if is_upload else None)
+        return None
+
     def _allocate_image(self, pixels: Pixels, packed: memoryview | None = None) -> ImageT:
         nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
         return self._with_room(nbytes, self._new_image, pixels, packed)

@@ -145,6 +145,10 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
             buffer._store(packed)
         return buffer
 
+    def _stopover(self, packed: memoryview, *, is_upload: bool) -> Buffer | None:
+        # A user event that fails would cancel the copy between the two.
+        return None if open_user_events else super()._stopover(packed, is_upload=is_upload)
+
     def _pin(self, nbytes: int) -> Pinned:
         return self._heap().pin(nbytes)
 
@@ -174,7 +178,13 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
         pixels.check_on(self, _image.largest_extent(self.device, pixels.ndim))
-        return Image(_image.allocate_image(self, pixels, packed), self, pixels)
+        between = self._stopover(packed, is_upload=True) if packed else None
+        image = Image(
+            _image.allocate_image(self, pixels, None if between else packed), self, pixels
+        )
+        if between:
+            image._from_buffer(image._whole, between)
+        return image
 
     def _pass(self, argument: Local | Sampler | Null) -> Any:
         if not isinstance(argument, Sampler):

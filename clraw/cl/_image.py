@@ -50,9 +50,14 @@ class Image(
         return ctypes.byref(ctypes.c_void_p(memory.value)), memory
 
     def _upload(self, packed: memoryview) -> None:
+        if between := self.context._stopover(packed, is_upload=True):
+            return self._from_buffer(self._whole, between)
         upload(self._allocation(), packed, c.api.clEnqueueWriteImage, *_place(self._whole), 0, 0)
 
     def _download(self, packed: memoryview) -> None:
+        if between := self.context._stopover(packed, is_upload=False):
+            self._to_buffer(self._whole, between)
+            return between._download(packed)
         move_now(self._allocation(), packed, c.api.clEnqueueReadImage, *_place(self._whole), 0, 0)
 
     def _from_buffer(self, box: Box, source: Buffer) -> None:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
-_QUICK_NANOSECONDS = 2_000_000  # that a job waits for earlier work, deaf to Ctrl-C
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
 
@@ -60,9 +59,9 @@ class Buffer(buffer.Buffer):
         if not self._carry(packed, is_upload=False):
             for at in range(0, self.nbytes, _CHUNK_NBYTES):
                 job = self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES]
-                if not self.context._call(*job, _QUICK_NANOSECONDS):
+                if not self.context._call(*job, False):
                     self._wait_for_turn()
-                    self.context._call(*job, None)
+                    self.context._call(*job, True)
 
     def _wait_for_turn(self) -> None:
         self.context._drain()
@@ -101,14 +100,14 @@ class Buffer(buffer.Buffer):
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
-    def _read(self, whole: Handle, at: int, packed: memoryview, nanoseconds: int | None) -> bool:
-        """Return False, and read nothing, if earlier work takes longer than `nanoseconds`."""
+    def _read(self, whole: Handle, at: int, packed: memoryview, is_patient: bool) -> bool:
+        """Return False, and read nothing, if earlier work is far from done and this may not wait."""
         context, gl, start = self.context, self.context._gl, self._offset + at
         if context.device.kind != "cpu":
             # NVIDIA moves a buffer that is read to host memory for good, so we read another.
             _copy_bytes(context, context._outbox(), 0, whole, start, len(packed))
             whole, start = context._outbox(), 0
-        if nanoseconds and not context._runner.catch_up(nanoseconds):
+        if not (is_patient or context._runner.catch_up()):
             return False
         target = context._bindings.buffer("COPY_READ", whole.value)
         address = gl.glMapBufferRange(target, start, len(packed), g.GL_MAP_READ_BIT)

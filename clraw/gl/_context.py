@@ -144,8 +144,9 @@ class Context(context.Context[Buffer, Image, Program]):
         return Event(self)
 
     def _drain(self) -> None:
-        fence = self.fence()
-        fence._wait(fence._live(), None)
+        if not self._call(self._runner.catch_up):
+            fence = self.fence()
+            fence._wait(fence._live(), None)
 
     # Memory
 

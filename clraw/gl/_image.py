@@ -56,15 +56,20 @@ class Image(image.Image):
         self._upload_now(packed)
 
     def _upload_now(self, packed: memoryview) -> None:
-        self.context._call(self._store, self._live(), self._whole, None, address_of(packed))
+        between = self.context._stopover(packed, is_upload=True)
+        source = (between._live(), 0) if between else (None, address_of(packed))
+        self.context._call(self._store, self._live(), self._whole, *source)
 
     def _download(self, packed: memoryview) -> None:
         if self.context.device.es:
-            between = self.context._allocate(void, (self.nbytes,))
-            self._to_buffer(self._whole, between)
-            return between._download(packed)
+            words = self.context._allocate(void, (self.nbytes,))
+            self._to_buffer(self._whole, words)
+            return words._download(packed)
         self.context._drain()
-        self.context._call(self._read, self._live(), packed)
+        if between := self.context._stopover(packed, is_upload=False):
+            self.context._call(self._read, self._live(), between._live(), 0)
+            return between._download(packed)
+        self.context._call(self._read, self._live(), None, address_of(packed))
 
     def _from_buffer(self, box: Box, source: Buffer) -> None:
         source = source._duplicate() if source._offset % self.dtype.itemsize else source
@@ -88,13 +93,13 @@ class Image(image.Image):
         store = getattr(self.context._gl, f"glTexSubImage{self.ndim}D")
         store(target, 0, *box.origin[::-1], *box.shape[::-1], *_on_host(self._format), address)
 
-    def _read(self, texture: Handle, packed: memoryview) -> None:
-        self.context._bindings.tight_pixels("PACK")
+    def _read(self, texture: Handle, buffer: Handle | None, address: int) -> None:
+        self.context._bindings.tight_pixels("PACK", buffer.value if buffer else 0)
         target = self.context._bindings.texture(self.ndim, texture.value)
         # The call has no size, and an adopted texture may have been given new storage since.
         if (pixels := _pixels_of_bound(self.context, self.ndim)).extent != self.extent:
             raise ValueError(f"the texture of {self!r} now has the shape {pixels.shape}")
-        self.context._gl.glGetTexImage(target, 0, *_on_host(self._format), address_of(packed))
+        self.context._gl.glGetTexImage(target, 0, *_on_host(self._format), address)
 
     def _copy(self, texture: Handle, box: Box, source: Handle, source_box: Box) -> None:
         ends = [

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from clraw._core.errors import StateError
 from clraw._core.lifetime import Handle
+from clraw._core.waiting import SPIN_SECONDS
 from clraw.api import opengl as g
 from clraw.gl._bindings import Bindings
 from clraw.gl._current import Native, made_current
@@ -115,12 +116,14 @@ class Runner(ABC):
         fence.value = fence._as_parameter_ = sync or 0
         self.poll()
 
-    def catch_up(self, nanoseconds: int) -> bool:
-        """A job: wait for all work so far, and return False if that takes too long."""
+    def catch_up(self) -> bool:
+        """A job: wait for all work so far, or return False after a moment: Ctrl-C cannot end this."""
         gl = self.driver.gl
         sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
         try:
-            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds)
+            status = gl.glClientWaitSync(
+                sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, int(SPIN_SECONDS * 1e9)
+            )
         finally:
             gl.glDeleteSync(sync)
         self.poll()  # so that earlier events are done too

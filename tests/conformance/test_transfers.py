@@ -95,6 +95,19 @@ def test_every_verb_is_staged_and_keeps_its_place_in_line(other_ctx, backend, mo
     assert_holds(staged(mirror.host()), added(counting(COUNT), 7))
 
 
+def test_a_large_image_is_staged_too(other_ctx, backend, moves):
+    pixels = counting((201, 99, 4), "float32")
+    image = other_ctx.image(pixels)
+    assert len(moves) > 4
+    result = other_ctx.empty_image(pixels.shape, "rgba32f")
+    Kernels(other_ctx, backend).add_column.over(image)(result, image)
+    image.write(pixels[::-1])
+    moves.clear()
+    assert_holds(result, pixels + counting((99, 1), "float32"))
+    assert_holds(image, pixels[::-1])
+    assert len(moves) > 8
+
+
 def test_threads_transfer_slices_of_one_buffer_at_once(other_ctx, backend, moves):
     whole, add = other_ctx.zeros((4, 2**17), u32), Kernels(other_ctx, backend).add.over(100)
 
