@@ -127,33 +127,28 @@ def gl_transfers(args: argparse.Namespace) -> None:
     ways = {"moderngl": (moderngl_ways(peer, count), host), "clraw": (ours, host)}
     target = 1 / 2 if ctx.device.kind == "gpu" else 1
     transfers(ctx.device.name, ways, args.rounds, target, target)
-    peer.release()
-    ways = {"floor": raw_gl_ways(ctx, count), "clraw pinned": (ours, ctx.pinned(count, u32))}
+    ways = {"floor": raw_gl_ways(peer, count), "clraw pinned": (ours, ctx.pinned(count, u32))}
     transfers(ctx.device.name, ways, args.rounds, 1 / 0.95, 1 / 0.95)
+    peer.release()
 
 
-def raw_gl_ways(ctx: gl.Context, count: int) -> tuple[Ways, Any]:
+def raw_gl_ways(peer: Any, count: int) -> tuple[Ways, Any]:
     """The floor: one call of the driver's, to or from a buffer that stays mapped."""
-    raw, name, buffer = g.GL(egl.get_proc_address), ctypes.c_uint32(), ctx.empty(count, u32)
-    access = (
-        g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT | g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
-    )
-    read, write = g.GL_COPY_READ_BUFFER, g.GL_COPY_WRITE_BUFFER
-    with ctx.current():
-        raw.glGenBuffers(1, ctypes.byref(name))
-        raw.glBindBuffer(read, name.value)
-        raw.glBufferStorage(read, buffer.nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
-        address = raw.glMapBufferRange(read, 0, buffer.nbytes, access) or 0
+    raw, name, nbytes = g.GL(egl.get_proc_address), ctypes.c_uint32(), 4 * count
+    ours, theirs, buffer = g.GL_COPY_READ_BUFFER, g.GL_COPY_WRITE_BUFFER, peer.buffer(reserve=nbytes)
+    access = g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT
+    access |= g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
+    raw.glGenBuffers(1, ctypes.byref(name))
+    raw.glBindBuffer(theirs, buffer.glo)
+    raw.glBindBuffer(ours, name.value)
+    raw.glBufferStorage(ours, nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
+    mapped = (ctypes.c_uint32 * count).from_address(raw.glMapBufferRange(ours, 0, nbytes, access) or 0)
 
     def copy(source: int, target: int, host: Any) -> None:
-        with ctx.current():
-            raw.glBindBuffer(read, name.value)
-            raw.glBindBuffer(write, buffer.handle)
-            raw.glCopyBufferSubData(source, target, 0, 0, host.nbytes)
-            raw.glFinish()
+        raw.glCopyBufferSubData(source, target, 0, 0, nbytes)
+        raw.glFinish()
 
-    mapped = np.frombuffer((ctypes.c_uint32 * count).from_address(address), "uint32")
-    return (partial(copy, read, write), partial(copy, write, read)), mapped
+    return (partial(copy, ours, theirs), partial(copy, theirs, ours)), np.asarray(mapped)
 
 
 def sweep(ctx: Any, most_nbytes: int, rounds: int) -> Iterator[tuple[int, int]]:

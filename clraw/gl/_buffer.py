@@ -101,7 +101,7 @@ class Buffer(buffer.Buffer):
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
     def _read(self, whole: Handle, at: int, packed: memoryview, is_patient: bool) -> bool:
-        """Return False, and read nothing, if earlier work is far from done and this may not wait."""
+        """Unless it `is_patient`, this returns False rather than wait long for earlier work."""
         context, gl, start = self.context, self.context._gl, self._offset + at
         if context.device.kind != "cpu":
             # NVIDIA moves a buffer that is read to host memory for good, so we read another.

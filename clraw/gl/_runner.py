@@ -117,7 +117,7 @@ class Runner(ABC):
         self.poll()
 
     def catch_up(self) -> bool:
-        """A job: wait for all work so far, or return False after a moment: Ctrl-C cannot end this."""
+        """A job: wait for all work so far. Being deaf to Ctrl-C, it soon gives up with False."""
         gl = self.driver.gl
         sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
         try:
