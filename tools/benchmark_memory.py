@@ -135,14 +135,20 @@ def gl_transfers(args: argparse.Namespace) -> None:
 def raw_gl_ways(peer: Any, count: int) -> tuple[Ways, Any]:
     """The floor: one call of the driver's, to or from a buffer that stays mapped."""
     raw, name, nbytes = g.GL(egl.get_proc_address), ctypes.c_uint32(), 4 * count
-    ours, theirs, buffer = g.GL_COPY_READ_BUFFER, g.GL_COPY_WRITE_BUFFER, peer.buffer(reserve=nbytes)
+    ours, theirs, buffer = (
+        g.GL_COPY_READ_BUFFER,
+        g.GL_COPY_WRITE_BUFFER,
+        peer.buffer(reserve=nbytes),
+    )
     access = g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT
     access |= g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
     raw.glGenBuffers(1, ctypes.byref(name))
     raw.glBindBuffer(theirs, buffer.glo)
     raw.glBindBuffer(ours, name.value)
     raw.glBufferStorage(ours, nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
-    mapped = (ctypes.c_uint32 * count).from_address(raw.glMapBufferRange(ours, 0, nbytes, access) or 0)
+    mapped = (ctypes.c_uint32 * count).from_address(
+        raw.glMapBufferRange(ours, 0, nbytes, access) or 0
+    )
 
     def copy(source: int, target: int, host: Any) -> None:
         raw.glCopyBufferSubData(source, target, 0, 0, nbytes)

@@ -172,7 +172,8 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
-        kind = self._kind(shape, dtype)
+        kind = self._kinds.get((shape, id(dtype))) if type(shape) is int else None
+        kind = kind or self._kind(shape, dtype)
         if block := self._pool.take(kind.room):
             return self._pool.lend(self, kind, block)
         return self._with_room(kind.nbytes, self._new_buffer, kind, None)

@@ -49,15 +49,17 @@ class Resource:
     """A driver object. It is freed when closed, when its owner is closed, or when dropped."""
 
     _handle: Handle | None = None
+    _owned: set[weakref.ref[Resource]] | None = None  # most objects own nothing
 
     def __init__(self, handle: Handle, owner: Resource | None = None) -> None:
         self._handle = handle
-        self._owned: set[weakref.ref[Resource]] = set()
         if owner is not None:
             owner._own(self)
 
     def _own(self, resource: Resource) -> None:
-        self._owned.add(weakref.ref(resource, self._owned.discard))
+        first: set[weakref.ref[Resource]] = set()  # made ahead, so no thread can come in between
+        owned = self._owned = first if self._owned is None else self._owned
+        owned.add(weakref.ref(resource, owned.discard))
 
     @property
     def handle(self) -> int:
@@ -73,7 +75,7 @@ class Resource:
         return handle
 
     def _dependents(self) -> list[Resource]:
-        alive = (reference() for reference in self._owned.copy())
+        alive = (reference() for reference in set(self._owned or ()))
         return [resource for resource in alive if resource is not None]
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import contextlib
 import math
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -78,7 +79,7 @@ class Lease(Handle):
         if block.is_reusable and (block.cost <= pool.spare_nbytes or pool.make_room()):
             block.returned_at = pool.clock
             pool.spare_nbytes -= block.cost
-            pool.shelves.setdefault(block.room, []).append(block)
+            pool.shelves[block.room].append(block)
         else:
             pool.discard(block)
 
@@ -94,9 +95,9 @@ class Pool:
         self.spare_nbytes: float = self.most_nbytes
         # Lent ones too, or the collector might release a block and then finalize its lease.
         self._blocks: set[Block] = set()
-        self.shelves: dict[int, list[Block]] = {}  # by room, the last to come back last
+        self.shelves = defaultdict[int, list[Block]](list)  # by room, the newest last
         self.clock = 0
-        self._ready = self.shelves  # those that `take` may use
+        self._ready: dict[int, list[Block]] = self.shelves  # those that `take` may use
         self._nbytes = 0  # of all blocks
 
     def take(self, room: int) -> Block | None:
@@ -136,8 +137,7 @@ class Pool:
         buffer: BufferT = _new(context._buffer_type)
         buffer.context, buffer.dtype, buffer.shape = context, kind.dtype, kind.shape
         buffer.nbytes = lease.nbytes = kind.nbytes
-        buffer._vetted, buffer._handle, buffer._owned = vetted, lease, set()
-        buffer._inherited = len(vetted)
+        buffer._vetted, buffer._inherited, buffer._handle = vetted, len(vetted), lease
         block.holder = weakref.ref(buffer)
         return buffer
 

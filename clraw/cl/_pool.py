@@ -53,7 +53,7 @@ class Pool(pool.Pool):
 
     def take_idle(self, room: int, queue: Handle) -> Block | None:
         """A block that no work is using."""
-        shelf = self.shelves.get(room, [])
+        shelf = self.shelves[room]
         for oldest in shelf[:1]:
             self._catch_up_with(oldest, queue)
         try:
@@ -61,7 +61,7 @@ class Pool(pool.Pool):
         except IndexError:
             return None
         if block.returned_at >= self._free_before:
-            self.shelves.setdefault(room, []).insert(0, block)
+            self.shelves[room].insert(0, block)
             return None
         self.spare_nbytes += block.cost
         return block
