@@ -41,7 +41,7 @@ from clraw.cl._queue import Queue, open_queue
 
 _T = TypeVar("_T")
 
-_LEAST_REFILLED_NBYTES = 1 << 20  # on a CPU, less is sooner copied to new memory than written
+_LEAST_REFILLED_NBYTES = 32 << 20  # on a CPU, malloc reuses less by itself, and sooner
 
 
 class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetContextInfo",)):

@@ -9,12 +9,13 @@ from kernels import Kernels
 from clraw import cl, u8, u32
 from clraw.api import opencl as c
 
-COUNT = 2**18  # words enough for any device to write them to an old block
+COUNT = 2**18
 
 
 @pytest.fixture
-def kernels():
+def kernels(monkeypatch):
     """Those of a context that has had no other queue and no user event."""
+    monkeypatch.setattr("clraw.cl._context._LEAST_REFILLED_NBYTES", 0)  # as on a GPU
     with cl.Context() as ctx:
         kernels = Kernels(ctx, "cl")
         for _ in range(2):
