@@ -105,7 +105,7 @@ class Buffer(Memory):
         """The driver's own handle. Its memory is never reused, since others may hold on to it."""
         whole = self._live()
         if isinstance(whole, Lease):
-            whole.block.is_reusable = False
+            whole.slab.is_reusable = False
         return whole.value
 
     def close(self) -> None:

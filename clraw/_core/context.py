@@ -80,7 +80,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     @abstractmethod
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> BufferT:
-        """Make a buffer on a block of the pool, old or new."""
+        """Make a buffer on a slab of the pool, old or new."""
 
     @abstractmethod
     def _pin(self, nbytes: int) -> Pinned | None:
@@ -174,8 +174,8 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
         kind = self._kinds.get((shape, id(dtype))) if type(shape) is int else None
         kind = kind or self._kind(shape, dtype)
-        if block := self._pool.take(kind.room):
-            return self._pool.lend(self, kind, block)
+        if slab := self._pool.take(kind.room):
+            return self._pool.lend(self, kind, slab)
         return self._with_room(kind.nbytes, self._new_buffer, kind, None)
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:

@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._core.dtypes import DType, Scalar
-from clraw._core.errors import OutOfMemory
+from clraw._core.errors import DriverError, OutOfMemory
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
 
@@ -58,8 +58,9 @@ def array_of(packed: memoryview, base: DType, shape: tuple[int, ...]) -> Any:
     try:
         import numpy as np
     except ImportError:
-        is_castable = packed and isinstance(base, Scalar) and base._code not in ("e", "ff", "dd")
-        return packed.cast(vars(base)["_code"], shape) if is_castable else packed.cast("c")
+        code: Any = base._code if isinstance(base, Scalar) else None
+        is_known = code not in (None, "e", "ff", "dd")
+        return packed.cast(code, shape) if is_known and packed else packed.cast("c")
     return np.frombuffer(packed, base.dtype).reshape(shape)
 
 
@@ -186,7 +187,7 @@ def _open_dock(buffer: Buffer) -> _Dock | None:
     try:
         staging = buffer.context._pin(_SLOTS * _SLOT_NBYTES)
         return _Dock(staging) if staging else None
-    except (OutOfMemory, RuntimeError):  # Python starts no thread while it exits
+    except (OutOfMemory, DriverError, RuntimeError):  # the last if no thread can start, as at exit
         return None
 
 

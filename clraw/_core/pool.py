@@ -1,7 +1,7 @@
 """The memory of dropped buffers, kept for the next ones.
 
-A Block is an allocation of the driver's, and a Lease is the Handle of the one buffer that has it.
-The block comes back when the last reference to the lease goes, so whatever holds a Handle keeps
+A Slab is an allocation of the driver's, and a Lease is the Handle of the one buffer that has it.
+The slab comes back when the last reference to the lease goes, so whatever holds a Handle keeps
 the memory its own. Work on an in-order queue needs no such reference: the next buffer's work comes
 after it.
 """
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
     from clraw._core.buffer import Buffer
     from clraw._core.context import BufferT, Context
 
-_MOST_BLOCKS = 1024
+_MOST_SLABS = 1024
 _MOST_HOST_NBYTES = 256 << 20
-_EXACT_NBYTES = 64 << 10  # past this, sizes within a sixteenth of one another share blocks
-_KINDS_FOR_A_BLOCK = 16
+_EXACT_NBYTES = 64 << 10  # past this, sizes within a sixteenth of one another share slabs
+_KINDS_FOR_A_SLAB = 16
 
 _new: Any = object.__new__
 _NOT_VETTED: tuple[dict[Any, Any], list[Any]] = {}, []
 
 
 class Kind:
-    """A type and a shape, worked out once. `room` is the size of the blocks that serve it."""
+    """A type and a shape, worked out once. `room` is the size of the slabs that serve it."""
 
     __slots__ = ("dtype", "nbytes", "room", "shape", "spelling")
 
@@ -44,7 +44,7 @@ class Kind:
             self.room += -self.nbytes % (1 << self.nbytes.bit_length() - 5)
 
 
-class Block:
+class Slab:
     __slots__ = ("cost", "holder", "is_reusable", "memory", "returned_at", "room", "vetted")
 
     def __init__(self, memory: Handle, room: int, cost: int, is_reusable: bool) -> None:
@@ -55,10 +55,10 @@ class Block:
 
 
 class Lease(Handle):
-    """One buffer's Handle. Its parent is the block's own."""
+    """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("block", "kind", "nbytes", "pool")
-    block: Block
+    __slots__ = ("slab", "kind", "nbytes", "pool")
+    slab: Slab
     kind: Kind
     nbytes: int
     pool: Pool
@@ -69,23 +69,23 @@ class Lease(Handle):
         bound = [(need, it[0]) for need, it in facts.items() if it and it[-1] is self]
         for need, _ in bound:
             del facts[need]
-        if len(self.block.vetted) >= _KINDS_FOR_A_BLOCK:
-            self.block.vetted.clear()
-        self.block.vetted[self.kind] = facts, bound
+        if len(self.slab.vetted) >= _KINDS_FOR_A_SLAB:
+            self.slab.vetted.clear()
+        self.slab.vetted[self.kind] = facts, bound
 
     def __del__(self) -> None:
         # A finalizer can run anywhere, even inside the pool, so the pool has no lock.
-        block, pool = self.block, self.pool
-        if block.is_reusable and (block.cost <= pool.spare_nbytes or pool.make_room()):
-            block.returned_at = pool.clock
-            pool.spare_nbytes -= block.cost
-            pool.shelves[block.room].append(block)
+        slab, pool = self.slab, self.pool
+        if slab.is_reusable and (slab.cost <= pool.spare_nbytes or pool.make_room()):
+            slab.returned_at = pool.clock
+            pool.spare_nbytes -= slab.cost
+            pool.shelves[slab.room].append(slab)
         else:
-            pool.discard(block)
+            pool.discard(slab)
 
 
 class Pool:
-    """One context's blocks. Those that are idle take up to an eighth of the device's memory."""
+    """One context's slabs. Those that are idle take up to an eighth of the device's memory."""
 
     lease_type: ClassVar[type[Lease]] = Lease
 
@@ -93,44 +93,44 @@ class Pool:
         self._device_nbytes = device_nbytes
         self.most_nbytes = min(device_nbytes // 8, _MOST_HOST_NBYTES if is_host else device_nbytes)
         self.spare_nbytes: float = self.most_nbytes
-        # Lent ones too, or the collector might release a block and then finalize its lease.
-        self._blocks: set[Block] = set()
-        self.shelves = defaultdict[int, list[Block]](list)  # by room, the newest last
+        # Lent ones too, or the collector might release a slab and then finalize its lease.
+        self._slabs: set[Slab] = set()
+        self.shelves = defaultdict[int, list[Slab]](list)  # by room, the newest last
         self.clock = 0
-        self._ready: dict[int, list[Block]] = self.shelves  # those that `take` may use
-        self._nbytes = 0  # of all blocks
+        self._ready: dict[int, list[Slab]] = self.shelves  # those that `take` may use
+        self._nbytes = 0  # of all slabs
 
-    def take(self, room: int) -> Block | None:
-        """An idle block, which earlier work on the context's own queue may still be using."""
+    def take(self, room: int) -> Slab | None:
+        """An idle slab, which earlier work on the context's own queue may still be using."""
         try:
-            block = self._ready[room].pop()
+            slab = self._ready[room].pop()
         except LookupError:
             return None
-        self.spare_nbytes += block.cost
-        return block
+        self.spare_nbytes += slab.cost
+        return slab
 
-    def make(self, room: int, allocate: Callable[[int], Handle]) -> Block:
-        """A new block."""
+    def make(self, room: int, allocate: Callable[[int], Handle]) -> Slab:
+        """A new slab."""
         # Some drivers never refuse: they spill to the host's memory, or overcommit it.
         if self._nbytes + room > 0.9 * self._device_nbytes:
             self.clear()
-        cost = max(room, self.most_nbytes // _MOST_BLOCKS)
-        block = Block(allocate(room), room, cost, cost <= self.most_nbytes)
+        cost = max(room, self.most_nbytes // _MOST_SLABS)
+        slab = Slab(allocate(room), room, cost, cost <= self.most_nbytes)
         self._nbytes += room
-        self._blocks.add(block)
-        return block
+        self._slabs.add(slab)
+        return slab
 
-    def discard(self, block: Block) -> None:
-        self._nbytes -= block.room
-        self._blocks.discard(block)
+    def discard(self, slab: Slab) -> None:
+        self._nbytes -= slab.room
+        self._slabs.discard(slab)
 
-    def lend(self, context: Context[BufferT, Any, Any], kind: Kind, block: Block) -> BufferT:
-        """A buffer on a block. Through the constructors, this takes four times as long."""
+    def lend(self, context: Context[BufferT, Any, Any], kind: Kind, slab: Slab) -> BufferT:
+        """A buffer on a slab. Through the constructors, this takes four times as long."""
         lease = _new(self.lease_type)
-        lease.block, lease.pool, lease.kind = block, self, kind
-        lease.parent = memory = block.memory
+        lease.slab, lease.pool, lease.kind = slab, self, kind
+        lease.parent = memory = slab.memory
         lease.value = lease._as_parameter_ = memory.value
-        facts, bound = block.vetted.get(kind, _NOT_VETTED)
+        facts, bound = slab.vetted.get(kind, _NOT_VETTED)
         vetted = facts.copy()
         for need, argument in bound:
             vetted[need] = argument, lease
@@ -138,21 +138,21 @@ class Pool:
         buffer.context, buffer.dtype, buffer.shape = context, kind.dtype, kind.shape
         buffer.nbytes = lease.nbytes = kind.nbytes
         buffer._vetted, buffer._inherited, buffer._handle = vetted, len(vetted), lease
-        block.holder = weakref.ref(buffer)
+        slab.holder = weakref.ref(buffer)
         return buffer
 
     def clear(self) -> None:
-        """Give the idle blocks back to the driver."""
+        """Give the idle slabs back to the driver."""
         with contextlib.suppress(KeyError):
             while True:
                 _, shelf = self.shelves.popitem()
                 self._empty(shelf)
 
-    def _empty(self, shelf: list[Block]) -> None:
+    def _empty(self, shelf: list[Slab]) -> None:
         with contextlib.suppress(IndexError):
-            while block := shelf.pop():
-                self.spare_nbytes += block.cost
-                self.discard(block)
+            while slab := shelf.pop():
+                self.spare_nbytes += slab.cost
+                self.discard(slab)
 
     def make_room(self) -> bool:
         """Start afresh, unless this is closed. Sizes that are still in use soon come back."""
@@ -168,6 +168,6 @@ class Pool:
 
     def close(self) -> None:
         self.stop()
-        for block in self._blocks.copy():
-            if buffer := block.holder():
+        for slab in self._slabs.copy():
+            if buffer := slab.holder():
                 buffer.close()

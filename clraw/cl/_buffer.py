@@ -18,10 +18,10 @@ from clraw._core.memory import Binding
 from clraw._core.pinned import SMALL_NBYTES, Pinned
 from clraw._core.signature import Param
 from clraw.api import opencl as c
-from clraw.cl._commands import settle, status_of
+from clraw.cl._commands import enqueue, settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, move_now, read_small, transfer, upload, wait_for
+from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -99,17 +99,23 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
             move_now(self._allocation(), chunk, read, self._offset + at, nbytes)
 
     def _read_small(self, packed: memoryview) -> bool:
-        if self.nbytes > SMALL_NBYTES:
+        """Read in one trip through the queue, and not two, or return False.
+
+        The mailbox is ours, so the read can go behind earlier work, and may outlast Ctrl-C.
+        """
+        whole = self._allocation()
+        if self.nbytes > SMALL_NBYTES or not (mailbox := self.context._take_mailbox()):
             return False
-        whole, idle = self._allocation(), self.context._mailboxes
         try:
-            mailbox = idle.pop()
-        except IndexError:
-            mailbox = self.context._pin(SMALL_NBYTES)
-        try:
-            return read_small(whole, self._offset, packed, mailbox)
+            for event in whole.elsewhere.sweep():
+                settle(event)
+            place = self._offset, self.nbytes, mailbox.value
+            settle(read := enqueue(whole.queue, c.api.clEnqueueReadBuffer, whole, False, *place))
+            if has_read := status_of(read) == c.CL_COMPLETE:
+                ctypes.memmove(address_of(packed), mailbox.value, self.nbytes)
+            return has_read
         finally:
-            idle.append(mailbox)
+            self.context._mailboxes.append(mailbox)
 
     def _wait_for_turn(self) -> None:
         wait_for(self._allocation())

@@ -15,11 +15,11 @@ from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.context import live_contexts
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DTypeLike, as_shape, nbytes_of
-from clraw._core.errors import Error, StateError, Unsupported
+from clraw._core.errors import DriverError, Error, OutOfMemory, StateError, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
-from clraw._core.pinned import Ferry, Pinned
+from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
 from clraw._core.pool import Kind
 from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
 from clraw._core.signature import Resign
@@ -138,8 +138,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         heap, pool = self._heap(), self._pool
         if packed and self.device.kind == "cpu" and kind.nbytes < _LEAST_REFILLED_NBYTES:
             return Buffer(heap.buffer(kind.nbytes, packed), self, kind.dtype, kind.shape)
-        block = pool.take_idle(kind.room, heap.queue) or pool.make(kind.room, heap.buffer)
-        buffer = pool.lend(self, kind, block)
+        slab = pool.take_idle(kind.room, heap.queue) or pool.make(kind.room, heap.buffer)
+        buffer = pool.lend(self, kind, slab)
         buffer._allocation().was_idle = True
         if packed:
             buffer._store(packed)
@@ -151,6 +151,13 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def _pin(self, nbytes: int) -> Pinned:
         return self._heap().pin(nbytes)
+
+    def _take_mailbox(self) -> Pinned | None:
+        with contextlib.suppress(IndexError):
+            return self._mailboxes.pop()
+        with contextlib.suppress(OutOfMemory, DriverError):
+            return self._pin(SMALL_NBYTES)
+        return None
 
     def _give_back(self) -> None:
         super()._give_back()
@@ -179,9 +186,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     def _new_image(self, pixels: Pixels, packed: memoryview | None) -> Image:
         pixels.check_on(self, _image.largest_extent(self.device, pixels.ndim))
         between = self._stopover(packed, is_upload=True) if packed else None
-        image = Image(
-            _image.allocate_image(self, pixels, None if between else packed), self, pixels
-        )
+        memory = _image.allocate_image(self, pixels, None if between else packed)
+        image = Image(memory, self, pixels)
         if between:
             image._from_buffer(image._whole, between)
         return image

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from clraw._core import pool
 from clraw._core.lifetime import Handle
-from clraw._core.pool import Block, Lease
+from clraw._core.pool import Slab, Lease
 from clraw.cl._commands import Pending, marker, settle, status_of
 from clraw.cl._device import Device
 from clraw.cl._heap import IDLE_SECONDS
 from clraw.cl._transfers import Allocation
 
-_DEAR_NBYTES = 1 << 20  # from here a short wait for a block beats making another
+_DEAR_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
 
 
 class Loan(Lease, Allocation):
-    """A block as one buffer's allocation."""
+    """A slab as one buffer's allocation."""
 
     pool: Pool
     parent: Allocation
@@ -42,7 +42,7 @@ class Pool(pool.Pool):
     def __init__(self, device: Device) -> None:
         super().__init__(device.global_mem_size, device.kind == "cpu")
         self.last_in_line: Handle | None = None  # behind the old work on all that `take` has given
-        # The blocks that came back before a time are free once its marker has passed.
+        # The slabs that came back before a time are free once its marker has passed.
         self._marker: tuple[int, Handle] | None = None
         self._free_before = 0
 
@@ -51,27 +51,27 @@ class Pool(pool.Pool):
         self._ready = {}
         self.last_in_line = self.last_in_line or marker(queue)
 
-    def take_idle(self, room: int, queue: Handle) -> Block | None:
-        """A block that no work is using."""
+    def take_idle(self, room: int, queue: Handle) -> Slab | None:
+        """A slab that no work is using."""
         shelf = self.shelves[room]
         for oldest in shelf[:1]:
             self._catch_up_with(oldest, queue)
         try:
-            block = shelf.pop(0)
+            slab = shelf.pop(0)
         except IndexError:
             return None
-        if block.returned_at >= self._free_before:
-            self.shelves[room].insert(0, block)
+        if slab.returned_at >= self._free_before:
+            self.shelves[room].insert(0, slab)
             return None
-        self.spare_nbytes += block.cost
-        return block
+        self.spare_nbytes += slab.cost
+        return slab
 
-    def _catch_up_with(self, block: Block, queue: Handle) -> None:
+    def _catch_up_with(self, slab: Slab, queue: Handle) -> None:
         self._look()
-        if block.returned_at >= self._free_before and not self._marker:
+        if slab.returned_at >= self._free_before and not self._marker:
             self.clock = time = self.clock + 1
             self._marker = time, (event := marker(queue))
-            settle(event, IDLE_SECONDS if block.room >= _DEAR_NBYTES else 0)
+            settle(event, IDLE_SECONDS if slab.room >= _DEAR_NBYTES else 0)
             self._look()
 
     def _look(self) -> None:

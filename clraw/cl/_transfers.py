@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
-from clraw._core.pinned import SMALL_NBYTES, Pinned
-from clraw.api import opencl as c
+from clraw._core.pinned import SMALL_NBYTES
 from clraw.cl._commands import (
     Pending,
     Watch,
@@ -29,7 +27,7 @@ class Allocation(Handle):
 
     last_transfer: Handle | None = None  # which launches on other queues wait for
     last_upload: Handle | None = None  # unless it is known to have succeeded
-    was_idle = False  # whether it is known that no earlier buffer's work was using its block
+    was_idle = False  # whether its memory was known to be free of an earlier buffer's work
 
     def __init__(
         self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
@@ -76,22 +74,6 @@ def upload(
     except KeyboardInterrupt:  # the command may have started all the same
         held.add(marker(allocation.queue), private)
         raise
-
-
-def read_small(allocation: Allocation, at: int, packed: memoryview, mailbox: Pinned) -> bool:
-    """Read in one trip through the queue, and not two. Return False if that was cancelled.
-
-    The mailbox is ours, so the read can go behind earlier work, and may outlast Ctrl-C.
-    """
-    for event in allocation.elsewhere.sweep():
-        settle(event)
-    read, place = c.api.clEnqueueReadBuffer, (at, len(packed), mailbox.value)
-    event = enqueue(allocation.queue, read, allocation, False, *place)
-    settle(event)
-    if status_of(event) < 0:
-        return False
-    ctypes.memmove(address_of(packed), mailbox.value, len(packed))
-    return True
 
 
 def move_now(

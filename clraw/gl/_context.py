@@ -36,7 +36,7 @@ from clraw.gl._runner import Guest, Runner
 
 _T = TypeVar("_T")
 
-_DEAR_NBYTES = 1 << 20  # from here a second block costs more than a trip to our thread
+_DEAR_NBYTES = 1 << 20  # from here a second slab costs more than a trip to our thread
 _VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
 
 
@@ -152,20 +152,20 @@ class Context(context.Context[Buffer, Image, Program]):
 
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> Buffer:
         if packed and len(packed) > SMALL_NBYTES and not self._ferry.takes(packed):
-            # To write this much to an old block, we would have to wait for earlier work.
+            # To write this much to an old slab, we would have to wait for earlier work.
             whole = self._call(allocate, self, kind.nbytes, packed)
             return Buffer(whole, self, kind.dtype, kind.shape)
-        block = self._pool.take(kind.room)
-        buffer = self._pool.lend(self, kind, block) if block else self._call(self._make, kind)
+        slab = self._pool.take(kind.room)
+        buffer = self._pool.lend(self, kind, slab) if slab else self._call(self._make, kind)
         if packed:
             buffer._upload(packed)
         return buffer
 
     def _make(self, kind: Kind) -> Buffer:
-        """A job. Those before it may have held the last references to a block."""
-        block = self._pool.take(kind.room) if kind.room >= _DEAR_NBYTES else None
-        block = block or self._pool.make(kind.room, partial(allocate, self))
-        return self._pool.lend(self, kind, block)
+        """A job. Those before it may have held the last references to a slab."""
+        slab = self._pool.take(kind.room) if kind.room >= _DEAR_NBYTES else None
+        slab = slab or self._pool.make(kind.room, partial(allocate, self))
+        return self._pool.lend(self, kind, slab)
 
     def _pin(self, nbytes: int) -> Pinned | None:
         return self._call(allocate_pinned, self, nbytes)

@@ -74,14 +74,14 @@ def test_a_held_default_queue_holds_back_no_new_buffer(kernels):
 
 
 def test_with_several_queues_memory_is_still_reused(kernels):
-    ctx, blocks = kernels.ctx, set()
+    ctx, slabs = kernels.ctx, set()
     launch = kernels.add.over(COUNT, queue=ctx.new_queue())
     for _ in range(50):
         launch(temporary := ctx.empty(COUNT, u32), 1)
-        blocks.add(temporary._handle.block)
+        slabs.add(temporary._handle.slab)
         del temporary
         ctx.finish()
-    assert len(blocks) < 10
+    assert len(slabs) < 10
 
 
 def test_the_pool_is_emptied_for_a_command_that_finds_no_room(kernels, monkeypatch):

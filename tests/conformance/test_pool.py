@@ -14,21 +14,21 @@ from clraw import Array, f32, u8, u32
 from clraw._core.kernel import Kernel
 
 
-def block_of(buffer):
+def slab_of(buffer):
     """Unlike `.handle`, this leaves the memory fit for the pool."""
-    return buffer._handle.block
+    return buffer._handle.slab
 
 
 def idle_nbytes(ctx):
-    return sum(block.room for shelf in ctx._pool.shelves.values() for block in shelf)
+    return sum(slab.room for shelf in ctx._pool.shelves.values() for slab in shelf)
 
 
 def test_a_dropped_or_closed_buffer_serves_the_next_of_about_its_size(other_ctx):
-    block = block_of(other_ctx.empty(100_000, u32))
+    slab = slab_of(other_ctx.empty(100_000, u32))
     with other_ctx.empty((999, 100), f32) as buffer:
-        assert (block_of(buffer), buffer.shape, buffer.nbytes) == (block, (999, 100), 399_600)
-    assert block_of(other_ctx.empty(50_000, u32)) is not block
-    assert block_of(other_ctx.empty(100_000, u32)) is block
+        assert (slab_of(buffer), buffer.shape, buffer.nbytes) == (slab, (999, 100), 399_600)
+    assert slab_of(other_ctx.empty(50_000, u32)) is not slab
+    assert slab_of(other_ctx.empty(100_000, u32)) is slab
     with refused(clraw.StateError, "closed"):
         buffer.read()
 
@@ -36,10 +36,10 @@ def test_a_dropped_or_closed_buffer_serves_the_next_of_about_its_size(other_ctx)
 def test_memory_is_not_reused_while_a_view_or_a_handle_has_it(other_ctx):
     view, handle = other_ctx.empty(8, u32)[4:], other_ctx.empty(8, u32)._live()
     third = other_ctx.empty(8, u32)
-    assert len({block_of(view), handle.block, block_of(third)}) == 3
-    block = handle.block
+    assert len({slab_of(view), handle.slab, slab_of(third)}) == 3
+    slab = handle.slab
     del handle
-    assert block_of(other_ctx.empty(8, u32)) is block
+    assert slab_of(other_ctx.empty(8, u32)) is slab
 
 
 def test_memory_whose_raw_handle_was_given_out_is_never_reused(other_ctx):
@@ -50,12 +50,12 @@ def test_memory_whose_raw_handle_was_given_out_is_never_reused(other_ctx):
 
 def test_a_buffer_in_a_cycle_comes_back_whole(other_ctx):
     cycle = [other_ctx.empty(8, u32)]
-    block = block_of(cycle[0])
+    slab = slab_of(cycle[0])
     cycle.append(cycle)
     del cycle
     gc.collect()
     buffer = other_ctx.zeros(8, u32)
-    assert (block_of(buffer), buffer.tolist()) == (block, [0] * 8)
+    assert (slab_of(buffer), buffer.tolist()) == (slab, [0] * 8)
 
 
 @pytest.mark.parametrize("count", [256, 20_224, 2**18 + 256])
@@ -107,16 +107,16 @@ def test_a_temporary_is_spared_only_the_checks_that_its_like_has_passed(
         other_ctx.empty((2.0, 3.0), u32)
 
 
-def test_the_pool_is_bounded_in_bytes_and_in_blocks(other_ctx):
+def test_the_pool_is_bounded_in_bytes_and_in_slabs(other_ctx):
     pool = other_ctx._pool
     pool.most_nbytes = pool.spare_nbytes = 2**20
     for nbytes in (*range(1, 1500), *range(2**16, 2**21, 2**16)):
         other_ctx.empty(nbytes, u8)
-        assert len(pool._blocks) <= 1024
+        assert len(pool._slabs) <= 1024
         assert idle_nbytes(other_ctx) <= 2**20
     assert idle_nbytes(other_ctx)
     other_ctx.close()
-    assert not pool._blocks
+    assert not pool._slabs
 
 
 def test_every_pool_is_emptied_before_memory_is_refused(backend, other_ctx, monkeypatch):
