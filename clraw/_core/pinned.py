@@ -11,6 +11,7 @@ import ctypes
 import math
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
@@ -30,7 +31,7 @@ _LEAST_STAGED_NBYTES = 8 << 20  # below this, waking the threads costs what they
 _SLOTS = 4
 _SLOT_NBYTES = 16 << 20
 _PIECE_NBYTES = 2 << 20  # for one thread at a time
-_PINNED_STEP_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
+_FIRST_STEP_NBYTES = 128 << 20  # of a pinned array
 _LEAST_THREADS, _MOST_THREADS = 3, 12
 
 
@@ -89,10 +90,7 @@ class Ferry:
     def carry(self, buffer: Buffer, packed: memoryview, *, is_upload: bool) -> bool:
         """Move all of a buffer that no work is using, or return False and move nothing."""
         if pinned := self._pinned_under(packed):
-            start = address_of(packed) - pinned.value
-            for at in range(0, len(packed), _PINNED_STEP_NBYTES):
-                nbytes = min(_PINNED_STEP_NBYTES, len(packed) - at)
-                buffer._move_pinned(pinned, start + at, at, nbytes, is_upload)
+            _move_in_steps(buffer, pinned, address_of(packed) - pinned.value, is_upload)
             return True
         idle = self._idle
         try:
@@ -181,6 +179,16 @@ class _Dock:
 
     def __del__(self) -> None:
         self._pieces.put(None)
+
+
+def _move_in_steps(buffer: Buffer, pinned: Pinned, start: int, is_upload: bool) -> None:
+    """In as few blocking calls as leave Ctrl-C a tenth of a second to wait."""
+    at, step = 0, _FIRST_STEP_NBYTES
+    while nbytes := min(step, buffer.nbytes - at):
+        began = time.monotonic()
+        buffer._move_pinned(pinned, start + at, at, nbytes, is_upload)
+        at += nbytes
+        step *= 8 if time.monotonic() - began < 0.01 else 1
 
 
 def _open_dock(buffer: Buffer) -> _Dock | None:

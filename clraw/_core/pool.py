@@ -57,7 +57,7 @@ class Slab:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("slab", "kind", "nbytes", "pool")
+    __slots__ = ("kind", "nbytes", "pool", "slab")
     slab: Slab
     kind: Kind
     nbytes: int

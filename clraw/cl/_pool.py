@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from clraw._core import pool
 from clraw._core.lifetime import Handle
-from clraw._core.pool import Slab, Lease
+from clraw._core.pool import Lease, Slab
 from clraw.cl._commands import Pending, marker, settle, status_of
 from clraw.cl._device import Device
 from clraw.cl._heap import IDLE_SECONDS

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from clraw._core import buffer
@@ -16,12 +18,13 @@ from clraw._core.pinned import SMALL_NBYTES, Pinned
 from clraw._core.signature import Param
 from clraw.api import opengl as g
 from clraw.gl._driver import reply
-from clraw.gl._words import copy_words, fill_words
+from clraw.gl._words import store_words
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
+_LEAST_SHADED_NBYTES = 4096  # of a copy or a fill
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
 
@@ -56,12 +59,12 @@ class Buffer(buffer.Buffer):
                 self.context._call(self._write, self._live(), at, packed[at : at + _CHUNK_NBYTES])
 
     def _download(self, packed: memoryview) -> None:
+        if self.nbytes <= SMALL_NBYTES and self.context._call(self._peek, self._live(), packed):
+            return
         if not self._carry(packed, is_upload=False):
+            self._wait_for_turn()
             for at in range(0, self.nbytes, _CHUNK_NBYTES):
-                job = self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES]
-                if not self.context._call(*job, False):
-                    self._wait_for_turn()
-                    self.context._call(*job, True)
+                self.context._call(self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES])
 
     def _wait_for_turn(self) -> None:
         self.context._drain()
@@ -75,19 +78,20 @@ class Buffer(buffer.Buffer):
 
     def _fill(self, pattern: bytes) -> None:
         # GLES has no call for this, and NVIDIA's takes forty times as long as a shader.
-        if 4 % len(pattern) or not self._suits_shader():
+        if 4 % len(pattern) or self.nbytes < _LEAST_SHADED_NBYTES or not (job := self._shader()):
             return self._fill_by_doubling(pattern)
         word = int.from_bytes((pattern * 4)[:4], sys.byteorder)
-        self.context._post(fill_words, self.context, self._live(), self._offset, word, self.nbytes)
+        self.context._post(job, self.context, self._live(), self._offset, None, word, self.nbytes)
 
     def _copy(self, source: Self) -> None:
-        job = copy_words if self._suits_shader() and source._suits_shader() else _copy_bytes
+        shader = self.nbytes >= _LEAST_SHADED_NBYTES and source._shader() and self._shader()
         ends = self._live(), self._offset, source._live(), source._offset
-        self.context._post(job, self.context, *ends, self.nbytes)
+        self.context._post(shader or _copy_bytes, self.context, *ends, self.nbytes)
 
-    def _suits_shader(self) -> bool:
-        is_in_words = not (self._offset % 4 or self.nbytes % 4)
-        return is_in_words and self.nbytes >= self.context._least_shaded_nbytes
+    def _shader(self) -> Callable[..., None] | None:
+        """A job that is like `_copy_bytes` and faster, if this is whole words on a GPU."""
+        program, is_in_words = self.context._word_program, not (self._offset % 4 or self.nbytes % 4)
+        return partial(store_words, program) if program and is_in_words else None
 
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         runs = list(zip(source_box.starts(1), box.starts(1), strict=True))
@@ -100,15 +104,24 @@ class Buffer(buffer.Buffer):
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
-    def _read(self, whole: Handle, at: int, packed: memoryview, is_patient: bool) -> bool:
-        """Unless it `is_patient`, this returns False rather than wait long for earlier work."""
+    def _peek(self, whole: Handle, packed: memoryview) -> bool:
+        """Read a few bytes in one trip to our thread, unless earlier work is far from done."""
+        context = self.context
+        context._mailbox = mailbox = context._mailbox or allocate_pinned(context, SMALL_NBYTES)
+        if not mailbox:
+            return False
+        copy = self._shader() or _copy_bytes
+        copy(context, mailbox.parent, 0, whole, self._offset, self.nbytes)
+        if has_read := context._runner.catch_up():
+            ctypes.memmove(address_of(packed), mailbox.value, self.nbytes)
+        return has_read
+
+    def _read(self, whole: Handle, at: int, packed: memoryview) -> None:
         context, gl, start = self.context, self.context._gl, self._offset + at
         if context.device.kind != "cpu":
             # NVIDIA moves a buffer that is read to host memory for good, so we read another.
             _copy_bytes(context, context._outbox(), 0, whole, start, len(packed))
             whole, start = context._outbox(), 0
-        if not (is_patient or context._runner.catch_up()):
-            return False
         target = context._bindings.buffer("COPY_READ", whole.value)
         address = gl.glMapBufferRange(target, start, len(packed), g.GL_MAP_READ_BIT)
         try:
@@ -117,7 +130,6 @@ class Buffer(buffer.Buffer):
             is_intact = gl.glUnmapBuffer(target)
         if not is_intact:
             raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
-        return True
 
     def _copy_runs(
         self, whole: Handle, other: Handle, source: Self, runs: Any, nbytes: int

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ from clraw._core.errors import DriverError, Unavailable, Unsupported
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
-from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
+from clraw._core.pinned import Ferry, Pinned
 from clraw._core.pool import Kind, Pool
 from clraw._core.recipe import Binary, Recipe
 from clraw._core.signature import Resign
@@ -33,6 +32,7 @@ from clraw.gl._kernel import Kernel, submit
 from clraw.gl._owner import Owner
 from clraw.gl._program import Program
 from clraw.gl._runner import Guest, Runner
+from clraw.gl._words import word_program
 
 _T = TypeVar("_T")
 
@@ -111,8 +111,8 @@ class Context(context.Context[Buffer, Image, Program]):
         }
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
         self._outbox_handle: Handle | None = None
-        self._word_programs: dict[str, Handle] = {}
-        self._least_shaded_nbytes = math.inf if is_host else SMALL_NBYTES + 1
+        self._mailbox: Pinned | None = None  # for small reads
+        self._word_program = None if is_host else self._call(word_program, self)
         self._samplers: dict[Sampler, Handle] = {}
         self._helpers: dict[object, Kernel] = {}
         self._after_wait.append(runner.raise_failure)
@@ -151,8 +151,8 @@ class Context(context.Context[Buffer, Image, Program]):
     # Memory
 
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> Buffer:
-        if packed and len(packed) > SMALL_NBYTES and not self._ferry.takes(packed):
-            # To write this much to an old slab, we would have to wait for earlier work.
+        if packed and not self._ferry.takes(packed):
+            # A write to a slab that is still in use would wait, or make the driver keep a copy.
             whole = self._call(allocate, self, kind.nbytes, packed)
             return Buffer(whole, self, kind.dtype, kind.shape)
         slab = self._pool.take(kind.room)
@@ -230,10 +230,9 @@ class Context(context.Context[Buffer, Image, Program]):
 
     def close(self) -> None:
         super().close()
-        self._outbox_handle = None
+        self._outbox_handle = self._mailbox = self._word_program = None
         self._samplers.clear()
         self._helpers.clear()
-        self._word_programs.clear()
 
 
 def _open_with_egl(device: Device, es: bool) -> tuple[Native | None, Callable[[], object]]:

@@ -27,7 +27,7 @@ def stage_early(ctx, patch):
     """Give any device the routes of a GPU, at a small scale. Return a list of the pinned moves."""
     patch.setattr(pinned, "_SLOT_NBYTES", 2**16)
     patch.setattr(pinned, "_PIECE_NBYTES", 2**14)
-    patch.setattr(pinned, "_PINNED_STEP_NBYTES", 2**17)
+    patch.setattr(pinned, "_FIRST_STEP_NBYTES", 2**15)
     patch.setattr(pinned, "_thread_count", lambda: 3)
     patch.setattr("clraw.cl._context._LEAST_REFILLED_NBYTES", 0)
     ctx._ferry.least_staged_nbytes = 2**16 + 1

@@ -8,18 +8,24 @@ from hypothesis import strategies as st
 
 from clraw import gl, i32, u8, u32
 from clraw.api import opengl as g
+from clraw.gl._words import word_program
 
 NBYTES = 2**15
 
 
 @pytest.fixture
 def shaded(other_ctx, monkeypatch):
-    other_ctx._least_shaded_nbytes = 1
+    other_ctx._word_program = other_ctx._call(word_program, other_ctx)
+    monkeypatch.setattr("clraw.gl._buffer._LEAST_SHADED_NBYTES", 1)
     monkeypatch.setattr("clraw.gl._words._STEP_NBYTES", 5000)
     return other_ctx
 
 
-def test_any_run_is_copied_or_filled_and_no_other_byte(shaded):
+def test_any_run_is_copied_or_filled_and_no_other_byte(shaded, monkeypatch):
+    dispatched, dispatch = [], shaded._gl.glDispatchCompute
+    monkeypatch.setattr(
+        shaded._gl, "glDispatchCompute", lambda *it: dispatched.append(dispatch(*it))
+    )
     noise = np.random.default_rng(0).integers(0, 256, NBYTES, "uint8")
     expected, source, target = np.zeros_like(noise), shaded.buffer(noise), shaded.zeros(NBYTES, u8)
     places = st.integers(0, NBYTES // 8).map(lambda it: 4 * it) | st.integers(0, NBYTES // 2)
@@ -35,9 +41,10 @@ def test_any_run_is_copied_or_filled_and_no_other_byte(shaded):
             target[at : at + nbytes].copy_from(source[source_at : source_at + nbytes])
             expected[at : at + nbytes] = noise[source_at : source_at + nbytes]
         assert np.array_equal(target.numpy(), expected)
+        assert source[at : at + nbytes].read() == noise[at : at + nbytes].tobytes()
 
     check()
-    assert len(shaded._word_programs) == 2
+    assert len(dispatched) > 20
 
 
 def test_a_launch_binds_its_buffers_again_after_a_fill(shaded):
@@ -79,4 +86,5 @@ def test_without_buffer_storage_all_memory_is_ordinary(other_ctx):
     array = other_ctx.pinned(2**18, u32)
     array[:] = np.arange(2**18)
     assert np.array_equal(other_ctx.buffer(array), np.arange(2**18))
+    assert other_ctx.buffer(array[:3]).tolist() == [0, 1, 2]
     assert (other_ctx._ferry._idle, len(other_ctx._ferry.arrays)) == ([None], 0)
