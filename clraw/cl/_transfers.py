@@ -7,6 +7,7 @@ from typing import Any
 
 from clraw._core.host import address_of
 from clraw._core.lifetime import Handle
+from clraw._core.pinned import SMALL_NBYTES
 from clraw.cl._commands import (
     Pending,
     Watch,
@@ -20,14 +21,13 @@ from clraw.cl._commands import (
     watched_on,
 )
 
-# Up to here a private copy costs less than a second trip through the queue.
-_SMALL_NBYTES = 64 << 10
-
 
 class Allocation(Handle):
     """A memory object. Transfers run on the default queue, which is its `queue`."""
 
-    __slots__ = ("elsewhere", "last_transfer", "last_upload", "nbytes", "queue")
+    last_transfer: Handle | None = None  # which launches on other queues wait for
+    last_upload: Handle | None = None  # unless it is known to have succeeded
+    was_idle = False  # whether its memory was known to be free of an earlier buffer's work
 
     def __init__(
         self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
@@ -36,8 +36,6 @@ class Allocation(Handle):
         self.queue = queue
         self.nbytes = nbytes
         self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
-        self.last_transfer: Handle | None = None  # which those launches wait for
-        self.last_upload: Handle | None = None  # unless it is known to have succeeded
 
     def under_way(self) -> list[Handle]:
         """What another queue must wait for. A transfer that was cancelled holds up nothing."""
@@ -66,7 +64,7 @@ def upload(
     allocation: Allocation, packed: memoryview, function: Callable[..., int], *place: Any
 ) -> None:
     """Like `move_now`, but a small write takes a private copy, and so need not wait."""
-    if packed.nbytes > _SMALL_NBYTES:
+    if packed.nbytes > SMALL_NBYTES:
         return move_now(allocation, packed, function, *place)
     private = memoryview(bytearray(packed))
     try:
