@@ -145,11 +145,19 @@ def restored(context: Context, recipe: Recipe, binary: Binary) -> Program:
 def _handles_in(program: Handle) -> dict[str, Handle]:
     values = listed(c.api.clCreateKernelsInProgram, program)
     handles = [Handle(value, c.api.clReleaseKernel, program) for value in values]
-    return {QUERIES["clGetKernelInfo"]["function_name"].ask(it): it for it in handles}
+    return {_as_written(QUERIES["clGetKernelInfo"]["function_name"].ask(it)): it for it in handles}
 
 
 def _kernels_of(program: Handle) -> Kernels:
-    return {name: (it, reported_params(it)) for name, it in _handles_in(program).items()}
+    return {
+        name: (kernel, [it._replace(name=_as_written(it.name)) for it in reported_params(kernel)])
+        for name, kernel in _handles_in(program).items()
+    }
+
+
+def _as_written(name: str) -> str:
+    """PoCL's headers rename each built-in, and so any kernel or parameter called `step` or such."""
+    return name.removeprefix("_cl_")
 
 
 def _kernel(
