@@ -90,3 +90,7 @@ class KernelError(Error):
         self.file = file
         self.line = line
         self.work_item = work_item
+
+
+for _kind in (Error, *Error.__subclasses__()):
+    _kind.__module__ = "clraw"  # so that a traceback shows the name to catch it by

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from clraw._core.arguments import Local
 from clraw._core.buffer import Buffer
 from clraw._core.checks import CHECKS
+from clraw._core.described import USAGE, Described, python_signature
 from clraw._core.errors import StateError
 from clraw._core.grid import Grid, Limits, make_grid
 from clraw._core.image import Image
@@ -18,6 +19,8 @@ from clraw._core.staging import Staging
 from clraw._core.values import WRONG_ARGUMENT, blame
 
 if TYPE_CHECKING:
+    import inspect
+
     from clraw._core.context import AnyContext
     from clraw._core.event import Event
 
@@ -47,7 +50,7 @@ class Launch(Protocol):
         """Like a call, but return an Event for the kernel's end."""
 
 
-class Kernel(Resource, ABC):
+class Kernel(Resource, Described):
     """A function on a device. `over` says how many work-items run it."""
 
     # To make a launch takes a fifth of the time that running it does, so they are kept. In a cycle
@@ -59,7 +62,8 @@ class Kernel(Resource, ABC):
         self, handle: Handle, context: AnyContext, signature: Signature, limits: Limits
     ) -> None:
         self.context = context
-        self.name = signature.name
+        self.name = self.__name__ = signature.name
+        self.__doc__ = USAGE
         self.params = signature.params
         self._signature = signature
         self._limits = limits
@@ -114,7 +118,8 @@ class Kernel(Resource, ABC):
         launch.enqueue = plan.launcher(self._double, plan, True)
         launch._plan = launch.enqueue._plan = plan
         launch.__qualname__ = launch.enqueue.__qualname__ = f"{self._title} over {plan.grid}"
-        launch.__doc__ = Launch.__doc__
+        launch.__wrapped__ = launch.enqueue.__wrapped__ = self._double  # for its signature
+        launch.__name__, launch.__doc__ = self.name, Launch.__doc__
         return launch  # type: ignore[no-any-return]
 
     def _run(self, plan: Any, args: Sequence[Any], with_event: bool) -> Any:
@@ -146,6 +151,9 @@ class Kernel(Resource, ABC):
                 f"Local memory, got {local_nbytes} bytes"
             )
         return checked
+
+    def _python_signature(self) -> inspect.Signature:
+        return python_signature(self._signature)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(f"say how many work-items run it first: {self.name}.over(size)(...)")

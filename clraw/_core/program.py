@@ -69,5 +69,8 @@ class Program(Resource, ABC, Generic[KernelT]):
     def __contains__(self, name: object) -> bool:
         return name in self._kernels
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
     def _summary(self) -> str:
         return ", ".join(self._kernels) or "with no kernels"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -10,12 +11,13 @@ from typing import Any
 
 from clraw._core import recipe
 from clraw._core.context import AnyContext
+from clraw._core.described import Described, python_signature
 from clraw._core.event import Event
 from clraw._core.includes import include_dir
 from clraw._core.kernel import Kernel, Launch
 from clraw._core.program import Program
 from clraw._core.recipe import Defines, Folders, Location, Recipe
-from clraw._core.signature import Param, suggestion
+from clraw._core.signature import Param, Signature, suggestion
 from clraw._core.source import blank_comments
 from clraw._front.default import default_for
 from clraw._front.unbound import PerContext, UnboundKernel, context_of, launch_repr
@@ -37,6 +39,11 @@ def module(
     )
     origin = name, None, dict(defines or {}), folders, options
     return Module(_Edition(recipe.from_file(*origin)), origin)
+
+
+def module_of(code: Recipe) -> Module:
+    """For text that is in no file."""
+    return Module(_Edition(code), (code.name,))
 
 
 class _Edition:
@@ -61,6 +68,30 @@ class _Edition:
         # A macro can paste a name together.
         words = rf"##|\b{re.escape(name)}\b"
         return self._may_hide_kernels and bool(re.search(words, f"{self._code} {self._flags}"))
+
+    def signature(self, name: str) -> Signature | None:
+        """A build's, if there has been one, or else as much as the text tells."""
+        for program in self.programs.so_far():
+            if name in program:
+                return program[name]._signature
+        if self.recipe.language == "opencl":
+            return self._written_signature(name)
+        from clraw.gl._program import written_signature
+
+        return next((written_signature(it) for it in self.recipe.parts if it.kernel == name), None)
+
+    def _written_signature(self, name: str) -> Signature | None:
+        found = (
+            it for it in re.finditer(_DEFINITION + r"([^()#]*)\)", self._code) if it[1] == name
+        )
+        lists = {" ".join(it[2].split()) for it in found}
+        if len(lists) != 1:
+            return None
+        texts = [it.strip() for it in lists.pop().split(",") if it.strip() not in ("", "void")]
+        named = [re.fullmatch(r".*[ *](\w+)(?: ?\[.*)?", text) for text in texts]
+        if not all(named):  # a macro stands for some
+            return None
+        return Signature(name, (Param(it[1], "value", declaration=it[0]) for it in named if it))
 
     @functools.cached_property
     def _may_hide_kernels(self) -> bool:
@@ -132,6 +163,9 @@ class Module:
     def __dir__(self) -> list[str]:
         return [*self, "reload"]
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Module, (self._edition, self._origin)
 
@@ -143,7 +177,8 @@ class ModuleKernel(UnboundKernel):
     """A kernel of a module."""
 
     def __init__(self, home: Module, name: str) -> None:
-        self.name, self._module = name, home
+        super().__init__(name)
+        self._module = home
         self._language = home._edition.recipe.language
 
     @property
@@ -151,6 +186,9 @@ class ModuleKernel(UnboundKernel):
         """Only a compiler knows these, so this builds the module on the default context."""
         kernel: Kernel = self._on(default_for(self._language))
         return kernel.params
+
+    def _python_signature(self) -> inspect.Signature:
+        return python_signature(self._module._edition.signature(self.name))
 
     def _on(self, context: AnyContext) -> Any:
         program = self._module._edition.programs.on(context)
@@ -168,14 +206,16 @@ class ModuleKernel(UnboundKernel):
         return f"<kernel {self.name} of {self._module._origin[0]!r}>"
 
 
-class ModuleLaunch:
+class ModuleLaunch(Described):
     """A kernel over a grid. Call it with the kernel's arguments, as often as you like."""
-
-    __slots__ = ("_last", "_on", "_over", "kernel")
 
     def __init__(self, kernel: ModuleKernel, over: dict[str, Any], on: AnyContext | None) -> None:
         self.kernel, self._over, self._on = kernel, over, on
         self._last: tuple[Any, ...] = None, None, None
+        self.__name__, self.__doc__ = kernel.name, Launch.__doc__
+
+    def _python_signature(self) -> inspect.Signature:
+        return self.kernel._python_signature()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         self._bound(args, kwargs)(*args, **kwargs)

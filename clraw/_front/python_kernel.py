@@ -12,6 +12,7 @@ from typing import Any, overload
 import clraw
 from clraw import lang
 from clraw._core.context import AnyContext
+from clraw._core.described import USAGE, python_signature, with_plain_types
 from clraw._core.errors import BuildError
 from clraw._core.kernel import KEPT_LAUNCHES, Launch
 from clraw._core.signature import Param
@@ -27,9 +28,11 @@ from clraw.lang._python.routines import translate_kernel
 class PythonKernel(UnboundKernel):
     """A kernel written in Python. It is compiled when first used, and once for each context."""
 
-    def __init__(self, name: str, translate: Callable[[], lang.Kernel]) -> None:
-        self.name = self.__name__ = name
-        self._translate = translate
+    def __init__(
+        self, name: str, translate: Callable[[], lang.Kernel], definition: Definition | None = None
+    ) -> None:
+        super().__init__(name)
+        self._translate, self._definition = translate, definition
         self._launches: dict[object, Launch] = {}
 
     @functools.cached_property
@@ -53,6 +56,11 @@ class PythonKernel(UnboundKernel):
     def params(self) -> tuple[Param, ...]:
         """The parameters, each with its `.name`, `.kind`, `.dtype` and `.writable`."""
         return self._interface.signature.params
+
+    def _python_signature(self) -> inspect.Signature:
+        if self._definition:  # which may not translate
+            return with_plain_types(self._definition.signature)
+        return python_signature(self._interface.signature)
 
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
         """The text in "opencl", "glsl" or "gles". This needs no driver.
@@ -87,7 +95,13 @@ class PythonKernel(UnboundKernel):
         return launch
 
     def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        return make_launch(self, over, on)
+        launch = make_launch(self, over, on)
+        vars(launch).update(__wrapped__=self, __doc__=self._launch_help)
+        return launch
+
+    @functools.cached_property
+    def _launch_help(self) -> str:
+        return f"{self._interface.signature}\n\n{inspect.getdoc(Launch)}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         with shallow(self.ir.where):
@@ -136,9 +150,10 @@ def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
         except BuildError as error:  # it shows the user's line, and our frames would bury that
             raise error.with_traceback(None) from None
 
-    made = PythonKernel(definition.name, translate)
-    for name in ("__qualname__", "__module__", "__doc__"):
+    made = PythonKernel(definition.name, translate, definition)
+    for name in ("__qualname__", "__module__"):
         setattr(made, name, getattr(definition.function, name))
+    made.__doc__ = definition.function.__doc__ or USAGE
     return made
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
-from clraw._core.context import AnyContext, Context
+from clraw._core.context import AnyContext, Context, live_contexts
+from clraw._core.described import USAGE, Described
 from clraw._core.kernel import Launch
 from clraw._core.lifetime import Resource
 from clraw._core.mirror import Mirror
@@ -25,6 +26,10 @@ class PerContext(Generic[_T]):
         made: _T | None = context._made_for.get(self)
         return context._alone(self._make_once, context) if made is None else made
 
+    def so_far(self) -> list[_T]:
+        made = (context._made_for.get(self) for context in list(live_contexts))
+        return [it for it in made if it is not None]
+
     def _make_once(self, context: AnyContext) -> _T:
         if self not in context._made_for:
             context._made_for[self] = self._make(context)
@@ -32,10 +37,12 @@ class PerContext(Generic[_T]):
         return made
 
 
-class UnboundKernel(ABC):
+class UnboundKernel(Described):
     """A kernel that builds at its first launch in each context."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = self.__name__ = name
+        self.__doc__ = USAGE
 
     @abstractmethod
     def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from clraw._core import program
-from clraw._core.recipe import Recipe
+from clraw._core.recipe import Part, Recipe
+from clraw._core.signature import Signature
 from clraw.gl._building import binary_of, with_version
 from clraw.gl._kernel import Kernel, Saved
+from clraw.gl._params import make_signature
+from clraw.gl._scanner import scan
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
@@ -30,3 +34,12 @@ class Program(program.Program[Kernel]):
         context, kernels = self.context, self._kernels.values()
         blobs = tuple(context._call(binary_of, context, kernel._live()) for kernel in kernels)
         return blobs, [kernel._first_sizes for kernel in kernels]
+
+
+def written_signature(part: Part) -> Signature | None:
+    """A shader's parameters as its text declares them, unless a macro or #if leaves some doubt."""
+    declarations = scan(part.source.text).declarations
+    if not all(it.is_certain for it in declarations):
+        return None
+    no_device: Any = SimpleNamespace(max_shader_storage_block_size=0)
+    return make_signature(part.kernel, declarations, (), no_device)[0]
