@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from clraw._core.errors import Unavailable
+from clraw._core.errors import StateError, Unavailable
 from clraw._core.values import describe
 
 _BEST_FIRST = ("gpu", "accelerator", "cpu", "custom")
@@ -26,11 +26,34 @@ class Device(Protocol):
     def extensions(self) -> set[str]: ...
     @property
     def kind(self) -> str: ...
+    def info(self) -> dict[str, Any]: ...
     def _names(self) -> Sequence[str]:
         """The texts that a user may know it by."""
 
+    def _headlines(self) -> tuple[str, int, int, int]:
+        """A short version, and the most items in a group, bytes of local memory and of a buffer."""
+
 
 DeviceT = TypeVar("DeviceT", bound=Device)
+
+
+class Devices(list[DeviceT]):
+    """A list of devices, which a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from clraw._core.tables import devices_html
+
+        return devices_html(self)
+
+
+def html_of(device: Device) -> str | None:
+    """A device's `_repr_html_`. With None, a notebook shows its `repr`."""
+    from clraw._core.tables import device_html
+
+    try:
+        return device_html(device)
+    except StateError:
+        return None
 
 
 def choose_device(devices: Sequence[DeviceT], wanted: object, variable: str) -> DeviceT:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from clraw._core.box import Box, box_in, nested_boxes
 from clraw._core.buffer import Buffer, element_bytes
 from clraw._core.dtypes import DType, Repeated, u8, unwrap, void
-from clraw._core.errors import Unsupported
+from clraw._core.errors import StateError, Unsupported
 from clraw._core.formats import Format, default_format, format_named
 from clraw._core.host import Host
 from clraw._core.lifetime import Handle
@@ -183,6 +183,15 @@ class Image(Memory):
         if not buffer.nbytes:
             raise ValueError(f"needs at least one pixel, got {buffer!r}")
         return box
+
+    def _repr_png_(self) -> bytes | None:
+        """The picture that a notebook shows. With None, it shows the `repr`."""
+        from clraw._core.picture import png_of
+
+        try:
+            return png_of(self)
+        except StateError:
+            return None
 
     def _summary(self) -> str:
         return f"{self.format} {self.shape}"

@@ -6,6 +6,7 @@ import ctypes
 import operator
 from collections.abc import Sequence
 
+from clraw._core.devices import Devices, html_of
 from clraw._core.errors import DriverError, Unsupported
 from clraw._core.lifetime import Handle, Resource, process
 from clraw.api import opencl as c
@@ -77,6 +78,12 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
     def _names(self) -> Sequence[str]:
         return [text for it in (self, self.platform) for text in (it.name, it.vendor, it.version)]
 
+    def _headlines(self) -> tuple[str, int, int, int]:
+        version = "OpenCL {}.{}".format(*self._opencl)
+        return version, self.max_work_group_size, self.local_mem_size, self.max_mem_alloc_size
+
+    _repr_html_ = html_of
+
     def _has(self, query: str, bits: int = -1) -> bool:
         """Whether a capability is there. Ask first: some drivers crash in calls that they lack."""
         try:
@@ -119,7 +126,7 @@ def devices() -> list[Device]:
     With none at all, this raises Unavailable, saying why.
     """
     found = platforms()
-    if all_devices := [device for platform in found for device in platform.devices()]:
+    if all_devices := Devices(device for platform in found for device in platform.devices()):
         return all_devices
     from clraw.cl._drivers_missing import no_device_error
 

@@ -1,18 +1,40 @@
-"""Why the loader found no device: it gives the same code for every cause."""
+"""OpenCL's driver files, and why the loader found no device: it gives one code for every cause."""
 
 from __future__ import annotations
 
-import ctypes
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from clraw._core.driver_files import file_finding, library_finding
 from clraw._core.errors import Unavailable
+from clraw.api import opencl as c
 
+_FOLDER = "/etc/OpenCL/vendors"
 _CURE = (
     "Install your GPU maker's OpenCL driver, or PoCL to run on the processor "
     "(Debian and Ubuntu: apt install pocl-opencl-icd)."
 )
+
+
+def require_loader() -> None:
+    """Raise Unavailable if there is none. This starts no driver."""
+    c.api.resolve("clGetPlatformIDs")
+
+
+def driver_files() -> list[Path]:
+    place = _place()
+    return [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
+
+
+def alone(file: Path, scratch: Path) -> dict[str, str]:
+    """The variables that show a new process only this driver. `scratch` is an empty folder."""
+    (scratch / file.name).symlink_to(file.absolute())  # Khronos's loader takes only a folder
+    return {"OCL_ICD_VENDORS": str(scratch), "OCL_ICD_FILENAMES": ""}
+
+
+def finding(file: Path) -> str:
+    return file_finding(file, str.strip)
 
 
 def no_device_error(platform_names: Sequence[str]) -> Unavailable:
@@ -20,33 +42,21 @@ def no_device_error(platform_names: Sequence[str]) -> Unavailable:
         lines = [f"OpenCL has no device on its platforms: {', '.join(platform_names)}."]
     else:
         lines = ["The OpenCL loader is there, but it found no driver."]
-    return Unavailable("\n".join([*lines, *_findings(), _CURE]))
+    return Unavailable("\n".join([*lines, *(f"  {it}" for it in _findings()), _CURE]))
+
+
+def _place() -> Path:
+    chosen = os.environ.get("OCL_ICD_VENDORS") or _FOLDER
+    if chosen.endswith(".icd") and "/" not in chosen and os.path.exists(Path(_FOLDER, chosen)):
+        return Path(_FOLDER, chosen)
+    return Path(chosen)
 
 
 def _findings() -> list[str]:
-    chosen = os.environ.get("OCL_ICD_VENDORS")
-    place = Path(chosen or "/etc/OpenCL/vendors")
-    if chosen and place.suffix != ".icd" and place.is_file():  # the loader takes a library too
-        return [f"  OCL_ICD_VENDORS {_library_finding(chosen)}"]
-    files = [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
-    if not files:
-        origin = ", which OCL_ICD_VENDORS names" if chosen else ""
-        return [f"  There is no driver file (*.icd) in {place}{origin}."]
-    return [f"  {file} {_finding(file)}" for file in files]
-
-
-def _finding(file: Path) -> str:
-    try:
-        return _library_finding(file.read_text(errors="replace").strip())
-    except OSError as error:
-        return f"cannot be read: {error.strerror}."
-
-
-def _library_finding(library: str) -> str:
-    if not library:
-        return "names no library."
-    try:
-        ctypes.CDLL(library)
-    except (OSError, ValueError) as error:
-        return f"names the library {library!r}, which does not load: {error}."
-    return f"names the library {library!r}, which loads but offers no device."
+    if files := driver_files():
+        return [finding(file) for file in files]
+    place = _place()
+    if place.is_file():  # the loader takes a library too
+        return [f"OCL_ICD_VENDORS {library_finding(str(place))}"]
+    origin = ", which OCL_ICD_VENDORS names" if os.environ.get("OCL_ICD_VENDORS") else ""
+    return [f"There is no driver file (*.icd) in {place}{origin}."]

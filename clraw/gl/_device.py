@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from clraw._core.errors import DriverError, Unavailable, Unsupported
+from clraw._core.devices import Devices, html_of
+from clraw._core.errors import DriverError, Unsupported
 from clraw._core.lifetime import process
 from clraw.api import egl
 from clraw.api import opengl as g
@@ -79,6 +80,17 @@ class Device:
     def _names(self) -> Sequence[str]:
         return self.name, self.vendor, self.version, self._platform
 
+    def _headlines(self) -> tuple[str, int, int, int]:
+        version = f"{'GLES' if self.es else 'GL'} {'.'.join(map(str, self._version))}"
+        return (
+            version,
+            self._limits.get("max_compute_work_group_invocations", 0),
+            self._limits.get("max_compute_shared_memory_size", 0),
+            self._limits.get("max_shader_storage_block_size", 0),
+        )
+
+    _repr_html_ = html_of
+
     def close(self) -> None:
         """There is nothing to free."""
 
@@ -104,7 +116,7 @@ def devices() -> list[Device]:
     With none at all, this raises Unavailable, saying why.
     """
     process.start_driver()
-    return list(_devices())
+    return Devices(_devices())
 
 
 @functools.cache
@@ -119,17 +131,9 @@ def _open_each() -> list[Device]:
     for displays in (_egl.device_displays, _egl.surfaceless_displays):
         if found := [device for it in displays() if (device := _open(it, failures))]:
             return found
-    lines = [f"  a display was listed, but {failure}" for failure in failures]
-    raise Unavailable(
-        "\n".join(
-            [
-                "The EGL loader is there, but it found no driver that works without a display.",
-                *lines,
-                "Install your GPU maker's driver, or Mesa to run on the processor "
-                "(Debian and Ubuntu: apt install libegl-mesa0 libgl1-mesa-dri).",
-            ]
-        )
-    )
+    from clraw.gl._drivers_missing import no_device_error
+
+    raise no_device_error(failures)
 
 
 def _open(display: int, failures: list[str]) -> Device | None:
