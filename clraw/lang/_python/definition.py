@@ -145,10 +145,13 @@ def define(function: object, caller: FrameType | None) -> Definition:
     code, file = function.__code__, function.__code__.co_filename
     linecache.checkcache(file)
     lines = linecache.getlines(file, function.__globals__)
+    if not lines:
+        with contextlib.suppress(OSError):  # where the prompt of Python 3.13 keeps them
+            lines = inspect.findsource(code)[0]
     if len(lines) < code.co_firstlineno:
         raise Where(file, code.co_firstlineno)._error(
-            f"Python has not kept the source of {code.co_name}. Define it in a file or a "
-            "notebook, or pass its text to clraw.kernel"
+            f"Python has not kept the source of {code.co_name}. Define it in a file, in a "
+            "notebook or at the prompt of `python -m clraw`, or pass its text to clraw.kernel"
         )
     cells = _Cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
     # A helper that is defined further down is found later, through the live names.
