@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from clraw._core.structs import Struct
     from clraw._front.default import default_context
     from clraw._front.executor import DeviceExecutor
+    from clraw._front.magics import load_ipython_extension as load_ipython_extension
     from clraw._front.modules import module
     from clraw._front.python_kernel import kernel
     from clraw.lang._ir.types import Array, Image
@@ -79,6 +80,7 @@ else:
             "clraw._core.structs": "Struct",
             "clraw._front.default": "default_context",
             "clraw._front.executor": "DeviceExecutor",
+            "clraw._front.magics": "load_ipython_extension",
             "clraw._front.modules": "module",
             "clraw._front.python_kernel": "kernel",
             "clraw.lang": "lang",

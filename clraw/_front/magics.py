@@ -1,0 +1,92 @@
+"""`%load_ext clraw`: notebook cells of OpenCL C and GLSL."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shlex
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from clraw._core.context import Context
+from clraw._core.errors import Error
+from clraw._core.recipe import Language, from_text
+from clraw._front.default import default_for
+from clraw._front.flags import add_build_flags
+from clraw._front.modules import module_of
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext clraw` calls this, to add `%%opencl` and `%%glsl`."""
+
+    def opencl(line: str, cell: str) -> None:
+        """%%opencl [-D NAME[=VALUE]] [-I FOLDER] [--on CONTEXT] [compiler flags]
+
+        Build the cell as OpenCL C, and define each kernel as a variable. The kernels run where
+        their buffers live. With --on, they belong to the context in that variable.
+        """
+        with _without_traceback():
+            shell.push(_kernels("opencl", line, cell, shell.user_ns))
+
+    def glsl(line: str, cell: str) -> None:
+        """%%glsl [NAME] [-D NAME[=VALUE]] [-I FOLDER] [--on CONTEXT]
+
+        Build the cell as a compute shader, and define it as the variable NAME, or else `main`.
+        Several shaders are each closed by a line `// end of kernel NAME`. The kernels run where
+        their buffers live. With --on, they belong to the context in that variable.
+        """
+        with _without_traceback():
+            shell.push(_kernels("glsl", line, cell, shell.user_ns))
+
+    for magic in (opencl, glsl):
+        shell.register_magic_function(magic, "cell")
+
+
+def _kernels(language: Language, line: str, cell: str, variables: dict[str, Any]) -> dict[str, Any]:
+    args, options = _arguments(language, line)
+    text = "\n" + cell  # the magic's own line is the cell's first
+    code = from_text(language, text, dict(args.defines), args.include_dirs, options, "<cell>")
+    if args.name:
+        if len(code.parts) > 1 or not args.name.isidentifier():
+            raise ValueError(f"%%glsl takes a variable's name for a lone shader, got {args.name!r}")
+        code = code._replace(parts=(code.parts[0]._replace(kernel=args.name),))
+    if args.on:
+        if not isinstance(context := variables.get(args.on), Context):
+            raise ValueError(f"--on takes a variable that holds a context, got {args.on!r}")
+        program = home = context._program(code)
+    else:
+        home = module_of(code)
+        program = home._edition.programs.on(default_for(language))  # so that errors show now
+    if not list(program):
+        raise ValueError("the cell defines no kernel: start one with `kernel void`")
+    return {name: home[name] for name in program}
+
+
+def _arguments(language: Language, line: str) -> tuple[argparse.Namespace, str]:
+    """What a magic's line says, and what is left of it for the compiler."""
+    parser = _Parser(f"%%{language}", add_help=False, allow_abbrev=False)
+    parser.set_defaults(name=None)
+    parser.add_argument("--on", metavar="CONTEXT")
+    add_build_flags(parser)
+    if language == "glsl":
+        parser.add_argument("name", nargs="?", metavar="NAME")
+    args, flags = parser.parse_known_args(shlex.split(line))
+    if unknown := [it for it in flags if language == "glsl" or not it.startswith("-")]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args, " ".join(flags)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}\n{self.format_usage().strip()}")
+
+
+@contextlib.contextmanager
+def _without_traceback() -> Iterator[None]:
+    """The mistake is in the cell, and the frames are all IPython's and ours."""
+    try:
+        yield
+    except (Error, ValueError) as error:
+        lines = [f"{type(error).__name__}: {error}"]
+        vars(error)["_render_traceback_"] = lines.copy
+        raise
