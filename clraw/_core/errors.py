@@ -92,5 +92,11 @@ class KernelError(Error):
         self.work_item = work_item
 
 
+def in_brief(error: Exception) -> Exception:
+    """Have IPython show no traceback for an error that names the user's own line."""
+    vars(error)["_render_traceback_"] = [f"{type(error).__name__}: {error}"].copy
+    return error
+
+
 for _kind in (Error, *Error.__subclasses__()):
     _kind.__module__ = "clraw"  # so that a traceback shows the name to catch it by

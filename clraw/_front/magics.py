@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import shlex
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from clraw._core.context import Context
-from clraw._core.errors import Error
+from clraw._core.errors import Error, in_brief
 from clraw._core.recipe import Language, from_text
 from clraw._front.default import default_for
 from clraw._front.flags import add_build_flags
@@ -19,14 +17,19 @@ from clraw._front.modules import module_of
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext clraw` calls this, to add `%%opencl` and `%%glsl`."""
 
+    def define(language: Language, line: str, cell: str) -> None:
+        try:
+            shell.push(_kernels(language, line, cell, shell.user_ns))
+        except (Error, ValueError) as error:
+            raise in_brief(error) from None
+
     def opencl(line: str, cell: str) -> None:
         """%%opencl [-D NAME[=VALUE]] [-I FOLDER] [--on CONTEXT] [compiler flags]
 
         Build the cell as OpenCL C, and define each kernel as a variable. The kernels run where
         their buffers live. With --on, they belong to the context in that variable.
         """
-        with _without_traceback():
-            shell.push(_kernels("opencl", line, cell, shell.user_ns))
+        define("opencl", line, cell)
 
     def glsl(line: str, cell: str) -> None:
         """%%glsl [NAME] [-D NAME[=VALUE]] [-I FOLDER] [--on CONTEXT]
@@ -35,8 +38,7 @@ def load_ipython_extension(shell: Any) -> None:
         Several shaders are each closed by a line `// end of kernel NAME`. The kernels run where
         their buffers live. With --on, they belong to the context in that variable.
         """
-        with _without_traceback():
-            shell.push(_kernels("glsl", line, cell, shell.user_ns))
+        define("glsl", line, cell)
 
     for magic in (opencl, glsl):
         shell.register_magic_function(magic, "cell")
@@ -79,14 +81,3 @@ def _arguments(language: Language, line: str) -> tuple[argparse.Namespace, str]:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message}\n{self.format_usage().strip()}")
-
-
-@contextlib.contextmanager
-def _without_traceback() -> Iterator[None]:
-    """The mistake is in the cell, and the frames are all IPython's and ours."""
-    try:
-        yield
-    except (Error, ValueError) as error:
-        lines = [f"{type(error).__name__}: {error}"]
-        vars(error)["_render_traceback_"] = lines.copy
-        raise

@@ -13,7 +13,7 @@ import clraw
 from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.described import USAGE, python_signature, with_plain_types
-from clraw._core.errors import BuildError
+from clraw._core.errors import BuildError, in_brief
 from clraw._core.kernel import KEPT_LAUNCHES, Launch
 from clraw._core.signature import Param
 from clraw._front.python_builds import Builds
@@ -148,7 +148,7 @@ def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
             with shallow(definition.where(definition.tree)):
                 return translate_kernel(definition, fuse)
         except BuildError as error:  # it shows the user's line, and our frames would bury that
-            raise error.with_traceback(None) from None
+            raise in_brief(error).with_traceback(None) from None
 
     made = PythonKernel(definition.name, translate, definition)
     for name in ("__qualname__", "__module__"):

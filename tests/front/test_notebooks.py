@@ -80,6 +80,7 @@ def test_a_cell_can_build_on_one_context(shell, cl_ctx):
     [
         (f"%%opencl\n\n{OPENCL}", r"BuildError: <cell>:3:42: error: .*STEP.*\n +kernel void add"),
         (f"%%glsl\n{GLSL}", r"BuildError: <cell>:4:\d+: error: .*STEP.*\n +void main"),
+        ("import clraw\n@clraw.kernel\ndef f(a: clraw.i32): a = b\nf.ir", "BuildError: .*:3:26: "),
         ("%%opencl\nint x(void) { return 1; }", "ValueError: the cell defines no kernel"),
         (f"%%opencl add\n{OPENCL}", "ValueError: unrecognized arguments: add\nusage: %%opencl"),
         (f"%%opencl -D\n{OPENCL}", "ValueError: argument -D: expected one argument"),

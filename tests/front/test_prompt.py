@@ -146,3 +146,14 @@ def test_how_a_piped_script_ends(script, status, output, error):
     assert (done.returncode, done.stdout) == (status, output)
     assert error in done.stderr
     assert "prompt.py" not in done.stderr
+
+
+def test_pythons_own_prompt_compiles_kernels_or_points_to_ours():
+    typed = "import clraw\n@clraw.kernel\ndef f(a: clraw.i32): pass\n\nprint(f.params[0].name)\n"
+    done = subprocess.run(
+        [sys.executable, "-i"], input=typed, env=environment(), capture_output=True, text=True
+    )
+    if sys.version_info >= (3, 13):
+        assert done.stdout == "a\n"
+    else:
+        assert "at the prompt of `python -m clraw`" in done.stderr

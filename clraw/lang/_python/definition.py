@@ -147,7 +147,7 @@ def define(function: object, caller: FrameType | None) -> Definition:
     lines = linecache.getlines(file, function.__globals__)
     if not lines:
         with contextlib.suppress(OSError):  # where the prompt of Python 3.13 keeps them
-            lines = inspect.findsource(code)[0]
+            lines = inspect.findsource(function)[0]
     if len(lines) < code.co_firstlineno:
         raise Where(file, code.co_firstlineno)._error(
             f"Python has not kept the source of {code.co_name}. Define it in a file, in a "
