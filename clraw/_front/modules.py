@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clraw._core import recipe
 from clraw._core.context import AnyContext
@@ -21,6 +20,9 @@ from clraw._core.signature import Param, Signature, suggestion
 from clraw._core.source import blank_comments
 from clraw._front.default import default_for
 from clraw._front.unbound import PerContext, UnboundKernel, context_of, launch_repr
+
+if TYPE_CHECKING:
+    import inspect
 
 _KEYWORD = r"\b(?:kernel|__kernel|__global__)\b"
 _DEFINITION = rf"(?:{_KEYWORD}[^;{{}}]{{0,500}}?\bvoid|\bvoid\s+{_KEYWORD})\s+(?!__)(\w+)\s*\("
@@ -81,11 +83,9 @@ class _Edition:
         return next((written_signature(it) for it in self.recipe.parts if it.kernel == name), None)
 
     def _written_signature(self, name: str) -> Signature | None:
-        found = (
-            it for it in re.finditer(_DEFINITION + r"([^()#]*)\)", self._code) if it[1] == name
-        )
-        lists = {" ".join(it[2].split()) for it in found}
-        if len(lists) != 1:
+        found = re.findall(_DEFINITION + r"([^()#]*)\)", self._code)
+        lists = {" ".join(params.split()) for kernel, params in found if kernel == name}
+        if len(lists) != 1:  # none that is plain, or one on each side of an #if
             return None
         texts = [it.strip() for it in lists.pop().split(",") if it.strip() not in ("", "void")]
         named = [re.fullmatch(r".*[ *](\w+)(?: ?\[.*)?", text) for text in texts]
