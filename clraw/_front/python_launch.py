@@ -115,6 +115,7 @@ def _function(route: _Route, method: str) -> Callable[..., Any]:
     launcher = _launcher(route.names, method, (0,) * len(route.names), 0)
     function = route.functions[method] = launcher(route, functools.partial(route.slow, method))
     function.__qualname__ = f"kernel {route.kernel.name!r}: {route.kernel._interface.signature}"
+    function.__wrapped__ = route.kernel  # for `inspect.signature`
     return function  # type: ignore[no-any-return]
 
 

@@ -21,6 +21,7 @@ from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
+from clraw.cl._parts import Parts
 from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
@@ -47,11 +48,8 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         if self.nbytes in (0, whole.nbytes):
             return whole
         if self._part is None and not self._offset % self.context._alignment:
-            region = ctypes.byref(c.cl_buffer_region(self._offset, self.nbytes))
-            value = create(
-                c.api.clCreateSubBuffer, whole, 0, c.CL_BUFFER_CREATE_TYPE_REGION, region
-            )
-            self._part = Handle(value, c.api.clReleaseMemObject, whole)
+            parts = vars(self._base or self).setdefault("_parts", Parts())
+            self._part = parts.of(whole, self._offset, self.nbytes)
         return self._part
 
     @property
@@ -166,8 +164,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
                 yield packed
             return
         whole = self._allocation()
-        wait_for(whole)
-        self.context._waited()
+        self._bytes(0, 1).read()  # which waits and fails as any read does
         place = c.CL_MAP_READ | c.CL_MAP_WRITE, self._offset, self.nbytes
         address = create(c.api.clEnqueueMapBuffer, whole.queue, whole, True, *place, 0, None, None)
         try:

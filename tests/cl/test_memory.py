@@ -132,3 +132,14 @@ def test_wrong_samplers(sample):
         sample(Sampler(address="repeat"), 0)
     with pytest.raises(TypeError, match=r"'how' needs a clraw\.Sampler"):
         sample(0, 0)
+
+
+def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx):
+    whole = cl_ctx.zeros(8192, f32)
+    before = whole.reference_count  # each sub-buffer holds its buffer
+    older, newer = whole[:4096], whole[1024:2048]
+    assert older.handle == whole[:4096].handle != newer.handle
+    del older
+    assert whole.reference_count == before + 2
+    del newer
+    assert whole.reference_count == before

@@ -1,5 +1,7 @@
 """Views, slices and mappings, which all reach one buffer's memory."""
 
+import random
+
 import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, isolated, refused
@@ -174,3 +176,20 @@ def test_a_mapping_that_its_user_releases_is_still_stored(ctx, dtype):
 
 def test_a_shape_may_be_an_array(ctx):
     assert_holds(ctx.buffer(counting(6)).reshape(np.array([2, -1])), counting((2, 3)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_overlapping_slices_come_and_go_in_any_order(ctx, kernels, seed):
+    chance, host = random.Random(seed), np.ones(23_000, f32)
+    whole, alive = ctx.buffer(host), []
+    for _ in range(60):
+        start = 1024 * chance.randrange(8)
+        part = slice(start, start + 64 * chance.randrange(1, 200))
+        alive.append((whole[part], part))
+        for buffer, part in (alive[-1], chance.choice(alive)):
+            kernels.scale.over(buffer.size)(buffer, -1)
+            host[part] *= -1
+        del buffer
+        if chance.random() < 0.8:
+            alive.pop(chance.randrange(len(alive)))
+    np.testing.assert_array_equal(whole, host)
