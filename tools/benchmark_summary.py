@@ -86,7 +86,7 @@ Table = dict[str, list[float | None]]
 
 
 def measure(cl_device: str | None, gl_device: str | None) -> Table:
-    figures = {}
+    figures: dict[str, float] = {}
     for group, rounds in GROUPS.items():
         print(f"\n{group.__name__}")
         benchmark.reported.clear()

@@ -135,7 +135,7 @@ def test_wrong_samplers(sample):
 
 
 def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx):
-    whole = cl_ctx.zeros(8192, f32)
+    whole = cl_ctx.buffer(np.zeros(8192, f32))
     before = whole.reference_count  # each sub-buffer holds its buffer
     older, newer = whole[:4096], whole[1024:2048]
     assert older.handle == whole[:4096].handle != newer.handle
