@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import BACKENDS, open_context
 
+from clraw.testing import _plugin
+
 settings.register_profile(
     "clraw",
     derandomize=True,
@@ -13,6 +15,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("clraw")
+
+
+def pytest_addoption(pluginmanager):
+    """A checkout that is not installed has no entry point."""
+    if not pluginmanager.has_plugin("clraw"):
+        pluginmanager.register(_plugin, "clraw")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,7 +24,7 @@ BELOW = {
     "gl": ("clraw._core", "clraw.api"),
     "lang": ("clraw._core",),
 }
-TOP = {"_front", "algorithms", "__main__"}
+TOP = {"_front", "algorithms", "testing", "__main__"}
 
 
 def imports_of(text, package):
@@ -63,7 +63,7 @@ def test_an_upward_import_is_noticed(text):
     assert upward_imports(text, "clraw.cl")
 
 
-@pytest.mark.parametrize("name", ["clraw", "clraw.cl", "clraw.gl"])
+@pytest.mark.parametrize("name", ["clraw", "clraw.cl", "clraw.gl", "clraw.testing"])
 def test_importing_loads_no_driver_and_no_other_package(name):
     code = f"""
         import sys

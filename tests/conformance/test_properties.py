@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from clraw import u32
+from clraw import testing, u32
 
-NUMBERS = "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16".split()  # noqa: SIM905
+NUMBERS = [np.dtype(it) for it in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16".split()]  # noqa: SIM905
 
 numbers = st.builds(
-    np.dtype.newbyteorder, st.sampled_from(NUMBERS).map(np.dtype), st.sampled_from("<>")
+    np.dtype.newbyteorder, testing.dtypes(NUMBERS, lanes=[1]).map(np.dtype), st.sampled_from("<>")
 )
 members = st.lists(st.tuples(numbers, st.sampled_from([(), (3,), (2, 2)])), min_size=1, max_size=3)
 records = st.builds(
@@ -22,7 +22,7 @@ records = st.builds(
     members,
     st.booleans(),
 )
-dtypes = numbers | st.just(np.dtype(bool)) | records
+dtypes = numbers | st.just(np.dtype(bool)) | records | testing.structs().map(np.dtype)
 words = st.sampled_from([np.dtype("<u4"), np.dtype(">u4")])
 shapes = arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4)
 
@@ -128,6 +128,23 @@ def test_any_value_reaches_a_kernel_unchanged_or_is_refused(ctx, kernels, data):
         arrived, expected = seen.numpy().ravel(), np.array(outcomes, zero.dtype)
         assert_holds(arrived, expected)
         assert_holds(np.signbit(arrived[expected == 0]), np.signbit(expected[expected == 0]))
+
+
+def test_a_kernel_gets_any_arguments_on_any_grid(kernels):
+    def stir(dst, src, salt):
+        dst[:] = src[::-1] * 3 + salt
+
+    anything = dict.fromkeys(["dst", "src", "salt"], ...)
+    testing.compare(kernels.stir, stir, testing.grids(1000, group=64), values=anything)
+
+
+def test_local_memory_serves_any_group(kernels):
+    def reverse_groups(data, scratch):
+        groups = data.reshape(-1, *scratch.shape)
+        groups[:] = groups[:, ::-1]
+
+    grids = testing.grids(group=st.sampled_from([3, 64]))
+    testing.compare(kernels.reverse_groups, reverse_groups, grids, values={"data": ...})
 
 
 def test_zero_and_minus_zero_are_different_arguments(ctx, kernels):

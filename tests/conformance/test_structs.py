@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import clraw
 from clraw import Local, Struct, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, vec
+from clraw.testing import dtypes, structs
 
 PARTICLE = Struct("Particle", pos=vec(f32, 3), mass=f32, path=(vec(f32, 3), 2), hits=(u32, 2))
 ONE = {"pos": [1, 2, 3], "mass": 4, "path": [[5, 6, 7], [8, 9, 10]], "hits": [11, 12]}
@@ -27,21 +28,6 @@ def build(ctx, text):
         return ctx.build(text)
     is_es = "OpenGL ES" in ctx.device.version
     return ctx.build(f"#version {'310 es' if is_es else '430'}\n{HEADER}\n{text}")
-
-
-@st.composite
-def structs(draw, scalars, lanes):
-    """A struct, whose members may be any of the structs made before it."""
-    scalar = st.sampled_from(scalars)
-    plain, made = scalar | st.builds(vec, scalar, st.sampled_from(lanes)), []
-    for number in range(draw(st.integers(1, 3))):
-        element = st.one_of(plain, *map(st.just, made[-1:]))
-        array = st.tuples(element, st.integers(1, 3))
-        member = element | array | st.tuples(st.tuples(plain, st.integers(1, 2)), st.just(2))
-        members = draw(st.lists(member, min_size=1, max_size=4))
-        members.insert(draw(st.integers(0, len(members))), made[-1] if made else draw(plain))
-        made.append(Struct(f"S{number}", **{f"m{i}": it for i, it in enumerate(members)}))
-    return made[-1]
 
 
 def numbered(member, numbers, path=""):
@@ -72,8 +58,8 @@ def offsets_in(record):
 def test_random_structs_on_opencl(cl_ctx, data):
     scalars = [i8, u8, i16, u16, i32, u32, i64, u64, f32]
     scalars += [f64] * ("cl_khr_fp64" in cl_ctx.device.extensions)
-    fitting = structs(scalars, [2, 3, 4, 8, 16]).filter(lambda it: it.size("opencl") <= 768)
-    struct = data.draw(fitting)
+    members = dtypes(scalars, [1]) | dtypes(scalars, [2, 3, 4, 8, 16])
+    struct = data.draw(structs(members).filter(lambda it: it.size("opencl") <= 768))
     value, paths, numbers = sample_of(struct)
     facts = [f"sizeof({struct})", *(f"(global char *)&p->{m} - start" for m in struct.members)]
     facts += [f"{source}{path}" for source in ("p[1]", "given") for path in paths]
@@ -97,7 +83,7 @@ def test_random_structs_on_opencl(cl_ctx, data):
 @given(data=st.data())
 def test_random_structs_on_gl(gl_ctx, rule, data):
     scalars = [i32, u32, f32] + [f64] * ("OpenGL ES" not in gl_ctx.device.version)
-    struct = data.draw(structs(scalars, [2, 3, 4]).filter(lambda it: it.size("std140") <= 1024))
+    struct = data.draw(structs(dtypes(scalars)).filter(lambda it: it.size("std140") <= 1024))
     value, paths, numbers = sample_of(struct)
     facts = [f"{source}{path}" for source in ("p[1]", "given") for path in paths]
     # Mesa misreads doubles in a struct uniform that is outside a block.
@@ -125,7 +111,7 @@ def test_random_structs_on_gl(gl_ctx, rule, data):
 
 @settings(max_examples=25)
 @given(
-    struct=structs([i32, u32, f32], [2, 3, 4]),
+    struct=structs(),
     host_rule=st.sampled_from(["opencl", "std430", "std140"]),
 )
 def test_the_numpy_dtype_of_any_rule_serves_any_context(ctx, struct, host_rule):

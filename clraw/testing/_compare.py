@@ -1,0 +1,144 @@
+"""Comparing a kernel with a Python reference, and describing the smallest difference."""
+
+from __future__ import annotations
+
+import copy
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import hypothesis
+import numpy as np
+from numpy.typing import NDArray
+
+from clraw._core.buffer import Buffer
+from clraw._core.context import AnyContext
+from clraw._core.conversion import contents_of
+from clraw._core.signature import Param
+from clraw._core.values import describe
+from clraw.testing._arguments import ByName, arguments, context_for, is_typed
+
+# After each array, so that a write just past its end is seen, and harms nothing.
+_MARGIN = b"\xa5\x5a\xc3\x3c" * 1024
+
+
+def compare(
+    kernel: Any,
+    reference: Callable[..., None],
+    grid: Any,
+    *,
+    shapes: ByName = None,
+    values: ByName = None,
+    rtol: float = 0,
+    atol: float = 0,
+    max_examples: int | None = None,
+) -> None:
+    """Assert that a kernel changes its arrays as `reference` does, on random arguments.
+
+    `reference` gets the same arguments by name, as NumPy values, and changes them in place.
+    `grid`, `shapes` and `values` are as for `arguments`. Floats may differ by
+    `atol + rtol * abs(expected)`. A failure is shrunk, and its AssertionError shows the arguments.
+    """
+    __tracebackhide__ = True
+    context, usual = context_for(kernel), hypothesis.settings()
+
+    @hypothesis.settings(
+        max_examples=usual.max_examples if max_examples is None else max_examples,
+        database=None,  # it goes by the function, which all comparisons share
+        deadline=None,  # any example may need a build
+        suppress_health_check=[*usual.suppress_health_check, hypothesis.HealthCheck.too_slow],
+        phases=[it for it in usual.phases if it is not hypothesis.Phase.explain],
+        report_multiple_bugs=False,
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(arguments(kernel, grid, shapes=shapes, values=values))
+    def agrees(example: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        __tracebackhide__ = True
+        over, args = example
+        try:
+            expected = _on_host(reference, args)
+            for param, got in _on_device(context, kernel, over, args):
+                # A device may round either way as it stores a normalised pixel.
+                slack = atol if param.kind == "image" else 0
+                for text in _differences(param.name, got, expected[param.name], rtol, atol, slack):
+                    raise AssertionError(f"kernel {kernel.name!r} and its reference differ: {text}")
+        except Exception as error:
+            error.add_note(_report(context, kernel, over, args))
+            raise
+
+    agrees()
+
+
+def _on_host(reference: Callable[..., object], args: dict[str, Any]) -> dict[str, Any]:
+    __tracebackhide__ = True
+    args = copy.deepcopy(args)
+    with np.errstate(all="ignore"):  # a device wraps and overflows in silence
+        if (result := reference(**args)) is not None:
+            raise TypeError(
+                "a reference stores its results in its arguments, as in `out[:] = ...`, "
+                f"and this one returned {describe(result)}"
+            )
+    return args
+
+
+def _on_device(
+    context: AnyContext, kernel: Any, over: dict[str, Any], args: dict[str, Any]
+) -> Iterator[tuple[Param, NDArray[Any]]]:
+    """Launch, and give what each array holds afterwards."""
+    __tracebackhide__ = True
+    args, buffers = copy.deepcopy(args), {}
+    arrays = [it for it in kernel.params if isinstance(args.get(it.name), np.ndarray)]
+    for param in arrays:
+        if param.kind == "buffer":
+            buffers[param.name] = _with_margin(context, param, args[param.name])
+    kernel.over(**over)(**args | {name: buffer for name, (buffer, _) in buffers.items()})
+    context.finish()
+    for name, (buffer, margin) in buffers.items():
+        if margin.read() != _MARGIN:
+            raise AssertionError(f"kernel {kernel.name!r} wrote past the end of {name}")
+        buffer.read(into=args[name])
+    return ((param, args[param.name]) for param in arrays)
+
+
+def _with_margin(context: AnyContext, param: Param, array: NDArray[Any]) -> tuple[Buffer, Buffer]:
+    wanted = context._dtype(param.dtype) if is_typed(param) else None
+    dtype, shape, packed = contents_of(array, wanted)
+    whole = context.buffer(bytes(packed) + _MARGIN)
+    return whole[: packed.nbytes].view(dtype).reshape(shape), whole[packed.nbytes :]
+
+
+def _differences(
+    name: str, got: Any, expected: Any, rtol: float, atol: float, slack: float
+) -> Iterator[str]:
+    """The first difference in an array, or in each member. Integers may differ by `slack`."""
+    for member in got.dtype.names or ():
+        path = f"{name}[{member!r}]"
+        yield from _differences(path, got[member], expected[member], rtol, atol, slack)
+    if got.dtype.names:
+        return
+    is_float = got.dtype.kind in "fc"
+    if is_float or slack:
+        wide = np.promote_types(got.dtype, float)
+        with np.errstate(all="ignore"):
+            wrong = ~np.isclose(
+                got.astype(wide), expected.astype(wide), rtol * is_float, atol, True
+            )
+    else:
+        wrong = got != expected
+    if wrong.any():
+        at = np.unravel_index(wrong.argmax(), wrong.shape)
+        place = f"{name}[{', '.join(map(str, at))}]" if at else name
+        text = f"{place} is {got[at]!s}, and should be {expected[at]!s}"
+        text += f" within rtol={rtol}, atol={atol}" if is_float else ""
+        yield f"{text} ({wrong.sum()} of {wrong.size} wrong)"
+
+
+def _report(context: AnyContext, kernel: Any, over: dict[str, Any], args: dict[str, Any]) -> str:
+    grid = ", ".join(f"{name}={value}" for name, value in over.items())
+    lines = [f"On {context!r}, {kernel.name}.over({grid}) was called with:"]
+    with np.printoptions(threshold=200, floatmode="unique"):
+        for name, value in args.items():
+            start = f"  {name} = "
+            text = str(value) if isinstance(value, np.number) else repr(value)
+            lines.append(start + textwrap.indent(text, " " * len(start)).lstrip())
+    return "\n".join(lines)
