@@ -137,3 +137,38 @@ def test_an_installed_copy_runs_alone(wheel_of, tmp_path, origin):
     python(*install, cwd=tmp_path).check_returncode()
     done = python("-I", "-c", USE, cwd=tmp_path, executable=alone)
     assert done.stdout.splitlines() == ["clraw", "[3, 6]"], done.stderr
+
+
+OTHER_PROJECT = """
+import sys
+
+def test_little_is_loaded():
+    ours = {name for name in sys.modules if name.split(".")[0] in ("clraw", "hypothesis", "numpy")}
+    assert ours == {"clraw", "clraw._core", "clraw._core.lazy", "clraw.testing", PLUGIN}
+    assert sys.modules["clraw"].__file__.startswith(SITE)
+"""
+KERNEL_PROJECT = """
+import array, sys, clraw
+
+@clraw.kernel
+def one(a: clraw.Array[clraw.i32]):
+    assert a[0] == 0
+    a[0] = 1
+
+def test_one(clraw_context):
+    one.over(1)(a := array.array("i", [0]))
+    assert a[0] == 1
+    assert not {"hypothesis", "numpy"} & {*sys.modules}
+"""
+
+
+def test_pytest_finds_the_installed_plugin_which_loads_only_what_is_used(wheel_of, tmp_path):
+    site, wheel = tmp_path / "site", wheel_of(ROOT, tmp_path)
+    python("-m", "pip", "install", "--no-index", "-t", site, wheel, cwd=tmp_path).check_returncode()
+    names = f"SITE, PLUGIN = {str(site)!r}, 'clraw.testing._plugin'"
+    (tmp_path / "test_other.py").write_text(OTHER_PROJECT + names)
+    (tmp_path / "test_kernel.py").write_text(KERNEL_PROJECT)
+    for name, word in (("test_other.py", "1 passed"), ("test_kernel.py", "test_one[gl0-")):
+        # From `site`, which `-m` puts on the path.
+        done = python("-m", "pytest", "-v", "-p", "no:hypothesispytest", tmp_path / name, cwd=site)
+        assert (done.returncode, word in done.stdout) == (0, True), done.stdout + done.stderr
