@@ -27,7 +27,8 @@ IN_PYTHON = {
     "matmul": ("b_tile[i, x]", "b_tile[x, i]"),
 }
 WINDOW = EXAMPLES / "gl_window.py"
-HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW})
+ON_DASK = EXAMPLES / "dask_stencil.py"
+HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW, ON_DASK})
 SCRIPT = """
     import os, runpy, sys
     del sys.argv[0]
@@ -79,6 +80,42 @@ def test_the_window_example_checks_what_is_drawn(tmp_path):
     assert (right.returncode, wrong.returncode) == (0, 1), right.stderr
     assert "3 frames" in right.stdout
     assert "are wrong" in wrong.stderr
+
+
+# Dask runs this as each worker starts, and more than once.
+COUNTER = """
+import os
+from clraw import cl
+
+def count(name):
+    def counted(*args, original=getattr(cl.Context, name)):
+        with open(f"{FOLDER}/{os.getpid()}.log", "a") as log:
+            print(name, file=log)
+        return original(*args)
+    setattr(cl.Context, name, counted)
+
+if cl.Context.__init__.__name__ != "counted":
+    count("__init__")
+    count("_build_generated")
+"""
+
+
+def test_each_dask_worker_opens_one_context_and_builds_once(tmp_path):
+    need_module("distributed")
+    counter = tmp_path / "counter.py"
+    counter.write_text(f"FOLDER = {str(tmp_path)!r}{COUNTER}")
+    done = run_python(SCRIPT, ON_DASK, DASK_DISTRIBUTED__WORKER__PRELOAD=repr([str(counter)]))
+    assert (done.returncode, "in 16 chunks" in done.stdout) == (0, True), done.stderr
+    logs = [log.read_text().split() for log in tmp_path.glob("*.log")]
+    assert logs == [["__init__", "_build_generated"]] * 2
+
+
+def test_the_dask_example_notices_a_wrong_answer(tmp_path):
+    need_module("distributed")
+    broken = tmp_path / "broken.py"
+    broken.write_text(ON_DASK.read_text().replace("before[i + 2, j + 1]", "before[i + 2, j]"))
+    done = run_python(SCRIPT, broken)
+    assert (done.returncode, "are wrong" in done.stderr) == (1, True), done.stderr
 
 
 @pytest.mark.parametrize("name", ["vector_add", "gl_vector_add"])

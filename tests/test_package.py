@@ -164,7 +164,8 @@ def test_one(clraw_context):
 
 def test_pytest_finds_the_installed_plugin_which_loads_only_what_is_used(wheel_of, tmp_path):
     site, wheel = tmp_path / "site", wheel_of(ROOT, tmp_path)
-    python("-m", "pip", "install", "--no-index", "-t", site, wheel, cwd=tmp_path).check_returncode()
+    install = "-m", "pip", "install", "--no-index", "--no-compile", "--target", site, wheel
+    python(*install, cwd=tmp_path).check_returncode()
     names = f"SITE, PLUGIN = {str(site)!r}, 'clraw.testing._plugin'"
     (tmp_path / "test_other.py").write_text(OTHER_PROJECT + names)
     (tmp_path / "test_kernel.py").write_text(KERNEL_PROJECT)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clraw._core.arguments import NULL, Local, Sampler
 from clraw._core.context import AnyContext
-from clraw._core.dtypes import Block, as_dtype, as_shape, unwrap, void
+from clraw._core.dtypes import Block, Repeated, as_dtype, as_shape, unwrap, void
 from clraw._core.formats import FORMATS, Format
 from clraw._core.grid import as_extent
 from clraw._core.kernel import Kernel
@@ -26,6 +26,8 @@ from clraw._front.default import default_for
 from clraw._front.python_kernel import PythonKernel
 from clraw._front.unbound import UnboundKernel
 from clraw.testing._strategies import drawn
+
+__tracebackhide__ = True  # for pytest
 
 ByName: TypeAlias = Mapping[str, Any] | None
 Shape: TypeAlias = tuple[int, ...]
@@ -89,8 +91,8 @@ def _usual_shape(param: Param, per_item: Shape, over: dict[str, Any]) -> Shape:
             raise TypeError("needs a length in shapes=, or a grid with a group")
         return (math.prod(as_extent("group", over["group"])),)
     if param.layout and not param.layout.tail:  # GLSL has fixed its size
-        count = param.layout.itemsize // param.dtype.itemsize
-        return (count,) if count > 1 else ()
+        first = param.layout.fields[0].dtype
+        return (first.count,) if type(first) is Repeated and param.dtype is not param.layout else ()
     return () if param.kind == "value" else per_item
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import hypothesis
@@ -17,6 +17,8 @@ from clraw._core.conversion import contents_of
 from clraw._core.signature import Param
 from clraw._core.values import describe
 from clraw.testing._arguments import ByName, arguments, context_for, is_typed
+
+__tracebackhide__ = True  # for pytest
 
 # After each array, so that a write just past its end is seen, and harms nothing.
 _MARGIN = b"\xa5\x5a\xc3\x3c" * 1024
@@ -39,7 +41,6 @@ def compare(
     `grid`, `shapes` and `values` are as for `arguments`. Floats may differ by
     `atol + rtol * abs(expected)`. A failure is shrunk, and its AssertionError shows the arguments.
     """
-    __tracebackhide__ = True
     context, usual = context_for(kernel), hypothesis.settings()
 
     @hypothesis.settings(
@@ -53,24 +54,28 @@ def compare(
     )
     @hypothesis.given(arguments(kernel, grid, shapes=shapes, values=values))
     def agrees(example: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        __tracebackhide__ = True
         over, args = example
         try:
             expected = _on_host(reference, args)
             for param, got in _on_device(context, kernel, over, args):
                 # A device may round either way as it stores a normalised pixel.
-                slack = atol if param.kind == "image" else 0
-                for text in _differences(param.name, got, expected[param.name], rtol, atol, slack):
+                within = (rtol, atol, param.kind == "image")
+                if text := _difference(param.name, got, expected[param.name], *within):
                     raise AssertionError(f"kernel {kernel.name!r} and its reference differ: {text}")
         except Exception as error:
             error.add_note(_report(context, kernel, over, args))
             raise
 
-    agrees()
+    try:
+        agrees()
+    except Exception as error:
+        # Without the frame of Hypothesis's wrapper, which pytest would show as the lines above.
+        wrapper = error.__traceback__ and error.__traceback__.tb_next
+        error.with_traceback(wrapper and wrapper.tb_next)
+        raise
 
 
 def _on_host(reference: Callable[..., object], args: dict[str, Any]) -> dict[str, Any]:
-    __tracebackhide__ = True
     args = copy.deepcopy(args)
     with np.errstate(all="ignore"):  # a device wraps and overflows in silence
         if (result := reference(**args)) is not None:
@@ -83,11 +88,11 @@ def _on_host(reference: Callable[..., object], args: dict[str, Any]) -> dict[str
 
 def _on_device(
     context: AnyContext, kernel: Any, over: dict[str, Any], args: dict[str, Any]
-) -> Iterator[tuple[Param, NDArray[Any]]]:
+) -> list[tuple[Param, NDArray[Any]]]:
     """Launch, and give what each array holds afterwards."""
-    __tracebackhide__ = True
     args, buffers = copy.deepcopy(args), {}
-    arrays = [it for it in kernel.params if isinstance(args.get(it.name), np.ndarray)]
+    memory = (param for param in kernel.params if param.kind in ("buffer", "image"))
+    arrays = [param for param in memory if isinstance(args.get(param.name), np.ndarray)]
     for param in arrays:
         if param.kind == "buffer":
             buffers[param.name] = _with_margin(context, param, args[param.name])
@@ -97,7 +102,7 @@ def _on_device(
         if margin.read() != _MARGIN:
             raise AssertionError(f"kernel {kernel.name!r} wrote past the end of {name}")
         buffer.read(into=args[name])
-    return ((param, args[param.name]) for param in arrays)
+    return [(param, args[param.name]) for param in arrays]
 
 
 def _with_margin(context: AnyContext, param: Param, array: NDArray[Any]) -> tuple[Buffer, Buffer]:
@@ -107,30 +112,25 @@ def _with_margin(context: AnyContext, param: Param, array: NDArray[Any]) -> tupl
     return whole[: packed.nbytes].view(dtype).reshape(shape), whole[packed.nbytes :]
 
 
-def _differences(
-    name: str, got: Any, expected: Any, rtol: float, atol: float, slack: float
-) -> Iterator[str]:
-    """The first difference in an array, or in each member. Integers may differ by `slack`."""
-    for member in got.dtype.names or ():
-        path = f"{name}[{member!r}]"
-        yield from _differences(path, got[member], expected[member], rtol, atol, slack)
-    if got.dtype.names:
-        return
-    is_float = got.dtype.kind in "fc"
-    if is_float or slack:
-        wide = np.promote_types(got.dtype, float)
+def _difference(
+    name: str, got: Any, expected: Any, rtol: float, atol: float, is_image: bool = False
+) -> str:
+    """The first difference between two arrays, or "" if there is none."""
+    if members := got.dtype.names:
+        each = (_difference(f"{name}[{it!r}]", got[it], expected[it], rtol, atol) for it in members)
+        return next(filter(None, each), "")
+    wrong, within = got != expected, ""
+    if (is_float := got.dtype.kind in "fc") or is_image:
+        wide, rtol = np.promote_types(got.dtype, float), rtol if is_float else 0
         with np.errstate(all="ignore"):
-            wrong = ~np.isclose(
-                got.astype(wide), expected.astype(wide), rtol * is_float, atol, True
-            )
-    else:
-        wrong = got != expected
-    if wrong.any():
-        at = np.unravel_index(wrong.argmax(), wrong.shape)
-        place = f"{name}[{', '.join(map(str, at))}]" if at else name
-        text = f"{place} is {got[at]!s}, and should be {expected[at]!s}"
-        text += f" within rtol={rtol}, atol={atol}" if is_float else ""
-        yield f"{text} ({wrong.sum()} of {wrong.size} wrong)"
+            wrong = ~np.isclose(got.astype(wide), expected.astype(wide), rtol, atol, equal_nan=True)
+        within = f" within rtol={rtol}, atol={atol}"
+    if not wrong.any():
+        return ""
+    at = np.unravel_index(wrong.argmax(), wrong.shape)
+    place = f"{name}[{', '.join(map(str, at))}]" if at else name
+    count = f"{wrong.sum()} of {wrong.size} wrong"
+    return f"{place} is {got[at]!s}, and should be {expected[at]!s}{within} ({count})"
 
 
 def _report(context: AnyContext, kernel: Any, over: dict[str, Any], args: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -37,8 +37,7 @@ class Session:
     def of(cls, config: pytest.Config) -> Session:
         if not config.pluginmanager.has_plugin(_PLUGIN):
             config.pluginmanager.register(cls(config), _PLUGIN)
-        session: Any = config.pluginmanager.get_plugin(_PLUGIN)
-        return session  # type: ignore[no-any-return]
+        return cast(Session, config.pluginmanager.get_plugin(_PLUGIN))
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         backends, _ = _marked(metafunc.definition)

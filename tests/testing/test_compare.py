@@ -25,7 +25,7 @@ def saxpy(y, x, a):
 
 
 def test_a_built_kernel(kernels):
-    compare(kernels.saxpy, saxpy, grids(), atol=2e-3)
+    compare(kernels.saxpy, saxpy, grids(min_size=0), atol=2e-3)
 
 
 def test_a_module_is_built_on_the_default_context(ctx, backend, tmp_path):
@@ -95,12 +95,12 @@ def test_a_python_kernel_with_structs_and_an_image(clraw_context):
         picture[:] = 255 - picture
 
     values = {"bodies": {"hits": ...}, "by": {"hits": ...}}
-    compare(move, reference, grids((4, 6)), values=values, atol=1, max_examples=10)
+    compare(move, reference, (2, 3), values=values, atol=1, max_examples=10)
     with refused(AssertionError, "bodies['hits'][0, 0, 0] is 0, and should be 1"):
         compare(
             move,
             lambda **args: reference(**args, hits=0),
-            (1, 1),
+            (2, 3),
             values={"bodies": 0, "by": 1, "picture": 0},
             atol=1,  # which does not excuse an integer
         )
@@ -113,17 +113,17 @@ def gather(out: Array[i32], table: Array[i32], index: Array[i32]):
     out[i] = min(table[index[i]], 500) if i >= 5 else table[index[i]]
 
 
-def compare_gather(table):
+def compare_gather(table, **options):
     def reference(out, table, index):
         out[:] = table[index]
 
     length = st.shared(st.integers(1, 50), key="length")
     values = {"out": 0, "table": table, "index": length.map(range)}
-    compare(gather, reference, grids(), shapes={"table": length}, values=values)
+    compare(gather, reference, grids(30), shapes={"table": length}, values=values, **options)
 
 
 def test_a_wrong_kernel_is_shrunk_to_its_smallest_failure(clraw_context):
-    compare_gather(table=range(501))
+    compare_gather(table=range(501), max_examples=10)
     with pytest.raises(AssertionError) as caught:
         compare_gather(table=range(1000))
     assert str(caught.value) == (

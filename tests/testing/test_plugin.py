@@ -1,6 +1,5 @@
 """The pytest plugin, seen from a project of its own. test_package.py tries it installed."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -8,7 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 from gl.helpers import need_module
-from support import run_python
+from support import ROOT, run_python
+from test_docs import script_of
 
 import clraw
 from clraw.testing._targets import choose_targets
@@ -108,7 +108,7 @@ def lose(monkeypatch):
         raise clraw.Unavailable("install a driver")
 
     for name in ("CLRAW_CL_DEVICE", "CLRAW_GL_DEVICE"):
-        monkeypatch.delitem(os.environ, name, raising=False)
+        monkeypatch.delenv(name, raising=False)
     return lambda package: monkeypatch.setattr(package, "devices", no_devices)
 
 
@@ -130,6 +130,11 @@ def test_a_device_is_chosen_as_for_a_context_and_only_once(cl_ctx, monkeypatch):
     assert [it.id for it in choose_targets("cl:0")] == [first.id]
     with pytest.raises(clraw.Unavailable, match="'abacus', from CLRAW_CL_DEVICE"):
         choose_targets("")
+
+
+def test_the_manuals_tests_pass(tmp_path):
+    (tmp_path / "test_manual.py").write_text(script_of(ROOT / "docs" / "testing.md"))
+    assert {*run(tmp_path, "test_manual.py", "--clraw-devices=cl").values()} == {"passed"}
 
 
 def test_a_misspelt_mark_is_an_error(tmp_path):
