@@ -35,6 +35,7 @@ class Session:
 
     @classmethod
     def of(cls, config: pytest.Config) -> Session:
+        """The run's Session, whose hooks cost other projects nothing until it is made."""
         if not config.pluginmanager.has_plugin(_PLUGIN):
             config.pluginmanager.register(cls(config), _PLUGIN)
         return cast(Session, config.pluginmanager.get_plugin(_PLUGIN))

@@ -123,6 +123,10 @@ class TestMethods:
         assert self.buffer.tolist() == [number + 1]
 
 
+def test_asked_too_late(request):
+    request.getfixturevalue("clraw_context")
+
+
 def test_plain():
     from clraw._core.context import chosen_context
 

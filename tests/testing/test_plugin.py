@@ -96,6 +96,8 @@ def test_the_command_line_overrides_the_ini_file(tmp_path):
 def test_a_choice_that_matches_nothing_fails_the_tests_that_need_a_device(tmp_path):
     found = run(tmp_path, ini="clraw_devices = cl, abacus")
     assert found.pop("test_plain") == "passed"
+    assert "must be an argument" in found.pop("test_asked_too_late")
+    assert found
     for outcome in found.values():
         assert re.match(r"error: .*no device matches 'abacus' among:\ncl:\n  0: ", outcome)
 
