@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from clraw import algorithms, cl, gl, lang
+    from clraw import algorithms, cl, gl, lang, testing
     from clraw._core.arguments import NULL, Local, Sampler
     from clraw._core.dtypes import (
         DType,
@@ -83,6 +83,7 @@ else:
             "clraw._front.magics": "load_ipython_extension",
             "clraw._front.modules": "module",
             "clraw._front.python_kernel": "kernel",
+            "clraw.testing": "testing",
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",
             "clraw.lang._python.definition": "function",
@@ -146,6 +147,7 @@ __all__ = [
     "mod_euclid",
     "module",
     "shared",
+    "testing",
     "u8",
     "u16",
     "u32",

@@ -61,6 +61,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
     _buffer_type: ClassVar[type[Buffer]]
+    _send_instead = "send kernels and host arrays, and use clraw.default_context() in the worker"
 
     def __init__(
         self, handle: Handle, submit: Submit, max_nbytes: int, pool: Pool, ferry: Ferry

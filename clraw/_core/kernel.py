@@ -57,6 +57,7 @@ class Kernel(Resource, Described):
     # a dropped kernel would wait for the collector, so they hold its double, which shares all its
     # attributes but these two.
     __slots__ = ("_double", "_launches")
+    _send_instead = "send a clraw.module or a @clraw.kernel, which builds in the worker"
 
     def __init__(
         self, handle: Handle, context: AnyContext, signature: Signature, limits: Limits

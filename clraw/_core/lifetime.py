@@ -50,6 +50,7 @@ class Resource:
 
     _handle: Handle | None = None
     _owned: set[weakref.ref[Resource]] | None = None  # most objects own nothing
+    _send_instead = "send host data, and make it again from that"
 
     def __init__(self, handle: Handle, owner: Resource | None = None) -> None:
         self._handle = handle
@@ -102,9 +103,7 @@ class Resource:
 
     def __reduce__(self) -> str:
         # A copy would be a second owner of one handle, and another process cannot use it at all.
-        raise TypeError(
-            f"{self!r} cannot be copied or pickled: send host data, and make it again from that"
-        )
+        raise TypeError(f"{self!r} cannot be copied or pickled: {self._send_instead}")
 
 
 class Process:

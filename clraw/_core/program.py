@@ -22,6 +22,8 @@ KernelT = TypeVar("KernelT", bound=Kernel)
 class Program(Resource, ABC, Generic[KernelT]):
     """`prog["name"]` is a kernel, and so is `prog.name` unless the program has that attribute."""
 
+    _send_instead = "send a clraw.module or a @clraw.kernel, which builds in the worker"
+
     def __init__(
         self, handle: Handle, context: AnyContext, kernels: Iterable[KernelT], recipe: Recipe
     ) -> None:

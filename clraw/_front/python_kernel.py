@@ -103,9 +103,14 @@ class PythonKernel(UnboundKernel):
     def _launch_help(self) -> str:
         return f"{self._interface.signature}\n\n{inspect.getdoc(Launch)}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        # Kept, since a build adds caches to the IR, and a worker knows a kernel by these bytes.
         with shallow(self.ir.where):
-            return _unpickled, (pickle.dumps(self.ir),)
+            return pickle.dumps(self.ir)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
 
     def __repr__(self) -> str:
         return f"<clraw.kernel {self.name}>"
@@ -113,7 +118,9 @@ class PythonKernel(UnboundKernel):
 
 @functools.lru_cache(64)  # a worker that gets one kernel with every task builds it once
 def _unpickled(data: bytes) -> PythonKernel:
-    return kernel(pickle.loads(data))
+    made = kernel(pickle.loads(data))
+    made._pickled = data
+    return made
 
 
 @overload

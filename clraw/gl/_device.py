@@ -100,6 +100,10 @@ class Device:
     def __exit__(self, *error: object) -> None:
         pass
 
+    def __reduce__(self) -> str:
+        # Its handle is an address in this process.
+        raise TypeError(f"{self!r} cannot be copied or pickled: send its index or its name")
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and (self.handle, self.name) == (other.handle, other.name)
 

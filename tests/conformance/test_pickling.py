@@ -1,6 +1,7 @@
 """What can be sent to another process, and what refuses."""
 
 import importlib
+import pickle
 
 import pytest
 from conformance.helpers import KernelFiles, counting, refused
@@ -61,6 +62,7 @@ def test_what_belongs_to_a_driver_refuses(ctx, kernels, files, library):
     module = clraw.module(files.kernel("1"))
     for held in (
         ctx,
+        ctx.device,
         ctx.zeros(1, "int32"),
         ctx.empty_image((1, 1), "rgba8"),
         ctx.mirror(counting(1)),
@@ -69,3 +71,12 @@ def test_what_belongs_to_a_driver_refuses(ctx, kernels, files, library):
     ):
         with refused(TypeError, "cannot be copied or pickled", "send"):
             importlib.import_module(library).dumps({"task": held})
+
+
+def test_a_kernel_pickles_the_same_after_it_has_run(ctx):
+    """Or a worker would build it again."""
+    kernel = clraw.kernel("def twice(x): return 2 * x\ndef f(a: Array[i32]): a[0] = twice(a[0])")
+    sent = pickle.dumps(kernel)
+    for it in (kernel, pickle.loads(sent)):
+        it.over(1)(ctx.zeros(1, "int32"))
+        assert pickle.dumps(it) == sent
