@@ -80,7 +80,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     @abstractmethod
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> BufferT:
-        """Make a buffer on a slab of the pool, old or new."""
+        """Make a buffer where `Pool.take` has no slab for it, or it has contents."""
 
     @abstractmethod
     def _pin(self, nbytes: int) -> Pinned | None:
@@ -172,6 +172,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer with any contents. For a block that ends in an array, `shape` is its length."""
+        # The first line only spares the usual case a call.
         kind = self._kinds.get((shape, id(dtype))) if type(shape) is int else None
         kind = kind or self._kind(shape, dtype)
         if slab := self._pool.take(kind.room):

@@ -39,6 +39,7 @@ class Pinned(Handle):
     """Pinned memory. `value` is its address, and `parent` the Handle of the driver's buffer."""
 
     __slots__ = ("__weakref__", "nbytes")
+    parent: Handle
     nbytes: int
 
     def __init__(

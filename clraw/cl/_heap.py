@@ -62,7 +62,7 @@ class Heap:
     def store(
         self, packed: memoryview, write: Callable[..., int], memory: Allocation, *place: Any
     ) -> None:
-        """Give new memory its contents now, whatever else is running."""
+        """Give a new image its contents now, whatever else is running."""
         if not self._is_host:
             self.move_aside(write, memory, *place, address_of(packed))
 

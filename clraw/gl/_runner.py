@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from clraw._core.errors import StateError
 from clraw._core.lifetime import Handle
-from clraw._core.waiting import SPIN_SECONDS
 from clraw.api import opengl as g
 from clraw.gl._bindings import Bindings
 from clraw.gl._current import Native, made_current
@@ -22,6 +21,7 @@ from clraw.gl._driver import Driver, Lookup
 _T = TypeVar("_T")
 
 MOST_JOBS = 4096  # queued launches, past which the caller waits
+_DEAF_NANOSECONDS = 2_000_000
 
 
 class Fence(Handle):
@@ -121,9 +121,7 @@ class Runner(ABC):
         gl = self.driver.gl
         sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
         try:
-            status = gl.glClientWaitSync(
-                sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, int(SPIN_SECONDS * 1e9)
-            )
+            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, _DEAF_NANOSECONDS)
         finally:
             gl.glDeleteSync(sync)
         self.poll()  # so that earlier events are done too

@@ -57,6 +57,7 @@ def store_words(
         bindings.save_program()
         for point in (0, 1):
             bindings.save_range("SHADER_STORAGE", point)
+    gl.glMemoryBarrier(g.GL_SHADER_STORAGE_BARRIER_BIT)  # a raw dispatch may have placed another
     gl.glUseProgram(program.value)
     for done in range(0, nbytes, _STEP_NBYTES):
         step = min(_STEP_NBYTES, nbytes - done)
