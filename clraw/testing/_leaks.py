@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import gc
 import weakref
 from collections.abc import Iterable
@@ -45,6 +46,6 @@ def _reachable(roots: list[object]) -> dict[int, object]:
         it = roots.pop()
         if id(it) not in found and not issubclass(type(it), (type, ModuleType)):
             found[id(it)] = it
-            names = (it.__globals__, it.__builtins__) if type(it) is FunctionType else ()
+            names = (it.__globals__, vars(builtins)) if type(it) is FunctionType else ()
             roots += (held for held in gc.get_referents(it) if id(held) not in map(id, names))
     return found
