@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 SMALL_NBYTES = 64 << 10  # up to here a private copy costs less than a second wait
 
-_LEAST_STAGED_NBYTES = 8 << 20  # below this, waking the threads costs what they save
 _SLOTS = 4
 _SLOT_NBYTES = 16 << 20
 _PIECE_NBYTES = 2 << 20  # for one thread at a time
@@ -69,9 +68,9 @@ def array_of(packed: memoryview, base: DType, shape: tuple[int, ...]) -> Any:
 class Ferry:
     """One context's fast routes between host memory and buffers."""
 
-    def __init__(self, stages: bool) -> None:
+    def __init__(self, least_staged_nbytes: int, *, stages: bool) -> None:
         is_worth_it = stages and _thread_count() >= _LEAST_THREADS
-        self.least_staged_nbytes = _LEAST_STAGED_NBYTES if is_worth_it else math.inf
+        self.least_staged_nbytes = least_staged_nbytes if is_worth_it else math.inf
         self.arrays = weakref.WeakValueDictionary[int, Pinned]()  # the user's, by address
         # Empty while a transfer has it. Another does not wait: it might hold what the first needs.
         self._idle: list[_Dock | None] = [None]

@@ -41,6 +41,7 @@ from clraw.cl._queue import Queue, open_queue
 
 _T = TypeVar("_T")
 
+_LEAST_STAGED_NBYTES = 16 << 20  # at half of this, waking the threads costs what they save
 _LEAST_REFILLED_NBYTES = 32 << 20  # on a CPU, malloc reuses less by itself, and sooner
 
 
@@ -67,7 +68,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         queue = open_queue(handle, device)
         self._open_heap: Heap | None = Heap(queue, device)
         self._default_queue: weakref.ref[Queue] | None = None
-        ferry = Ferry(stages=device.kind != "cpu" and not device.host_unified_memory)
+        is_apart = device.kind != "cpu" and not device.host_unified_memory
+        ferry = Ferry(_LEAST_STAGED_NBYTES, stages=is_apart)
         super().__init__(handle, submit, device.max_mem_alloc_size, Pool(device), ferry)
         self._mailboxes: list[Pinned] = []  # for small reads, and not in use
         self._limits = _limits(device)

@@ -36,6 +36,7 @@ from clraw.gl._words import word_program
 
 _T = TypeVar("_T")
 
+_LEAST_STAGED_NBYTES = 8 << 20  # at half of this, waking the threads costs what they save
 _DEAR_NBYTES = 1 << 20  # from here a second slab costs more than a trip to our thread
 _VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
 
@@ -95,7 +96,8 @@ class Context(context.Context[Buffer, Image, Program]):
         self.device = device = runner.device
         handle = Handle(runner.value, lambda _: runner.stop())
         nbytes, is_host = runner.call(_largest_nbytes, runner), device.kind == "cpu"
-        super().__init__(handle, submit, nbytes, Pool(nbytes, is_host), Ferry(stages=not is_host))
+        ferry = Ferry(_LEAST_STAGED_NBYTES, stages=not is_host)
+        super().__init__(handle, submit, nbytes, Pool(nbytes, is_host), ferry)
         self._limits = Limits(
             group_items=device.max_compute_work_group_invocations,
             group=device.max_compute_work_group_size,
