@@ -6,21 +6,15 @@ import math
 import numbers
 import operator
 import struct
+import sys
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from clraw._core.dtypes import Scalar, f64, scalar_of
 from clraw._core.values import describe, integer_range
 
 _MOST_BINS = 1 << 24
-
-
-class Bins(NamedTuple):
-    """Bins past the type's greatest value have no start, but count."""
-
-    count: int  # type: ignore[assignment]
-    starts: list[Any]
-    greatest: Any
 
 
 def bin_count(bins: Any) -> int:
@@ -32,11 +26,11 @@ def bin_count(bins: Any) -> int:
 
 def even_edges(count: int, bounds: Any, dtype: Scalar, *, are_found: bool) -> list[Any]:
     """`np.linspace`, which works in the data's own precision if it has found the bounds there."""
-    low, high = _numbers("range", bounds, "(low, high)", lambda length: length == 2)
+    low, high = bounds
     if not (math.isfinite(low) and math.isfinite(high)):
         advice = ": give range=" if are_found else ""
         raise ValueError(f"histogram needs a finite range, got {low} to {high}{advice}")
-    _check_order("range", [low, high])
+    _check_order("range", bounds)
     stored = dtype if dtype.kind == "f" else f64
     working = stored if are_found else f64
     if low == high:
@@ -53,32 +47,36 @@ def even_edges(count: int, bounds: Any, dtype: Scalar, *, are_found: bool) -> li
     return edges
 
 
-def given_edges(bins: Any) -> list[Any]:
-    edges = _numbers("bins", bins, "a count, or two or more edges", lambda length: length >= 2)
+def given_range(bounds: Any) -> tuple[Any, ...]:
+    return _numbers("range", bounds, "(low, high)", range(2, 3))
+
+
+def given_edges(bins: Any) -> tuple[Any, ...]:
+    edges = _numbers("bins", bins, "a count, or two or more edges", range(2, sys.maxsize))
     bin_count(len(edges) - 1)
     _check_order("bins", edges)
     return edges
 
 
-def bins_between(edges: list[Any], dtype: Scalar) -> Bins:
-    *starts, greatest = edges
+def starts_and_end(edges: Sequence[Any], dtype: Scalar) -> tuple[list[Any], Any]:
+    """The least value of each bin that the type can reach, and the greatest of the last."""
+    *starts, end = edges
     if dtype.kind == "f":
-        starts = [_at_least(start, dtype) for start in starts]
-        return Bins(len(starts), starts, -_at_least(-greatest, dtype))
+        return [_at_least(start, dtype) for start in starts], -_at_least(-end, dtype)
     least, most = integer_range(dtype)
-    starts = [math.ceil(max(it, least)) for it in starts if it <= most and greatest >= least]
-    return Bins(len(edges) - 1, starts, math.floor(max(min(greatest, most), least)))
+    starts = [math.ceil(max(it, least)) for it in starts if it <= most and end >= least]
+    return starts, math.floor(max(min(end, most), least))
 
 
-def _numbers(name: str, given: Any, form: str, takes: Any) -> list[Any]:
+def _numbers(name: str, given: Any, form: str, lengths: range) -> tuple[Any, ...]:
     found = given.tolist() if hasattr(given, "tolist") else given
-    is_list = isinstance(found, list | tuple | range) and takes(len(found))
+    is_list = isinstance(found, list | tuple | range) and len(found) in lengths
     if not (is_list and all(isinstance(it, numbers.Real) for it in found)):
         raise TypeError(f"histogram needs {form} for {name}=, got {describe(given)}")
-    return [int(it) if isinstance(it, numbers.Integral) else float(it) for it in found]
+    return tuple(int(it) if isinstance(it, numbers.Integral) else float(it) for it in found)
 
 
-def _check_order(name: str, edges: list[Any]) -> None:
+def _check_order(name: str, edges: Sequence[Any]) -> None:
     if not all(left <= right for left, right in pairwise(edges)):
         raise ValueError(f"histogram needs {name} in rising order, got {describe(edges)}")
 

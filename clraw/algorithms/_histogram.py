@@ -10,9 +10,10 @@ from typing import Any
 import clraw
 from clraw import Array, atomic_add, barrier, f32, group_id, i32, local_id, shared, u8
 from clraw._core.dtypes import Scalar, boolean
+from clraw._front.unbound import PerContext
 from clraw.algorithms import _reduce
 from clraw.algorithms._abilities import abilities
-from clraw.algorithms._bins import bin_count, bins_between, even_edges, given_edges
+from clraw.algorithms._bins import bin_count, even_edges, given_edges, given_range, starts_and_end
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._tiles import Tiling, count_in
 
@@ -31,28 +32,37 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     check_length("histogram", values)
     if dtype is boolean:
         values, dtype = values.view(u8), u8
+    are_found = isinstance(bins, numbers.Integral) and range is None and values.size > 0
     if not isinstance(bins, numbers.Integral):
-        edges = given_edges(bins)
-    elif range is None and values.size:
-        found = _reduce.min(values), _reduce.max(values)
-        edges = even_edges(bin_count(bins), found, dtype, are_found=True)
+        bins, bounds = given_edges(bins), None
+    elif are_found:
+        bins, bounds = bin_count(bins), (_reduce.min(values), _reduce.max(values))
     else:
-        edges = even_edges(
-            bin_count(bins), (0, 1) if range is None else range, dtype, are_found=False
-        )
-    count, starts, greatest = bins_between(edges, dtype)
+        bins, bounds = bin_count(bins), given_range((0, 1) if range is None else range)
+    context = values.context
+    count, starts, *constants = _uploaded.on(context)(dtype, bins, bounds, are_found)
     counts = room_for("histogram", out, values, i32, count)
-    values, context = apart(values, counts), values.context
+    values = apart(values, counts)
     counts.fill(0)
-    if values.size and starts:
+    if values.size and starts.size:
         group = abilities.on(context).group
         tiling = Tiling(group, 2048 if group == 1 else 128)
-        kernel = _kernel(dtype, tiling, len(starts) <= _SHARED_BINS)
-        low, high = (min(max(edges[at], -_LARGEST_F32), _LARGEST_F32) for at in (0, -1))
-        scale = min(count / (high - low), _LARGEST_F32) if high > low else 0
-        launch = tiling.launch(kernel, tiling.count(values.size))
-        launch(counts, values, context.buffer(starts, dtype), greatest, low, scale)
+        kernel = _kernel(dtype, tiling, starts.size <= _SHARED_BINS)
+        tiling.launch(kernel, tiling.count(values.size))(counts, values, starts, *constants)
     return counts if out is None else out
+
+
+def _upload(context: Any, dtype: Scalar, bins: Any, bounds: Any, are_found: bool) -> Any:
+    """The number of bins, and then what the kernel needs to know of them."""
+    edges = even_edges(bins, bounds, dtype, are_found=are_found) if bounds else bins
+    starts, greatest = starts_and_end(edges, dtype)
+    low, high = (min(max(edges[at], -_LARGEST_F32), _LARGEST_F32) for at in (0, -1))
+    scale = min((len(edges) - 1) / (high - low), _LARGEST_F32) if high > low else 0
+    return len(edges) - 1, context.buffer(starts, dtype), greatest, low, scale
+
+
+# Working out 256 bins takes as long as a GPU needs to count 2**27 elements.
+_uploaded = PerContext(lambda context: functools.lru_cache(4)(functools.partial(_upload, context)))
 
 
 @clraw.function

@@ -54,13 +54,14 @@ def _kernel(given: DType, dtype: DType, tiling: Tiling) -> Any:
     @clraw.kernel
     def scan_tile(sums: Array[given], values: Array[given], ends: Array[dtype], first: i32) -> None:
         me = local_id(0)
-        start = group_id(0) * tiling.size
+        # From the end, which the fold has just left in the device's caches.
+        number = (len(values) - 1) // tiling.size - group_id(0)
+        start = number * tiling.size
         last = len(values) - 1 - start
         tile = shared(tiling.size + tiling.size // 32, dtype)
         for k in range(tiling.each):
             tile[spread(k * group + me)] = values[start + min(k * group + me, last)]
-        number = first + group_id(0)
-        before = ends[number - 1] if number else dtype(0)
+        before = ends[first + number - 1] if first + number else dtype(0)
         barrier()
         mine, total = local_array(each, dtype), dtype(0)
         for k in range(tiling.each):

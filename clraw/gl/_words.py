@@ -25,10 +25,10 @@ layout(location = 0) uniform uvec4 job;
 
 void main() {
     uint first = gl_WorkGroupID.x * 1024u + gl_LocalInvocationID.x, words[8];
-    for (uint turn = 0u; turn < 8u; turn++) {
-        if (job.w != 0u) words[turn] = job.z;
-        else words[turn] = source[job.z + min(first + turn * 128u, job.x - 1u)];
-    }
+    for (uint turn = 0u; turn < 8u; turn++) words[turn] = job.z;
+    if (job.w == 0u)
+        for (uint turn = 0u; turn < 8u; turn++)
+            words[turn] = source[job.z + min(first + turn * 128u, job.x - 1u)];
     for (uint turn = 0u; turn < 8u; turn++)
         if (first + turn * 128u < job.x) target[job.y + first + turn * 128u] = words[turn];
 }

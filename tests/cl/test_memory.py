@@ -134,12 +134,13 @@ def test_wrong_samplers(sample):
         sample(0, 0)
 
 
-def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx):
-    whole = cl_ctx.buffer(np.zeros(8192, f32))
-    before = whole.reference_count  # each sub-buffer holds its buffer
+def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx, monkeypatch):
+    whole = cl_ctx.zeros(8192, f32)
     older, newer = whole[:4096], whole[1024:2048]
-    assert older.handle == whole[:4096].handle != newer.handle
+    handles, released, release = [older.handle, newer.handle], [], c.api.clReleaseMemObject
+    monkeypatch.setattr(c.api, "clReleaseMemObject", lambda it: release(it) or released.append(it))
+    assert whole[:4096].handle == older.handle
     del older
-    assert whole.reference_count == before + 2
+    assert not released
     del newer
-    assert whole.reference_count == before
+    assert released == handles[::-1]
