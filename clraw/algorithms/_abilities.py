@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from clraw._front.python_builds import target_for
@@ -15,6 +17,7 @@ class Abilities(NamedTuple):
     shared_nbytes: int
     array_nbytes: float  # the most that one parameter takes
     has_i64: bool
+    start_work: Callable[[], object] | None  # has the device begin on the launches so far
 
 
 def _ask(context: Any) -> Abilities:
@@ -25,7 +28,10 @@ def _ask(context: Any) -> Abilities:
     else:
         group = 256 if limits.group_items >= 256 and limits.local_nbytes >= 32768 else 64
     array_nbytes = device.max_shader_storage_block_size if target.is_glsl else math.inf
-    return Abilities(group, limits.local_nbytes, array_nbytes, I64 in target.features)
+    start_work = None
+    if target.is_glsl and device.kind == "gpu":  # whose thread would wait for ours to free the GIL
+        start_work = functools.partial(context._call, context._gl.glFlush)
+    return Abilities(group, limits.local_nbytes, array_nbytes, I64 in target.features, start_work)
 
 
 abilities = PerContext(_ask)

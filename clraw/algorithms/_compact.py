@@ -50,8 +50,8 @@ def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
         (count,) = ends[-1:].tolist()
     kept = room_for("compact", out, values, values.dtype, count, is_exact=False).reshape(-1)[:count]
     if count:
-        launch = tiling.launch(_kernel(dtype, tested, test, tiling), ends.size)
-        launch(kept, apart(values, kept), apart(mask, kept), ends)
+        kernel = _kernel(dtype, tested, test, tiling)
+        tiling.run(kernel, values, kept, apart(values, kept), apart(mask, kept), ends)
     return kept
 
 

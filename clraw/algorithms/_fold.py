@@ -36,8 +36,7 @@ class Fold(NamedTuple):
 
 def fold_tiles(fold: Fold, tiling: Tiling, values: Buffer, identity: Any, totals: Buffer) -> None:
     for start, piece in pieces(values):
-        launch = tiling.launch(_kernel(fold, tiling), tiling.count(piece.size))
-        launch(totals, start // tiling.size, piece, identity)
+        tiling.run(_kernel(fold, tiling), piece, totals, start // tiling.size, piece, identity)
 
 
 @functools.lru_cache(256)

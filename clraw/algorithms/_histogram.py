@@ -17,7 +17,8 @@ from clraw.algorithms._bins import bin_count, even_edges, given_edges, given_ran
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._tiles import Tiling, count_in
 
-_SHARED_BINS = 2048
+_ROOMS = (256, 1024, 2048)
+_BATCH = 8  # loads that overlap
 _LARGEST_F32 = 3e38
 
 
@@ -45,10 +46,11 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     values = apart(values, counts)
     counts.fill(0)
     if values.size and starts.size:
-        group = abilities.on(context).group
+        group, shared_nbytes, *_ = abilities.on(context)
+        rooms = (it for it in _ROOMS if starts.size <= it <= shared_nbytes // 12)
         tiling = Tiling(group, 2048 if group == 1 else 128)
-        kernel = _kernel(dtype, tiling, starts.size <= _SHARED_BINS)
-        tiling.launch(kernel, tiling.count(values.size))(counts, values, starts, *constants)
+        kernel = _kernel(dtype, tiling, next(rooms, 0))
+        tiling.run(kernel, values, counts, values, starts, *constants)
     return counts if out is None else out
 
 
@@ -66,9 +68,8 @@ _uploaded = PerContext(lambda context: functools.lru_cache(4)(functools.partial(
 
 
 @clraw.function
-def _bin_of(value: Any, starts: Any, low: Any, scale: Any) -> Any:
+def _bin_of(value: Any, starts: Any, last: Any, low: Any, scale: Any) -> Any:
     """The last bin that starts at or below a value. The arithmetic only guesses it."""
-    last = len(starts) - 1
     estimate = (f32(value) - low) * scale
     guess = min(i32(min(estimate, f32(last))), last) if estimate > 0 else 0
     if starts[guess] <= value and (guess == last or value < starts[guess + 1]):
@@ -84,7 +85,8 @@ def _bin_of(value: Any, starts: Any, low: Any, scale: Any) -> Any:
 
 
 @functools.lru_cache(64)
-def _kernel(dtype: Scalar, tiling: Tiling, is_shared: bool) -> Any:
+def _kernel(dtype: Scalar, tiling: Tiling, room: int) -> Any:
+    """`room` is for as many bins in shared memory, or 0 if they do not fit there."""
     group = tiling.group
 
     @clraw.kernel
@@ -96,21 +98,23 @@ def _kernel(dtype: Scalar, tiling: Tiling, is_shared: bool) -> Any:
         low: f32,
         scale: f32,
     ) -> None:
-        me, start = local_id(0), group_id(0) * tiling.size
-        if is_shared:
-            tally = shared(_SHARED_BINS, i32)
+        me, start, least = local_id(0), group_id(0) * tiling.size, starts[0]
+        length = min(len(values) - start, tiling.size)
+        if room:
+            tally, near = shared(room, i32), shared(room, dtype)
             for at in range(me, len(starts), group):
-                tally[at] = 0
+                tally[at], near[at] = 0, starts[at]
             barrier()
-        for at in range(me, min(len(values) - start, tiling.size), group):
-            value = values[start + at]
-            if starts[0] <= value <= greatest:
-                found = _bin_of(value, starts, low, scale)
-                if is_shared:
-                    count_in(tally, found, tiling)
-                else:
-                    atomic_add(counts, found, 1)
-        if is_shared:
+        for first in range(me, length, _BATCH * group):
+            batch = [values[start + min(first + k * group, length - 1)] for k in range(_BATCH)]
+            for k, value in enumerate(batch):
+                if first + k * group < length and least <= value <= greatest:
+                    found = _bin_of(value, near if room else starts, len(starts) - 1, low, scale)
+                    if room:
+                        count_in(tally, found, tiling)
+                    else:
+                        atomic_add(counts, found, 1)
+        if room:
             barrier()
             for at in range(me, len(starts), group):
                 if tally[at]:

@@ -37,7 +37,7 @@ def scan_into(sums: Buffer, values: Buffer) -> None:
         scan_into(ends, ends)
     kernel = _kernel(given, dtype, tiling)
     for (start, piece), (_, target) in zip(pieces(values), pieces(sums), strict=True):
-        tiling.launch(kernel, tiling.count(piece.size))(target, piece, ends, start // tiling.size)
+        tiling.run(kernel, piece, target, piece, ends, start // tiling.size)
 
 
 @functools.lru_cache(64)

@@ -49,12 +49,10 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     assert isinstance(dtype, Scalar)
     tiling = _tiling(context, is_wide=is_indexed or dtype.itemsize > 4)
     radix = Radix(dtype, tiling, is_indexed)
-    tiles = tiling.count(size)
-    count, move = tiling.launch(counter(radix), tiles), tiling.launch(mover(radix), tiles)
     shifts = range(0, 8 * dtype.itemsize, radix.digits.bit_length() - 1)
 
     # Passes go to and fro between two sides, and end on the first.
-    ends = context.empty(radix.digits * tiles, i32)
+    ends = context.empty(radix.digits * tiling.count(size), i32)
     if is_indexed:
         keys = [context.empty(size, radix.bits) for _ in range(2)]
         indices = [result, context.empty(size, i32)]
@@ -66,9 +64,10 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
         source = keys[1]
     for turn, shift in enumerate(shifts):
         side = (len(shifts) - 1 - turn) % 2
-        count(ends, source, shift)
+        tiling.run(counter(radix), values, ends, source, shift)
         scan_into(ends, ends)
-        move(keys[side], indices[side], source, indices[1 - side], ends, shift)
+        arrays = keys[side], indices[side], source, indices[1 - side]
+        tiling.run(mover(radix), values, *arrays, ends, shift)
         source = keys[side]
 
 

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import clraw
 from clraw import atomic_add, barrier, local_id, shared
+from clraw._core.buffer import Buffer
 from clraw._core.context import AnyContext
 from clraw._core.dtypes import DType
 from clraw.algorithms._abilities import abilities
 
 _ROW = 16
+_LONG = 1 << 24  # elements, over which a GPU takes longer than Python does to make the next launch
 
 
 class Tiling(NamedTuple):
@@ -25,8 +27,11 @@ class Tiling(NamedTuple):
         """The tiles that hold `size` elements."""
         return -(-size // self.size)
 
-    def launch(self, kernel: Any, groups: int) -> Any:
-        return kernel.over(groups * self.group, self.group)
+    def run(self, kernel: Any, values: Buffer, /, *args: Any) -> None:
+        """Launch a group for each tile of `values`."""
+        kernel.over(self.count(values.size) * self.group, self.group)(*args)
+        if values.size >= _LONG and (start_work := abilities.on(values.context).start_work):
+            start_work()
 
 
 def tiling_for(context: AnyContext, dtype: DType, words: int) -> Tiling:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import operator
+import os
 from collections.abc import Sequence
 
 from clraw._core.devices import Devices, html_of
@@ -118,6 +119,10 @@ def platforms() -> list[Platform]:
         if error.code != c.CL_PLATFORM_NOT_FOUND_KHR:
             raise
         return []
+    finally:
+        # Khronos's loader cuts this at each colon, and a spawned worker would get the first driver.
+        if files := os.environ.get("OCL_ICD_FILENAMES"):
+            os.putenv("OCL_ICD_FILENAMES", files)
 
 
 def devices() -> list[Device]:

@@ -100,7 +100,7 @@ def built(context: Context, recipe: Recipe) -> Program:
     except BuildError as error:
         if _EMPTY_SIGNATURE not in error.log:
             raise
-        return _without_parameters(context, recipe, error)
+        return _with_bare_kernels(context, recipe, error)
     report_log(log_of(context, handle), source)
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
@@ -112,15 +112,23 @@ def built(context: Context, recipe: Recipe) -> Program:
     return Program(handle, context, recipe, kernels, lambda name, params: typedefs)
 
 
-def _without_parameters(context: Context, recipe: Recipe, error: BuildError) -> Program:
-    """NVIDIA cannot report a program's signatures if one of its kernels has no parameters."""
-    handle = build_without_signatures(context, recipe.parts[0].source, recipe.options)
+def _with_bare_kernels(context: Context, recipe: Recipe, error: BuildError) -> Program:
+    """NVIDIA cannot report a program's signatures if one of its kernels has no parameters.
+
+    So they come from a second build, in which a macro gives each of those kernels one.
+    """
+    (part,) = recipe.parts
+    handle = build_without_signatures(context, part.source, recipe.options)
     kernels = _kernels_of(handle)
-    bare = [name for name, (_, reported) in kernels.items() if not reported]
-    if len(bare) < len(kernels):
-        feature = "a kernel with no parameters beside one that has some"
-        raise Unsupported(feature, context.device.name, f"give {bare[0]} one") if bare else error
-    return without_source(context, recipe, handle)
+    if not (bare := [name for name, (_, reported) in kernels.items() if not reported]):
+        raise error
+    macros = "".join(f"#define {name}(nothing) {name}(int clraw_unused)\n" for name in bare)
+    altered = part._replace(source=part.source.edited(0, 0, macros))
+    notes = built(context, recipe._replace(parts=(altered,)))._notes
+    kernels = {
+        name: (it, [] if name in bare else notes[name][0]) for name, (it, _) in kernels.items()
+    }
+    return Program(handle, context, recipe, kernels, lambda name, params: notes[name][1])
 
 
 def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program:

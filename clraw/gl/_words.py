@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from clraw.gl._context import Context
 
 _GROUP_WORDS = 1024
-_STEP_NBYTES = 64 << 20  # which any device can bind and cover
+_STEP_NBYTES = 128_000_000  # which any device can bind and cover, with a lead
 
 _SHADER = """
 layout(local_size_x = 128) in;

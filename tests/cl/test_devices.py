@@ -107,3 +107,13 @@ def check_sub_devices(device):
     parts[0].close()
     with pytest.raises(clraw.StateError, match="closed"):
         cl.Context(parts[0])
+
+
+def test_a_child_process_gets_the_whole_list_of_drivers():
+    code = """
+        import os, clraw
+        os.putenv("OCL_ICD_FILENAMES", "cut")  # as Khronos's loader leaves it
+        clraw.cl.platforms()
+        os.system("echo $OCL_ICD_FILENAMES")
+    """
+    assert output_of(code, OCL_ICD_FILENAMES="liba.so:libb.so").split() == ["liba.so:libb.so"]

@@ -155,3 +155,24 @@ def test_flags_in_options_bear_on_includes(cl_ctx, tmp_path):
     y = cl_ctx.zeros(1, "int32")
     cl_ctx.build(text, options=f"-DSHUT=1 -I {tmp_path}").k.over(1)(y)
     assert y.tolist() == [7]
+
+
+@pytest.mark.parametrize("is_like_nvidia", [False, True])
+def test_a_kernel_with_no_parameters_leaves_the_others_their_signatures(
+    cl_ctx, monkeypatch, tmp_path, is_like_nvidia
+):
+    def build(context, source, options, real=_program.build_source):
+        if "clraw_unused" not in source.text:
+            raise clraw.BuildError("", [], "Parsing error near '}': syntax error")
+        return real(context, source, options)
+
+    if is_like_nvidia:
+        monkeypatch.setattr(_program, "build_source", build)
+    built = cl_ctx.build("""typedef float real; kernel void idle() {} kernel void rest(void) {}
+                            kernel void put(global real *y, real a) { y[0] = a; }""")
+    built.save(tmp_path / "saved")
+    for program in (built, cl_ctx.load(tmp_path / "saved")):
+        program.idle.over(1)()
+        program.rest.over(1)()
+        program.put.over(1)(y := np.zeros(1, "f4"), a=2)
+        assert y[0] == 2

@@ -85,14 +85,14 @@ def move(bodies: Array[BODY, 2], by: BODY, picture: Image["rgba8"]):  # noqa: F8
     row, column = global_id(0), global_id(1)
     bodies[row, column].path[1] = by.pos
     bodies[row, column].hits[1] += by.hits[0]
-    picture[row, column] = 1 - picture[row, column]
+    picture[row, column] = (row, 0, 1, 1)
 
 
 def test_a_python_kernel_with_structs_and_an_image(clraw_context):
     def reference(bodies, by, picture, hits=1):
         bodies["path"][:, :, 1] = by["pos"]
         bodies["hits"][:, :, hits] += by["hits"][0]
-        picture[:] = 255 - picture
+        picture[:] = [[[0, 0, 255, 255]], [[255, 0, 255, 255]]]
 
     values = {"bodies": {"hits": ...}, "by": {"hits": ...}}
     compare(move, reference, (2, 3), values=values, atol=1, max_examples=10)
