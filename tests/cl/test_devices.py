@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import output_of
 
 import clraw
 from clraw import cl

@@ -7,6 +7,7 @@ from support import output_of
 import clraw
 from clraw import cl, f32, i32, i64
 from clraw.api import opencl as c
+from clraw.cl import _program
 
 STORE = "kernel void store(global int *out) { *out = VALUE; }"
 
