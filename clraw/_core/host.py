@@ -10,8 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._core.dtypes import DType, Record, as_dtype, nbytes_of, scalar_of, void
+from clraw._core.lifetime import Resource
 
-_DLPACK_CPU_DEVICES = (1, 3, 11)  # ordinary memory, and CUDA's and ROCm's pinned memory
+DLPACK_CPU = 1
+_DLPACK_HOST_DEVICES = (DLPACK_CPU, 3, 11)  # with CUDA's and ROCm's pinned memory
 
 
 class Host:
@@ -101,6 +103,20 @@ class _ArrayHost(Host):
         return not isinstance(other, _ArrayHost) or bool(shares_memory(self.array, other.array))
 
 
+class PillowHost(_ArrayHost):
+    """A read-only copy of a Pillow image's pixels."""
+
+    def __init__(self, image: Any) -> None:
+        if better := {"1": "L", "P": "RGBA", "PA": "RGBA"}.get(image.mode):
+            raise TypeError(
+                f"this Pillow image has the mode {image.mode!r}, which stores bits or palette "
+                f"indices: pass image.convert({better!r})"
+            )
+        import numpy as np
+
+        super().__init__(np.asarray(image))
+
+
 def _is_native(dtype: Any) -> bool:
     # `isnative` overlooks arrays inside records.
     return bool(dtype.isnative and (not dtype.names or dtype == dtype.newbyteorder("=")))
@@ -182,13 +198,33 @@ def as_host(data: Any) -> Host | None:
 
 
 def _through_numpy(data: Any) -> Host | None:
-    if not hasattr(type(data), "__dlpack_device__"):
+    if (pillow := sys.modules.get("PIL.Image")) and isinstance(data, pillow.Image):
+        return PillowHost(data)
+    if isinstance(data, Resource) or not hasattr(type(data), "__dlpack_device__"):
         return None
-    if data.__dlpack_device__()[0] not in _DLPACK_CPU_DEVICES:
-        raise TypeError(f"this {type(data).__name__} is on another device: move it to the CPU")
+    is_tensor = (torch := sys.modules.get("torch")) and isinstance(data, torch.Tensor)
+    try:
+        return _from_torch(data) if is_tensor else _from_dlpack(data)
+    except (BufferError, RuntimeError, TypeError) as error:
+        what = f"{type(data).__name__} of {getattr(data, 'dtype', 'an unknown type')}"
+        raise TypeError(f"this {what} cannot serve as host data: {error}") from None
+
+
+def _from_dlpack(data: Any) -> Host:
+    if data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
+        raise TypeError("it is on another device, so move it to the CPU")
     import numpy as np
 
     return _ArrayHost(np.from_dlpack(data))
+
+
+def _from_torch(tensor: Any) -> Host:
+    # Its DLPack loses a pending negation, and in older versions arrives read-only.
+    host = _ArrayHost(tensor.numpy())
+    axes = zip(host.shape, host.strides, strict=True)
+    # The elements of an expanded tensor share their memory.
+    host.readonly = bool(host.nbytes) and any(count > 1 and not step for count, step in axes)
+    return host
 
 
 def as_array(host: Host) -> Any:

@@ -14,7 +14,7 @@ from clraw._core.buffer import Buffer, element_bytes
 from clraw._core.dtypes import DType, Repeated, u8, unwrap, void
 from clraw._core.errors import StateError, Unsupported
 from clraw._core.formats import Format, default_format, format_named
-from clraw._core.host import Host
+from clraw._core.host import Host, PillowHost
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Memory, check_same_type
 from clraw._core.values import WRONG_ARGUMENT, blame, integer_range
@@ -65,6 +65,8 @@ def host_pixels(
 ) -> Pixels:
     """The geometry of host data, which is never converted."""
     channels = math.prod(host.shape[_ndim_of(host.shape, ndim) :])
+    if channels == 3 and isinstance(host, PillowHost):
+        raise ValueError("needs 1, 2 or 4 channels, got 3: pass image.convert('RGBA')")
     dtype = u8 if host.dtype is void and len(host.shape) > 1 else host.dtype  # shaped bytes
     found = format_named(name) if name else default_format(dtype, channels, in_kernel)
     check_same_type(found.scalar, dtype, f"that is what {found.name} stores")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from clraw._core.conversion import contents_of
 from clraw._core.dtypes import DType, Record, nbytes_of, unwrap, void
 from clraw._core.errors import DriverError, StateError
-from clraw._core.host import Host, as_host, blank_bytes
+from clraw._core.host import DLPACK_CPU, Host, as_host, blank_bytes
 from clraw._core.layout import compact, repack, same_bytes, same_values, with_lanes
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.values import WRONG_ARGUMENT, blame, describe, unpack_all
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 # What a back end passes for some memory, and the Handle that must outlive the call. The first is
 # new for each object, so a reused handle value never passes for an argument that is already set.
 Binding: TypeAlias = tuple[Any, Handle | None]
+
+_DLPACK_DEVICE_TYPES = {"opencl": 4, "glsl": 12}  # GL has none of its own, so it is "other"
 
 
 class Memory(Resource, ABC):
@@ -118,6 +120,26 @@ class Memory(Resource, ABC):
         if copy is False:
             raise ValueError(f"{self!r} is on a device, so NumPy cannot have it without a copy")
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_DEVICE_TYPES[self.context._language], 0
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A copy on the host, as a DLPack capsule. It is complete, so no stream has to wait."""
+        if copy is False or (dl_device and dl_device[0] != DLPACK_CPU):
+            raise BufferError(
+                f"{self!r} is on a device, and DLPack can give only a copy on the CPU"
+            )
+        # A capsule of our own would need a destructor in Python, which could not run at exit.
+        version: Any = {"max_version": max_version} if max_version else {}  # new in NumPy 2.1
+        return self.numpy().__dlpack__(**version)
 
     def tolist(self) -> Any:
         """The contents as nested lists of Python values. Needs no NumPy."""
