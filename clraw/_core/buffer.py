@@ -106,6 +106,7 @@ class Buffer(Memory):
         whole = self._live()
         if isinstance(whole, Lease):
             whole.slab.is_reusable = False
+        self.context._pool.shared[whole.value] = whole
         return whole.value
 
     def close(self) -> None:
@@ -218,7 +219,7 @@ class Buffer(Memory):
         """
         try:
             source = self._check_source(source)
-            if not isinstance(source, type(self)):
+            if not isinstance(source, Buffer):
                 return source._copy_to_buffer(self, origin)  # type: ignore[attr-defined,no-any-return]
             if origin is not None:
                 return self._copy_rect(source, *nested_boxes(self.shape, source.shape, origin))
@@ -244,7 +245,7 @@ class Buffer(Memory):
         except WRONG_ARGUMENT as error:
             raise blame(f"copy to {self!r}", error) from None
 
-    def _copy_rect(self, source: Self, box: Box, source_box: Box) -> None:
+    def _copy_rect(self, source: Buffer, box: Box, source_box: Box) -> None:
         itemsize = self.dtype.itemsize
         if source.dtype.itemsize != itemsize:
             raise TypeError(f"needs elements the size of {self.dtype}, got {source.dtype}")

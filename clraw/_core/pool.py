@@ -57,7 +57,7 @@ class Slab:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("kind", "nbytes", "pool", "slab")
+    __slots__ = ("__weakref__", "kind", "nbytes", "pool", "slab")
     slab: Slab
     kind: Kind
     nbytes: int
@@ -97,6 +97,9 @@ class Pool:
         self._slabs: set[Slab] = set()
         self.shelves = defaultdict[int, list[Slab]](list)  # by room, the newest last
         self.clock = 0
+        # The Handles of memory that other libraries know, by value. To adopt it again gives the
+        # same one, and that is how an overlap is seen.
+        self.shared = weakref.WeakValueDictionary[int, Handle]()
         self._ready: dict[int, list[Slab]] = self.shelves  # those that `take` may use
         self._nbytes = 0  # of all slabs
 

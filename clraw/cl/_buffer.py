@@ -21,7 +21,6 @@ from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._parts import Parts
 from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
@@ -45,11 +44,10 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
     def _memory(self) -> Handle | None:
         """A memory object for exactly these bytes, if the driver can make one."""
         whole = self._allocation()
-        if self.nbytes in (0, whole.nbytes):
+        if not self.nbytes or (self.nbytes == whole.nbytes and not self._offset):
             return whole
         if self._part is None and not self._offset % self.context._alignment:
-            parts = vars(self._base or self).setdefault("_parts", Parts())
-            self._part = parts.of(whole, self._offset, self.nbytes)
+            self._part = whole.parts().of(whole, self._offset, self.nbytes)
         return self._part
 
     @property

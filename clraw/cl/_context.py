@@ -8,7 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
@@ -25,7 +25,7 @@ from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options
 from clraw._core.signature import Resign
 from clraw._core.values import describe
 from clraw.api import opencl as c
-from clraw.cl import _building, _image, _program
+from clraw.cl import _adopted, _building, _image, _program
 from clraw.cl._buffer import Buffer, SharedBuffer
 from clraw.cl._commands import Watched, held, marker, open_user_events, settle, watched_on
 from clraw.cl._device import Device, devices
@@ -59,12 +59,25 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     def __init__(self, device: Device | int | str | None = None) -> None:
         if not isinstance(device, Device):
             device = choose_device(devices(), device, "CLRAW_CL_DEVICE")
+        self._start(_open_context(device), device)
+
+    @classmethod
+    def from_handle(cls, handle: Any, *, device: Any = None, queue: Any = None) -> Self:
+        """Work in another library's context: a `cl_context` as an integer, or PyOpenCL's Context.
+
+        With its in-order `queue` too, the work of both is in order. A context with several devices
+        needs that or `device`, which chooses among them as in `Context(device)`.
+        """
+        adopted = cls.__new__(cls)
+        adopted._start(*_adopted.adopt_context(handle, device, queue))
+        return adopted
+
+    def _start(self, handle: Handle, device: Device, queue: Handle | None = None) -> None:
         if device._opencl < (1, 2):
             raise Unsupported("OpenCL 1.2", device.name, f"it has {device.version}")
         self.device = device
         self._device_handle = device._live()
-        handle = _open_context(device)
-        queue = open_queue(handle, device)
+        queue = queue or open_queue(handle, device)
         self._open_heap: Heap | None = Heap(queue, device)
         self._default_queue: weakref.ref[Queue] | None = None
         ferry = Ferry(stages=device.kind != "cpu" and not device.host_unified_memory)
@@ -74,7 +87,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._lock = threading.RLock()
-        self._watched = watched_on[self._queue().value] = Watched()
+        self._watched = watched_on.setdefault(queue.value, Watched())
         self._after_wait += [held.sweep, self._watched.raise_failure]
 
     def _subject(self, function: str) -> tuple[object, ...]:
@@ -144,6 +157,13 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         if packed:
             buffer._store(packed)
         return buffer
+
+    def buffer_from_handle(
+        self, handle: Any, shape: int | Sequence[int], dtype: DTypeLike
+    ) -> Buffer:
+        """Adopt a buffer of this context, with no copy: a `cl_mem`, or PyOpenCL's Buffer."""
+        self._live()
+        return _adopted.adopt_buffer(self, handle, self._kind(shape, dtype))
 
     def _stopover(self, packed: memoryview, *, is_upload: bool) -> Buffer | None:
         # A user event that fails would cancel the copy between the two.

@@ -61,7 +61,10 @@ def open_queue(
         raise Unsupported("out-of-order queues", device.name)
     flags = (reordering if out_of_order else 0) | (c.CL_QUEUE_PROFILING_ENABLE if profiling else 0)
     # Deprecated, but the one way that every version has.
-    value = create(c.api.clCreateCommandQueue, context, device._live(), flags)
+    return own_queue(create(c.api.clCreateCommandQueue, context, device._live(), flags), context)
+
+
+def own_queue(value: int, context: Handle) -> Handle:
     queue = Handle(value, c.api.clReleaseCommandQueue, context)
     # Releasing a busy queue blocks on some drivers, and an exit must still wait for its work.
     return Handle(value, lambda _: release_when_idle(queue, queue), context)

@@ -20,6 +20,7 @@ from clraw.cl._commands import (
     status_of,
     watched_on,
 )
+from clraw.cl._parts import Parts
 
 
 class Allocation(Handle):
@@ -36,6 +37,11 @@ class Allocation(Handle):
         self.queue = queue
         self.nbytes = nbytes
         self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
+
+    def parts(self) -> Parts:
+        """Its sub-buffers. Most allocations never have any."""
+        parts: Parts = vars(self).setdefault("_parts", Parts())
+        return parts
 
     def under_way(self) -> list[Handle]:
         """What another queue must wait for. A transfer that was cancelled holds up nothing."""

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.devices import choose_device
+from clraw._core.dtypes import DTypeLike
 from clraw._core.errors import DriverError, Unavailable, Unsupported
+from clraw._core.foreign import handle_of
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
@@ -22,6 +23,7 @@ from clraw._core.pool import Kind, Pool
 from clraw._core.recipe import Binary, Recipe
 from clraw._core.signature import Resign
 from clraw.gl import _egl, _image
+from clraw.gl._adopted import Name, adopt_buffer
 from clraw.gl._buffer import Buffer, allocate, allocate_outbox, allocate_pinned
 from clraw.gl._current import Native, current_native
 from clraw.gl._device import Device, devices
@@ -137,7 +139,7 @@ class Context(context.Context[Buffer, Image, Program]):
     def _named(self, name: int, delete: Callable[..., object]) -> Handle:
         """A Handle for an object that `delete(count, names)` frees."""
         runner, names = self._runner, ctypes.byref(ctypes.c_uint32(name))
-        return Handle(name, lambda _: runner.defer(delete, 1, names), self._live())
+        return Name(name, lambda _: runner.defer(delete, 1, names), self._live())
 
     def fence(self) -> Event:
         """An event for the end of all work so far."""
@@ -167,6 +169,12 @@ class Context(context.Context[Buffer, Image, Program]):
         slab = slab or self._pool.make(kind.room, partial(allocate, self))
         return self._pool.lend(self, kind, slab)
 
+    def buffer_from_handle(
+        self, handle: Any, shape: int | Sequence[int], dtype: DTypeLike
+    ) -> Buffer:
+        """Adopt a buffer of this context: its name, or ModernGL's Buffer. It is never deleted."""
+        return adopt_buffer(self, handle, self._kind(shape, dtype))
+
     def _pin(self, nbytes: int) -> Pinned | None:
         return self._call(allocate_pinned, self, nbytes)
 
@@ -189,9 +197,9 @@ class Context(context.Context[Buffer, Image, Program]):
             image._upload_now(packed)
         return image
 
-    def image_from_handle(self, handle: int) -> Image:
+    def image_from_handle(self, handle: Any) -> Image:
         """Adopt a texture of this context. It stays its maker's, and clraw never deletes it."""
-        name = operator.index(handle)
+        name = handle_of(handle, "Texture", "glo")
         pixels = self._call(_image.inspect_texture, self, name)
         return Image(Handle(name, None, self._live()), self, pixels)
 
