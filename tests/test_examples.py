@@ -3,10 +3,11 @@
 import re
 import runpy
 import sys
+from ctypes.util import find_library
 
 import pytest
 from gl.helpers import need_module, x_server
-from support import ROOT, run_python
+from support import ROOT, need, run_python
 
 EXAMPLES = ROOT / "examples"
 ON_THE_FACADE = {
@@ -28,7 +29,8 @@ IN_PYTHON = {
 }
 WINDOW = EXAMPLES / "gl_window.py"
 ON_DASK = EXAMPLES / "dask_stencil.py"
-HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW, ON_DASK})
+ON_CLBLAST = EXAMPLES / "clblast_matmul.py"
+HEADLESS = sorted(set(EXAMPLES.glob("*.py")) - {WINDOW, ON_DASK, ON_CLBLAST})
 SCRIPT = """
     import os, runpy, sys
     del sys.argv[0]
@@ -116,6 +118,19 @@ def test_the_dask_example_notices_a_wrong_answer(tmp_path):
     broken.write_text(ON_DASK.read_text().replace("before[i + 2, j + 1]", "before[i + 2, j]"))
     done = run_python(SCRIPT, broken)
     assert (done.returncode, "are wrong" in done.stderr) == (1, True), done.stderr
+
+
+def test_the_clblast_example_checks_the_product(tmp_path):
+    need(find_library("clblast"), "CLBlast")
+    broken = tmp_path / "broken.py"
+    broken.write_text(ON_CLBLAST.read_text().replace("(1.0, a.handle", "(2.0, a.handle"))
+    # PoCL takes several times as long to optimise CLBlast's kernels as to compile them.
+    right, wrong = (
+        run_python(SCRIPT, it, POCL_EXTRA_BUILD_FLAGS="-cl-opt-disable")
+        for it in (ON_CLBLAST, broken)
+    )
+    assert (right.returncode, wrong.returncode) == (0, 1), right.stderr
+    assert "are wrong" in wrong.stderr
 
 
 @pytest.mark.parametrize("name", ["vector_add", "gl_vector_add"])
