@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import operator
+import numbers
 from typing import TYPE_CHECKING, Any
 
 from clraw._core.values import describe
@@ -15,17 +15,13 @@ def handle_of(given: Any, noun: str, attribute: str) -> int:
     """An integer, or the `attribute` of an object whose class has `noun` in its name."""
     # Only the class tells a texture's name from a buffer's, or a queue's address from a context's.
     if any(noun in it.__name__ for it in type(given).__mro__) and hasattr(given, attribute):
-        return operator.index(getattr(given, attribute))
-    if (
-        isinstance(given, bool)
-        or not hasattr(type(given), "__index__")
-        or hasattr(given, "__len__")
-    ):
-        raise TypeError(
-            f"a {noun.lower()}'s handle is an integer, such as a .handle, or a {noun} with .{attribute}, "
-            f"got {describe(given)}"
-        )
-    return operator.index(given)
+        return int(getattr(given, attribute))
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool):
+        return int(given)
+    raise TypeError(
+        f"a {noun.lower()}'s handle is an integer, such as a .handle, or a {noun} with "
+        f".{attribute}, got {describe(given)}"
+    )
 
 
 def check_fit(kind: Kind, nbytes: int) -> None:

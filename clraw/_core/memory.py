@@ -138,8 +138,7 @@ class Memory(Resource, ABC):
                 f"{self!r} is on a device, and DLPack can give only a copy on the CPU"
             )
         # A capsule of our own would need a destructor in Python, which could not run at exit.
-        version: Any = {"max_version": max_version} if max_version else {}  # new in NumPy 2.1
-        return self.numpy().__dlpack__(**version)
+        return self.numpy().__dlpack__(max_version=max_version)
 
     def tolist(self) -> Any:
         """The contents as nested lists of Python values. Needs no NumPy."""

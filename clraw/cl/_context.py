@@ -87,7 +87,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._lock = threading.RLock()
-        self._watched = watched_on.setdefault(queue.value, Watched())
+        self._watched = watched_on[self._queue().value] = Watched()
         self._after_wait += [held.sweep, self._watched.raise_failure]
 
     def _subject(self, function: str) -> tuple[object, ...]:
