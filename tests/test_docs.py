@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from gl.helpers import need_module
 from support import ROOT, output_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,6 +15,8 @@ def script_of(page):
 
 @pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.stem)
 def test_a_pages_examples_run_as_one_script(page, tmp_path, monkeypatch):
+    for name in re.findall(r"(?m)^(?:import|from) (PIL|moderngl|pyopencl)", script_of(page)):
+        need_module(name)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "page.py").write_text(script_of(page))
     output_of("import runpy; runpy.run_path('page.py', run_name='__main__')")

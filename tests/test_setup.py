@@ -169,7 +169,7 @@ def test_the_tests_install_the_shader_validator_or_go_on_without_it(machine):
     assert installs(machine.run("demo")) == []
     assert installs(machine.run("test")) == [["glslang-tools"]]
     (machine.bin / "apt-get").unlink()
-    assert machine.run("test").endswith("will not be validated\nCALL pytest []\n")
+    assert "will not be validated\nCALL pytest" in machine.run("test")
 
 
 def test_a_driver_hidden_by_a_setting_is_explained(machine):
@@ -200,7 +200,8 @@ def test_the_python_variable_chooses_the_interpreter(machine):
 
 def test_the_environment_is_reused_until_it_is_broken_or_out_of_date(machine):
     assert ".[test]']" in machine.run("test")
-    assert machine.run("test", "-k", "a or b") == "CALL pytest ['-k', 'a or b']\n"
+    passed = ["-n", "auto", "--maxprocesses", "4", "-k", "a or b"]
+    assert machine.run("test", "-k", "a or b") == f"CALL pytest {passed}\n"
 
     (machine.root / "pyproject.toml").write_text("# changed")
     output = machine.run("test")

@@ -88,9 +88,11 @@ def build_binary(context: Context, binary: bytes, options: str) -> Handle:
 
 def binary_of(program: Handle) -> bytes:
     """The driver's own binary, which is empty if it offers none."""
-    nbytes, *_ = QUERIES["clGetProgramInfo"]["binary_sizes"].ask(program)
-    binary = ctypes.create_string_buffer(nbytes)
-    addresses = array(ctypes.c_void_p, [ctypes.addressof(binary)])
+    counts = QUERIES["clGetProgramInfo"]["binary_sizes"].ask(program)
+    binary = ctypes.create_string_buffer(nbytes := max(counts))
+    # An adopted context may have other devices, for which nothing was built.
+    wanted = (ctypes.addressof(binary) if it == nbytes else None for it in counts)
+    addresses = array(ctypes.c_void_p, wanted)
     query = c.CL_PROGRAM_BINARIES, ctypes.sizeof(addresses), addresses, None
     if nbytes and (code := c.api.clGetProgramInfo(program, *query)):
         raise failure("clGetProgramInfo", code)

@@ -90,10 +90,15 @@ def made_current(native: Native) -> Iterator[None]:
         # One must be released before the other is bound: GLX over EGL even exits the process.
         if before:
             before.unbind()
-            stack.callback(before.bind)
+            stack.callback(_put_back, before)
         native.bind()
         stack.callback(_unbind_any)
         yield
+
+
+def _put_back(native: Native) -> None:
+    with contextlib.suppress(StateError):  # a toolkit may destroy its context and leave it current
+        native.bind()
 
 
 def _unbind_any() -> None:

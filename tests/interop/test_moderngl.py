@@ -115,3 +115,16 @@ def test_a_mapped_buffer_is_refused(gl_ctx):
         assert raw.glMapBufferRange(g.GL_COPY_READ_BUFFER, 0, 16, g.GL_MAP_READ_BIT)
     with pytest.raises(ValueError, match="is mapped"):
         gl_ctx.buffer_from_handle(name, 4, u32)
+
+
+def test_a_released_context_that_is_still_current_does_not_spoil_ours():
+    need_module("moderngl")
+    code = """
+        import moderngl, clraw
+        ctx = clraw.gl.Context()
+        moderngl.create_context(standalone=True, backend="egl").release()
+        with ctx.current():
+            ours = ctx.buffer([7], clraw.i32)
+        print(ours.tolist())
+    """
+    assert output_of(code) == "[7]\n"
