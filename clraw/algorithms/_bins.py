@@ -9,12 +9,18 @@ import struct
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from clraw._core.dtypes import Scalar, f64, scalar_of
+from clraw._core.dtypes import Scalar, as_dtype, f64, scalar_of
 from clraw._core.values import describe, integer_range
 
 _MOST_BINS = 1 << 24
+
+
+class Bounds(NamedTuple):
+    low: Any
+    high: Any
+    dtype: Scalar | None  # Python's own numbers have none
 
 
 def bin_count(bins: Any) -> int:
@@ -24,21 +30,20 @@ def bin_count(bins: Any) -> int:
     return count
 
 
-def even_edges(count: int, bounds: Any, dtype: Scalar, *, are_found: bool) -> list[Any]:
-    """`np.linspace`, which works in the data's own precision if it has found the bounds there."""
-    low, high = bounds
+def even_edges(count: int, bounds: Bounds, dtype: Scalar) -> list[Any]:
+    """`np.linspace` in the precision of the bounds, and then in that of the comparisons."""
+    low, high, own = bounds
     if not (math.isfinite(low) and math.isfinite(high)):
-        advice = ": give range=" if are_found else ""
-        raise ValueError(f"histogram needs a finite range, got {low} to {high}{advice}")
-    _check_order("range", bounds)
-    stored = dtype if dtype.kind == "f" else f64
-    working = stored if are_found else f64
+        raise ValueError(f"histogram needs a finite range, got {low} to {high}: give range=")
+    _check_order("range", (low, high))
+    working = own if own and own.kind == "f" else f64
+    stored = _common_float(dtype, own or dtype)
     if low == high:
         low, high = _rounded(low - 0.5, working), _rounded(high + 0.5, working)
     step = _rounded(_rounded(float(high) - float(low), working) / count, working)
     inner = (_rounded(_rounded(at * step, working) + low, working) for at in range(1, count))
     edges = [low, *inner, high]
-    if dtype.kind == "f":
+    if dtype.kind == "f" or stored is not f64:
         edges = [_rounded(edge, stored) for edge in edges]
     if not all(left < right for left, right in pairwise(edges)):
         raise ValueError(
@@ -47,8 +52,17 @@ def even_edges(count: int, bounds: Any, dtype: Scalar, *, are_found: bool) -> li
     return edges
 
 
-def given_range(bounds: Any) -> tuple[Any, ...]:
-    return _numbers("range", bounds, "(low, high)", range(2, 3))
+def given_range(given: Any) -> Bounds:
+    low, high = _numbers("range", given, "(low, high)", range(2, 3))
+    types: list[Any] = [as_dtype(it.dtype) for it in given if hasattr(it, "dtype")]
+    return Bounds(low, high, max(types, key=lambda it: it.itemsize, default=None))
+
+
+def _common_float(*types: Scalar) -> Scalar:
+    """As NumPy promotes: an integer needs a float of twice its width."""
+    if all(it.kind != "f" for it in types):
+        return f64
+    return scalar_of("f", min(max(it.itemsize * (1 if it.kind == "f" else 2) for it in types), 8))
 
 
 def given_edges(bins: Any) -> tuple[Any, ...]:
@@ -84,9 +98,9 @@ def _check_order(name: str, edges: Sequence[Any]) -> None:
 def _rounded(number: float, dtype: Scalar) -> float:
     code = "=" + dtype._code
     try:
-        return float(struct.unpack(code, struct.pack(code, number))[0])
+        return float(struct.unpack(code, struct.pack(code, float(number)))[0])
     except OverflowError:
-        return math.copysign(math.inf, number)
+        return math.inf if number > 0 else -math.inf
 
 
 def _at_least(number: float, dtype: Scalar) -> float:

@@ -8,19 +8,24 @@ from typing import Any
 
 import clraw
 from clraw import Array, group_id, i32, local_id
-from clraw._core.dtypes import DType
+from clraw._core.buffer import Buffer
+from clraw._core.dtypes import DType, Scalar, c64, c128, f16, u16, u32, vec
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._operands import (
     apart,
     check_length,
     element_type,
     number_type,
+    result_of,
     room_for,
     taken,
 )
 from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
 from clraw.lang._python.definition import Helper
+
+# Kernels have no complex numbers, and would change a float16's NaN on its way.
+_AS_BITS: dict[DType, DType] = {f16: u16, c64: vec(u32, 2), c128: vec(u32, 4)}
 
 
 def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
@@ -30,29 +35,42 @@ def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
     those that are not 0 are kept. With `out`, the result is a view of as much of that as it fills.
     """
     values = taken("compact", values, keep, out)
-    context, dtype = values.context, element_type("compact", values)
-    is_mask = not (keep is None or isinstance(keep, Helper))
-    if is_mask and callable(keep):
-        raise TypeError("compact needs a mask, or a function that is marked with @clraw.function")
-    mask = taken("compact's mask", keep, values) if is_mask else values
-    mask._check_context(context)
-    if mask.size != values.size:
-        raise ValueError(f"compact needs a mask of {values.size} elements, got {mask!r}")
-    test = keep if isinstance(keep, Helper) else unchanged
-    tested = dtype if isinstance(keep, Helper) else number_type("compact", mask)
+    context, (mask, tested, test) = values.context, _test(values, keep)
     check_length("compact", values, mask.dtype.itemsize)
+    is_bits = isinstance(values.dtype, Scalar) and values.dtype in _AS_BITS
+    dtype = _AS_BITS[values.dtype] if is_bits else element_type("compact", values)
 
     tiling, count = tiling_for(context, tested, 8), 0
     ends = context.empty(tiling.count(values.size), i32)
     if values.size:
         fold_tiles(Fold(tested, i32, lift=_counted(test)), tiling, mask, 0, ends)
-        scan_into(ends, ends)
+        if ends.size > 1:
+            scan_into(ends, ends)
         (count,) = ends[-1:].tolist()
-    kept = room_for("compact", out, values, values.dtype, count, is_exact=False).reshape(-1)[:count]
+    kept = room_for("compact", out, values, values.dtype, count, is_exact=False)
+    kept = kept if out is None else kept.reshape(-1)[:count]
     if count:
-        kernel = _kernel(dtype, tested, test, tiling)
-        tiling.run(kernel, values, kept, apart(values, kept), apart(mask, kept), ends)
+        both = [it.view(dtype) if is_bits else it for it in (kept, apart(values, kept))]
+        tiling.run(_kernel(dtype, tested, test, tiling), values, *both, apart(mask, kept), ends)
     return kept
+
+
+def _test(values: Buffer, keep: Any) -> tuple[Buffer, DType, Helper]:
+    """What to test, the type of its elements, and the function to test each with."""
+    if keep is None:
+        return values, number_type("compact", values), unchanged
+    if isinstance(keep, Helper):
+        dtype = element_type("compact", values)
+        if not isinstance(given := result_of(keep, dtype), Scalar):
+            raise TypeError(f"compact needs {keep!r} to give a bool, not {given or 'a tuple'}")
+        return values, dtype, keep
+    if callable(keep):
+        raise TypeError("compact needs a mask, or a function that is marked with @clraw.function")
+    mask = taken("compact's mask", keep, values)
+    mask._check_context(values.context)
+    if mask.size != values.size:
+        raise ValueError(f"compact needs a mask of {values.size} elements, got {mask!r}")
+    return mask, number_type("compact's mask", mask), unchanged
 
 
 @functools.lru_cache(64)

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import functools
-import numbers
 from typing import Any
 
 import clraw
@@ -13,7 +12,14 @@ from clraw._core.dtypes import Scalar, boolean
 from clraw._front.unbound import PerContext
 from clraw.algorithms import _reduce
 from clraw.algorithms._abilities import abilities
-from clraw.algorithms._bins import bin_count, even_edges, given_edges, given_range, starts_and_end
+from clraw.algorithms._bins import (
+    Bounds,
+    bin_count,
+    even_edges,
+    given_edges,
+    given_range,
+    starts_and_end,
+)
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._tiles import Tiling, count_in
 
@@ -33,15 +39,14 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     check_length("histogram", values)
     if dtype is boolean:
         values, dtype = values.view(u8), u8
-    are_found = isinstance(bins, numbers.Integral) and range is None and values.size > 0
-    if not isinstance(bins, numbers.Integral):
+    if getattr(bins, "ndim", 0) or not hasattr(bins, "__index__"):
         bins, bounds = given_edges(bins), None
-    elif are_found:
-        bins, bounds = bin_count(bins), (_reduce.min(values), _reduce.max(values))
+    elif range is None and values.size:
+        bins, bounds = bin_count(bins), Bounds(_reduce.min(values), _reduce.max(values), dtype)
     else:
         bins, bounds = bin_count(bins), given_range((0, 1) if range is None else range)
     context = values.context
-    count, starts, *constants = _uploaded.on(context)(dtype, bins, bounds, are_found)
+    count, starts, *constants = _uploaded.on(context)(dtype, bins, bounds)
     counts = room_for("histogram", out, values, i32, count)
     values = apart(values, counts)
     counts.fill(0)
@@ -54,9 +59,9 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     return counts if out is None else out
 
 
-def _upload(context: Any, dtype: Scalar, bins: Any, bounds: Any, are_found: bool) -> Any:
+def _upload(context: Any, dtype: Scalar, bins: Any, bounds: Bounds | None) -> Any:
     """The number of bins, and then what the kernel needs to know of them."""
-    edges = even_edges(bins, bounds, dtype, are_found=are_found) if bounds else bins
+    edges = even_edges(bins, bounds, dtype) if bounds else bins
     starts, greatest = starts_and_end(edges, dtype)
     low, high = (min(max(edges[at], -_LARGEST_F32), _LARGEST_F32) for at in (0, -1))
     scale = min((len(edges) - 1) / (high - low), _LARGEST_F32) if high > low else 0

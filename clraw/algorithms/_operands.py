@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,9 @@ from clraw._core.values import describe
 from clraw._front.default import default_context
 from clraw._front.unbound import context_of
 from clraw.algorithms._abilities import abilities
+from clraw.lang import Var
+from clraw.lang._python.definition import Helper
+from clraw.lang._python.routines import Instances
 
 _LONGEST = 2**31 - 1  # since a kernel counts elements in an i32
 
@@ -53,6 +57,13 @@ def element_type(name: str, values: Buffer) -> DType:
     if isinstance(dtype, Vector) or (isinstance(dtype, Scalar) and dtype.kind != "c"):
         return dtype
     raise TypeError(f"{name} needs numbers, vectors or a Struct, got {dtype}: say which with .view")
+
+
+@functools.lru_cache(64)
+def result_of(function: Helper, *types: DType) -> DType | None:
+    """The type that a user's function gives, or None for a tuple. Its errors name its own lines."""
+    made = Instances().call(function, [Var("element", it) for it in types], {})
+    return getattr(made, "type", None)
 
 
 def check_length(name: str, values: Buffer, itemsize: int = 1) -> None:

@@ -53,6 +53,11 @@ class Radix(NamedTuple):
         """In a group, each work-item looks after one."""
         return 256 if self.tiling.group == 1 else self.tiling.group
 
+    @property
+    def shifts(self) -> range:
+        """Where each pass's digit starts."""
+        return range(0, 8 * self.dtype.itemsize, self.digits.bit_length() - 1)
+
 
 @clraw.function
 def _digit(key: Any, shift: Any, radix: Radix) -> Any:
@@ -106,7 +111,7 @@ def counter(radix: Radix) -> Any:
 def mover(radix: Radix) -> Any:
     """Without `is_indexed`, it leaves both arrays of indices alone."""
     bits, tiling, is_indexed = radix.bits, radix.tiling, radix.is_indexed
-    group, each = tiling
+    group, each, last_shift = *tiling, radix.shifts[-1]
 
     @clraw.kernel
     def move_in_turn(
@@ -125,7 +130,9 @@ def mover(radix: Radix) -> Any:
             key = keys[at]
             digit = _digit(key, shift, radix)
             target = targets[digit]
-            targets[digit], moved[target] = target + 1, key
+            targets[digit] = target + 1
+            if not is_indexed or shift < last_shift:
+                moved[target] = key
             if is_indexed:
                 moved_indices[target] = indices[at] if shift else at
 
@@ -166,7 +173,8 @@ def mover(radix: Radix) -> Any:
         for k in range(each):
             if k * group + me <= last:
                 target = offsets[_digit(mine[k], shift, radix)] + k * group + me
-                moved[target] = mine[k]
+                if not is_indexed or shift < last_shift:
+                    moved[target] = mine[k]
                 if is_indexed:
                     moved_indices[target] = origins[k]
 
@@ -220,6 +228,6 @@ def _exchange(values: Any, places: Any, table: Any, tiling: Tiling) -> None:
         barrier()
         for k in range(tiling.each):
             word = dtype(table[k * tiling.group + local_id(0)])
-            if dtype.itemsize == 8:
-                word = word << low | values[k] & 0xFFFFFFFF << 32 - low
+            if dtype.itemsize == 8:  # the other half stays, for its own turn
+                word = (word << low) | (values[k] & (0xFFFFFFFF << 32 - low))
             values[k] = word

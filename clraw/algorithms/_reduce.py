@@ -14,7 +14,7 @@ from clraw._core.dtypes import Scalar, boolean, f16, f32, i32, i64, u8, u32, u64
 from clraw._core.values import WRONG_ARGUMENT, blame, describe, integer_range, pack
 from clraw.algorithms._abilities import abilities
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
-from clraw.algorithms._operands import element_type, number_type, taken
+from clraw.algorithms._operands import element_type, number_type, result_of, taken
 from clraw.algorithms._tiles import tiling_for
 from clraw.lang._python.definition import Helper
 
@@ -32,7 +32,8 @@ def sum(values: Any) -> Any:
         return _folded(Fold(dtype, i64 if is_signed else u64), values, 0)
     fold = Fold(dtype, _LONG, _add_long, _signed_long if is_signed else _unsigned_long)
     low, high = _folded(fold, values, (0, 0))
-    return (high << 32 | low) - (is_signed and high >> 31 << 64)
+    total = high * 2**32 + low
+    return total - 2**64 if is_signed and total >= 2**63 else total
 
 
 def min(values: Any) -> Any:
@@ -54,6 +55,8 @@ def reduce(values: Any, function: Helper, identity: Any) -> Any:
         raise TypeError(f"reduce needs a @clraw.function, got {describe(function)}")
     values = taken("reduce", values)
     dtype = element_type("reduce", values)
+    if (given := result_of(function, dtype, dtype)) not in (dtype, None):
+        raise TypeError(f"reduce needs {function!r} to give {dtype}, as it takes, and not {given}")
     try:
         pack(values.dtype, identity)
     except WRONG_ARGUMENT as error:

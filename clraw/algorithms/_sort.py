@@ -49,13 +49,14 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     assert isinstance(dtype, Scalar)
     tiling = _tiling(context, is_wide=is_indexed or dtype.itemsize > 4)
     radix = Radix(dtype, tiling, is_indexed)
-    shifts = range(0, 8 * dtype.itemsize, radix.digits.bit_length() - 1)
+    shifts = radix.shifts
 
     # Passes go to and fro between two sides, and end on the first.
     ends = context.empty(radix.digits * tiling.count(size), i32)
+    # `ends` stands for indices that no pass touches. The last pass of an argsort stores no keys.
     if is_indexed:
-        keys = [context.empty(size, radix.bits) for _ in range(2)]
-        indices = [result, context.empty(size, i32)]
+        keys = [context.empty(size * (len(shifts) > it), radix.bits) for it in (2, 1)]
+        indices = [result, context.empty(size, i32) if shifts[1:] else ends]
     else:
         keys, indices = [_as_bits(result, radix), context.empty(size, radix.bits)], [ends, ends]
     source = _as_bits(values, radix)

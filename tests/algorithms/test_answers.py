@@ -151,6 +151,23 @@ def test_a_histogram_leaves_out_nan_and_takes_values_on_its_edges(ctx):
     assert counts.tolist() == np.histogram(values, 70, (0.1, 0.8))[0].tolist()
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i2", "i4"])
+@pytest.mark.parametrize("kind", [float, np.float32, np.float64, np.int64])
+def test_a_histograms_edges_have_the_precision_of_its_range(ctx, dtype, kind):
+    values = (np.arange(1001) / (1000 if dtype == "f4" else 1)).astype(dtype)
+    for bins in (10, 7, np.array(50)):
+        bounds = kind(values[100]), kind(values[-1])
+        counts = algorithms.histogram(ctx.buffer(values), bins, bounds)
+        assert counts.tolist() == np.histogram(values, bins, bounds)[0].tolist()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "c8", "c16"])
+def test_compact_keeps_every_bit(ctx, dtype):
+    values = np.arange(2**16, dtype="u2").view(dtype)
+    mask = np.arange(values.size) % 3 > 0
+    assert algorithms.compact(ctx.buffer(values), mask).read() == values[mask].tobytes()
+
+
 def test_a_histogram_of_bools_and_of_bytes(ctx):
     assert algorithms.histogram(ctx.buffer(np.array([True, False, True])), 2).tolist() == [1, 2]
     pixels = np.random.default_rng(0).integers(0, 256, (90, 101), "u1")

@@ -1,11 +1,12 @@
 """What the algorithms take and give: `out=`, views, host arrays, mirrors, limits and mistakes."""
 
+import glob
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from algorithms.helpers import open_with
-from support import open_context
+from support import need, open_context, run_python
 
 import clraw
 from clraw import algorithms, f32, i32
@@ -23,6 +24,11 @@ GIVE_BUFFERS = {
 @clraw.function
 def either(a, b):
     return a | b
+
+
+@clraw.function
+def mean(a, b):
+    return (a + b) / 2
 
 
 @pytest.mark.parametrize("algorithm", GIVE_BUFFERS)
@@ -120,6 +126,9 @@ def test_no_kernel_leaves_its_arrays(monkeypatch, group):
         ("reduce(a, either, 0.5)", TypeError, "identity"),
         ("reduce(a[:0], either, 2**31)", OverflowError, "identity"),
         ("reduce(a.view(f32), either, 0)", clraw.BuildError, "return a | b"),
+        ("reduce(a, mean, 0)", TypeError, "to give int32, as it takes, and not float32"),
+        ("compact(a, either)", TypeError, "either is called wrongly"),
+        ("compact(a, b'1234')", TypeError, "compact's mask needs integers or floats"),
         ("scan(a.view('bool'))", TypeError, "integers or floats, got bool"),
         ("scan(a, out=ctx.zeros(4, f32))", TypeError, "needs int32 for out=, got float32"),
         ("scan(a, out=ctx.zeros(5, i32))", ValueError, "4 results, and out= has room for 5"),
@@ -146,6 +155,23 @@ def test_a_mistake_is_named_and_changes_nothing(ctx, call, error, words):
         eval(call, globals() | vars(algorithms) | {"a": a, "ctx": ctx})
     assert words in str(caught.value)
     assert a.tolist() == [3, 0, 1, 2]
+
+
+def test_oclgrind_finds_no_race_within_a_group():
+    libraries = glob.glob("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+    need(libraries, "Oclgrind")
+    code = """
+        import numpy as np
+        from algorithms.helpers import open_with
+        from clraw import algorithms
+        ctx, values = open_with("cl", group=64), np.arange(1100, dtype="i4") * 7919 % 1000
+        for algorithm in (algorithms.sum, algorithms.histogram, algorithms.compact):
+            algorithm(ctx.buffer(values))
+        print(ctx.device.name, algorithms.argsort(ctx.buffer(values.astype("u1"))).tolist()[:2])
+    """
+    variables = {"OCL_ICD_VENDORS": libraries[0], "CLRAW_CL_DEVICE": "oclgrind"}
+    done = run_python(code, OCLGRIND_DATA_RACES="1", OCLGRIND_UNIFORM_WRITES="1", **variables)
+    assert (done.stdout[:8], done.stderr) == ("Oclgrind", "")
 
 
 def test_closed_and_foreign_buffers_are_refused(ctx, backend):

@@ -89,6 +89,8 @@ BODIES = {
         "o[0] = min(o[1], min(-o[2], o[3])) | a = -32 * o[4] | o[4] = max(max(-a, a), o[5])",
         "o[0] = max(max(o[0] - 1, i32(o[1] < o[2])), o[3] - 9) + 5",
         "o[7] = min(min(0 - o[7], o[5]), o[6])",
+        "x = 0 - o[7] | m = x if x < o[5] else o[5] | o[0] = m if m < o[6] else o[6]",
+        "x = o[7] * -1 | m = x if x < o[5] else o[5] | o[0] = m if m < o[6] else o[6]",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in (5, 6): pass",
         "for q in (1, 2): pass | for j in range(3): |  o[j] = q |  for q in range(7): pass",
         "for q in (1, 2): pass | if o[0]: q = 8 | o[0] = q",

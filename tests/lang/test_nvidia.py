@@ -28,7 +28,7 @@ def nvidia(monkeypatch):
         yield context
 
 
-@pytest.mark.parametrize("element", ["u8", "u32", "i64", "u64", "f64"])
+@pytest.mark.parametrize("element", ["u8", "i32", "u32", "i64", "u64", "f64"])
 def test_answers_stay(nvidia, element):
     for body in BODIES[element]:
         check(nvidia, element, body)

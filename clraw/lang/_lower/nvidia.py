@@ -10,7 +10,7 @@ from __future__ import annotations
 from clraw._core.dtypes import DType, Vector, f32, f64, i32, i64, u32, u64
 from clraw._core.values import integer_range
 from clraw.lang._ir.expressions import Broadcast, Cast, Op
-from clraw.lang._ir.making import converted
+from clraw.lang._ir.making import converted, number_in
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of, like, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
@@ -30,8 +30,8 @@ class Nvidia(Rewriter):
         op, scalar = op._map(self.visit), scalar_in(op.type)
         if op.name in ("min", "max") and scalar in (i32, u32):
             return Op("+", op, self._zero(op.type))
-        if op.name == "neg" and scalar in (i32, u32):
-            return Op("-", self._zero(op.type), *op.args)
+        if scalar in (i32, u32) and (negated := _negated_by(op)):
+            return Op("-", self._zero(op.type), negated)
         if op.name == "~" and scalar in (i32, u32) and self._is_glsl:
             return Op("^", *op.args, Op("~", self._zero(op.type)))  # or a byte's `a or ~a` is 0
         if op.name == "_left" and scalar in (i64, u64) and self._is_glsl:
@@ -51,6 +51,15 @@ class Nvidia(Rewriter):
             # Or `float(uint(a))` gets the value of a nearby `float(a)`, and `double(-a)` fails.
             return Cast(cast.type, _disguised(value))
         return cast
+
+
+def _negated_by(op: Op) -> Expr | None:
+    """The `a` of `-a`, `0 - a` or `a * -1`, in 32 bits."""
+    numbers = list(map(number_in, op.args))
+    if op.name == "neg" or (op.name == "-" and numbers[0] == 0):
+        return op.args[-1]
+    ones = [it in (-1, 2**32 - 1) for it in numbers]
+    return op.args[ones[0]] if op.name == "*" and any(ones) else None
 
 
 def _disguised(value: Expr) -> Expr:

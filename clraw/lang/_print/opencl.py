@@ -122,8 +122,13 @@ class OpenCLPrinter(Printer):
     # Statements
 
     def barrier(self) -> str:
-        both = self._accesses.written & (self._accesses.read | self._accesses.atomic)
-        is_global = any(space_of(array) in ("global", "image") for array in both)
+        accesses = self._accesses
+        written, read = (
+            {array for array in arrays if space_of(array) in ("global", "image")}
+            for arrays in (accesses.written, accesses.read | accesses.atomic)
+        )
+        # In a launch, two parameters may be one buffer.
+        is_global = bool(written and read if self.target.is_device else written & read)
         return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * is_global});"
 
     def store(self, store: Store) -> str:
