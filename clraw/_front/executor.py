@@ -35,6 +35,9 @@ class DeviceExecutor(ThreadPoolExecutor):
             raise fork_error("an executor")
         return super().submit(_run, self._chosen, fn, args, kwargs)
 
+    def __repr__(self) -> str:
+        return f"<DeviceExecutor on {self.context!r}{', shut down' * self._shutdown}>"
+
 
 def _run(chosen: AnyContext | None, job: Callable[..., _T], args: Any, kwargs: Any) -> _T:
     with chosen.as_default() if chosen else contextlib.nullcontext():

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from clraw._core import event
-from clraw._core.errors import StateError
-from clraw._core.lifetime import Handle
+from clraw._core.errors import Error, StateError
+from clraw._core.lifetime import Handle, process
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl._commands import CANCELLED, open_user_events, raise_failure, status_of
@@ -38,6 +38,15 @@ class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilin
     def _raise_failure(self, handle: Handle) -> None:
         super()._raise_failure(handle)
         raise_failure(handle, "clWaitForEvents", "the command, or one that it waited for, failed")
+
+    def _summary(self) -> str:
+        try:
+            if (handle := self._handle) is None or process.is_forked:
+                return ""
+            status = status_of(handle)
+        except Error:  # its context is lost
+            return "failed"
+        return "pending" if status > 0 else "failed" if status else "done"
 
     @property
     def seconds(self) -> float:

@@ -37,6 +37,10 @@ class Event(event.Event):
             return super()._wait(handle, timeout)
         return bool(handle.ended.wait(timeout))
 
+    def _summary(self) -> str:
+        fence: Any = self._handle
+        return "" if fence is None else "done" if fence.ended.is_set() else "pending"
+
     def add_done_callback(self, callback: Callable[[Self], object]) -> None:
         """Call `callback(event)` on another thread when the work ends. An exception is logged.
 

@@ -67,6 +67,9 @@ class Module:
             for it, target in targets.items()
         )
 
+    def __repr__(self) -> str:
+        return f"<lang.Module of {', '.join(self._kernels) or 'no kernels'}>"
+
 
 class Compiled(NamedTuple):
     """One kernel's text, with what a launch must know of it."""

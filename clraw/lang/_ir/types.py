@@ -64,6 +64,12 @@ class Array:
             return f"{self.space} array of {self.element}, shape {self.shape}"
         return f"Array[{self.element}{'' if self.is_flat else f', {self.ndim}'}]"
 
+    def __repr__(self) -> str:
+        element = repr(self.element).replace("clraw.", "")
+        if self.space != "global":
+            return f"Array({element}, {self.shape}, {self.space!r})"
+        return f"Array[{element}{'' if self.is_flat else f', {self.ndim}'}]"
+
     if TYPE_CHECKING:  # what a kernel may do with one
 
         def __len__(self) -> int: ...
@@ -102,6 +108,8 @@ class Image:
 
     def __str__(self) -> str:
         return f"Image[{self.format!r}{'' if self.ndim == 2 else f', {self.ndim}'}]"
+
+    __repr__ = __str__
 
     if TYPE_CHECKING:
 

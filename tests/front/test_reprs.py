@@ -1,0 +1,42 @@
+"""The reprs of types, modules, executors and events."""
+
+import pytest
+from kernels import Kernels
+
+import clraw
+from clraw import Array, Image, f32, lang, vec
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Array[f32]",
+        "Array[vec(f32, 3), 2]",
+        "Array(f32, (4, 4), 'shared')",
+        "Image['rgba8']",
+        "Image['r32f', 3]",
+    ],
+)
+def test_a_type_reads_as_it_is_written(text):
+    assert repr(eval(text, {"Array": Array, "Image": Image, "f32": f32, "vec": vec})) == text
+
+
+def test_a_module_names_its_kernels():
+    assert repr(lang.Module()) == "<lang.Module of no kernels>"
+    kernels = [lang.Kernel(name, (), ()) for name in ("first", "second")]
+    assert repr(lang.Module(kernels)) == "<lang.Module of first, second>"
+
+
+def test_an_executor_names_its_context(ctx):
+    with clraw.DeviceExecutor(ctx) as executor:
+        assert repr(executor) == f"<DeviceExecutor on {ctx!r}>"
+    assert repr(executor).endswith(", shut down>")
+
+
+def test_an_event_tells_its_state(ctx, backend):
+    event = Kernels(ctx, backend).keep_busy(0.1).event
+    assert repr(event) == f"<{backend[:2]}.Event pending>"
+    event.wait()
+    assert repr(event) == f"<{backend[:2]}.Event done>"
+    event.close()
+    assert repr(event) == f"<{backend[:2]}.Event (closed)>"
