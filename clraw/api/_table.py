@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from _ctypes import FUNCFLAG_CDECL, FUNCFLAG_PYTHONAPI, CFuncPtr
 from collections.abc import Callable
@@ -48,21 +49,27 @@ class FunctionTable:
         """
         stub = getattr(type(self), name)
         try:
-            function = self._bind(stub, _FunctionKeepingGil if keep_gil else _Function)
+            return self._bind(stub, _FunctionKeepingGil if keep_gil else _Function, is_bare=True)
         except (Unavailable, Unsupported):
             return self._stand_in(stub)
-        function.argtypes = None  # type: ignore[assignment]
-        return function
 
-    def _bind(self, stub: FunctionType, kind: type[CFuncPtr] = _Function) -> CFuncPtr:
+    def _bind(
+        self, stub: FunctionType, kind: type[CFuncPtr] = _Function, *, is_bare: bool = False
+    ) -> Callable[..., Any]:
+        is_logged = _logs_calls()
         address = self.resolve(stub.__name__)
         if not address:
             library = f"this {type(self).__name__} library"
             raise Unsupported(stub.__name__, library, "it has no function of that name")
-        function = kind(address)
-        function.restype, function.argtypes = ctypes_of(stub)
+        function: Any = kind(address)
+        function.restype, argtypes = ctypes_of(stub)
+        function.argtypes = None if is_bare else argtypes
+        if is_logged:
+            from clraw.api._log import logged
+
+            function = logged(function, stub)
         self._label(function, stub)
-        return function
+        return function  # type: ignore[no-any-return]
 
     def _stand_in(self, stub: FunctionType) -> Callable[..., Any]:
         """Put a failure off until the call, so that `help` and tab completion never raise."""
@@ -81,6 +88,13 @@ class FunctionTable:
         function.__name__ = stub.__name__
         function.__doc__ = f"{stub.__name__}({parameters}) -> {result}"
         function.__wrapped__ = MethodType(stub, type(self))  # Bound, to hide `self`.
+
+
+def _logs_calls() -> bool:
+    wanted = os.environ.get("CLRAW_LOG", "").strip()
+    if wanted not in ("", "0", "calls"):
+        raise ValueError(f"CLRAW_LOG is {wanted!r}: set it to 'calls', or leave it unset")
+    return wanted == "calls"
 
 
 class _Declaration:
