@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from clraw._front.magics import load_ipython_extension as load_ipython_extension
     from clraw._front.modules import module
     from clraw._front.python_kernel import kernel
+    from clraw._front.tracing import trace
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
     from clraw.lang._python.intrinsics import (
@@ -83,6 +84,7 @@ else:
             "clraw._front.magics": "load_ipython_extension",
             "clraw._front.modules": "module",
             "clraw._front.python_kernel": "kernel",
+            "clraw._front.tracing": "trace",
             "clraw.testing": "testing",
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",
@@ -148,6 +150,7 @@ __all__ = [
     "module",
     "shared",
     "testing",
+    "trace",
     "u8",
     "u16",
     "u32",

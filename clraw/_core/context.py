@@ -42,6 +42,7 @@ from clraw._core.recipe import (
 from clraw._core.recording import Recording
 from clraw._core.signature import Param, Resign
 from clraw._core.source import refusal
+from clraw._core.tracer import Tracer
 from clraw._core.values import WRONG_ARGUMENT, blame, describe
 
 BufferT = TypeVar("BufferT", bound=Buffer)
@@ -61,6 +62,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
     _buffer_type: ClassVar[type[Buffer]]
+    _tracer: Tracer | None = None
     _send_instead = "send kernels and host arrays, and use clraw.default_context() in the worker"
 
     def __init__(
@@ -79,6 +81,8 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         self._needs: dict[Param, object] = {}
         self._made_for = weakref.WeakKeyDictionary[object, Any]()  # kernels tied to no context
         live_contexts.add(self)
+        for callback in on_new_context:
+            callback(self)
 
     @abstractmethod
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> BufferT:
@@ -277,7 +281,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
         if not packed:
             return self.empty(shape, dtype)
         kind = self._kind(shape, dtype)
-        return self._with_room(kind.nbytes, self._new_buffer, kind, packed)
+        return self._with_contents(kind.nbytes, self._new_buffer, kind, packed)
 
     def _stopover(self, packed: memoryview, *, is_upload: bool) -> BufferT | None:
         """A buffer for a large image's bytes to pass through, since only buffers are staged."""
@@ -288,7 +292,14 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 
     def _allocate_image(self, pixels: Pixels, packed: memoryview | None = None) -> ImageT:
         nbytes = nbytes_of(pixels.format.scalar, pixels.shape)
-        return self._with_room(nbytes, self._new_image, pixels, packed)
+        allocate = self._with_contents if packed else self._with_room
+        return allocate(nbytes, self._new_image, pixels, packed)
+
+    def _with_contents(self, nbytes: int, allocate: Callable[..., _T], *args: Any) -> _T:
+        # Not through `_transfer`: it happens at once, even while a recording takes the others.
+        if tracer := self._tracer:
+            return tracer.timed("upload", nbytes, lambda: self._with_room(nbytes, allocate, *args))
+        return self._with_room(nbytes, allocate, *args)
 
     def _with_room(self, nbytes: int, allocate: Callable[..., _T], *args: Any) -> _T:
         self._live()
@@ -338,6 +349,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
 AnyContext: TypeAlias = Context[Any, Any, Any]
 
 live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
+on_new_context: list[Callable[[AnyContext], None]] = []
 chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
 
 

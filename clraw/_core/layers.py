@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,12 +22,15 @@ class Layer(ABC):
     Layers thus form a chain from the context. Threads may remove theirs in any order.
     """
 
-    def __init__(self, context: AnyContext) -> None:
+    def __init__(self, context: AnyContext, *, is_lowest: bool = False) -> None:
         context._live()
-        self._context = context
+        self._context: Callable[[], Any] = weakref.ref(context)  # which holds this
         with _lock:
-            self._submit, self._transfer = context._submit, context._transfer
-            context._submit, context._transfer = self.submit, self.transfer
+            above: Any = context
+            while is_lowest and isinstance(below := getattr(above._submit, "__self__", 0), Layer):
+                above = below
+            self._submit, self._transfer = above._submit, above._transfer
+            above._submit, above._transfer = self.submit, self.transfer
 
     @abstractmethod
     def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
@@ -37,10 +41,10 @@ class Layer(ABC):
         """Take a transfer, or pass it on to `_transfer`."""
 
     def remove(self) -> None:
-        if process.is_forked:  # the context must go on refusing launches
+        # After a fork the context must go on refusing launches.
+        if process.is_forked or (above := self._context()) is None:
             return
         with _lock:
-            above: Any = self._context
             while above._submit != self.submit:
                 above = above._submit.__self__
             above._submit, above._transfer = self._submit, self._transfer

@@ -104,13 +104,17 @@ class _Script:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        self.calls: list[tuple[str, Sequence[Any]]] = []  # the same, as a layer's methods take them
         self.length = 0  # which counts the steps of other recordings that it runs
         self.used: dict[Kernel | Memory | Recording, None] = {}
         self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each
         self.after_wait: dict[Callable[[], object], None] = {}
 
-    def add(self, step: Step, objects: Iterable[object], length: int = 1) -> None:
+    def add(
+        self, step: Step, call: tuple[str, Any], objects: Iterable[object], length: int = 1
+    ) -> None:
         self.steps.append(step)
+        self.calls.append(call)
         self.length += length
         self.used |= {it: None for it in objects if isinstance(it, Kernel | Memory | Recording)}
 
@@ -118,8 +122,12 @@ class _Script:
         for mirror, is_written in self.mirrors.items():
             mirror._sync(is_written)
         try:
-            for player, steps in groupby(self.steps * times, _player_of):
-                player(steps)
+            if tracer := context._tracer:
+                for method, args in self.calls * times:
+                    getattr(tracer, method)(*args)
+            else:
+                for player, steps in groupby(self.steps * times, _player_of):
+                    player(steps)
         finally:
             context._after_next_wait.update(self.after_wait)
 
@@ -159,7 +167,8 @@ class _Recorder(Layer):
                 "event: call the launch itself, and use ctx.finish() after the recording's run"
             )
         script = self.script
-        script.add(self._step(kernel, plan, values), objects)
+        call = "submit", (kernel, plan, values, False)
+        script.add(self._step(kernel, plan, values), call, objects)
         for mirror, is_written in mirrors:
             script.mirrors[mirror] = is_written or script.mirrors.get(mirror, False)
         if plan.after_wait:
@@ -178,6 +187,7 @@ class _Recorder(Layer):
         if self._thread.get() != threading.get_ident():
             return self._transfer(move, *args)
         owner, step = getattr(move, "__self__", None), (call_each, move, args)
+        call = "transfer", (move, *args)
         if isinstance(owner, Mirror) and move == owner._sync:
             pass  # `submit` notes the mirror, if it takes the launch
         elif isinstance(owner, Mirror) or any(isinstance(it, memoryview) for it in args):
@@ -186,9 +196,9 @@ class _Recorder(Layer):
                 "runs until later: do that outside the block, or use .fill or .copy_from"
             )
         elif isinstance(owner, Recording):
-            self.script.add(step, [owner], owner._live().length * args[0])
+            self.script.add(step, call, [owner], owner._live().length * args[0])
         elif isinstance(owner, Memory):
-            self.script.add(step, (owner, *args))
+            self.script.add(step, call, (owner, *args))
         else:
             raise StateError(
                 "a recording runs in order on the context's own queue, so its block cannot use "

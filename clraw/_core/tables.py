@@ -1,4 +1,4 @@
-"""Devices as tables, for terminals and notebooks."""
+"""Tables, of devices and of traces, for terminals and notebooks."""
 
 from __future__ import annotations
 
@@ -21,20 +21,18 @@ _HEADINGS = (
 
 def devices_text(lists: dict[str, Sequence[Device]]) -> str:
     """One table of the devices of several back ends."""
-    rows: list[tuple[str, ...]] = [("back end", *_HEADINGS)]
-    rows += [(name, *row) for name, devices in lists.items() for row in _rows(devices)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    rows = [(name, *row) for name, devices in lists.items() for row in _rows(devices)]
+    return as_text(rows, ("back end", *_HEADINGS))
 
 
 def devices_html(devices: Sequence[Device]) -> str:
-    return _table(_rows(devices), _HEADINGS)
+    return as_html(_rows(devices), _HEADINGS)
 
 
 def device_html(device: Device) -> str:
     """The main facts, and all the others folded away."""
-    facts = _table(zip(_HEADINGS[1:], _facts(device), strict=True))
-    limits = _table(
+    facts = as_html(zip(_HEADINGS[1:], _facts(device), strict=True))
+    limits = as_html(
         (name, " ".join(sorted(value)) if isinstance(value, set) else str(value))
         for name, value in sorted(device.info().items())
     )
@@ -47,16 +45,26 @@ def _rows(devices: Sequence[Device]) -> list[tuple[str, ...]]:
 
 def _facts(device: Device) -> tuple[str, ...]:
     version, group, local_nbytes, buffer_nbytes = device._headlines()
-    sizes = str(group), _amount(local_nbytes), _amount(buffer_nbytes)
+    sizes = str(group), amount(local_nbytes), amount(buffer_nbytes)
     return device.name, device.kind, version, device.vendor, *sizes
 
 
-def _amount(nbytes: int) -> str:
+def amount(nbytes: int) -> str:
     power = min(max(nbytes.bit_length() - 1, 0) // 10, 4)
     return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
-def _table(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> str:
+def as_text(
+    rows: Iterable[Sequence[str]], headings: Sequence[str], *, has_figures: bool = False
+) -> str:
+    """Figures, in every column but the first, line up on the right."""
+    rows, pad = [headings, *rows], str.rjust if has_figures else str.ljust
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ("  ".join([name.ljust(first), *map(pad, rest, widths)]) for name, *rest in rows)
+    return "\n".join(map(str.rstrip, lines))
+
+
+def as_html(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> str:
     head = f"<thead>{_row('th', headings)}</thead>" if headings else ""
     return f"<table>{head}<tbody>{''.join(_row('td', row) for row in rows)}</tbody></table>"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from clraw._core.context import give_back_memory
@@ -22,11 +23,20 @@ CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 # PoCL 3.1 uses a cancelled command's event after freeing it, unless someone else has it too.
 open_user_events: set[int] = set()
 
+# What a trace puts in place of `enqueue_here`, for the length of one launch or transfer.
+detour: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.detour", default=None)
+
 
 def enqueue(
     queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
 ) -> Handle:
     """Start a command that ends in (count, wait list, event), and return its event."""
+    return (detour.get() or enqueue_here)(queue, function, args, after)
+
+
+def enqueue_here(
+    queue: Handle, function: Callable[..., int], args: Sequence[Any], after: Sequence[Handle]
+) -> Handle:
     # After an event that has already failed, PoCL 3.1 blocks the queue for good, and 7.1 runs on.
     if after and min(map(status_of, after)) < 0:
         raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")

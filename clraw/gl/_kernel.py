@@ -189,7 +189,10 @@ class _Plan:
     after_wait: Callable[[], object] | None = None
 
 
-def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) -> Event | None:
+def submit(
+    kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool, post: Any = None
+) -> Event | None:
+    """A trace gives its own `post`, in place of the runner's."""
     variant = plan.variant or kernel._variant(plan.group, kernel._lengths(values))
     start: Any = kernel.context._dispatch_compute
     where: Any = plan.counts
@@ -197,7 +200,7 @@ def submit(kernel: Any, plan: _Plan, values: Sequence[Any], with_event: bool) ->
         start, where = plan.indirect.start, (plan.indirect.check(),)
     alive = variant._handle or kernel._live()  # until it has run, even if it is closed meanwhile
     runner = kernel.context._runner
-    runner.post(variant.dispatch, start, where, alive, *values)
+    (post or runner.post)(variant.dispatch, start, where, alive, *values)
     if runner.jobs.qsize() > MOST_JOBS:
         runner.call(int)
     return Event(kernel.context) if with_event else None
