@@ -104,7 +104,7 @@ class _Script:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.calls: list[tuple[str, Sequence[Any]]] = []  # the same, as a layer's methods take them
+        self.calls: list[tuple[str, Any]] = []  # the same for a tracer: its method and arguments
         self.length = 0  # which counts the steps of other recordings that it runs
         self.used: dict[Kernel | Memory | Recording, None] = {}
         self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each

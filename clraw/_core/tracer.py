@@ -93,7 +93,7 @@ class Tracer(Layer):
         return self._run(self._time_launch, Span(self, "launch", kernel.name, 0), *launch)
 
     def transfer(self, move: Callable[..., object], *args: Any) -> object:
-        if kind := _KINDS.get(move.__name__):
+        if kind := _KINDS.get(getattr(move, "__name__", "")):
             nbytes = _nbytes_moved(getattr(move, "__self__", None), args)
             return self.timed(kind, nbytes, self._transfer, move, *args)
         return self._transfer(move, *args)

@@ -22,9 +22,9 @@ from clraw._core.tracer import Span, Tracer
 _BACKENDS = {"opencl": "cl", "glsl": "gl"}
 _HEADINGS = "name", "count", "total", "mean", "bytes", "rate"
 
-_lock = threading.RLock()
 _under_way: list[Trace] = []
-_tracers: list[Tracer] = []
+_tracers: list[Tracer] = []  # one for each context, while any trace is under way
+_lock = threading.RLock()  # for adding and removing those
 
 
 class Record(NamedTuple):
@@ -58,10 +58,13 @@ class Trace:
         if self._start is not None:
             raise StateError(f"{self!r} traces one block: call clraw.trace() for another")
         self._start = time.perf_counter_ns()
-        with _lock:
-            _under_way.append(self)
+        _under_way.append(self)
+        try:
             for context in list(live_contexts):
                 _attach(context)
+        except BaseException as error:  # such as Ctrl-C, which must not leave tracing on
+            self.__exit__(type(error))
+            raise
         return self
 
     def __exit__(self, error_type: object, *error: object) -> None:
@@ -76,8 +79,8 @@ class Trace:
 
     def _wait(self) -> list[Span]:
         spans = self._spans.copy()
-        for span in spans if not process.is_forked else ():
-            if span in span.tracer.pending:
+        for span in spans:
+            if span in span.tracer.pending and not process.is_forked:
                 with contextlib.suppress(Error):  # the context's own next wait reports it
                     span.tracer.wait(span)
         return spans

@@ -64,7 +64,7 @@ class _Value:
     """How to show one parameter, or a result."""
 
     def __init__(self, function: str, name: str, declared: object, kind: object) -> None:
-        self.name = name
+        self._function, self.name = function, name
         self._type = re.sub(r"\w+\[|\]", "", str(declared))  # what a pointer leads to
         self._is_address = kind is ctypes.c_void_p
         self._named = namer(function, name, self._type)
@@ -74,13 +74,15 @@ class _Value:
             value = value._as_parameter_
         if isinstance(value, _Reference):
             return self._reference(value)
+        if _is_borrowed(value):
+            return f"<{type(value).__name__} at {ctypes.addressof(value):#x}>"
         if isinstance(value, bytes):
             return self._bytes(value)
         if isinstance(value, ctypes.c_char_p):
-            return self._pointer(ctypes.cast(value, ctypes.c_void_p).value, value._objects)
+            return self._pointer(ctypes.c_void_p.from_buffer(value).value, value._objects)
         if isinstance(value, ctypes.Array):
             return self._array(value)
-        if isinstance(value, ctypes._SimpleCData) and not isinstance(value, ctypes.c_wchar_p):
+        if _is_number(type(value)):
             value = value.value
         if value is None or (isinstance(value, int) and self._is_address):
             return self._pointer(value)
@@ -96,21 +98,23 @@ class _Value:
         if not self._is_address:  # only its repr, such as <cparam 'L' (8)>, tells the number
             return repr(reference).rpartition("(")[2].rstrip(")>")
         address, target = ctypes.cast(reference, ctypes.c_void_p).value, reference._obj
+        if _is_borrowed(target):
+            return self._pointer(address)
         if isinstance(target, ctypes.Array) and address and len(target):
             skipped = (address - ctypes.addressof(target)) // ctypes.sizeof(target._type_)
             return self._array(target, skipped)
         if isinstance(target, ctypes.Structure):
-            fields = (
-                (name, getattr(target, name))
-                for name, kind, *_ in target._fields_
-                if kind is not ctypes.c_char_p
-            )
-            return f"{{{', '.join(f'{name}={it}' for name, it in fields if type(it) is int)}}}"
+            names = (name for name, kind, *_ in target._fields_ if _is_number(kind))
+            texts = (f"{it}={self._field(it, getattr(target, it))}" for it in names)
+            return f"{{{', '.join(texts)}}}"
         if isinstance(target, ctypes.c_char_p | ctypes.c_void_p):
             return f"[{self.text(target)}]"
-        if isinstance(target, ctypes._SimpleCData) and not isinstance(target, ctypes.c_wchar_p):
+        if _is_number(type(target)):
             return self._list([target.value], 1)
         return self._pointer(address, target)
+
+    def _field(self, name: str, value: Any) -> str:
+        return namer(self._function, name, self._type)(value) if type(value) is int else str(value)
 
     def _array(self, array: Any, skipped: int = 0) -> str:
         item, indices = array._type_, range(len(array))[skipped:]
@@ -122,7 +126,7 @@ class _Value:
             kept = array._objects or {}  # ctypes keeps each string under its index, in hex
             texts = [self._pointer(addresses[at], kept.get(f"{at:x}")) for at in shown]
             return self._list(texts, len(indices))
-        if issubclass(item, ctypes._SimpleCData) and item is not ctypes.c_wchar_p:
+        if _is_number(item):
             return self._list([array[at] for at in shown], len(indices))
         return f"<{len(indices)} of {item.__name__}>"
 
@@ -132,6 +136,7 @@ class _Value:
             count = nbytes // struct.calcsize(code)
             shown = min(len(data) // struct.calcsize(code), _MOST_ITEMS)
             return self._list(list(struct.unpack_from(f"{shown}{code}", data)), count)
+        # Untyped bytes may be text, as in the reply to a query, unless they have a number's size.
         text, _, rest = data[: _MOST_CHARACTERS + 1].partition(b"\0")
         is_word = len(text) > 3 and nbytes not in (4, 8) and re.fullmatch(rb"[ -~\s]+", text)
         if self._type in ("char", "GLchar", "GLubyte") or (is_word and not any(rest)):
@@ -143,3 +148,13 @@ class _Value:
     def _list(self, items: list[Any], count: int) -> str:
         texts = [self._named(it, at) if type(it) is int else str(it) for at, it in enumerate(items)]
         return f"[{', '.join(texts)}{f', ... ({count} items)' if count > len(items) else ''}]"
+
+
+def _is_borrowed(value: object) -> bool:
+    """Whether a ctypes object lies over other memory, such as a mapping that the call may end."""
+    return not getattr(value, "_b_needsfree_", True)
+
+
+def _is_number(kind: Any) -> bool:
+    """Whether ctypes reads such a value without following a pointer."""
+    return issubclass(kind, ctypes._SimpleCData) and kind._type_ not in "zZO"

@@ -15,7 +15,7 @@ _LEAST_ENUM = 0x100  # smaller numbers mean many things
 _STATUS = r"cl\w+ (return|errcode_ret|binary_status|execution_status) cl_int|e?glGetError "
 _ENUM = (
     r".* (E?GLenum|cl_\w+_(info|mode|type))$|egl\w+ (name|attribute|read_or_draw) "
-    r"|gl(Tex|Sampler)Parameteri value"
+    r"|gl(Tex|Sampler)Parameteri value|cl\w+ image_(channel_\w+|type) "
 )
 _KEYS_AND_VALUES = r"egl\w+ attributes |.* cl_\w+_propert(ies|y)$"
 _FLAGS = {
@@ -43,7 +43,7 @@ def namer(function: str, parameter: str, c_type: str) -> Callable[..., str]:
         for pattern, names in _FLAGS.items():
             if re.match(pattern, key):
                 return lambda flags, at=0: _flags(_constants(api, names), flags)
-        enums = _constants(api, r"(CL|E?GL)_\w+(?<!_BIT)(?<!_BITS)|GL_QUERY_COUNTER_BITS")
+        enums = _constants(api, r"(CL|E?GL)_\w+(?<!_BIT)")
         if re.match(_ENUM, key):
             return lambda number, at=0: _enum(enums, number)
         if re.match(_KEYS_AND_VALUES, key):

@@ -79,6 +79,10 @@ def lines_of(monkeypatch, caplog):
     return call
 
 
+NOWHERE = (ctypes.c_int * 4).from_address(16)
+RGBA8 = opencl.cl_image_format(opencl.CL_RGBA, opencl.CL_UNORM_INT8)
+
+
 def numbers(*values):
     return (ctypes.c_uint32 * len(values))(*values)
 
@@ -96,9 +100,16 @@ def numbers(*values):
         ("glTexParameteri", (0xDE1, 0x2801, 0x2600), "MIN_FILTER, value=GL_NEAREST)"),
         ("glDeleteBuffers", (99, numbers(*range(99))), "14, 15, ... (99 items)])"),
         ("eglCreateContext", (1, 2, 0, numbers(0x3038)), "NULL, attributes=[EGL_NONE])"),
+        (
+            "clCreateImage",
+            (1, 1, ctypes.byref(RGBA8), None, None, None),
+            "data_type=CL_UNORM_INT8},",
+        ),
         # Counts that lie, and addresses that lead nowhere.
         ("glDeleteBuffers", (2**30, ctypes.byref(numbers(1, 2, 3), 4)), "buffers=[2, 3])"),
         ("glProgramUniform4fv", (1, 0, 2**30, b"\0\0\x80?!"), "value=[1.0])"),
+        ("clSVMFree", (1, NOWHERE), "=<c_int_Array_4 at 0x10>)"),
+        ("clSVMFree", (1, ctypes.byref(NOWHERE)), "=0x10)"),
         ("clCreateKernel", (1, 16, None), "kernel_name=0x10,"),
         ("clCreateKernel", (1, ctypes.c_char_p(16), None), "kernel_name=0x10,"),
         ("glShaderSource", (1, 2, (ctypes.c_char_p * 2)(16, b"x"), None), "=[0x10, 'x'],"),

@@ -126,7 +126,10 @@ def test_times_are_the_devices_and_not_those_of_the_calls(ctx, kernels):
 
 
 def test_a_fill_takes_longer_for_more_bytes(ctx):
-    small, large = ctx.zeros(1024, u32), ctx.zeros(32 << 20, u32)
+    small, large = (
+        ctx.zeros(1024, u32),
+        ctx.zeros(2 ** (22 if ctx.device.kind == "cpu" else 28), u32),
+    )
     with clraw.trace() as trace:
         for buffer in [large, small] * 3:
             buffer.fill(1)
