@@ -76,8 +76,9 @@ class UserEvent(Event):
     def _end(self, status: int) -> None:
         if self.done:
             raise StateError(f"{self!r} has already ended")
-        call(c.api.clSetUserEventStatus, self._live(), status)
-        open_user_events.discard(self.handle)
+        handle = self._live()  # the thread that this wakes may close it at once
+        call(c.api.clSetUserEventStatus, handle, status)
+        open_user_events.discard(handle.value)
 
 
 def _abandon(value: int) -> None:
