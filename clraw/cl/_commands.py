@@ -16,6 +16,7 @@ from clraw.api import opencl as c
 from clraw.cl._driver import array, call, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
+_POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
@@ -78,7 +79,7 @@ def raise_failure(event: Handle, function: str, detail: str = "it failed on the 
 
 
 def _command_failure(function: str, status: int, detail: str) -> Error:
-    if status == -1:  # PoCL's status for every failure, which is no CL_DEVICE_NOT_FOUND
+    if status == _POCL_FAILED:
         return DriverError(function, status, "CL_FAILED", detail)
     return failure(function, status, detail)
 
@@ -140,8 +141,16 @@ class Watched(Pending):
 watched_on = weakref.WeakValueDictionary[int, Watched]()
 
 
+class _Held(Pending):
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        # PoCL 3.1 uses a cancelled command's event again when the work ahead of it ends, which may
+        # be any time. So that event is never freed.
+        if status == _POCL_FAILED:
+            c.api.clRetainEvent(event)
+
+
 # For the whole process, since a command may outlive every object of its context.
-held = Pending()
+held = _Held()
 
 
 def release_when_idle(queue: Handle, resource: Handle) -> None:

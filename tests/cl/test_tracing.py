@@ -1,5 +1,6 @@
 """A trace moves commands to other queues, and must keep their order. What might hang runs alone."""
 
+import contextlib
 import json
 import time
 
@@ -9,6 +10,7 @@ from support import output_of
 
 import clraw
 from clraw import u32
+from clraw.cl._commands import settle
 from clraw.cl._tracer import _Twin
 
 
@@ -87,6 +89,22 @@ def test_cancelled_work_has_no_record(ctx, kernels):
             events[-1].wait(20)
     assert trace.records == []
     assert repr(events[-1]) == "<cl.Event failed>"
+
+
+@alone
+def test_work_may_be_cancelled_behind_work_that_still_runs(ctx, kernels):
+    data = ctx.zeros(4, u32)
+    kernels.add.over(4)(data, 0)
+    for block in clraw.trace(), contextlib.nullcontext():
+        work, gate = kernels.keep_busy(0.1), ctx.user_event()
+        with block:
+            events = [kernels.add.over(4, after=gate).enqueue(data, 1) for _ in range(3)]
+            gate.fail()
+            with pytest.raises(clraw.DriverError):
+                events[-1].wait(20)
+        del events
+        assert settle(work.event._live(), 20)
+        time.sleep(0.01)  # for the driver to tell the cancelled commands
 
 
 @pytest.fixture(scope="module")
