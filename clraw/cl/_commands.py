@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from clraw._core.context import give_back_memory
@@ -15,6 +16,7 @@ from clraw.api import opencl as c
 from clraw.cl._driver import array, call, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
+_POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
@@ -22,11 +24,20 @@ CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 # PoCL 3.1 uses a cancelled command's event after freeing it, unless someone else has it too.
 open_user_events: set[int] = set()
 
+# What a trace puts in place of `enqueue_here`, for the length of one launch or transfer.
+detour: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.detour", default=None)
+
 
 def enqueue(
     queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
 ) -> Handle:
     """Start a command that ends in (count, wait list, event), and return its event."""
+    return (detour.get() or enqueue_here)(queue, function, args, after)
+
+
+def enqueue_here(
+    queue: Handle, function: Callable[..., int], args: Sequence[Any], after: Sequence[Handle]
+) -> Handle:
     # After an event that has already failed, PoCL 3.1 blocks the queue for good, and 7.1 runs on.
     if after and min(map(status_of, after)) < 0:
         raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")
@@ -68,7 +79,7 @@ def raise_failure(event: Handle, function: str, detail: str = "it failed on the 
 
 
 def _command_failure(function: str, status: int, detail: str) -> Error:
-    if status == -1:  # PoCL's status for every failure, which is no CL_DEVICE_NOT_FOUND
+    if status == _POCL_FAILED:
         return DriverError(function, status, "CL_FAILED", detail)
     return failure(function, status, detail)
 
@@ -130,8 +141,16 @@ class Watched(Pending):
 watched_on = weakref.WeakValueDictionary[int, Watched]()
 
 
+class _Held(Pending):
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        # PoCL 3.1 uses a cancelled command's event again when the work ahead of it ends, which may
+        # be any time. So that event is never freed.
+        if status == _POCL_FAILED:
+            c.api.clRetainEvent(event)
+
+
 # For the whole process, since a command may outlive every object of its context.
-held = Pending()
+held = _Held()
 
 
 def release_when_idle(queue: Handle, resource: Handle) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from clraw._core import event
-from clraw._core.errors import StateError
-from clraw._core.lifetime import Handle
+from clraw._core.errors import Error, StateError
+from clraw._core.lifetime import Handle, process
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl._commands import CANCELLED, open_user_events, raise_failure, status_of
@@ -39,6 +39,15 @@ class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilin
         super()._raise_failure(handle)
         raise_failure(handle, "clWaitForEvents", "the command, or one that it waited for, failed")
 
+    def _summary(self) -> str:
+        try:
+            if (handle := self._handle) is None or process.is_forked:
+                return ""
+            status = status_of(handle)
+        except Error:  # its context is lost
+            return "failed"
+        return "pending" if status > 0 else "failed" if status else "done"
+
     @property
     def seconds(self) -> float:
         """How long the command ran. This waits for it, and needs a queue with `profiling=True`."""
@@ -67,8 +76,9 @@ class UserEvent(Event):
     def _end(self, status: int) -> None:
         if self.done:
             raise StateError(f"{self!r} has already ended")
-        call(c.api.clSetUserEventStatus, self._live(), status)
-        open_user_events.discard(self.handle)
+        handle = self._live()  # the thread that this wakes may close it at once
+        call(c.api.clSetUserEventStatus, handle, status)
+        open_user_events.discard(handle.value)
 
 
 def _abandon(value: int) -> None:
