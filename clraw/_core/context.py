@@ -188,11 +188,11 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """A buffer of zeros."""
         buffer = self.empty(shape, dtype)
-        self._zero(buffer)
+        buffer._transfer(self._zero, buffer)
         return buffer
 
     def _zero(self, buffer: BufferT) -> None:
-        buffer._transfer(buffer._fill, b"\0")
+        buffer._fill(b"\0")
 
     def pinned(self, shape: int | Sequence[int], dtype: DTypeLike) -> Any:
         """A host array with any contents, which buffers are written from and read into fastest.

@@ -149,7 +149,7 @@ class _Recorder(Layer):
     def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
         if self._thread.get() != threading.get_ident():
             return self._submit(kernel, plan, values, with_event)
-        objects, mirrors = [kernel, *kernel._used_by(plan)], []
+        objects = [kernel, *kernel._used_by(plan)]
         for param, given in zip(kernel.params, values[-1], strict=True):
             if param.kind == "sampler" and type(given) in (tuple, Sampled):
                 given = given[0]
@@ -158,9 +158,7 @@ class _Recorder(Layer):
                     f"kernel {kernel.name!r}: parameter {param.name!r} got a host array, and a "
                     "recording cannot wait to copy one: pass a buffer, an image or a ctx.mirror"
                 )
-            if isinstance(given, Mirror):
-                mirrors.append((given, param.writable))
-            objects.append(given._buffer if isinstance(given, Mirror) else given)
+            objects.append(given)
         if with_event:
             raise StateError(
                 f"kernel {kernel.name!r} is being recorded and does not run now, so it has no "
@@ -169,8 +167,6 @@ class _Recorder(Layer):
         script = self.script
         call = "submit", (kernel, plan, values, False)
         script.add(self._step(kernel, plan, values), call, objects)
-        for mirror, is_written in mirrors:
-            script.mirrors[mirror] = is_written or script.mirrors.get(mirror, False)
         if plan.after_wait:
             script.after_wait[plan.after_wait] = None
         return None
@@ -186,10 +182,14 @@ class _Recorder(Layer):
     def transfer(self, move: Callable[..., object], *args: Any) -> object:
         if self._thread.get() != threading.get_ident():
             return self._transfer(move, *args)
+        if getattr(move, "__name__", "") == "_zero":  # now, and again in each replay
+            self._transfer(move, *args)
+            move, args = args[0]._fill, (b"\0",)
         owner, step = getattr(move, "__self__", None), (call_each, move, args)
         call = "transfer", (move, *args)
         if isinstance(owner, Mirror) and move == owner._sync:
-            pass  # `submit` notes the mirror, if it takes the launch
+            self.script.mirrors[owner] = args[0] or self.script.mirrors.get(owner, False)
+            self.script.used[owner._buffer] = None
         elif isinstance(owner, Mirror) or any(isinstance(it, memoryview) for it in args):
             raise StateError(
                 f"{owner!r} cannot be read or written by the host while recording, since nothing "
@@ -202,6 +202,6 @@ class _Recorder(Layer):
         else:
             raise StateError(
                 "a recording runs in order on the context's own queue, so its block cannot use "
-                "queue= or after=, nor ctx.zeros while a user event is open"
+                "queue= or after="
             )
         return None

@@ -22,7 +22,7 @@ _KINDS = {
     "_upload": "upload",
     "_download": "download",
     "_fill": "fill",
-    "zero": "fill",
+    "_zero": "fill",
     "_copy": "copy",
     "_copy_box": "copy",
     "_copy_in_line": "copy",

@@ -26,10 +26,11 @@ def taken(name: str, values: Any, *others: Any) -> Buffer:
     """The buffer for an input. A host array goes where the `others` live."""
     if isinstance(values, Buffer | Mirror):
         return _on_device(values, write=False)
-    if as_host(values) is None:
+    if (host := as_host(values)) is None:
         raise TypeError(f"{name} needs a buffer or a host array, got {describe(values)}")
     context: Any = context_of(others) or default_context()
-    buffer: Buffer = context.buffer(values)
+    buffer: Buffer = context.empty(host.shape, host.dtype)
+    buffer.write(values)  # which a recording refuses, where `ctx.buffer` would freeze the values
     return buffer
 
 

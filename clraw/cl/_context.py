@@ -189,7 +189,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     def _zero(self, buffer: Buffer) -> None:
         # A user event that fails would cancel a fill that is behind it on the queue.
         if open_user_events and buffer._allocation().was_idle:
-            buffer._transfer(self._heap().zero, buffer._allocation())
+            self._heap().zero(buffer._allocation())
         else:
             super()._zero(buffer)
 

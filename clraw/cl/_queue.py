@@ -31,6 +31,9 @@ class Queue(
     def _subject(self, function: str) -> tuple[object, ...]:
         return (self._live(),)
 
+    def _summary(self) -> str:
+        return f"on {self.device.name}"
+
     def marker(self, after: Event | Iterable[Event] = ()) -> Event:
         """An event for the end of `after`, or else of all work on this queue so far."""
         return self._mark(c.api.clEnqueueMarkerWithWaitList, after)

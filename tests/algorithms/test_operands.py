@@ -97,6 +97,18 @@ def test_scans_and_sorts_can_be_recorded(ctx):
         np.testing.assert_array_equal(order, np.argsort(np.cumsum(values), kind="stable"))
 
 
+def test_a_recording_follows_mirrors_and_refuses_host_arrays(ctx):
+    values, sums = (ctx.mirror(np.ones(3, i32)) for _ in range(2))
+    with ctx.record() as steps:
+        algorithms.scan(values, out=sums)
+        with pytest.raises(clraw.StateError, match="recording"):
+            algorithms.scan(VALUES[:3], out=sums)
+    for first in (1, 5):
+        values.host(write=True)[0] = first
+        steps.run()
+        assert sums.host().tolist() == [first, first + 1, first + 2]
+
+
 def test_threads_share_a_context(ctx):
     def work(number):
         buffer = ctx.buffer(VALUES + number)

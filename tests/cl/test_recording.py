@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import need, output_of
 
+import clraw
 from clraw import NULL, Sampler, StateError, f32, i32
 
 SOURCE = """
@@ -84,3 +85,17 @@ def test_a_kernel_that_cannot_run_fails_after_every_replay(tmp_path):
     no_linker = {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path)}
     lines = output_of(code, SOURCE, OCL_ICD_VENDORS=vendors, **no_linker).splitlines()
     assert lines == ["CL_FAILED True"] * 2
+
+
+@pytest.mark.parametrize("is_event_open", [False, True])
+def test_zeros_are_zero_before_a_replay_and_after_each(cl_ctx, is_event_open):
+    cl_ctx.buffer([7] * 1234, clraw.i32).close()
+    gate = cl_ctx.user_event() if is_event_open else None
+    with cl_ctx.record() as steps:
+        zeros = cl_ctx.zeros(1234, clraw.i32)
+    if gate:
+        gate.complete()
+    assert not any(zeros.tolist())
+    zeros.fill(1)
+    steps.run()
+    assert not any(zeros.tolist())
