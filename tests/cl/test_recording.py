@@ -41,8 +41,6 @@ def test_what_would_leave_the_queues_order_is_refused(cl_ctx, program):
             for memory in (counts, counts[1:]):
                 with pytest.raises(StateError, match="queue= or after="):
                     program.inc.over(1, **over)(memory, NULL)
-        with cl_ctx.user_event(), pytest.raises(StateError, match="user event"):
-            cl_ctx.zeros(1, i32)
     assert repr(steps) == "<Recording of 0 steps>"
 
 

@@ -1,10 +1,11 @@
 """Structs agree with the real compilers, and carry values to and from kernels."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import clraw
@@ -84,6 +85,8 @@ def test_random_structs_on_opencl(cl_ctx, data):
 def test_random_structs_on_gl(gl_ctx, rule, data):
     scalars = [i32, u32, f32] + [f64] * ("OpenGL ES" not in gl_ctx.device.version)
     struct = data.draw(structs(dtypes(scalars)).filter(lambda it: it.size("std140") <= 1024))
+    if "NVIDIA" in gl_ctx.device.vendor:  # which lays these out too close together
+        assume(not re.search(r"dvec[34] \w+\[\d+\]\[", struct.declare(rule)))
     value, paths, numbers = sample_of(struct)
     facts = [f"{source}{path}" for source in ("p[1]", "given") for path in paths]
     # Mesa misreads doubles in a struct uniform that is outside a block.

@@ -84,8 +84,9 @@ def test_check_builds_each_kind_of_file(capsys):
     assert lines[0].startswith("k.cl:2:10: error: ")
 
 
-def test_check_names_a_header_and_prints_each_warning_once(capsys, monkeypatch):
-    monkeypatch.setenv("CLRAW_CL_DEVICE", "pocl")  # NVIDIA's log leaves out a #warning
+def test_check_names_a_header_and_prints_each_warning_once(capsys, cl_ctx):
+    if "NVIDIA" in cl_ctx.device.vendor:
+        pytest.skip("NVIDIA's log leaves out a #warning")
     Path("headers").mkdir()
     Path("headers/h.h").write_text("\n#warning mind the gap\n#ifdef STRICT\n#error no\n#endif")
     Path("k.cl").write_text('#include "h.h"\nkernel void f(global int *y) {}')

@@ -34,7 +34,7 @@ def test_an_executor_names_its_context(ctx):
 
 
 def test_an_event_tells_its_state(ctx, backend):
-    event = Kernels(ctx, backend).keep_busy(0.1).event
+    event = Kernels(ctx, backend).keep_busy(0.5).event
     assert repr(event) == f"<{backend[:2]}.Event pending>"
     event.wait()
     assert repr(event) == f"<{backend[:2]}.Event done>"
