@@ -77,7 +77,8 @@ def _extreme(name: str, values: Any, combine: Helper, side: int) -> Any:
 
 def _folded(fold: Fold, values: Buffer, identity: Any) -> Any:
     context = values.context
-    tiling = tiling_for(context, fold.dtype, 32)
+    # Larger tiles can save a launch, but on GL they crowd out other groups.
+    tiling = tiling_for(context, fold.dtype, 64 if context._language == "opencl" else 32)
     if not values.size:
         return context.buffer([identity], fold.dtype).tolist()[0]
     while True:
