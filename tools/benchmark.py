@@ -125,7 +125,7 @@ def opencl_launch(args: argparse.Namespace) -> None:
     peer.enqueue_copy(queue, peer_result, peer_y)
     np.testing.assert_array_equal(peer_result, total)
     np.testing.assert_array_equal(y.numpy(), 3 * total)
-    targets = {"kept": 1.0} if ctx.device.kind == "gpu" else {"kept": 1.10, "spelt_out": 1.25}
+    targets = {"kept": 0.9} if ctx.device.kind == "gpu" else {"kept": 1.10, "spelt_out": 1.25}
     report(ctx.device.name, seconds, "µs", 1e6 / BURST, **targets)
 
 
