@@ -6,7 +6,6 @@ import contextlib
 import math
 import numbers
 import operator
-import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -48,7 +47,6 @@ class Buffer(Memory):
     _base: Buffer | None = None
     _offset = 0  # in bytes, from the start of the allocation
     _is_mapped = False  # kept on the base
-    _inherited = sys.maxsize  # how much of `_vetted` it gave this one
 
     def __init__(
         self,
@@ -105,16 +103,13 @@ class Buffer(Memory):
         """The driver's own handle. Its memory is never reused, since others may hold on to it."""
         whole = self._live()
         if isinstance(whole, Lease):
-            whole.slab.is_reusable = False
+            whole.slab.withdraw()
         self.context._pool.shared[whole.value] = whole
         return whole.value
 
-    def close(self) -> None:
-        self.__del__()
-        super().close()
-
-    def __del__(self) -> None:
-        if len(self._vetted) > self._inherited and isinstance(lease := self._handle, Lease):
+    def _vet(self, key: object, value: Any) -> None:
+        super()._vet(key, value)
+        if self._base is None and isinstance(lease := self._handle, Lease):
             lease.bequeath(self._vetted)
 
     # Views

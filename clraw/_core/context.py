@@ -16,7 +16,7 @@ from clraw._core.buffer import Buffer
 from clraw._core.conversion import contents_of
 from clraw._core.devices import Device
 from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, unwrap, void
-from clraw._core.errors import BuildError, DriverError, OutOfMemory, Unsupported
+from clraw._core.errors import BuildError, DriverError, Error, OutOfMemory, Unsupported
 from clraw._core.event import Timer
 from clraw._core.formats import format_named
 from clraw._core.host import as_host
@@ -51,6 +51,7 @@ ProgramT = TypeVar("ProgramT", bound=Program[Any])
 _T = TypeVar("_T")
 
 _KEPT_KINDS = 1024
+PATIENCE_SECONDS = 1.0  # for memory that is held by work which may never end
 
 Submit: TypeAlias = Callable[[Any, Any, Sequence[Any], bool], Any]
 
@@ -102,6 +103,10 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     @abstractmethod
     def _drain(self) -> None:
         """Wait for all work so far, and let Ctrl-C through."""
+
+    @abstractmethod
+    def _let_go(self, timeout: float | None) -> None:
+        """Wait for the work so far, and drop the memory that only it was holding."""
 
     @abstractmethod
     def _image_formats(self, ndim: int) -> list[str]: ...
@@ -305,14 +310,12 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     def _with_room(self, nbytes: int, allocate: Callable[..., _T], *args: Any) -> _T:
         self._live()
         if nbytes <= self._max_nbytes:
-            for is_last_try in (False, True):
+            for make_room in (give_back_memory, self._wait_for_memory, None):
                 try:
                     return allocate(*args)
                 except OutOfMemory:
-                    if not is_last_try:  # dropped memory may be caught in a cycle, or still in use
-                        gc.collect()
-                        self._drain()
-                        give_back_memory()
+                    if make_room:
+                        make_room()
         reason = "is over the limit" if nbytes > self._max_nbytes else "is not free, within a limit"
         raise OutOfMemory(
             f"{nbytes} bytes {reason} of {self._max_nbytes} bytes for one allocation "
@@ -320,6 +323,15 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
             nbytes,
             self._max_nbytes,
         )
+
+    def _wait_for_memory(self) -> None:
+        """Dropped memory may be caught in a cycle, or in use by any context's work."""
+        gc.collect()
+        for _ in range(2):  # what the work lets go of joins a pool, and GL deletes it later still
+            for context in list(live_contexts):
+                with contextlib.suppress(Error):  # one that is closed or lost has no work
+                    context._let_go(None if context is self else PATIENCE_SECONDS)
+            give_back_memory()
 
     def _give_back(self) -> None:
         """Free the memory that is only kept for later."""

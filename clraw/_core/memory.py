@@ -57,6 +57,12 @@ class Memory(Resource, ABC):
     def _bind(self, param: Param) -> Binding | None:
         """How to pass this to a kernel, or None if the driver cannot reach it where it lies."""
 
+    def _vet(self, key: object, value: Any) -> None:
+        """Note what a launch has found out about this, for the next."""
+        self._vetted[key] = value
+        if self._handle is None:  # another thread has closed it meanwhile
+            self._vetted.clear()
+
     @property
     def size(self) -> int:
         """The number of elements."""

@@ -4,16 +4,20 @@ A Slab is an allocation of the driver's, and a Lease is the Handle of the one bu
 The slab comes back when the last reference to the lease goes, so whatever holds a Handle keeps
 the memory its own. Work on an in-order queue needs no such reference: the next buffer's work comes
 after it.
+
+Python swallows a Ctrl-C that lands in a finalizer, so a slab that the pool has room for comes back
+with no Python code: it holds its place in the pool's budget while it is lent, too. Others come back
+through a finalizer, which can run anywhere, even inside the pool, so that takes no lock.
 """
 
 from __future__ import annotations
 
 import contextlib
-import math
+import operator
 import weakref
-from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from clraw._core.dtypes import DType, nbytes_of
 from clraw._core.lifetime import Handle
@@ -45,23 +49,53 @@ class Kind:
 
 
 class Slab:
-    __slots__ = ("cost", "holder", "is_reusable", "memory", "returned_at", "room", "vetted")
+    """It lives while its lease or the pool's budget has it."""
 
-    def __init__(self, memory: Handle, room: int, cost: int, is_reusable: bool) -> None:
-        self.memory, self.room, self.cost, self.is_reusable = memory, room, cost, is_reusable
+    __slots__ = ("__dict__", "__weakref__", "holder", "memory", "pool", "ref", "room", "vetted")
+    is_reusable = True
+
+    def __init__(self, memory: Handle, room: int, pool: Pool) -> None:
+        self.memory, self.room, self.pool = memory, room, weakref.ref(pool)
+        self.ref = weakref.ref(self, pool._released.append)
         self.holder: Callable[[], Buffer | None] = lambda: None
-        self.returned_at = 0  # by the pool's clock
         self.vetted: dict[Kind, tuple[dict[object, Any], list[tuple[object, Any]]]] = {}
+
+    def come_back(self) -> None:
+        """While the pool has a place for this slab, an attribute hides this method."""
+        # Once the collector has cleared `ref`, it may have released the memory too.
+        if self.memory.process.releases and self.ref() and (pool := self.pool()):
+            pool.admit(self)
+
+    def lose_place(self) -> None:
+        self.__dict__.pop("come_back", None)
+
+    def withdraw(self) -> None:
+        """Never serve another buffer."""
+        self.is_reusable = False
+        self.lose_place()
+        if pool := self.pool():
+            pool._placed.discard(self)
+
+
+Shelf: TypeAlias = list[weakref.ref[Slab]]  # of idle slabs, the newest last
+
+
+def take_from(shelf: Shelf) -> Slab | None:
+    try:
+        return shelf.pop()()
+    except IndexError:
+        return None
 
 
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("__weakref__", "kind", "nbytes", "pool", "slab")
+    __slots__ = ("__weakref__", "kind", "nbytes", "slab")
     slab: Slab
     kind: Kind
     nbytes: int
-    pool: Pool
+
+    __del__: Any = property(operator.attrgetter("slab.come_back"))
 
     def bequeath(self, vetted: dict[object, Any]) -> None:
         """Spare the next buffer of this kind the checks that this one has passed, some 30 µs."""
@@ -73,16 +107,6 @@ class Lease(Handle):
             self.slab.vetted.clear()
         self.slab.vetted[self.kind] = facts, bound
 
-    def __del__(self) -> None:
-        # A finalizer can run anywhere, even inside the pool, so the pool has no lock.
-        slab, pool = self.slab, self.pool
-        if slab.is_reusable and (slab.cost <= pool.spare_nbytes or pool.make_room()):
-            slab.returned_at = pool.clock
-            pool.spare_nbytes -= slab.cost
-            pool.shelves[slab.room].append(slab)
-        else:
-            pool.discard(slab)
-
 
 class Pool:
     """One context's slabs. Those that are idle take up to an eighth of the device's memory."""
@@ -90,47 +114,51 @@ class Pool:
     lease_type: ClassVar[type[Lease]] = Lease
 
     def __init__(self, device_nbytes: int, is_host: bool) -> None:
-        self._device_nbytes = device_nbytes
+        self._device_nbytes, self._is_host = device_nbytes, is_host
         self.most_nbytes = min(device_nbytes // 8, _MOST_HOST_NBYTES if is_host else device_nbytes)
-        self.spare_nbytes: float = self.most_nbytes
-        # Lent ones too, or the collector might release a slab and then finalize its lease.
-        self._slabs: set[Slab] = set()
-        self.shelves = defaultdict[int, list[Slab]](list)  # by room, the newest last
-        self.clock = 0
+        self.is_open = True
+        self.lends_busy = True  # whether a slab may go out while earlier work is still using it
+        self._rooms: dict[weakref.ref[Slab], int] = {}  # of all slabs
+        self._nbytes = 0  # their sum
+        self._released: list[weakref.ref[Slab]] = []  # which are still among those
         # The Handles of memory that other libraries know, by value. To adopt it again gives the
         # same one, and that is how an overlap is seen.
         self.shared = weakref.WeakValueDictionary[int, Handle]()
-        self._ready: dict[int, list[Slab]] = self.shelves  # those that `take` may use
-        self._nbytes = 0  # of all slabs
+        self._placed: set[Slab] = set()  # in the budget, whether idle or lent
+        self._placed_nbytes = 0
+        self.shelves: dict[int, Shelf] = {}  # by room
 
     def take(self, room: int) -> Slab | None:
         """An idle slab, which earlier work on the context's own queue may still be using."""
         try:
-            slab = self._ready[room].pop()
+            return self.shelves[room].pop()() if self.lends_busy else None
         except LookupError:
             return None
-        self.spare_nbytes += slab.cost
-        return slab
+
+    def is_in_the_way(self, nbytes: int) -> bool:
+        """Whether to clear this before asking for more, since some drivers never refuse.
+
+        They spill to the host's memory, or abort at first use. On a CPU nothing tells how much
+        there is, but a slab that overruns the budget would clear the pool anyway as it came back.
+        """
+        while self._released:
+            with contextlib.suppress(LookupError):
+                room = self._rooms.pop(self._released.pop())
+                self._nbytes -= room
+        overruns = self._is_host and self._placed_nbytes + nbytes > self.most_nbytes
+        return overruns or self._nbytes + nbytes > 0.9 * self._device_nbytes
 
     def make(self, room: int, allocate: Callable[[int], Handle]) -> Slab:
         """A new slab."""
-        # Some drivers never refuse: they spill to the host's memory, or overcommit it.
-        if self._nbytes + room > 0.9 * self._device_nbytes:
-            self.clear()
-        cost = max(room, self.most_nbytes // _MOST_SLABS)
-        slab = Slab(allocate(room), room, cost, cost <= self.most_nbytes)
+        slab = Slab(allocate(room), room, self)
+        self._rooms[slab.ref] = room
         self._nbytes += room
-        self._slabs.add(slab)
         return slab
-
-    def discard(self, slab: Slab) -> None:
-        self._nbytes -= slab.room
-        self._slabs.discard(slab)
 
     def lend(self, context: Context[BufferT, Any, Any], kind: Kind, slab: Slab) -> BufferT:
         """A buffer on a slab. Through the constructors, this takes four times as long."""
         lease = _new(self.lease_type)
-        lease.slab, lease.pool, lease.kind = slab, self, kind
+        lease.slab, lease.kind = slab, kind
         lease.parent = memory = slab.memory
         lease.value = lease._as_parameter_ = memory.value
         facts, bound = slab.vetted.get(kind, _NOT_VETTED)
@@ -140,37 +168,36 @@ class Pool:
         buffer: BufferT = _new(context._buffer_type)
         buffer.context, buffer.dtype, buffer.shape = context, kind.dtype, kind.shape
         buffer.nbytes = lease.nbytes = kind.nbytes
-        buffer._vetted, buffer._inherited, buffer._handle = vetted, len(vetted), lease
+        buffer._vetted, buffer._handle = vetted, lease
         slab.holder = weakref.ref(buffer)
         return buffer
 
+    def admit(self, slab: Slab) -> None:
+        """Give a slab that has come back a place in the budget, if it can have one."""
+        cost = max(slab.room, self.most_nbytes // _MOST_SLABS)
+        if not (self.is_open and slab.is_reusable and cost <= self.most_nbytes):
+            return
+        if self._placed_nbytes + cost > self.most_nbytes:
+            self.clear()  # sizes that are still in use soon come back
+        shelve = partial(self.shelves.setdefault(slab.room, []).append, slab.ref)
+        slab.__dict__["come_back"] = shelve
+        self._placed_nbytes += cost
+        self._placed.add(slab)
+        shelve()
+
     def clear(self) -> None:
-        """Give the idle slabs back to the driver."""
-        with contextlib.suppress(KeyError):
-            while True:
-                _, shelf = self.shelves.popitem()
-                self._empty(shelf)
-
-    def _empty(self, shelf: list[Slab]) -> None:
-        with contextlib.suppress(IndexError):
-            while slab := shelf.pop():
-                self.spare_nbytes += slab.cost
-                self.discard(slab)
-
-    def make_room(self) -> bool:
-        """Start afresh, unless this is closed. Sizes that are still in use soon come back."""
-        if self.spare_nbytes == -math.inf:
-            return False
-        self.clear()
-        return True
+        """Give the idle slabs back to the driver. Those that are lent must find a new place."""
+        placed, self._placed, self._placed_nbytes, self.shelves = self._placed, set(), 0, {}
+        for slab in placed.copy():
+            slab.lose_place()
 
     def stop(self) -> None:
         """Keep and lend no more."""
-        self.spare_nbytes, self._ready = -math.inf, {}
+        self.is_open = False
         self.clear()
 
     def close(self) -> None:
         self.stop()
-        for slab in self._slabs.copy():
-            if buffer := slab.holder():
+        for ref in self._rooms.copy():
+            if (slab := ref()) and (buffer := slab.holder()):
                 buffer.close()

@@ -68,10 +68,10 @@ class Staging:
 
     def _bind_in_place(self, param: Param, memory: Memory) -> Binding | None:
         need = self._context._need(param)
-        if binding := memory._vetted.get(need) or memory._bind(param):
-            memory._vetted[need] = binding
-            if memory._handle is None:  # another thread has closed it meanwhile
-                memory._vetted.clear()
+        if binding := memory._vetted.get(need):
+            return binding
+        if binding := memory._bind(param):
+            memory._vet(need, binding)
             return binding
         assert isinstance(memory, Buffer)
         self._check_slice_overlaps(param, memory)

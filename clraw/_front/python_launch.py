@@ -80,7 +80,7 @@ class _Route:
             except WRONG_ARGUMENT as error:
                 raise signature.blamed(param, error) from None
             if isinstance(value, Memory) and value.context is context:
-                value._vetted[key] = own  # type: ignore[assignment]
+                value._vet(key, own)
             lengths += own
         return getattr(prepared, method)(*args, *lengths, *prepared.constants)
 

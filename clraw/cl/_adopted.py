@@ -126,7 +126,7 @@ def adopt_buffer(context: Context, given: Any, kind: Kind) -> AdoptedBuffer:
     # A sub-buffer cannot be sliced again, so it becomes a view of its parent.
     whole = _allocation(context, parent or value)
     buffer = AdoptedBuffer(whole, context, kind.dtype, kind.shape, offset=offset)
-    part = _part(whole, value) if parent else None
+    part = whole.parts().of(whole, offset, nbytes, value) if parent else None
     # The object too: it may own the host memory behind the buffer, or belong to a pool.
     buffer._flags, buffer._kept = flags, (given, part)
     buffer._part = part if kind.nbytes == nbytes else None
@@ -140,16 +140,6 @@ def _allocation(context: Context, value: int) -> Allocation:
         call(c.api.clRetainMemObject, value)
         whole = context._pool.shared.setdefault(value, context._heap().own(value, nbytes))
     return whole  # type: ignore[no-any-return]
-
-
-def _part(whole: Allocation, value: int) -> Handle:
-    """Count a sub-buffer among our own, which are released in the one safe order."""
-    parts, key = whole.parts(), (value, 0)  # no region of ours is empty
-    with parts._lock:
-        if key not in parts._made:
-            call(c.api.clRetainMemObject, value)
-            parts._made[key] = value, []
-    return parts.of(whole, *key)
 
 
 def _address(given: Any, noun: str) -> int:

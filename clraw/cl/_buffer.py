@@ -54,6 +54,9 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
     def handle(self) -> int:
         """The `cl_mem`. A slice has one only if it starts at an offset that the device allows."""
         _whole = super().handle  # which keeps it out of the pool
+        for event in (whole := self._allocation()).inherited():  # which no other library can see
+            settle(event)
+            whole.was_idle = True
         if memory := self._memory():
             return memory.value
         detail = f"it must start at a multiple of {self.context._alignment} bytes"

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from clraw._core import context
 from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import live_contexts
+from clraw._core.context import PATIENCE_SECONDS, live_contexts
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DTypeLike, as_shape, nbytes_of
 from clraw._core.errors import DriverError, Error, OutOfMemory, StateError, Unsupported
@@ -20,14 +20,23 @@ from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
 from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
-from clraw._core.pool import Kind
+from clraw._core.pool import Kind, Slab
 from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
 from clraw._core.signature import Resign
 from clraw._core.values import describe
+from clraw._core.waiting import wait_until
 from clraw.api import opencl as c
 from clraw.cl import _adopted, _building, _image, _program
 from clraw.cl._buffer import Buffer, SharedBuffer
-from clraw.cl._commands import Watched, held, marker, open_user_events, settle, watched_on
+from clraw.cl._commands import (
+    Watched,
+    held,
+    marker,
+    open_user_events,
+    settle,
+    status_of,
+    watched_on,
+)
 from clraw.cl._device import Device, devices
 from clraw.cl._driver import array, create
 from clraw.cl._event import UserEvent
@@ -122,14 +131,16 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
     def new_queue(self, *, out_of_order: bool = False, profiling: bool = False) -> Queue:
         """Another queue, for `over(..., queue=)`. With `profiling`, its events have times."""
         flags = {"out_of_order": out_of_order, "profiling": profiling}
-        handle = open_queue(self._live(), self.device, **flags)
+        queue = Queue(open_queue(self._live(), self.device, **flags), self)
+        self._pool.other_queues.add(weakref.ref(queue, self._pool.other_queues.discard))
         self._pool.lend_only_idle(self._queue())
-        return Queue(handle, self)
+        return queue
 
     def user_event(self) -> UserEvent:
         """An event that holds back the launches `after=` it until you complete it."""
+        event = UserEvent(self)
         self._pool.lend_only_idle(self._queue())
-        return UserEvent(self)
+        return event
 
     def _unfinished(self) -> list[Handle]:
         queues = {it._handle for it in self._dependents() if isinstance(it, Queue)}
@@ -143,6 +154,13 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._watched.sweep()
         self._heap().sweep()
 
+    def _let_go(self, timeout: float | None) -> None:
+        events = self._unfinished()
+        timeout = PATIENCE_SECONDS if open_user_events else timeout
+        wait_until(lambda: all(status_of(event) <= 0 for event in events), timeout)
+        self._watched.sweep()
+        held.sweep()
+
     def _waited(self) -> None:
         super()._waited()
         self._heap().sweep()
@@ -153,12 +171,20 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         heap, pool = self._heap(), self._pool
         if packed and self.device.kind == "cpu" and kind.nbytes < _LEAST_REFILLED_NBYTES:
             return Buffer(heap.buffer(kind.nbytes, packed), self, kind.dtype, kind.shape)
-        slab = pool.take_idle(kind.room, heap.queue) or pool.make(kind.room, heap.buffer)
+        pool.lend_busy_if_safe()
+        slab = pool.take_idle(kind.room, heap.queue) or self._new_slab(kind.room)
         buffer = pool.lend(self, kind, slab)
         buffer._allocation().was_idle = True
         if packed:
             buffer._store(packed)
         return buffer
+
+    def _new_slab(self, room: int) -> Slab:
+        heap = self._heap()
+        if self._pool.is_in_the_way(heap.dropped_nbytes + room):
+            self._pool.clear()
+            heap.release_dropped()
+        return self._pool.make(room, heap.buffer)
 
     def buffer_from_handle(
         self, handle: Any, shape: int | Sequence[int], dtype: DTypeLike

@@ -33,7 +33,7 @@ class Heap:
         self._is_host = device.kind == "cpu"
         self._most_dropped_nbytes = device.global_mem_size // 8
         self._dropped: list[Handle] = []
-        self._dropped_nbytes = 0
+        self.dropped_nbytes = 0
         self._marker: Handle | None = None
 
     @cached_property
@@ -110,8 +110,8 @@ class Heap:
     def _drop(self, value: int, nbytes: int) -> None:
         # NVIDIA's release waits for every kernel, even those that never used the memory.
         self._dropped.append(Handle(value, c.api.clReleaseMemObject, self.queue))
-        self._dropped_nbytes += nbytes
-        if self._dropped_nbytes > self._most_dropped_nbytes or len(self._dropped) > _MOST_DROPPED:
+        self.dropped_nbytes += nbytes
+        if self.dropped_nbytes > self._most_dropped_nbytes or len(self._dropped) > _MOST_DROPPED:
             self.release_dropped()
         with contextlib.suppress(Error):  # the next wait reports a broken device
             self.sweep()
@@ -124,4 +124,4 @@ class Heap:
                 self.release_dropped()
 
     def release_dropped(self) -> None:
-        self._dropped, self._dropped_nbytes = [], 0
+        self._dropped, self.dropped_nbytes = [], 0

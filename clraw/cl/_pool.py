@@ -6,12 +6,18 @@ has no event, so only a marker behind it tells when its memory is free.
 
 from __future__ import annotations
 
+import threading
+import weakref
+from functools import partial
+from typing import Any
+
 from clraw._core import pool
 from clraw._core.lifetime import Handle
-from clraw._core.pool import Lease, Slab
-from clraw.cl._commands import Pending, marker, settle, status_of
+from clraw._core.pool import Lease, Shelf, Slab, take_from
+from clraw.cl._commands import Pending, marker, open_user_events, settle, status_of
 from clraw.cl._device import Device
 from clraw.cl._heap import IDLE_SECONDS
+from clraw.cl._queue import Queue
 from clraw.cl._transfers import Allocation
 
 _DEAR_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
@@ -20,7 +26,6 @@ _DEAR_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
 class Loan(Lease, Allocation):
     """A slab as one buffer's allocation."""
 
-    pool: Pool
     parent: Allocation
 
     @property
@@ -31,51 +36,66 @@ class Loan(Lease, Allocation):
     def queue(self) -> Handle:  # type: ignore[override]
         return self.parent.queue
 
-    def under_way(self) -> list[Handle]:
-        earlier = None if self.was_idle else self.pool.last_in_line
-        return super().under_way() + ([earlier] if earlier and status_of(earlier) > 0 else [])
+    def inherited(self) -> list[Handle]:
+        lender: Any = self.slab.pool()
+        return [] if self.was_idle else [lender.behind_old_work(self.queue)]
 
 
 class Pool(pool.Pool):
+    """It lends busy slabs only while there is no other queue, and no user event is open."""
+
     lease_type = Loan
 
     def __init__(self, device: Device) -> None:
         super().__init__(device.global_mem_size, device.kind == "cpu")
-        self.last_in_line: Handle | None = None  # behind the old work on all that `take` has given
-        # The slabs that came back before a time are free once its marker has passed.
-        self._marker: tuple[int, Handle] | None = None
-        self._free_before = 0
+        self.other_queues: set[weakref.ref[Queue]] = set()
+        self._lock = threading.RLock()  # for `lends_busy`
+        self._last_in_line: Handle | None = None  # from when that was last turned off
+        # By room: slabs, and the marker that they are free after, until it has passed.
+        self._cooling: dict[int, tuple[Shelf, Handle | None]] = {}
 
     def lend_only_idle(self, queue: Handle) -> None:
-        """Call this before there is another queue, or a user event that could hold up this one."""
-        self._ready = {}
-        self.last_in_line = self.last_in_line or marker(queue)
+        """Call this between making another queue or a user event, and its first use."""
+        with self._lock:
+            if self.lends_busy:
+                self.lends_busy, self._last_in_line = False, None
+            self._last_in_line = self._last_in_line or marker(queue)
+
+    def lend_busy_if_safe(self) -> None:
+        if not (self.other_queues or open_user_events):  # a first look spares most calls the lock
+            with self._lock:
+                self.lends_busy |= not (self.other_queues or open_user_events)
+
+    def behind_old_work(self, queue: Handle) -> Handle:
+        """A marker behind the old work on all that `take` has given, and behind no user event."""
+        with self._lock:
+            return (None if self.lends_busy else self._last_in_line) or marker(queue)
 
     def take_idle(self, room: int, queue: Handle) -> Slab | None:
         """A slab that no work is using."""
-        shelf = self.shelves[room]
-        for oldest in shelf[:1]:
-            self._catch_up_with(oldest, queue)
-        try:
-            slab = shelf.pop(0)
-        except IndexError:
-            return None
-        if slab.returned_at >= self._free_before:
-            self.shelves[room].insert(0, slab)
-            return None
-        self.spare_nbytes += slab.cost
-        return slab
+        batch, event = self._cooling.get(room, ([], None))
+        if not batch:
+            if not (batch := _take_all(self.shelves.get(room, []))):
+                return None
+            self._cooling[room] = batch, (event := marker(queue))
+            settle(event, IDLE_SECONDS if room >= _DEAR_NBYTES else 0)
+        if event:
+            if status := status_of(event):
+                if status < 0:  # one that was cancelled says nothing about the work before it
+                    self.shelves.get(room, []).extend(_take_all(batch))
+                return None
+            self._cooling[room] = batch, None
+        return take_from(batch)
 
-    def _catch_up_with(self, slab: Slab, queue: Handle) -> None:
-        self._look()
-        if slab.returned_at >= self._free_before and not self._marker:
-            self.clock = time = self.clock + 1
-            self._marker = time, (event := marker(queue))
-            settle(event, IDLE_SECONDS if slab.room >= _DEAR_NBYTES else 0)
-            self._look()
+    def clear(self) -> None:
+        super().clear()
+        self._cooling = {}
 
-    def _look(self) -> None:
-        if (newest := self._marker) and (status := status_of(newest[1])) <= 0:
-            self._marker = None
-            if not status:  # one that was cancelled says nothing about the work before it
-                self._free_before = newest[0]
+    def close(self) -> None:
+        super().close()
+        self._last_in_line = None  # which holds the driver's context
+
+
+def _take_all(shelf: Shelf) -> Shelf:
+    """One at a time, since other threads may take some, or add more."""
+    return [slab.ref for slab in iter(partial(take_from, shelf), None)]

@@ -43,10 +43,13 @@ class Allocation(Handle):
         parts: Parts = vars(self).setdefault("_parts", Parts())
         return parts
 
+    def inherited(self) -> list[Handle]:
+        """What ends the work of an earlier buffer on this memory."""
+        return []
+
     def under_way(self) -> list[Handle]:
         """What another queue must wait for. A transfer that was cancelled holds up nothing."""
-        event = self.last_transfer
-        return [event] if event and status_of(event) > 0 else []
+        return [it for it in (self.last_transfer, *self.inherited()) if it and status_of(it) > 0]
 
 
 def transfer(allocations: Sequence[Allocation], function: Callable[..., int], *args: Any) -> Handle:

@@ -23,7 +23,7 @@ from clraw.gl._words import store_words
 if TYPE_CHECKING:
     from clraw.gl._context import Context
 
-_CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
+CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
 _LEAST_SHADED_NBYTES = 4096  # of a copy or a fill
 _PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
@@ -55,16 +55,25 @@ class Buffer(buffer.Buffer):
             return self.context._post(self._write, self._live(), 0, memoryview(bytes(packed)))
         if not self._carry(packed, is_upload=True):
             self._wait_for_turn()
-            for at in range(0, self.nbytes, _CHUNK_NBYTES):
-                self.context._call(self._write, self._live(), at, packed[at : at + _CHUNK_NBYTES])
+            for at in range(0, self.nbytes, CHUNK_NBYTES):
+                self.context._call(self._write, self._live(), at, packed[at : at + CHUNK_NBYTES])
 
     def _download(self, packed: memoryview) -> None:
-        if self.nbytes <= SMALL_NBYTES and self.context._call(self._peek, self._live(), packed):
+        context = self.context
+        if self.nbytes <= SMALL_NBYTES and self._read_small(packed):
             return
         if not self._carry(packed, is_upload=False):
+            # NVIDIA moves a buffer that is read to host memory for good, so we read another.
+            is_host = context.device.kind == "cpu"
+            outbox = None if is_host else context._outbox or context._open_outbox()
             self._wait_for_turn()
-            for at in range(0, self.nbytes, _CHUNK_NBYTES):
-                self.context._call(self._read, self._live(), at, packed[at : at + _CHUNK_NBYTES])
+            for at in range(0, self.nbytes, CHUNK_NBYTES):
+                context._call(self._read, self._live(), outbox, at, packed[at : at + CHUNK_NBYTES])
+
+    def _read_small(self, packed: memoryview) -> bool:
+        if mailbox := self.context._mailbox or self.context._open_mailbox():
+            return self.context._call(self._peek, self._live(), mailbox, packed)
+        return False
 
     def _wait_for_turn(self) -> None:
         self.context._drain()
@@ -104,24 +113,20 @@ class Buffer(buffer.Buffer):
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
-    def _peek(self, whole: Handle, packed: memoryview) -> bool:
+    def _peek(self, whole: Handle, mailbox: Pinned, packed: memoryview) -> bool:
         """Read a few bytes in one trip to our thread, unless earlier work is far from done."""
         context = self.context
-        context._mailbox = mailbox = context._mailbox or allocate_pinned(context, SMALL_NBYTES)
-        if not mailbox:
-            return False
         copy = self._shader() or _copy_bytes
         copy(context, mailbox.parent, 0, whole, self._offset, self.nbytes)
         if has_read := context._runner.catch_up():
             ctypes.memmove(address_of(packed), mailbox.value, self.nbytes)
         return has_read
 
-    def _read(self, whole: Handle, at: int, packed: memoryview) -> None:
+    def _read(self, whole: Handle, outbox: Handle | None, at: int, packed: memoryview) -> None:
         context, gl, start = self.context, self.context._gl, self._offset + at
-        if context.device.kind != "cpu":
-            # NVIDIA moves a buffer that is read to host memory for good, so we read another.
-            _copy_bytes(context, context._outbox(), 0, whole, start, len(packed))
-            whole, start = context._outbox(), 0
+        if outbox:
+            _copy_bytes(context, outbox, 0, whole, start, len(packed))
+            whole, start = outbox, 0
         target = context._bindings.buffer("COPY_READ", whole.value)
         address = gl.glMapBufferRange(target, start, len(packed), g.GL_MAP_READ_BIT)
         try:
@@ -187,5 +192,5 @@ def allocate_outbox(context: Context) -> Handle:
     gl = context._gl
     outbox = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
     target = context._bindings.buffer("COPY_WRITE", outbox.value)
-    gl.glBufferData(target, _CHUNK_NBYTES, None, g.GL_STREAM_READ)
+    gl.glBufferData(target, CHUNK_NBYTES, None, g.GL_STREAM_READ)
     return outbox

@@ -18,13 +18,13 @@ from clraw._core.foreign import handle_of
 from clraw._core.grid import Limits
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle, process
-from clraw._core.pinned import Ferry, Pinned
+from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
 from clraw._core.pool import Kind, Pool
 from clraw._core.recipe import Binary, Recipe
 from clraw._core.signature import Resign
 from clraw.gl import _egl, _image
 from clraw.gl._adopted import Name, adopt_buffer
-from clraw.gl._buffer import Buffer, allocate, allocate_outbox, allocate_pinned
+from clraw.gl._buffer import CHUNK_NBYTES, Buffer, allocate, allocate_outbox, allocate_pinned
 from clraw.gl._current import Native, current_native
 from clraw.gl._device import Device, devices
 from clraw.gl._driver import Lookup
@@ -114,8 +114,8 @@ class Context(context.Context[Buffer, Image, Program]):
             "ATOMIC_COUNTER": 4,
         }
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
-        self._outbox_handle: Handle | None = None
-        self._mailbox: Pinned | None = None  # for small reads
+        self._outbox: Handle | None = None
+        self._mailbox: Pinned | None = None
         self._word_program = None if is_host else self._call(word_program, self)
         self._samplers: dict[Sampler, Handle] = {}
         self._helpers: dict[object, Kernel] = {}
@@ -152,6 +152,11 @@ class Context(context.Context[Buffer, Image, Program]):
             fence = self.fence()
             fence._wait(fence._live(), None)
 
+    def _let_go(self, timeout: float | None) -> None:
+        if self._runner.can_be_awaited():
+            fence = self.fence()
+            fence._wait(fence._live(), timeout)
+
     # Memory
 
     def _new_buffer(self, kind: Kind, packed: memoryview | None) -> Buffer:
@@ -160,6 +165,8 @@ class Context(context.Context[Buffer, Image, Program]):
             whole = self._call(allocate, self, kind.nbytes, packed)
             return Buffer(whole, self, kind.dtype, kind.shape)
         slab = self._pool.take(kind.room)
+        if not slab and self._pool.is_in_the_way(kind.room):
+            self._pool.clear()  # not in the job, which the deletions would come after
         buffer = self._pool.lend(self, kind, slab) if slab else self._call(self._make, kind)
         if packed:
             buffer._upload(packed)
@@ -184,8 +191,16 @@ class Context(context.Context[Buffer, Image, Program]):
         # Pinned memory would vanish under its array if the context's maker destroyed it.
         return super()._host_memory(nbytes) if self._is_ours else memoryview(bytearray(nbytes))
 
-    def _outbox(self) -> Handle:
-        self._outbox_handle = outbox = self._outbox_handle or allocate_outbox(self)
+    def _open_mailbox(self) -> Pinned | None:
+        """What small reads pass through."""
+        self._mailbox = mailbox = self._with_room(SMALL_NBYTES, self._pin, SMALL_NBYTES)
+        return mailbox
+
+    def _open_outbox(self) -> Handle:
+        """What larger ones do."""
+        self._outbox = outbox = self._with_room(
+            CHUNK_NBYTES, lambda: self._call(allocate_outbox, self)
+        )
         return outbox
 
     def _image_formats(self, ndim: int) -> list[str]:
@@ -240,7 +255,7 @@ class Context(context.Context[Buffer, Image, Program]):
 
     def close(self) -> None:
         super().close()
-        self._outbox_handle = self._mailbox = self._word_program = None
+        self._outbox = self._mailbox = self._word_program = None
         self._samplers.clear()
         self._helpers.clear()
 

@@ -91,6 +91,9 @@ class Owner(Runner):
     def is_here(self) -> bool:
         return self.borrower == threading.get_ident()
 
+    def can_be_awaited(self) -> bool:
+        return threading.current_thread() is not self._thread
+
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
         if self.is_here() or threading.current_thread() is self._thread:
             return super().call(job, *args)

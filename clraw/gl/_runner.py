@@ -59,6 +59,10 @@ class Runner(ABC):
         """Whether the calling thread runs this context's jobs itself."""
 
     @abstractmethod
+    def can_be_awaited(self) -> bool:
+        """Whether the calling thread can wait for a job, and disturb nobody's context."""
+
+    @abstractmethod
     def current(self) -> contextlib.AbstractContextManager[None]:
         """Make the context current on the calling thread."""
 
@@ -154,6 +158,11 @@ class Guest(Runner):
 
     def is_here(self) -> bool:
         return True
+
+    def can_be_awaited(self) -> bool:
+        if self.native:
+            return self.read_current() == self.value
+        return self._thread == threading.get_ident()
 
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
         if not self.native and self._thread != threading.get_ident():

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import output_of
 
 import clraw
@@ -49,8 +51,8 @@ def test_a_kernel_follows_pointers_stored_in_shared_memory(cl_ctx):
 def test_null_reaches_the_kernel_and_none_does_not(cl_ctx, counts):
     source = "kernel void f(global int *out, global int *a) { *out = a ? 1 : 2; }"
     launch, out = cl_ctx.build(source).f.over(1), cl_ctx.zeros(1, i32)
-    for given, wanted in ((counts, 1), (clraw.NULL, 2), (counts, 1)):
-        launch(out, given)
+    for pointer, wanted in ((counts, 1), (clraw.NULL, 2), (counts, 1)):
+        launch(out, pointer)
         assert out.tolist() == [wanted]
     with pytest.raises(TypeError, match=r"clraw\.NULL"):
         launch(out, None)
@@ -144,3 +146,45 @@ def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx, monkeypatch)
     assert not released
     del newer
     assert released == handles[::-1]
+
+
+def test_a_sliding_window_leaves_no_trail_of_sub_buffers(cl_ctx):
+    step = cl_ctx._alignment
+    whole, window = cl_ctx.empty(1000 * step, u8), []
+    for at in range(0, whole.nbytes, step):
+        window = [*window[-1:], whole[at : at + step]._memory()]
+        assert len(whole._handle.parts()._made) < 8
+
+
+def test_the_cost_of_dropping_slices_grows_with_their_number_and_no_faster(cl_ctx, monkeypatch):
+    step = cl_ctx._alignment
+    whole, visited = cl_ctx.empty(2001 * step, u8), []
+    parts = whole._handle.parts()
+    sweep = parts._sweep
+    monkeypatch.setattr(parts, "_sweep", lambda: visited.append(len(parts._made)) or sweep())
+    slices = [whole[at * step : (at + 2) * step]._memory() for at in range(2000)]
+    while slices:
+        del slices[0]
+    assert not parts._made
+    assert sum(visited) < 4 * 2000
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 4)), max_size=40))
+def test_no_sub_buffer_goes_before_a_newer_one_that_overlaps_it(cl_ctx, toggled):
+    step, release = cl_ctx._alignment, c.api.clReleaseMemObject
+    whole, slices, alive, too_soon = cl_ctx.empty(12 * step, u8), {}, {}, []
+
+    def checked(value):
+        units, *newer = list(alive.values())[list(alive).index(value) :]
+        too_soon.extend(it for it in newer if it & units)
+        del alive[value]
+        return release(value)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(c.api, "clReleaseMemObject", checked)
+        for at, count in toggled:
+            if not slices.pop((at, count), None):
+                slices[at, count] = whole[at * step : (at + count) * step]._memory()
+                alive.setdefault(slices[at, count].value, set(range(at, at + count)))
+        slices.clear()
+    assert (too_soon, alive) == ([], {})

@@ -99,3 +99,42 @@ def test_the_pool_is_emptied_for_a_command_that_finds_no_room(kernels, monkeypat
     monkeypatch.setattr(c.api, fill.__name__, crowded)
     buffer.fill(3)
     assert buffer.tolist() == [3] * 4
+
+
+def test_a_raw_handle_comes_free_of_the_work_of_a_dropped_buffer(kernels):
+    ctx = kernels.ctx
+    result = copy_of_a_dropped_buffer(kernels)
+    copied, successor = ctx.queue.marker(), ctx.empty(COUNT, u32)
+    assert successor.handle
+    assert copied.done
+    work = kernels.keep_busy(0.2)
+    assert successor.handle
+    assert not work.event.done
+    assert (result.numpy() == 1).all()
+
+
+def test_a_raw_handle_does_not_wait_for_a_user_event(kernels):
+    ctx = kernels.ctx
+    ctx.empty(COUNT, u32)
+    successor, gate = ctx.empty(COUNT, u32), ctx.user_event()
+    kernels.add.over(COUNT, after=gate)(successor, 1)
+    (rescue := threading.Timer(10, gate.complete)).start()
+    assert successor.handle
+    rescue.cancel()
+    gate.complete()
+
+
+@pytest.mark.parametrize("cause", ["user_event", "new_queue"])
+def test_busy_memory_is_lent_again_once_nothing_can_overtake(kernels, cause):
+    ctx = kernels.ctx
+    for _ in range(2):
+        overtaker = getattr(ctx, cause)()
+        ctx.empty(8, u32)
+        assert not ctx._pool.lends_busy
+        del overtaker
+        ctx.empty(8, u32)
+        assert ctx._pool.lends_busy
+    result = copy_of_a_dropped_buffer(kernels)
+    successor = ctx.empty(COUNT, u32)
+    kernels.add.over(COUNT, queue=ctx.new_queue())(successor, 5)
+    assert (result.numpy() == 1).all()

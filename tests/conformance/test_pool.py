@@ -1,13 +1,14 @@
 """The memory of a dropped buffer serves the next, and only once it is nobody's."""
 
 import gc
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, refused
 from kernels import Kernels
-from support import open_context
+from support import open_context, run_python
 
 import clraw
 from clraw import Array, f32, u8, u32
@@ -20,7 +21,7 @@ def slab_of(buffer):
 
 
 def idle_nbytes(ctx):
-    return sum(slab.room for shelf in ctx._pool.shelves.values() for slab in shelf)
+    return sum(room * len(shelf) for room, shelf in ctx._pool.shelves.items())
 
 
 def test_a_dropped_or_closed_buffer_serves_the_next_of_about_its_size(other_ctx):
@@ -109,14 +110,55 @@ def test_a_temporary_is_spared_only_the_checks_that_its_like_has_passed(
 
 def test_the_pool_is_bounded_in_bytes_and_in_slabs(other_ctx):
     pool = other_ctx._pool
-    pool.most_nbytes = pool.spare_nbytes = 2**20
-    for nbytes in (*range(1, 1500), *range(2**16, 2**21, 2**16)):
+    pool.most_nbytes = 2**20
+    for nbytes in (*range(1, 1500), *range(2**21, 0, -(2**16))):
         other_ctx.empty(nbytes, u8)
-        assert len(pool._slabs) <= 1024
+        assert sum(bool(ref()) for ref in list(pool._rooms)) <= 1024
         assert idle_nbytes(other_ctx) <= 2**20
     assert idle_nbytes(other_ctx)
     other_ctx.close()
-    assert not pool._slabs
+    assert not any(ref() for ref in pool._rooms)
+
+
+def test_the_bound_holds_as_buffers_are_dropped_with_no_further_call(other_ctx):
+    other_ctx._pool.most_nbytes = 2**20
+    for _ in range(3):
+        buffers = [other_ctx.empty(2**18, u8) for _ in range(10)]
+        del buffers
+        assert 0 < sum(bool(ref()) for ref in other_ctx._pool._rooms) <= 4
+
+
+def test_two_buffers_take_turns_where_the_pool_has_room_for_one(other_ctx):
+    other_ctx._pool.most_nbytes, slabs = 1500, set()
+    for _ in range(10):
+        newest = other_ctx.empty(1000, u8)
+        slabs.add(slab_of(newest))
+    assert len(slabs) == 2
+
+
+def test_dropping_a_temporary_runs_no_python_that_could_swallow_ctrl_c(other_ctx):
+    other_ctx.empty(8, u32)
+    temporary, called = other_ctx.empty(8, u32), []
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code))
+    del temporary
+    sys.setprofile(None)
+    assert (called, idle_nbytes(other_ctx)) == ([], 32)
+
+
+def test_buffers_that_outlive_the_modules_go_quietly(backend):
+    code = """
+        import os, sys
+        from kernels import Kernels
+        from support import open_context
+        from clraw._core import buffer, pool
+
+        ctx = open_context(sys.argv[1])
+        sys.kept = buffer, pool  # so that their globals are cleared, and first
+        os.kept = sys.buffers = [ctx.zeros(4, "uint32"), ctx.empty(2**28 + 1, "uint8")]
+        Kernels(ctx, sys.argv[1]).add.over(4)(os.kept[0], 1)
+    """
+    done = run_python(code, backend)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_every_pool_is_emptied_before_memory_is_refused(backend, other_ctx, monkeypatch):
@@ -136,11 +178,20 @@ def test_every_pool_is_emptied_before_memory_is_refused(backend, other_ctx, monk
 
 
 def test_the_pool_is_emptied_as_the_device_fills_up(other_ctx):
-    other_ctx._pool._device_nbytes = 10_000
+    other_ctx._pool._device_nbytes, other_ctx._pool._is_host = 10_000, False
     other_ctx.empty(1000, u8)
     kept = [other_ctx.empty(4000, u8)]
     assert idle_nbytes(other_ctx) == 1000
     kept.append(other_ctx.empty(4500, u8))
+    assert not idle_nbytes(other_ctx)
+
+
+def test_a_cpu_clears_the_pool_before_a_slab_that_would_overrun_it(other_ctx):
+    """PoCL allocates at first use, and aborts if it cannot."""
+    other_ctx._pool.most_nbytes, other_ctx._pool._is_host = 10_000, True
+    other_ctx.empty(4000, u8), other_ctx.empty(5000, u8)
+    assert idle_nbytes(other_ctx) == 9000
+    _kept = other_ctx.empty(2000, u8)
     assert not idle_nbytes(other_ctx)
 
 
