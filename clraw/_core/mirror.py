@@ -77,6 +77,9 @@ class Mirror:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def __reduce__(self) -> str:
+        raise TypeError(f"{self!r} cannot be copied or pickled: send host data, from its .host()")
+
     def __repr__(self) -> str:
         state = f"newer on the {self._newer}" if self._newer else "in step"
         return f"<Mirror {self.dtype} {self.shape}, {state}>"

@@ -87,7 +87,9 @@ class Signature:
             candidates = " or ".join(repr(self.params[index].name) for index in found)
             raise self._mistake(f"has several parameters that go by {name!r}: use {candidates}")
         names = [known for param in self.params for known in (param.name, *param.aliases)]
-        raise self._mistake(f"has no parameter {name!r}{suggestion(name, names)}")
+        is_for_over = name in ("group", "groups", "offset", "pad", "queue", "after", "on")
+        hint = f": {name}= goes in .over(...)" if is_for_over else suggestion(name, names)
+        raise self._mistake(f"has no parameter {name!r}{hint}")
 
     def blamed(self, param: Param, error: Exception) -> Exception:
         """An error that reads "needs this, got that", with the parameter that it is about."""

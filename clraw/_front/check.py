@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import gc
+import itertools
 import logging
 import os
 import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from clraw._core.errors import BuildError, Diagnostic, Error
 from clraw._core.recipe import Defines, Folders, from_file
 from clraw._core.source import read_file
 from clraw._front.default import default_for
 
-_MODULE_NAME = "__clraw_check__"
+_numbers = itertools.count()
 
 
 def check(files: Sequence[str], defines: Defines, include_dirs: Folders) -> int:
     """Print each file's messages, and return the exit status."""
+    with printed_warnings():
+        return max(_check(file, defines, include_dirs) for file in files)
+
+
+@contextlib.contextmanager
+def printed_warnings() -> Iterator[None]:
     logger, warnings = logging.getLogger("clraw.build"), _Warnings(logging.WARNING)
     logger.addHandler(warnings)
     try:
-        return max(_check(file, defines, include_dirs) for file in files)
+        yield
     finally:
         logger.removeHandler(warnings)
 
@@ -59,13 +68,21 @@ def _in_python(file: str) -> list[Diagnostic]:
     from clraw._front.python_kernel import PythonKernel
 
     read_file(file)  # to tell a file that cannot be read from one that raises OSError
+    root, name = Path(file).absolute().parent, f"__clraw_check_{next(_numbers)}__"
+    while (root / "__init__.py").exists() and root.name:
+        root, name = root.parent, f"{root.name}.{name}"
     try:
-        with _as_script(file):
-            names = runpy.run_path(file, run_name=_MODULE_NAME)
+        with _as_script(file, root):
+            names = runpy.run_path(file, run_name=name)
     except (Exception, SystemExit) as error:
         return _diagnostics(file, error)
-    found = []
-    for kernel in (it for it in names.values() if isinstance(it, PythonKernel)):
+    # Its own, wherever it keeps them, and those that it imports by name.
+    made = (it for it in gc.get_objects() if type(it) is PythonKernel and it.__module__ == name)
+    named = (it for it in names.values() if isinstance(it, PythonKernel))
+    kernels, found = dict.fromkeys([*named, *made]), []
+    if not kernels:
+        found.append(Diagnostic(file, 0, 0, "it makes no @clraw.kernel when imported", "warning"))
+    for kernel in kernels:
         try:
             _ = kernel.ir
         except BuildError as error:
@@ -74,15 +91,15 @@ def _in_python(file: str) -> list[Diagnostic]:
 
 
 @contextlib.contextmanager
-def _as_script(file: str) -> Iterator[None]:
-    """It can import its neighbours, and what it prints stays out of our output."""
-    before = sys.path
-    sys.path = [os.path.dirname(file), *before]
+def _as_script(file: str, root: Path) -> Iterator[None]:
+    """It can import its neighbours and its package. What it prints stays out of our output."""
+    before = sys.path, sys.argv
+    sys.path, sys.argv = [str(root), os.path.dirname(file), *sys.path], [file]
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        sys.path = before
+        sys.path, sys.argv = before
 
 
 def _diagnostics(file: str, error: BaseException) -> list[Diagnostic]:

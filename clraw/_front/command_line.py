@@ -14,11 +14,17 @@ from typing import Any
 import clraw
 from clraw._core.tables import devices_text
 from clraw._front.flags import add_build_flags
+from clraw.api._table import logs_calls
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a subcommand, or the prompt, and return the exit status."""
-    args = _parser().parse_args(arguments)
+    parser = _parser()
+    args = parser.parse_args(arguments)
+    try:
+        logs_calls()  # or `doctor` would blame the drivers for it
+    except ValueError as error:
+        parser.exit(2, f"{error}\n")
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may be any bytes
     try:

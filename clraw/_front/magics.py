@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from clraw._core.context import Context
 from clraw._core.errors import Error, in_brief
 from clraw._core.recipe import Language, from_text
+from clraw._front.check import printed_warnings
 from clraw._front.default import default_for
 from clraw._front.flags import add_build_flags
 from clraw._front.modules import module_of
@@ -19,7 +20,8 @@ def load_ipython_extension(shell: Any) -> None:
 
     def define(language: Language, line: str, cell: str) -> None:
         try:
-            shell.push(_kernels(language, line, cell, shell.user_ns))
+            with printed_warnings():
+                shell.push(_kernels(language, line, cell, shell.user_ns))
         except (Error, ValueError) as error:
             raise in_brief(error) from None
 
@@ -72,7 +74,7 @@ def _arguments(language: Language, line: str) -> tuple[argparse.Namespace, str]:
     add_build_flags(parser)
     if language == "glsl":
         parser.add_argument("name", nargs="?", metavar="NAME")
-    args, flags = parser.parse_known_args(shlex.split(line))
+    args, flags = parser.parse_known_args(shlex.split(line.partition(" # ")[0]))
     if unknown := [it for it in flags if language == "glsl" or not it.startswith("-")]:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     return args, " ".join(flags)

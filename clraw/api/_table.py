@@ -56,7 +56,7 @@ class FunctionTable:
     def _bind(
         self, stub: FunctionType, kind: type[CFuncPtr] = _Function, *, is_bare: bool = False
     ) -> Callable[..., Any]:
-        is_logged = _logs_calls()
+        is_logged = logs_calls()
         address = self.resolve(stub.__name__)
         if not address:
             library = f"this {type(self).__name__} library"
@@ -90,7 +90,7 @@ class FunctionTable:
         function.__wrapped__ = MethodType(stub, type(self))  # Bound, to hide `self`.
 
 
-def _logs_calls() -> bool:
+def logs_calls() -> bool:
     wanted = os.environ.get("CLRAW_LOG", "").strip()
     if wanted not in ("", "0", "calls"):
         raise ValueError(f"CLRAW_LOG is {wanted!r}: set it to 'calls', or leave it unset")

@@ -65,6 +65,10 @@ class UserEvent(Event):
         super().__init__(Handle(create(c.api.clCreateUserEvent, parent), _abandon, parent), context)
         open_user_events.add(self.handle)
 
+    @property
+    def seconds(self) -> float:
+        raise StateError(f"{self!r} is no command, so it has no times")
+
     def complete(self) -> None:
         """Let the waiting commands run."""
         self._end(c.CL_COMPLETE)

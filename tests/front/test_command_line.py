@@ -159,3 +159,25 @@ def test_check_goes_on_past_files_that_it_cannot_use():
     assert re.findall(r"(?m)^cannot check '(.*?)': \w", done.stderr) == unusable
     assert done.stdout.startswith(r"-a b\udcff.cl:2:10: error: ")
     assert "Traceback" not in done.stderr
+
+
+def test_check_imports_a_package_and_finds_kernels_in_a_class(capsys):
+    Path("own_pkg").mkdir()
+    Path("own_pkg/__init__.py").write_text("N = 1")
+    Path("own_pkg/k.py").write_text(
+        "import argparse, clraw, own_pkg\nfrom . import N\n"
+        "argparse.ArgumentParser().parse_args()\n"
+        "class A:\n @staticmethod\n @clraw.kernel\n def k(y: clraw.Array[clraw.f32]): y[N] = nope\n"
+    )
+    Path("none.py").write_text("")
+    assert main(["check", "own_pkg/k.py"]) == 1
+    assert re.match(r"own_pkg/k.py:7:\d+: error: the name 'nope'", capsys.readouterr().out)
+    assert main(["check", "none.py"]) == 0
+    assert capsys.readouterr().out.startswith("none.py:0:0: warning: it makes no")
+
+
+def test_a_mistyped_log_variable_is_not_blamed_on_a_driver(capsys, monkeypatch):
+    monkeypatch.setenv("CLRAW_LOG", "1")
+    with pytest.raises(SystemExit, match="2"):
+        main(["doctor"])
+    assert capsys.readouterr() == ("", "CLRAW_LOG is '1': set it to 'calls', or leave it unset\n")

@@ -114,3 +114,10 @@ def test_the_tutorial_runs(tmp_path):
     places = {name: str(tmp_path) for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR")}
     shown = output_of(code, TUTORIAL, tmp_path, **places).split()
     assert {"text/html", "image/png"} <= set(shown)
+
+
+def test_a_cell_shows_its_warnings_and_its_first_line_takes_a_comment(shell, capsys):
+    if "NVIDIA" in clraw.cl.Context().device.vendor:
+        pytest.skip("NVIDIA's log leaves out a #warning")
+    shell.run_cell(f"%%opencl -D STEP=3 # why not\n#warning mind the gap\n{OPENCL}").raise_error()
+    assert "<cell>:2:2: warning: mind the gap" in capsys.readouterr().out

@@ -40,3 +40,14 @@ def test_an_event_tells_its_state(ctx, backend):
     assert repr(event) == f"<{backend[:2]}.Event done>"
     event.close()
     assert repr(event) == f"<{backend[:2]}.Event (closed)>"
+
+
+def test_a_user_event_has_no_times_to_wait_for(cl_ctx):
+    with cl_ctx.user_event() as event, pytest.raises(clraw.StateError, match="no times"):
+        _ = event.seconds
+
+
+def test_an_option_of_over_is_not_taken_for_an_argument(cl_ctx):
+    launch = cl_ctx.build("kernel void f(int a) {}").f.over(1)
+    with pytest.raises(TypeError, match=r"after= goes in .over"):
+        launch.enqueue(1, after=[])

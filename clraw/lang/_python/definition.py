@@ -151,7 +151,8 @@ def define(function: object, caller: FrameType | None) -> Definition:
     if len(lines) < code.co_firstlineno:
         raise Where(file, code.co_firstlineno)._error(
             f"Python has not kept the source of {code.co_name}. Define it in a file, in a "
-            "notebook or at the prompt of `python -m clraw`, or pass its text to clraw.kernel"
+            "notebook's plain cell or at the prompt of `python -m clraw`, or pass its text to "
+            "clraw.kernel"
         )
     cells = _Cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
     # A helper that is defined further down is found later, through the live names.
