@@ -132,7 +132,7 @@ def _devices() -> list[Device]:
 
 def _open_each() -> list[Device]:
     failures: list[str] = []
-    for displays in (_egl.device_displays, _egl.surfaceless_displays):
+    for displays in (_egl.device_displays, _egl.surfaceless_displays, _egl.default_displays):
         if found := [device for it in displays() if (device := _open(it, failures))]:
             return found
     from clraw.gl._drivers_missing import no_device_error

@@ -13,6 +13,7 @@ from clraw.gl._current import Native, egl_failure
 # us say which version there is.
 _DESKTOP_VERSIONS = ((4, 6), (4, 5), (4, 4), (4, 3), (3, 3), (1, 0))
 _ES_VERSIONS = ((3, 2), (3, 1), (3, 0), (2, 0))
+_ES_BITS = {2: egl.EGL_OPENGL_ES2_BIT, 3: egl.EGL_OPENGL_ES3_BIT}
 
 
 def query(display: int | None, name: int) -> str:
@@ -20,8 +21,10 @@ def query(display: int | None, name: int) -> str:
 
 
 def device_displays() -> list[int]:
-    """A display for each EGL device. The default display would need a window system."""
-    if "EGL_EXT_platform_device" not in query(None, egl.EGL_EXTENSIONS).split():
+    """A display for each EGL device."""
+    offered = set(query(None, egl.EGL_EXTENSIONS).split())
+    can_list = offered & {"EGL_EXT_device_enumeration", "EGL_EXT_device_base"}
+    if "EGL_EXT_platform_device" not in offered or not can_list:
         return []
     extensions, count = egl.extensions(), ctypes.c_int32()
     extensions.eglQueryDevicesEXT(0, None, ctypes.byref(count))
@@ -40,6 +43,12 @@ def surfaceless_displays() -> list[int]:
     return [display] if display else []
 
 
+def default_displays() -> list[int]:
+    """It may need a window system, but it is the only one that every EGL has."""
+    display = egl.api.eglGetDisplay(None)
+    return [display] if display else []
+
+
 def create_current(display: int, es: bool) -> Native:
     """Make the newest context that a display has, and leave it current on this thread."""
     # A display is never terminated: it is one object for the whole process, toolkits included.
@@ -47,8 +56,8 @@ def create_current(display: int, es: bool) -> Native:
         raise egl_failure("eglInitialize")
     if not egl.api.eglBindAPI(egl.EGL_OPENGL_ES_API if es else egl.EGL_OPENGL_API):
         raise egl_failure("eglBindAPI")
-    config = _config(display, egl.EGL_OPENGL_ES2_BIT if es else egl.EGL_OPENGL_BIT)
     for major, minor in _ES_VERSIONS if es else _DESKTOP_VERSIONS:
+        config = _config(display, _ES_BITS[major] if es else egl.EGL_OPENGL_BIT)
         wanted = {egl.EGL_CONTEXT_MAJOR_VERSION: major, egl.EGL_CONTEXT_MINOR_VERSION: minor}
         if context := egl.api.eglCreateContext(display, config, None, _attributes(wanted)):
             break

@@ -1,0 +1,43 @@
+"""What the GL, GLES and EGL specs allow a driver to do, and Mesa does only when asked."""
+
+import pytest
+from gl.helpers import works
+from support import output_of
+
+from clraw import gl
+from clraw.api import egl
+
+
+@pytest.mark.parametrize("offered", ["", "EGL_EXT_platform_base EGL_EXT_platform_device"])
+def test_an_egl_that_lists_no_devices_has_its_default_display(mesa, offered):
+    code = """
+        import sys, clraw
+        from clraw.api import egl
+        from gl.helpers import works
+        query, find = egl.api.eglQueryString, egl.api.eglGetProcAddress
+        offered = sys.argv[1].encode() or None
+        egl.api.eglQueryString = lambda display, name: query(display, name) if display else offered
+        egl.api.eglGetProcAddress = lambda name: None if b"Device" in name else find(name)
+        print(works(clraw.gl.Context()))
+    """
+    assert output_of(code, offered, EGL_PLATFORM="surfaceless") == "True\n"
+
+
+def test_gles_3_gets_a_config_that_can_render_it(monkeypatch):
+    """This EGL's first config for GLES 2 has no more than that."""
+    gl.devices()
+    choose, create, asked = egl.api.eglChooseConfig, egl.api.eglCreateContext, []
+
+    def choose_config(display, wanted, *replies):
+        asked.append(dict(zip(wanted[::2], wanted[1::2], strict=False))[egl.EGL_RENDERABLE_TYPE])
+        return choose(display, wanted, *replies)
+
+    def create_context(display, config, shared, wanted):
+        major = dict(zip(wanted[::2], wanted[1::2], strict=False))[egl.EGL_CONTEXT_MAJOR_VERSION]
+        fits = major < 3 or asked[-1] & egl.EGL_OPENGL_ES3_BIT
+        return create(display, config, shared, wanted) if fits else None
+
+    monkeypatch.setattr(egl.api, "eglChooseConfig", choose_config)
+    monkeypatch.setattr(egl.api, "eglCreateContext", create_context)
+    with gl.Context(es=True) as ctx:
+        assert works(ctx)
