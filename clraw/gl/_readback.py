@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clraw._core.box import Box
@@ -9,6 +11,8 @@ from clraw._core.dtypes import u32
 from clraw._core.formats import Format
 from clraw._core.grid import in_three_axes
 from clraw._core.values import integer_range
+from clraw.api import opengl as g
+from clraw.gl._driver import reply
 
 if TYPE_CHECKING:
     from clraw.gl._buffer import Buffer
@@ -16,6 +20,12 @@ if TYPE_CHECKING:
 
 _GROUP = 64
 _MAX_GROUPS = 65535
+_CHANNELS = {
+    g.GL_TEXTURE_SWIZZLE_R: g.GL_RED,
+    g.GL_TEXTURE_SWIZZLE_G: g.GL_GREEN,
+    g.GL_TEXTURE_SWIZZLE_B: g.GL_BLUE,
+    g.GL_TEXTURE_SWIZZLE_A: g.GL_ALPHA,
+}
 
 _SHADER = """
 layout(local_size_x = GROUP) in;
@@ -58,12 +68,37 @@ def copy_texels(image: Image, box: Box, target: Buffer) -> None:
     corner, extent = in_three_axes(box.origin[::-1], 0), in_three_axes(box.shape[::-1])
     # Whole words go to a buffer of their own, in pieces that any device can bind and cover.
     step = 4 * _GROUP * _MAX_GROUPS
-    for at in range(0, target.nbytes, step):
-        nbytes = min(step, target.nbytes - at)
-        words = context._allocate(u32, (-(-nbytes // 4),))
-        launch = kernel.over(words.size, pad=True)
-        launch(words, image=image, corner=corner, extent=extent, first_word=at // 4)
-        target._bytes(at, nbytes)._copy(words._bytes(0, nbytes))
+    with _unswizzled(image):
+        for at in range(0, target.nbytes, step):
+            nbytes = min(step, target.nbytes - at)
+            words = context._allocate(u32, (-(-nbytes // 4),))
+            launch = kernel.over(words.size, pad=True)
+            launch(words, image=image, corner=corner, extent=extent, first_word=at // 4)
+            target._bytes(at, nbytes)._copy(words._bytes(0, nbytes))
+
+
+@contextlib.contextmanager
+def _unswizzled(image: Image) -> Iterator[None]:
+    """A toolkit's texture may reorder its channels for samplers."""
+    context, texture, changed = image.context, image._live(), dict[int, int]()
+
+    def straighten() -> None:
+        target = context._bindings.texture(image.ndim, texture.value)
+        for channel, own in _CHANNELS.items():
+            if (source := reply(context._gl.glGetTexParameteriv, target, channel)) != own:
+                changed[channel] = source
+                context._gl.glTexParameteri(target, channel, own)
+
+    def put_back() -> None:
+        for channel, source in changed.items():
+            target = context._bindings.texture(image.ndim, texture.value)
+            context._gl.glTexParameteri(target, channel, source)
+
+    try:
+        context._post(straighten)
+        yield
+    finally:
+        context._post(put_back)
 
 
 def _bits_of(pixel_format: Format) -> str:

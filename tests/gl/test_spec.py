@@ -1,11 +1,13 @@
 """What the GL, GLES and EGL specs allow a driver to do, and Mesa does only when asked."""
 
+import numpy as np
 import pytest
-from gl.helpers import works
+from gl.helpers import raw, reply, works
 from support import output_of
 
-from clraw import gl
+from clraw import gl, u8
 from clraw.api import egl
+from clraw.api import opengl as g
 
 
 @pytest.mark.parametrize("offered", ["", "EGL_EXT_platform_base EGL_EXT_platform_device"])
@@ -41,3 +43,22 @@ def test_gles_3_gets_a_config_that_can_render_it(monkeypatch):
     monkeypatch.setattr(egl.api, "eglCreateContext", create_context)
     with gl.Context(es=True) as ctx:
         assert works(ctx)
+
+
+def test_a_swizzled_texture_is_copied_as_it_is_stored(other_ctx):
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    swizzle = {g.GL_TEXTURE_SWIZZLE_R: g.GL_BLUE, g.GL_TEXTURE_SWIZZLE_A: g.GL_ONE}
+    texture = other_ctx.image(pixels)
+    with other_ctx.current():
+        raw.glBindTexture(g.GL_TEXTURE_2D, texture.handle)
+        for channel, source in swizzle.items():
+            raw.glTexParameteri(g.GL_TEXTURE_2D, channel, source)
+    image, flat = other_ctx.image_from_handle(texture.handle), other_ctx.empty(24, u8)
+    flat.copy_from(image)
+    assert flat.tolist() == list(range(24))
+    assert image.tolist() == pixels.tolist()
+    with other_ctx.current():
+        raw.glBindTexture(g.GL_TEXTURE_2D, texture.handle)
+        assert {
+            it: reply(raw.glGetTexParameteriv, g.GL_TEXTURE_2D, it) for it in swizzle
+        } == swizzle
