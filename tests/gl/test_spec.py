@@ -26,7 +26,7 @@ def test_an_egl_that_lists_no_devices_has_its_default_display(mesa, offered):
 
 
 def test_gles_3_gets_a_config_that_can_render_it(monkeypatch):
-    """This EGL's first config for GLES 2 has no more than that."""
+    """Mesa's configs all have every bit."""
     gl.devices()
     choose, create, asked = egl.api.eglChooseConfig, egl.api.eglCreateContext, []
 
@@ -34,10 +34,8 @@ def test_gles_3_gets_a_config_that_can_render_it(monkeypatch):
         asked.append(dict(zip(wanted[::2], wanted[1::2], strict=False))[egl.EGL_RENDERABLE_TYPE])
         return choose(display, wanted, *replies)
 
-    def create_context(display, config, shared, wanted):
-        major = dict(zip(wanted[::2], wanted[1::2], strict=False))[egl.EGL_CONTEXT_MAJOR_VERSION]
-        fits = major < 3 or asked[-1] & egl.EGL_OPENGL_ES3_BIT
-        return create(display, config, shared, wanted) if fits else None
+    def create_context(*args):
+        return create(*args) if asked[-1] & egl.EGL_OPENGL_ES3_BIT else None
 
     monkeypatch.setattr(egl.api, "eglChooseConfig", choose_config)
     monkeypatch.setattr(egl.api, "eglCreateContext", create_context)
