@@ -6,7 +6,7 @@ import ctypes
 import time
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from clraw._core import tracer
 from clraw._core.lifetime import Handle
@@ -16,6 +16,11 @@ from clraw.api import opengl as g
 from clraw.gl._driver import reply
 from clraw.gl._kernel import submit
 from clraw.gl._runner import Runner
+
+
+class _Stamp(NamedTuple):
+    asked_at: int  # by the host's clock
+    query: Handle | None = None
 
 
 class Tracer(tracer.Tracer):
@@ -29,7 +34,7 @@ class Tracer(tracer.Tracer):
 
     def _time_launch(self, span: Span, *launch: Any) -> Any:
         kernel, plan, values, with_event = launch
-        alive, stamps = self._context()._live(), list[Handle]()
+        alive, stamps = self._context()._live(), list[_Stamp]()
         # In one job, so that neither a build nor another thread's work comes in between.
         post = partial(self._runner.post, self._between_stamps, stamps)
         event = submit(kernel, plan, values, with_event, post)
@@ -37,7 +42,7 @@ class Tracer(tracer.Tracer):
         return event
 
     def _time_transfer(self, span: Span, move: Callable[..., Any], *args: Any) -> Any:
-        alive, stamps = self._context()._live(), list[Handle]()
+        alive, stamps = self._context()._live(), list[_Stamp]()
         self._runner.post(self._stamp, stamps)
         result = move(*args)
         self._runner.post(self._stamp, stamps)
@@ -56,48 +61,56 @@ class Tracer(tracer.Tracer):
     # Jobs
 
     @cached_property
-    def _has_queries(self) -> bool:
+    def _period(self) -> int:
+        """After how many nanoseconds the device's clock wraps, or 0 if it has none to use."""
         device = self._runner.device
         if device.es and "GL_EXT_disjoint_timer_query" not in device.extensions:
-            return False
+            return 0
         bits = reply(self._function("glGetQueryiv"), g.GL_TIMESTAMP, g.GL_QUERY_COUNTER_BITS)
-        if has_queries := self._trusts_queries and bits > 0:
-            now = self._runner.driver.integer(g.GL_TIMESTAMP)
-            self.offset = time.perf_counter_ns() - now
-        return has_queries
+        if not (self._trusts_queries and bits):
+            return 0
+        now = self._runner.driver.integer(g.GL_TIMESTAMP)
+        self.offset = time.perf_counter_ns() - now
+        return 1 << bits
 
     def _function(self, name: str) -> Any:
         return getattr(self._runner.driver.gl, name + "EXT" * self._runner.device.es)
 
-    def _between_stamps(self, stamps: list[Handle], job: Callable[..., None], *args: Any) -> None:
+    def _between_stamps(self, stamps: list[_Stamp], job: Callable[..., None], *args: Any) -> None:
         self._stamp(stamps)
         job(*args)
         self._stamp(stamps)
 
-    def _stamp(self, stamps: list[Handle]) -> None:
+    def _stamp(self, stamps: list[_Stamp]) -> None:
         """Add a query, or else the host's time once all earlier work has ended."""
-        if not self._has_queries:
+        if not self._period:
             self._runner.driver.gl.glFinish()
-            return stamps.append(Handle(time.perf_counter_ns()))
+            return stamps.append(_Stamp(time.perf_counter_ns()))
         name = reply(self._function("glGenQueries"), 1, kind=ctypes.c_uint32)
         delete = self._function("glDeleteQueries"), 1, ctypes.byref(ctypes.c_uint32(name))
         runner = self._runner
         query = Handle(name, lambda _: runner.defer(*delete))
         self._function("glQueryCounter")(name, g.GL_TIMESTAMP)
-        stamps.append(query)
+        stamps.append(_Stamp(time.perf_counter_ns(), query))
 
     def _read(self, spans: list[Span]) -> None:
         for span in spans:
             stamps, _ = self.pending.get(span, ((), None))
             if len(stamps) == 2:  # or its job has failed
-                if self._has_queries and not self._ask(stamps[1], g.GL_QUERY_RESULT_AVAILABLE):
+                if self._period and not self._ask(stamps[1].query, g.GL_QUERY_RESULT_AVAILABLE):
                     return
-                start, end = (
-                    self._ask(it, g.GL_QUERY_RESULT) if self._has_queries else it.value
-                    for it in stamps
-                )
+                start, end = map(self._time_of, stamps)
                 span.nanoseconds, span.start = end - start, start
             self.pending.pop(span, None)
+
+    def _time_of(self, stamp: _Stamp) -> int:
+        """By a clock that never wraps. The host's tells how often the device's has."""
+        if stamp.query is None:
+            return stamp.asked_at
+        reading = self._ask(stamp.query, g.GL_QUERY_RESULT)
+        return reading + self._period * round(
+            (stamp.asked_at - self.offset - reading) / self._period
+        )
 
     def _ask(self, query: Handle, what: int) -> int:
         return reply(

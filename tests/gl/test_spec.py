@@ -1,11 +1,14 @@
 """What the GL, GLES and EGL specs allow a driver to do, and Mesa does only when asked."""
 
+import time
+
 import numpy as np
 import pytest
-from gl.helpers import raw, reply, works
+from gl.helpers import DOUBLE, raw, reply, works
 from support import output_of
 
-from clraw import gl, u8
+import clraw
+from clraw import gl, i32, u8
 from clraw.api import egl
 from clraw.api import opengl as g
 
@@ -60,3 +63,42 @@ def test_a_swizzled_texture_is_copied_as_it_is_stored(other_ctx):
         assert {
             it: reply(raw.glGetTexParameteriv, g.GL_TEXTURE_2D, it) for it in swizzle
         } == swizzle
+
+
+def test_a_trace_outlasts_a_clock_of_30_bits(other_ctx):
+    """That is the least that GL allows. This one wraps just after the first stamp, and again."""
+    period, checked, first = 2**30, other_ctx._gl, []
+    suffix = "EXT" * other_ctx.device.es
+
+    def narrow(name, query, change):
+        def ask(*args):
+            function(*args)
+            if args[-2] == query:
+                args[-1]._obj.value = change(args[-1]._obj.value)
+
+        function = getattr(checked, name)
+        setattr(checked, name, ask)
+
+    def wrapped(nanoseconds):
+        first.append(nanoseconds)
+        return (nanoseconds - first[0] - 1) % period
+
+    def clock(_):  # as it will be when the first stamp is taken
+        return period - 1
+
+    narrow(f"glGetQueryiv{suffix}", g.GL_QUERY_COUNTER_BITS, lambda _: 30)
+    narrow(f"glGetQueryObjectui64v{suffix}", g.GL_QUERY_RESULT, wrapped)
+    narrow("glGetInteger64v", g.GL_TIMESTAMP, clock)
+    launch, numbers = other_ctx.build(DOUBLE).main.over(1), other_ctx.zeros(1, i32)
+    start = time.perf_counter()
+    with clraw.trace() as trace:
+        launch(numbers)
+        other_ctx.finish()
+        time.sleep(1.1)
+        numbers.fill(0)
+    other_ctx.finish()
+    seconds = time.perf_counter() - start
+    launched, filled = trace.records
+    assert (launched.kind, filled.kind) == ("launch", "fill")
+    assert 0 < launched.seconds < seconds
+    assert 1.1 < filled.start - launched.start < seconds
