@@ -19,6 +19,7 @@ from clraw._front import probe
 from clraw._front.probe import BACKENDS, Finding
 
 _NODES = ("/dev/dri/renderD*", "/dev/kfd", "/dev/nvidiactl", "/dev/nvidia[0-9]*")
+_WINDOWS_FAULT = 0xC0000000  # and up: the exit status of a process that an exception ended
 
 
 def doctor(seconds: float) -> int:
@@ -89,6 +90,8 @@ class _Trial:
             event = f"hung for {self._seconds:g} s"
         elif status < 0:
             event = f"crashed ({signal.strsignal(-status)})"
+        elif status >= _WINDOWS_FAULT:
+            event = f"crashed (exception 0x{status:X})"
         else:
             event = f"ended the process with status {status}"
         if self._file:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _CURE = (
     "Install your GPU maker's driver, or Mesa to run on the processor "
     "(Debian and Ubuntu: apt install libegl-mesa0 libgl1-mesa-dri)."
 )
+_CURE_ELSEWHERE = "Put the path of another EGL, such as Mesa's, in CLRAW_EGL_LIBRARY."
 
 
 def require_loader() -> None:
@@ -41,6 +43,9 @@ def finding(file: Path) -> str:
 
 
 def no_device_error(failures: Sequence[str]) -> Unavailable:
+    if sys.platform in ("win32", "darwin"):  # where EGL is the driver itself, and has no files
+        lines = (f"  {it}" for it in failures)
+        return Unavailable("\n".join(["EGL is there, but has no device.", *lines, _CURE_ELSEWHERE]))
     findings = [finding(file) for file in driver_files()]
     if not findings:
         place = _FILES if _FILES in os.environ else _folders()
