@@ -89,14 +89,15 @@ class Dispatch(NamedTuple):
 
 def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatch:
     """A job."""
-    is_quick = runner.device.kind == "gpu"  # a software renderer computes inside the call
     driver, in_use = runner.driver, ctypes.c_int32()
+    # A software renderer computes inside the call.
+    here = driver.quick if runner.device.kind == "gpu" else driver.raw.bare
     names: dict[str, Any] = {
-        **{name: driver.raw.bare(it, keep_gil=True) for name, it in _NEVER_BLOCK.items()},
+        **{name: driver.quick(it) for name, it in _NEVER_BLOCK.items()},
         **{f"last{use.position}": None for use in uses},
         "barrier": driver.raw.bare("glMemoryBarrier"),
-        "barrier_here": driver.raw.bare("glMemoryBarrier", keep_gil=is_quick),
-        "dispatch_here": driver.raw.bare("glDispatchCompute", keep_gil=is_quick),
+        "barrier_here": here("glMemoryBarrier"),
+        "dispatch_here": here("glDispatchCompute"),
         "get_error": driver.get_error,
         "driver": driver,
         "bindings": runner.bindings,
@@ -140,7 +141,7 @@ def _binds(runner: Runner, uses: Sequence[Use], names: dict[str, Any]) -> Iterat
     has_runs = not device.es and device._version >= (4, 4)
     listed = [use for use in uses if has_runs and use.param.kind == "buffer"]
     if listed:
-        names["bind_ranges"] = runner.driver.raw.bare("glBindBuffersRange", keep_gil=True)
+        names["bind_ranges"] = runner.driver.quick("glBindBuffersRange")
         yield from _runs(listed, names)
     for use in uses:
         if use not in listed:

@@ -28,11 +28,17 @@ class Driver:
     A call through `gl` raises if it fails. `raw` has the same functions with no check.
     """
 
-    def __init__(self, lookup: Lookup) -> None:
+    def __init__(self, lookup: Lookup, *, is_ours: bool = True) -> None:
         self.raw = g.GL(lambda name: ctypes.cast(lookup(name), ctypes.c_void_p).value)
         self.gl = cast(g.GL, _Checked(self))
-        self.get_error = self.raw.bare("glGetError", keep_gil=True)
+        self._is_ours = is_ours
+        self.get_error = self.quick("glGetError")
         self._keeps_log = False
+
+    def quick(self, name: str) -> Callable[..., Any]:
+        """A bare function that returns too soon to be worth freeing the GIL."""
+        # In a toolkit's context, it may wait for a driver's thread that is in a debug callback.
+        return self.raw.bare(name, keep_gil=self._is_ours)
 
     def failure(self, function: str, code: int) -> Error:
         error = DriverError(function, code, g.error_name(code), "; ".join(self.log_messages()))

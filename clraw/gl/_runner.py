@@ -48,7 +48,7 @@ class Runner(ABC):
         self.native = native
         self.value = native.context if native else id(self)
         self.read_current = native.reader() if native else lambda: None
-        self.driver = Driver(lookup)
+        self.driver = Driver(lookup, is_ours=not is_adopted)
         self.driver.report_stale_errors()
         self.device = Device(self.driver, native.display if native else None)
         self.device._require_compute()

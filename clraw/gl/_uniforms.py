@@ -65,7 +65,7 @@ class _Part:
         shape = f"{rows}" if columns in (1, rows) else f"{columns}x{rows}"
         name = f"glProgramUniform{'Matrix' if columns > 1 else ''}{shape}{self._suffix}"
         place = program, variable.location, variable.array_size, *([False] * (columns > 1))
-        self.store = partial(driver.raw.bare(name, keep_gil=True), *place)
+        self.store = partial(driver.quick(name), *place)
 
     def cut(self, packed: bytes) -> bytes:
         own = packed[self._start : self._start + self._nbytes].ljust(self._nbytes, b"\0")

@@ -102,3 +102,23 @@ def test_a_trace_outlasts_a_clock_of_30_bits(other_ctx):
     assert (launched.kind, filled.kind) == ("launch", "fill")
     assert 0 < launched.seconds < seconds
     assert 1.1 < filled.start - launched.start < seconds
+
+
+def test_a_toolkits_debug_callback_may_come_on_the_drivers_thread(mesa):
+    code = """
+        import faulthandler, threading
+        from clraw import gl
+        from clraw.api import opengl as g
+        from clraw.gl import _egl
+        from gl.helpers import raw, works
+        _egl.create_current(gl.devices()[0].handle, es=False)
+        ctx, threads = gl.Context.from_current(), set()
+        callback = g.DebugCallback(lambda *message: threads.add(threading.get_ident()))
+        raw.glDebugMessageCallback(callback, None)
+        raw.glEnable(g.GL_DEBUG_OUTPUT)
+        faulthandler.dump_traceback_later(20, exit=True)
+        for _ in range(5000):  # enough for the driver's thread to be still at them
+            raw.glUseProgram(12345)
+        print(works(ctx), bool(threads - {threading.get_ident()}))
+    """
+    assert output_of(code, mesa_glthread="true").split()[-2:] == ["True", "True"]
