@@ -68,9 +68,8 @@ def _findings(backend: _Backend, file: str) -> Iterator[Finding]:
 
 
 def _tried(backend: _Backend, device: Any) -> Finding:
-    options = {"es": True} if getattr(device, "es", False) else {}
     try:
-        with backend.package.Context(device, **options) as context:
+        with backend.package.Context(device) as context:
             numbers = context.buffer(list(range(_COUNT)), i32)
             context.build(backend.source).square.over(_COUNT)(numbers)
             is_right = numbers.tolist() == [it * it for it in range(_COUNT)]

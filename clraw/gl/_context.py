@@ -74,7 +74,7 @@ class Context(context.Context[Buffer, Image, Program]):
         else:
             if not isinstance(device, Device):
                 device = choose_device(devices(), device, "CLRAW_GL_DEVICE")
-            opener = partial(_open_with_egl, device, es)
+            opener = partial(_open_with_egl, device, es or device.es)
         self._start(Owner(opener, get_proc_address), is_ours=not create_context)
 
     @classmethod

@@ -108,7 +108,11 @@ def test_no_driver(tmp_path, has_file):
     ("api", "version"), [("gl", "4.2"), ("gl", "3.3"), ("gl", "2.1"), ("gles", "3.0")]
 )
 def test_a_driver_too_old_gives_its_version(mesa, api, version):
-    output = output_of(REPORT, api, **{f"MESA_{api.upper()}_VERSION_OVERRIDE": version})
+    versions = {
+        "MESA_GLES_VERSION_OVERRIDE": "3.0",
+        f"MESA_{api.upper()}_VERSION_OVERRIDE": version,
+    }
+    output = output_of(REPORT, api, **versions)
     assert output.startswith("Unsupported")
     assert "GL 4.3 or GLES 3.1" in output
     assert version in output

@@ -122,3 +122,14 @@ def test_a_toolkits_debug_callback_may_come_on_the_drivers_thread(mesa):
         print(works(ctx), bool(threads - {threading.get_ident()}))
     """
     assert output_of(code, mesa_glthread="true").split()[-2:] == ["True", "True"]
+
+
+def test_a_device_that_computes_only_in_gles_needs_no_flag(mesa):
+    code = """
+        import clraw
+        from gl.helpers import works
+        ctx = clraw.default_context()
+        print(ctx.device.es, works(ctx))
+    """
+    no_opencl = {"CLRAW_OPENCL_LIBRARY": "libabsent.so", "CLRAW_CL_DEVICE": ""}
+    assert output_of(code, MESA_GL_VERSION_OVERRIDE="3.1", **no_opencl) == "True True\n"
