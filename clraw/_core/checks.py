@@ -15,6 +15,7 @@ from clraw._core.dtypes import (
     Record,
     Scalar,
     boolean,
+    f32,
     i8,
     i32,
     is_padded,
@@ -24,6 +25,7 @@ from clraw._core.dtypes import (
     unwrap,
     void,
 )
+from clraw._core.errors import Unsupported
 from clraw._core.formats import FORMATS
 from clraw._core.host import Host, as_host
 from clraw._core.image import Image, Pixels, host_pixels
@@ -114,11 +116,11 @@ def check_sampler(param: Param, context: AnyContext, value: Any) -> Sampler | Sa
         if not isinstance(value, Sampler):
             raise TypeError(f"needs a clraw.Sampler, got {describe(value)}")
         return value
-    image, sampler = split_texture(param, value)
+    image, sampler = split_texture(param, context, value)
     return Sampled(check_image(param, context, image), sampler)
 
 
-def split_texture(param: Param, value: Any) -> tuple[Any, Sampler]:
+def split_texture(param: Param, context: AnyContext, value: Any) -> tuple[Any, Sampler]:
     """The image and the sampler in an argument for a GLSL sampler."""
     if isinstance(value, Sampler):
         raise TypeError("needs an image, or the pair (image, sampler), got a sampler alone")
@@ -126,6 +128,12 @@ def split_texture(param: Param, value: Any) -> tuple[Any, Sampler]:
         return value, _NEAREST
     if value[1].filter == "linear" and param.dtype in (i32, u32):
         raise ValueError("reads integers, which no device filters: use filter='nearest'")
+    if value[1].filter == "linear" and not context._filters_float32:
+        image = check_image(param, context, value[0])
+        pixels = image._pixels if isinstance(image, Image) else image.pixels
+        if pixels and pixels.format.scalar is f32:  # every sample would be 0
+            cure = "use a float16 image, or filter='nearest'"
+            raise Unsupported("filtering a float32 image", context.device.name, cure)
     return value
 
 

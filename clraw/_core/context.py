@@ -61,6 +61,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     device: Device
     _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
+    _filters_float32 = True
     _buffer_type: ClassVar[type[Buffer]]
     _tracer: Tracer | None = None
     _send_instead = "send kernels and host arrays, and use clraw.default_context() in the worker"

@@ -107,7 +107,7 @@ def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
     if param.kind in ("buffer", "image"):
         return _MEMORY, {"need": context._need(param)}
     if param.kind == "sampler" and param.ndim:
-        split = functools.partial(split_texture, param)
+        split = functools.partial(split_texture, param, context)
         return _TEXTURE, {"need": context._need(param), "split": split}
     check = functools.partial(CHECKS[param.kind], param, context)
     if param.kind != "value":

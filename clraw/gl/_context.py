@@ -113,6 +113,7 @@ class Context(context.Context[Buffer, Image, Program]):
             "UNIFORM": device.uniform_buffer_offset_alignment,
             "ATOMIC_COUNTER": 4,
         }
+        self._filters_float32 = not device.es or "GL_OES_texture_float_linear" in device.extensions
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
         self._outbox_handle: Handle | None = None
         self._mailbox: Pinned | None = None  # for small reads

@@ -133,3 +133,24 @@ def test_a_device_that_computes_only_in_gles_needs_no_flag(mesa):
     """
     no_opencl = {"CLRAW_OPENCL_LIBRARY": "libabsent.so", "CLRAW_CL_DEVICE": ""}
     assert output_of(code, MESA_GL_VERSION_OVERRIDE="3.1", **no_opencl) == "True True\n"
+
+
+def test_gles_filters_float32_only_with_an_extension(mesa):
+    code = """
+        import numpy as np, clraw
+        from gl.helpers import shader
+        ctx = clraw.gl.Context(es=True)
+        declared = "uniform sampler2D picture; layout(std430) buffer Y { float y; };"
+        launch = shader(ctx, declared, "y = texture(picture, vec2(0.5)).r;").over(1)
+        y, pixels = ctx.zeros(1, "float32"), np.array([[2, 4]], "float32")
+        image = ctx.image(pixels)
+        launch(y=y, picture=image)  # which opens the fast way
+        for given in (image, pixels, pixels.astype("float16")):
+            try:
+                launch(y=y, picture=(given, clraw.Sampler(filter="linear")))
+                print(y.tolist())
+            except clraw.Unsupported as error:
+                print("float16" in str(error))
+    """
+    output = output_of(code, MESA_EXTENSION_OVERRIDE="-GL_OES_texture_float_linear")
+    assert output.split()[-3:] == ["True", "True", "[3.0]"]
