@@ -179,6 +179,8 @@ def _check_complete(context: Context, name: int, pixels: Pixels) -> None:
     def setting(query: int) -> int:
         return reply(context._gl.glGetTexParameteriv, TEXTURE_TARGETS[pixels.ndim], query)
 
+    if setting(g.GL_TEXTURE_BASE_LEVEL):  # so do those to a level before its first
+        raise ValueError(f"texture {name} hides its level 0: set GL_TEXTURE_BASE_LEVEL to 0")
     filters = setting(g.GL_TEXTURE_MIN_FILTER), setting(g.GL_TEXTURE_MAG_FILTER)
     lacks_mipmaps = (
         filters[0] not in (g.GL_NEAREST, g.GL_LINEAR)

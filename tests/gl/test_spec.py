@@ -154,3 +154,14 @@ def test_gles_filters_float32_only_with_an_extension(mesa):
     """
     output = output_of(code, MESA_EXTENSION_OVERRIDE="-GL_OES_texture_float_linear")
     assert output.split()[-3:] == ["True", "True", "[3.0]"]
+
+
+def test_a_texture_that_starts_at_a_later_level_is_refused(other_ctx):
+    with other_ctx.current():
+        raw.glBindTexture(g.GL_TEXTURE_2D, name := reply(raw.glGenTextures, 1))
+        raw.glTexStorage2D(g.GL_TEXTURE_2D, 2, g.GL_RGBA8, 4, 4)
+        assert other_ctx.image_from_handle(name).extent == (4, 4)
+        raw.glBindTexture(g.GL_TEXTURE_2D, name)
+        raw.glTexParameteri(g.GL_TEXTURE_2D, g.GL_TEXTURE_BASE_LEVEL, 1)
+    with pytest.raises(ValueError, match="GL_TEXTURE_BASE_LEVEL"):
+        other_ctx.image_from_handle(name)
