@@ -173,13 +173,18 @@ class Owner(Runner):
             time.sleep(0)  # the thread needs the GIL
             return bool(reached and not self._is_stopped) or not self._thread.is_alive()
 
+        def catch_up() -> None:
+            if self.device.kind == "cpu":  # which may still be computing, on threads of its own
+                self.driver.raw.glFinish()
+            reached.append(None)
+
         reached: list[None] = []
-        self.defer(reached.append, None)
+        self.defer(catch_up)
         if self.borrower is None and not wait_until(is_idle, deadline - time.monotonic()):
             with contextlib.suppress(queue.Empty):
                 while True:
                     self.jobs.get_nowait()
-            self.defer(reached.append, None)
+            self.defer(catch_up)
             wait_until(is_idle, _LAST_JOB_SECONDS)
 
 

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from gl.helpers import DOUBLE, raw, reply, works
-from support import output_of
+from support import output_of, run_python
 
 import clraw
 from clraw import gl, i32, u8
@@ -165,3 +165,16 @@ def test_a_texture_that_starts_at_a_later_level_is_refused(other_ctx):
         raw.glTexParameteri(g.GL_TEXTURE_2D, g.GL_TEXTURE_BASE_LEVEL, 1)
     with pytest.raises(ValueError, match="GL_TEXTURE_BASE_LEVEL"):
         other_ctx.image_from_handle(name)
+
+
+def test_an_exit_waits_for_a_software_renderer():
+    """llvmpipe's dispatch has ended when its call returns, but GL does not promise that."""
+    code = """
+        import clraw
+        from gl.helpers import DOUBLE
+        ctx = clraw.gl.Context()
+        ctx.device.kind = "cpu"
+        ctx.build(DOUBLE).main.over(1)(ctx.zeros(1, "int32"))
+    """
+    log = run_python(code, CLRAW_LOG="calls").stderr
+    assert "glFinish -> done" in log[log.rindex("glDispatchCompute") :]
