@@ -68,7 +68,9 @@ class Heap:
 
     def move_aside(self, function: Callable[..., int], memory: Allocation, *args: Any) -> None:
         """Read or write memory that no work is using, with nothing ahead of the blocking call."""
-        raise_failure(enqueue(self._side_queue, function, memory, True, *args), function.__name__)
+        event = enqueue(self._side_queue, function, memory, True, *args)
+        settle(event)  # in OpenCL 1.2, a blocking write may return as soon as it has taken a copy
+        raise_failure(event, function.__name__)
 
     def zero(self, memory: Allocation) -> None:
         """Fill new memory with zeros now, whatever else is running."""
