@@ -24,9 +24,9 @@ def pause_after(waited_seconds: float) -> float:
 
 def wait_until(has_ended: Callable[[], object], timeout: float | None = None) -> bool:
     """Return False if the time ran out first."""
-    start = time.monotonic()
+    start = time.perf_counter()  # on Windows, `monotonic` may move only every 16 ms
     while not has_ended():
-        waited = time.monotonic() - start
+        waited = time.perf_counter() - start
         if timeout is not None and waited >= timeout:
             return False
         if waited < SPIN_SECONDS:

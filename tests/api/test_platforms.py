@@ -1,12 +1,15 @@
 """macOS and Windows, as far as Linux can stand in for them."""
 
+import itertools
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 from support import output_of
 
+from clraw._core.waiting import wait_until
 from clraw._front import doctor
 from clraw.gl import _drivers_missing as gl_drivers
 
@@ -68,3 +71,10 @@ def test_doctor_knows_a_crash_on_windows(monkeypatch, tmp_path):
     monkeypatch.setattr(subprocess, "Popen", lambda *args, **options: crashed)
     [finding] = doctor._Trial("cl", None, 1, tmp_path).findings()
     assert "crashed (exception 0xC0000005) while starting" in finding.text
+
+
+def test_a_short_wait_is_short_with_the_coarse_clock_of_windows(monkeypatch):
+    """Before Python 3.13, `time.monotonic` moves there only every 16 ms."""
+    looks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: 0.0)
+    assert not wait_until(lambda: time.sleep(0.001) or next(looks) > 10, timeout=0.0002)
