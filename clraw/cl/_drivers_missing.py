@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def no_device_error(platform_names: Sequence[str]) -> Unavailable:
         lines = [f"OpenCL has no device on its platforms: {', '.join(platform_names)}."]
     else:
         lines = ["The OpenCL loader is there, but it found no driver."]
+    if sys.platform in ("win32", "darwin"):  # whose own loaders read no files
+        return Unavailable(f"{lines[0]}\nInstall your GPU maker's OpenCL driver.")
     return Unavailable("\n".join([*lines, *(f"  {it}" for it in _findings()), _CURE]))
 
 

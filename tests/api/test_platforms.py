@@ -11,6 +11,7 @@ from support import output_of
 
 from clraw._core.waiting import wait_until
 from clraw._front import doctor
+from clraw.cl import _drivers_missing as cl_drivers
 from clraw.gl import _drivers_missing as gl_drivers
 
 AS_ELSEWHERE = """
@@ -78,3 +79,12 @@ def test_a_short_wait_is_short_with_the_coarse_clock_of_windows(monkeypatch):
     looks = itertools.count()
     monkeypatch.setattr(time, "monotonic", lambda: 0.0)
     assert not wait_until(lambda: time.sleep(0.001) or next(looks) > 10, timeout=0.0002)
+
+
+@pytest.mark.parametrize("platform", ["win32", "darwin"])
+def test_an_opencl_with_no_device_gets_no_advice_for_linux(monkeypatch, platform):
+    monkeypatch.setattr(sys, "platform", platform)
+    message = str(cl_drivers.no_device_error([]))
+    assert "GPU maker's OpenCL driver" in message
+    assert "apt install" not in message
+    assert ".icd" not in message
