@@ -11,6 +11,7 @@ import clraw
 from clraw import gl, i32, u8
 from clraw.api import egl
 from clraw.api import opengl as g
+from clraw.lang._print.printer import _digits
 
 
 @pytest.mark.parametrize("offered", ["", "EGL_EXT_platform_base EGL_EXT_platform_device"])
@@ -178,3 +179,10 @@ def test_an_exit_waits_for_a_software_renderer():
     """
     log = run_python(code, CLRAW_LOG="calls").stderr
     assert "glFinish -> done" in log[log.rindex("glDispatchCompute") :]
+
+
+def test_no_literal_is_past_the_largest_float():
+    """GLSL makes infinity of one that is, even if rounding would bring it back."""
+    largest = float(np.finfo(np.float32).max)
+    assert float(_digits(clraw.f32, largest)) == largest
+    assert float(_digits(clraw.f32, -largest)) == -largest

@@ -328,7 +328,8 @@ def _digits(dtype: Scalar, value: float) -> str:
     is_normal = 2.0 ** (-126 if dtype is f32 else -1022) <= abs(value) < math.inf
     if not is_normal:
         return "0.0" if repr(value) == "0.0" else ""
-    for count in range(1, 10) if dtype is f32 else ():
+    # A short form of the largest float is larger still, which GLSL may take for infinity.
+    for count in range(1, 10) if dtype is f32 and abs(value) < 2.0**128 - 2.0**104 else ():
         near = float(f"{value:.{count}g}")
         # A compiler may read it as a double first, so its neighbours must round the same way.
         neighbours = (math.nextafter(near, side) for side in (-math.inf, math.inf))
