@@ -74,7 +74,7 @@ class Context(context.Context[Buffer, Image, Program]):
         else:
             if not isinstance(device, Device):
                 device = choose_device(devices(), device, "CLRAW_GL_DEVICE")
-            opener = partial(_open_with_egl, device, es)
+            opener = partial(_open_with_egl, device, es or device.es)
         self._start(Owner(opener, get_proc_address), is_ours=not create_context)
 
     @classmethod
@@ -113,6 +113,7 @@ class Context(context.Context[Buffer, Image, Program]):
             "UNIFORM": device.uniform_buffer_offset_alignment,
             "ATOMIC_COUNTER": 4,
         }
+        self._filters_float32 = not device.es or "GL_OES_texture_float_linear" in device.extensions
         self._dispatch_compute = self._call(runner.driver.raw.bare, "glDispatchCompute")
         self._outbox: Handle | None = None
         self._mailbox: Pinned | None = None
