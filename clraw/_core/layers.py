@@ -6,7 +6,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from clraw._core.lifetime import process
 
@@ -22,12 +22,16 @@ class Layer(ABC):
     Layers thus form a chain from the context. Threads may remove theirs in any order.
     """
 
-    def __init__(self, context: AnyContext, *, is_lowest: bool = False) -> None:
+    depth: ClassVar[int] = 0  # the deeper, the nearer to the driver
+
+    def __init__(self, context: AnyContext) -> None:
         context._live()
         self._context: Callable[[], Any] = weakref.ref(context)  # which holds this
         with _lock:
             above: Any = context
-            while is_lowest and isinstance(below := getattr(above._submit, "__self__", 0), Layer):
+            while isinstance(below := getattr(above._submit, "__self__", 0), Layer):
+                if below.depth >= self.depth:
+                    break
                 above = below
             self._submit, self._transfer = above._submit, above._transfer
             above._submit, above._transfer = self.submit, self.transfer

@@ -50,6 +50,8 @@ class Span:
 class Tracer(Layer):
     """The lowest layer, which sees only what really runs. All traces share it."""
 
+    depth = 2
+
     def __init__(self, context: AnyContext, report: Callable[[Span], None]) -> None:
         self.device_name = context.device.name
         self.offset = 0  # from the device's clock to `time.perf_counter_ns`
@@ -57,7 +59,7 @@ class Tracer(Layer):
         self._report = report
         self._until_sweep = _LEAST_SWEPT
         self._busy: set[int] = set()  # threads in a span: what that starts in turn is part of it
-        super().__init__(context, is_lowest=True)
+        super().__init__(context)
         context._tracer = self
 
     def remove(self) -> None:
