@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from clraw._core.kernel import Kernel
 
 
+class _Arguments(list[Any]):
+    """A launch's arguments, and the memory that stands in for some, by their parameters' names."""
+
+    def __init__(self, arguments: Sequence[Any]) -> None:
+        super().__init__(arguments)
+        self.stand_ins: dict[str, Memory] = {}
+
+
 class Staging:
     """One launch's `values`: one for each parameter, the Handles that must outlive the call, and
     last the arguments themselves, for whatever has swapped `_submit`.
@@ -30,11 +38,12 @@ class Staging:
         self._stand_ins: dict[object, Memory] = {}
         self._written: dict[Memory, HostArgument | Buffer] = {}
         self._handles: list[object] = []
+        self._arguments = _Arguments(arguments)
         self.blocks = False
         self._pairs = list(zip(kernel.params, arguments, strict=True))
         self._check_host_overlaps()
         values = [self._stage(param, argument) for param, argument in self._pairs]
-        self.values = (*values, *self._handles, arguments)
+        self.values = (*values, *self._handles, self._arguments)
 
     def finish(self, event: Any) -> None:
         """Copy back what the kernel may have written."""
@@ -94,6 +103,7 @@ class Staging:
         return self._use(self._stand_ins[key], param, argument)
 
     def _use(self, stand_in: Memory, param: Param, original: Any) -> Binding | None:
+        self._arguments.stand_ins[param.name] = stand_in
         if param.writable:
             self._written[stand_in] = original
         return stand_in._bind(param)
