@@ -80,6 +80,7 @@ class KernelError(Error):
     """An assert or a bounds check failed on the device, or the driver cut a loop short.
 
     `kernel` is the kernel's name, and `work_item` the global ids of one that failed.
+    A guard zone knows no file, line or work-item, and leaves them empty.
     """
 
     def __init__(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
 from clraw._core.arguments import Local
 from clraw._core.buffer import Buffer
@@ -12,6 +12,7 @@ from clraw._core.checks import CHECKS
 from clraw._core.described import USAGE, Described, python_signature
 from clraw._core.errors import StateError
 from clraw._core.grid import Grid, Limits, make_grid
+from clraw._core.guard import Guard, is_checking
 from clraw._core.image import Image
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.signature import OMITTED, Signature
@@ -58,6 +59,7 @@ class Kernel(Resource, Described):
     # attributes but these two.
     __slots__ = ("_double", "_launches")
     _send_instead = "send a clraw.module or a @clraw.kernel, which builds in the worker"
+    _guard_type: ClassVar[type[Guard]]
 
     def __init__(
         self, handle: Handle, context: AnyContext, signature: Signature, limits: Limits
@@ -68,6 +70,7 @@ class Kernel(Resource, Described):
         self.params = signature.params
         self._signature = signature
         self._limits = limits
+        self._is_checked = is_checking()  # with guard zones
         self._title = str(signature)
         self._launches: dict[int | str, Launch] = {}
         self._double = object.__new__(type(self))
@@ -114,6 +117,8 @@ class Kernel(Resource, Described):
             raise blame(f"kernel {self.name!r}", error) from None
 
     def _launch(self, plan: Any) -> Launch:
+        if self._is_checked:
+            self._guard_type.on(self.context)
         # A plain function, since calling an object costs another 0.06 of PyOpenCL's time on PoCL.
         launch = plan.launcher(self._double, plan, False)
         launch.enqueue = plan.launcher(self._double, plan, True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.errors import BuildError, Unsupported
 from clraw._core.grid import in_three_axes
+from clraw._core.guard import is_checking
 from clraw._core.image import Image
 from clraw._core.kernel import KEPT_LAUNCHES
 from clraw._core.recipe import from_text
@@ -68,7 +68,7 @@ class Builds:
 
     def prepared(self, over: dict[str, Any]) -> Prepared:
         """The launch for the arguments of `over`. It lives as long as it is kept here."""
-        checks_bounds = os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0")
+        checks_bounds = is_checking()
         grid = {name: value for name, value in over.items() if name in _GRID}
         if isinstance(image := grid["size"], Image):
             grid["size"] = image.shape[: image.ndim]
@@ -142,6 +142,7 @@ class Builds:
             ):  # NVIDIA's GL cannot unroll some loops over 64-bit integers
                 raise
             kernel = build(compiled.text.replace("\n", "\n#pragma optionNV(unroll none)\n", 1))
+        kernel._is_checked = False  # it checks its own indices
         has_status = Supplied("status") in compiled.supplied
         status = Status(context, name, compiled.sites, target.ndim) if has_status else None
         self._variants[target] = _Variant(kernel, compiled.supplied, status)

@@ -21,6 +21,7 @@ from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw.gl._buffer import Buffer
 from clraw.gl._building import Linked, link, restore, specialised
 from clraw.gl._event import Event
+from clraw.gl._guard import Guard
 from clraw.gl._indirect import Indirect
 from clraw.gl._params import make_signature
 from clraw.gl._replay import post_each
@@ -43,6 +44,7 @@ class Kernel(kernel.Kernel):
     """A compute shader. Each group size, and size of shared memory, is compiled once."""
 
     context: Context
+    _guard_type = Guard
 
     def __init__(
         self,
