@@ -21,6 +21,7 @@ from clraw.cl._commands import Watch, enqueue, marker, open_user_events
 from clraw.cl._device import Device
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._event import Event, wait_list
+from clraw.cl._guard import Guard
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._queue import Queue
 from clraw.cl._transfers import Allocation
@@ -37,6 +38,7 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
     """A kernel of an OpenCL program."""
 
     context: Context
+    _guard_type = Guard
 
     def __init__(self, handle: Handle, context: Context, signature: Signature) -> None:
         self._enqueue = _bare_enqueue(context.device)
