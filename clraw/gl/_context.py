@@ -236,6 +236,7 @@ class Context(context.Context[Buffer, Image, Program]):
         key = text, *defines.items()
         if key not in self._helpers:
             self._helpers[key] = self.build(text, defines=defines).main
+            self._helpers[key]._is_checked = False
         return self._helpers[key]
 
     def close(self) -> None:
