@@ -167,8 +167,12 @@ class _Recorder(Layer):
                 "event: call the launch itself, and use ctx.finish() after the recording's run"
             )
         script = self.script
-        call = "submit", (kernel, plan, values, False)
-        script.add(self._step(kernel, plan, values), call, objects)
+        launch: tuple[Any, ...] = kernel, plan, values, False
+        step, call = self._step(kernel, plan, values), ("submit", launch)
+        if kernel._is_checked:  # each replay needs zones of its own
+            guarded = kernel._guard_type.on(kernel.context).submit
+            step, call = (call_each, guarded, launch), ("transfer", (guarded, *launch))
+        script.add(step, call, objects)
         for mirror, is_written in mirrors:
             script.mirrors[mirror] = is_written or script.mirrors.get(mirror, False)
         if plan.after_wait:
