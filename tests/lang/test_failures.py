@@ -81,8 +81,9 @@ def test_bounds_are_checked_on_request(ctx, monkeypatch, line, message):
     text = f"def f(a: Array[i32], grid: Array[u8, 2]):\n    i = global_id(0)\n    {line}"
     whole, grid = ctx.zeros(8, i32), ctx.zeros((2, 3), u8)
     clraw.kernel(text).over(4)(whole[:4], grid)
-    with pytest.raises(KernelError, match=f"<kernel>:3: .*{message}"):
+    with pytest.raises(KernelError, match=f"<kernel>:3: .*work-item [03]: .*{message}") as caught:
         ctx.finish()
+    assert (caught.value.line, caught.value.work_item) == (3, (0 if "i - 1" in line else 3,))
     assert whole.tolist()[4:] == [0] * 4
 
 
