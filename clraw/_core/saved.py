@@ -6,19 +6,32 @@ The source comes first, under a checksum of its own, so that it outlives damage 
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import json
 import logging
 import struct
 from typing import Any
 
-from clraw._core.recipe import SAVED_MAGIC, Binary, Part, Recipe
+from clraw._core.recipe import LANGUAGE_NAMES, SAVED_MAGIC, Binary, Part, Recipe, checked_options
 from clraw._core.source import MAX_NBYTES, Source, refusal
 
 VERSION = 1
 
 _HEADER = struct.Struct("<8sI")  # the magic and the version
 _SECTION = struct.Struct("<Q32s")  # the length and the SHA-256 of the JSON that follows
+# What each section holds. A list is any number of its one item, and a tuple one of each.
+_SOURCE = {"name": str, "text": str, "files": [(str, str, int)], "runs": [(int, int, int)]}
+_RECIPE = {
+    "name": str,
+    "language": str,
+    "parts": [{"source": _SOURCE, "kernel": str, "options": str}],
+    "options": str,
+    "is_linked": bool,
+    "spirv": str,
+}
+_BINARY = {"target": str, "blobs": [str], "notes": object, "of": str}
+_MALFORMED = ValueError, RecursionError
 
 
 def pack(recipe: Recipe) -> bytes:
@@ -44,18 +57,52 @@ def unpack(data: bytes, name: str) -> Recipe:
     if version > VERSION:
         message = f"the program was saved in format {version}, and this clraw reads up to {VERSION}"
         raise refusal(name, 0, f"{message}: upgrade clraw, unless the file is damaged")
-    fields, end = _read_section(data, _HEADER.size)
-    if not (version and fields):
-        raise refusal(name, 0, "the saved program is cut short or damaged: save it again")
-    parts = (Part(**it | {"source": Source.from_data(it["source"])}) for it in fields["parts"])
-    recipe = Recipe(**fields)._replace(parts=tuple(parts), spirv=base64.b64decode(fields["spirv"]))
-    fields, _ = _read_section(data, end)
-    if fields.get("of") == _digest(data[_HEADER.size : end]):
+    body, end = _read_section(data, _HEADER.size)
+    try:
+        recipe = _recipe(body if version else b"")
+    except _MALFORMED:
+        message = "the saved program is cut short or damaged: save it again"
+        raise refusal(name, 0, message) from None
+    with contextlib.suppress(*_MALFORMED):
+        fields = _fields(_read_section(data, end)[0], _BINARY)
         blobs = tuple(map(base64.b64decode, fields["blobs"]))
-        return recipe._replace(binary=Binary(fields["target"], blobs, fields["notes"]))
+        if blobs and fields["of"] == _digest(data[_HEADER.size : end]):
+            return recipe._replace(binary=Binary(fields["target"], blobs, fields["notes"]))
     if end < len(data):
         logging.getLogger("clraw").info("the binary in %s is cut short or damaged", name)
     return recipe
+
+
+def _recipe(body: bytes) -> Recipe:
+    fields = _fields(body, _RECIPE)
+    parts = (Part(**it | {"source": Source.from_data(it["source"])}) for it in fields["parts"])
+    recipe = Recipe(**fields)._replace(parts=tuple(parts), spirv=base64.b64decode(fields["spirv"]))
+    options = [recipe.options, *(part.options for part in recipe.parts)]
+    for text in *options, *(part.source.text for part in recipe.parts):
+        if b"\0" in text.encode():
+            raise ValueError("a driver cannot take this text")
+    for text in options:
+        checked_options(text)
+    if recipe.language not in LANGUAGE_NAMES or (recipe.spirv and recipe.language != "opencl"):
+        raise ValueError("no back end builds this")
+    return recipe
+
+
+def _fields(body: bytes, form: object) -> Any:
+    """A checksum shows only that a section is as it was written, and not by whom."""
+    if not _has_form(fields := json.loads(body), form):
+        raise ValueError("the section has other fields")
+    return fields
+
+
+def _has_form(data: Any, form: Any) -> bool:
+    if isinstance(form, dict):
+        has_keys = isinstance(data, dict) and data.keys() == form.keys()
+        return has_keys and all(_has_form(data[key], form[key]) for key in form)
+    if isinstance(form, list | tuple) and isinstance(data, list):
+        forms = form * len(data) if isinstance(form, list) else form
+        return len(data) == len(forms) and all(map(_has_form, data, forms))
+    return form in (object, type(data))
 
 
 def _section(**fields: object) -> bytes:
@@ -63,13 +110,13 @@ def _section(**fields: object) -> bytes:
     return _SECTION.pack(len(body), hashlib.sha256(body).digest()) + body
 
 
-def _read_section(data: bytes, at: int) -> tuple[dict[str, Any], int]:
-    """The fields of a section, or none if it is damaged, and where it ends."""
+def _read_section(data: bytes, at: int) -> tuple[bytes, int]:
+    """The JSON of a section, or nothing if it is damaged, and where it ends."""
     start = at + _SECTION.size
     nbytes, checksum = _SECTION.unpack(data[at:start].ljust(_SECTION.size, b"\0"))
     body = data[start : start + nbytes]
     is_whole = len(body) == nbytes and hashlib.sha256(body).digest() == checksum
-    return json.loads(body) if is_whole else {}, start + nbytes
+    return body if is_whole else b"", start + nbytes
 
 
 def _digest(data: bytes) -> str:

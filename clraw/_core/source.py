@@ -254,6 +254,14 @@ class Source:
         before, after = self._pieces(old, 1, first), self._pieces(old, last + 1, len(old))
         return Source.join(self._name, [*before, *middle, *after])
 
+    def with_words(self, edits: Iterable[tuple[int, int, str]]) -> Source:
+        """Like `edited` for each of many replacements that hold no newline, in one pass."""
+        text, done, pieces = self._text, 0, []
+        for start, end, words in sorted(edits):
+            pieces += [text[done:start], words, "\n" * text.count("\n", start, end)]
+            done = end
+        return Source(self._name, "".join([*pieces, text[done:]]), self._runs)
+
     def _pieces(self, lines: list[str], start: int, stop: int) -> Iterator[Piece]:
         ends = [*(run.line for run in self._runs[1:]), stop]
         for run, end in zip(self._runs, ends, strict=True):
@@ -273,9 +281,19 @@ class Source:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Source:
-        files = [File(*fields) for fields in data["files"]]
-        runs = [_Run(line, files[number], skipped) for line, number, skipped in data["runs"]]
-        return cls(data["name"], data["text"], runs)
+        """A ValueError if some line has no origin."""
+        files = dict(enumerate(File(*fields) for fields in data["files"]))
+        lengths = {number: file.text.count("\n") + 1 for number, file in files.items()}
+        text, starts = data["text"], [line for line, _, _ in data["runs"]]
+        if starts[:1] != [1] or not text.endswith("\n"):
+            raise ValueError("the source is incomplete")
+        ends = [*starts[1:], text.count("\n") + 1]
+        runs = []
+        for (line, number, skipped), end in zip(data["runs"], ends, strict=True):
+            if not 0 <= skipped <= skipped + end - line <= lengths.get(number, -1):
+                raise ValueError(f"line {line} of the source is outside its file")
+            runs.append(_Run(line, files[number], skipped))
+        return cls(data["name"], text, runs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source.from_data, (self.to_data(),)
