@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -53,9 +52,11 @@ def python_signature(signature: Signature | None) -> inspect.Signature:
 def _parameter(param: Param, has_position: bool) -> inspect.Parameter:
     from inspect import Parameter
 
-    without_name = re.sub(
-        rf"\s*\b{re.escape(param.name)}$|^{re.escape(param.name)}: ", "", str(param)
-    )
+    text = str(param)
+    without_name = text.removeprefix(f"{param.name}: ")
+    before = without_name.removesuffix(param.name)
+    if without_name == text and not f"_{before[-1:] or ' '}".isidentifier():  # a whole word
+        without_name = before.rstrip()
     made: Any = Parameter(
         "_",
         Parameter.POSITIONAL_OR_KEYWORD if has_position else Parameter.KEYWORD_ONLY,

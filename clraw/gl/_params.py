@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, product
@@ -15,6 +16,8 @@ from clraw.gl._device import Device
 from clraw.gl._reflection import Active, as_declared, block_layout
 from clraw.gl._scanner import Declaration
 from clraw.gl._types import COUNTER, opaque, shared_dtype, uniform_dtype
+
+_MOST_PARAMS = 1024  # far more than a driver binds. Past it, only elements in use are listed
 
 
 class Slot(NamedTuple):
@@ -55,13 +58,15 @@ def space_of(declared: Declaration) -> str:
 def _slots(
     declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
 ) -> Iterator[Slot]:
-    unclaimed = list(actives)
+    unclaimed, room = list(actives), _MOST_PARAMS
     counters: dict[int | None, list[Declaration]] = {}
     for declared in declarations:
         if declared.type == COUNTER:
             counters.setdefault(declared.binding, []).append(declared)
         elif declared.storage != "shared":
-            yield from _declared_slots(declared, unclaimed, device)
+            slots = list(_declared_slots(declared, unclaimed, device, max(room, 1)))
+            room -= len(slots)
+            yield from slots
         elif declared.unsized_at is not None:
             dtype, key = shared_dtype(declared), ("shared", declared.name)
             param = Param(declared.name, "local", dtype, True, _text(declared))
@@ -72,7 +77,7 @@ def _slots(
 
 
 def _declared_slots(
-    declared: Declaration, unclaimed: list[Active], device: Device
+    declared: Declaration, unclaimed: list[Active], device: Device, room: int
 ) -> Iterator[Slot]:
     # Where a macro gives the type, only reflection knows the kind.
     is_block = not declared.type
@@ -84,10 +89,11 @@ def _declared_slots(
     unclaimed[:] = [it for it in unclaimed if it not in own.values()]
     space = next((it.space for it in own.values()), space_of(declared))
     first = declared.location if declared.binding is None else declared.binding
-    if space == "value" or None in declared.lengths:
+    lengths = [length or 0 for length in declared.lengths]
+    if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > room:
         names = list(own) or [declared.name]
     else:  # an array of blocks, images or samplers: each element is a parameter
-        indices = product(*(range(length or 0) for length in declared.lengths))
+        indices = product(*map(range, lengths))
         names = [declared.name + "".join(f"[{step}]" for step in index) for index in indices]
     for position, name in enumerate(names):
         number = None if first is None else first + position

@@ -12,6 +12,7 @@ from clraw.gl._tokens import QUALIFIERS, STORAGES, Token, split
 
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
 _MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
+_MOST_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
 
 
 class Member(NamedTuple):
@@ -137,6 +138,7 @@ class _Scanner:
         self.storage_at: dict[tuple[str, str], int] = {}
         self._constants: dict[str, int | None] = {}
         self._structs: dict[str, tuple[Member, ...]] = {}
+        self._room = _MOST_MEMBERS
         self._bodies: list[_Body] = []
         self._closed: _Body | None = None
         self._code_depth = 0
@@ -196,7 +198,7 @@ class _Scanner:
             return
         for variable in variables:
             if variable.qualifiers.storage:
-                self._add(variable, self._structs.get(variable.type, ()))
+                self._add(variable, self._members_of(variable.type))
         if variables and "const" in variables[0].qualifiers.words:
             self._note_constants(terms)
 
@@ -213,9 +215,20 @@ class _Scanner:
         return None if None in (values := list(map(self._value, operands))) else operate(*values)
 
     def _member(self, variable: _Variable) -> Member:
-        lengths = tuple(self._value([bracket]) for bracket in variable.brackets)
-        members = self._structs.get(variable.type, ())
-        return Member(variable.name.text, variable.type, lengths, members)
+        members = self._members_of(variable.type)
+        return Member(variable.name.text, variable.type, self._lengths(variable), members)
+
+    def _lengths(self, variable: _Variable) -> tuple[int | None, ...]:
+        return tuple(self._value([bracket]) for bracket in variable.brackets)
+
+    def _members_of(self, struct: str) -> tuple[Member, ...]:
+        """A struct's members. Once there is no room for them, reflection alone tells."""
+        members = self._structs.get(struct, ())
+        level = members
+        while level and self._room >= 0:
+            self._room -= len(level)
+            level = tuple(inner for member in level for inner in member.members)
+        return members if self._room >= 0 else ()
 
     def _add(
         self, variable: _Variable, members: tuple[Member, ...], instance: str | None = None
@@ -228,7 +241,7 @@ class _Scanner:
             storage=qualifiers.storage,
             name=name.text,
             type=kind,
-            lengths=self._member(variable).lengths,
+            lengths=self._lengths(variable),
             instance=instance,
             members=members,
             binding=self._value(layout.get("binding", [])[2:4]),

@@ -215,6 +215,7 @@ class _Macros:
             return _outline(use, ["layout", LOCAL_SIZE])  # it could hold anything
         self._budget -= len(macro.body) + len(arguments) + 1
         body = list(self.expand(arguments + macro.body, (*active, use.text)))
+        self._budget -= len(body)  # each level of macros copies it
         if macro.takes_arguments or not macro.is_certain:
             return _outline(use, [token.text for token in body])
         return [_move(token, use) for token in body or [Token("", 0)]]
