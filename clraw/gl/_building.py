@@ -61,12 +61,14 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
         for declared in shader.declarations
         if declared.unsized_at is not None
     ]
+    source = source.with_words(edits)
     if group:
         sizes = ", ".join(
             f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
         )
-        edits.append((shader.first_statement, shader.first_statement, f"layout({sizes}) in;\n"))
-    return _edited(source, edits)
+        at = shader.first_statement
+        source = source.edited(at, at, f"layout({sizes}) in;\n")
+    return source
 
 
 def link(context: Context, source: Source) -> Linked:
@@ -154,13 +156,7 @@ def _with_bindings(source: Source) -> Source:
             binding = f"binding = {used[space]}"
             edits.append((*own.span(), binding) if own else (at, at, f"layout({binding}) "))
             used[space] += math.prod(length or 1 for length in declared.lengths)
-    return _edited(source, edits)
-
-
-def _edited(source: Source, edits: list[tuple[int, int, str]]) -> Source:
-    for edit in sorted(edits, reverse=True):
-        source = source.edited(*edit)
-    return source
+    return source.with_words(edits)
 
 
 def _compile_and_link(context: Context, source: Source) -> Linked:
