@@ -9,11 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 from clraw._core.source import blank_comments
 
-_TOKEN = r"""(?m)^[ \t]*#(?:\\\n|.)*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S"""
+_TOKEN = r"""(?m)^[ \t]*#(?:\\\n|.)*|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|\w+|\S"""
 _QUALIFIERS = r"const|volatile|restrict|(__)?(global|local|constant|private)"
 _NUMBER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
 _TAGS = ("struct", "union", "enum")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_DEEPEST = 100  # of brackets, and of typedefs of typedefs
 
 # A word, a sign, a whole directive, or a bracket followed by what it holds.
 Term: TypeAlias = "str | list[Term]"
@@ -42,9 +43,12 @@ class Structs:
                     self._name(declared[0], base, declared[1])
 
     def shape_of(self, name: str) -> Shape:
-        rank, seen = name.count("["), set()  # drivers spell out the array that a pointer is to
+        rank = name.count("[")  # drivers spell out the array that a pointer is to
         name = " ".join(it for it in terms_of(name) if isinstance(it, str))
+        seen: set[str] = set()
         while name not in self._shapes and name in self._aliases and name not in seen:
+            if len(seen) == _DEEPEST:
+                return Shape()
             seen.add(name)
             name, more = self._aliases[name]
             rank += more
@@ -96,10 +100,15 @@ def _declarator(terms: list[Term]) -> tuple[str, int] | None:
 
 
 def terms_of(text: str) -> list[Term]:
-    """The text with its brackets folded, and without attributes and qualifiers."""
+    """The text with its brackets folded, and without attributes and qualifiers.
+
+    Text that nests too deeply to walk has no terms.
+    """
     stack: list[list[Term]] = [[""]]
     for token in map(str.strip, re.findall(_TOKEN, blank_comments(text))):
         if token in _CLOSERS:
+            if len(stack) > _DEEPEST:
+                return []
             stack.append([token])
         elif token == _CLOSERS.get(str(stack[-1][0])):
             group = stack.pop()
