@@ -17,8 +17,10 @@ class Guard(guard.Guard):
     def _between(self, copies: list[Any], kernel: Any, plan: Any, values: list[Any]) -> Any:
         queue = plan.queue._live() if plan.queue else kernel.context._queue()
         used = {buffer._allocation() for copy in copies for buffer in copy}
-        # After other queues' launches too, since a copy back would undo what they write.
-        waits = [event for it in used for event in (*it.under_way(), *it.elsewhere.sweep())]
+        waits = [event for it in used for event in it.under_way()]
+        # A copy back would undo what other queues' launches write, but they may be held for long.
+        if not open_user_events:
+            waits += (event for it in used for event in it.elsewhere.sweep())
         copied = _copy_in_turn(queue, copies, [*waits, *(it._live() for it in plan.after)])
         try:
             for stand_in, _ in copies:

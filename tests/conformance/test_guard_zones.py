@@ -173,10 +173,20 @@ def test_a_held_launch_on_another_queue_holds_up_nothing(ctx, poke, out_of_order
     event = poke.over(1, queue=queue, after=gate).enqueue(held[:1], held, 4)
     poke.over(1)(free, free, 1)
     assert free.tolist() == [1, 10, 0, 0]
+    poke.over(1).enqueue(held, held, 1).wait(10)
     gate.complete()
     with overrun():
         event.wait()
-    assert held.tolist() == [1, 0, 0, 0]
+    assert held.tolist() == [2, 10, 0, 0]
+
+
+@pytest.mark.usefixtures("opencl")
+def test_queues_that_write_halves_of_one_buffer_lose_nothing(ctx, kernels):
+    data, queues = ctx.zeros(2048, u32), (ctx.new_queue(), ctx.new_queue())
+    for _ in range(20):
+        for half, queue in enumerate(queues):
+            kernels.add.over(1024, offset=1024 * half, queue=queue)(data, 1)
+    assert data.tolist() == [20] * 2048
 
 
 @pytest.mark.parametrize(
