@@ -15,6 +15,7 @@ _NUMBER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
 _TAGS = ("struct", "union", "enum")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DEEPEST = 100  # of brackets, and of typedefs of typedefs
+_MOST_MEMBERS = 4096  # of a struct, with those of the structs in it
 
 # A word, a sign, a whole directive, or a bracket followed by what it holds.
 Term: TypeAlias = "str | list[Term]"
@@ -87,7 +88,17 @@ class Structs:
                 if not declared:
                     return Shape()
                 members.append((declared[0], shape._replace(rank=shape.rank + declared[1])))
-        return Shape(0, tuple(members))
+        return Shape(0, tuple(members)) if _is_small(members) else Shape()
+
+
+def _is_small(members: list[tuple[str, Shape]]) -> bool:
+    """Structs of structs can double at each level, or nest too deeply to walk."""
+    room = _MOST_MEMBERS
+    for _ in range(_DEEPEST):
+        if not members or (room := room - len(members)) < 0:
+            break
+        members = [inner for _, shape in members for inner in shape.members]
+    return not members
 
 
 def _declarator(terms: list[Term]) -> tuple[str, int] | None:
