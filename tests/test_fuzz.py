@@ -46,7 +46,8 @@ def test_a_planted_fault_is_found(fault, finding):
     assert (done.returncode, finding in done.stdout) == (1, True), done
 
 
-def test_text_that_nests_doubles_or_repeats_is_read_within_the_caps():
+def test_text_that_nests_doubles_or_repeats_is_read_within_the_caps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     code = r"""
         fuzz.resource.setrlimit(fuzz.resource.RLIMIT_AS, (fuzz.MEMORY_NBYTES,) * 2)
         fuzz.signal.signal(fuzz.signal.SIGPROF, fuzz.too_slow)
@@ -55,6 +56,9 @@ def test_text_that_nests_doubles_or_repeats_is_read_within_the_caps():
             for parts in parser.repetitions:
                 fuzz.seconds_for(parser.run, fuzz.Repetition(*parts).text(12_000))
         fuzz.seconds_for(fuzz.PARSERS["glsl"].run, "uniform B { int a; } b[0x7fffffff];")
+        fuzz.seconds_for(fuzz.PARSERS["opencl"].run, '"' + '\\"' * 100_000)
+        files = '#include "a.h"\n' * 400, '#include "b.h"\n' * 400, "#if 1\n#endif\n" * 200
+        fuzz.seconds_for(fuzz.PARSERS["includes"].run, "@".join(files))
         fuzz.seconds_for(fuzz.PARSERS["declarations"].run, " " * 200_000 + ":")
     """
     done = run_with_fuzz(code)

@@ -29,6 +29,7 @@ PACKAGE = clraw.__path__[0]
 MEMORY_NBYTES = 1 << 30
 # Of processor time, so that a busy machine makes no finding.
 BASE_SECONDS, SECONDS_PER_CHARACTER = 3.0, 20e-6
+STUCK_SECONDS = 80  # in C code that is deaf to signals, which ends the run
 SMALL, MEDIUM, LARGE = 2_000, 12_000, 300_000  # the characters in a repetition
 
 
@@ -97,11 +98,13 @@ def repetition(rng: random.Random, parser: Parser, text: str) -> Repetition:
 def seconds_for(run: Callable[[str], object], text: str) -> float:
     start = time.process_time()
     signal.setitimer(signal.ITIMER_PROF, BASE_SECONDS + SECONDS_PER_CHARACTER * len(text))
+    faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True)
     try:
         with contextlib.suppress(clraw.BuildError):
             run(text)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
+        faulthandler.cancel_dump_traceback_later()
     return time.process_time() - start
 
 

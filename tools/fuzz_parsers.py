@@ -190,6 +190,13 @@ _OPENCL_REPETITIONS = [
     ("", "typedef struct { n$p a, b; } n$n, m$n; typedef m$n T; struct T { n$n a; };", "", "", ""),
     ("kernel void k(image2d_t a) { ", "(", "a", ")", "; }"),
     ("", "(", "a", ")", ";"),
+    (
+        "typedef struct { int a; } n0; typedef struct { int a; } m0;",
+        "typedef struct { n$p a, b; } n$n; typedef struct { m$p a, b; } m$n;",
+        "typedef struct { n60 a; } T; typedef struct { m60 a; } T;",
+        "",
+        "",
+    ),
     ("kernel void k(int ", "a[ ", "", "", "+) {}"),
 ]
 
@@ -228,6 +235,9 @@ PARSERS = {
             ("struct n0 { int a; };", "struct n$n { n$p a; }; uniform n$n a$n;", "", "", ""),
             ("", "uniform image2D n$n;\n", "", "", ""),
             ("", "shared int n$n[];", "", "", ""),
+            ("", "buffer n$n {", "", "int a;", "};"),
+            ("buffer B {", "int n$n;", "} b[1000];", "", ""),
+            ("const int n0 = 1;", "const int n$n = n$p + n$p; uniform int a[n$n];", "", "", ""),
             ("uniform image2D a", "[9]", "", "", ";"),
             ("#define F(x) x\nuniform int a[", "F(", "1", ")", "];"),
         ],

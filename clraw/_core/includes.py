@@ -25,8 +25,12 @@ from clraw._core.source import (
 )
 
 _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX_NBYTES
+_MAX_PIECES = 1_000_000  # and so would files that are all directives
 _MAX_REENTRIES = 8  # a cycle may end by a condition, which only the driver can evaluate
-_TOO_LARGE = f"the expanded source is too large: over 64 MiB or {_MAX_INCLUDES:,} includes"
+_TOO_LARGE = (
+    f"the expanded source is too large: over 64 MiB or {_MAX_INCLUDES:,} includes, "
+    f"or {_MAX_PIECES:,} directives"
+)
 
 
 def include_dir() -> str:
@@ -211,14 +215,14 @@ class _Expansion:
 
     def run(self, steps: list[Step], name: str, directory: str) -> Iterator[Piece]:
         stack = [self._paste(self._unit(steps, os.path.realpath(name), directory))]
-        nbytes = 0
+        nbytes = count = 0
         while stack:
             for item in stack[-1]:
                 if isinstance(item, _Unit):
                     stack.append(self._paste(item))
                     break
-                nbytes += len(item.text)
-                if nbytes > MAX_NBYTES or self._includes > _MAX_INCLUDES:
+                nbytes, count = nbytes + len(item.text), count + 1
+                if nbytes > MAX_NBYTES or self._includes > _MAX_INCLUDES or count > _MAX_PIECES:
                     raise refusal(name, 0, _TOO_LARGE)
                 yield item
             else:

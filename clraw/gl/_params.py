@@ -17,7 +17,8 @@ from clraw.gl._reflection import Active, as_declared, block_layout
 from clraw.gl._scanner import Declaration
 from clraw.gl._types import COUNTER, opaque, shared_dtype, uniform_dtype
 
-_MOST_PARAMS = 1024  # far more than a driver binds. Past it, only elements in use are listed
+# Over all elements of arrays of blocks, images and samplers. Past it, only those in use are listed.
+_MOST_MEMBERS = 20_000
 
 
 class Slot(NamedTuple):
@@ -58,14 +59,15 @@ def space_of(declared: Declaration) -> str:
 def _slots(
     declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
 ) -> Iterator[Slot]:
-    unclaimed, room = list(actives), _MOST_PARAMS
+    unclaimed, room = list(actives), _MOST_MEMBERS
     counters: dict[int | None, list[Declaration]] = {}
     for declared in declarations:
         if declared.type == COUNTER:
             counters.setdefault(declared.binding, []).append(declared)
         elif declared.storage != "shared":
-            slots = list(_declared_slots(declared, unclaimed, device, max(room, 1)))
-            room -= len(slots)
+            each = 1 + len(declared.members)
+            slots = list(_declared_slots(declared, unclaimed, device, max(room // each, 1)))
+            room -= each * len(slots)
             yield from slots
         elif declared.unsized_at is not None:
             dtype, key = shared_dtype(declared), ("shared", declared.name)

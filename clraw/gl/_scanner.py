@@ -12,6 +12,7 @@ from clraw.gl._tokens import QUALIFIERS, STORAGES, Token, split
 
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
 _MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
+_MOST_HEADS = 16  # of one block, each of which repeats its members
 _MOST_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
 
 
@@ -181,7 +182,7 @@ class _Scanner:
             return
         _, instance, brackets = _declarator(tail)
         shared_access, is_access_hidden = _access_of_members(body.qualifiers)
-        for terms, block, _ in map(_declarator, body.heads):
+        for terms, block, _ in map(_declarator, body.heads[:_MOST_HEADS]):
             qualifiers = _Qualifiers(terms)
             qualifiers.is_plain &= "readonly" in qualifiers.words or not is_access_hidden
             qualifiers.is_plain &= instance is None or instance.is_plain
@@ -212,7 +213,8 @@ class _Scanner:
         if len(tokens) == 1 and not tokens[0].inside and tokens[0].origin != "opaque":
             return self._constants.get(tokens[0].text, _tokens.integer(tokens[0].text))
         operate, operands = _tokens.operation(tokens)
-        return None if None in (values := list(map(self._value, operands))) else operate(*values)
+        value = None if None in (values := list(map(self._value, operands))) else operate(*values)
+        return None if value and abs(value) >= 2**32 else value
 
     def _member(self, variable: _Variable) -> Member:
         members = self._members_of(variable.type)
