@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -52,11 +53,8 @@ def python_signature(signature: Signature | None) -> inspect.Signature:
 def _parameter(param: Param, has_position: bool) -> inspect.Parameter:
     from inspect import Parameter
 
-    text = str(param)
-    without_name = text.removeprefix(f"{param.name}: ")
-    before = without_name.removesuffix(param.name)
-    if without_name == text and not f"_{before[-1:] or ' '}".isidentifier():  # a whole word
-        without_name = before.rstrip()
+    name = re.escape(param.name)
+    without_name = re.sub(rf"\b{name}$|^{name}: ", "", str(param)).rstrip()
     made: Any = Parameter(
         "_",
         Parameter.POSITIONAL_OR_KEYWORD if has_position else Parameter.KEYWORD_ONLY,
