@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from clraw._core.context import AnyContext
 
 ZONE_NBYTES = 64 << 10  # a multiple of every driver's alignment
-_MOST_UNREAD = 32  # launches, each of which holds memory
+# A launch holds memory until its zones are read, which is at the latest after this many, or bytes.
+_MOST_UNREAD, _MOST_COPIED_NBYTES = 32, 256 << 20
 _TURN_SECONDS = 0.01
 
 Copy: TypeAlias = tuple[Buffer, Buffer]  # a part of a stand-in, and its original
@@ -74,7 +75,7 @@ class _Zones:
 
 
 class Guard(Layer):
-    """Takes the launches that really run. It is above a trace, which so sees none of its copies."""
+    """Takes the launches that really run. A trace lies below it, and sees none of its copies."""
 
     depth = 1
     word_nbytes: ClassVar[int] = 1  # what a kernel's view of a buffer is rounded up to
@@ -82,6 +83,7 @@ class Guard(Layer):
     def __init__(self, context: AnyContext) -> None:
         self._unread: deque[tuple[Any, list[_Zones]]] = deque()  # with the event of their launch
         self._failure: KernelError | None = None
+        self._copied_nbytes = 0
         self._turn = threading.RLock()
         self._due = context._after_next_wait
         super().__init__(context)
@@ -118,7 +120,7 @@ class Guard(Layer):
         return self._transfer(move, *args)
 
     def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
-        if len(self._unread) >= _MOST_UNREAD:
+        if len(self._unread) >= _MOST_UNREAD or self._copied_nbytes > _MOST_COPIED_NBYTES:
             self._sweep(hurry=True)
         # In turns, or a copy back would undo what another thread's launch has written. A thread
         # inside `ctx.current()` must keep the context working for the one that it waits for.
@@ -142,6 +144,7 @@ class Guard(Layer):
         zones = [self._move(kernel, shared, moved, copies) for shared in groups]
         event = self._between(copies, kernel, plan, moved)
         self._unread.append((event._live(), zones))
+        self._copied_nbytes += sum(it.nbytes for it, _ in copies)
         self._due[self._raise_failure] = None
         return event if with_event else None
 
@@ -175,6 +178,7 @@ class Guard(Layer):
         return nbytes + -nbytes % self.word_nbytes
 
     def _sweep(self, *, hurry: bool) -> None:
+        self._copied_nbytes = 0
         for _ in range(len(self._unread)):
             try:
                 event, all_zones = launched = self._unread.popleft()
