@@ -53,9 +53,8 @@ def python_signature(signature: Signature | None) -> inspect.Signature:
 def _parameter(param: Param, has_position: bool) -> inspect.Parameter:
     from inspect import Parameter
 
-    without_name = re.sub(
-        rf"\s*\b{re.escape(param.name)}$|^{re.escape(param.name)}: ", "", str(param)
-    )
+    name = re.escape(param.name)
+    without_name = re.sub(rf"\b{name}$|^{name}: ", "", str(param)).rstrip()
     made: Any = Parameter(
         "_",
         Parameter.POSITIONAL_OR_KEYWORD if has_position else Parameter.KEYWORD_ONLY,
