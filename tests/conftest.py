@@ -16,6 +16,27 @@ settings.register_profile(
 )
 settings.load_profile("clraw")
 
+LIFETIME_FAULTS = {
+    "test_too_much_local_memory_is_refused_before_a_driver_can_abort",
+    "test_closing_a_context_closes_all_that_it_made",
+    "test_every_verb_refuses_closed_memory",
+    "test_a_kept_launch_refuses_once_its_program_is_closed",
+    "test_what_work_in_flight_uses_may_be_dropped_or_closed",
+    "test_dropping_a_temporary_does_not_wait_for_the_device",
+    "test_a_new_buffer_is_not_taken_for_the_freed_one_whose_handle_it_has",
+    "test_memory_stays_flat_while_objects_come_and_go",
+    "test_two_contexts_in_turn_keep_their_own_data",
+}
+
+
+def pytest_itemcollected(item):
+    if item.originalname in LIFETIME_FAULTS:
+        item.add_marker("fault")
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    names = [str(params.get(fixture)) for fixture in ("backend", "gl_ctx", "any_way")]
+    if any(name.startswith("gl") for name in [item.path.parent.name, *names]):
+        item.add_marker("gl")
+
 
 def pytest_addoption(pluginmanager):
     """A checkout that is not installed has no entry point."""

@@ -41,3 +41,9 @@ def need(is_there, what):
     """Skip for want of an optional tool, except in CI, which installs them all."""
     if not is_there:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+
+
+def skip_on(ctx, platform, reason):
+    """Skip what an OpenCL driver itself cannot do. docs/drivers.md lists each such limit."""
+    if isinstance(ctx, clraw.cl.Context) and ctx.device.platform.name == platform:
+        pytest.skip(f"{platform}: {reason}")

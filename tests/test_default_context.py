@@ -45,6 +45,7 @@ def test_a_shader_runs_where_opencl_is_the_default(tmp_path):
     assert output_of(code, KernelFiles("gl", tmp_path).kernel("5")) == "5\n"
 
 
+@pytest.mark.fault
 def test_a_forked_child_is_refused_at_once():
     code = """
         import os, clraw

@@ -33,6 +33,19 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
 
 
+def test_the_table_of_faults_names_exactly_the_marked_tests():
+    page, named = (ROOT / "docs" / "faults.md").read_text(), set()
+    for cell in re.findall(r"(?m)^\|(?! fault |-).*\|(.*)\|$", page):
+        assert "`test_" in cell, "a fault has no test"
+        for path, names in re.findall(r"`(\S+\.py)`: ([^<]*)", cell):
+            named |= {f"tests/{path}::{name}" for name in re.findall(r"`(\w+)`", names)}
+    code = (
+        "import sys, pytest; sys.exit(pytest.main(['--collect-only', '-qm', 'fault', sys.argv[1]]))"
+    )
+    collected = output_of(code, ROOT / "tests", CI="")
+    assert named == set(re.findall(r"(?m)^tests/\S+?::\w+", collected))
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

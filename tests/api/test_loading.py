@@ -92,6 +92,7 @@ def test_a_wrong_path_is_named_and_help_still_works(run_python, tmp_path, api, c
     assert f"unset {variable}" in message
 
 
+@pytest.mark.fault
 def test_no_library_gives_every_name_tried_and_the_cure():
     library = Library(
         "Thing", ["libthing.so.9", "thing.dll"], variable="CLRAW_THING", cure="Buy it."

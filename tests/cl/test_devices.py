@@ -84,6 +84,7 @@ def test_a_listed_device_outlives_close():
     assert device.max_compute_units > 0
 
 
+@pytest.mark.fault
 def test_sub_devices_run_kernels_or_are_unsupported():
     for device in cl.devices():
         check_sub_devices(device)

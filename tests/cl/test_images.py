@@ -43,6 +43,7 @@ def test_a_host_array_gets_the_format_that_the_kernel_needs(prog):
     assert (out.tolist(), written.tolist()) == ([1], [[[7] * 4]])
 
 
+@pytest.mark.fault
 def test_an_image_of_another_type_is_refused(cl_ctx, prog):
     with pytest.raises(TypeError, match=r"'a' needs .*rgba32f, got rgba32i"):
         prog.floats.over(1)(pixel(1, i32), np.zeros(1, f32))

@@ -70,6 +70,7 @@ def test_each_query_is_answered_or_unsupported(cl_ctx):
             assert {name for name, _ in info["extensions_with_version"]} & info["extensions"]
 
 
+@pytest.mark.fault
 def test_a_query_newer_than_the_driver_is_not_asked():
     device = clraw.cl.devices()[0]
     device._opencl = (1, 2)

@@ -67,6 +67,7 @@ def test_constant_memory_is_read_only_and_limited(cl_ctx):
         kernel.over(1)(out, cl_ctx.empty(limit + 1, u8))
 
 
+@pytest.mark.fault
 def test_local_memory_counts_the_kernels_own_and_all_arguments(cl_ctx):
     flip = cl_ctx.build("""kernel void flip(global int *data, local int *a, local int *b) {
         local int own[256];
@@ -83,6 +84,7 @@ def test_local_memory_counts_the_kernels_own_and_all_arguments(cl_ctx):
     assert data.tolist() == [12, 9, 6, 3]
 
 
+@pytest.mark.fault
 def test_a_kernel_whose_own_local_memory_is_too_large_is_refused():
     code = """
         import clraw

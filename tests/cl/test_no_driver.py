@@ -16,18 +16,21 @@ CODE = """
 """
 
 
+@pytest.mark.fault
 def test_no_library(tmp_path):
     message = output_of(CODE, CLRAW_OPENCL_LIBRARY=str(tmp_path / "libabsent.so"))
     assert "libabsent.so" in message
     assert "CLRAW_OPENCL_LIBRARY" in message
 
 
+@pytest.mark.fault
 def test_no_driver(tmp_path):
     message = output_of(CODE, OCL_ICD_VENDORS=str(tmp_path))
     assert f"no driver file (*.icd) in {tmp_path}" in message
     assert "apt install pocl-opencl-icd" in message
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("contents", "finding"),
     [

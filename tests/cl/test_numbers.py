@@ -66,6 +66,7 @@ def expected(number, dtype):
     return int(number) if limits.min <= int(number) <= limits.max else OverflowError
 
 
+@pytest.mark.fault
 @given(number=NUMBERS, which=st.sampled_from(range(len(LANES))), lane=st.integers(0, 15))
 def test_a_number_arrives_unchanged_or_is_refused(cl_ctx, echo, name, number, which, lane):
     dtype, lane = np.dtype(SCALARS[name]), lane % LANES[which]

@@ -140,6 +140,7 @@ def test_wrong_parts(cl_ctx):
         cl_ctx.link([closed])
 
 
+@pytest.mark.fault
 def test_spirv_never_reaches_a_driver_without_it(cl_ctx, tmp_path, monkeypatch):
     if cl_ctx.device.info().get("il_version"):
         monkeypatch.setattr(cl_ctx.device, "_opencl", (1, 2))

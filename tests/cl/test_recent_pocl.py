@@ -57,6 +57,7 @@ def test_spirv_that_is_cut_short_anywhere_is_a_build_error(recent_pocl, spirv):
     assert output_of(code, spirv, **recent_pocl) == "the SPIR-V module is cut short or damaged\n"
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(("wait", "times"), [("finish", 1), ("read", 1), ("finish", 3)])
 def test_a_kernel_that_cannot_run_fails_once_at_the_next_wait(recent_pocl, tmp_path, wait, times):
     code = f"""

@@ -33,6 +33,7 @@ def test_types_survive(cl_ctx, tmp_path, monkeypatch, is_linked, target):
     assert weighed(program) == 6
 
 
+@pytest.mark.fault
 def test_a_bare_binary_has_nothing_to_rebuild_from(cl_ctx, tmp_path):
     (binary,) = cl_ctx.build("kernel void f(global int *a) { *a = 1; }").info()["binaries"]
     path = tmp_path / "saved"

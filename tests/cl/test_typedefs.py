@@ -84,6 +84,7 @@ def typed(cl_ctx):
         }}""")
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("two", [2, 2.0, np.int32(2), np.float64(2)])
 def test_numbers_convert(typed, two):
     data = np.array([3], f32)
@@ -91,11 +92,13 @@ def test_numbers_convert(typed, two):
     assert data.tolist() == [-6]
 
 
+@pytest.mark.fault
 def test_data_of_another_type_is_refused(typed):
     with pytest.raises(TypeError, match="needs float32 data, got float64"):
         typed.scale.over(1)(np.ones(1), 2, 1)
 
 
+@pytest.mark.fault
 def test_structs_by_value_and_by_pointer(typed):
     items = np.array([(1, 0.5), (2, 1.5)], [("count", "i4"), ("weight", "f4")])
     typed.add.over(1)(items, items[0])

@@ -3,7 +3,7 @@
 import pytest
 from conformance.helpers import KernelFiles
 from kernels import Kernels
-from support import open_context
+from support import open_context, skip_on
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +36,7 @@ def asynchronous(ctx, backend):
     """For tests of work that is still under way when its launch has returned."""
     if backend != "cl" and "llvmpipe" in ctx.device.name:
         pytest.skip("llvmpipe ends a dispatch before it returns")
+    skip_on(ctx, "Oclgrind", "it runs a kernel inside the call that flushes it")
 
 
 @pytest.fixture

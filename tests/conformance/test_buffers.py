@@ -42,6 +42,7 @@ def test_zeros_are_zero_even_in_used_memory(ctx, nbytes):
     assert ctx.zeros(nbytes, u8).read() == bytes(nbytes)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("count", [4, 100_000])
 def test_the_host_may_change_its_array_as_soon_as_a_call_returns(ctx, count):
     host = counting(count)
@@ -59,6 +60,7 @@ def test_write_and_read_take_any_shape_of_the_same_count(ctx):
     assert_holds(into, counting((4, 3)))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("count", [0, 3, 5, 100_000])
 def test_a_transfer_of_the_wrong_size_gives_both_sizes(ctx, count):
     buffer, host = ctx.buffer(counting(4)), np.full(count, 9, "uint32")
@@ -73,6 +75,7 @@ def test_a_transfer_of_the_wrong_size_gives_both_sizes(ctx, count):
     assert (host == 9).all()
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "float64", "float16"])
 def test_a_transfer_never_converts(ctx, dtype):
     buffer, host = ctx.buffer([1, 2, 3, 4], f32), np.zeros(4, dtype)
@@ -179,6 +182,7 @@ def test_records_are_repacked_by_name(ctx):
     assert_holds(ctx.buffer(shuffled, PARTICLE), np.array([(2, 3, 7, 1)], PARTICLE))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0)])
 def test_every_verb_takes_an_empty_buffer(ctx, shape):
     nothing = np.zeros(shape, "float32")
@@ -193,6 +197,7 @@ def test_every_verb_takes_an_empty_buffer(ctx, shape):
         assert_holds(buffer.view(i32), nothing.view("int32"))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("allocate", ["empty", "zeros"])
 @pytest.mark.parametrize("nbytes", [2**45, 2**64, 2**64 + 4])
 def test_an_allocation_past_the_limit_gives_size_and_limit(ctx, allocate, nbytes):

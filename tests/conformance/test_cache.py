@@ -56,6 +56,7 @@ def test_a_second_build_needs_no_compiler(ctx, backend, compiled):
     assert len(compiled) == 1
 
 
+@pytest.mark.fault
 def test_an_edited_header_or_define_is_another_entry(ctx, backend, files):
     path = files.write("k" + files.suffix, source(backend, '#include "real.h"'))
     for name, dtype in ("float", f32), ("int", i32), ("float", f32):
@@ -77,6 +78,7 @@ def test_another_driver_is_another_entry(ctx, backend, compiled, monkeypatch):
     assert len(compiled) == 2
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     "damage",
     [lambda it: b"", lambda it: it[:-1], lambda it: it[:-4] + b"\5\0\0\1", lambda it: it + b"\0"],
@@ -103,6 +105,7 @@ def test_a_binary_that_the_driver_refuses_is_replaced(gl_ctx, compiled, monkeypa
     assert len(compiled) == 2
 
 
+@pytest.mark.fault
 def test_a_cache_that_cannot_be_written_is_no_error(ctx, backend, folder):
     folder.write_text("a file, which even root cannot make a folder in")
     check(ctx.build(source(backend, "#define REAL float")))
@@ -124,6 +127,7 @@ def test_a_limit_that_is_no_number_is_named(ctx, backend, monkeypatch):
         ctx.build(source(backend, "#define REAL float"))
 
 
+@pytest.mark.fault
 def test_eight_processes_fill_one_cache(ctx, backend, folder, compiled):
     code = """
         import sys, support, conformance.test_cache as tests

@@ -89,6 +89,7 @@ def test_a_callback_runs_although_its_event_was_dropped(kernels):
     assert calls.get(timeout=60).done
 
 
+@pytest.mark.fault
 def test_a_callback_that_raises_is_reported_and_stops_no_other(ctx, kernels, caplog):
     event, calls = kernels.add.over(1).enqueue(ctx.zeros(1, u32), 1), queue.Queue()
     event.wait()

@@ -69,6 +69,7 @@ def test_every_format_is_copied_through_images_and_buffers(ctx, every_kind):
         assert buffer.read() == host.tobytes(), first
 
 
+@pytest.mark.fault
 def test_a_format_that_cannot_be_used_lists_those_that_can(ctx):
     for name in ("rgb8", "RGBA8", "float32"):
         with refused(ValueError, name, "rgba8", "r32f"):
@@ -102,6 +103,7 @@ def test_data_that_fits_no_format_is_refused(ctx):
         ctx.image(np.zeros((2, 2, 4), "float32"), "rgba8")
 
 
+@pytest.mark.fault
 def test_an_image_past_the_limit_gives_its_extent(ctx):
     with refused(ValueError, 2**20, "at most"):
         ctx.empty_image((1, 2**20), "rgba8")
@@ -115,6 +117,7 @@ def test_floats_fill_a_normalised_image_as_fractions(ctx):
         image.fill(2.0)
 
 
+@pytest.mark.fault
 def test_strided_and_big_endian_pixels_count_by_value(ctx):
     host = counting((3, 5, 4), ">f4").transpose(1, 0, 2)[::-1]
     image, into = ctx.image(host), np.zeros((5, 3, 4), ">f4", order="F")
@@ -123,6 +126,7 @@ def test_strided_and_big_endian_pixels_count_by_value(ctx):
     assert_holds(into, host)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_transfer_of_the_wrong_size_gives_both_sizes(ctx, rows):
     image, host = ctx.image(counting((2, 3, 4), "uint8")), np.zeros((rows, 3, 4), "uint8")
@@ -155,6 +159,7 @@ def test_origin_places_the_smaller_in_the_larger_in_array_order(ctx, ndims, smal
         assert_holds(large, expected)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("origin", [(4, 0), (0, 6), (-1, 0)])
 def test_a_patch_must_fit(ctx, origin):
     image, patch = ctx.image(random_pixels("rgba8", (5, 7))), np.zeros((2, 2, 4), "uint8")
@@ -202,6 +207,7 @@ def test_host_arrays_serve_as_images(kernels, order):
     assert_holds(result, 255 - host)
 
 
+@pytest.mark.fault
 def test_an_image_parameter_refuses_other_things(ctx, kernels):
     host = counting((2, 2, 4), "float32")
     result, source, launch = ctx.image(host), ctx.image(host), kernels.add_column.over((2, 2))

@@ -46,6 +46,7 @@ def test_size_counts_work_items_even_where_the_kernel_declares_its_group(ctx, ke
     assert result.tolist() == [1] * 128 + [0] * 128
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("size", [0, (0, 4), (4, 0), (4, 1, 0)])
 def test_size_zero_does_nothing(ctx, kernels, size):
     data, host = ctx.zeros(4, u32), np.zeros(4, "uint32")
@@ -56,6 +57,7 @@ def test_size_zero_does_nothing(ctx, kernels, size):
     assert data.tolist() == host.tolist() == [0] * 4
 
 
+@pytest.mark.fault
 def test_empty_memory_is_an_argument_like_any_other(ctx, kernels):
     data = ctx.zeros(4, u32)
     for nothing in (ctx.empty(0, u32), data[2:2], data[4:], np.zeros(0, "uint32")):
@@ -88,6 +90,7 @@ def test_kernels_in_turn_each_keep_their_arguments(ctx, kernels):
     assert (words.tolist(), floats.tolist()) == ([12, 6], [8])
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     "two", [2, 2.0, np.int32(2), np.uint8(2), np.float16(2), np.float64(2), np.array(2.0)], ids=repr
 )
@@ -105,6 +108,7 @@ def test_bytes_of_the_exact_size_pass_as_they_are(ctx, kernels):
     assert y.tolist() == [2.5]
 
 
+@pytest.mark.fault
 def test_a_parameter_that_the_kernel_never_uses_is_accepted(ctx, kernels):
     data = ctx.zeros(3, u32)
     kernels.ignore.over(2)(data, 5)
@@ -134,6 +138,7 @@ def test_what_a_kernel_leaves_alone_in_a_host_array_is_kept(kernels):
     assert host.tolist() == [0, 1, 9, 9]
 
 
+@pytest.mark.fault
 def test_one_host_array_passed_twice_is_one_buffer(kernels):
     host = np.zeros(4, "uint32")
     kernels.bump_both.over(4)(host, host)

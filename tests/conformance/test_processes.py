@@ -13,6 +13,7 @@ from support import open_context, run_python
 from clraw import StateError, u32
 
 
+@pytest.mark.fault
 @isolated
 def test_a_forked_child_is_refused_and_exits_cleanly(ctx, kernels):
     data, launch = ctx.zeros(4, u32), kernels.add.over(4)
@@ -40,6 +41,7 @@ def test_a_forked_child_is_refused_and_exits_cleanly(ctx, kernels):
     assert data.tolist() == [4] * 4
 
 
+@pytest.mark.fault
 @pytest.mark.usefixtures("asynchronous")
 @isolated
 def test_ctrl_c_ends_any_wait_and_nothing_writes_to_the_host_afterwards(ctx, kernels):
@@ -70,6 +72,7 @@ def test_ctrl_c_ends_any_wait_and_nothing_writes_to_the_host_afterwards(ctx, ker
     assert_holds(large_buffer, large + 1)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("ending", "status", "report"),
     [

@@ -48,12 +48,14 @@ def bits(array):
     return native.dtype, native.shape, native.tobytes()
 
 
+@pytest.mark.fault
 @given(dtypes, shapes, st.data())
 def test_any_array_survives_the_round_trip(ctx, dtype, shape, data):
     host = data.draw(arranged(dtype, shape))
     assert bits(ctx.buffer(host).numpy()) == bits(host)
 
 
+@pytest.mark.fault
 @given(dtypes, shapes, st.data())
 def test_any_array_can_be_written_and_read_into_any_other(ctx, dtype, shape, data):
     source, target = data.draw(arranged(dtype, shape)), data.draw(arranged(dtype, shape))
@@ -63,6 +65,7 @@ def test_any_array_can_be_written_and_read_into_any_other(ctx, dtype, shape, dat
     assert bits(target) == bits(source)
 
 
+@pytest.mark.fault
 @given(words, words, shapes, st.data())
 def test_a_kernel_reads_any_array_in_logical_order(ctx, kernels, dtype, other_dtype, shape, data):
     source, target = data.draw(arranged(dtype, shape)), data.draw(arranged(other_dtype, shape))
@@ -72,6 +75,7 @@ def test_a_kernel_reads_any_array_in_logical_order(ctx, kernels, dtype, other_dt
     assert bits(seen.numpy()) == bits(target) == bits(source)
 
 
+@pytest.mark.fault
 @given(words, shapes, st.data())
 def test_a_kernel_writes_any_array_and_not_its_gaps(ctx, kernels, dtype, shape, data):
     target = data.draw(arranged(dtype, shape))

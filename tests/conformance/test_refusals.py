@@ -46,6 +46,7 @@ def place(request, ctx):
     return ctx.buffer if request.param == "device" else np.asarray
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("dtype", "value", "error"),
     [
@@ -74,6 +75,7 @@ def test_a_number_that_does_not_fit(ctx, kernels, dtype, value, error):
     trial.refuses(error, dtype, value=value)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("value", "error"),
     [
@@ -92,6 +94,7 @@ def test_a_vector_that_does_not_fit(ctx, kernels, value, error):
     trial.refuses(error, "int32", value=value)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("dtype", ["float64", "float16", "int32", "uint8", "bool"])
 def test_data_of_another_type(ctx, kernels, saxpy, place, dtype):
     wrong = place(np.zeros(16, dtype))
@@ -100,11 +103,13 @@ def test_data_of_another_type(ctx, kernels, saxpy, place, dtype):
     through_typedef.refuses(TypeError, "float32", dtype, y=wrong)
 
 
+@pytest.mark.fault
 def test_integers_of_the_other_sign(ctx, kernels, place):
     trial = Trial(kernels.add.over(4), data=ctx.zeros(4, u32), amount=1)
     trial.refuses(TypeError, "uint32", " int32", ".view", data=place(np.zeros(4, "int32")))
 
 
+@pytest.mark.fault
 def test_a_buffer_that_another_kernel_has_accepted(ctx, kernels, saxpy):
     words = ctx.zeros(4, u32)
     for _ in range(2):
@@ -112,6 +117,7 @@ def test_a_buffer_that_another_kernel_has_accepted(ctx, kernels, saxpy):
     saxpy.refuses(TypeError, "float32", "uint32", y=words)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("rows", [1, 4, 5])
 def test_unpadded_rows_for_three_lane_vectors(ctx, kernels, place, rows):
     points = ctx.buffer([[1, 2, 3]], vec(f32, 3))
@@ -120,6 +126,7 @@ def test_unpadded_rows_for_three_lane_vectors(ctx, kernels, place, rows):
     trial.refuses(TypeError, "16 bytes", "28 bytes", points=place(np.ones(7, "float32")))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("members", [2, 3, 8])
 def test_records_of_another_size(ctx, kernels, place, members):
     items = ctx.buffer(np.ones(4, PARTICLE))
@@ -128,6 +135,7 @@ def test_records_of_another_size(ctx, kernels, place, members):
     trial.refuses(TypeError, "16 bytes", f"{4 * members} bytes", items=wrong)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     "frozen",
     [bytes(16), np.frombuffer(bytes(16), "float32"), np.broadcast_to(np.float32(0), 4)],
@@ -137,6 +145,7 @@ def test_read_only_data_that_the_kernel_may_write(saxpy, backend, frozen):
     saxpy.refuses(ValueError, "read-only", "const" if backend == "cl" else "readonly", y=frozen)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("second", [np.s_[1:5], np.s_[::2], np.s_[3::-1], np.s_[:]], ids=str)
 def test_host_arrays_that_partly_overlap(saxpy, second):
     host = counting(8, "float32")
@@ -144,6 +153,7 @@ def test_host_arrays_that_partly_overlap(saxpy, second):
     assert host.tolist() == list(range(8))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     "value", [None, 0, 1.5, np.float32(1), "text", [1.0] * 4, Local(4, f32)], ids=repr
 )
@@ -151,10 +161,12 @@ def test_something_else_where_a_buffer_belongs(saxpy, value):
     saxpy.refuses(TypeError, "buffer", "saxpy(", x=value)
 
 
+@pytest.mark.fault
 def test_a_buffer_where_a_number_belongs(ctx, saxpy):
     saxpy.refuses(TypeError, "number", "saxpy(", a=ctx.zeros(1, f32))
 
 
+@pytest.mark.fault
 def test_missing_extra_and_misspelt_arguments(saxpy):
     y, x, a = saxpy.right.values()
     for word, args, kwargs in [
@@ -169,6 +181,7 @@ def test_missing_extra_and_misspelt_arguments(saxpy):
         saxpy.refuses_call(TypeError, [word, "saxpy("], args, kwargs)
 
 
+@pytest.mark.fault
 def test_a_buffer_that_was_closed_after_it_had_been_accepted(ctx, saxpy):
     whole = ctx.zeros(8, f32)
     spare = ctx.zeros(4, f32), whole[:4], whole[1:5]
@@ -180,6 +193,7 @@ def test_a_buffer_that_was_closed_after_it_had_been_accepted(ctx, saxpy):
         saxpy.refuses(StateError, "closed", x=x)
 
 
+@pytest.mark.fault
 def test_a_buffer_that_its_own_context_has_accepted(other_ctx, backend, saxpy):
     foreign, launch = other_ctx.zeros(4, f32), Kernels(other_ctx, backend).saxpy.over(4)
     for _ in range(2):
@@ -199,6 +213,7 @@ def test_wrong_local_memory(ctx, kernels):
         trial.refuses(TypeError, "Local", scratch=wrong)
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("how", "words"),
     [
@@ -242,6 +257,7 @@ def test_a_float_in_a_grid_even_after_the_equal_int(kernels, wrong, right):
         kernels.ids.over(**right)
 
 
+@pytest.mark.fault
 def test_a_grid_against_the_group_that_the_kernel_declares(kernels):
     kernels.stir.over(100, pad=True)
     with refused(ValueError, 100, 64, "pad=True"):

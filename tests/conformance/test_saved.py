@@ -8,7 +8,7 @@ from conformance.helpers import assert_holds, counting, refused, stored
 from hypothesis import given
 from hypothesis import strategies as st
 from kernels import build
-from support import ROOT, output_of
+from support import ROOT, output_of, skip_on
 
 import clraw
 from clraw import BuildError, Local, u32
@@ -65,13 +65,16 @@ def test_another_device_rebuilds(ctx, path, builds, monkeypatch):
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
+@pytest.mark.fault
 def test_a_binary_that_the_driver_refuses_rebuilds(ctx, path, builds):
+    skip_on(ctx, "rusticl", "it aborts on junk, which here has a right checksum")
     recipe = saved.unpack(path.read_bytes(), "")
     junk = recipe.binary._replace(blobs=(bytes(range(256)),))
     path.write_bytes(saved.pack(recipe._replace(binary=junk)))
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
+@pytest.mark.fault
 def test_damaged_bytes_never_reach_the_driver(ctx, path, monkeypatch):
     whole = path.read_bytes()
     recipe = saved.unpack(whole, "")._replace(binary=None)

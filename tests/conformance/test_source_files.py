@@ -20,6 +20,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("encode", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_file_as_people_save_it(ctx, files, encode):
     files.write("my files/a b.h", encode("// café\n#define SEVEN \\\n 7 // été\n"))
@@ -50,6 +51,7 @@ def test_nested_guarded_and_dead_includes(ctx, files):
         ctx.load(path, defines={"SCALE": -1}, include_dirs=str(files.folder / "lib"))
 
 
+@pytest.mark.fault
 def test_an_edited_header_is_the_one_that_runs(ctx, files):
     path = files.kernel("VALUE", '#include "value.h"')
     for value in (1, 2, 1):
@@ -57,6 +59,7 @@ def test_an_edited_header_is_the_one_that_runs(ctx, files):
         assert stored(ctx.load(path)) == value
 
 
+@pytest.mark.fault
 def test_a_typo_in_a_header_names_its_file_line_and_text(ctx, files):
     header = files.write("deep/inner.h", "// one\r\n\r\nint f() { return tpyo; }\r\n")
     files.write("outer.h", '\n\n\n\n\n#include "deep/inner.h"')
@@ -77,11 +80,16 @@ def test_a_define_too_large_to_be_signed_keeps_its_value(ctx, files):
     )
 
 
+@pytest.mark.fault
 def test_a_define_is_text_and_never_a_flag(ctx, files):
     defines = {"SUM": "1 +  2 -D -I", "D": 10, "I": 20, "NOTE": '1 /* "quoted" -w */'}
     assert stored(ctx.build(files.text("(SUM) * NOTE"), defines=defines)) == -27
+    if files.backend == "cl":  # GLSL has no strings
+        defines = {"TEXT": r'"a  \"b\" -w"', "SPACE": "' '"}
+        assert stored(ctx.build(files.text("sizeof(TEXT) * 100 + SPACE"), defines=defines)) == 1032
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("content", "cause"),
     [("int a;".encode("utf-16"), "UTF-16"), (b"\x7fELF\0\0", "binary"), (b"", "empty")],
@@ -92,10 +100,18 @@ def test_a_file_that_is_not_source(ctx, files, content, cause):
         ctx.load(path)
 
 
+@pytest.mark.fault
 def test_includes_without_end(ctx, files):
     files.write("a.h", '#include "a.h"')
     with refused(BuildError, "a.h", "without end"):
         ctx.load(files.kernel("1", '#include "a.h"'))
+
+
+@pytest.mark.fault
+def test_over_64_mebibytes_of_source(ctx, files):
+    files.write("large.h", f"int {'a' * 2**20};")
+    with refused(BuildError, "64 MiB"):
+        ctx.load(files.kernel("1", '#include "large.h"\n' * 64))
 
 
 def test_a_file_in_the_other_language(ctx, files):

@@ -4,6 +4,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from conformance.helpers import counting, isolated
 from kernels import build
 from support import open_context
@@ -24,6 +25,7 @@ def together(*jobs):
         return list(pool.map(run, jobs))
 
 
+@pytest.mark.fault
 @isolated
 def test_threads_share_a_launch_a_kernel_and_a_context(ctx, kernels):
     kernel, common = kernels.add, ctx.zeros(4, u32)
@@ -85,6 +87,7 @@ def close_during_launches(ctx, backend, victim):
     assert victim == "context" or bystander.tolist() == [0] * 4
 
 
+@pytest.mark.fault
 @isolated
 def test_closing_from_another_thread_ends_launches_with_a_state_error(ctx, kernels):
     for _ in range(3):
@@ -93,6 +96,7 @@ def test_closing_from_another_thread_ends_launches_with_a_state_error(ctx, kerne
         close_during_launches(open_context(kernels.backend), kernels.backend, "context")
 
 
+@pytest.mark.fault
 @isolated
 def test_a_context_outlives_the_thread_that_made_it(ctx, kernels):
     (buffer,) = together(lambda: open_context(kernels.backend).buffer(counting(4)))

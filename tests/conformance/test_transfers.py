@@ -167,6 +167,7 @@ def test_a_buffer_that_is_closed_midway_raises_and_the_next_transfer_works(
     assert_holds(other_ctx.buffer(counting(COUNT) + 1), counting(COUNT) + 1)
 
 
+@pytest.mark.fault
 @isolated
 def test_nothing_writes_to_the_host_once_ctrl_c_has_ended_a_read(ctx, kernels):
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -151,6 +151,7 @@ def test_an_exception_ends_a_mapping(ctx):
     assert buffer.tolist() == [3]
 
 
+@pytest.mark.fault
 @isolated
 def test_an_array_that_outlives_its_mapping_stays_valid_memory(ctx, kernels):
     buffer = ctx.buffer(counting(2**22))

@@ -291,6 +291,7 @@ def test_a_long_chain_needs_no_recursion():
     assert expand('#include "0.h"').text == "end\n"
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("leaf", ["", "x" * 100_000], ids=["many", "large"])
 def test_includes_that_multiply_are_refused(leaf):
     for level in range(40):

@@ -46,6 +46,7 @@ def test_a_missing_file_is_an_os_error(tmp_path):
         read_file(tmp_path / "none.cl")
 
 
+@pytest.mark.fault
 def test_the_size_limit_is_exact(tmp_path):
     path = tmp_path / "large.cl"
     path.touch()

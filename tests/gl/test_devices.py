@@ -87,12 +87,14 @@ def test_with_no_egl_devices_the_surfaceless_platform_serves(mesa):
     assert output_of(hide + REPORT).endswith(" True\n")
 
 
+@pytest.mark.fault
 def test_no_library():
     output = output_of(REPORT, CLRAW_EGL_LIBRARY="libabsent.so")
     assert output.startswith("Unavailable")
     assert "libabsent.so" in output
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("has_file", [False, True])
 def test_no_driver(tmp_path, has_file):
     vendor = tmp_path / "vendor.json"
@@ -104,6 +106,7 @@ def test_no_driver(tmp_path, has_file):
     assert "apt install" in output
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("api", "version"), [("gl", "4.2"), ("gl", "3.3"), ("gl", "2.1"), ("gles", "3.0")]
 )

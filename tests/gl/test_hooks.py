@@ -102,6 +102,7 @@ def test_a_failed_call_is_raised_once_by_the_next_wait_at_the_latest(function, i
         ctx.finish()
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("wait", ["read", "event", "host array", "timer"])
 def test_every_kind_of_wait_raises_a_failed_launch(wait):
     def timed():

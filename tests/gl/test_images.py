@@ -14,6 +14,7 @@ PAINT = (
 )
 
 
+@pytest.mark.fault
 def test_an_image_must_have_the_declared_format_and_axes(gl_ctx):
     launch = shader(gl_ctx, *PAINT).over(1)
     with pytest.raises(TypeError, match="format rgba8, got r32f"):

@@ -34,6 +34,7 @@ def along(axis, number):
     return tuple(number if it == axis else 1 for it in range(3))
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("axis", range(3))
 def test_groups_on_an_axis(gl_ctx, count, axis):
     limit = gl_ctx.device.max_compute_work_group_count[axis]
@@ -42,6 +43,7 @@ def test_groups_on_an_axis(gl_ctx, count, axis):
     assert items_run(count.over(groups=along(axis, 65535), group=(1, 1, 1))) == 65535
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize("axis", range(3))
 def test_items_on_an_axis_of_a_group(gl_ctx, count, axis):
     device = gl_ctx.device
@@ -51,6 +53,7 @@ def test_items_on_an_axis_of_a_group(gl_ctx, count, axis):
     assert items_run(count.over(groups=(1, 1, 1), group=along(axis, limit))) == limit
 
 
+@pytest.mark.fault
 def test_items_in_a_group(gl_ctx, count):
     limit = gl_ctx.device.max_compute_work_group_invocations
     with pytest.raises(ValueError, match=f"at most {limit} work-items"):
@@ -59,6 +62,7 @@ def test_items_in_a_group(gl_ctx, count):
         gl_ctx.build(DOUBLE.replace("x = 1", f"x = {limit}, local_size_y = 2"))
 
 
+@pytest.mark.fault
 def test_shared_memory_counts_what_the_shader_declares(gl_ctx):
     room = gl_ctx.device.max_compute_shared_memory_size - 1024
     launch, out = gl_ctx.build(SHARING).main.over(1), np.float32([0])
@@ -87,6 +91,7 @@ def test_too_many_parameters_of_a_kind(gl_ctx, limit, declaration, read):
         shader(gl_ctx, declarations + "buffer O { float o; };", f"o = {total};")
 
 
+@pytest.mark.fault
 def test_a_storage_block_past_the_limit(gl_ctx):
     limit = gl_ctx.device.max_shader_storage_block_size
     launch, vast = gl_ctx.build(DOUBLE).main.over(1), limit - limit % 4 + 4

@@ -71,6 +71,7 @@ def test_what_is_no_compute_shader_is_a_build_error(gl_ctx, text):
         gl_ctx.build(text)
 
 
+@pytest.mark.fault
 def test_flags_and_offsets_are_unsupported(gl_ctx):
     with pytest.raises(Unsupported, match="defines="):
         gl_ctx.build(DOUBLE, options="-DN=1")

@@ -173,6 +173,7 @@ def test_each_element_of_an_array_of_images_is_a_parameter(gl_ctx, declaration, 
     assert evaluate(gl_ctx, declaration, [read.format(it) for it in layers], **layers) == [1, 2]
 
 
+@pytest.mark.fault
 @pytest.mark.parametrize(
     ("declaration", "right", "wrong"),
     [

@@ -33,6 +33,7 @@ def beside_toolkit(request):
     return lambda code: output_of(PRELUDE + textwrap.dedent(code), request.param, **window).split()
 
 
+@pytest.mark.fault
 def test_an_adopted_context_is_left_as_it_was_found(beside_toolkit):
     assert (
         beside_toolkit("""
@@ -53,6 +54,7 @@ def test_an_adopted_context_is_left_as_it_was_found(beside_toolkit):
     )
 
 
+@pytest.mark.fault
 def test_our_own_context_works_beside_it(beside_toolkit):
     assert (
         beside_toolkit("""

@@ -119,6 +119,7 @@ def test_lengths_count_the_kernels_own_elements(ctx):
     assert out.tolist() == [0, 3, 0, 4]
 
 
+@pytest.mark.fault
 def test_wrong_arguments_are_named_and_nothing_hidden_shows(ctx):
     x, launch = ctx.zeros(4, f32), saxpy.over(3, on=ctx)
     for _ in range(3):
