@@ -40,6 +40,11 @@ def asynchronous(ctx, backend):
 
 
 @pytest.fixture
+def thread_safe(ctx):
+    skip_on(ctx, "Oclgrind", "it aborts when two threads run kernels at once")
+
+
+@pytest.fixture
 def transfers(ctx, monkeypatch):
     """A list that gains "upload" or "download" whenever a buffer's bytes cross over."""
     seen, buffer_class = [], type(ctx.empty(1, "uint8"))

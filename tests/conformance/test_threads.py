@@ -26,6 +26,7 @@ def together(*jobs):
 
 
 @pytest.mark.fault
+@pytest.mark.usefixtures("thread_safe")
 @isolated
 def test_threads_share_a_launch_a_kernel_and_a_context(ctx, kernels):
     kernel, common = kernels.add, ctx.zeros(4, u32)
@@ -88,6 +89,7 @@ def close_during_launches(ctx, backend, victim):
 
 
 @pytest.mark.fault
+@pytest.mark.usefixtures("thread_safe")
 @isolated
 def test_closing_from_another_thread_ends_launches_with_a_state_error(ctx, kernels):
     for _ in range(3):
