@@ -22,16 +22,17 @@ class Abilities(NamedTuple):
 
 def _ask(context: Any) -> Abilities:
     device, limits, target = context.device, context._limits, target_for(context)
+    shared_nbytes = limits.local_nbytes // (2 if target.is_rusticl else 1)  # it counts arrays twice
     # A processor is fastest when each core runs through a tile alone. llvmpipe imitates a GPU.
     if (device.kind == "cpu" and not target.is_llvmpipe) or limits.group_items < 64:
         group = 1
     else:
-        group = 256 if limits.group_items >= 256 and limits.local_nbytes >= 32768 else 64
+        group = 256 if limits.group_items >= 256 and shared_nbytes >= 32768 else 64
     array_nbytes = device.max_shader_storage_block_size if target.is_glsl else math.inf
     start_work = None
     if target.is_glsl and device.kind == "gpu":  # whose thread would wait for ours to free the GIL
         start_work = functools.partial(context._call, context._gl.glFlush)
-    return Abilities(group, limits.local_nbytes, array_nbytes, I64 in target.features, start_work)
+    return Abilities(group, shared_nbytes, array_nbytes, I64 in target.features, start_work)
 
 
 abilities = PerContext(_ask)

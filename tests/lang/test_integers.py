@@ -53,7 +53,7 @@ def test_a_widened_integer_keeps_its_sign(ctx):
     tests = ["i64(a) < 0", "i64(a) // 7", "abs(i64(a))", "u64(a) > 5", "i64(u32(a)) < 9"]
     tests += [f"{to}({it})" for to in ("f32", "f64", "u64") for it in ("a", "u32(a)", "-a")]
     tests += ["f64(-u64(a))", "f64(i64(a))", "f64(u64(a))", "i32(-i64(a))", "u64(-u32(a))"]
-    check(ctx, tests, {"a": edges("i32")})
+    check(ctx, [it for it in tests if "f64" not in it or has(ctx, "f64")], {"a": edges("i32")})
 
 
 def test_bits_are_counted(ctx):

@@ -180,7 +180,7 @@ def text_of(element, body):
 
 @pytest.mark.parametrize(("element", "body"), [(key, it) for key in BODIES for it in BODIES[key]])
 def test_python_agrees(ctx, element, body):
-    require(ctx, element)
+    require(ctx, element, *["f64"] * (element == "i64" and "f64" in body))
     text, start = text_of(element, body), np.arange(1, 9, dtype=DTYPES.get(element, np.int32))
     start = start if element in DTYPES else start.reshape(2, 4)
     got, wanted = start.copy(), start.copy()

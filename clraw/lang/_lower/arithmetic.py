@@ -53,6 +53,7 @@ _ON_FLOATS = {
 _WITH_EQUALS = {"<=": "at_most", ">=": "at_least", "==": "equal", "!=": "unequal"}
 _ON_BOOLS = {"&": ("and", "both"), "|": ("or", "either"), "^": ("!=", "differ")}
 _NOT_IN_GLSL = {*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"}
+_ROUGH_ON_RUSTICL = ("gamma", "lgamma")
 
 
 class Arithmetic(Rewriter):
@@ -61,6 +62,7 @@ class Arithmetic(Rewriter):
         self._is_glsl, self._library = target.is_glsl, library
         self._is_gl_device = target.is_glsl and target.is_device
         self._is_nvidia_gl = target.is_glsl and target.is_nvidia
+        self._is_rusticl = target.is_rusticl
         self._range = Ranges(target)
         self._changing: set[Expr] = set()
 
@@ -243,13 +245,13 @@ class Arithmetic(Rewriter):
         if name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
             compare = functools.partial(self._library.call, floats.compared, name)
             return self._each_lane(_WITH_EQUALS[name], compare, *args)
-        if name == "*" and self._is_gl_device and 0 in map(number_in, args):
+        if name == "*" and (self._is_gl_device or self._is_rusticl) and 0 in map(number_in, args):
             return self._call(floats.times_zero, args[number_in(args[0]) == 0])
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
         if name in ("fmod", "copysign") and self._is_glsl:
             return self._call(getattr(floats, name), *args)
-        if name in _NOT_IN_GLSL and self._is_glsl:
+        if name in (_NOT_IN_GLSL if self._is_glsl else _ROUGH_ON_RUSTICL * self._is_rusticl):
             from clraw.lang._library import functions
 
             return self._call(getattr(functions, name), *args)

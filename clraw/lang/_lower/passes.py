@@ -15,6 +15,7 @@ from clraw.lang._lower.llvmpipe import check_depth, watch_loops
 from clraw.lang._lower.nvidia import Nvidia
 from clraw.lang._lower.precision import Precision, Shield
 from clraw.lang._lower.rewriter import Library
+from clraw.lang._lower.rusticl import Rusticl
 from clraw.lang._lower.sequence import Sequence
 from clraw.lang._lower.target import PRECISE, Extras, Site, Supplied, Target
 from clraw.lang._lower.widen import Widen
@@ -41,6 +42,8 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     kernel = Arithmetic(target, library).routine(kernel)
     if target.is_nvidia:
         kernel = Nvidia(target, extras).routine(kernel)
+    if target.is_rusticl:
+        kernel = Rusticl(extras).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)
     check_depth(kernel, target)

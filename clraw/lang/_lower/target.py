@@ -51,6 +51,10 @@ class Target(NamedTuple):
     def is_glsl(self) -> bool:
         return self.language != "opencl"
 
+    @property
+    def is_rusticl(self) -> bool:
+        return self.is_llvmpipe and not self.is_glsl
+
     def require(self, feature: str, detail: str = "") -> None:
         if feature not in self.features:
             raise Unsupported(feature, self.device, detail)
