@@ -89,7 +89,7 @@ def test_a_value_that_would_not_arrive_intact_is_refused(value):
 
 
 @pytest.mark.parametrize(
-    "value", [f32, np.float32, np.dtype("f4"), np.zeros(1), np.timedelta64(1), b"1", 1j, [1]]
+    "value", [f32, np.float32, np.dtype("f4"), np.zeros(1), np.timedelta64(1, "s"), b"1", 1j, [1]]
 )
 def test_a_value_of_another_type_is_refused(value):
     with pytest.raises(TypeError, match="'T'"):

@@ -60,7 +60,8 @@ class Arithmetic(Rewriter):
     def __init__(self, target: Target, library: Library) -> None:
         super().__init__()
         self._is_glsl, self._library = target.is_glsl, library
-        self._is_gl_device = target.is_glsl and target.is_device
+        # rusticl has the optimiser of Mesa's GL, and so its faults.
+        self._may_be_mesa = (target.is_glsl and target.is_device) or target.is_rusticl
         self._is_nvidia_gl = target.is_glsl and target.is_nvidia
         self._is_rusticl = target.is_rusticl
         self._range = Ranges(target)
@@ -155,7 +156,7 @@ class Arithmetic(Rewriter):
         if given == "b" and isinstance(dtype, Vector) and not self._is_glsl:
             return self._each_lane(f"to_{dtype.element}", lambda it: Cast(dtype.element, it), value)
         is_extended = scalar_in(value.type) is i32 and scalar_in(dtype) in (i64, u64)
-        if is_extended and self._is_gl_device and self._range(cast.value)[0] < 0:
+        if is_extended and self._may_be_mesa and self._range(cast.value)[0] < 0:
             value = self._call(integers.sign_extended, value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
@@ -245,7 +246,7 @@ class Arithmetic(Rewriter):
         if name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
             compare = functools.partial(self._library.call, floats.compared, name)
             return self._each_lane(_WITH_EQUALS[name], compare, *args)
-        if name == "*" and (self._is_gl_device or self._is_rusticl) and 0 in map(number_in, args):
+        if name == "*" and self._may_be_mesa and 0 in map(number_in, args):
             return self._call(floats.times_zero, args[number_in(args[0]) == 0])
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
