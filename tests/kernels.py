@@ -254,8 +254,9 @@ class Kernels:
                 launch(tally)
             return timer.seconds
 
-        for groups in (4**power for power in range(12)):  # one is plenty for a simulator
-            launch = self.churn.over(groups=(min(groups, 256), -(-groups // 256)), group=(64, 1))
+        columns = 1 if "Oclgrind" in self.ctx.device.name else 256  # it interprets each work-item
+        for rows in (4**power for power in range(8)):
+            launch = self.churn.over(groups=(columns, rows), group=(64, 1))
             # The fastest of a few, since the first may compile and any may be held up.
             seconds = min(seconds_of(launch) for _ in range(3))
             if seconds > 0.01:
