@@ -150,6 +150,12 @@ class Kernel(Resource, Described):
                 raise self._signature.blamed(param, error) from None
             except StateError as error:
                 raise StateError(f"kernel {self.name!r}: {param.name!r}: {error}") from None
+        if self._limits.local_nbytes < 0:
+            room = self.context._limits.local_nbytes
+            raise ValueError(
+                f"kernel {self.name!r} declares {room - self._limits.local_nbytes} bytes of local "
+                f"memory, and {self.context.device.name} has room for {room} bytes"
+            )
         local_nbytes = sum(it.nbytes for it in checked if isinstance(it, Local))
         if local_nbytes > self._limits.local_nbytes:
             raise ValueError(

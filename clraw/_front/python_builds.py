@@ -126,6 +126,8 @@ class Builds:
             options = "-w"  # or drivers print warnings about text that the user did not write
             if not self._kernel.fuse and context.device.single_fp_config & EXACT_DIVISION:
                 options += " -cl-fp32-correctly-rounded-divide-sqrt"
+            if context.device.platform.name == "Oclgrind":  # or it gets vectors' masks wrong
+                options += " -cl-opt-disable"
             if features.READ_WRITE_IMAGES in compiled.features:
                 options += f" -cl-std=CL{context.device._opencl[0]}.0"
         resign = functools.partial(self._interface.resigned, context, compiled.params)

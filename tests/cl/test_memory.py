@@ -98,7 +98,10 @@ def test_a_kernel_whose_own_local_memory_is_too_large_is_refused():
         try:
             prog = ctx.build(source, defines={"N": ctx.device.local_mem_size})
             prog.f.over(1)(ctx.zeros(2, clraw.i32))
-        except (ValueError, clraw.BuildError) as error:
+        except clraw.BuildError:
+            print("refused")
+        except ValueError as error:
+            assert f"room for {ctx.device.local_mem_size} bytes" in str(error), error
             print("refused")
     """
     assert output_of(code) == "refused\n"
