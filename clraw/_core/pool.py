@@ -193,7 +193,7 @@ class Pool:
 
     def stop(self) -> None:
         """Keep and lend no more."""
-        self.is_open = False
+        self.is_open = self.lends_busy = False
         self.clear()
 
     def close(self) -> None:

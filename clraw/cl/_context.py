@@ -89,6 +89,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._device_handle = device._live()
         queue = queue or open_queue(handle, device)
         self._open_heap: Heap | None = Heap(queue, device)
+        self._watched = watched_on[queue.value] = Watched()
         self._default_queue: weakref.ref[Queue] | None = None
         is_apart = device.kind != "cpu" and not device.host_unified_memory
         ferry = Ferry(_LEAST_STAGED_NBYTES, stages=is_apart)
@@ -98,7 +99,6 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._alignment = device.mem_base_addr_align // 8
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._lock = threading.RLock()
-        self._watched = watched_on[self._queue().value] = Watched()
         self._after_wait += [held.sweep, self._watched.raise_failure]
 
     def _subject(self, function: str) -> tuple[object, ...]:

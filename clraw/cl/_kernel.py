@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -276,8 +277,10 @@ def _argument_refusal(kernel: Kernel, param: Param, code: int) -> Exception:
 
 
 def _grid_refusal(kernel: Kernel, grid: Grid, error: DriverError) -> Exception:
-    too_large = (c.CL_INVALID_WORK_GROUP_SIZE, c.CL_OUT_OF_RESOURCES)
-    if error.code in too_large and grid.group:
+    is_too_large = error.code == c.CL_INVALID_WORK_GROUP_SIZE or (
+        error.code == c.CL_OUT_OF_RESOURCES and math.prod(grid.group or ()) > kernel.work_group_size
+    )
+    if is_too_large and grid.group and error.function == "clEnqueueNDRangeKernel":
         return ValueError(
             f"kernel {kernel.name!r} cannot run in groups of {grid.group} ({error.name}). "
             f"The driver promises {kernel.work_group_size} work-items in a group"

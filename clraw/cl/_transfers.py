@@ -80,7 +80,7 @@ def upload(
         event = transfer([allocation], function, allocation, False, *place, address_of(private))
         held.add(event, private)
         allocation.last_upload = event
-    except KeyboardInterrupt:  # the command may have started all the same
+    except BaseException:  # the command may have started all the same
         held.add(marker(allocation.queue), private)
         raise
 

@@ -132,7 +132,11 @@ class Buffer(buffer.Buffer):
         try:
             ctypes.memmove(address_of(packed), address or 0, len(packed))
         finally:
-            is_intact = gl.glUnmapBuffer(target)
+            try:
+                is_intact = gl.glUnmapBuffer(target)
+            except DriverError:
+                context._outbox = None  # which may be mapped for good
+                raise
         if not is_intact:
             raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
 

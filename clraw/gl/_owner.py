@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import Any, TypeVar
 
-from clraw._core.errors import Unsupported
+from clraw._core.errors import Error, Unsupported
 from clraw._core.lifetime import process
 from clraw._core.waiting import SPIN_SECONDS, pause_after, wait_until
+from clraw.api import opengl as g
 from clraw.gl._current import Native, made_current
 from clraw.gl._driver import Lookup
 from clraw.gl._runner import Runner
@@ -143,28 +144,40 @@ class Owner(Runner):
 
     @contextlib.contextmanager
     def _borrowed(self, native: Native) -> Iterator[None]:
-        released, returned = threading.Event(), threading.Event()
+        released, returned = futures.Future[None](), threading.Event()
         try:
             self.defer(self._step_aside, native, released, returned)
-            released.wait()
+            released.result()
             self.borrower = threading.get_ident()
             yield
         finally:
             self.borrower = None
-            returned.set()
+            try:
+                if self.read_current() == self.value:  # the driver has once refused to release it
+                    native.unbind()
+            finally:
+                returned.set()
 
     def _step_aside(
-        self, native: Native, released: threading.Event, returned: threading.Event
+        self, native: Native, released: futures.Future[None], returned: threading.Event
     ) -> None:
-        self.bindings.are_private, self.bindings.left_by = False, None
         try:
             native.unbind()
-        finally:
-            released.set()
+        except Exception as error:
+            return released.set_exception(error.with_traceback(None))
+        self.bindings.are_private, self.bindings.left_by = False, None
+        released.set_result(None)
         returned.wait()
-        native.bind()
+        self._take_back(native)
         self.driver.report_stale_errors()
         self.bindings.are_private = True
+
+    def _take_back(self, native: Native) -> None:
+        for _ in range(2):
+            with contextlib.suppress(Error):
+                return native.bind()
+        # With no context current, every GL call would do nothing and seem to succeed.
+        self.driver.get_error = lambda: g.GL_CONTEXT_LOST
 
     def stop(self) -> None:
         self.defer(setattr, self, "_is_stopped", True)
