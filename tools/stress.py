@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import ctypes
 import faulthandler
 import gc
 import os
@@ -161,6 +162,13 @@ ACTIONS = {
 }
 
 
+def resident_mib() -> float:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)  # or what glibc keeps of freed memory would drift by as much as a leak
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
 class Run:
     def __init__(self, arenas: list[Arena]) -> None:
         self.arenas = arenas
@@ -187,8 +195,7 @@ class Run:
         for turn in range(1, SAMPLES + 1):
             if self.stop.wait(start + seconds * turn / SAMPLES - time.monotonic()):
                 break
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            samples.append((pages * os.sysconf("SC_PAGE_SIZE") / 2**20, sys.getallocatedblocks()))
+            samples.append((resident_mib(), sys.getallocatedblocks()))
         self.stop.set()
         return samples
 

@@ -95,6 +95,7 @@ class Lease(Handle):
     kind: Kind
     nbytes: int
 
+    # Python calls what this gives, and runs no code of ours to find it.
     __del__: Any = property(operator.attrgetter("slab.come_back"))
 
     def bequeath(self, vetted: dict[object, Any]) -> None:

@@ -1,5 +1,6 @@
 """Failures whose right handling a sweep through all calls cannot see."""
 
+import gc
 import threading
 
 import pytest
@@ -13,8 +14,9 @@ from clraw.cl._commands import held
 from clraw.gl._current import Native
 
 
-def failing(monkeypatch, name, times):
-    codes, function = [c.CL_OUT_OF_RESOURCES] * times, getattr(c.api, name)
+def fail_once(monkeypatch, name):
+    gc.collect()  # or another test's finalizer might make the call
+    codes, function = [c.CL_OUT_OF_RESOURCES], getattr(c.api, name)
 
     def call(*args):
         return codes.pop() if codes else function(*args)
@@ -31,7 +33,7 @@ def test_a_group_is_blamed_only_if_it_is_over_the_promise(monkeypatch, promised,
     with cl.Context() as ctx:
         kernel = ctx.build("kernel void f(global uint *a) { a[0] = 1; }").f
         monkeypatch.setattr(type(kernel), "work_group_size", promised, raising=False)
-        failing(monkeypatch, "clEnqueueNDRangeKernel", 1)
+        fail_once(monkeypatch, "clEnqueueNDRangeKernel")
         with refused(error, words):
             kernel.over(4, 4)(ctx.empty(4, u32))
 
@@ -40,7 +42,7 @@ def test_a_write_that_has_started_keeps_its_bytes_when_the_flush_fails(monkeypat
     with cl.Context() as ctx:
         data, gate = ctx.zeros(1, u32), ctx.user_event()
         ctx.queue.barrier(gate)
-        failing(monkeypatch, "clFlush", 1)
+        fail_once(monkeypatch, "clFlush")
         with refused(DriverError, "clFlush"):
             data.write(b"kept")
         assert b"kept" in held._kept.values()
