@@ -95,6 +95,7 @@ class Lease(Handle):
     kind: Kind
     nbytes: int
 
+    # Python calls what this gives, and runs no code of ours to find it.
     __del__: Any = property(operator.attrgetter("slab.come_back"))
 
     def bequeath(self, vetted: dict[object, Any]) -> None:
@@ -193,7 +194,7 @@ class Pool:
 
     def stop(self) -> None:
         """Keep and lend no more."""
-        self.is_open = False
+        self.is_open = self.lends_busy = False
         self.clear()
 
     def close(self) -> None:
