@@ -19,6 +19,7 @@ from clraw._core.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbyt
 from clraw._core.errors import BuildError, DriverError, Error, OutOfMemory, Unsupported
 from clraw._core.event import Timer
 from clraw._core.formats import format_named
+from clraw._core.grid import Limits
 from clraw._core.host import as_host
 from clraw._core.image import Image, Pixels, host_pixels, pixels_of
 from clraw._core.kernel import Kernel
@@ -60,6 +61,7 @@ class Context(Resource, ABC, Generic[BufferT, ImageT, ProgramT]):
     """One device, with the memory and programs made for it. Closing it closes them."""
 
     device: Device
+    _limits: Limits
     _language: ClassVar[Language]
     _layout_rule: ClassVar[str]
     _filters_float32 = True

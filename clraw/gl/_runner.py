@@ -102,6 +102,7 @@ class Runner(ABC):
     def _serve(self) -> None:
         while not self.jobs.empty():
             self._perform(*self.jobs.get())
+            self._perform(self.bindings.restore, ())  # before a later job deletes what was bound
 
     def _perform(self, job: Callable[..., object], args: Any) -> None:
         try:

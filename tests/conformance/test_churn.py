@@ -24,4 +24,5 @@ def test_100_000_objects_leave_nothing_behind(ctx, kernels):
     make_and_drop(10)
     before = resident_mebibytes()
     make_and_drop(200)
-    assert resident_mebibytes() - before < 3  # 32 bytes for each
+    grown = resident_mebibytes() - before
+    assert grown < 3, grown  # 32 bytes for each

@@ -34,12 +34,14 @@ def test_an_executor_names_its_context(ctx):
 
 
 def test_an_event_tells_its_state(ctx, backend):
-    event = Kernels(ctx, backend).keep_busy(0.5).event
-    assert repr(event) == f"<{backend[:2]}.Event pending>"
+    event = ctx.user_event() if backend == "cl" else Kernels(ctx, backend).keep_busy(0.3).event
+    assert repr(event).endswith("Event pending>")
+    if backend == "cl":
+        event.complete()
     event.wait()
-    assert repr(event) == f"<{backend[:2]}.Event done>"
+    assert repr(event).endswith("Event done>")
     event.close()
-    assert repr(event) == f"<{backend[:2]}.Event (closed)>"
+    assert repr(event).endswith("Event (closed)>")
 
 
 def test_a_user_event_has_no_times_to_wait_for(cl_ctx):

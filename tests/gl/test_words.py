@@ -1,5 +1,7 @@
 """Copies and fills by a shader, as on a GPU, and pinned memory in a context that is not ours."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from gl.helpers import DOUBLE, raw, reply
@@ -88,3 +90,12 @@ def test_without_buffer_storage_all_memory_is_ordinary(other_ctx):
     assert np.array_equal(other_ctx.buffer(array), np.arange(2**18))
     assert other_ctx.buffer(array[:3]).tolist() == [0, 1, 2]
     assert (other_ctx._ferry._idle, len(other_ctx._ferry.arrays)) == ([None], 0)
+
+
+def test_a_buffer_that_raw_calls_have_bound_may_be_dropped_behind_a_copy(shaded):
+    source, target = shaded.buffer([7] * 4, i32), shaded.zeros(4, i32)
+    bound = [shaded.buffer([1] * 4, i32)]
+    with shaded.current(), ThreadPoolExecutor(1) as other:
+        shaded._gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, 0, bound[0].handle, 0, 16)
+        other.submit(lambda: (target.copy_from(source), bound.clear())).result()
+        assert target.tolist() == [7] * 4
