@@ -30,6 +30,7 @@ import numpy as np
 
 import clraw
 from clraw import Array, algorithms, cl, gl, u32
+from clraw._core.context import give_back_memory
 
 COUNTS = (1, 64, 1000, 20_000, 300_000)
 STAGED_COUNT = 5_000_000  # which a GPU moves through pinned memory
@@ -195,6 +196,7 @@ class Run:
         for turn in range(1, SAMPLES + 1):
             if self.stop.wait(start + seconds * turn / SAMPLES - time.monotonic()):
                 break
+            give_back_memory()  # pools fill slowly, up to a bound far above GROWTH_MIB
             samples.append((resident_mib(), sys.getallocatedblocks()))
         self.stop.set()
         return samples
