@@ -42,8 +42,9 @@ def describe(value: object) -> str:
         return "None"
     if hasattr(value, "shape") and hasattr(value, "dtype") and value.shape:
         return f"{type(value).__name__} of {value.dtype}, shape {tuple(value.shape)}"
-    if (library := type(value).__module__.partition(".")[0]) in ("pyopencl", "moderngl"):
-        return f"{library}'s {type(value).__name__} (ctx.buffer_from_handle adopts a buffer)"
+    library, name = type(value).__module__.partition(".")[0], type(value).__name__
+    if library in ("pyopencl", "moderngl") and name.endswith("Buffer"):
+        return f"{name} of {library}, which ctx.buffer_from_handle adopts"
     return f"{type(value).__name__} {reprlib.repr(value)}"
 
 

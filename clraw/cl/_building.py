@@ -120,7 +120,8 @@ def _checked(
     source: Source | None,
     log: str = "",
 ) -> Handle:
-    log = log_of(context, program) if program else log
+    if program and code in (c.CL_SUCCESS, *_BAD_OPTIONS, *_BAD_SOURCE):  # or there may be no log
+        log = log_of(context, program)
     if code in _BAD_OPTIONS:
         error = refusal("<options>", 0, f"the compiler refuses {options!r}. {log}".strip())
         raise BuildError(str(error), error.diagnostics, log)

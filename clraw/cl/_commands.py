@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import weakref
 from collections.abc import Callable, Sequence
@@ -159,5 +160,6 @@ def release_when_idle(queue: Handle, resource: Handle) -> None:
     # On a context that a fault has broken, there is no more work to wait for.
     if c.api.clEnqueueMarkerWithWaitList(queue, 0, None, ctypes.byref(cell)) == c.CL_SUCCESS:
         event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
-        if c.api.clFlush(queue) == c.CL_SUCCESS and not settle(event, _IDLE_SECONDS):
-            held.add(event, resource)
+        with contextlib.suppress(Error):
+            if c.api.clFlush(queue) == c.CL_SUCCESS and not settle(event, _IDLE_SECONDS):
+                held.add(event, resource)

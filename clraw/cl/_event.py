@@ -87,7 +87,7 @@ class UserEvent(Event):
 
 def _abandon(value: int) -> None:
     # Nobody can complete it any more, and whatever waits for it would hang.
-    if status_of(Handle(value)) > 0:
+    if value in open_user_events:
         c.api.clSetUserEventStatus(value, CANCELLED)
     open_user_events.discard(value)
     c.api.clReleaseEvent(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from typing import Any
 
@@ -73,7 +74,8 @@ def create_current(display: int, es: bool) -> Native:
 
 
 def destroy_current(native: Native) -> None:
-    native.unbind()
+    with contextlib.suppress(DriverError):  # eglReleaseThread unbinds it too
+        native.unbind()
     egl.api.eglDestroyContext(native.display, native.context)
     egl.api.eglReleaseThread()
 

@@ -19,8 +19,6 @@ INFALLIBLE = re.compile(
     r"clRelease|clSVMFree|glDelete|eglDestroy|eglRelease|e?glGetError|eglGetCurrent|glX"
     r"|eglGetProcAddress|glFlush|glGetString|glGetIntegerv|glIs|glGetDebugMessageLog"
 )
-# What clraw still takes badly: a call of one of these functions, or from one.
-SPARED = {"clBuildProgram", "release_when_idle", "_abandon", "destroy_current"}
 CL_MAKERS = re.compile(r"clCreate(?!KernelsInProgram)|clLinkProgram|clEnqueueMap")
 ALLOCATORS = re.compile(r"clCreate(Buffer|Image)|glBuffer(Data|Storage)|glTexStorage")
 RETURNS_OBJECT = re.compile(r"(?:cl|gl|egl)(?:Create|Link|Fence)(\w+)|cl(SVM)Alloc")
@@ -66,8 +64,6 @@ class Injector:
     def _is_due(self, name):
         way, frame = [name], sys._getframe()
         while frame := frame.f_back:
-            if SPARED & {name, frame.f_code.co_name}:
-                return False
             if frame.f_code.co_filename.startswith((PACKAGE, "<clraw")):
                 way.append((frame.f_code.co_filename, frame.f_lineno))
         with self._lock:
