@@ -161,6 +161,7 @@ def borrowing(ctx, kernels):
     data = ctx.zeros(4, u32)
     with ctx.current():
         kernels.add.over(4)(data, 1)
+        ctx.finish()  # which raises the failure of a queued job, as the guest's waits cannot
         try:
             with clraw.gl.Context.from_current() as guest:
                 assert guest.buffer_from_handle(data.handle, 4, u32).tolist() == [1] * 4
