@@ -15,6 +15,7 @@ from clraw._core.errors import KernelError
 from clraw._core.layers import Layer
 from clraw._core.mirror import Mirror
 from clraw._core.signature import Param
+from clraw._core.waiting import take_turn
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 ZONE_NBYTES = 64 << 10  # a multiple of every driver's alignment
 # A launch holds memory until its zones are read, which is at the latest after this many, or bytes.
 _MOST_UNREAD, _MOST_COPIED_NBYTES = 32, 256 << 20
-_TURN_SECONDS = 0.01
 
 Copy: TypeAlias = tuple[Buffer, Buffer]  # a part of a stand-in, and its original
 
@@ -122,10 +122,8 @@ class Guard(Layer):
     def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
         if len(self._unread) >= _MOST_UNREAD or self._copied_nbytes > _MOST_COPIED_NBYTES:
             self._sweep(hurry=True)
-        # In turns, or a copy back would undo what another thread's launch has written. A thread
-        # inside `ctx.current()` must keep the context working for the one that it waits for.
-        while not self._turn.acquire(True, _TURN_SECONDS):
-            kernel.context._alone(int)
+        # Or a copy back would undo what another thread's launch has written.
+        take_turn(self._turn, lambda: kernel.context._alone(int))
         try:
             return self._launch(kernel, plan, values, with_event)
         finally:

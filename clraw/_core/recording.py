@@ -16,12 +16,12 @@ from clraw._core.layers import Layer
 from clraw._core.memory import Memory
 from clraw._core.mirror import Mirror
 from clraw._core.values import describe
+from clraw._core.waiting import take_turn
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
 
 _MOST_STEPS = 4096  # that a run queues before it waits for the device
-_TURN_SECONDS = 0.01  # that it waits for another thread's run before it does the same
 
 _player_of = operator.itemgetter(0)
 
@@ -75,10 +75,7 @@ class Recording:
 
     def _replay(self, times: int) -> None:
         script = self._live()
-        # Threads take turns, since they share the steps' temporary buffers. One that is inside
-        # `ctx.current()` must keep the context working for the thread that it waits for.
-        while not self._lock.acquire(True, _TURN_SECONDS):
-            self.context._drain()
+        take_turn(self._lock, self.context._drain)  # threads share the steps' temporary buffers
         try:
             while times and script.length:
                 count = min(times, _MOST_STEPS // script.length or 1)
@@ -186,7 +183,7 @@ class _Recorder(Layer):
     def transfer(self, move: Callable[..., object], *args: Any) -> object:
         if self._thread.get() != threading.get_ident():
             return self._transfer(move, *args)
-        if getattr(move, "__name__", "") == "_zero":  # now, and again in each replay
+        if move == self._context()._zero:  # now, and again in each replay
             self._transfer(move, *args)
             move, args = args[0]._fill, (b"\0",)
         owner, step = getattr(move, "__self__", None), (call_each, move, args)

@@ -14,6 +14,7 @@ from clraw._core.lifetime import process
 SPIN_SECONDS = 0.002
 _PAUSE_FRACTION = 1 / 32
 _LONGEST_PAUSE_SECONDS = 0.002
+_TURN_SECONDS = 0.01
 
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -34,6 +35,12 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
         else:
             time.sleep(pause_after(waited))
     return True
+
+
+def take_turn(lock: threading.RLock, meanwhile: Callable[[], object]) -> None:
+    """Acquire a lock. Inside `ctx.current()`, its holder needs us to keep the context working."""
+    while not lock.acquire(True, _TURN_SECONDS):
+        meanwhile()
 
 
 class Watcher:

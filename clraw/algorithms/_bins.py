@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from clraw._core.dtypes import Scalar, as_dtype, f64, scalar_of
 from clraw._core.values import describe, integer_range
+from clraw.lang._ir.expressions import rounded_to
 
 _MOST_BINS = 1 << 24
 
@@ -39,12 +40,12 @@ def even_edges(count: int, bounds: Bounds, dtype: Scalar) -> list[Any]:
     working = own if own and own.kind == "f" else f64
     stored = _common_float(dtype, own or dtype)
     if low == high:
-        low, high = _rounded(low - 0.5, working), _rounded(high + 0.5, working)
-    step = _rounded(_rounded(float(high) - float(low), working) / count, working)
-    inner = (_rounded(_rounded(at * step, working) + low, working) for at in range(1, count))
+        low, high = (rounded_to(working, low - 0.5), rounded_to(working, high + 0.5))
+    step = rounded_to(working, rounded_to(working, float(high) - float(low)) / count)
+    inner = (rounded_to(working, rounded_to(working, at * step) + low) for at in range(1, count))
     edges = [low, *inner, high]
     if dtype.kind == "f" or stored is not f64:
-        edges = [_rounded(edge, stored) for edge in edges]
+        edges = [rounded_to(stored, edge) for edge in edges]
     if not all(left < right for left, right in pairwise(edges)):
         raise ValueError(
             f"histogram cannot tell {count} bins apart from {low} to {high} in {stored}"
@@ -95,17 +96,9 @@ def _check_order(name: str, edges: Sequence[Any]) -> None:
         raise ValueError(f"histogram needs {name} in rising order, got {describe(edges)}")
 
 
-def _rounded(number: float, dtype: Scalar) -> float:
-    code = "=" + dtype._code
-    try:
-        return float(struct.unpack(code, struct.pack(code, float(number)))[0])
-    except OverflowError:
-        return math.inf if number > 0 else -math.inf
-
-
 def _at_least(number: float, dtype: Scalar) -> float:
     """The least float of a type that is not below a number."""
-    near = _rounded(number, dtype)
+    near = rounded_to(dtype, number)
     if near >= number:
         return near
     code, bits_code = "=" + dtype._code, "=" + scalar_of("i", dtype.itemsize)._code

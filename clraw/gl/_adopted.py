@@ -79,5 +79,5 @@ def _inspect(context: Context, name: int) -> tuple[int, bool]:
 
     if ask(g.GL_BUFFER_MAPPED) and not ask(g.GL_BUFFER_ACCESS_FLAGS) & g.GL_MAP_PERSISTENT_BIT:
         raise ValueError(f"buffer {name} is mapped: have its maker unmap it first")
-    has_storage = context.device.extensions & {"GL_ARB_buffer_storage", "GL_EXT_buffer_storage"}
+    has_storage = context.device._has_buffer_storage
     return ask(g.GL_BUFFER_SIZE), bool(has_storage and ask(g.GL_BUFFER_IMMUTABLE_STORAGE))

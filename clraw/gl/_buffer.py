@@ -178,8 +178,8 @@ def allocate(context: Context, nbytes: int, packed: memoryview | None = None) ->
 
 def allocate_pinned(context: Context, nbytes: int) -> Pinned | None:
     """A job: a buffer in the host's memory that stays mapped. Deleting it unmaps it."""
-    gl, extensions = context._gl, context.device.extensions
-    if not extensions & {"GL_ARB_buffer_storage", "GL_EXT_buffer_storage"}:
+    gl = context._gl
+    if not context.device._has_buffer_storage:
         return None
     whole = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
     target = context._bindings.buffer("COPY_WRITE", whole.value)

@@ -72,6 +72,10 @@ class Device:
     def _is_at_least(self, desktop: tuple[int, int], es: tuple[int, int]) -> bool:
         return self._version >= (es if self.es else desktop)
 
+    @property
+    def _has_buffer_storage(self) -> bool:
+        return bool(self.extensions & {"GL_ARB_buffer_storage", "GL_EXT_buffer_storage"})
+
     def _require_compute(self) -> None:
         if not self._limits:
             detail = f"they need GL 4.3 or GLES 3.1, and its version is {self.version}"

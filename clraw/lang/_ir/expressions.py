@@ -49,7 +49,7 @@ class Const(Expr):
         if not isinstance(dtype, Scalar) or not isinstance(value, allowed):
             raise TypeError(f"{value!r} is no constant of the type {dtype}")
         if dtype.kind == "f":
-            value = _rounded(dtype, value)
+            value = rounded_to(dtype, value)
         elif not fits(value, dtype):
             raise OverflowError(f"{value} does not fit {dtype}")
         else:
@@ -63,7 +63,7 @@ def fits(value: int, dtype: Scalar) -> bool:
     return least <= value <= most
 
 
-def _rounded(dtype: Scalar, value: float) -> float:
+def rounded_to(dtype: Scalar, value: float) -> float:
     try:
         return float(struct.unpack(dtype._code, struct.pack("=" + dtype._code, float(value)))[0])
     except OverflowError:
