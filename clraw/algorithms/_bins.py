@@ -40,7 +40,7 @@ def even_edges(count: int, bounds: Bounds, dtype: Scalar) -> list[Any]:
     working = own if own and own.kind == "f" else f64
     stored = _common_float(dtype, own or dtype)
     if low == high:
-        low, high = (rounded_to(working, low - 0.5), rounded_to(working, high + 0.5))
+        low, high = rounded_to(working, low - 0.5), rounded_to(working, high + 0.5)
     step = rounded_to(working, rounded_to(working, float(high) - float(low)) / count)
     inner = (rounded_to(working, rounded_to(working, at * step) + low) for at in range(1, count))
     edges = [low, *inner, high]

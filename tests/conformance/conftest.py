@@ -5,6 +5,8 @@ from conformance.helpers import KernelFiles
 from kernels import Kernels
 from support import open_context, skip_on
 
+from clraw import u32
+
 
 @pytest.fixture(scope="session")
 def kernels(ctx, backend):
@@ -61,3 +63,13 @@ def transfers(ctx, monkeypatch):
     count("upload")
     count("download")
     return seen
+
+
+@pytest.fixture
+def add(kernels):
+    return kernels.add.over(4)
+
+
+@pytest.fixture
+def data(ctx):
+    return ctx.zeros(4, u32)

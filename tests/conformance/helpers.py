@@ -85,3 +85,9 @@ def isolated(test):
     in_subprocess.__name__ = test.__name__
     vars(in_subprocess).update(vars(test))  # its marks
     return in_subprocess
+
+
+def recorded(ctx, work, *args):
+    with ctx.record() as steps:
+        work(*args)
+    return steps

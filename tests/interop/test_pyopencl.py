@@ -242,3 +242,12 @@ def test_a_sub_device_is_retained(pyopencl, device):
     with cl.Context.from_handle(queue.context, queue=queue) as ctx:
         ours = ctx.device
     assert (ours.max_compute_units, part.reference_count) == (1, before + 1)
+
+
+def test_a_buffer_of_theirs_as_an_argument_says_how_to_adopt_it(cl_ctx, pyopencl):
+    theirs = pyopencl.Buffer.from_int_ptr((ours := cl_ctx.zeros(1, "int32")).handle)
+    with pytest.raises(
+        TypeError, match=r"Buffer of pyopencl, which ctx\.buffer_from_handle adopts"
+    ):
+        cl_ctx.build("kernel void f(global int *y) { *y = 1; }").f.over(1)(theirs)
+    assert ours.tolist() == [0]
