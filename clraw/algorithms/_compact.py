@@ -7,7 +7,7 @@ import functools
 from typing import Any
 
 import clraw
-from clraw import Array, group_id, i32, local_id
+from clraw import Array, barrier, group_id, i32, local_id, shared
 from clraw._core.buffer import Buffer
 from clraw._core.dtypes import DType, Scalar, c64, c128, f16, u16, u32, vec
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
@@ -94,10 +94,15 @@ def _kernel(dtype: DType, tested: DType, test: Helper, tiling: Tiling) -> Any:
             if first + k < len(values) - start:
                 flags[k] = bool(test(mask[start + first + k]))
                 count += flags[k]
-        target = sum_before(count, tiling) + (ends[group_id(0) - 1] if group_id(0) else 0)
+        # Stores are fastest side by side, so the group first lists what it keeps.
+        chosen, target = shared(tiling.size, i32), sum_before(count, tiling)
         for k in range(tiling.each):
-            if flags[k]:
-                kept[target] = values[start + first + k]
-                target += 1
+            if tiling.group == 1 or flags[k]:  # a processor would guess that branch wrong
+                chosen[target] = start + first + k
+                target += flags[k]
+        barrier()
+        before = ends[group_id(0) - 1] if group_id(0) else 0
+        for at in range(local_id(0), ends[group_id(0)] - before, tiling.group):
+            kept[before + at] = values[chosen[at]]
 
     return keep_tile

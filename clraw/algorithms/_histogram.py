@@ -23,7 +23,7 @@ from clraw.algorithms._bins import (
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._tiles import Tiling, count_in
 
-_ROOMS = (256, 1024, 2048)
+_ROOMS = (256, 1024, 2048, 4096)
 _BATCH = 8  # loads that overlap
 _LARGEST_F32 = 3e38
 
@@ -46,16 +46,17 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     else:
         bins, bounds = bin_count(bins), given_range((0, 1) if range is None else range)
     context = values.context
-    count, starts, *constants = _uploaded.on(context)(dtype, bins, bounds)
+    count, edges, *constants = _uploaded.on(context)(dtype, bins, bounds)
     counts = room_for("histogram", out, values, i32, count)
     values = apart(values, counts)
     counts.fill(0)
-    if values.size and starts.size:
+    if values.size and (reachable := edges.size - 1):
         group, shared_nbytes, *_ = abilities.on(context)
-        rooms = (it for it in _ROOMS if starts.size <= it <= shared_nbytes // 12)
+        most = shared_nbytes // (i32.itemsize + max(dtype.itemsize, 4))
+        rooms = (it for it in _ROOMS if reachable <= it < most)
         tiling = Tiling(group, 2048 if group == 1 else 128)
         kernel = _kernel(dtype, tiling, next(rooms, 0))
-        tiling.run(kernel, values, counts, values, starts, *constants)
+        tiling.run(kernel, values, counts, values, edges, *constants)
     return counts if out is None else out
 
 
@@ -65,7 +66,7 @@ def _upload(context: Any, dtype: Scalar, bins: Any, bounds: Bounds | None) -> An
     starts, greatest = starts_and_end(edges, dtype)
     low, high = (min(max(edges[at], -_LARGEST_F32), _LARGEST_F32) for at in (0, -1))
     scale = min((len(edges) - 1) / (high - low), _LARGEST_F32) if high > low else 0
-    return len(edges) - 1, context.buffer(starts, dtype), greatest, low, scale
+    return len(edges) - 1, context.buffer([*starts, greatest], dtype), low, scale, len(starts) - 1
 
 
 # Working out 256 bins takes as long as a GPU needs to count 2**27 elements.
@@ -73,16 +74,12 @@ _uploaded = PerContext(lambda context: functools.lru_cache(4)(functools.partial(
 
 
 @clraw.function
-def _bin_of(value: Any, starts: Any, last: Any, low: Any, scale: Any) -> Any:
-    """The last bin that starts at or below a value. The arithmetic only guesses it."""
-    estimate = (f32(value) - low) * scale
-    guess = min(i32(min(estimate, f32(last))), last) if estimate > 0 else 0
-    if starts[guess] <= value and (guess == last or value < starts[guess + 1]):
-        return guess
-    found = 0
+def _bin_of(value: Any, edges: Any, last: Any) -> Any:
+    """The last bin that starts at or below a value."""
+    found = last if edges[last] <= value else 0
     while found < last:
         middle = (found + last + 1) // 2
-        if starts[middle] <= value:
+        if edges[middle] <= value:
             found = middle
         else:
             last = middle - 1
@@ -94,34 +91,48 @@ def _kernel(dtype: Scalar, tiling: Tiling, room: int) -> Any:
     """`room` is for as many bins in shared memory, or 0 if they do not fit there."""
     group = tiling.group
 
+    @clraw.function
+    def add_one(tally: Any, at: Any) -> None:
+        if room:
+            count_in(tally, at, tiling)
+        else:
+            atomic_add(tally, at, 1)
+
+    @clraw.function
+    def count(value: Any, tally: Any, edges: Any, last: Any, estimate: Any, top: Any) -> None:
+        """Arithmetic only guesses the bin. With branches on the way, GL takes twice as long."""
+        estimate = estimate if estimate > 0 else f32(0)
+        guess = i32(estimate if estimate < top else top)
+        if (edges[guess] <= value) & (value < edges[guess + 1]):
+            add_one(tally, guess)
+        elif edges[0] <= value <= edges[last + 1]:
+            add_one(tally, _bin_of(value, edges, last))
+
     @clraw.kernel
     def count_tile(
         counts: Array[i32],
         values: Array[dtype],
-        starts: Array[dtype],
-        greatest: dtype,
+        edges: Array[dtype],
         low: f32,
         scale: f32,
+        top: f32,
     ) -> None:
-        me, start, least = local_id(0), group_id(0) * tiling.size, starts[0]
+        me, start, last = local_id(0), group_id(0) * tiling.size, len(edges) - 2
         length = min(len(values) - start, tiling.size)
         if room:
-            tally, near = shared(room, i32), shared(room, dtype)
-            for at in range(me, len(starts), group):
-                tally[at], near[at] = 0, starts[at]
+            tally, near = shared(room + 1, i32), shared(room + 1, dtype)
+            for at in range(me, len(edges), group):
+                tally[at], near[at] = 0, edges[at]
             barrier()
         for first in range(me, length, _BATCH * group):
             batch = [values[start + min(first + k * group, length - 1)] for k in range(_BATCH)]
             for k, value in enumerate(batch):
-                if first + k * group < length and least <= value <= greatest:
-                    found = _bin_of(value, near if room else starts, len(starts) - 1, low, scale)
-                    if room:
-                        count_in(tally, found, tiling)
-                    else:
-                        atomic_add(counts, found, 1)
+                if first + k * group < length:
+                    bins = (tally, near) if room else (counts, edges)
+                    count(value, *bins, last, (f32(value) - low) * scale, top)
         if room:
             barrier()
-            for at in range(me, len(starts), group):
+            for at in range(me, last + 1, group):
                 if tally[at]:
                     atomic_add(counts, at, tally[at])
 

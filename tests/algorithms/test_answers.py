@@ -168,6 +168,13 @@ def test_compact_keeps_every_bit(ctx, dtype):
     assert algorithms.compact(ctx.buffer(values), mask).read() == values[mask].tobytes()
 
 
+@pytest.mark.parametrize("bins", [256, 257, 2048, 4096, 4097])
+def test_a_histogram_with_as_many_bins_as_shared_memory_holds(ctx, bins):
+    values = np.random.default_rng(0).integers(-9, bins + 9, 50_000, "int32")
+    wanted, _ = np.histogram(values, bins, (0, bins))
+    assert algorithms.histogram(ctx.buffer(values), bins, (0, bins)).tolist() == wanted.tolist()
+
+
 def test_a_histogram_of_bools_and_of_bytes(ctx):
     assert algorithms.histogram(ctx.buffer(np.array([True, False, True])), 2).tolist() == [1, 2]
     pixels = np.random.default_rng(0).integers(0, 256, (90, 101), "u1")
