@@ -11,7 +11,7 @@ from clraw._core.memory import Binding
 from clraw._core.pool import Kind
 from clraw._core.signature import Param
 from clraw.api import opengl as g
-from clraw.gl._buffer import _PADDING, Buffer
+from clraw.gl._buffer import PADDING, Buffer
 from clraw.gl._driver import reply
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class AdoptedBuffer(Buffer):
     _kept: object = None
 
     def _bind(self, param: Param) -> Binding | None:
-        unit = _PADDING if param.space == "UNIFORM" else 4
+        unit = PADDING if param.space == "UNIFORM" else 4
         return super()._bind(param) if self.nbytes and not self.nbytes % unit else None
 
     def _needs_stopover(self) -> bool:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
 _LEAST_SHADED_NBYTES = 4096  # of a copy or a fill
-_PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
+PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
 
 
 class Buffer(buffer.Buffer):
@@ -42,7 +42,7 @@ class Buffer(buffer.Buffer):
         whole = self._live()
         start, nbytes = self._offset if self.nbytes else 0, self.nbytes
         if param.space == "UNIFORM":
-            nbytes += -nbytes % _PADDING
+            nbytes += -nbytes % PADDING
         elif nbytes % 4 and start + nbytes == (self._base or self).nbytes:
             nbytes += -nbytes % 4
         if start % self.context._alignments[param.space] or nbytes % 4:
@@ -86,21 +86,28 @@ class Buffer(buffer.Buffer):
         self.context._call(_copy_now, self.context, *ends, nbytes)
 
     def _fill(self, pattern: bytes) -> None:
-        # GLES has no call for this, and NVIDIA's takes forty times as long as a shader.
-        if 4 % len(pattern) or self.nbytes < _LEAST_SHADED_NBYTES or not (job := self._shader()):
-            return self._fill_by_doubling(pattern)
-        word = int.from_bytes((pattern * 4)[:4], sys.byteorder)
-        self.context._post(job, self.context, self._live(), self._offset, None, word, self.nbytes)
+        context, word = self.context, int.from_bytes((pattern * 4)[:4], sys.byteorder)
+        is_word = self._is_in_words and not 4 % len(pattern)
+        if is_word and self.nbytes < _LEAST_SHADED_NBYTES and not context.device.es:
+            context._post(self._clear, self._live(), word)
+        elif is_word and (job := self._shader()):
+            context._post(job, context, self._live(), self._offset, None, word, self.nbytes)
+        else:
+            self._fill_by_doubling(pattern)
 
     def _copy(self, source: Self) -> None:
         shader = self.nbytes >= _LEAST_SHADED_NBYTES and source._shader() and self._shader()
         ends = self._live(), self._offset, source._live(), source._offset
         self.context._post(shader or _copy_bytes, self.context, *ends, self.nbytes)
 
+    @property
+    def _is_in_words(self) -> bool:
+        return not (self._offset % 4 or self.nbytes % 4)
+
     def _shader(self) -> Callable[..., None] | None:
         """A job that is like `_copy_bytes` and faster, if this is whole words on a GPU."""
-        program, is_in_words = self.context._word_program, not (self._offset % 4 or self.nbytes % 4)
-        return partial(store_words, program) if program and is_in_words else None
+        program = self.context._word_program
+        return partial(store_words, program) if program and self._is_in_words else None
 
     def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
         runs = list(zip(source_box.starts(1), box.starts(1), strict=True))
@@ -112,6 +119,12 @@ class Buffer(buffer.Buffer):
     def _write(self, whole: Handle, at: int, packed: memoryview) -> None:
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
+
+    def _clear(self, whole: Handle, word: int) -> None:
+        """On an H100, a write in its place holds up the next launch by 45 µs or more."""
+        target = self.context._bindings.buffer("COPY_WRITE", whole.value)
+        value = g.GL_RED_INTEGER, g.GL_UNSIGNED_INT, ctypes.byref(ctypes.c_uint32(word))
+        self.context._gl.glClearBufferSubData(target, g.GL_R32UI, self._offset, self.nbytes, *value)
 
     def _peek(self, whole: Handle, mailbox: Pinned, packed: memoryview) -> bool:
         """Read a few bytes in one trip to our thread, unless earlier work is far from done."""
@@ -170,7 +183,7 @@ def allocate(context: Context, nbytes: int, packed: memoryview | None = None) ->
     gl = context._gl
     whole = context._named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
     target = context._bindings.buffer("COPY_WRITE", whole.value)
-    gl.glBufferData(target, max(nbytes + -nbytes % _PADDING, _PADDING), None, g.GL_STATIC_DRAW)
+    gl.glBufferData(target, max(nbytes + -nbytes % PADDING, PADDING), None, g.GL_STATIC_DRAW)
     if packed:
         gl.glBufferSubData(target, 0, nbytes, address_of(packed))
     return whole

@@ -110,7 +110,7 @@ def _through_cache(context: Context, source: Source) -> Linked:
     if blob := entry.read():
         with contextlib.suppress(BuildError, DriverError):
             return _from_binary(context, source, blob)
-    linked = _compile_and_link(context, source)
+    linked = compile_and_link(context, source)
     # A binary would lose the warnings.
     if not linked.log and (blob := binary_of(context, linked.handle)):
         entry.write(blob)
@@ -159,7 +159,7 @@ def _with_bindings(source: Source) -> Source:
     return source.with_words(edits)
 
 
-def _compile_and_link(context: Context, source: Source) -> Linked:
+def compile_and_link(context: Context, source: Source) -> Linked:
     gl, program = context._gl, _new_program(context)
     shader = gl.glCreateShader(g.GL_COMPUTE_SHADER)
     try:

@@ -204,7 +204,7 @@ def submit(
     runner = kernel.context._runner
     (post or runner.post)(variant.dispatch, start, where, alive, *values)
     if runner.jobs.qsize() > MOST_JOBS:
-        runner.call(int)
+        runner.wait_for_jobs()
     return Event(kernel.context) if with_event else None
 
 

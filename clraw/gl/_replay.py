@@ -20,7 +20,7 @@ def post_each(steps: Iterable[Step]) -> None:
     for at in range(0, len(steps), burst):
         runner.post(_dispatch_each, runner, steps[at : at + burst])
     if runner.jobs.qsize() * burst > MOST_JOBS:
-        runner.call(int)
+        runner.wait_for_jobs()
 
 
 def _dispatch_each(runner: Runner, steps: Sequence[Step]) -> None:

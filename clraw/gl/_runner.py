@@ -94,6 +94,10 @@ class Runner(ABC):
         """Run a job later. This is all that a finalizer may do, since it can run anywhere."""
         self.jobs.put((job, args))
 
+    def wait_for_jobs(self) -> None:
+        """Until those so far have run, which the device may take longer over."""
+        self.call(lambda: None)
+
     def raise_failure(self) -> None:
         failure, self._failure = self._failure, None
         if failure:

@@ -36,7 +36,7 @@ if context._submit is submit and not with_event and (alive := plan.variant._hand
             job = dispatch_compute, plan.counts, alive, {arguments} {handles}
             put((plan.variant.dispatch, job))
             if count_jobs() > {most_jobs}:
-                runner.call(int)
+                runner.wait_for_jobs()
             return
         if read_current() == native and not count_jobs():
 {steps}"""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from clraw._core.lifetime import Handle
 from clraw._core.recipe import from_text
 from clraw.api import opengl as g
-from clraw.gl._building import _compile_and_link, with_version
+from clraw.gl._building import compile_and_link, with_version
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
@@ -38,7 +38,7 @@ void main() {
 def word_program(context: Context) -> Handle:
     """A job. A kernel would keep its context alive, and a recording would catch its launches."""
     (part,) = from_text("glsl", _SHADER).parts
-    return _compile_and_link(context, with_version(part.source, context.device)).handle
+    return compile_and_link(context, with_version(part.source, context.device)).handle
 
 
 def store_words(

@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """A list that gains an item whenever a compiler does the work that the cache could spare."""
     seen = []
-    for module, name in (_typedefs, "_run"), (_building, "_compile_and_link"):
+    for module, name in (_typedefs, "_run"), (_building, "compile_and_link"):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *it, real=real: seen.append(it) or real(*it))
     return seen

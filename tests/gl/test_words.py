@@ -18,7 +18,7 @@ NBYTES = 2**15
 @pytest.fixture
 def shaded(other_ctx, monkeypatch):
     other_ctx._word_program = other_ctx._call(word_program, other_ctx)
-    monkeypatch.setattr("clraw.gl._buffer._LEAST_SHADED_NBYTES", 1)
+    monkeypatch.setattr("clraw.gl._buffer._LEAST_SHADED_NBYTES", 8)
     monkeypatch.setattr("clraw.gl._words._STEP_NBYTES", 5000)
     return other_ctx
 
@@ -47,6 +47,15 @@ def test_any_run_is_copied_or_filled_and_no_other_byte(shaded, monkeypatch):
 
     check()
     assert len(dispatched) > 20
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("uint8", 7), ("int16", -2), ("float32", 1.5)])
+def test_a_small_fill_of_whole_words_changes_no_neighbour(other_ctx, dtype, value):
+    expected = np.arange(40, dtype=dtype)
+    buffer = other_ctx.buffer(expected)
+    buffer[12:28].fill(value)
+    expected[12:28] = value
+    assert buffer.tolist() == expected.tolist()
 
 
 def test_a_launch_binds_its_buffers_again_after_a_fill(shaded):
