@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import ctypes
 import os
 import time
 import weakref
-from collections.abc import Callable
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 from clraw._core.errors import StateError
 
@@ -25,24 +26,52 @@ class Handle:
     ctypes takes a Handle wherever it takes the value.
     """
 
-    __slots__ = ("_as_parameter_", "parent", "value")
-    process: ClassVar[Process]
-    # By id. The collector finalizes a cycle in any order, and drivers crash if a parent goes first,
-    # so a parent is held from here, outside any cycle, until its child has been released.
-    _duties: ClassVar[dict[int, tuple[Callable[[int], object] | None, object]]] = {}
+    __slots__ = ("__dict__", "_duty")
 
     def __init__(
         self, value: int, release: Callable[[int], object] | None = None, parent: object = None
     ) -> None:
         self.value = self._as_parameter_ = value
         self.parent = parent
-        self._duties[id(self)] = release, parent
+        if release:
+            self._duty = _release_when_dropped(self.__dict__, release, _unreleased, process)
+            next(self._duty)
 
-    def __del__(self) -> None:
-        # Module globals may be gone at exit, so all is reached through the class.
-        release, _parent = self._duties.pop(id(self), (None, None))
-        if release and self.process.releases:
-            release(self.value)
+
+# The collector finalizes a cycle in any order, and drivers crash if a parent goes first. So what a
+# release needs is held from here, outside any cycle, until it has happened.
+_unreleased: dict[int, object] = {}
+
+
+def _release_when_dropped(
+    handle: dict[str, Any],
+    release: Callable[[int], object],
+    unreleased: dict[int, object],
+    process: Process,
+) -> Iterator[None]:
+    """A Handle's finalizer. Its last two arguments are globals, which may be gone at exit.
+
+    Python swallows a Ctrl-C that lands in a finalizer, and a `__del__` can get one before its first
+    line. A generator is closed where it stopped, and so inside its `try`.
+    """
+    unreleased[key := id(handle)] = release, handle["parent"]
+    try:
+        yield
+    except GeneratorExit:
+        try:
+            try:
+                unreleased.pop(key)  # a Ctrl-C that is already due lands after this call
+            finally:
+                if process.releases:
+                    release(handle["value"])
+        except KeyboardInterrupt:
+            _again = _CtrlC()
+
+
+class _CtrlC:
+    """Interrupts as it is dropped, which for a local is after its function's last line."""
+
+    __del__ = _thread.interrupt_main
 
 
 class Resource:
@@ -144,7 +173,7 @@ class Process:
                 callback(deadline)
 
 
-process = Handle.process = Process()
+process = Process()
 
 
 def fork_error(what: str) -> StateError:

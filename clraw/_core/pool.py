@@ -20,7 +20,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from clraw._core.dtypes import DType, nbytes_of
-from clraw._core.lifetime import Handle
+from clraw._core.lifetime import Handle, process
 
 if TYPE_CHECKING:
     from clraw._core.buffer import Buffer
@@ -53,6 +53,7 @@ class Slab:
 
     __slots__ = ("__dict__", "__weakref__", "holder", "memory", "pool", "ref", "room", "vetted")
     is_reusable = True
+    _process = process  # the module's globals may be gone at exit
 
     def __init__(self, memory: Handle, room: int, pool: Pool) -> None:
         self.memory, self.room, self.pool = memory, room, weakref.ref(pool)
@@ -63,7 +64,7 @@ class Slab:
     def come_back(self) -> None:
         """While the pool has a place for this slab, an attribute hides this method."""
         # Once the collector has cleared `ref`, it may have released the memory too.
-        if self.memory.process.releases and self.ref() and (pool := self.pool()):
+        if self._process.releases and self.ref() and (pool := self.pool()):
             pool.admit(self)
 
     def lose_place(self) -> None:
@@ -90,7 +91,7 @@ def take_from(shelf: Shelf) -> Slab | None:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("__weakref__", "kind", "nbytes", "slab")
+    __slots__ = ("__weakref__", "_as_parameter_", "kind", "nbytes", "parent", "slab", "value")
     slab: Slab
     kind: Kind
     nbytes: int

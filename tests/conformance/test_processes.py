@@ -1,5 +1,6 @@
 """Fork, Ctrl-C and exit, with work on the device."""
 
+import _thread
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from conformance.helpers import assert_holds, counting, isolated, refused
 from support import open_context, run_python
 
 from clraw import StateError, u32
+from clraw._core.lifetime import Handle
 
 
 @pytest.mark.fault
@@ -70,6 +72,33 @@ def test_ctrl_c_ends_any_wait_and_nothing_writes_to_the_host_afterwards(ctx, ker
     ctx.finish()
     assert not any(host.any() for host in (small, large, argument))
     assert_holds(large_buffer, large + 1)
+
+
+@pytest.mark.fault
+@isolated
+def test_a_ctrl_c_that_lands_in_a_finalizer_is_not_lost(ctx, kernels):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    class CtrlC:
+        __del__ = _thread.interrupt_main  # which is due at the next line of Python
+
+    def drop(things):
+        things.clear()  # from the last to the first
+        (lambda: None)()
+
+    released = []
+    with pytest.raises(KeyboardInterrupt):
+        drop([Handle(1, lambda it: released.append(it), Handle(2, released.append)), CtrlC()])
+    with pytest.raises(KeyboardInterrupt):
+        drop([Handle(3, lambda it: (released.append(it), _thread.interrupt_main()))])
+    assert released == [1, 2, 3]
+    for make in (ctx.zeros, lambda count, dtype: ctx.buffer([0] * count, dtype)):
+        ctx.empty(4, u32)  # or the pool would have to find its slab a place
+        ctx.finish()
+        things = [make(4, u32), CtrlC()]
+        ctx.finish()
+        with pytest.raises(KeyboardInterrupt):
+            drop(things)
 
 
 @pytest.mark.fault

@@ -16,7 +16,7 @@ from support import open_context
 
 import clraw
 from clraw import Array, u32
-from clraw._core.lifetime import Handle
+from clraw._core.lifetime import _unreleased
 
 
 @clraw.kernel
@@ -258,15 +258,15 @@ def test_a_context_may_be_closed_or_dropped_inside(backend):
 def test_driver_objects_do_not_pile_up(ctx, kernels):
     data, add = ctx.zeros(1, u32), kernels.add.over(1)
     add(data, 0)
-    before, most = len(Handle._duties), 0
+    before, most = len(_unreleased), 0
     with clraw.trace() as trace:
         for _ in range(50):
             for _ in range(100):
                 add(data, 1)
             ctx.finish()
-            most = max(most, len(Handle._duties) - before)
+            most = max(most, len(_unreleased) - before)
     assert most < 1000
-    assert len(Handle._duties) < before + 10
+    assert len(_unreleased) < before + 10
     assert (Counter(seen(trace)), data.tolist()) == ({"add": 5000}, [5000])
 
 
