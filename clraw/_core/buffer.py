@@ -177,6 +177,11 @@ class Buffer(Memory):
         offset = self._offset + start
         return type(self)(self._live(), self.context, dtype, shape, self._base or self, offset)
 
+    def _family(self) -> list[Self]:
+        """The base and all its views."""
+        base: Any = self._base or self
+        return [base, *base._dependents()]
+
     def _bytes(self, start: int, nbytes: int) -> Self:
         return self._view(void, (nbytes,), start)
 
@@ -265,8 +270,8 @@ class Buffer(Memory):
         base = self._base or self
         with self._mapped() as packed:
             base._is_mapped = True
-            for buffer in (base, *base._dependents()):
-                buffer._vetted.clear()  # type: ignore[attr-defined]
+            for buffer in self._family():
+                buffer._vetted.clear()
             try:
                 yield _typed(packed, self.dtype, self.shape)
             finally:

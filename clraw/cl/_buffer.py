@@ -46,9 +46,19 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         whole = self._allocation()
         if not self.nbytes or (self.nbytes == whole.nbytes and not self._offset):
             return whole
-        if self._part is None and not self._offset % self.context._alignment:
-            self._part = whole.parts().of(whole, self._offset, self.nbytes)
-        return self._part
+        if (part := self._part) or self._offset % self.context._alignment:
+            return part
+        self._part = part = whole.parts().of(whole, self._offset, self.nbytes)
+        return part
+
+    def _vet(self, key: object, value: Any) -> None:
+        super()._vet(key, value)
+        # A trail of sub-buffers goes once no slice holds one. Another library may be using them.
+        whole: Any = (part := self._part) and part.parent
+        if whole and whole.parts().has_trail and whole.value not in self.context._pool.shared:
+            for view in self._family():
+                view._part = None
+                view._vetted.clear()
 
     @property
     def handle(self) -> int:

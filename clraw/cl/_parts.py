@@ -8,17 +8,24 @@ from __future__ import annotations
 import bisect
 import ctypes
 import threading
+import weakref
 
 from clraw._core.lifetime import Handle
 from clraw.api import opencl as c
 from clraw.cl._driver import call, create
 
+_MOST_UNUSED = 64  # beyond those that only wait for a sweep
+
+
+class _Part(Handle):
+    __slots__ = ("__weakref__",)
+
 
 class Parts:
     def __init__(self) -> None:
-        # By region and in order of age, each with an item for every Handle that is out.
-        self._made: dict[tuple[int, int, int], tuple[int, list[None]]] = {}
-        self._users: list[None] = []  # of them all
+        # By region and in order of age: each one's value, and the Handle that its users share.
+        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_Part]]] = {}
+        self._in_use: set[weakref.ref[_Part]] = set()
         self._left = 0  # since the last sweep
         self._lock = threading.Lock()
 
@@ -27,40 +34,43 @@ class Parts:
         key = offset, offset + nbytes, adopted
         try:
             with self._lock:
-                if key not in self._made:
-                    self._made[key] = _retain(adopted) or _create(whole, offset, nbytes), []
-                value, users = self._made[key]
-                users.append(None)
-                self._users.append(None)
-            return Handle(value, lambda _: self._leave(users), whole)
+                value, user = self._made.get(key) or (0, None)
+                if not (part := user and user()):
+                    value = value or _retain(adopted) or _create(whole, offset, nbytes)
+                    part = _Part(value, self._leave, whole)
+                    user = weakref.ref(part, self._in_use.discard)
+                    self._made[key] = value, user
+                    self._in_use.add(user)
+                return part
         finally:
             self._tidy()
 
-    def _leave(self, users: list[None]) -> None:
-        users.pop()
-        self._users.pop()
+    @property
+    def has_trail(self) -> bool:
+        """Whether many are kept only because a newer one, which is in use, overlaps them."""
+        return len(self._made) > 2 * len(self._in_use) + _MOST_UNUSED
+
+    def _leave(self, value: int) -> None:
         self._left += 1
         self._tidy()
 
     def _tidy(self) -> None:
-        # A finalizer must not wait for the lock. Whoever holds it looks again later.
-        while self._is_sweep_due() and self._lock.acquire(blocking=False):
-            try:
+        # A finalizer may have interrupted the lock's holder, who looks again later.
+        while self._is_sweep_due() and not self._lock.locked():
+            with self._lock:
                 self._sweep()
-            finally:
-                self._lock.release()
 
     def _is_sweep_due(self) -> bool:
         """A sweep visits them all, so it waits until half as many Handles have gone, or all."""
-        return self._left > (len(self._made) // 2 if self._users else 0)
+        return self._left > (len(self._made) // 2 if self._in_use else 0)
 
     def _sweep(self) -> None:
         self._left = 0
         edges: list[int] = []  # where the bytes under newer ones start and end, in turn
-        for key, (value, users) in reversed(self._made.copy().items()):
+        for key, (value, user) in reversed(self._made.copy().items()):
             start, end, _ = key
             low, high = bisect.bisect_right(edges, start), bisect.bisect_left(edges, end)
-            if users or low % 2 or high > low:
+            if user() or low % 2 or high > low:
                 edges[low:high] = [start][low % 2 :] + [end][high % 2 :]
             else:
                 del self._made[key]

@@ -40,7 +40,7 @@ class Allocation(Handle):
 
     def parts(self) -> Parts:
         """Its sub-buffers. Most allocations never have any."""
-        parts: Parts = vars(self).setdefault("_parts", Parts())
+        parts: Parts = vars(self).get("_parts") or vars(self).setdefault("_parts", Parts())
         return parts
 
     def inherited(self) -> list[Handle]:

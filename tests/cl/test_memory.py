@@ -161,6 +161,29 @@ def test_a_sliding_window_leaves_no_trail_of_sub_buffers(cl_ctx):
         assert len(whole._handle.parts()._made) < 8
 
 
+def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx):
+    source = "kernel void carry(global const int *old, global int *new_) { *new_ = *old + 1; }"
+    carry, step = cl_ctx.build(source).carry.over(1), cl_ctx._alignment // 4
+    whole = cl_ctx.zeros(501 * step, i32)
+    window = whole[: 2 * step]
+    for at in range(step, 500 * step, step):
+        previous, window = window, whole[at : at + 2 * step]
+        carry(previous, window)
+        assert len(whole._handle.parts()._made) < 100
+    assert whole.tolist()[::step] == [*range(500), 0]
+
+
+def test_a_slice_keeps_the_handle_that_it_gave_out_beside_a_trail(cl_ctx, prog):
+    step = cl_ctx._alignment // 4
+    whole = cl_ctx.zeros(202 * step, i32)
+    shared, window = whole[200 * step :], []
+    handle = shared.handle
+    for at in range(0, 199 * step, step):
+        window = [*window[-1:], whole[at : at + 2 * step]]
+        prog.inc.over(1)(window[-1])
+    assert shared._part.value == handle
+
+
 def test_the_cost_of_dropping_slices_grows_with_their_number_and_no_faster(cl_ctx, monkeypatch):
     step = cl_ctx._alignment
     whole, visited = cl_ctx.empty(2001 * step, u8), []
