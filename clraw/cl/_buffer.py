@@ -21,12 +21,11 @@ from clraw.api import opencl as c
 from clraw.cl._commands import enqueue, settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, move_now, transfer, upload, wait_for
+from clraw.cl._transfers import CHUNK_NBYTES, Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
 
-_CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
 _FILL_END = 1 << 31  # NVIDIA's fills write to wrong addresses beyond this
 _PATTERN_NBYTES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -79,16 +78,12 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         memory = self._memory()
         return (ctypes.byref(ctypes.c_void_p(memory.value)), memory) if memory else None
 
-    def _chunks(self) -> Iterator[tuple[int, int]]:
-        step = _CHUNK_NBYTES
-        return ((at, min(step, self.nbytes - at)) for at in range(0, self.nbytes, step))
-
     def _upload(self, packed: memoryview) -> None:
         if self._carry(packed, is_upload=True):
             return
-        for at, nbytes in self._chunks():
-            chunk, write = packed[at : at + nbytes], c.api.clEnqueueWriteBuffer
-            upload(self._allocation(), chunk, write, self._offset + at, nbytes)
+        for at in range(0, self.nbytes, CHUNK_NBYTES):
+            chunk, write = packed[at : at + CHUNK_NBYTES], c.api.clEnqueueWriteBuffer
+            upload(self._allocation(), chunk, write, self._offset + at, len(chunk))
 
     def _lost_upload(self, *, wait: bool = False) -> bool:
         whole = self._allocation()
@@ -103,9 +98,9 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
     def _download(self, packed: memoryview) -> None:
         if self._read_small(packed) or self._carry(packed, is_upload=False):
             return
-        for at, nbytes in self._chunks():
-            chunk, read = packed[at : at + nbytes], c.api.clEnqueueReadBuffer
-            move_now(self._allocation(), chunk, read, self._offset + at, nbytes)
+        for at in range(0, self.nbytes, CHUNK_NBYTES):
+            chunk, read = packed[at : at + CHUNK_NBYTES], c.api.clEnqueueReadBuffer
+            move_now(self._allocation(), chunk, read, self._offset + at, len(chunk))
 
     def _read_small(self, packed: memoryview) -> bool:
         """Read in one trip through the queue, and not two, or return False.
@@ -140,8 +135,8 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         """Give a buffer that no work is using its contents, whatever else is running."""
         ferry, heap = self.context._ferry, self.context._heap()
         if not (ferry.takes(packed) and ferry.carry(self, packed, is_upload=True)):
-            for at, nbytes in self._chunks():
-                place = at, nbytes, address_of(packed) + at
+            for at in range(0, self.nbytes, CHUNK_NBYTES):
+                place = at, min(CHUNK_NBYTES, self.nbytes - at), address_of(packed) + at
                 heap.move_aside(c.api.clEnqueueWriteBuffer, self._allocation(), *place)
 
     def _fill(self, pattern: bytes) -> None:
@@ -165,8 +160,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
 
     def _maps_in_place(self) -> bool:
         """Whether a mapping's address stays valid memory for as long as the allocation lives."""
-        device = self.context.device
-        return device.kind == "cpu" and device.platform.name == "Portable Computing Language"
+        return self.context.device._is_pocl and self.context.device.kind == "cpu"
 
     @contextlib.contextmanager
     def _mapped(self) -> Iterator[memoryview]:

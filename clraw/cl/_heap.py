@@ -17,7 +17,7 @@ from clraw.cl._commands import enqueue, marker, raise_failure, release_when_idle
 from clraw.cl._device import Device
 from clraw.cl._driver import create
 from clraw.cl._queue import open_queue
-from clraw.cl._transfers import Allocation
+from clraw.cl._transfers import CHUNK_NBYTES, Allocation
 
 _LARGE_NBYTES = 1 << 20
 IDLE_SECONDS = 0.0002  # for a marker to pass through a GPU's empty queue
@@ -41,7 +41,7 @@ class Heap:
         return open_queue(self._context, self._device)
 
     def buffer(self, nbytes: int, packed: memoryview | None = None) -> Allocation:
-        """Only a CPU takes contents here."""
+        """Only a CPU takes contents here, and at most a chunk."""
         flags, address = self.initial(packed)
         value = create(c.api.clCreateBuffer, self._context, flags, max(nbytes, 1), address)
         memory = self.own(value, nbytes)
@@ -52,19 +52,12 @@ class Heap:
         return memory
 
     def initial(self, packed: memoryview | None) -> tuple[int, int | None]:
-        """The flags and the host address for a new memory object. `store` does the rest."""
+        """The flags and the host address for a new memory object. With none, write it later."""
         # With COPY_HOST_PTR, NVIDIA takes five times as long as over a write, and then has the
         # first launch that uses the memory wait for all earlier work.
-        if packed and self._is_host:
+        if packed and self._is_host and len(packed) <= CHUNK_NBYTES:
             return c.CL_MEM_READ_WRITE | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
         return c.CL_MEM_READ_WRITE, None
-
-    def store(
-        self, packed: memoryview, write: Callable[..., int], memory: Allocation, *place: Any
-    ) -> None:
-        """Give a new image its contents now, whatever else is running."""
-        if not self._is_host:
-            self.move_aside(write, memory, *place, address_of(packed))
 
     def move_aside(self, function: Callable[..., int], memory: Allocation, *args: Any) -> None:
         """Read or write memory that no work is using, with nothing ahead of the blocking call."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from clraw._core import image
@@ -13,6 +14,7 @@ from clraw._core.dtypes import nbytes_of
 from clraw._core.errors import Unsupported
 from clraw._core.formats import FORMATS, Format
 from clraw._core.grid import in_three_axes
+from clraw._core.host import address_of
 from clraw._core.image import Pixels
 from clraw._core.lifetime import Handle
 from clraw._core.memory import Binding
@@ -22,7 +24,7 @@ from clraw.cl._buffer import Buffer
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import Allocation, move_now, transfer, upload
+from clraw.cl._transfers import CHUNK_NBYTES, Allocation, move_now, transfer, upload
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -52,13 +54,15 @@ class Image(
     def _upload(self, packed: memoryview) -> None:
         if between := self.context._stopover(packed, is_upload=True):
             return self._from_buffer(self._whole, between)
-        upload(self._allocation(), packed, c.api.clEnqueueWriteImage, *_place(self._whole), 0, 0)
+        for band, place in _bands(self.extent, packed):
+            upload(self._allocation(), band, c.api.clEnqueueWriteImage, *place)
 
     def _download(self, packed: memoryview) -> None:
         if between := self.context._stopover(packed, is_upload=False):
             self._to_buffer(self._whole, between)
             return between._download(packed)
-        move_now(self._allocation(), packed, c.api.clEnqueueReadImage, *_place(self._whole), 0, 0)
+        for band, place in _bands(self.extent, packed):
+            move_now(self._allocation(), band, c.api.clEnqueueReadImage, *place)
 
     def _from_buffer(self, box: Box, source: Buffer) -> None:
         source = source._duplicate() if source._offset % self._pixel_nbytes else source
@@ -79,6 +83,17 @@ class Image(
 
 def _place(box: Box) -> tuple[object, object]:
     return sizes(in_three_axes(box.origin[::-1], 0)), sizes(in_three_axes(box.shape[::-1]))
+
+
+def _bands(extent: tuple[int, ...], packed: memoryview) -> Iterator[tuple[memoryview, Any]]:
+    """An image's bytes in chunks of whole rows or slices, each with its place and pitches."""
+    *inner, length = extent
+    stride = len(packed) // length
+    step = max(CHUNK_NBYTES // stride, 1)
+    for at in range(0, length, step):
+        origin = sizes(in_three_axes((*[0] * len(inner), at), 0))
+        region = sizes(in_three_axes((*inner, min(step, length - at))))
+        yield packed[at * stride : (at + step) * stride], (origin, region, 0, 0)
 
 
 _TYPES = {1: c.CL_MEM_OBJECT_IMAGE1D, 2: c.CL_MEM_OBJECT_IMAGE2D, 3: c.CL_MEM_OBJECT_IMAGE3D}
@@ -126,9 +141,9 @@ def allocate_image(context: Context, pixels: Pixels, packed: memoryview | None) 
     geometry = ctypes.byref(c.cl_image_desc(_TYPES[pixels.ndim], *pixels.extent))
     value = create(c.api.clCreateImage, context._live(), flags, codes, geometry, address)
     memory = heap.own(value, nbytes_of(pixels.format.scalar, pixels.shape))
-    if packed:
-        whole = sizes((0, 0, 0)), sizes(in_three_axes(pixels.extent))
-        heap.store(packed, c.api.clEnqueueWriteImage, memory, *whole, 0, 0)
+    if packed and not address:
+        for band, place in _bands(pixels.extent, packed):
+            heap.move_aside(c.api.clEnqueueWriteImage, memory, *place, address_of(band))
     return memory
 
 

@@ -22,6 +22,8 @@ from clraw.cl._commands import (
 )
 from clraw.cl._parts import Parts
 
+CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
+
 
 class Allocation(Handle):
     """A memory object. Transfers run on the default queue, which is its `queue`."""

@@ -1,9 +1,12 @@
 """Which images a hand-written OpenCL kernel takes."""
 
+import functools
+
 import numpy as np
 import pytest
 
 from clraw import Unsupported, f32, i32, u32, void
+from clraw.api import opencl as c
 
 SOURCE = """
 #define AT (int2)(0, 0)
@@ -91,3 +94,21 @@ def test_a_kernel_reads_and_writes_images_of_one_axis(cl_ctx):
     flipped = cl_ctx.empty_image(host.shape, "rgba32f", ndim=1)
     cl_ctx.build(source).flip.over(flipped)(flipped, cl_ctx.image(host, ndim=1))
     assert flipped.tolist() == host[::-1].tolist()
+
+
+@pytest.mark.parametrize("shape", [(90, 4), (11, 3, 4), (7, 2, 3, 4), (2, 9, 5, 4)])
+def test_a_large_image_moves_in_bands_so_that_ctrl_c_is_heard(cl_ctx, monkeypatch, shape):
+    monkeypatch.setattr("clraw.cl._heap.CHUNK_NBYTES", 100)
+    monkeypatch.setattr("clraw.cl._image.CHUNK_NBYTES", 100)
+    calls = []
+    for name in ("clEnqueueWriteImage", "clEnqueueReadImage"):
+        move = getattr(c.api, name)
+        counted = functools.wraps(move)(lambda *it, move=move: calls.append(move) or move(*it))
+        monkeypatch.setattr(c.api, name, counted)
+    first, second = np.random.default_rng(1).integers(256, size=(2, *shape), dtype="uint8")
+    image = cl_ctx.image(first, ndim=len(shape) - 1)
+    bands = len(calls)
+    assert np.array_equal(image.numpy(), first)
+    image.write(second)
+    assert np.array_equal(image.numpy(), second)
+    assert len(calls) == 4 * bands > 4
