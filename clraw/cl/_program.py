@@ -84,6 +84,13 @@ class Compiled(Resource):
         super().__init__(compile_source(context, part.source, part.options), context)
         report_log(log_of(context, self._live()), part.source)
 
+    @functools.cached_property
+    def _functions(self) -> set[str]:
+        """The names that its text seems to give a body."""
+        *blocks, _ = blank_comments(self._part.source.text).split("{")
+        heads = (re.split("[;}]", it)[-1] for it in blocks if it.rstrip().endswith(")"))
+        return {name for head in heads for name in re.findall(r"\b(\w+)\s*\(", head)}
+
     def _summary(self) -> str:
         return self._part.source.name
 
@@ -144,8 +151,7 @@ def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program
             return {}
         # A name may stand for another type in each part. Where macros hide which of them defines
         # the kernel, trust what they all agree on.
-        definition = re.compile(rf"\b{re.escape(name)}\s*\([^;{{}}]*\)\s*{{")
-        homes = [it for it in parts if definition.search(blank_comments(it._part.source.text))]
+        homes = [it for it in parts if name in it._functions]
         found = [resolve_in(part, params) for part in homes or parts]
         merged = {key: meaning for one in found for key, meaning in one.items()}
         return {k: m for k, m in merged.items() if all(one.get(k, m) == m for one in found)}

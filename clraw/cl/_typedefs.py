@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _KERNEL = "clraw_probe_types"
 _ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
+_PARAMETER = rf"\b(?:{_ACCESS}\s+)?(\w+)(?=\s+(?:const\s+)?(\w+)\s*[,)])"  # its type and name
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
@@ -67,15 +68,15 @@ def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) ->
 
 def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) -> Source:
     """The source with built-in types in the declarations of these images and samplers."""
-    for param in params:
-        meaning = str(typedefs.get(param.element))
-        if meaning != SAMPLER and meaning not in IMAGES:
-            continue
-        name, typedef = re.escape(param.name), re.escape(param.type)
-        pattern = rf"\b(?:{_ACCESS}\s+)?{typedef}(?=\s+(?:const\s+)?{name}\s*[,)])"
-        for match in reversed(list(re.finditer(pattern, blank_comments(source.text)))):
-            source = source.edited(*match.span(), f"{param.access} {meaning}")
-    return source
+    spellings: dict[tuple[str, ...], str] = {
+        (param.type, param.name): f"{param.access} {meaning}"
+        for param in params
+        if (meaning := typedefs.get(param.element)) in (SAMPLER, *IMAGES)
+    }
+    found = re.finditer(_PARAMETER, blank_comments(source.text))
+    return source.with_words(
+        (*it.span(), spellings[it.groups()]) for it in found if it.groups() in spellings
+    )
 
 
 class _Probe:

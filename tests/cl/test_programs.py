@@ -112,6 +112,15 @@ def test_a_typedef_is_the_defining_parts_though_others_mention_the_kernel(cl_ctx
     assert cl_ctx.link(map(cl_ctx.compile, sources)).f.params[0].dtype == f32
 
 
+def test_a_part_that_only_declares_or_calls_a_kernel_is_not_its_home(cl_ctx):
+    sources = [
+        "typedef float T; kernel void f(T a)\n{}",
+        "typedef long T; kernel void f(float); kernel void g(T a) { f(1); if (a) { f(2); } }",
+    ]
+    prog = cl_ctx.link(map(cl_ctx.compile, sources))
+    assert (prog.f.params[0].dtype, prog.g.params[0].dtype) == (f32, i64)
+
+
 def test_a_linked_kernel_may_get_its_name_from_a_macro(cl_ctx):
     source = "#define NAME(x) x##_it\ntypedef float T; kernel void NAME(do)(T a) {}"
     assert cl_ctx.link([cl_ctx.compile(source)]).do_it.params[0].dtype == f32

@@ -5,6 +5,7 @@ import pytest
 
 import clraw
 from clraw import f32, i8, i32, i64, u8, u16, u32, vec, void
+from clraw.cl import _typedefs
 
 TYPEDEFS = """
 typedef float real;
@@ -127,6 +128,15 @@ def test_a_written_image(cl_ctx):
     image = cl_ctx.empty_image((1, 1), "rgba32f")
     cl_ctx.build(source).paint.over(image)(image)
     assert image.tolist() == [[[7] * 4]]
+
+
+def test_many_kernels_have_their_samplers_spelt_out_in_one_pass(cl_ctx, monkeypatch):
+    passes, blank = [], _typedefs.blank_comments
+    monkeypatch.setattr(_typedefs, "blank_comments", lambda it: passes.append(it) or blank(it))
+    kernels = (f"kernel void f{n}(reader /* a, */\n s{n}, int reader_) {{}}\n" for n in range(5))
+    prog = cl_ctx.build("typedef sampler_t reader;\n" + "".join(kernels))
+    assert [[it.kind for it in prog[name].params] for name in prog] == [["sampler", "value"]] * 5
+    assert len(passes) <= 1
 
 
 def test_a_sampler_that_the_driver_would_misread_is_refused(cl_ctx):
