@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 
-# By the name of the function that moves the bytes. A mirror's and a replay's only lead to these.
-_KINDS = {
+# By the name of the function that moves the bytes. A test holds this to the calls of `_transfer`.
+_KINDS: dict[str, str | None] = {
     "_upload": "upload",
     "_download": "download",
     "_fill": "fill",
@@ -29,6 +29,7 @@ _KINDS = {
     "_from_buffer": "copy",
     "_from_image": "copy",
     "_to_buffer": "copy",
+    **dict.fromkeys(("_sync", "_fetch", "_replay")),  # which only lead to others
 }
 _LEAST_SWEPT = 64
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import threading
 import time
 import weakref
@@ -12,10 +13,11 @@ import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, isolated, refused, stored
 from kernels import Kernels
-from support import open_context
+from support import ROOT, open_context
 
 import clraw
 from clraw import Array, u32
+from clraw._core import tracer
 from clraw._core.lifetime import _unreleased
 
 
@@ -80,6 +82,12 @@ def test_every_kind_of_transfer_is_recorded_once_with_its_bytes(ctx, kernels):
             kernels.add.over(64)(mirror, 1)
         assert_holds(mirror.host(), counting((8, 8)) + np.uint32(3))
     assert seen(trace) == [("upload", 256), "add", "add", ("download", 256)]
+
+
+def test_the_tracer_knows_each_function_that_is_passed_as_a_transfer():
+    sources = (path.read_text() for path in (ROOT / "clraw").rglob("*.py"))
+    passed = {name for it in sources for name in re.findall(r"\._transfer\(\s*([\w.]+)", it)}
+    assert {name.rpartition(".")[2] for name in passed} - {"move"} == set(tracer._KINDS)
 
 
 def test_a_recording_counts_when_it_runs_and_not_before(ctx, kernels):
