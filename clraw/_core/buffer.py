@@ -8,7 +8,7 @@ import numbers
 import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from clraw._core.box import Box, box_in, nested_boxes
 from clraw._core.conversion import whole_elements
@@ -161,6 +161,9 @@ class Buffer(Memory):
             raise ValueError(f"a slice of a buffer has no step, got {step}")
         shape = (max(stop - start, 0), *self.shape[1:])
         return self._view(self.dtype, shape, start * nbytes_of(self.dtype, shape[1:]))
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")
 
     def _member(self, name: str) -> Self:
         if not isinstance(self.dtype, Record) or self.size != 1:

@@ -12,6 +12,7 @@ from clraw._core.dtypes import (
     DType,
     Record,
     Scalar,
+    Vector,
     is_padded,
     nbytes_of,
     unwrap,
@@ -47,7 +48,7 @@ def contents_of(data: Any, dtype: DType | None) -> Contents:
         return _with_tail(data, dtype)
     if isinstance(dtype, Record) and is_one_record(data):
         return Contents(dtype, (), memoryview(pack(dtype, by_name(dtype, data))))
-    host = as_host(data)
+    host = as_host(as_lanes(data, dtype))
     if host is None:
         if not isinstance(data, list | tuple | range):
             raise TypeError(f"needs an array, bytes or a list, got {describe(data)}")
@@ -59,6 +60,19 @@ def contents_of(data: Any, dtype: DType | None) -> Contents:
     if dtype is void or host.dtype is void:
         return Contents(dtype, (whole_elements(host.nbytes, dtype),), host.gather())
     return _convert(host, dtype)
+
+
+def as_lanes(data: Any, dtype: DType | None) -> Any:
+    """For a vector type, view PyOpenCL's records of s0, s1 and so on as rows of numbers."""
+    if not isinstance(dtype, Vector):
+        return data
+    names = getattr(getattr(data, "dtype", None), "names", None) or ()
+    lanes = [name for name in names if not name.startswith("padding")]
+    if lanes != [f"s{lane}" for lane in range(dtype.count)]:
+        return data
+    if len({field[1:] for field in data.dtype.descr}) > 1:  # mixed types, or gaps
+        return data
+    return data[..., None].view(data.dtype[0])[..., : dtype.count]
 
 
 def is_one_record(data: object) -> bool:
@@ -120,6 +134,8 @@ def _from_lists(data: Any, dtype: DType) -> Contents:
     # Among records, a tuple is one record.
     axis = (list, range) if isinstance(base, Record) else (list, tuple, range)
     items, shape = list(data), [len(data)]
+    if items and hasattr(items[0], "dtype"):
+        items = [as_lanes(item, dtype) for item in items]
     while items and (isinstance(items[0], axis) or getattr(items[0], "shape", False)):
         length = len(items[0])
         if any(not hasattr(item, "__len__") or len(item) != length for item in items):

@@ -67,7 +67,11 @@ def host_pixels(
     channels = math.prod(host.shape[_ndim_of(host.shape, ndim) :])
     if channels == 3 and isinstance(host, PillowHost):
         raise ValueError("needs 1, 2 or 4 channels, got 3: pass image.convert('RGBA')")
-    dtype = u8 if host.dtype is void and len(host.shape) > 1 else host.dtype  # shaped bytes
+    if host.dtype is void and len(host.shape) < 2:
+        raise TypeError(
+            "needs a shape, which bytes lack: use ctx.empty_image(shape, format), and .write them"
+        )
+    dtype = u8 if host.dtype is void else host.dtype
     found = format_named(name) if name else default_format(dtype, channels, in_kernel)
     check_same_type(found.scalar, dtype, f"that is what {found.name} stores")
     pixels = pixels_of(host.shape, found, ndim)

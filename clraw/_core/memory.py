@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clraw._core.conversion import contents_of
+from clraw._core.conversion import as_lanes, contents_of
 from clraw._core.dtypes import DType, Record, nbytes_of, unwrap, void
 from clraw._core.errors import DriverError, StateError
 from clraw._core.host import DLPACK_CPU, Host, as_host, blank_bytes
@@ -84,7 +84,7 @@ class Memory(Resource, ABC):
                 packed = contents_of(host, self.dtype).packed
                 self._check_nbytes(packed.nbytes, self.nbytes)
             else:
-                view = _host_view(host)
+                view = self._host_view(host)
                 layout = self._host_layout(view)
                 packed = repack(view.gather(), layout, self.dtype) if layout else view.gather()
         except WRONG_ARGUMENT as error:
@@ -102,7 +102,7 @@ class Memory(Resource, ABC):
             self._fetch(memoryview(packed))
             return packed
         try:
-            view = _host_view(into)
+            view = self._host_view(into)
             layout = self._host_layout(view)
             if view.readonly:
                 raise ValueError("needs memory that it can write, got read-only data")
@@ -162,6 +162,13 @@ class Memory(Resource, ABC):
         if self.nbytes:
             self.context._transfer(move, *args)
 
+    def _host_view(self, data: Any) -> Host:
+        host = as_host(as_lanes(data, self.dtype))
+        if host is None:
+            advice = ": use .copy_from for device memory" if isinstance(data, Memory) else ""
+            raise TypeError(f"needs an array in host memory, got {describe(data)}{advice}")
+        return host
+
     def _host_layout(self, host: Host) -> DType | None:
         """Check host data against this. Return its layout of one element, if that differs."""
         if host.dtype is self.dtype or host.dtype is void or self.dtype is void:
@@ -209,14 +216,6 @@ class Memory(Resource, ABC):
 
     def _summary(self) -> str:
         return f"{self.dtype} {self.shape}"
-
-
-def _host_view(data: Any) -> Host:
-    host = as_host(data)
-    if host is None:
-        advice = ": use .copy_from for device memory" if isinstance(data, Memory) else ""
-        raise TypeError(f"needs an array in host memory, got {describe(data)}{advice}")
-    return host
 
 
 def check_same_type(wanted: DType, given: DType, advice: str) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from clraw._core import event
 from clraw._core.errors import Error, StateError
-from clraw._core.lifetime import Handle, process
+from clraw._core.lifetime import Handle, Resource, process
 from clraw._core.values import describe
 from clraw.api import opencl as c
 from clraw.cl._commands import CANCELLED, open_user_events, raise_failure, status_of
@@ -94,7 +94,7 @@ def _abandon(value: int) -> None:
 
 
 def wait_list(after: Event | Iterable[Event], context: Context) -> list[Event]:
-    events = list(after) if isinstance(after, Iterable) else [after]
+    events = [after] if isinstance(after, Resource) or not isinstance(after, Iterable) else [*after]
     for given in events:
         if not isinstance(given, Event):
             raise TypeError(f"after= takes events, as from launch.enqueue, got {describe(given)}")

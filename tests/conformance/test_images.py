@@ -218,3 +218,12 @@ def test_an_image_parameter_refuses_other_things(ctx, kernels):
         launch(result, source)
     with refused(TypeError, "'y'", "buffer", sparing=[result]):
         kernels.scale.over(1)(result, 2)
+
+
+@pytest.mark.parametrize("name", [None, "rgba8"])
+def test_bytes_for_a_new_image_are_told_the_way(ctx, name):
+    with refused(TypeError, "needs a shape", "empty_image", ".write"):
+        ctx.image(bytes(range(16)), name)
+    image = ctx.empty_image((2, 2), "rgba8")
+    image.write(bytes(range(16)))
+    assert_holds(image, counting((2, 2, 4), "uint8"))

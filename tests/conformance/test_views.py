@@ -194,3 +194,8 @@ def test_overlapping_slices_come_and_go_in_any_order(ctx, kernels, seed):
         if chance.random() < 0.8:
             alive.pop(chance.randrange(len(alive)))
     np.testing.assert_array_equal(whole, host)
+
+
+def test_a_loop_over_a_buffer_is_told_the_way(data):
+    with refused(TypeError, "on a device", ".tolist()"):
+        list(data)

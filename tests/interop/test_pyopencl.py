@@ -251,3 +251,20 @@ def test_a_buffer_of_theirs_as_an_argument_says_how_to_adopt_it(cl_ctx, pyopencl
     ):
         cl_ctx.build("kernel void f(global int *y) { *y = 1; }").f.over(1)(theirs)
     assert ours.tolist() == [0]
+
+
+@pytest.mark.parametrize("lanes", [2, 3, 4, 16])
+def test_its_vector_records_are_host_data_for_a_buffer_of_vectors(pyopencl, cl_ctx, lanes):
+    from pyopencl import cltypes
+
+    rows, vector = counting((4, lanes), "float32"), clraw.vec("float32", lanes)
+    made = [getattr(cltypes, f"make_float{lanes}")(*row) for row in rows]
+    records = np.array(made)
+    for host in (made, records, list(records)):
+        assert_holds(cl_ctx.buffer(host, vector), rows)
+    buffer = cl_ctx.zeros(2, vector)
+    buffer.write(records[::2])
+    buffer.read(into=records[1::2])
+    assert_holds(cl_ctx.buffer(records, vector), rows[[0, 0, 2, 2]])
+    with pytest.raises(TypeError, match="needs int32 data, got float32"):
+        cl_ctx.zeros(4, clraw.vec("int32", lanes)).write(records)
