@@ -23,8 +23,8 @@ from clraw._core.dtypes import DType, nbytes_of
 from clraw._core.lifetime import Handle, process
 
 if TYPE_CHECKING:
+    from clraw._core.allocator import Allocator, BufferT
     from clraw._core.buffer import Buffer
-    from clraw._core.context import BufferT, Context
 
 _MOST_SLABS = 1024
 _MOST_HOST_NBYTES = 256 << 20
@@ -157,7 +157,7 @@ class Pool:
         self._nbytes += room
         return slab
 
-    def lend(self, context: Context[BufferT, Any, Any], kind: Kind, slab: Slab) -> BufferT:
+    def lend(self, context: Allocator[BufferT, Any], kind: Kind, slab: Slab) -> BufferT:
         """A buffer on a slab. Through the constructors, this takes four times as long."""
         lease = _new(self.lease_type)
         lease.slab, lease.kind = slab, kind
@@ -167,12 +167,12 @@ class Pool:
         vetted = facts.copy()
         for need, argument in bound:
             vetted[need] = argument, lease
-        buffer: BufferT = _new(context._buffer_type)
+        buffer = _new(context._buffer_type)
         buffer.context, buffer.dtype, buffer.shape = context, kind.dtype, kind.shape
         buffer.nbytes = lease.nbytes = kind.nbytes
         buffer._vetted, buffer._handle = vetted, lease
         slab.holder = weakref.ref(buffer)
-        return buffer
+        return buffer  # type: ignore[no-any-return]
 
     def admit(self, slab: Slab) -> None:
         """Give a slab that has come back a place in the budget, if it can have one."""

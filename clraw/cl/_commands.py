@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from clraw._core.context import give_back_memory
+from clraw._core.allocator import give_back_memory
 from clraw._core.errors import DriverError, Error
 from clraw._core.lifetime import Handle
 from clraw._core.waiting import wait_until
@@ -53,7 +53,8 @@ def enqueue_here(
     event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
     if open_user_events:
         held.add(event)
-    call(c.api.clFlush, queue)  # or polling, and other queues, might wait for ever
+    if code := c.api.clFlush(queue):  # or polling, and other queues, might wait for ever
+        raise failure("clFlush", code)
     return event
 
 
@@ -99,6 +100,8 @@ class Pending:
 
     def sweep(self) -> list[Handle]:
         """Forget what has ended, and return the rest."""
+        if not self._kept:
+            return []
         for event in list(self._kept):
             if (status := status_of(event)) <= 0:
                 self._ended(event, status, self._kept.pop(event, None))

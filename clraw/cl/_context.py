@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 from clraw._core import context
+from clraw._core.allocator import PATIENCE_SECONDS
 from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import PATIENCE_SECONDS, live_contexts
+from clraw._core.context import live_contexts
 from clraw._core.devices import choose_device
 from clraw._core.dtypes import DTypeLike, as_shape, nbytes_of
 from clraw._core.errors import DriverError, Error, OutOfMemory, StateError, Unsupported
@@ -100,9 +101,6 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         self._lock = threading.RLock()
         self._after_wait += [held.sweep, self._watched.raise_failure]
-
-    def _subject(self, function: str) -> tuple[object, ...]:
-        return (self._live(),)
 
     def _driver(self) -> tuple[str, tuple[int, int]]:
         return self.device._driver()
@@ -201,10 +199,11 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         return self._heap().pin(nbytes)
 
     def _take_mailbox(self) -> Pinned | None:
-        with contextlib.suppress(IndexError):
+        try:
             return self._mailboxes.pop()
-        with contextlib.suppress(OutOfMemory, DriverError):
-            return self._pin(SMALL_NBYTES)
+        except IndexError:
+            with contextlib.suppress(OutOfMemory, DriverError):
+                return self._pin(SMALL_NBYTES)
         return None
 
     def _give_back(self) -> None:
@@ -217,7 +216,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         if open_user_events and buffer._allocation().was_idle:
             self._heap().zero(buffer._allocation())
         else:
-            super()._zero(buffer)
+            buffer._fill(b"\0")
 
     def svm(self, shape: int | Sequence[int], dtype: DTypeLike) -> SharedBuffer:
         """An empty buffer in shared virtual memory, for data that holds pointers into itself."""

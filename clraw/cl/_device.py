@@ -33,9 +33,6 @@ class _Hardware(Resource, Queried):
         self.name, self.version = self._ask("name"), self._ask("version")
         self._opencl = version_in(self.version)
 
-    def _subject(self, function: str) -> tuple[object, ...]:
-        return (self._live(),)
-
     def _driver(self) -> tuple[str, Version]:
         return self.name, self._opencl
 

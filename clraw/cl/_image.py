@@ -44,9 +44,6 @@ class Image(
         allocation: Any = self._live()
         return allocation  # type: ignore[no-any-return]
 
-    def _subject(self, function: str) -> tuple[object, ...]:
-        return (self._live(),)
-
     def _bind(self, param: Param) -> Binding:
         memory = self._live()
         return ctypes.byref(ctypes.c_void_p(memory.value)), memory

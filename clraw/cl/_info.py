@@ -241,7 +241,7 @@ class Queried:
 
     def _subject(self, function: str) -> tuple[object, ...]:
         """The arguments that come before the query's constant."""
-        raise NotImplementedError
+        return (self._live(),)
 
     def _driver(self) -> tuple[str, Version]:
         """Whom the queries go to, and which OpenCL that speaks."""

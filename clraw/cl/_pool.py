@@ -9,12 +9,14 @@ from __future__ import annotations
 import threading
 import weakref
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from clraw._core import pool
 from clraw._core.lifetime import Handle
 from clraw._core.pool import Lease, Shelf, Slab, take_from
-from clraw.cl._commands import Pending, marker, open_user_events, settle, status_of
+from clraw.api import opencl as c
+from clraw.cl._commands import marker, open_user_events, settle, status_of
 from clraw.cl._device import Device
 from clraw.cl._heap import IDLE_SECONDS
 from clraw.cl._queue import Queue
@@ -26,15 +28,8 @@ _DEAR_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
 class Loan(Lease, Allocation):
     """A slab as one buffer's allocation."""
 
-    parent: Allocation
-
-    @property
-    def elsewhere(self) -> Pending:  # type: ignore[override]
-        return self.parent.elsewhere
-
-    @property
-    def queue(self) -> Handle:  # type: ignore[override]
-        return self.parent.queue
+    elsewhere: Any = property(attrgetter("parent.elsewhere"))
+    queue: Any = property(attrgetter("parent.queue"))
 
     def inherited(self) -> list[Handle]:
         lender: Any = self.slab.pool()
@@ -72,20 +67,20 @@ class Pool(pool.Pool):
             return (None if self.lends_busy else self._last_in_line) or marker(queue)
 
     def take_idle(self, room: int, queue: Handle) -> Slab | None:
-        """A slab that no work is using."""
+        """A slab that no work is using. A whole shelf cools behind one marker."""
         batch, event = self._cooling.get(room, ([], None))
         if not batch:
             if not (batch := _take_all(self.shelves.get(room, []))):
                 return None
             self._cooling[room] = batch, (event := marker(queue))
             settle(event, IDLE_SECONDS if room >= _DEAR_NBYTES else 0)
-        if event:
-            if status := status_of(event):
-                if status < 0:  # one that was cancelled says nothing about the work before it
-                    self.shelves.get(room, []).extend(_take_all(batch))
-                return None
+        status = status_of(event) if event else c.CL_COMPLETE
+        if status == c.CL_COMPLETE:
             self._cooling[room] = batch, None
-        return take_from(batch)
+            return take_from(batch)
+        if status < 0:  # a marker that was cancelled says nothing about the work before it
+            self.shelves.get(room, []).extend(_take_all(batch))
+        return None
 
     def clear(self) -> None:
         super().clear()

@@ -28,9 +28,6 @@ class Queue(
         self.device = context.device
         super().__init__(handle, context)
 
-    def _subject(self, function: str) -> tuple[object, ...]:
-        return (self._live(),)
-
     def _summary(self) -> str:
         return f"on {self.device.name}"
 

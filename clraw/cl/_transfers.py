@@ -56,7 +56,9 @@ class Allocation(Handle):
 
 def transfer(allocations: Sequence[Allocation], function: Callable[..., int], *args: Any) -> Handle:
     """Start a command that uses `allocations`, and return its event."""
-    after = [event for allocation in allocations for event in allocation.elsewhere.sweep()]
+    after = []
+    for allocation in allocations:
+        after += allocation.elsewhere.sweep()
     event = enqueue(allocations[0].queue, function, *args, after=after)
     for allocation in allocations:
         allocation.last_transfer = event

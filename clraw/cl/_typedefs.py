@@ -203,7 +203,7 @@ def _run(context: Context, program: Handle, nbytes: int) -> bytes:
     # On a queue of its own, since the context's may be busy, or held back by a user event.
     queue = open_queue(context._live(), context.device)
     kernel = Handle(create(c.api.clCreateKernel, program, _KERNEL.encode()), c.api.clReleaseKernel)
-    memory, reply = context._heap().buffer(nbytes, None), ctypes.create_string_buffer(nbytes)
+    memory, reply = context._heap().buffer(nbytes), ctypes.create_string_buffer(nbytes)
     pointer = ctypes.c_void_p(memory.value)
     call(c.api.clSetKernelArg, kernel, 0, ctypes.sizeof(pointer), ctypes.byref(pointer))
     event = enqueue(queue, c.api.clEnqueueNDRangeKernel, kernel, 1, None, sizes([1]), sizes([1]))
