@@ -65,10 +65,10 @@ def _release_when_dropped(
                 if process.releases:
                     release(handle["value"])
         except KeyboardInterrupt:
-            _again = _CtrlC()
+            _again = CtrlC()
 
 
-class _CtrlC:
+class CtrlC:
     """Interrupts as it is dropped, which for a local is after its function's last line."""
 
     __del__ = _thread.interrupt_main

@@ -5,9 +5,9 @@ The slab comes back when the last reference to the lease goes, so whatever holds
 the memory its own. Work on an in-order queue needs no such reference: the next buffer's work comes
 after it.
 
-Python swallows a Ctrl-C that lands in a finalizer, so a slab that the pool has room for comes back
-with no Python code: it holds its place in the pool's budget while it is lent, too. Others come back
-through a finalizer, which can run anywhere, even inside the pool, so that takes no lock.
+A slab holds its place in the pool's budget while it is lent, too, so it comes back with no Python
+code. One without a place asks for one in a finalizer, which can run anywhere, even inside the pool.
+So nothing here takes a lock. At worst, a race leaves a slab unused until the next `clear`.
 """
 
 from __future__ import annotations
@@ -15,12 +15,12 @@ from __future__ import annotations
 import contextlib
 import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from clraw._core.dtypes import DType, nbytes_of
-from clraw._core.lifetime import Handle, process
+from clraw._core.lifetime import CtrlC, Handle, Process, process
 
 if TYPE_CHECKING:
     from clraw._core.allocator import Allocator, BufferT
@@ -51,24 +51,18 @@ class Kind:
 class Slab:
     """It lives while its lease or the pool's budget has it."""
 
-    __slots__ = ("__dict__", "__weakref__", "holder", "memory", "pool", "ref", "room", "vetted")
+    ref: weakref.ref[Slab]
+    come_back: Callable[[], object]  # what its lease does when it is dropped
     is_reusable = True
-    _process = process  # the module's globals may be gone at exit
 
     def __init__(self, memory: Handle, room: int, pool: Pool) -> None:
         self.memory, self.room, self.pool = memory, room, weakref.ref(pool)
-        self.ref = weakref.ref(self, pool._released.append)
         self.holder: Callable[[], Buffer | None] = lambda: None
         self.vetted: dict[Kind, tuple[dict[object, Any], list[tuple[object, Any]]]] = {}
 
-    def come_back(self) -> None:
-        """While the pool has a place for this slab, an attribute hides this method."""
-        # Once the collector has cleared `ref`, it may have released the memory too.
-        if self._process.releases and self.ref() and (pool := self.pool()):
-            pool.admit(self)
-
     def lose_place(self) -> None:
-        self.__dict__.pop("come_back", None)
+        next(asking := _ask_for_place(self.ref, self.pool, process))
+        self.come_back = partial(next, asking, None)
 
     def withdraw(self) -> None:
         """Never serve another buffer."""
@@ -76,6 +70,19 @@ class Slab:
         self.lose_place()
         if pool := self.pool():
             pool._placed.discard(self)
+
+
+def _ask_for_place(
+    slab_ref: weakref.ref[Slab], pool_ref: weakref.ref[Pool], process: Process
+) -> Iterator[None]:
+    """A generator, so that it can pass on a Ctrl-C as a Handle's finalizer does."""
+    try:
+        yield
+        # Once the collector has cleared the slab's ref, it may have released the memory too.
+        if process.releases and (slab := slab_ref()) and (pool := pool_ref()):
+            pool.admit(slab)
+    except KeyboardInterrupt:
+        _again = CtrlC()
 
 
 Shelf: TypeAlias = list[weakref.ref[Slab]]  # of idle slabs, the newest last
@@ -153,8 +160,11 @@ class Pool:
     def make(self, room: int, allocate: Callable[[int], Handle]) -> Slab:
         """A new slab."""
         slab = Slab(allocate(room), room, self)
+        # With no call in between for Ctrl-C to land in, since a dead ref cannot get its hash.
+        slab.ref = weakref.ref(slab, self._released.append)
         self._rooms[slab.ref] = room
         self._nbytes += room
+        slab.lose_place()
         return slab
 
     def lend(self, context: Allocator[BufferT, Any], kind: Kind, slab: Slab) -> BufferT:
@@ -181,8 +191,7 @@ class Pool:
             return
         if self._placed_nbytes + cost > self.most_nbytes:
             self.clear()  # sizes that are still in use soon come back
-        shelve = partial(self.shelves.setdefault(slab.room, []).append, slab.ref)
-        slab.__dict__["come_back"] = shelve
+        slab.come_back = shelve = partial(self.shelves.setdefault(slab.room, []).append, slab.ref)
         self._placed_nbytes += cost
         self._placed.add(slab)
         shelve()

@@ -13,6 +13,7 @@ from support import open_context, run_python
 import clraw
 from clraw import Array, f32, u8, u32
 from clraw._core.kernel import Kernel
+from clraw._core.pool import Slab
 
 
 def slab_of(buffer):
@@ -143,6 +144,20 @@ def test_dropping_a_temporary_runs_no_python_that_could_swallow_ctrl_c(other_ctx
     del temporary
     sys.setprofile(None)
     assert (called, idle_nbytes(other_ctx)) == ([], 32)
+
+
+def test_ctrl_c_as_a_slab_is_made_leaves_the_pool_working(other_ctx, monkeypatch):
+    start = Slab.__init__
+
+    def interrupted(*args):
+        start(*args)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Slab, "__init__", interrupted)
+        other_ctx.empty(8, u8)
+    gc.collect()
+    assert other_ctx.zeros(3, u8).tolist() == [0] * 3
 
 
 def test_buffers_that_outlive_the_modules_go_quietly(backend):

@@ -92,9 +92,7 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_is_not_lost(ctx, kernels):
     with pytest.raises(KeyboardInterrupt):
         drop([Handle(3, lambda it: (released.append(it), _thread.interrupt_main()))])
     assert released == [1, 2, 3]
-    for make in (ctx.zeros, lambda count, dtype: ctx.buffer([0] * count, dtype)):
-        ctx.empty(4, u32)  # or the pool would have to find its slab a place
-        ctx.finish()
+    for make in (ctx.empty, ctx.zeros, ctx.zeros, lambda count, it: ctx.buffer([0] * count, it)):
         things = [make(4, u32), CtrlC()]
         ctx.finish()
         with pytest.raises(KeyboardInterrupt):
