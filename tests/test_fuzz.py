@@ -99,7 +99,7 @@ def test_a_saved_program_with_right_checksums_and_wrong_contents_is_refused(old,
 def test_a_binary_with_wrong_fields_is_left_out():
     source = saved.pack(RECIPE)
     fields = json.loads(
-        saved.pack(RECIPE._replace(binary=Binary("a", (b"b",), 0)))[len(source) + 40 :]
+        saved.pack(RECIPE._replace(binary=Binary("a", (b"blob",), {})))[len(source) + 40 :]
     )
     for blobs, is_kept in (fields["blobs"], True), ([], False), ([7], False), (["a"], False):
         recipe = saved.unpack(source + section(json.dumps(fields | {"blobs": blobs}).encode()), "")

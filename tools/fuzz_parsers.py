@@ -127,7 +127,7 @@ def logs(text: str) -> None:
 
 
 _RECIPE = from_text("glsl", "void main() {}\n// end of kernel a\n", {"A": 1})
-_SAVED = saved.pack(_RECIPE._replace(binary=Binary("target", (b"blob",), [])))
+_SAVED = saved.pack(_RECIPE._replace(binary=Binary("target", (b"blob",), [[None, {}]])))
 
 
 def saved_programs(text: str) -> None:

@@ -11,6 +11,7 @@ import hashlib
 import json
 import logging
 import struct
+from types import NoneType
 from typing import Any
 
 from clraw._core.recipe import LANGUAGE_NAMES, SAVED_MAGIC, Binary, Part, Recipe, checked_options
@@ -20,7 +21,14 @@ VERSION = 1
 
 _HEADER = struct.Struct("<8sI")  # the magic and the version
 _SECTION = struct.Struct("<Q32s")  # the length and the SHA-256 of the JSON that follows
+
+
+class _OneOf(list[object]):
+    """Any one of these forms."""
+
+
 # What each section holds. A list is any number of its one item, and a tuple one of each.
+# A dict with the key `str` has any keys.
 _SOURCE = {"name": str, "text": str, "files": [(str, str, int)], "runs": [(int, int, int)]}
 _RECIPE = {
     "name": str,
@@ -30,7 +38,17 @@ _RECIPE = {
     "is_linked": bool,
     "spirv": str,
 }
-_BINARY = {"target": str, "blobs": [str], "notes": object, "of": str}
+_BINARY = {"target": str, "blobs": [str], "of": str}
+_TYPE = _OneOf([str, int])
+_TYPE += (
+    {"element": _TYPE, "lengths": [int]},
+    {"nbytes": int, "members": [(str, int, _TYPE, [int])]},
+)
+_NOTES = {
+    "opencl": {str: ([(str, str, str, str, bool)], {str: _TYPE})},  # each kernel's signature
+    "glsl": [(_OneOf([NoneType, (int, int, int)]), {str: int})],  # the sizes of each shader
+}
+_BLOB_HEADER_NBYTES = 4  # GL's start with the number of their format
 _MALFORMED = ValueError, RecursionError
 
 
@@ -64,10 +82,8 @@ def unpack(data: bytes, name: str) -> Recipe:
         message = "the saved program is cut short or damaged: save it again"
         raise refusal(name, 0, message) from None
     with contextlib.suppress(*_MALFORMED):
-        fields = _fields(_read_section(data, end)[0], _BINARY)
-        blobs = tuple(map(base64.b64decode, fields["blobs"]))
-        if blobs and fields["of"] == _digest(data[_HEADER.size : end]):
-            return recipe._replace(binary=Binary(fields["target"], blobs, fields["notes"]))
+        source_digest = _digest(data[_HEADER.size : end])
+        return recipe._replace(binary=_binary(_read_section(data, end)[0], recipe, source_digest))
     if end < len(data):
         logging.getLogger("clraw").info("the binary in %s is cut short or damaged", name)
     return recipe
@@ -88,6 +104,16 @@ def _recipe(body: bytes) -> Recipe:
     return recipe
 
 
+def _binary(body: bytes, recipe: Recipe, source_digest: str) -> Binary:
+    fields = _fields(body, _BINARY | {"notes": _NOTES[recipe.language]})
+    blobs, notes = tuple(map(base64.b64decode, fields["blobs"])), fields["notes"]
+    if fields["of"] != source_digest or min(map(len, blobs), default=0) < _BLOB_HEADER_NBYTES:
+        raise ValueError("this is no binary of that source")
+    if recipe.language == "glsl" and not len(blobs) == len(notes) == len(recipe.parts):
+        raise ValueError("each shader has a binary of its own")
+    return Binary(fields["target"], blobs, notes)
+
+
 def _fields(body: bytes, form: object) -> Any:
     """A checksum shows only that a section is as it was written, and not by whom."""
     if not _has_form(fields := json.loads(body), form):
@@ -96,13 +122,15 @@ def _fields(body: bytes, form: object) -> Any:
 
 
 def _has_form(data: Any, form: Any) -> bool:
-    if isinstance(form, dict):
-        has_keys = isinstance(data, dict) and data.keys() == form.keys()
-        return has_keys and all(_has_form(data[key], form[key]) for key in form)
+    if isinstance(form, _OneOf):
+        return any(_has_form(data, it) for it in form)
+    if isinstance(form, dict) and isinstance(data, dict):
+        form = dict.fromkeys(data, form[str]) if str in form else form
+        return data.keys() == form.keys() and all(_has_form(data[key], form[key]) for key in form)
     if isinstance(form, list | tuple) and isinstance(data, list):
         forms = form * len(data) if isinstance(form, list) else form
         return len(data) == len(forms) and all(map(_has_form, data, forms))
-    return form in (object, type(data))
+    return form is type(data)
 
 
 def _section(**fields: object) -> bytes:

@@ -75,6 +75,29 @@ def test_a_binary_that_the_driver_refuses_rebuilds(ctx, path, builds):
 
 
 @pytest.mark.fault
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"notes": None},
+        {"notes": []},
+        {"notes": [7]},
+        {"notes": [[None, {}]] * 2},
+        {"notes": [["x", {}]]},
+        {"notes": [[None, ["x"]]]},
+        {"notes": {"store": []}},
+        {"notes": {"store": [[["y"]], {}]}},
+        {"notes": {"store": [[["y", "T*", "global", "", False]], {"T": {"nbytes": 4}}]}},
+        {"blobs": (b"ab",)},
+    ],
+    ids=str,
+)
+def test_a_binary_that_no_back_end_wrote_rebuilds(ctx, path, builds, damage):
+    recipe = saved.unpack(path.read_bytes(), "")
+    path.write_bytes(saved.pack(recipe._replace(binary=recipe.binary._replace(**damage))))
+    assert (stored(ctx.load(path)), builds) == (42, [ctx])
+
+
+@pytest.mark.fault
 def test_damaged_bytes_never_reach_the_driver(ctx, path, monkeypatch):
     whole = path.read_bytes()
     recipe = saved.unpack(whole, "")._replace(binary=None)
