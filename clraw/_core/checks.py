@@ -52,7 +52,7 @@ class Sampled(NamedTuple):
 
 
 def check_value(param: Param, context: AnyContext, value: Any) -> object:
-    if value is OMITTED:
+    if value is OMITTED:  # so that a launch which leaves out a uniform can take the fast way
         return value
     if param.dtype is not void:
         return pack(param.dtype, value)
@@ -69,6 +69,8 @@ def check_local(param: Param, context: AnyContext, value: Any) -> Local:
 
 
 def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
+    if (value is NULL or value is None) and context._language == "glsl":
+        raise TypeError("needs a buffer, since GLSL has no null pointers: pass an empty buffer")
     if value is NULL:
         return value
     if isinstance(value, Buffer | Mirror):

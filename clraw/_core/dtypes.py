@@ -173,6 +173,8 @@ class Vector(Repeated):
 class Matrix(Repeated):
     """A matrix stored by columns, `stride` bytes apart. Its value is a list of rows."""
 
+    element: Repeated
+
     def __init__(self, scalar: Scalar, rows: int, columns: int, stride: int) -> None:
         super().__init__(Repeated(scalar, columns, stride), rows, scalar.itemsize, columns * stride)
         self.name = f"{rows}x{columns} matrix of {scalar}"

@@ -12,6 +12,7 @@ from typing import Any
 
 from clraw._core.dtypes import (
     DType,
+    Matrix,
     Padded,
     Record,
     Repeated,
@@ -20,6 +21,7 @@ from clraw._core.dtypes import (
     as_dtype,
     boolean,
     u8,
+    unwrap,
     void,
 )
 
@@ -79,7 +81,8 @@ def pack(dtype: DType, value: Any) -> bytes:
 
 def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None:
     if isinstance(dtype, Repeated):
-        for index, item in enumerate(_items(dtype, value)):
+        items = _rows(dtype, value) if isinstance(dtype, Matrix) else _items(dtype, value)
+        for index, item in enumerate(items):
             _pack_into(packed, offset + index * dtype.stride, dtype.element, item)
     elif isinstance(dtype, Record) and dtype.fields:
         for field, item in zip(dtype.fields, members_of(dtype, value), strict=True):
@@ -108,6 +111,15 @@ def _items(dtype: Repeated, value: Any) -> Sequence[Any]:
     if not isinstance(items, Sequence) or isinstance(items, str) or len(items) != dtype.count:
         raise TypeError(f"needs a sequence of {dtype.count} for {dtype}, got {describe(value)}")
     return items
+
+
+def _rows(dtype: Matrix, value: Any) -> list[Sequence[Any]]:
+    try:
+        return [_items(dtype.element, row) for row in _items(dtype, value)]
+    except TypeError:
+        _, (rows, columns) = unwrap(dtype)
+        shape = f"{rows} rows of {columns} numbers"
+        raise TypeError(f"needs {shape} for a {dtype}, got {describe(value)}") from None
 
 
 def members_of(dtype: Record, value: Any) -> Sequence[Any]:

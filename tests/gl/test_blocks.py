@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gl.helpers import evaluate, shader
 
-from clraw import f32, u32
+from clraw import NULL, f32, u32
 
 CLOUD = """
 struct Point { vec3 at; float mass; };
@@ -31,6 +31,13 @@ def test_a_header_and_its_array_are_filled_and_read_by_name(gl_ctx, move, form):
     assert (cloud["count"].tolist(), cloud["points"].tolist()) == (2, MOVED)
     assert cloud.numpy()["points"]["at"].tolist() == [point["at"] for point in MOVED]
     assert cloud["points"].numpy()["mass"].tolist() == [4, 8]
+
+
+@pytest.mark.parametrize("nothing", [NULL, None])
+def test_a_block_is_never_null(move, nothing):
+    with pytest.raises(TypeError, match="kernel 'main': parameter 'Cloud' needs a buf") as caught:
+        move.over(1)(nothing)
+    assert "GLSL has no null pointers: pass an empty buffer" in str(caught.value)
 
 
 def test_members_are_written_in_place(gl_ctx, move):

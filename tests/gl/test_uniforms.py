@@ -168,6 +168,13 @@ def test_a_value_that_does_not_fit(gl_ctx, declaration, value, error):
         evaluate(gl_ctx, f"uniform {declaration};", ["1"], u=value)
 
 
+@pytest.mark.parametrize("place", ["uniform {}", "layout(std140) uniform B {{ {} }};"])
+@pytest.mark.parametrize("value", [[0] * 12, [0] * 3, [[0] * 3] * 4, [[0] * 3] * 3, 0], ids=str)
+def test_a_matrix_of_another_shape_is_told_the_right_one(gl_ctx, place, value):
+    with pytest.raises(TypeError, match=r"parameter 'u'.* needs 3 rows of 4 numbers"):
+        evaluate(gl_ctx, place.format("mat4x3 u;"), ["u[0][0]"], u=value)
+
+
 def test_a_uniform_block_takes_a_mapping_a_record_or_a_buffer(gl_ctx):
     block = "layout(std140) uniform Settings { float gain; vec3 tint; float taps[2]; bool is_on; };"
     reads = ["gain", "tint.z", "taps[1]", "is_on"]
