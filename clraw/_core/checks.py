@@ -73,7 +73,7 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
         raise TypeError("needs a buffer, since GLSL has no null pointers: pass an empty buffer")
     if value is NULL:
         return value
-    if isinstance(value, Buffer | Mirror):
+    if isinstance(value, (Buffer, Mirror)):
         (value._buffer if isinstance(value, Mirror) else value)._check_context(context)
         _check_array(param, value, "convert the data, or reinterpret it with .view({})")
         if isinstance(value, Mirror):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from clraw._core.arguments import Local
 from clraw._core.buffer import Buffer
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from clraw._core.context import AnyContext
     from clraw._core.event import Event
 
-KEPT_LAUNCHES = 256
+_T = TypeVar("_T")
+
+_KEPT_LAUNCHES = 256
 
 # Recorded work: a function that plays a run of such steps, and then whatever that needs.
 Step: TypeAlias = tuple[Any, ...]
@@ -51,6 +53,26 @@ class Launch(Protocol):
         """Like a call, but return an Event for the kernel's end."""
 
 
+class Kept(dict[object, _T]):
+    """What has been made for the arguments of `over`. A bare int is its own key."""
+
+    def of(self, make: Callable[..., _T], size: Any, group: Any, more: dict[str, Any]) -> _T:
+        """The result of `make(size, group, **more)`, now or before."""
+        key: object
+        if type(size) is int and (group is None or type(group) is int) and not more:
+            key = size if group is None else (size, group)
+        else:  # as text, since 4.0 equals 4 and must not pass for it
+            key = f"{size!r} {group!r} {more or ''}"
+        made = self.get(key)
+        if made is None:
+            made = make(size, group, **more)
+            if not (isinstance(key, str) and "<" in key):  # such a repr need not tell the value
+                if len(self) >= _KEPT_LAUNCHES:
+                    self.clear()
+                self[key] = made
+        return made
+
+
 class Kernel(Resource, Described):
     """A function on a device. `over` says how many work-items run it."""
 
@@ -72,7 +94,7 @@ class Kernel(Resource, Described):
         self._limits = limits
         self._is_checked = is_checking()  # with guard zones
         self._title = str(signature)
-        self._launches: dict[int | str, Launch] = {}
+        self._launches = Kept[Launch]()
         self._double = object.__new__(type(self))
         self._double.__dict__ = self.__dict__
         super().__init__(handle, context)
@@ -94,23 +116,25 @@ class Kernel(Resource, Described):
         return ()
 
     def _over(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Launch:
-        """The launch for the arguments of `over`. That of a bare int is kept under the int."""
-        given = size.extent if isinstance(size, Image) else size, group, groups, offset, pad
-        # As text, since 4.0 equals 4 and must not pass for it.
-        text = repr(given)
-        is_bare = type(size) is int and group is groups is offset is None and not pad
-        key = size if is_bare else text
-        if launch := self._launches.get(key):
-            return launch
-        launch = self._launch(self._make_plan(self._grid(*given)))
-        if len(self._launches) >= KEPT_LAUNCHES:
-            self._launches.clear()
-        if "<" not in text:  # such a repr need not tell the value
-            self._launches[key] = launch
-        return launch
+        is_simple = groups is None and offset is None and not pad
+        more = {} if is_simple else {"groups": groups, "offset": offset, "pad": pad}
+        if not isinstance(size, (int, tuple)) and isinstance(size, Image):  # an ABC is slow to ask
+            size = size.extent
+        return self._launches.of(self._new_launch, size, group, more)
 
-    def _grid(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Grid:
+    def _new_launch(self, size: Any, group: Any, **more: Any) -> Launch:
+        return self._launch(self._make_plan(self._grid(size, group, **more)))
+
+    def _grid(
+        self, size: Any, group: Any, groups: Any = None, offset: Any = None, pad: bool = False
+    ) -> Grid:
         self._live()
+        if self._limits.local_nbytes < 0:
+            room = self.context._limits.local_nbytes
+            raise ValueError(
+                f"kernel {self.name!r} declares {room - self._limits.local_nbytes} bytes of local "
+                f"memory, and {self.context.device.name} has room for {room} bytes"
+            )
         try:
             return make_grid(self._limits, size, group, groups, offset, pad)
         except WRONG_ARGUMENT as error:
@@ -150,12 +174,6 @@ class Kernel(Resource, Described):
                 raise self._signature.blamed(param, error) from None
             except StateError as error:
                 raise StateError(f"kernel {self.name!r}: {param.name!r}: {error}") from None
-        if self._limits.local_nbytes < 0:
-            room = self.context._limits.local_nbytes
-            raise ValueError(
-                f"kernel {self.name!r} declares {room - self._limits.local_nbytes} bytes of local "
-                f"memory, and {self.context.device.name} has room for {room} bytes"
-            )
         local_nbytes = sum(it.nbytes for it in checked if isinstance(it, Local))
         if local_nbytes > self._limits.local_nbytes:
             raise ValueError(

@@ -6,26 +6,28 @@ its time on PoCL. For `scale(global float *y, float a)` the steps below come to:
     a0, handle0 = given0._vetted[need0]
     a1 = pack1(given1) if type(given1) in plain1 else check1(given1)
 
-This decides nothing. Memory passes only if the real checks have passed it before, and on any
-exception the launch starts over with those, which find the words.
+This decides nothing. The real checks vet memory when it is first seen. On any exception the launch
+starts over in `Kernel._run`, which stages host arrays and finds the words for mistakes.
 """
 
 from __future__ import annotations
 
 import functools
+import re
 import struct
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clraw._core.checks import CHECKS, split_texture
+from clraw._core.checks import CHECKS, check_buffer, check_image, split_texture
 from clraw._core.dtypes import Scalar
 from clraw._core.signature import MISSING, OMITTED, Param, Signature
 from clraw._core.values import PLAIN_TYPES
 
 if TYPE_CHECKING:
     from clraw._core.context import AnyContext
+    from clraw._core.memory import Binding, Memory
 
 Launcher: TypeAlias = Callable[[Any, Any, bool], Any]  # from (kernel, plan, with_event)
 
@@ -54,6 +56,11 @@ _OTHER = "a# = context._pass(check#(given#))"
 _TEXTURE = (
     "a#, sampler = split#(given#); a#, handle# = a#._vetted[need#]; a# = a#, context._pass(sampler)"
 )
+
+
+# The way through `_submit` vets new memory in place of that lookup. A back end's direct way does
+# not, since a driver may find at the first use that it has no room, and only `_submit` would tell.
+_LOOKUP, _LOOKUP_OR_VET = r"(\w+)\._vetted\[need(\d+)\]", r"\1._vetted.get(need\2) or vet\2(\1)"
 
 
 class Shortcut:
@@ -88,13 +95,10 @@ class Shortcut:
             given="".join(f"given{index}, " for index in indices),
             arguments=self.arguments,
             handles=self.handles,
-            steps="\n            ".join(self.steps) or "pass",
+            steps=re.sub(_LOOKUP, _LOOKUP_OR_VET, "\n            ".join(self.steps)) or "pass",
             direct=textwrap.indent(direct, " " * 8),
         )
-        launcher = self.define(text)
-        names = {f"given{index}": param.name for index, param in enumerate(params)}
-        launcher.__code__ = renamed(launcher.__code__, names)
-        return launcher
+        return with_names(self.define(text), [param.name for param in params])
 
     def define(self, text: str) -> Callable[..., Any]:
         """The function in some text. It is not among its own globals, which would be a cycle."""
@@ -104,11 +108,12 @@ class Shortcut:
 
 
 def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
-    if param.kind in ("buffer", "image"):
-        return _MEMORY, {"need": context._need(param)}
-    if param.kind == "sampler" and param.ndim:
-        split = functools.partial(split_texture, param, context)
-        return _TEXTURE, {"need": context._need(param), "split": split}
+    if param.kind in ("buffer", "image") or (param.kind == "sampler" and param.ndim):
+        need = context._need(param)
+        helpers = {"need": need, "vet": functools.partial(_vet, param, context, need)}
+        if param.kind != "sampler":
+            return _MEMORY, helpers
+        return _TEXTURE, helpers | {"split": functools.partial(split_texture, param, context)}
     check = functools.partial(CHECKS[param.kind], param, context)
     if param.kind != "value":
         return _OTHER, {"check": check}
@@ -118,16 +123,31 @@ def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
     return _NUMBER, {"pack": pack, "plain": PLAIN_TYPES[param.dtype.kind], "check": check}
 
 
+def _vet(param: Param, context: AnyContext, need: object, memory: Memory) -> Binding:
+    check = check_buffer if param.kind == "buffer" else check_image
+    if check(param, context, memory) is not memory or not (binding := memory._bind(param)):
+        raise LookupError("it needs a stand-in")
+    memory._vet(need, binding)
+    return binding
+
+
 @functools.lru_cache(256)
 def _compiled(text: str) -> CodeType:
     return compile(text, "<clraw launch>", "exec")
 
 
-def renamed(constant: Any, names: dict[str, str]) -> Any:
+def with_names(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+    """Rename each `given#` inside a function after its parameter."""
+    new_names = {f"given{index}": name for index, name in enumerate(names)}
+    function.__code__ = _renamed(function.__code__, new_names)
+    return function
+
+
+def _renamed(constant: Any, names: dict[str, str]) -> Any:
     """Code with other names for its variables, which its constants hold for keywords' defaults."""
     if isinstance(constant, CodeType):
-        variables, constants = renamed((constant.co_varnames, constant.co_consts), names)
+        variables, constants = _renamed((constant.co_varnames, constant.co_consts), names)
         return constant.replace(co_varnames=variables, co_consts=constants)
     if isinstance(constant, tuple):
-        return tuple(renamed(it, names) for it in constant)
+        return tuple(_renamed(it, names) for it in constant)
     return names.get(constant, constant) if isinstance(constant, str) else constant

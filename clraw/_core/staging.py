@@ -60,7 +60,7 @@ class Staging:
         if isinstance(argument, Sampled):
             return self._stage(param, argument.image), self._context._pass(argument.sampler)
         if isinstance(argument, Memory):
-            binding = self._bind_in_place(param, argument)
+            binding = argument._bind(param) or self._bind_slice(param, argument)
         elif isinstance(argument, Mirror):
             self._context._transfer(argument._sync, param.writable)
             binding = argument._buffer._bind(param)
@@ -75,13 +75,7 @@ class Staging:
         self._handles.append(binding[1])
         return binding[0]
 
-    def _bind_in_place(self, param: Param, memory: Memory) -> Binding | None:
-        need = self._context._need(param)
-        if binding := memory._vetted.get(need):
-            return binding
-        if binding := memory._bind(param):
-            memory._vet(need, binding)
-            return binding
+    def _bind_slice(self, param: Param, memory: Memory) -> Binding | None:
         assert isinstance(memory, Buffer)
         self._check_slice_overlaps(param, memory)
         key = memory._handle, memory._offset, memory.nbytes

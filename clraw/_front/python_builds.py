@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.errors import BuildError, Unsupported
 from clraw._core.grid import in_three_axes
-from clraw._core.guard import is_checking
-from clraw._core.image import Image
-from clraw._core.kernel import KEPT_LAUNCHES
+from clraw._core.kernel import Kept
 from clraw._core.recipe import from_text
+from clraw._core.signature import Param
 from clraw._core.values import WRONG_ARGUMENT, blame
 from clraw._front.python_grid import Layout, lay_out
 from clraw._front.python_params import Interface
@@ -24,71 +23,72 @@ from clraw.lang._lower.target import Supplied, Target
 from clraw.lang._module import compile_kernel
 from clraw.lang._print import glsl, opencl
 
-_GRID = ("size", "group", "groups", "offset", "pad")
+
+class Measured(NamedTuple):
+    """An array or an image, whose lengths on some axes are hidden arguments."""
+
+    position: int
+    param: Param
+    axes: tuple[int, ...]
+    key: object  # under which memory remembers them, for all kernels that ask for the same
 
 
-class _Variant(NamedTuple):
-    kernel: Any
-    supplied: tuple[Supplied, ...]
-    status: Status | None
+class Variant:
+    """A built kernel. It takes the user's arguments, their lengths, and then the `constants`."""
+
+    def __init__(self, kernel: Any, supplied: Sequence[Supplied], status: Status | None) -> None:
+        self.kernel, self.status = kernel, status
+        self.constants = [it for it in supplied if it.what != "extent"]
+        self.measured, extents = [], [it for it in supplied if it.what == "extent"]
+        for position, param in enumerate(kernel.params[: len(kernel.params) - len(supplied)]):
+            if param.kind != "value":
+                axes = tuple(it.axis for it in extents if it.param == position)
+                key = kernel.context._need(param._replace(space=f"lengths {axes}"))
+                self.measured.append(Measured(position, param, axes, key))
+        # All that the code of a launch depends on.
+        self.form = tuple((it.position, len(it.axes)) for it in self.measured), len(self.constants)
 
 
 class Prepared:
-    """A launch in one context. `run` takes the arguments, their lengths, then `constants`."""
+    """A variant over one grid, with the values of its constants."""
 
-    __slots__ = ("__weakref__", "axes", "constants", "enqueue", "keys", "params", "parts", "run")
+    __slots__ = ("__weakref__", "constants", "enqueue", "parts", "run", "variant")
 
-    def __init__(self, context: AnyContext, variant: _Variant, launch: Any, layout: Layout) -> None:
-        kernel, supplied, status = variant
+    def __init__(self, variant: Variant, launch: Any, layout: Layout) -> None:
+        self.variant, status = variant, variant.status
         self.run: Callable[..., Any] = status.watching(launch) if status else launch
         self.enqueue = status.watching(launch.enqueue) if status else launch.enqueue
-        self.params = kernel.params[: len(kernel.params) - len(supplied)]
-        self.axes = [
-            tuple(it.axis for it in supplied if it.what == "extent" and it.param == position)
-            for position in range(len(self.params))
-        ]
-        # Under which a buffer remembers its lengths, for all kernels that ask for the same.
-        self.keys = [
-            context._need(param._replace(space=f"lengths {axes}"))
-            for param, axes in zip(self.params, self.axes, strict=True)
-        ]
         fixed = {"status": [status and status.buffer], "zero": [0], "two": [2], **layout._asdict()}
-        self.constants = tuple(fixed[it.what][it.axis] for it in supplied if it.what != "extent")
-        keys = (key for key, it in zip(self.keys, self.params, strict=True) if it.kind != "value")
-        self.parts = (*keys, *self.constants)
+        self.constants = tuple(fixed[it.what][it.axis] for it in variant.constants)
+        self.parts = (*(it.key for it in variant.measured), *self.constants)
 
 
 class Builds:
-    def __init__(self, kernel: lang.Kernel, interface: Interface, context: AnyContext) -> None:
+    def __init__(
+        self, kernel: lang.Kernel, interface: Interface, checks_bounds: bool, context: AnyContext
+    ) -> None:
         self._kernel, self._interface = kernel, interface
         self._context: Any = context
-        self._target = target_for(context)
-        self._variants: dict[Target, _Variant] = {}
-        self._kept: dict[object, Prepared] = {}
+        self._target = target_for(context)._replace(checks_bounds=checks_bounds)
+        self._variants: dict[Target, Variant] = {}
+        self._kept = Kept[Prepared]()
 
-    def prepared(self, over: dict[str, Any]) -> Prepared:
+    def prepared(self, size: Any, group: Any, **more: Any) -> Prepared:
         """The launch for the arguments of `over`. It lives as long as it is kept here."""
-        checks_bounds = is_checking()
-        grid = {name: value for name, value in over.items() if name in _GRID}
-        if isinstance(image := grid["size"], Image):
-            grid["size"] = image.shape[: image.ndim]
-        others = {name: value for name, value in over.items() if name not in _GRID}
-        # As text, since 4.0 equals 4 and must not pass for it.
-        key = repr((grid, checks_bounds))
-        if not others and (prepared := self._kept.get(key)):
-            return prepared
-        prepared = self._prepare(grid, others, checks_bounds)
-        if len(self._kept) >= KEPT_LAUNCHES:
-            self._kept.clear()
-        if not others and "<" not in key:  # such a repr need not tell the value
-            self._kept[key] = prepared
-        return prepared
+        return self._kept.of(self._prepare, size, group, more)
 
     def _prepare(
-        self, grid: dict[str, Any], others: dict[str, Any], checks_bounds: bool
+        self,
+        size: Any,
+        group: Any,
+        groups: Any = None,
+        offset: Any = None,
+        pad: bool = False,
+        **others: Any,
     ) -> Prepared:
+        has_barrier = bool(self._kernel._traits & WAITS)
         try:
-            layout = lay_out(self._context._limits, bool(self._kernel._traits & WAITS), **grid)
+            layout = lay_out(self._context._limits, has_barrier, size, group, groups, offset, pad)
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {self._kernel.name!r}", error) from None
         target = self._target._replace(
@@ -97,14 +97,13 @@ class Builds:
             is_guarded=layout.is_guarded,
             is_folded=layout.is_folded,
             has_offset=any(layout.offset),
-            checks_bounds=checks_bounds,
         )
         variant = self._variants.get(target) or self._context._alone(self._build, target)
         groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
         launch = variant.kernel.over(groups=groups, group=group, **others)
-        return Prepared(self._context, variant, launch, layout)
+        return Prepared(variant, launch, layout)
 
-    def _build(self, target: Target) -> _Variant:
+    def _build(self, target: Target) -> Variant:
         if target in self._variants:  # another thread was first
             return self._variants[target]
         context, name = self._context, self._kernel.name
@@ -139,15 +138,14 @@ class Builds:
         try:
             kernel = build(compiled.text)
         except BuildError as error:
-            if (
-                "C5025" not in error.log
-            ):  # NVIDIA's GL cannot unroll some loops over 64-bit integers
+            # NVIDIA's GL cannot unroll some loops over 64-bit integers.
+            if "C5025" not in error.log:
                 raise
             kernel = build(compiled.text.replace("\n", "\n#pragma optionNV(unroll none)\n", 1))
         kernel._is_checked = False  # it checks its own indices
         has_status = Supplied("status") in compiled.supplied
         status = Status(context, name, compiled.sites, target.ndim) if has_status else None
-        self._variants[target] = _Variant(kernel, compiled.supplied, status)
+        self._variants[target] = Variant(kernel, compiled.supplied, status)
         return self._variants[target]
 
 

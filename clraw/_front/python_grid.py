@@ -30,13 +30,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    limits: Limits,
-    has_barrier: bool,
-    size: Any = None,
-    group: Any = None,
-    groups: Any = None,
-    offset: Any = None,
-    pad: bool = False,
+    limits: Limits, has_barrier: bool, size: Any, group: Any, groups: Any, offset: Any, pad: bool
 ) -> Layout:
     """Check the arguments of `over`. Errors read on from the kernel's name."""
     given = groups if size is None else size

@@ -14,7 +14,8 @@ from clraw import lang
 from clraw._core.context import AnyContext
 from clraw._core.described import USAGE, python_signature, with_plain_types
 from clraw._core.errors import BuildError, in_brief
-from clraw._core.kernel import KEPT_LAUNCHES, Launch
+from clraw._core.image import Image
+from clraw._core.kernel import Kept, Launch
 from clraw._core.signature import Param
 from clraw._front.python_builds import Builds
 from clraw._front.python_launch import make_launch
@@ -33,7 +34,7 @@ class PythonKernel(UnboundKernel):
     ) -> None:
         super().__init__(name)
         self._translate, self._definition = translate, definition
-        self._launches: dict[object, Launch] = {}
+        self._launches = Kept[Launch]()
 
     @functools.cached_property
     def _module(self) -> lang.Module:
@@ -49,8 +50,10 @@ class PythonKernel(UnboundKernel):
         return Interface(self.ir)
 
     @functools.cached_property
-    def _builds(self) -> PerContext[Builds]:
-        return PerContext(functools.partial(Builds, self.ir, self._interface))
+    def _builds(self) -> dict[bool, PerContext[Builds]]:
+        """By whether they check bounds."""
+        builds = functools.partial(Builds, self.ir, self._interface)
+        return {it: PerContext(functools.partial(builds, it)) for it in (False, True)}
 
     @property
     def params(self) -> tuple[Param, ...]:
@@ -82,26 +85,18 @@ class PythonKernel(UnboundKernel):
         It also takes `groups`, `offset` and `pad`, and on OpenCL `queue` and `after`. It runs
         `on` a context, else where its buffers live, else on the default context.
         """
-        # As text, since 4.0 equals 4 and must not pass for it.
-        is_bare = type(size) is int and group is None and on is None and not more
-        key = size if is_bare else repr((size, group, on, more))
-        launch = self._launches.get(key)
-        if launch is None:
-            launch = super().over(size, group, on=on, **more)
-            if len(self._launches) >= KEPT_LAUNCHES:
-                self._launches.clear()
-            if is_bare or "<" not in key:  # such a repr need not tell the value
-                self._launches[key] = launch
-        return launch
+        if on is not None:  # a launch that is kept would keep its context alive
+            return super().over(size, group, on=on, **more)
+        is_bare = type(size) is int and group is None and not more  # which spares it a call
+        launch = self._launches.get(size) if is_bare else None
+        return launch or self._launches.of(self._new_launch, size, group, more)
+
+    _new_launch = UnboundKernel.over  # `super()` would cost more than the lookup
 
     def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        launch = make_launch(self, over, on)
-        vars(launch).update(__wrapped__=self, __doc__=self._launch_help)
-        return launch
-
-    @functools.cached_property
-    def _launch_help(self) -> str:
-        return f"{self._interface.signature}\n\n{inspect.getdoc(Launch)}"
+        if isinstance(image := over["size"], Image):
+            over["size"] = image.shape[: image.ndim]
+        return make_launch(self, over, on)
 
     @functools.cached_property
     def _pickled(self) -> bytes:

@@ -14,6 +14,7 @@ ran. On any exception the launch takes the slow way, which fills in what was mis
 from __future__ import annotations
 
 import functools
+import inspect
 import weakref
 from collections.abc import Callable, Sequence
 from types import CodeType
@@ -21,9 +22,10 @@ from typing import TYPE_CHECKING, Any
 
 from clraw._core.context import AnyContext
 from clraw._core.event import Event
+from clraw._core.guard import is_checking
 from clraw._core.kernel import Launch
 from clraw._core.memory import Memory
-from clraw._core.shortcut import renamed
+from clraw._core.shortcut import with_names
 from clraw._core.signature import MISSING
 from clraw._core.values import WRONG_ARGUMENT
 from clraw._front.default import default_for
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from clraw._front.python_builds import Prepared
     from clraw._front.python_kernel import PythonKernel
 
+_HELP = inspect.getdoc(Launch)
 _LAUNCHER = """\
 def launcher(route, slow):
     def launch({parameters}*more, **named):
@@ -58,29 +61,39 @@ class _Route:
         self.kernel, self.over, self.on = kernel, over, on
         self.last: Callable[[], Prepared | None] = lambda: None
         self._held: Prepared | None = None
-        self.names = tuple((param.name, param.kind != "value") for param in kernel.params)
-        self.functions = weakref.WeakValueDictionary[str, Callable[..., Any]]()
+        self._functions: dict[str, weakref.ref[Callable[..., Any]]] = {}
 
-    def slow(self, method: str, bound: Sequence[Any], more: Any, named: dict[str, Any]) -> Any:
-        signature = self.kernel._interface.signature
-        args = signature.bind(bound, more, named)
+    def function(self, method: str) -> Callable[..., Any]:
+        """It takes the slow way, until that gives it the code for a variant's hidden arguments."""
+        interface = self.kernel._interface
+        launcher = _launcher(interface.names, method, ((), 0))
+        function = launcher(self, functools.partial(self._slow, method))
+        function.__qualname__ = f"kernel {self.kernel.name!r}: {interface.text}"
+        function.__wrapped__ = self.kernel  # for `inspect.signature`
+        self._functions[method] = weakref.ref(function)
+        return function  # type: ignore[no-any-return]
+
+    def _slow(self, method: str, bound: Sequence[Any], more: Any, named: dict[str, Any]) -> Any:
+        interface = self.kernel._interface
+        args = interface.signature.bind(bound, more, named)
         context = self.on or context_of(args) or default_for(None)
-        prepared = self.kernel._builds.on(context).prepared(self.over)
+        prepared = self.kernel._builds[is_checking()].on(context).prepared(**self.over)
         self.last = weakref.ref(prepared)
         self._held = prepared if self.on else None
-        if function := self.functions.get(method):
-            counts = tuple(map(len, prepared.axes))
-            function.__code__ = _code(self.names, method, counts, len(prepared.constants))
+        if function := self._functions[method]():
+            function.__code__ = _code(interface.names, method, prepared.variant.form)
         lengths: list[int] = []
-        for param, value, axes, key in zip(
-            prepared.params, args, prepared.axes, prepared.keys, strict=True
-        ):
-            try:
-                own = [] if param.kind == "value" else lengths_of(param, context, value, axes)
-            except WRONG_ARGUMENT as error:
-                raise signature.blamed(param, error) from None
-            if isinstance(value, Memory) and value.context is context:
-                value._vet(key, own)
+        for position, param, axes, key in prepared.variant.measured:
+            value = args[position]
+            is_here = isinstance(value, Memory) and value.context is context
+            own = value._vetted.get(key) if is_here else None
+            if own is None:
+                try:
+                    own = lengths_of(param, context, value, axes)
+                except WRONG_ARGUMENT as error:
+                    raise interface.signature.blamed(param, error) from None
+                if is_here:
+                    value._vet(key, own)
             lengths += own
         return getattr(prepared, method)(*args, *lengths, *prepared.constants)
 
@@ -94,7 +107,7 @@ class PythonLaunch(functools.partial[None]):
     @functools.cached_property
     def enqueue(self) -> Callable[..., Event]:
         """Like a call, but return an Event for the kernel's end."""
-        return _function(self._route, "enqueue")
+        return self._route.function("enqueue")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return make_launch, (self._route.kernel, self._route.over, self._route.on)
@@ -105,46 +118,33 @@ class PythonLaunch(functools.partial[None]):
 
 def make_launch(kernel: PythonKernel, over: dict[str, Any], on: AnyContext | None) -> Launch:
     route = _Route(kernel, over, on)
-    launch = PythonLaunch(_function(route, "run"))
+    launch = PythonLaunch(route.function("run"))
     launch._route = route
+    vars(launch).update(__wrapped__=kernel, __doc__=f"{kernel._interface.text}\n\n{_HELP}")
     return launch
 
 
-def _function(route: _Route, method: str) -> Callable[..., Any]:
-    """It takes the slow way, until that gives it the code for a build's hidden arguments."""
-    launcher = _launcher(route.names, method, (0,) * len(route.names), 0)
-    function = route.functions[method] = launcher(route, functools.partial(route.slow, method))
-    function.__qualname__ = f"kernel {route.kernel.name!r}: {route.kernel._interface.signature}"
-    function.__wrapped__ = route.kernel  # for `inspect.signature`
-    return function  # type: ignore[no-any-return]
+@functools.lru_cache(256)
+def _code(names: tuple[str, ...], method: str, form: Any) -> CodeType:
+    return _launcher(names, method, form)(None, None).__code__  # type: ignore[no-any-return]
 
 
 @functools.lru_cache(256)
-def _code(*shape: Any) -> CodeType:
-    return _launcher(*shape)(None, None).__code__  # type: ignore[no-any-return]
-
-
-@functools.lru_cache(256)
-def _launcher(
-    params: tuple[tuple[str, bool], ...], method: str, counts: tuple[int, ...], constants: int
-) -> Callable[..., Any]:
-    """`params` are names, with whether each is memory, and `counts` the lengths that each adds."""
-    positions = range(len(params))
-    memory = [at for at in positions if params[at][1]]
-    lengths = {at: "".join(f"length{at}_{it}, " for it in range(counts[at])) for at in memory}
-    lookups = [f"[{lengths[at]}] = given{at}._vetted[key{at}]" for at in memory]
+def _launcher(names: tuple[str, ...], method: str, form: Any) -> Callable[..., Any]:
+    """`form` has each array's position and count of lengths, and then the count of constants."""
+    positions, (measured, constants) = range(len(names)), form
+    lengths = {at: "".join(f"length{at}_{it}, " for it in range(count)) for at, count in measured}
+    lookups = [f"[{lengths[at]}] = given{at}._vetted[key{at}]" for at in lengths]
     fixed = "".join(f"constant{it}, " for it in range(constants))
     text = _LAUNCHER.format(
         method=method,
         parameters="".join(f"given{at}=missing, " for at in positions),
         given="".join(f"given{at}, " for at in positions),
-        missing="".join(f" or given{at} is missing" for at in positions if at not in memory),
-        parts="".join(f"key{at}, " for at in memory) + fixed,
+        missing="".join(f" or given{at} is missing" for at in positions if at not in lengths),
+        parts="".join(f"key{at}, " for at in lengths) + fixed,
         lookups="; ".join(lookups) or "raise LookupError",
         hidden="".join(lengths.values()) + fixed,
     )
     defined: dict[str, Any] = {}
     exec(text, {"missing": MISSING}, defined)
-    names = {f"given{at}": name for at, (name, _) in enumerate(params)}
-    defined["launcher"].__code__ = renamed(defined["launcher"].__code__, names)
-    return defined["launcher"]  # type: ignore[no-any-return]
+    return with_names(defined["launcher"], names)

@@ -41,6 +41,8 @@ class Interface:
         self.signature = Signature(kernel.name, (_param(it, it in written) for it in kernel.params))
         if len({param.name for param in kernel.params}) < len(kernel.params):
             raise ValueError(f"the parameters of kernel {kernel.name!r} need different names")
+        self.names = tuple(param.name for param in self.signature.params)
+        self.text = str(self.signature)
 
     def resigned(
         self, context: AnyContext, names: Sequence[str], built: Sequence[Param]
@@ -54,15 +56,15 @@ class Interface:
             params[at] = (
                 _over(own[at], param, context) if is_own else param._replace(name=f"<{at}>")
             )
-        return _Shown(self.signature, params), positions
+        return _Shown(self.signature.name, params, self.text), positions
 
 
 class _Shown(Signature):
     """A signature with hidden parameters, which prints as the one without."""
 
-    def __init__(self, shown: Signature, params: Sequence[Param]) -> None:
-        super().__init__(shown.name, params)
-        self._text = str(shown)
+    def __init__(self, name: str, params: Sequence[Param], text: str) -> None:
+        super().__init__(name, params)
+        self._text = text
 
     def __str__(self) -> str:
         return self._text
@@ -120,7 +122,7 @@ def _with_names(built: Any, member: Any) -> Any:
 
 def lengths_of(param: Param, context: AnyContext, value: Any, axes: Sequence[int]) -> list[int]:
     """An argument's lengths on some axes. Errors read on from the parameter's name."""
-    array = value if isinstance(value, Buffer | Mirror | Image) else as_host(value)
+    array = value if isinstance(value, (Buffer, Mirror, Image)) else as_host(value)
     if array is None or param.kind == "image":
         shape = (*getattr(array, "shape", ()), 0, 0, 0)  # the launch's own checks will refuse it
         return [shape[axis] for axis in axes]

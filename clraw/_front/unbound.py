@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import Any, Generic, TypeVar
 
 from clraw._core.context import AnyContext, Context, live_contexts
@@ -62,7 +63,9 @@ class UnboundKernel(Described):
         """
         if not (on is None or isinstance(on, Context)):
             raise TypeError(f"on= takes a context, got {describe(on)}")
-        over = {"size": size, "group": group, **more}
+        given = {"size": size, "group": group, **more}
+        # They are read at the first call, and a list or an array may have changed by then.
+        over = {name: copy(it) if hasattr(it, "__setitem__") else it for name, it in given.items()}
         return self._unbound(over, on or context_of(over.values()))
 
     def __call__(self, *args: object, **kwargs: object) -> None:

@@ -95,9 +95,10 @@ def test_a_kernel_whose_own_local_memory_is_too_large_is_refused():
             local int own[N];
             own[a[0]] = 1; barrier(CLK_LOCAL_MEM_FENCE); a[0] = own[a[1]];
         }'''
+        data = ctx.zeros(2, clraw.i32)
+        ctx.build(source, defines={"N": 4}).f.over(1)(data)  # which passes the same checks
         try:
-            prog = ctx.build(source, defines={"N": ctx.device.local_mem_size})
-            prog.f.over(1)(ctx.zeros(2, clraw.i32))
+            ctx.build(source, defines={"N": ctx.device.local_mem_size}).f.over(1)(data)
         except clraw.BuildError:
             print("refused")
         except ValueError as error:

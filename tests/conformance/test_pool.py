@@ -12,7 +12,7 @@ from support import open_context, run_python
 
 import clraw
 from clraw import Array, f32, u8, u32
-from clraw._core.kernel import Kernel
+from clraw._core import checks
 from clraw._core.pool import Slab
 
 
@@ -93,8 +93,8 @@ def test_a_temporary_is_spared_only_the_checks_that_its_like_has_passed(
     other_ctx, backend, monkeypatch
 ):
     add, measure = Kernels(other_ctx, backend).add.over(6), store_width.over(1)
-    checked, check = [], Kernel._check
-    monkeypatch.setattr(Kernel, "_check", lambda *args: checked.append(0) or check(*args))
+    checked, check = [], checks._check_array
+    monkeypatch.setattr(checks, "_check_array", lambda *args: checked.append(0) or check(*args))
     for turn in range(3):
         checked.clear()
         for shape in ((2, 3), (3, 2)):

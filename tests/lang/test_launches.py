@@ -107,6 +107,26 @@ def test_a_kept_launch_sees_each_arguments_own_shape(ctx):
     assert transposed.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
+@pytest.mark.parametrize("sequence", [list, np.array])
+def test_a_launch_keeps_the_size_that_it_was_given(ctx, sequence):
+    size, counts = sequence([3]), ctx.zeros(5, i32)
+    launch = visit.over(size)
+    size[0] = 5
+    launch(counts)
+    visit.over(sequence([3]))(counts)
+    assert counts.tolist() == [2, 2, 2, 0, 0]
+
+
+def test_a_float_in_a_grid_even_after_the_equal_int(ctx):
+    counts = ctx.zeros(4, i32)
+    for right in (4,), (4, 2), ((4,),):
+        visit.over(*right)(counts)
+    for wrong in (4.0,), (4.0, 2), (4, 2.0), ((4.0,),):
+        with pytest.raises(TypeError, match="kernel 'visit' needs an int"):
+            visit.over(*wrong)(counts)
+    assert counts.tolist() == [3] * 4
+
+
 def test_lengths_count_the_kernels_own_elements(ctx):
     @clraw.kernel
     def lengths(out: Array[i32], flat: Array[f32], points: Array[vec(f32, 2)], raw: Array[u8]):
