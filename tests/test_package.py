@@ -76,6 +76,12 @@ def test_importing_loads_no_driver_and_no_other_package(name):
     assert output_of(code).split() == ["clraw"]
 
 
+def test_the_map_of_the_core_names_each_module_once():
+    rows = importlib.import_module("clraw._core").__doc__.splitlines()[2:]
+    named = [f"clraw._core.{name}" for row in rows for name in row.split("  ", 1)[1].split()]
+    assert sorted(named) == sorted(name for name in MODULES if name.startswith("clraw._core."))
+
+
 def test_every_public_name_resolves():
     listing = [
         name for name, path in MODULES.items() if re.search(r"(?m)^__all__", path.read_text())
