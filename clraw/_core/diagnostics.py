@@ -29,11 +29,6 @@ _SHAPES = (
 _DRIVERS_OWN = (".h", ".hpp", ".inc", "<built-in>", "<command line>", "<scratch space>")
 
 
-def parse_log(log: str, source: Source | None) -> list[Diagnostic]:
-    """The messages in a log, errors first. Lines that are no message are left out."""
-    return [diagnostic for diagnostic, _ in _parse(log, source)]
-
-
 def build_error(log: str, source: Source | None) -> BuildError:
     """The exception for a failed build. It has at least one error, whatever the log says."""
     found = _parse(log, source)
@@ -67,7 +62,7 @@ def _main_name(source: Source | None) -> str:
 
 
 def _parse(log: str, source: Source | None) -> list[tuple[Diagnostic, str]]:
-    """Each message, with the text of its line where that is known."""
+    """Each message, errors first, with the text of its line where that is known."""
     found = dict(_place(match, source) for match in _matches(log))
     return sorted(found.items(), key=lambda entry: entry[0].severity != "error")
 

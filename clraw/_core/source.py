@@ -9,7 +9,7 @@ import os
 import re
 import zipimport
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from clraw._core.errors import BuildError, Diagnostic
 
@@ -175,8 +175,8 @@ class Source:
     """One self-contained text for a driver, which knows the origin of each of its lines."""
 
     def __init__(self, name: str, text: str, runs: Iterable[_Run]) -> None:
-        self._name = name
-        self._text = text
+        self.name: Final = name  # the main file's
+        self.text: Final = text  # what the driver gets, which ends in a newline
         self._runs = tuple(runs)
 
     @classmethod
@@ -196,19 +196,9 @@ class Source:
             return cls.join(name, [Piece("\n", File(name, "\n", 0), 0)])
         return cls(name, "".join(texts), runs)
 
-    @property
-    def name(self) -> str:
-        """The main file's name."""
-        return self._name
-
-    @property
-    def text(self) -> str:
-        """What the driver gets. It ends in a newline."""
-        return self._text
-
     @functools.cached_property
     def line_count(self) -> int:
-        return self._text.count("\n")
+        return self.text.count("\n")
 
     @property
     def files(self) -> list[File]:
@@ -234,7 +224,7 @@ class Source:
 
     def edited(self, start: int, end: int, replacement: str) -> Source:
         """A copy with `text[start:end]` replaced. What is left of a line keeps its origin."""
-        text = self._text
+        text = self.text
         if not 0 <= start <= end <= len(text):
             raise IndexError(f"{start}:{end} is outside the source's {len(text)} characters")
         first = text.count("\n", 0, start) + 1
@@ -242,7 +232,7 @@ class Source:
         head = text[text.rfind("\n", 0, start) + 1 : start]
         tail = text[end : text.find("\n", end) + 1]
         changed = head + replacement + tail
-        added = File(self._name, changed and clean(changed), 0)
+        added = File(self.name, changed and clean(changed), 0)
         lines = added.text.split("\n")[:-1]
         middle = [Piece(line + "\n", added, index) for index, line in enumerate(lines)]
         # An empty tail is a line of its own, unless its line began before the edit's end.
@@ -252,15 +242,15 @@ class Source:
             middle[0] = Piece(middle[0].text, *self._locate(first))
         old = text.split("\n")
         before, after = self._pieces(old, 1, first), self._pieces(old, last + 1, len(old))
-        return Source.join(self._name, [*before, *middle, *after])
+        return Source.join(self.name, [*before, *middle, *after])
 
     def with_words(self, edits: Iterable[tuple[int, int, str]]) -> Source:
         """Like `edited` for each of many replacements that hold no newline, in one pass."""
-        text, done, pieces = self._text, 0, []
+        text, done, pieces = self.text, 0, []
         for start, end, words in sorted(edits):
             pieces += [text[done:start], words, "\n" * text.count("\n", start, end)]
             done = end
-        return Source(self._name, "".join([*pieces, text[done:]]), self._runs)
+        return Source(self.name, "".join([*pieces, text[done:]]), self._runs)
 
     def _pieces(self, lines: list[str], start: int, stop: int) -> Iterator[Piece]:
         ends = [*(run.line for run in self._runs[1:]), stop]
@@ -277,7 +267,7 @@ class Source:
             for line, file, skipped in self._runs
         ]
         files = [list(file) for file in numbers]
-        return {"name": self._name, "text": self._text, "files": files, "runs": runs}
+        return {"name": self.name, "text": self.text, "files": files, "runs": runs}
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Source:
@@ -295,16 +285,13 @@ class Source:
             runs.append(_Run(line, files[number], skipped))
         return cls(data["name"], text, runs)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Source.from_data, (self.to_data(),)
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Source):
             return NotImplemented
-        return (self._name, self._text, self._runs) == (other._name, other._text, other._runs)
+        return (self.name, self.text, self._runs) == (other.name, other.text, other._runs)
 
     def __hash__(self) -> int:
-        return hash((self._name, self._text))
+        return hash((self.name, self.text))
 
     def __repr__(self) -> str:
-        return f"<Source {self._name!r}, {self.line_count} lines>"
+        return f"<Source {self.name!r}, {self.line_count} lines>"

@@ -210,12 +210,12 @@ class ModuleLaunch(Described):
     """A kernel over a grid. Call it with the kernel's arguments, as often as you like."""
 
     def __init__(self, kernel: ModuleKernel, over: dict[str, Any], on: AnyContext | None) -> None:
-        self.kernel, self._over, self._on = kernel, over, on
+        self._kernel, self._over, self._on = kernel, over, on
         self._last: tuple[Any, ...] = None, None, None
         self.__name__, self.__doc__ = kernel.name, Launch.__doc__
 
     def _python_signature(self) -> inspect.Signature:
-        return self.kernel._python_signature()
+        return self._kernel._python_signature()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         self._bound(args, kwargs)(*args, **kwargs)
@@ -225,7 +225,7 @@ class ModuleLaunch(Described):
         return self._bound(args, kwargs).enqueue(*args, **kwargs)
 
     def _bound(self, args: Iterable[Any], named: dict[str, Any]) -> Launch:
-        kernel, launch = self.kernel, self._last[2]
+        kernel, launch = self._kernel, self._last[2]
         context = self._on or context_of(args) or context_of(named.values())
         wanted = context or default_for(kernel._language), kernel._module._edition
         if self._last[:2] != wanted:
@@ -234,7 +234,7 @@ class ModuleLaunch(Described):
         return launch  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleLaunch, (self.kernel, self._over, self._on)
+        return ModuleLaunch, (self._kernel, self._over, self._on)
 
     def __repr__(self) -> str:
-        return launch_repr(self.kernel.name, self._over)
+        return launch_repr(self._kernel.name, self._over)

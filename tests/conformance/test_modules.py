@@ -163,6 +163,6 @@ def test_a_closed_context_is_refused(other_ctx, files):
     launch = clraw.module(files.kernel("1")).store.over(1, on=other_ctx)
     launch(bytearray(4))
     other_ctx.close()
-    for it in (launch, launch.kernel.over(1, on=other_ctx)):
+    for it in (launch, launch._kernel.over(1, on=other_ctx)):
         with refused(clraw.StateError, "closed"):
             it(bytearray(4))

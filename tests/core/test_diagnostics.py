@@ -4,11 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clraw._core.diagnostics import build_error, parse_log
+from clraw._core.diagnostics import _parse, build_error
 from clraw._core.errors import Diagnostic
 from clraw._core.includes import expand
 
 SOURCE = expand("first\n\tint a = typo;\n", name="k.cl", first_line=10, defines={"N": 1})
+
+
+def parse_log(log, source):
+    return [diagnostic for diagnostic, _ in _parse(log, source)]
 
 
 @pytest.mark.parametrize(

@@ -93,11 +93,6 @@ def test_a_source_survives_json_and_pickle(source):
         assert {copy} == {source}
 
 
-def test_a_source_is_read_only(source):
-    with pytest.raises(AttributeError):
-        source.text = ""
-
-
 @pytest.mark.parametrize(("shift", "inserted"), [(0, "new\n"), (-1, "\nnew")])
 def test_an_inserted_line_is_line_0_of_the_main_file(source, shift, inserted):
     at = source.text.index("a2") + shift
