@@ -74,7 +74,6 @@ def test_a_binary_that_the_driver_refuses_rebuilds(ctx, path, builds):
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
-@pytest.mark.fault
 @pytest.mark.parametrize(
     "damage",
     [
