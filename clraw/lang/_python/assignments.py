@@ -12,12 +12,7 @@ from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var, f
 from clraw.lang._ir.making import converted, lane, zero
 from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import root_of
-from clraw.lang._ir.statements import (
-    Allocate,
-    For,
-    If,
-    Store,
-)
+from clraw.lang._ir.statements import Allocate, For, If, Store
 from clraw.lang._ir.types import Array, Image, like, same, value_type
 from clraw.lang._python.calls import sequence
 from clraw.lang._python.definition import Definition

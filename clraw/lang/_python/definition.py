@@ -13,7 +13,7 @@ import re
 import sys
 import textwrap
 from collections import ChainMap, Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -24,6 +24,8 @@ from clraw._core.values import describe
 from clraw.lang._ir.node import Where, shallow
 
 _TEXT = "<kernel>"
+# What the front end and the IR raise for a mistake in the user's source.
+_MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
 
 
 class Definition:
@@ -69,6 +71,14 @@ class Definition:
         text = self._lines[at.lineno - 1].rstrip("\r\n")
         column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
         return Where(self.file, at.lineno, column, text)
+
+    @contextlib.contextmanager
+    def blaming(self, at: ast.AST) -> Iterator[None]:
+        """Turn a mistake into a BuildError that points at a node."""
+        try:
+            yield
+        except _MISTAKES as error:
+            raise self.where(at)._error(str(error)) from None
 
     def look_up(self, name: str) -> Any:
         try:
@@ -209,7 +219,7 @@ class _Cells(Mapping[str, Any]):
         except ValueError:
             raise KeyError(name) from None
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return (name for name in self._cells if name in self)
 
     def __len__(self) -> int:

@@ -20,9 +20,6 @@ from clraw.lang._python.order import Order
 from clraw.lang._python.values import captured, cast, is_static, truth, typed
 from clraw.lang._python.variables import Variables
 
-# What the front end and the IR raise for a mistake in the user's source.
-MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
-
 SYMBOLS: dict[type, str] = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -75,24 +72,19 @@ class Expressions(Order, ABC):
     def visit(self, node: Any) -> Any:
         """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
         name = type(node).__name__
-        try:
+        with self.definition.blaming(node):
             translate = getattr(self, f"_{name}", None)
             if translate is None:
                 found = (text for names, text in _ADVICE.items() if name in names.split())
                 raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
             mark = len(self.reads)
             return self.settled(node, translate(node), mark)
-        except MISTAKES as error:
-            raise self.definition.where(node)._error(str(error)) from None
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
             return self._join(node, self.condition)
-        value = self.visit(node)
-        try:
-            return truth(value)
-        except MISTAKES as error:
-            raise self.definition.where(node)._error(str(error)) from None
+        with self.definition.blaming(node):
+            return truth(self.visit(node))
 
     def _Constant(self, node: ast.Constant) -> Any:
         return node.value
@@ -210,11 +202,9 @@ class Expressions(Order, ABC):
             chain.append(chain[-1].left)
         mark, value = len(self.reads), self.visit(chain[-1].left)
         for link in reversed(chain):
-            try:
+            with self.definition.blaming(link):
                 value = self.binary(link.op, value, self.visit(link.right))
                 value = value if link is node else self.settled(link, value, mark)
-            except MISTAKES as error:
-                raise self.definition.where(link)._error(str(error)) from None
         return value
 
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:

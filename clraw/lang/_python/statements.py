@@ -6,10 +6,10 @@ import ast
 from abc import abstractmethod
 from typing import Any
 
-from clraw._core.dtypes import DType, boolean
+from clraw._core.dtypes import DType, boolean, void
 from clraw.lang._ir import node as traits
 from clraw.lang._ir.expressions import Var
-from clraw.lang._ir.node import Expr, Statement
+from clraw.lang._ir.node import Expr, Statement, Where
 from clraw.lang._ir.statements import (
     Assert,
     Break,
@@ -17,6 +17,7 @@ from clraw.lang._ir.statements import (
     Evaluate,
     For,
     If,
+    Return,
     While,
     always_leaves,
 )
@@ -43,7 +44,7 @@ class Statements(Assignments):
     _is_unrolling = False  # whether the innermost loop is written out, turn by turn
 
     @abstractmethod
-    def _Return(self, node: ast.Return) -> None: ...
+    def returning(self, value: Any, where: Where) -> Return: ...
 
     def run(self, nodes: list[ast.stmt]) -> None:
         outer = self.variables.statement
@@ -68,6 +69,13 @@ class Statements(Assignments):
             self.variables.emit(Evaluate(value))
         elif getattr(value, "__name__", None) == "barrier":
             raise TypeError("this does not call it: write barrier()")
+
+    def _Return(self, node: ast.Return) -> None:
+        value = node.value and self.directly(self.visit, node.value)
+        if isinstance(value, Expr) and value.type is void:
+            self.variables.emit(Evaluate(value))
+            value = None
+        self.variables.emit(self.returning(value, self.definition.where(node)))
 
     def _Assert(self, node: ast.Assert) -> None:
         test = self.condition(node.test)

@@ -10,11 +10,12 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from clraw._core.dtypes import DType, f32, f64, i32
+from clraw._core.errors import BuildError
 from clraw.lang._ir.expressions import Var
 from clraw.lang._ir.making import number_in, zero
 from clraw.lang._ir.node import Expr, Statement
@@ -32,6 +33,8 @@ from clraw.lang._python.values import (
     type_alone,
 )
 
+_T = TypeVar("_T")
+
 
 @dataclass
 class Lessons:
@@ -42,12 +45,31 @@ class Lessons:
     results: list[Any] = field(default_factory=list)  # a value of each type that is returned
     overtaken: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
     views: set[object] = field(default_factory=set)  # statements that name a view which is changed
-    count: int = 0
+    count: int = 0  # it grows with each lesson
 
     def learn(self, known: set[Any], facts: Iterable[object]) -> None:
         before = len(known)
         known.update(facts)
         self.count += len(known) - before
+
+    def learn_type(self, origin: object, dtype: DType) -> None:
+        self.types[origin] = dtype
+        self.count += 1
+
+
+def until_settled(translate: Callable[[Lessons], _T]) -> _T:
+    """Translate until a try teaches nothing. An error counts only then."""
+    lessons = Lessons()
+    while True:
+        count = lessons.count
+        try:
+            result = translate(lessons)
+        except BuildError:
+            if lessons.count == count:
+                raise
+        else:
+            if lessons.count == count:
+                return result
 
 
 @dataclass
@@ -264,8 +286,7 @@ class Variables:
             # Only to hold the result: a variable that is just compared may be negative.
             is_assignment = isinstance(self.statement, ast.Assign | ast.AugAssign)
             if is_assignment and var.name in changed_by(self.statement):
-                self.lessons.types[origin] = dtype
-                self.lessons.count += 1
+                self.lessons.learn_type(origin, dtype)
 
     def _note_value(self, var: Var, value: Expr) -> None:
         if var in self._floats:
@@ -285,8 +306,7 @@ class Variables:
         for together in self._beside_f64:
             for var in together if all(it in weak for it in together) else ():
                 if self.lessons.types.get(weak[var][0]) is not f64:
-                    self.lessons.types[weak[var][0]] = f64
-                    self.lessons.count += 1
+                    self.lessons.learn_type(weak[var][0], f64)
 
     def _holds(self, name: str, old: _Binding, value: Any) -> bool:
         """Whether a variable can take a value of another type. If not, it will in the next try."""
@@ -304,8 +324,7 @@ class Variables:
                 f"{name!r} is {var.type}, and {cause} cannot make it {given}: cast "
                 "this value or its first one, or use another name"
             )
-        self.lessons.types[old.origin] = wanted
-        self.lessons.count += 1
+        self.lessons.learn_type(old.origin, wanted)
         return False
 
 

@@ -1,0 +1,113 @@
+"""A helper's arguments: which are passed on the device, and which are built into the helper."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
+from clraw.lang._python.definition import Definition
+from clraw.lang._python.values import (
+    Fresh,
+    Row,
+    account,
+    at_least,
+    captured,
+    is_literal,
+    is_memory,
+    is_static,
+    promoted,
+    type_alone,
+)
+
+
+@dataclass(frozen=True)
+class Passed:
+    """Stands for a value or a private array that is passed on the device."""
+
+    name: str
+    type: Any
+
+
+def bind(
+    definition: Definition, args: Sequence[Any], named: dict[str, Any]
+) -> tuple[dict[str, Any], tuple[Expr, ...]]:
+    """Each parameter as the helper sees it, and the value of every Passed among them."""
+    try:
+        bound = definition.signature.bind(*args, **named)
+    except TypeError as error:
+        raise TypeError(f"{definition.name} is called wrongly: {error}") from None
+    bound.apply_defaults()
+    inside, passed = {}, list[Expr]()
+    for name, param in definition.parameters.items():
+        value = _as_annotated(definition, param, captured(bound.arguments[name], name))
+        inside[name] = _split(name, value, passed)
+    return inside, tuple(passed)
+
+
+def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
+    wanted = definition.annotation(param.arg, param.annotation)
+    if isinstance(wanted, Array | Image):
+        array, skipped = (value.array, len(value.indices)) if type(value) is Row else (value, 0)
+        given: Any = array.type if is_memory(array) else None
+        is_alike = type(given) is type(wanted) and given.ndim - skipped == wanted.ndim
+        if is_alike and same(given.element, wanted.element):
+            return value
+    elif not is_value_type(wanted):
+        return value
+    elif wanted is float or (wanted is int and kind_of(type_alone(value)) != "f"):
+        return at_least(value, wanted)
+    else:
+        wanted = value_type(wanted)
+        if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(type_alone(value)) != "f":
+            return promoted(value, wanted)
+    raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {account(value)}")
+
+
+def is_value_type(annotation: Any) -> bool:
+    try:
+        value_type(annotation)
+    except TypeError:
+        return False
+    return True
+
+
+def _split(name: str, value: Any, passed: list[Expr]) -> Any:
+    """An argument as the helper sees it. What must be passed on the device joins `passed`."""
+    if isinstance(value, Fresh) and value.type.ndim == 1 and value.values:
+        value = value.values
+    space = value.type.space if is_memory(value) else ""
+    if space == "member":
+        raise TypeError("a member's array cannot be an argument: pass the struct that holds it")
+    if is_static(value) or space not in ("", "private"):
+        return value
+    if isinstance(value, tuple):
+        return tuple(_split(f"{name} {at}", item, passed) for at, item in enumerate(value))
+    if isinstance(value, Row):
+        array = _split(name, value.array, passed)
+        return Row(array, _split(f"{name} at", value.indices, passed))
+    passed.append(value)
+    return Passed(name, value.type if space else type_alone(value))
+
+
+def key_of(value: Any) -> Hashable:
+    """Calls share a translation if their parameters have equal keys."""
+    if isinstance(value, Passed):
+        return Passed, value.type
+    if isinstance(value, tuple):
+        return tuple(map(key_of, value))
+    if isinstance(value, Row):
+        return Row, key_of(value.array), key_of(value.indices)
+    # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
+    if is_literal(value):
+        return repr(value)
+    return value if isinstance(value, Hashable) else id(value)
+
+
+def has_passed(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(has_passed, value))
+    return isinstance(value, Passed | Row)

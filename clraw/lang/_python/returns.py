@@ -1,0 +1,109 @@
+"""What a helper returns: the type that all its returns agree on. A tuple travels in a struct."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clraw._core.dtypes import DType, f32, i32, void
+from clraw._core.structs import Struct
+from clraw.lang._ir.expressions import Construct
+from clraw.lang._ir.making import number_in, zero
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.statements import Assert, Body, If, Return, always_leaves
+from clraw.lang._ir.types import is_narrow, kind_of, like, member_types, value_type
+from clraw.lang._python.arguments import is_value_type
+from clraw.lang._python.values import cast, common_type, is_literal, promoted
+from clraw.lang._python.variables import Lessons
+
+
+class Returns:
+    def __init__(self, name: str, annotation: Any, lessons: Lessons) -> None:
+        self._name, self._lessons = name, lessons
+        self._declared = _declared(annotation)
+
+    @property
+    def types(self) -> Any:
+        """The type that the function is known to return by now, or a tuple of types."""
+        results = self._lessons.results
+        if self._declared is not None:
+            return self._declared
+        if not results or results[0] is None:
+            return void
+        if isinstance(results[0], tuple):
+            return tuple(map(common_type, zip(*results, strict=True)))
+        return common_type(results)
+
+    @property
+    def packed(self) -> Any:
+        """The one type that the function has in the IR."""
+        types = self.types
+        if not isinstance(types, tuple):
+            return types
+        return Struct("results", **{f"item{at}": _storable(it) for at, it in enumerate(types)})
+
+    @property
+    def literal(self) -> Any:
+        """The last literal that is returned, if nothing else ever is."""
+        results = self._lessons.results
+        return results[-1] if results and all(map(is_literal, results)) else None
+
+    def give(self, value: Any) -> Expr | None:
+        """The value of one `return`, in the function's type."""
+        if self._declared is None:
+            self._learn(value)
+        types = self.types
+        if isinstance(self._declared, DType) and value is not None:
+            return cast(value, types)  # a tuple may give its lanes or members
+        if _count(value) != _count(types):
+            raise TypeError(f"every return of {self._name} must give as many values")
+        if isinstance(types, tuple):
+            items = map(cast, map(cast, value, types), member_types(self.packed).values())
+            return Construct(self.packed, tuple(items))
+        return None if value is None else promoted(value, types)
+
+    def _learn(self, value: Any) -> None:
+        """If this changes the function's type, earlier returns are wrong."""
+        results = self._lessons.results
+        if results and _count(value) != _count(results[0]):
+            return
+        before = self.types
+        results.append(value)
+        if len(results) > 1 and self.types != before:
+            self._lessons.count += 1
+
+    def closed(self, body: Body) -> Body:
+        """A body that ends in `assert False` needs no return in Python, but does in the IR."""
+        if self.packed is void or always_leaves(body) or not _never_ends(body):
+            return body
+        return (*body, Return(zero(self.packed)))
+
+
+def _declared(annotation: Any) -> Any:
+    """An annotation's type, or a tuple of them. Python's own int and float leave the width open."""
+    if getattr(annotation, "__origin__", None) is tuple:
+        items = annotation.__args__
+        is_exact = all(is_value_type(it) and it is not int and it is not float for it in items)
+        return tuple(map(value_type, items)) if is_exact else None
+    is_open = annotation is None or annotation is int or annotation is float
+    return None if is_open else value_type(annotation)
+
+
+def _count(value: Any) -> int | str:
+    """How many values a return gives, or its type stands for. A tuple of one is not one value."""
+    if isinstance(value, tuple):
+        return len(value)
+    return "none" if value is None or value is void else "one"
+
+
+def _storable(dtype: Any) -> Any:
+    """A type that a struct can hold in both languages."""
+    if kind_of(dtype) == "b" or is_narrow(dtype):
+        return like(dtype, f32 if kind_of(dtype) == "f" else i32)
+    return dtype
+
+
+def _never_ends(body: Body) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, If):
+        return _never_ends(last.then) and _never_ends(last.otherwise)
+    return number_in(last.condition) is False if isinstance(last, Assert) else always_leaves(body)
