@@ -84,9 +84,10 @@ class Compiled(NamedTuple):
 
 
 def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
+    """Lower a kernel for a target, and print it."""
     with shallow(kernel.where):
         lowered = lower(kernel, target)
-        printer: Any
+        printer: GLSLPrinter | OpenCLPrinter
         if target.is_glsl:
             printer = (NvidiaPrinter if target.is_nvidia else GLSLPrinter)(lowered, target)
             name, (text, params) = "main", printer.shader()
@@ -96,7 +97,7 @@ def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
             text = printer.source()
     shared = [it.type for it in hoisted_in(lowered.kernel) if space_of(it) == "shared"]
     nbytes = sum(it.size * (4 if it.element is boolean else it.element.itemsize) for it in shared)
-    return Compiled(text, name, params, lowered.supplied, lowered.sites, printer.extensions, nbytes)
+    return Compiled(text, name, params, lowered.supplied, lowered.sites, printer.features, nbytes)
 
 
 def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:

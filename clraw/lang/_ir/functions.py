@@ -48,10 +48,10 @@ class Routine(Node):
     name: str
     params: tuple[Var, ...]
     body: Body
+    _free: set[Var]  # the arrays that it uses and does not declare
     _parts = ("params", "body")
 
-    def _check(self, result: Any) -> set[Var]:
-        """Return the variables that it uses and does not declare."""
+    def _check(self, result: Any) -> None:
         vars(self)["params"] = params = tuple(self.params)
         if not all(isinstance(it, Var) for it in params) or len(set(params)) < len(params):
             raise TypeError(f"the parameters of {self.name} are distinct Vars, not {params!r}")
@@ -59,7 +59,7 @@ class Routine(Node):
         self._finish()
         scopes = _Scopes(self, result)
         scopes.block(self.body, *params)
-        return scopes.free
+        vars(self)["_free"] = scopes.free
 
     def _with(self, **changes: Any) -> Self:
         # Passes keep names in scope, and checking after each would double their time.
@@ -104,7 +104,7 @@ class Function(Routine):
     def __post_init__(self) -> None:
         if self.result is not void:
             vars(self)["result"] = value_type(self.result)
-        vars(self)["_free"] = self._check(self.result)
+        self._check(self.result)
         for param in self.params:
             if space_of(param) not in ("", "private"):
                 raise TypeError(f"a function uses {param.name} directly, not as a parameter")
@@ -123,7 +123,8 @@ class Kernel(Routine):
     where: Where = NOWHERE
 
     def __post_init__(self) -> None:
-        for var in self._check(void):
+        self._check(void)
+        for var in self._free:
             raise TypeError(f"{var.name} is used outside its scope in {self.name}")
         for param in self.params:
             is_mask = isinstance(param.type, Vector) and param.type.element is boolean
@@ -205,7 +206,7 @@ class _Scopes:
 
     def _check_use(self, it: Any) -> None:
         if isinstance(it, Call):
-            for var in vars(it.function)["_free"]:
+            for var in it.function._free:
                 self._use(var)
         elif isinstance(it, Store):
             root: Any = root_of(it.place)

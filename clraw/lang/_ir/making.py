@@ -12,6 +12,7 @@ from clraw._core.values import integer_range
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Broadcast,
+    Call,
     Cast,
     Const,
     Construct,
@@ -23,6 +24,7 @@ from clraw.lang._ir.expressions import (
     parts_of,
 )
 from clraw.lang._ir.node import Expr
+from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.types import kind_of, lanes_of, same, scalar_in
 
 _SMALL = 6  # nodes, up to which an expression reads better twice than under a name
@@ -73,6 +75,15 @@ def negation(condition: Expr) -> Expr:
     if isinstance(condition, Op) and condition.name == "not":
         return condition.args[0]
     return Op("not", condition)
+
+
+def name_for(value: Expr) -> str:
+    """For a variable that the compiler adds to hold a value."""
+    if isinstance(value, Var):
+        return f"old_{value.name}"
+    if isinstance(value, Call):
+        return f"{value.function.name}_result"
+    return "before" if isinstance(value, Atomic) else "value"
 
 
 def is_repeatable(value: Expr) -> bool:

@@ -15,6 +15,7 @@ class Rule(NamedTuple):
 
     operands: int
     kinds: str
+    # "same", "truth" (bools), "word" (of a u32), "lazy" (of scalars) or "lane" (of a vector)
     gives: str = "same"
 
 

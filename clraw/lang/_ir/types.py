@@ -14,6 +14,8 @@ from clraw._core.structs import Layout, Member, Struct
 Type: TypeAlias = "DType | Array | Image"
 
 LANES = (2, 3, 4, 8, 16)
+# The last three are the compiler's own: a Table, a struct's array, and an array that all the
+# functions of one work-item share.
 _SPACES = ("global", "shared", "private", "constant", "member", "item")
 _PYTHONS_OWN = {bool: boolean, int: i32, float: f32}
 

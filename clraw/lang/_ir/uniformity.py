@@ -41,11 +41,11 @@ class _Flow:
     """Follows one routine, with the variables that may differ between a group's work-items."""
 
     def __init__(self, results: dict[Any, _Flow], varying: set[Any], is_split: bool) -> None:
-        self._results = results
+        self._results = results  # for each function, by what varies when it is called
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
         self._has_jumped = False  # whether some may have left this turn of the loop
-        self._left: Return | None = None
+        self._left: Return | None = None  # the first that only some may have taken
         self._gives_varying = False
 
     def block(self, body: Body) -> None:

@@ -38,6 +38,7 @@ from clraw.lang._lower.target import Target
 from clraw.lang._python.definition import Helper
 
 _RING = ("+", "-", "*", "neg")
+# For any operands, for a positive divisor, and for operands that are not negative.
 _DIVISIONS = {
     "//": (integers.floor_div, integers.floor_div_by_positive, integers.div_or_zero),
     "%": (integers.floor_mod, integers.floor_mod_by_positive, integers.mod_or_zero),
@@ -63,7 +64,8 @@ class Arithmetic(Rewriter):
         # rusticl has the optimiser of Mesa's GL, and so its faults.
         self._may_be_mesa = (target.is_glsl and target.is_device) or target.is_rusticl
         self._is_nvidia_gl = target.is_glsl and target.is_nvidia
-        self._is_rusticl = target.is_rusticl
+        rough = _ROUGH_ON_RUSTICL if target.is_rusticl else ()
+        self._from_library = _NOT_IN_GLSL if target.is_glsl else rough
         self._range = Ranges(target)
         self._changing: set[Expr] = set()
 
@@ -101,6 +103,7 @@ class Arithmetic(Rewriter):
             condition: Expr = up if steps[0] > 0 else down
         else:
             condition = Select(Op(">", step, 0), up, Op("and", Op("<", step, 0), down))
+        # The step past the last turn must not wrap round, and so come back into the range.
         reach = min(stops[0] + 1 + steps[0], starts[0]), max(stops[1] - 1 + steps[1], starts[1])
         least, most = integer_range(var.type)
         if (steps[1] <= 0 or reach[1] <= most) and (steps[0] >= 0 or reach[0] >= least):
@@ -187,10 +190,9 @@ class Arithmetic(Rewriter):
         if name == "**":
             return self._small_power(*args) or self._call(integers.integer_power, *args)
         if name == "abs":
-            return (
-                args[0] if self._range(op.args[0])[0] >= 0 else self._call(integers.absolute, *args)
-            )
-        if name in _RING and whole[0] and not self._is_glsl:
+            may_be_negative = self._range(op.args[0])[0] < 0
+            return self._call(integers.absolute, *args) if may_be_negative else args[0]
+        if name in _RING and kind_of(op.type) == "i" and not self._is_glsl:
             exact = self._range.exact(op)
             return None if exact and is_within(exact, whole) else _in_unsigned(name, *args)
         return None
@@ -199,11 +201,8 @@ class Arithmetic(Rewriter):
         is_quotient, divisor = op.name in ("//", "div_euclid"), number_in(b) or 0
         least_a, least_b = (self._range(arg)[0] for arg in op.args)
         if divisor > 0 and divisor.bit_count() == 1:
-            return (
-                Op("_right", a, divisor.bit_length() - 1)
-                if is_quotient
-                else Op("&", a, divisor - 1)
-            )
+            count = divisor.bit_length() - 1
+            return Op("_right", a, count) if is_quotient else Op("&", a, divisor - 1)
         general, by_positive, or_zero = _DIVISIONS[op.name]
         if least_a >= 0 and least_b > 0:
             return Op("_quotient" if is_quotient else "_remainder", a, b)
@@ -213,9 +212,8 @@ class Arithmetic(Rewriter):
 
     def _shift(self, op: Op, a: Expr, count: Expr) -> Expr:
         if not is_within(self._range(op.args[1]), (0, 8 * scalar_in(a.type).itemsize - 1)):
-            return self._call(
-                integers.shift_left if op.name == "<<" else integers.shift_right, a, count
-            )
+            helper = integers.shift_left if op.name == "<<" else integers.shift_right
+            return self._call(helper, a, count)
         if op.name == ">>":
             return Op("_right", a, count)
         return Op("_left", a, count) if self._is_glsl else _in_unsigned("_left", a, count)
@@ -247,12 +245,12 @@ class Arithmetic(Rewriter):
             compare = functools.partial(self._library.call, floats.compared, name)
             return self._each_lane(_WITH_EQUALS[name], compare, *args)
         if name == "*" and self._may_be_mesa and 0 in map(number_in, args):
-            return self._call(floats.times_zero, args[number_in(args[0]) == 0])
+            return self._call(floats.times_zero, args[1] if number_in(args[0]) == 0 else args[0])
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
         if name in ("fmod", "copysign") and self._is_glsl:
             return self._call(getattr(floats, name), *args)
-        if name in (_NOT_IN_GLSL if self._is_glsl else _ROUGH_ON_RUSTICL * self._is_rusticl):
+        if name in self._from_library:
             from clraw.lang._library import functions
 
             return self._call(getattr(functions, name), *args)

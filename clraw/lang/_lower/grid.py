@@ -5,6 +5,7 @@ A kernel's last axis is the device's first, so that neighbours in memory run sid
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from clraw._core.dtypes import i32, u32
@@ -28,13 +29,15 @@ class Grid(Rewriter):
 
     def kernel(self, kernel: Kernel) -> Kernel:
         kernel, target = self.routine(kernel), self._target
+        if not (target.is_guarded or target.is_folded):
+            return kernel
         # Folding adds whole groups to the first axis alone, so a barrier is safe behind this.
-        axes = range(target.ndim if target.is_guarded else target.is_folded)
-        outside = None
-        for axis in axes:
-            is_past = Op(">=", self._position(axis), converted(self._supplied("size", axis), u32))
-            outside = Op("or", outside, is_past) if outside else is_past
-        return kernel._with(body=(If(outside, (Return(),)), *kernel.body)) if outside else kernel
+        axes = range(target.ndim) if target.is_guarded else [0]
+        outside = functools.reduce(functools.partial(Op, "or"), map(self._is_past, axes))
+        return kernel._with(body=(If(outside, (Return(),)), *kernel.body))
+
+    def _is_past(self, axis: int) -> Expr:
+        return Op(">=", self._position(axis), converted(self._supplied("size", axis), u32))
 
     def _supplied(self, what: str, axis: int) -> Var:
         return self._extras.param(Supplied(what, axis), f"{what}_{axis}", i32)
@@ -68,10 +71,10 @@ class Grid(Rewriter):
             return self._supplied("size", axis)
         if name == "group_size" and target.group:
             return Const(i32, target.group[axis])
+        if name == "group_id":
+            return converted(self._group(axis), i32)
         if name != "global_id":
-            return converted(
-                self._group(axis) if name == "group_id" else self._own(name, axis), i32
-            )
+            return converted(self._own(name, axis), i32)
         position = converted(self._position(axis), i32)
         return Op("+", self._supplied("offset", axis), position) if target.has_offset else position
 

@@ -80,8 +80,8 @@ def _depth(nodes: tuple[Any, ...], known: dict[Routine, int]) -> tuple[int, bool
     """How deep branches nest, and whether one jumps: all after a jump runs in a further branch."""
     deepest = jumps = 0
     for it in nodes:
-        bodies = (it.then, it.otherwise) if isinstance(it, If) else (it.children,)
-        inner = [_depth(body, known) for body in (*bodies, it.children[:1] * isinstance(it, If))]
+        parts = [(it.condition,), it.then, it.otherwise] if isinstance(it, If) else [it.children]
+        inner = [_depth(part, known) for part in parts]
         depth = max(depth for depth, _ in inner)
         depth += isinstance(it, If | Select) or (isinstance(it, Op) and it.name in ("and", "or"))
         if isinstance(it, Call):

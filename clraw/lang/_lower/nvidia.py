@@ -7,24 +7,20 @@ either. A zero that comes with the launch keeps such operations apart, and mostl
 
 from __future__ import annotations
 
-from clraw._core.dtypes import DType, Vector, f32, f64, i32, i64, u32, u64
+from clraw._core.dtypes import f32, f64, i32, i64, u32, u64
 from clraw._core.values import integer_range
-from clraw.lang._ir.expressions import Broadcast, Cast, Op
-from clraw.lang._ir.making import converted, number_in
+from clraw.lang._ir.expressions import Cast, Op
+from clraw.lang._ir.making import number_in
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of, like, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
-from clraw.lang._lower.target import Extras, Supplied, Target
+from clraw.lang._lower.target import Extras, Target
 
 
 class Nvidia(Rewriter):
     def __init__(self, target: Target, extras: Extras) -> None:
         super().__init__()
-        self._is_glsl, self._extras = target.is_glsl, extras
-
-    def _zero(self, dtype: DType) -> Expr:
-        zero = converted(self._extras.param(Supplied("zero"), "zero", i32), scalar_in(dtype))
-        return Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
+        self._is_glsl, self._zero = target.is_glsl, extras.zero
 
     def _Op(self, op: Op) -> Expr:
         op, scalar = op._map(self.visit), scalar_in(op.type)
@@ -55,11 +51,13 @@ class Nvidia(Rewriter):
 
 def _negated_by(op: Op) -> Expr | None:
     """The `a` of `-a`, `0 - a` or `a * -1`, in 32 bits."""
-    numbers = list(map(number_in, op.args))
-    if op.name == "neg" or (op.name == "-" and numbers[0] == 0):
+    if op.name == "neg" or (op.name == "-" and number_in(op.args[0]) == 0):
         return op.args[-1]
-    ones = [it in (-1, 2**32 - 1) for it in numbers]
-    return op.args[ones[0]] if op.name == "*" and any(ones) else None
+    if op.name == "*":
+        for factor, other in (op.args, op.args[::-1]):
+            if number_in(factor) in (-1, 2**32 - 1):
+                return other
+    return None
 
 
 def _disguised(value: Expr) -> Expr:

@@ -33,6 +33,7 @@ class Lowered(NamedTuple):
 def lower(kernel: Kernel, target: Target) -> Lowered:
     params, extras, sequence = kernel.params, Extras(), Sequence()
     library, reporter = Library(sequence.routine), Reporter(extras, target.ndim)
+    # Gathers and Sequence leave plain loads and effects, which Failures checks axis by axis.
     if kernel._traits & node.READS:
         kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
     kernel = sequence.routine(kernel)
@@ -40,18 +41,20 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     kernel = Flatten(target).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)
     kernel = Arithmetic(target, library).routine(kernel)
+    # From here on the operations are a device's own.
     if target.is_nvidia:
         kernel = Nvidia(target, extras).routine(kernel)
     if target.is_rusticl:
         kernel = Rusticl(extras).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
-    kernel = Grid(target, extras, params).kernel(kernel)
+    kernel = Grid(target, extras, params).kernel(kernel)  # after all that ask for ids or lengths
     check_depth(kernel, target)
     precision = Precision(target, kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
         if target.is_device:
             kernel = Shield(precision).routine(kernel)
+    # A launch passes the arrays' lengths first, and then what is the same in every call.
     supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
     return Lowered(kernel, tuple(supplied), tuple(extras.sites), precision.precise)

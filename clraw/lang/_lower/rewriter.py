@@ -27,6 +27,7 @@ class Rewriter:
 
     def __init__(self) -> None:
         self._routines: dict[Routine, Any] = {}
+        # By the name of a node's class: `_Load` is for a Load.
         self._methods = {it[1:]: getattr(type(self), it) for it in dir(self) if it[1:2].isupper()}
 
     def visit(self, node: Any) -> Any:
@@ -53,6 +54,7 @@ class Rewriter:
         return call if function is call.function and args is call.args else Call(function, args)
 
 
+# The library's functions that touch no array are translated once for all kernels.
 _common, _common_lock = Instances(), threading.RLock()
 
 
@@ -83,5 +85,6 @@ class Library:
         return Call(self._lanewise[key], args)
 
     def on_lanes(self, helper: Helper, *args: Expr) -> Expr:
+        """A call of a function of numbers, which may be given vectors."""
         name = helper._definition.name
         return self.each_lane(name, functools.partial(self.call, helper), *args)

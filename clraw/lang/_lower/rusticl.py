@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import Vector, i32
 from clraw._core.structs import Struct
-from clraw.lang._ir.expressions import Broadcast, Cast, Op, Var
+from clraw.lang._ir.expressions import Cast, Op, Var
 from clraw.lang._ir.functions import Function
-from clraw.lang._ir.making import converted
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.statements import Let
 from clraw.lang._ir.types import kind_of, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
-from clraw.lang._lower.target import Extras, Supplied
+from clraw.lang._lower.target import Extras
 
 
 class Rusticl(Rewriter):
@@ -36,9 +34,8 @@ class Rusticl(Rewriter):
     def _Cast(self, cast: Cast) -> Expr:
         """It crashes on `x > 0 ? 5 : x` if it sees that `x` is a byte. A launch's zero hides it."""
         cast = cast._map(self.visit)
-        given, wanted = scalar_in(cast.value.type), scalar_in(cast.type)
-        if not (given.kind in "iu" and kind_of(wanted) in "iu" and given.itemsize == 1):
-            return cast
-        zero = converted(self._extras.param(Supplied("zero"), "zero", i32), wanted)
-        lanes = Broadcast(zero, cast.type.count) if isinstance(cast.type, Vector) else zero
-        return Op("^", cast, lanes)
+        given = scalar_in(cast.value.type)
+        is_byte = given.kind in "iu" and given.itemsize == 1
+        if is_byte and kind_of(cast.type) in "iu":
+            return Op("^", cast, self._extras.zero(cast.type))
+        return cast

@@ -22,13 +22,14 @@ from clraw.lang._ir.expressions import (
     Shuffle,
     Var,
 )
-from clraw.lang._ir.making import negation, zero
+from clraw.lang._ir.making import name_for, negation, zero
 from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Break, Evaluate, If, Let, Return, Store, While
 from clraw.lang._lower.rewriter import Rewriter
 
 _TO_HOIST = node.EFFECTS | node.LETS
+_LAZY = ("and", "or")
 
 
 class Sequence(Rewriter):
@@ -72,11 +73,9 @@ class Sequence(Rewriter):
         return value if is_whole or not value._traits & node.EFFECTS else _held(value, out)
 
     def _operands(self, parent: Any, out: list[Statement]) -> Any:
-        acting = [
-            at
-            for at, child in enumerate(parent.children)
-            if isinstance(child, Expr) and child._traits & node.EFFECTS
-        ]
+        """A node whose operands have no effects. Those before the last effect are held."""
+        operands = ((at, it) for at, it in enumerate(parent.children) if isinstance(it, Expr))
+        last_effect = max((at for at, it in operands if it._traits & node.EFFECTS), default=0)
         positions = iter(range(len(parent.children)))
 
         def operand(child: Any) -> Any:
@@ -84,7 +83,7 @@ class Sequence(Rewriter):
             if isinstance(child, Statement):
                 return self.visit(child)
             child = self._value(child, out)
-            if position >= max(acting, default=0):
+            if position >= last_effect:
                 return child
             is_place = isinstance(parent, Atomic) and position == 0
             return pinned(child, out) if is_place else held_steady(child, out)
@@ -105,13 +104,9 @@ class Sequence(Rewriter):
             out.append(If(condition, branch(value.then), branch(value.otherwise)))
         else:
             out.append(Let(result, condition))
-            out.append(
-                If(result if value.name == "and" else negation(result), branch(value.args[1]))
-            )
+            is_undecided = result if value.name == "and" else negation(result)
+            out.append(If(is_undecided, branch(value.args[1])))
         return result
-
-
-_LAZY = ("and", "or")
 
 
 def _any_to_hoist(values: tuple[Expr, ...]) -> bool:
@@ -119,9 +114,7 @@ def _any_to_hoist(values: tuple[Expr, ...]) -> bool:
 
 
 def _held(value: Expr, out: list[Statement]) -> Var:
-    name = f"{value.function.name}_result" if isinstance(value, Call) else "value"
-    var = Var("before" if isinstance(value, Atomic) else name, value.type)
-    out.append(Let(var, value))
+    out.append(Let(var := Var(name_for(value), value.type), value))
     return var
 
 

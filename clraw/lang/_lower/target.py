@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from clraw._core.dtypes import DType
+from clraw._core.dtypes import DType, Vector, i32
 from clraw._core.errors import Unsupported
-from clraw.lang._ir.expressions import Var
-from clraw.lang._ir.node import Where
-from clraw.lang._ir.types import Array
+from clraw.lang._ir.expressions import Broadcast, Var
+from clraw.lang._ir.making import converted
+from clraw.lang._ir.node import Expr, Where
+from clraw.lang._ir.types import Array, scalar_in
 
 # What a device may lack, in the words of an Unsupported.
 F64 = "64-bit floats"
@@ -87,6 +88,11 @@ class Extras:
         if supplied not in self.params:
             self.params[supplied] = Var(name, dtype)
         return self.params[supplied]
+
+    def zero(self, dtype: DType) -> Expr:
+        """A 0 that a driver's optimiser cannot see through."""
+        zero = converted(self.param(Supplied("zero"), "zero", i32), scalar_in(dtype))
+        return Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
 
     def site(self, site: Site) -> int:
         """A number from 1, since 0 says that nothing has failed."""

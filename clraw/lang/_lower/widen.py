@@ -56,6 +56,7 @@ def wide(dtype: Any) -> Any:
 
 
 def _slots(element: Any) -> int:
+    """The numbers that an element has room for: a vector of 3 has 4."""
     count: int = element.itemsize // scalar_in(element).itemsize
     return count
 
@@ -155,11 +156,8 @@ class Widen(Rewriter):
         return self._wrapped(ramp._map(self.visit), ramp.type)
 
     def _Cast(self, cast: Cast) -> Expr:
-        value, given, wanted = (
-            self.visit(cast.value),
-            scalar_in(cast.value.type),
-            scalar_in(cast.type),
-        )
+        value = self.visit(cast.value)
+        given, wanted = scalar_in(cast.value.type), scalar_in(cast.type)
         if given is f64 and wanted is f16:
             value = self._library.on_lanes(memory.round_to_odd, value)
         elif given.kind == "f" and wanted.kind == "u" and is_narrow(wanted):

@@ -22,7 +22,7 @@ from clraw.lang._ir.expressions import (
     Var,
 )
 from clraw.lang._ir.making import converted
-from clraw.lang._ir.node import Expr
+from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
@@ -110,11 +110,11 @@ class GLSLPrinter(Printer):
             interface.append(f"{'shared ' * (space_of(var) == 'shared')}{declaration};")
         main = f"void main() {self.body(kernel.body)}"
         # glslang knows the functions of 64-bit integers only from 4.50 on.
-        version = 450 if I64 in self.extensions and GLSL_450 in target.features else 430
+        version = 450 if I64 in self.features and GLSL_450 in target.features else 430
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
         for feature, extension in EXTENSIONS[target.language].items():
-            heading += [f"#extension {extension} : require"] * (feature in self.extensions)
-        if target.is_nvidia and ATOMICS_64 in self.extensions:  # for those on unsigned integers
+            heading += [f"#extension {extension} : require"] * (feature in self.features)
+        if target.is_nvidia and ATOMICS_64 in self.features:  # for those on unsigned integers
             heading.append("#extension GL_NV_gpu_shader5 : enable")
         if kernel._traits & node.ROUNDS and (target.is_nvidia or not target.is_device):
             heading.append("#pragma optionNV(fastmath off)")  # or `!(a < b)` becomes `a >= b`
@@ -179,7 +179,7 @@ class GLSLPrinter(Printer):
 
     # Statements
 
-    def barrier(self) -> str:
+    def _Barrier(self, it: Statement) -> str:
         # By itself, barrier() orders only shared memory.
         return "{ groupMemoryBarrier(); barrier(); }" if self._coherent else "barrier();"
 
@@ -208,11 +208,9 @@ class GLSLPrinter(Printer):
         return Text(f"{self.from_bits(f64, bits).text} /* {value!r} */")
 
     def _pixel(self, load: Load) -> str:
-        indices = load.indices[::-1]
-        place = (
-            self.call(f"ivec{len(indices)}", *indices) if indices[1:] else self.expression(*indices)
-        )
-        return f"{self.text(load.array)}, {place.text}"
+        place = ", ".join(map(self.text, load.indices[::-1]))
+        place = f"ivec{len(load.indices)}({place})" if load.indices[1:] else place
+        return f"{self.text(load.array)}, {place}"
 
     def _Load(self, load: Load) -> Text:
         if not isinstance(load.array.type, Image):

@@ -24,6 +24,7 @@ from clraw.lang._ir.expressions import (
     Var,
 )
 from clraw.lang._ir.functions import Function
+from clraw.lang._ir.node import Statement
 from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
@@ -76,14 +77,11 @@ class OpenCLPrinter(Printer):
         return name, names
 
     def source(self) -> str:
-        used = (
-            it for feature, row in EXTENSIONS.items() if feature in self.extensions for it in row
-        )
+        used = (it for feature, row in EXTENSIONS.items() if feature in self.features for it in row)
         pragmas = [f"#pragma OPENCL EXTENSION {extension} : enable" for extension in used]
         pragmas += [] if self._fuses else ["#pragma OPENCL FP_CONTRACT OFF"]
-        return (
-            "\n\n".join(filter(None, ["\n".join(pragmas), *self.types, *self.definitions])) + "\n"
-        )
+        parts = ["\n".join(pragmas), *self.types, *self.definitions]
+        return "\n\n".join(filter(None, parts)) + "\n"
 
     # Declarations
 
@@ -121,7 +119,7 @@ class OpenCLPrinter(Printer):
 
     # Statements
 
-    def barrier(self) -> str:
+    def _Barrier(self, it: Statement) -> str:
         accesses = self._accesses
         written, read = (
             {array for array in arrays if space_of(array) in ("global", "image")}

@@ -24,10 +24,19 @@ from clraw.lang._ir.expressions import (
     Var,
 )
 from clraw.lang._ir.functions import Function, Routine
-from clraw.lang._ir.making import number_in
-from clraw.lang._ir.node import Expr
+from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import space_of
-from clraw.lang._ir.statements import Allocate, Body, CountedLoop, If, Let, Store
+from clraw.lang._ir.statements import (
+    Allocate,
+    Body,
+    CountedLoop,
+    Evaluate,
+    If,
+    Let,
+    Return,
+    Store,
+    While,
+)
 from clraw.lang._ir.types import Array, member_types
 from clraw.lang._lower.target import F64, I64, Target
 from clraw.lang._print.names import Names
@@ -54,14 +63,17 @@ class Text(NamedTuple):
 
 
 class Printer(ABC):
-    """Functions, structs and tables are printed when first met, and so before all that use them."""
+    """Functions, structs and tables are printed when first met, and so before all that use them.
+
+    A method named after a class of node prints those.
+    """
 
     suffixes: dict[Scalar, str]
     functions: dict[str, str]  # where an operation's name is not the language's
 
     def __init__(self, target: Target) -> None:
         self.target, self.names = target, Names()
-        self.extensions: set[str] = set()  # the features in use
+        self.features: set[str] = set()  # those in use
         self.types: list[str] = []
         self.definitions: list[str] = []
         self._printed: dict[object, str] = {}
@@ -84,7 +96,7 @@ class Printer(ABC):
     def parameter(self, var: Var, name: str) -> str: ...
 
     @abstractmethod
-    def barrier(self) -> str: ...
+    def _Barrier(self, it: Statement) -> str: ...
 
     def passed_along(self, function: Function) -> list[Var]:
         """The kernel's variables that a function must be given, in order to use them."""
@@ -100,7 +112,7 @@ class Printer(ABC):
 
     def use(self, feature: str, detail: str = "") -> None:
         self.target.require(feature, detail)
-        self.extensions.add(feature)
+        self.features.add(feature)
 
     def type_name(self, dtype: Any) -> str:
         if isinstance(dtype, Struct):
@@ -163,43 +175,55 @@ class Printer(ABC):
         inner = "".join(f"\n{line}" for line in lines).replace("\n", "\n    ")
         return f"{{{inner}\n}}"
 
-    def statement(self, it: Any) -> str:
-        kind = type(it).__name__
-        if kind == "Let":
-            return f"{self._let(it.var, it.value)};"
-        if kind == "Store":
-            return f"{self.store(it)};"
-        if kind == "Allocate":
-            if is_hoisted(it.var):
-                return ""
-            return f"{self.declaration(it.var.type, self.names.local(it.var, it.var.name))};"
-        if kind == "If":
-            return self._if(it)
-        if kind == "CountedLoop":
-            with self.names.block():
-                first, test = self._let(it.var, it.start), self.text(it.condition)
-                step = self.store(Store(it.var, it.following))
-                return f"for ({first}; {test}; {step}) {self.body(it.body)}"
-        if kind == "While":
-            return f"while ({self.text(it.condition)}) {self.body(it.body)}"
-        if kind == "Evaluate":
-            return f"{self.text(it.value)};"
-        if kind == "Return" and it.value:
-            return f"return {self.text(it.value)};"
-        return self.barrier() if kind == "Barrier" else f"{kind.lower()};"
+    def statement(self, it: Statement) -> str:
+        printed: str = getattr(self, f"_{type(it).__name__}")(it)
+        return printed
 
-    def _let(self, var: Var, value: Expr) -> str:
+    def _Let(self, let: Let) -> str:
+        return f"{self._declared(let.var, let.value)};"
+
+    def _Allocate(self, allocate: Allocate) -> str:
+        var = allocate.var
+        if is_hoisted(var):
+            return ""
+        return f"{self.declaration(var.type, self.names.local(var, var.name))};"
+
+    def _Store(self, store: Store) -> str:
+        return f"{self.store(store)};"
+
+    def _Evaluate(self, it: Evaluate) -> str:
+        return f"{self.text(it.value)};"
+
+    def _CountedLoop(self, loop: CountedLoop) -> str:
+        with self.names.block():
+            first, test = self._declared(loop.var, loop.start), self.text(loop.condition)
+            step = self.store(Store(loop.var, loop.following))
+            return f"for ({first}; {test}; {step}) {self.body(loop.body)}"
+
+    def _While(self, loop: While) -> str:
+        return f"while ({self.text(loop.condition)}) {self.body(loop.body)}"
+
+    def _Break(self, it: Statement) -> str:
+        return "break;"
+
+    def _Continue(self, it: Statement) -> str:
+        return "continue;"
+
+    def _Return(self, it: Return) -> str:
+        return f"return {self.text(it.value)};" if it.value else "return;"
+
+    def _declared(self, var: Var, value: Expr) -> str:
         text, dtype = self.text(value), self.type_name(var.type)
         return f"{self.qualifier(var)}{dtype} {self.names.local(var, var.name)} = {text}"
 
-    def _if(self, branch: If) -> str:
+    def _If(self, branch: If) -> str:
         then, otherwise = branch.then, branch.otherwise
         text = f"if ({self.text(branch.condition)})"
         if not otherwise and len(then) == 1 and not then[0].children and self.statement(then[0]):
             return f"{text} {self.statement(then[0])}"
         text += f" {self.body(then)}"
         if len(otherwise) == 1 and isinstance(otherwise[0], If):
-            return f"{text} else {self._if(otherwise[0])}"
+            return f"{text} else {self._If(otherwise[0])}"
         return f"{text} else {self.body(otherwise)}" if otherwise else text
 
     def store(self, store: Store) -> str:
@@ -260,10 +284,9 @@ class Printer(ABC):
             return self.call(self.functions.get(op.name, op.name), *op.args)
         symbol, (left, right) = _SYMBOLS[op.name], self.operands(op)
         if symbol in _COMPOUND and type(left) is not type(right):
-            left, right = (
-                left if symbol in "<<>>" else _unless_broadcast(left),
-                _unless_broadcast(right),
-            )
+            # One operand may be a number beside a vector, unless it is the one that is shifted.
+            left = left if symbol in ("<<", ">>") else _unless_broadcast(left)
+            right = _unless_broadcast(right)
         return infix(self.expression(left), symbol, self.expression(right))
 
     def _Select(self, choice: Select) -> Text:
@@ -320,7 +343,7 @@ def _unless_broadcast(value: Expr) -> Expr:
 
 
 def _is_one(value: Expr) -> bool:
-    return isinstance(value, Const) and value.type.kind != "f" and number_in(value) == 1
+    return isinstance(value, Const) and value.type.kind != "f" and value.value == 1
 
 
 def _digits(dtype: Scalar, value: float) -> str:

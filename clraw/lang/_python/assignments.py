@@ -34,6 +34,8 @@ from clraw.lang._python.views import is_place, is_view
 
 
 class Assignments(Expressions):
+    """Translates one function's assignments."""
+
     def __init__(self, definition: Definition, variables: Variables) -> None:
         super().__init__(definition, variables)
         self.stored: list[tuple[Expr, Any]] = []  # each private array, with what is put in it

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._core.dtypes import void
-from clraw.lang._ir.expressions import Call, Const, LetIn, Load, Member, Ramp, Shuffle, Var
+from clraw.lang._ir.expressions import Const, LetIn, Load, Member, Ramp, Shuffle, Var
+from clraw.lang._ir.making import name_for
 from clraw.lang._ir.node import EFFECTS, LETS, READS, Expr, Statement
-from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Evaluate, Let
 from clraw.lang._python.values import Results, Row, cast, is_memory, is_static, type_alone, typed
 from clraw.lang._python.variables import Variables
@@ -21,10 +21,12 @@ from clraw.lang._python.views import Views, is_place, is_view
 
 
 class Order:
+    """Names values where they must be evaluated, and emits each effect in its turn."""
+
     def __init__(self, variables: Variables) -> None:
         self.variables, self.views = variables, Views(variables)
         self.reads: list[ast.AST] = []  # of this statement, which nothing has used yet
-        self.effects = 0
+        self.effects = 0  # how many have been emitted
         self.temporaries: set[Expr] = set()
         self.counters: set[Expr] = set()
 
@@ -98,7 +100,7 @@ class Order:
         if isinstance(value, Var) and (is_steady or not always):
             return value
         type_alone(value)
-        var = self.variables.temporary(_name_for(value), value)
+        var = self.variables.temporary(name_for(value), value)
         self.temporaries.add(var)
         self.views.note_copy(var, value)
         return var
@@ -121,11 +123,3 @@ class Order:
         if isinstance(place, Load | Member | Shuffle | Ramp):
             return place._map(self.pinned)
         return self.held(place) if isinstance(place, Expr) and place._traits & LETS else place
-
-
-def _name_for(value: Expr) -> str:
-    if isinstance(value, Var):
-        return f"old_{value.name}"
-    if isinstance(value, Call):
-        return f"{value.function.name}_result"
-    return "before" if isinstance(value, Atomic) else "value"
