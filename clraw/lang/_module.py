@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import boolean
+from clraw._core.dtypes import Vector, boolean, f64, i64, u64
+from clraw._core.errors import Unsupported
 from clraw._core.values import describe
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Id
+from clraw.lang._ir.expressions import Id, Table, Var
 from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import shallow
 from clraw.lang._ir.places import space_of
+from clraw.lang._ir.types import Array
 from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.passes import lower
-from clraw.lang._lower.target import ASSUMED, Site, Supplied, Target
+from clraw.lang._lower.target import ASSUMED, F64, I64, Site, Supplied, Target
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.names import Names
 from clraw.lang._print.nvidia import NvidiaPrinter
@@ -85,7 +88,7 @@ class Compiled(NamedTuple):
 
 def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
     """Lower a kernel for a target, and print it."""
-    with shallow(kernel.where):
+    with shallow(kernel.where), _naming_wide_values(kernel):
         lowered = lower(kernel, target)
         printer: GLSLPrinter | OpenCLPrinter
         if target.is_glsl:
@@ -98,6 +101,27 @@ def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
     shared = [it.type for it in hoisted_in(lowered.kernel) if space_of(it) == "shared"]
     nbytes = sum(it.size * (4 if it.element is boolean else it.element.itemsize) for it in shared)
     return Compiled(text, name, params, lowered.supplied, lowered.sites, printer.features, nbytes)
+
+
+@contextlib.contextmanager
+def _naming_wide_values(kernel: Kernel) -> Iterator[None]:
+    """Say what brought in the 64 bits that a device lacks. Often it is NumPy's default dtype."""
+    try:
+        yield
+    except Unsupported as error:
+        if not (wide := {F64: (f64,), I64: (i64, u64)}.get(error.feature)):
+            raise
+        cause = "look for a cast, or a NumPy number from outside, which keeps its dtype"
+        tables = [it for it in kernel._everything() if type(it) is Table]
+        named: list[Table | Var] = [*tables, *kernel.params]
+        for it in named:
+            dtype = it.type
+            while isinstance(dtype, Array | Vector):
+                dtype = dtype.element
+            if any(dtype is one for one in wide):
+                cause = f"{it.name} has the type {dtype}"
+        detail = f"in kernel {kernel.name!r}, {cause}"
+        raise Unsupported(error.feature, error.device, detail) from None
 
 
 def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:

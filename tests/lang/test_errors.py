@@ -1,18 +1,26 @@
 """What a kernel cannot do is a BuildError that points at the Python and says what to write."""
 
+import collections
 import linecache
+import random  # noqa: F401
 
+import numpy as np
 import pytest
 
 import clraw
 from clraw import Array, BuildError, f32
+
+BODY = clraw.Struct("Body", mass=f32)
+KERNEL = clraw.kernel("def other(a: Array[f32]): pass")
+SETTINGS, TABLE = {"dt": 0.1}, np.ones((4, 4))
+Point = collections.namedtuple("Point", "x y")
 
 HEAD = """\
 def again(x):
     return again(x)
 def maybe(x):
     if x: return x
-def f(a: Array[f32], m: Array[i32, 2], n: i32, u: u32, v: vec(f32, 4)):
+def f(a: Array[f32], m: Array[i32, 2], n: i32, u: u32, v: vec(f32, 4), p: Array[BODY]):
 """
 # The source, with ^ where the error must point, and words of the message.
 MISTAKES = [
@@ -31,7 +39,7 @@ MISTAKES = [
     ("^print(n)", "store the value"),
     ("a[0] = ^sorted((n, 1))", "cannot call sorted"),
     ("a[0] = ^unmarked(n)", "marked with @clraw.function"),
-    ("a[0] = ^math.factorial(n)", "cannot call factorial"),
+    ("a[0] = ^math.factorial(n)", "cannot call math.factorial"),
     ("a[0] = ^math.sqrt(1.0, n)", "called wrongly"),
     ("a[0] = ^maybe()", "maybe is called wrongly"),
     ("a[0] = 1 + ^globl_id(0)", "did you mean 'global_id'"),
@@ -48,14 +56,17 @@ MISTAKES = [
     ("^a[0] = v", "cannot be cast"),
     ("a[^n:] = 0", "a[i : i + 4]"),
     ("^a += 1", "one element at a time"),
-    ("a[0] = ^a.sum()", "no 'sum'"),
+    ("a[0] = ^a.sum()", "write a loop"),
+    ("a[0] = ^a.mean()", "no 'mean'"),
     ("a[0] = ^v.q", "no attribute 'q'"),
     ("a[0] = ^n[0]", "takes no index"),
     ("if ^v < 1: pass", "any(...) or all(...)"),
-    ("^x, y = 1, 2, n", "3 values"),
+    ("^x, y = 1, 2, n", "2 names cannot unpack a tuple of 3"),
     ("^return n", "store the result"),
     ("^for k in range(3): pass\nelse: pass", "set a flag"),
-    ("^for k in range(a[0]): pass", "integers"),
+    ("for k in ^range(a[0]): pass", "integers"),
+    ("for k in ^range(16 / 2): pass", "write //"),
+    ("^for k in n: pass", "use range"),
     ("for k in ^range(0, n, 0): pass", "cannot be 0"),
     ("x = n\nif u: ^x = a[0]", "cast this value or its first one"),
     ("s = ^shared(n, f32)", "must be a constant integer"),
@@ -68,6 +79,55 @@ MISTAKES = [
     ("^atomic_or(a, 0, 1)", "integers"),
     ("assert n, ^f'{n}'", "only constants"),
     ("a[0] = 1 +^", "invalid syntax"),
+    # Names
+    ("a[0] = ^sqrt(2)", "did you mean 'math.sqrt'"),
+    ("a[0] = ^dot(v, v)", "did you mean 'np.dot'"),
+    ("a[0] = ^threadIdx.x", "write clraw.local_id(0)"),
+    ("a[0] = ^numpy.pi", "import it"),
+    ("a[0] = ^math.sqr(2)", "did you mean 'sqrt'"),
+    ("a[0] = ^clraw.sqrt(2)", "did you mean 'math.sqrt'"),
+    ("a[0] = ^v.length()", "np.linalg.norm"),
+    # Calls
+    ("a[0] = ^a(0)", "square brackets"),
+    ("a[0] = ^n(1 - n)", "write *"),
+    ("a[0] = ^global_id[0]", "parentheses"),
+    ("^a[0] = global_id", "the function global_id: call it"),
+    ("a[0] = ^random.random()", "array of random numbers"),
+    ("a[0] = ^np.random.rand()", "array of random numbers"),
+    ("x = ^np.array([n, n])", "vec(f32, 3)(x, y, z)"),
+    ("x = ^vec(n, n, n)", "vec makes a type"),
+    ("^KERNEL(a)", "launch it from Python"),
+    ("x = ^Point(n, n)", "clraw.Struct"),
+    ("s = ^shared(16)", "shared(shape, dtype)"),
+    ("^atomic_add(a[0], 1)", "atomic_add(array, index, value)"),
+    ("^atomic_add(m, 0, 1)", "(i, j)"),
+    # Arrays and lists
+    ("^h, w = a.shape", "write Array[T, 2]"),
+    ("x = ^a.shape[1]", "write Array[T, 2]"),
+    ("x = ^m.shape[2]", "outside a tuple of 2"),
+    ("x = ^a * 2", "one element at a time"),
+    ("x = ^m[[n, n]]", "as in a[i] or a[i, j]"),
+    ("x = ^p.mass[0]", "a[i].mass"),
+    ("x = ^p['mass']", "a[i].mass"),
+    ("^p[0] = 0", "needs a Body"),
+    ("^m[0] = 0", "one element at a time"),
+    ("^TABLE[n, n] = 0", "must be a parameter"),
+    ("x = ^TABLE @ v", "go row by row"),
+    ("x = ^SETTINGS['dx']", "no key 'dx'"),
+    ("x = ^[0.0] * n", "only the device knows"),
+    ("x = ^[n, n] * 0.5", "make a vector"),
+    ("x = ^[[0.0] * 2] * 2", "repeats one row"),
+    ("x = ^[shared(4, f32), shared(4, f32)]", "one more axis"),
+    ("x = ^[np.zeros(2, i32) for _ in range(2)]", "one more axis"),
+    ("x = ^vec(f32, 3)(n, n)", "needs 3 values, and got 2"),
+    ("x = 0, 0, 0, 0\nwhile n: ^x += v", "start with that type"),
+    # Operators
+    ("x = ^a[0] ^ 2", "written **"),
+    ("if a[0] > ^0 & a[0] < 1: pass", "write `and`"),
+    ("x = ^n * 2654435761", "such as u32"),
+    # What would do nothing
+    ("^a = n", "write a[i] = ..."),
+    ("^a[0] == 1", "write = or +="),
 ]
 
 
@@ -85,7 +145,7 @@ def error_of(text):
 def test_a_mistake_is_pointed_at(source, words):
     text = HEAD + "".join(f"    {line}\n" for line in source.splitlines())
     *before, last = text.partition("^")[0].split("\n")
-    error = error_of(text.replace("^", ""))
+    error = error_of(text.replace("^", "", 1))
     (found,) = error.diagnostics
     assert words in found.message
     assert (found.line, found.column) == (len(before) + 1, len(last) + 1)
@@ -115,6 +175,28 @@ def test_a_mistake_in_a_helper_is_shown_there(call, line, words):
 )
 def test_a_wrong_parameter(params, words):
     assert words in str(error_of(f"def f({params}): pass"))
+
+
+@pytest.mark.parametrize("written", ["opn", "inpu", "oc", "math.factoria", "np.sor"])
+def test_what_a_kernel_cannot_use_is_not_suggested(written):
+    (found,) = error_of(f"{HEAD}    a[0] = {written}").diagnostics
+    assert written.rpartition(".")[2] in found.message
+    assert not any(
+        f"'{it}'" in found.message for it in ("open", "input", "oct", "factorial", "sort")
+    )
+
+
+@pytest.mark.parametrize(
+    ("params", "value", "words"),
+    [
+        ("", "TABLE[global_id(0), 0]", "TABLE has the type float64"),
+        ("n: i64", "n", "n has the type int64"),
+        ("", "a[0] * TABLE[0, 0]", "a NumPy number from outside"),
+    ],
+)
+def test_the_cause_of_64_bits_is_named_where_a_device_has_none(params, value, words):
+    with pytest.raises(clraw.Unsupported, match=words):
+        clraw.kernel(f"def f(a: Array[f32], {params}): a[0] = {value}").source("gles")
 
 
 def test_a_mistake_in_a_file_has_its_place_and_leaves_the_context_working(ctx):

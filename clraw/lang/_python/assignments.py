@@ -28,6 +28,7 @@ from clraw.lang._python.values import (
     is_literal,
     is_memory,
     is_static,
+    is_value,
 )
 from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import is_place, is_view
@@ -45,9 +46,16 @@ class Assignments(Expressions):
         value = self.directly(self.visit, node.value) if is_plain else self.visit(node.value)
         value = self.held(value) if len(node.targets) > 1 else value
         for target in node.targets:
+            if isinstance(target, ast.Name) and is_value(value):
+                self._check_kept(target.id, node)
             self._assign(target, value)
             if isinstance(value, Fresh) and isinstance(target, ast.Name):
                 value = self.variables.read(target.id)
+
+    def _check_kept(self, name: str, node: ast.Assign) -> None:
+        """`out = x`, in place of `out[i] = x`, would only leave the array as it was."""
+        if is_memory(self.variables.peek(name)[0]) and not self.definition.reads_after(name, node):
+            raise TypeError(f"this does not change the array {name}: write {name}[i] = ...")
 
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if not isinstance(node.target, ast.Name):
@@ -69,7 +77,10 @@ class Assignments(Expressions):
         if isinstance(node.target, ast.Name):
             place, index = self._Name(node.target), None
             if is_memory(place):
-                raise TypeError(f"change one element at a time, as in {node.target.id}[i] += ...")
+                raise TypeError(
+                    f"change one element at a time, as in {node.target.id}[i] += ..., "
+                    "or use a vector, such as vec(f32, 3)(0)"
+                )
             if not is_view(place):
                 if is_place(place):
                     self.views.note_change(place)
@@ -86,8 +97,9 @@ class Assignments(Expressions):
         if isinstance(target, ast.Name):
             self.name(target.id, self._apart_from(target, value), target)
         elif isinstance(target, ast.Tuple | ast.List):
-            items = sequence(self.held(value) if isinstance(value, Expr | Row) else value)
-            for inner, item in self.pairs(target, self._apart_from(target, items)):
+            whole = self.held(value) if isinstance(value, Expr | Row) else value
+            items = self._apart_from(target, self.unpacked(target, whole))
+            for inner, item in zip(target.elts, items, strict=True):
                 self._assign(inner, item)
         else:
             place, index = self._place(target)
@@ -162,9 +174,13 @@ class Assignments(Expressions):
 
     def _store(self, place: Any, index: Any, value: Any) -> None:
         root = root_of(place) if isinstance(place, Expr) else None
+        if isinstance(place, Row):
+            raise TypeError(f"change one element at a time: this is {account(place)}")
         if not isinstance(root, Var):
-            what = account(place) if isinstance(place, Row) else "a constant or a tuple"
-            raise TypeError(f"only variables and their arrays can be changed, and this is {what}")
+            raise TypeError(
+                "this is a constant or part of a tuple, and cannot be changed: "
+                "an array from outside the kernel must be a parameter"
+            )
         if not is_memory(root):
             self.views.note_change(root)
         if root in self.temporaries:

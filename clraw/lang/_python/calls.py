@@ -6,7 +6,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from clraw._core.dtypes import DType, Scalar, Vector, as_shape, boolean, f32, i32, i64, u32, vec
@@ -23,9 +23,9 @@ from clraw.lang._ir.expressions import (
     parts_of,
 )
 from clraw.lang._ir.making import once, zero
-from clraw.lang._ir.node import Expr, Where
+from clraw.lang._ir.node import NOWHERE, Expr, Where
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
-from clraw.lang._ir.places import ATOMICS, Atomic
+from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Barrier
 from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, value_type
 from clraw.lang._python import intrinsics, literals
@@ -35,13 +35,16 @@ from clraw.lang._python.values import (
     Fresh,
     Method,
     Range,
+    Row,
     account,
     captured,
     cast,
     common_type,
     is_literal,
     is_memory,
+    is_number,
     is_static,
+    is_value,
     truth,
     type_alone,
     typed,
@@ -51,31 +54,24 @@ from clraw.lang._python.values import (
 Handler = Callable[..., Any]
 
 
-def call(callee: Any, args: list[Any], named: dict[str, Any], where: Where) -> Any:
+def handler_for(callee: Any, where: Where = NOWHERE) -> Handler | None:
+    """What translates a call, given its arguments. It is None if a kernel cannot make the call."""
     if isinstance(callee, Method):
-        return _METHODS[callee.name](callee.owner, *args, **named)
+        return partial(_METHODS[callee.name], callee.owner)
     if _is_dtype(callee):
-        return _construct(value_type(callee), args, named)
-    name = getattr(callee, "__name__", "")
-    if name and getattr(intrinsics, name, None) is callee and name not in RULES:
-        bound = inspect.signature(getattr(intrinsics, name)).bind(*args, **named)
-        bound.apply_defaults()
-        return _intrinsic(name, bound.args, where)
-    handler = _handler(callee, name)
-    if handler is None:
-        raise TypeError(_refusal(callee, name))
-    try:
-        return handler(*args, **named)
-    except TypeError:
-        _check_count(name, handler, args, named)
-        raise
-
-
-def _check_count(name: str, handler: Handler, args: list[Any], named: dict[str, Any]) -> None:
-    try:
-        inspect.signature(handler).bind(*args, **named)
-    except TypeError as error:
-        raise TypeError(f"in a kernel, {name}() is called wrongly: {error}") from None
+        return lambda *args, **named: _construct(value_type(callee), args, named)
+    if not callable(callee) or type(callee).__hash__ is None:
+        return None
+    name, numpy = getattr(callee, "__name__", ""), sys.modules.get("numpy")
+    if callee in _OTHERS:
+        return _OTHERS[callee]
+    if getattr(callee, "__module__", None) == intrinsics.__name__:
+        return wraps(callee)(partial(_intrinsic, callee, where))
+    if getattr(math, name, None) is callee:
+        return _MATH.get(name)
+    if numpy and name in _NUMPY and getattr(numpy, name) is callee:
+        return _NUMPY[name]
+    return _norm if numpy and name == "norm" and numpy.linalg.norm is callee else None
 
 
 def _is_dtype(callee: Any) -> bool:
@@ -84,28 +80,7 @@ def _is_dtype(callee: Any) -> bool:
     return isinstance(callee, DType) or bool(is_numpys)
 
 
-def _handler(callee: Any, name: str) -> Handler | None:
-    if getattr(math, name, None) is callee:
-        return _MATH.get(name)
-    numpy = sys.modules.get("numpy")
-    if numpy and name in _NUMPY and getattr(numpy, name) is callee:
-        return _NUMPY[name]
-    if numpy and name == "norm" and numpy.linalg.norm is callee:
-        return _norm
-    return _OTHERS.get(callee) if callable(callee) else None
-
-
-def _refusal(callee: Any, name: str) -> str:
-    if callee is print:
-        return "a kernel cannot print: store the value in an array, or assert something of it"
-    if inspect.isfunction(callee) and not callee.__module__.startswith(("numpy", "clraw")):
-        return f"a kernel can call {name} once it is marked with @clraw.function"
-    if not callable(callee) or not name:
-        return f"a kernel cannot call {account(callee)}: helpers are marked with @clraw.function"
-    return f"a kernel cannot call {name}: write it as a @clraw.function, or work it out beforehand"
-
-
-def _construct(dtype: DType, args: list[Any], named: dict[str, Any]) -> Expr:
+def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> Expr:
     if isinstance(dtype, Struct):
         given = dict(zip(dtype.members, args, strict=False))
         if len(args) > len(given) or set(named) - (dtype.members.keys() - given.keys()):
@@ -117,7 +92,7 @@ def _construct(dtype: DType, args: list[Any], named: dict[str, Any]) -> Expr:
     if named or (isinstance(dtype, Scalar) and len(args) > 1):
         raise TypeError(f"a cast to {dtype} takes one value")
     if len(args) != 1:
-        return cast(tuple(args), dtype) if args else zero(dtype)
+        return cast(args, dtype) if args else zero(dtype)
     return _astype(args[0], dtype) if isinstance(dtype, Scalar) else cast(args[0], dtype)
 
 
@@ -137,31 +112,45 @@ def _python_cast(python_type: type, dtype: Scalar, kinds: str, value: Any) -> An
     return _astype(value, i64 if is_too_wide else dtype)
 
 
-def _intrinsic(name: str, args: tuple[Any, ...], where: Where) -> Any:
+def _intrinsic(callee: Any, where: Where, /, *given: Any, **named: Any) -> Any:
+    bound = inspect.signature(callee).bind(*given, **named)
+    bound.apply_defaults()
+    name, args = callee.__name__, bound.args
     if name in IDS:
         return Id(name, whole_number(args[0], f"the axis of {name}"))
     if name == "barrier":
         return Barrier(where)
     if name == "operation":
         return operate(*args)
-    if name.removeprefix("atomic_") not in ATOMICS:
+    if name in ("shared", "local_array"):
         return _allocate("shared" if name == "shared" else "private", *args)
     array, index, *values = args
-    if not is_memory(array):
+    if not (is_memory(array) or isinstance(array, Row)):
         raise TypeError(f"write {name}(array, index, value): got {account(array)} for the array")
     place = subscript(array, index, "", where)
+    if isinstance(place, Row):
+        raise TypeError(f"{name} needs an index for each axis, as in {name}(array, (i, j), value)")
     operands = tuple(cast(value, type_alone(place)) for value in values)
     return Atomic(name.removeprefix("atomic_"), place, operands)
 
 
 def _allocate(space: str, shape: Any, dtype: Any = float) -> Fresh:
-    lengths = shape if isinstance(shape, tuple) else (shape,)
+    lengths = sequence(shape) if isinstance(shape, tuple | Fresh) else (shape,)
     known = [whole_number(length, f"the length of a {space} array") for length in lengths]
     is_typed = space == "shared" or dtype is not float
     return Fresh(Array(dtype, as_shape(known), space), (), is_typed)
 
 
+def _vector_type(dtype: Any, lanes: Any, *more: Any) -> DType:
+    if more or is_number(dtype):
+        raise TypeError("vec makes a type: call that for a vector, as in vec(f32, 3)(x, y, z)")
+    return vec(dtype, whole_number(lanes, "the number of lanes"))
+
+
 def _range(*bounds: Any) -> Any:
+    for dtype in map(type_alone, bounds):
+        if not (isinstance(dtype, Scalar) and dtype.kind in "iub"):
+            raise TypeError(f"a range counts in integers, not in {dtype}: write // or i32(...)")
     if all(map(is_static, bounds)) or not 1 <= len(bounds) <= 3:
         return range(*bounds)
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
@@ -184,21 +173,24 @@ def sequence(value: Any) -> tuple[Any, ...]:
     """The items of what has a length that is known at compile time."""
     if isinstance(value, Fresh) and value.type.ndim == 1 and value.values:
         return value.values
+    if is_number(value):
+        raise TypeError(f"{account(value)} is one number, and has no items: to count, use range")
     if isinstance(value, tuple) or is_static(value):
         return tuple(captured(item, "table") for item in value)
     count = None if isinstance(value, Range) else length_of(value)
     if not isinstance(count, int):
         raise TypeError("the number of items here must be a constant: write a loop over a range")
-    return tuple(subscript(value, at, "", Where()) for at in range(count))
+    return tuple(subscript(value, at, "", NOWHERE) for at in range(count))
 
 
 def _extreme(name: str, *values: Any) -> Any:
     items = values[0] if len(values) == 1 else values
-    return fold(name, sequence(items) if is_memory(items) else items)
+    return fold(name, items if is_value(items) else sequence(items))
 
 
 def _sum(items: Any, start: Any = None) -> Any:
-    terms = counted(items) if _is_value(items) else tuple(map(counted, sequence(items)))
+    is_vector = is_value(items) and not is_number(items)
+    terms = counted(items) if is_vector else tuple(map(counted, sequence(items)))
     if start is None:
         return fold("+", terms or (0,))
     return operate("+", start, _sum(terms)) if isinstance(terms, Expr) else _sum((start, *terms))
@@ -211,11 +203,20 @@ def _numpy_sum(items: Any) -> Any:
         is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
         return _astype(value, i32) if is_small else value
 
-    return _sum(wide(items) if _is_value(items) else tuple(map(wide, sequence(items))))
+    return _sum(wide(items) if is_value(items) else tuple(map(wide, _flat(items))))
 
 
-def _is_value(items: Any) -> bool:
-    return isinstance(items, Expr) and not is_memory(items)
+def _flat(items: Any) -> Any:
+    """A vector as it is, or else all the numbers on all axes, as NumPy's reductions take them."""
+
+    def numbers(value: Any) -> list[Any]:
+        if is_number(value) or isinstance(value, str):
+            return [value]
+        return [number for item in sequence(value) for number in numbers(item)]
+
+    if isinstance(items, Fresh) and items.values:
+        items = items.values
+    return items if is_value(items) else tuple(numbers(items))
 
 
 def _any_or_all(name: str, items: Any) -> Any:
@@ -230,17 +231,32 @@ def _any_or_all(name: str, items: Any) -> Any:
     return found
 
 
+def _pairwise(name: str, one: Any, other: Any) -> Any:
+    """An operation on two vectors, or on the items of two sequences of numbers."""
+    pair = [it if is_value(it) else sequence(it) for it in (one, other)]
+    for item in (item for it in pair if isinstance(it, tuple) for item in it):
+        if not is_number(item):
+            raise TypeError(f"this takes one axis of numbers, not {account(item)}: go row by row")
+    if any(map(is_value, pair)):
+        return operate(name, *pair)
+    if len(pair[0]) != len(pair[1]):
+        raise ValueError(f"the lengths {len(pair[0])} and {len(pair[1])} differ")
+    return tuple(map(partial(operate, name), *pair))
+
+
 def dot(one: Any, other: Any) -> Any:
-    return fold("+", operate("*", one, other))
+    return fold("+", _pairwise("*", one, other))
 
 
 def _norm(vector: Any) -> Any:
-    return operate("sqrt", once(_as_float(vector), lambda it: dot(it, it)))
+    return operate("sqrt", once(_as_floats(_flat(vector)), lambda it: dot(it, it)))
 
 
-def _as_float(value: Any) -> Any:
-    is_whole = isinstance(value, Expr) and kind_of(value.type) in "iub"
-    return _astype(value, f32) if is_whole else value
+def _as_floats(items: Any) -> Any:
+    if not is_value(items):
+        return tuple(map(_as_floats, sequence(items)))
+    is_whole = isinstance(items, Expr) and kind_of(items.type) in "iub"
+    return _astype(items, f32) if is_whole else items
 
 
 def _copy(value: Expr) -> Expr:
@@ -293,7 +309,7 @@ _MATH: dict[str, Handler] = _ALIKE | {
     "pow": _float_power,
     "hypot": lambda x, y, *more: fold("hypot", (x, y, *more)),
     "prod": partial(fold, "*"),
-    "dist": lambda p, q: _norm(operate("-", _as_float(p), _as_float(q))),
+    "dist": lambda p, q: _norm(_pairwise("-", _as_floats(p), _as_floats(q))),
 }
 _NUMPY: dict[str, Handler] = _ALIKE | {
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
@@ -302,7 +318,9 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
     "round": rounded,
     "sign": sign,
     "square": lambda x: operate("**", x, 2),
-    "clip": lambda x, least, most: operate("min", operate("max", x, least), most),
+    "clip": lambda a, a_min, a_max: operate("min", operate("max", a, a_min), a_max),
+    "min": lambda a: fold("min", _flat(a)),
+    "max": lambda a: fold("max", _flat(a)),
     "where": choose,
     "dot": dot,
     "sum": _numpy_sum,
@@ -313,8 +331,7 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
 }
 _METHODS: dict[str, Handler] = {
     **_operators(("bit_count", "bit_length")),
-    **{name: partial(fold, name) for name in ("min", "max")},
-    **{name: _NUMPY[name] for name in ("sum", "any", "all", "dot")},
+    **{name: _NUMPY[name] for name in ("sum", "min", "max", "any", "all", "dot", "clip")},
     "astype": _astype,
     "view": _view,
     "copy": _copy,
@@ -339,7 +356,7 @@ _OTHERS: dict[Any, Handler] = {
     tuple: sequence,
     zip: lambda *each, strict=False: tuple(zip(*map(sequence, each), strict=strict)),
     enumerate: lambda items, start=0: tuple(enumerate(sequence(items), start)),
-    vec: vec,
+    vec: _vector_type,
     intrinsics.div_euclid: _operator("div_euclid"),
     intrinsics.mod_euclid: _operator("mod_euclid"),
 }

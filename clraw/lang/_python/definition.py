@@ -19,7 +19,6 @@ from typing import Any
 
 from clraw._core.dtypes import DType
 from clraw._core.errors import BuildError
-from clraw._core.signature import suggestion
 from clraw._core.values import describe
 from clraw.lang._ir.node import Where, shallow
 
@@ -34,7 +33,7 @@ class Definition:
     def __init__(self, function: FunctionType, lines: list[str], names: Mapping[str, Any]) -> None:
         code = function.__code__
         self.function, self.name, self.file = function, code.co_name, code.co_filename
-        self._lines, self._line, self._names = lines, code.co_firstlineno, names
+        self._lines, self._line, self.names = lines, code.co_firstlineno, names
 
     @functools.cached_property
     def tree(self) -> ast.FunctionDef:
@@ -67,6 +66,11 @@ class Definition:
         """The names that are assigned, whole or in part."""
         return set(map(_root_name, self._targets))
 
+    def reads_after(self, name: str, statement: ast.stmt) -> bool:
+        end = statement.end_lineno or 0, statement.end_col_offset or 0
+        uses = (it for it in ast.walk(self.tree) if type(it) is ast.Name and it.id == name)
+        return any((it.lineno, it.col_offset) >= end for it in uses)
+
     def where(self, at: Any) -> Where:
         text = self._lines[at.lineno - 1].rstrip("\r\n")
         column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
@@ -79,13 +83,6 @@ class Definition:
             yield
         except _MISTAKES as error:
             raise self.where(at)._error(str(error)) from None
-
-    def look_up(self, name: str) -> Any:
-        try:
-            return self._names[name]
-        except KeyError:
-            hint = suggestion(name, [*self.assignments, *self.parameters, *self._names])
-            raise NameError(f"the name {name!r} is not defined{hint}") from None
 
     @property
     def parameters(self) -> dict[str, ast.arg]:
@@ -105,7 +102,7 @@ class Definition:
         for _ in range(2):  # a quoted annotation, where all are postponed, is quoted twice
             if isinstance(found, str):
                 try:
-                    found = eval(found, {}, self._names)
+                    found = eval(found, {}, self.names)
                 except Exception as error:
                     raise self.where(written)._error(f"in this annotation: {error}") from None
         return None if found is Any else found

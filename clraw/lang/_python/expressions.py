@@ -7,17 +7,29 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 from clraw._core.dtypes import Vector, boolean
 from clraw.lang._ir.making import negation, once
 from clraw.lang._ir.node import Expr
-from clraw.lang._python import calls
+from clraw.lang._ir.types import kind_of
+from clraw.lang._python import advice, calls
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.indexing import SLICE_ADVICE, attribute, span, subscript
 from clraw.lang._python.operators import both, choose, fold, listed, operate
 from clraw.lang._python.order import Order
-from clraw.lang._python.values import captured, cast, is_static, truth, typed
+from clraw.lang._python.values import (
+    Range,
+    account,
+    captured,
+    cast,
+    is_number,
+    is_static,
+    truth,
+    type_alone,
+    typed,
+)
 from clraw.lang._python.variables import Variables
 
 SYMBOLS: dict[type, str] = {
@@ -90,15 +102,21 @@ class Expressions(Order, ABC):
         return node.value
 
     def _Name(self, node: ast.Name) -> Any:
-        name = node.id
+        name, definition = node.id, self.definition
         if name in self.variables:
             return self.variables.read(name)
-        if name in self.definition.function.__code__.co_varnames:
+        if name in definition.function.__code__.co_varnames:
             raise NameError(f"{name!r} is read before it has a value: give it one further up")
-        return captured(self.definition.look_up(name), name)
+        if name not in definition.names:
+            own = [*definition.assignments, *definition.parameters]
+            raise NameError(advice.unknown_name(name, own, definition.names))
+        return captured(definition.names[name], name)
 
     def _Attribute(self, node: ast.Attribute) -> Any:
-        return attribute(self.visit(node.value), node.attr)
+        base = self.visit(node.value)
+        if isinstance(base, ModuleType) and not hasattr(base, node.attr):
+            raise AttributeError(advice.unknown_attribute(base, node.attr))
+        return attribute(base, node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         return self.element(self.visit(node.value), self.visit(node.slice), node)
@@ -166,14 +184,18 @@ class Expressions(Order, ABC):
         if isinstance(target, ast.Name):
             value = self.settled(target, value, len(self.reads))
             return self.variables.alias(target.id, value, is_counter=True)
-        for inner, item in self.pairs(target, calls.sequence(value)):
+        for inner, item in self.pairs(target, value):
             self._name_items(inner, item)
 
-    def pairs(self, target: Any, items: tuple[Any, ...]) -> list[tuple[Any, Any]]:
+    def pairs(self, target: Any, value: Any) -> list[tuple[Any, Any]]:
         """Each part of a target such as `a, b`, with its item."""
-        if len(target.elts) != len(items):
-            raise ValueError(f"{len(items)} values cannot be assigned to {len(target.elts)} names")
-        return list(zip(target.elts, items, strict=True))
+        return list(zip(target.elts, self.unpacked(target, value), strict=True))
+
+    def unpacked(self, target: Any, value: Any) -> tuple[Any, ...]:
+        items = None if is_number(value) else calls.sequence(value)
+        if items is None or len(items) != len(target.elts):
+            raise ValueError(f"{len(target.elts)} names cannot unpack {account(value)}")
+        return items
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
         return "".join(map(self._formatted, node.values))
@@ -262,9 +284,18 @@ class Expressions(Order, ABC):
         named: dict[Any, Any] = {it.arg: self.visit(it.value) for it in node.keywords}
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
+        return self.call(callee, args, named, node)
+
+    def call(self, callee: Any, args: list[Any], named: dict[str, Any], node: ast.Call) -> Any:
         if isinstance(callee, Helper):
             return self.call_helper(callee, args, named)
-        return calls.call(callee, args, named, self.definition.where(node))
+        if not (handler := calls.handler_for(callee, self.definition.where(node))):
+            raise TypeError(advice.refusal(callee, ast.unparse(node.func)))
+        try:
+            return handler(*args, **named)
+        except TypeError:
+            advice.check_arguments(handler, ast.unparse(node.func), args, named)
+            raise
 
 
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
@@ -281,13 +312,16 @@ def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
         if not (is_static(left) or is_static(right)) or bool in (type(left), type(right)):
             raise TypeError("`is` compares what is known at compile time: write == for numbers")
         return (left is right) is isinstance(op, ast.Is)
-    items = calls.sequence(right)
-
-    def is_among(value: Any) -> Any:
-        return fold("|", tuple(operate("==", value, item) for item in items) or (False,))
-
-    found: Any = once(left, is_among)
+    found: Any = once(left, lambda value: _is_among(value, right))
     return operate("~", found) if isinstance(op, ast.NotIn) else found
+
+
+def _is_among(value: Any, items: Any) -> Any:
+    is_interval = isinstance(items, range | Range) and items.step == 1
+    if is_interval and kind_of(type_alone(value)) in "iu":
+        return operate("&", operate(">=", value, items.start), operate("<", value, items.stop))
+    tests = tuple(_comparison(ast.Eq(), value, item) for item in calls.sequence(items))
+    return fold("|", tests or (False,))
 
 
 def _short_circuit(name: str, first: Expr, second: Any) -> Any:

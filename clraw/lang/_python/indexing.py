@@ -28,7 +28,8 @@ from clraw.lang._python.values import (
 )
 from clraw.lang._python.views import swizzle
 
-_METHODS = ("astype", "view", "bit_count", "bit_length", "sum", "min", "max", "any", "all", "dot")
+_OF_ANY = ("astype", "view", "copy", "clip", "sum", "min", "max", "any", "all", "dot")
+_METHODS = (*_OF_ANY, "bit_count", "bit_length")
 SLICE_ADVICE = "a slice of an array is a vector, written as a[i : i + 4] with 2, 3, 4, 8 or 16"
 
 
@@ -80,12 +81,18 @@ def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
         return _lanes(base, key, name, where)
     if isinstance(base, Expr) and isinstance(base.type, Struct) and isinstance(key, str):
         return Member(base, key)
-    if not (is_static(base) or isinstance(base, tuple)):
-        raise TypeError(f"{account(base)} takes no index")
+    if not (isinstance(base, tuple) or (is_static(base) and hasattr(base, "__getitem__"))):
+        cure = ": a call has parentheses" if callable(base) else ""
+        raise TypeError(f"{account(base)} takes no index{cure}")
     key = key.value if isinstance(key, Const) else key
     if isinstance(base, tuple | range) and not is_static(key):
         return _element(table_of(tuple(base), name), _as_tuple(key), where)
-    return captured(base[key], name)
+    try:
+        return captured(base[key], name)
+    except KeyError:
+        raise LookupError(f"there is no key {key!r} in {account(base)}") from None
+    except IndexError:
+        raise IndexError(f"the index {key} is outside {account(base)}") from None
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:
@@ -94,6 +101,11 @@ def _as_tuple(key: Any) -> tuple[Any, ...]:
 
 def _element(array: Expr, keys: tuple[Any, ...], where: Where) -> Any:
     ndim = array.type.ndim
+    for key in keys[:ndim]:
+        if isinstance(key, str):
+            raise TypeError(f"an array takes an index first, and then a member, as in a[i].{key}")
+        if key is None or key is Ellipsis or isinstance(key, Fresh) or is_memory(key):
+            raise TypeError(f"an index is one integer, as in a[i] or a[i, j], not {account(key)}")
     if len(keys) < ndim:
         return Row(array, keys)
     if len(keys) > ndim and not _takes_index(array.type.element):
@@ -179,16 +191,8 @@ def length_of(value: Any) -> Any:
 def attribute(base: Any, name: str) -> Any:
     if is_static(base):
         return captured(getattr(base, name), name)
-    if is_memory(base):
-        known: dict[str, Any] = {
-            "shape": lambda: shape_of(base),
-            "size": lambda: fold("*", shape_of(base)),
-            "ndim": lambda: base.type.ndim,
-            "dtype": lambda: base.type.element,
-        }
-        if name not in known:
-            raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")
-        return known[name]()
+    if is_memory(base) or isinstance(base, Row):
+        return _of_array(base, name)
     value = typed(base)
     if name == "copy" and name not in getattr(value.type, "members", ()):
         return Method(name, value)
@@ -201,7 +205,22 @@ def attribute(base: Any, name: str) -> Any:
     for letters in ("xyzw", "rgba") if isinstance(value.type, Vector) else ():
         if set(name) <= set(letters):
             return swizzle(value, tuple(map(letters.index, name)))
-    raise AttributeError(f"{value.type} has no attribute {name!r}{suggestion(name, _METHODS)}")
+    hint = suggestion(name, _METHODS if kind_of(value.type) in "iu" else _OF_ANY)
+    hint = ": write np.linalg.norm(v)" if name in ("length", "norm") else hint
+    raise AttributeError(f"{value.type} has no attribute {name!r}{hint}")
+
+
+def _of_array(base: Any, name: str) -> Any:
+    array, skipped = (base.array, len(base.indices)) if isinstance(base, Row) else (base, 0)
+    shape, element = shape_of(array)[skipped:], array.type.element
+    known = {"shape": shape, "size": fold("*", shape), "ndim": len(shape), "dtype": element}
+    if name in known:
+        return known[name]
+    if name in ("sum", "min", "max", "dot"):
+        return Method(name, base)
+    if isinstance(element, Struct) and name in element.members:
+        raise AttributeError(f"an array takes an index first, and then a member, as in a[i].{name}")
+    raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")
 
 
 def as_counter(value: Any) -> Any:

@@ -22,11 +22,14 @@ from clraw.lang._python.values import (
     cast,
     common_type,
     is_literal,
+    is_memory,
+    is_number,
     is_static,
     promoted,
     truth,
     type_alone,
     typed,
+    whole_number,
 )
 
 _IN_PYTHON: dict[str, Callable[..., Any]] = {
@@ -62,12 +65,17 @@ _IN_PYTHON: dict[str, Callable[..., Any]] = {
     },
 }
 _ON_BOOLS = {"+": "|", "max": "|", "*": "&", "min": "&", "~": "not"}
+_NOT_ON_FLOATS = {
+    "^": "a power is written **",
+    "&": "write `and`, or put each comparison in parentheses",
+    "|": "write `or`, or put each comparison in parentheses",
+}
 _VAST = 4096  # an exponent or shift past which Python would take long, and no type would do
 
 
 def operate(name: str, *values: Any) -> Any:
-    if name == "*" and isinstance(values[0], Fresh) and type(values[1]) is int:
-        return listed(values[0].values * values[1])
+    if name == "*" and (repeated := _repeated(*values) or _repeated(*values[::-1])):
+        return repeated
     if all(map(is_static, values)):
         if not all(map(is_literal, values)):
             return _IN_PYTHON[name](*values)
@@ -90,10 +98,22 @@ def operate(name: str, *values: Any) -> Any:
             raise TypeError("bools cannot be negated or subtracted: write ^, not, or i32(...)")
         dtype = dtype if name in _ON_BOOLS else like(dtype, i32 if name in COMPARISONS else i8)
         name = _ON_BOOLS.get(name, name)
+    elif kind == "f" and name in _NOT_ON_FLOATS:
+        raise TypeError(f"{name} takes integers or bools, not {dtype}: {_NOT_ON_FLOATS[name]}")
     operands = [promoted(value, dtype) for value in values]
     if name == "**" and kind != "f" and (number_in(operands[1]) or 0) < 0:
         raise ValueError("an integer has no negative powers: write f32(...) for the base")
     return Op(name, *operands)
+
+
+def _repeated(items: Any, count: Any) -> Fresh | None:
+    """`[0.0] * 4`, if that is what this product is."""
+    is_list = isinstance(items, Fresh) and items.values
+    if not (is_list and is_number(count) and kind_of(type_alone(count)) in "iu"):
+        return None
+    if items.type.ndim > 1:  # whose rows, in Python, would all be the same list
+        raise TypeError("this repeats one row: for a table, write local_array((rows, columns), T)")
+    return listed(items.values * whole_number(count, "the length of a list"))
 
 
 def _beside(value: Any, other: Any) -> Any:
@@ -125,6 +145,8 @@ def listed(values: tuple[Any, ...]) -> Fresh:
     """A list as a private array."""
     if not values:
         raise ValueError("a list cannot be empty, and cannot grow: use clraw.local_array")
+    if any(is_memory(it) or (isinstance(it, Fresh) and not it.values) for it in values):
+        raise TypeError("a list cannot hold arrays: make one array, with one more axis")
     if all(isinstance(row, Fresh) and row.type.shape == values[0].type.shape for row in values):
         items = tuple(item for row in values for item in row.values)
         shape = (len(values), *values[0].type.shape)
@@ -150,7 +172,7 @@ def fold(name: str, values: Any) -> Any:
     if isinstance(values, Expr) and isinstance(values.type, Vector):
         count = lanes_of(values.type)
         return once(values, lambda it: fold(name, tuple(lane(it, at) for at in range(count))))
-    values = values.values if isinstance(values, Fresh) else values
+    values = values.values if isinstance(values, Fresh) and values.type.ndim == 1 else values
     if not isinstance(values, tuple | range) or not values:
         raise TypeError("this takes a vector, or a tuple with items: for an array, write a loop")
     return functools.reduce(functools.partial(operate, name), values)

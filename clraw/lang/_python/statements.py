@@ -23,7 +23,7 @@ from clraw.lang._ir.statements import (
 )
 from clraw.lang._ir.types import kind_of
 from clraw.lang._python.assignments import Assignments
-from clraw.lang._python.calls import call, sequence
+from clraw.lang._python.calls import sequence
 from clraw.lang._python.indexing import length_of, subscript
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
@@ -64,11 +64,13 @@ class Statements(Assignments):
         pass
 
     def _Expr(self, node: ast.Expr) -> None:
-        value = self.directly(self.visit, node.value)
+        before, value = self.effects, self.directly(self.visit, node.value)
         if isinstance(value, Expr) and value._traits & traits.EFFECTS:
             self.variables.emit(Evaluate(value))
         elif getattr(value, "__name__", None) == "barrier":
             raise TypeError("this does not call it: write barrier()")
+        elif isinstance(node.value, ast.Compare | ast.BinOp) and self.effects == before:
+            raise TypeError("this value is dropped: to assign, write = or +=")
 
     def _Return(self, node: ast.Return) -> None:
         value = node.value and self.directly(self.visit, node.value)
@@ -140,7 +142,7 @@ class Statements(Assignments):
         if callee is enumerate and is_array and not node.keywords:
             return args[0], True
         named: Any = {it.arg: self.visit(it.value) for it in node.keywords}
-        return call(callee, args, named, self.definition.where(node)), False
+        return self.call(callee, args, named, node), False
 
     def _items_of(self, node: ast.expr) -> Any:
         source, is_numbered = self._source(node)
@@ -181,7 +183,7 @@ class Statements(Assignments):
 
     def _name_turn(self, target: ast.expr, item: Any, loop: ast.For) -> None:
         if isinstance(target, ast.Tuple | ast.List):
-            for inner, part in self.pairs(target, sequence(item)):
+            for inner, part in self.pairs(target, item):
                 self._name_turn(inner, part, loop)
         elif isinstance(target, ast.Name) and self._is_untouched(target, loop):
             self.variables.alias(target.id, item, is_counter=True)

@@ -13,12 +13,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw._core import dtypes
-from clraw._core.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
+from clraw._core.dtypes import (
+    DType,
+    Scalar,
+    Vector,
+    boolean,
+    f32,
+    f64,
+    i32,
+    i64,
+    scalar_of,
+    u32,
+    u64,
+)
+from clraw._core.structs import Struct
 from clraw._core.values import describe
 from clraw.lang._ir.expressions import (
     Broadcast,
     Const,
     Construct,
+    Extent,
     Load,
     Op,
     Table,
@@ -72,15 +86,24 @@ class Method:
     """A method of a value on the device, before its call."""
 
     name: str
-    owner: Expr
+    owner: Expr | Row
 
 
 def is_literal(value: object) -> bool:
     return type(value) in (int, float, bool)
 
 
+def is_number(value: object) -> bool:
+    return is_literal(value) or (isinstance(value, Expr) and isinstance(value.type, Scalar))
+
+
 def is_memory(value: object) -> bool:
     return isinstance(value, Expr) and isinstance(value.type, Array | Image)
+
+
+def is_value(value: object) -> bool:
+    """Whether this is one number, vector or struct."""
+    return is_literal(value) or (isinstance(value, Expr) and not is_memory(value))
 
 
 def is_static(value: object) -> bool:
@@ -110,23 +133,46 @@ def account(value: object) -> str:
     if isinstance(value, Expr):
         return "a call that returns nothing" if value.type is dtypes.void else str(value.type)
     if isinstance(value, Row):
-        return f"a row of {value.array.type}, which needs {value.array.type.ndim} indices"
+        return f"a row of {value.array.type}"
     if isinstance(value, Fresh):
-        return "a new array, which must first be assigned to a name"
+        return f"a list of {value.type.shape[0]}" if value.values else "a new array"
     if isinstance(value, tuple):
-        return "a tuple"
-    if isinstance(value, complex):
-        return "a complex number: use a vec(f32, 2)"
-    if hasattr(value, "context") and hasattr(value, "nbytes"):
-        return f"{value!r} from outside the kernel: pass it as an argument"
+        array = value[0].array if len(value) == 1 and isinstance(value[0], Extent) else None
+        if array and getattr(array.type, "is_flat", False):
+            return f"the shape of a flat {array.type} (for two axes, write Array[T, 2])"
+        return f"a tuple of {len(value)}"
+    if isinstance(value, DType):
+        return f"the type {value}"
+    if isinstance(value, Method):
+        return f"the method {value.name}"
+    if callable(value) and hasattr(value, "__name__"):
+        return f"the function {value.__name__}"
     return describe(value) if is_static(value) else f"a {type(value).__name__.lower()}"
+
+
+def _cure(value: Any) -> str:
+    """What to write where a number is needed, and this is none."""
+    if isinstance(value, Row):
+        return f", which needs {value.array.type.ndim} indices"
+    if is_memory(value):
+        return ": a work-item takes one element at a time, as in a[i]"
+    if isinstance(value, Fresh | tuple):
+        return ": take one item, or make a vector, as in vec(f32, 3)(x, y, z)"
+    if isinstance(value, complex):
+        return ": for a complex number, use a vec(f32, 2)"
+    if value is None:
+        return ", which is also what a helper with no `return` gives"
+    if hasattr(value, "context") and hasattr(value, "nbytes"):
+        return " from outside the kernel: pass it as an argument"
+    return ": call it" if callable(value) or isinstance(value, Method) else ""
 
 
 def type_alone(value: Any) -> DType:
     if is_literal(value):
         return value_type(type(value))
     if not (isinstance(value, Expr) and isinstance(value.type, DType)) or value.type is dtypes.void:
-        raise TypeError(f"this needs a number, vector or struct, and got {account(value)}")
+        got = account(value) + _cure(value)
+        raise TypeError(f"this needs a number, vector or struct, and got {got}")
     return value.type
 
 
@@ -138,7 +184,10 @@ def typed(value: Any) -> Expr:
 def promoted(value: Any, dtype: DType) -> Expr:
     """An operand as the type of its operation, which a literal must fit."""
     if type(value) is int and (scalar := scalar_in(dtype)).kind in "iu" and not fits(value, scalar):
-        raise OverflowError(f"{value} does not fit {scalar}: cast to a type that holds it")
+        wider = next((it for it in (i32, u32, i64, u64) if fits(value, it)), f64)
+        raise OverflowError(
+            f"{value} does not fit {scalar}: cast to a type that holds it, such as {_short(wider)}"
+        )
     result = cast(value, dtype)
     if dtype is f32 and isinstance(result, Const) and is_literal(value):
         literals.remember(result, value)
@@ -166,6 +215,8 @@ def cast(value: Any, dtype: Any) -> Expr:
             raise TypeError(f"copy this {value.type} to a {dtype} element by element")
         return _constructed([Load(value, (Const(i32, at),)) for at in range(dtype.size)], dtype)
     given = type_alone(value)
+    if isinstance(dtype, Struct) and not same(given, dtype):
+        raise TypeError(f"this needs a {dtype}, and got {given}: name a member, or call {dtype}")
     if isinstance(dtype, Vector) and isinstance(given, Scalar):
         return Broadcast(cast(value, dtype.element), dtype.count)
     if is_literal(value):
@@ -176,8 +227,12 @@ def cast(value: Any, dtype: Any) -> Expr:
 def _constructed(values: Sequence[Any], dtype: Any) -> Expr:
     if isinstance(dtype, Vector):
         parts = [with_lanes(dtype.element, lanes_of(type_alone(it))) for it in values]
-    elif len(parts := parts_of(dtype)) != len(values):
-        raise TypeError(f"{dtype} needs {len(parts)} values, and got {len(values)}")
+        wanted, given = dtype.count, sum(map(lanes_of, parts))
+    else:
+        parts = parts_of(dtype)
+        wanted, given = len(parts), len(values)
+    if wanted != given:
+        raise TypeError(f"{dtype} needs {wanted} values, and got {given}")
     return Construct(dtype, tuple(map(cast, values, parts)))
 
 
@@ -194,7 +249,9 @@ def truth(value: Any) -> Any:
 def whole_number(value: Any, what: str) -> int:
     number = value.value if isinstance(value, Const) else value
     if type(number) is not int:
-        raise TypeError(f"{what} must be a constant integer, and got {account(value)}")
+        is_late = isinstance(value, Expr) and not isinstance(value, Const)
+        cure = " that only the device knows: use a name from outside the kernel" if is_late else ""
+        raise TypeError(f"{what} must be a constant integer, and got {account(value)}{cure}")
     return number
 
 
@@ -246,11 +303,13 @@ def _scalar_promotion(lower: Scalar, higher: Scalar) -> Scalar:
     if signed.itemsize > unsigned.itemsize:
         return signed
     if unsigned.itemsize == 8 or signed is i32:
-        names = [repr(it).removeprefix("clraw.") for it in (signed, unsigned)]
-        raise TypeError(
-            f"mixing {signed} and {unsigned} needs a cast: write {names[0]}(...) or {names[1]}(...)"
-        )
+        casts = f"{_short(signed)}(...) or {_short(unsigned)}(...)"
+        raise TypeError(f"mixing {signed} and {unsigned} needs a cast: write {casts}")
     return scalar_of("i", 2 * unsigned.itemsize)
+
+
+def _short(scalar: Scalar) -> str:
+    return repr(scalar).removeprefix("clraw.")
 
 
 def table_of(values: tuple[Any, ...], name: str) -> Table:

@@ -210,6 +210,11 @@ class Variables:
         if old is None or not old.home.is_open:
             return self._declare(name, value, origin, declared)
         if old.origin is None:
+            if isinstance(old.value, tuple) and self.block_below(name):
+                raise TypeError(
+                    f"{name!r} is a tuple, and a branch or loop cannot make it "
+                    f"{type_alone(value)}: start with that type, as in vec(f32, 3)(0, 0, 0)"
+                )
             self.alias(name, None)
             return self._declare(name, value, origin, declared)
         var, given = old.value, declared or type_alone(value)
