@@ -11,7 +11,6 @@ from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeAlias, TypeVar
 
 from clraw._core.allocator import Allocator, BufferT, ImageT
-from clraw._core.allocator import give_back_memory as give_back_memory
 from clraw._core.arguments import Local, Null, Sampler
 from clraw._core.errors import BuildError, DriverError, Unsupported
 from clraw._core.event import Timer

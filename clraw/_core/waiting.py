@@ -14,7 +14,7 @@ from clraw._core.lifetime import process
 SPIN_SECONDS = 0.002
 _PAUSE_FRACTION = 1 / 32
 _LONGEST_PAUSE_SECONDS = 0.002
-_TURN_SECONDS = 0.01
+_TURN_SECONDS = 0.001
 
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
