@@ -86,11 +86,11 @@ class Buffer(buffer.Buffer):
         self.context._call(_copy_now, self.context, *ends, nbytes)
 
     def _fill(self, pattern: bytes) -> None:
-        context, word = self.context, int.from_bytes((pattern * 4)[:4], sys.byteorder)
-        is_word = self._is_in_words and not 4 % len(pattern)
-        if is_word and self.nbytes < _LEAST_SHADED_NBYTES and not context.device.es:
-            context._post(self._clear, self._live(), word)
-        elif is_word and (job := self._shader()):
+        context, is_small = self.context, self.nbytes < _LEAST_SHADED_NBYTES
+        if is_small and not any(pattern) and self._is_in_words and not context.device.es:
+            context._post(self._zero, self._live())
+        elif not is_small and not 4 % len(pattern) and (job := self._shader()):
+            word = int.from_bytes((pattern * 4)[:4], sys.byteorder)
             context._post(job, context, self._live(), self._offset, None, word, self.nbytes)
         else:
             self._fill_by_doubling(pattern)
@@ -120,11 +120,12 @@ class Buffer(buffer.Buffer):
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
         self.context._gl.glBufferSubData(target, self._offset + at, len(packed), address_of(packed))
 
-    def _clear(self, whole: Handle, word: int) -> None:
+    def _zero(self, whole: Handle) -> None:
         """On an H100, a write in its place holds up the next launch by 45 µs or more."""
         target = self.context._bindings.buffer("COPY_WRITE", whole.value)
-        value = g.GL_RED_INTEGER, g.GL_UNSIGNED_INT, ctypes.byref(ctypes.c_uint32(word))
-        self.context._gl.glClearBufferSubData(target, g.GL_R32UI, self._offset, self.nbytes, *value)
+        # No pointer means zeros. Mesa would read any other value by the host's pixel settings.
+        zeros = g.GL_RED_INTEGER, g.GL_UNSIGNED_INT, None
+        self.context._gl.glClearBufferSubData(target, g.GL_R32UI, self._offset, self.nbytes, *zeros)
 
     def _peek(self, whole: Handle, mailbox: Pinned, packed: memoryview) -> bool:
         """Read a few bytes in one trip to our thread, unless earlier work is far from done."""

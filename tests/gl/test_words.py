@@ -49,9 +49,9 @@ def test_any_run_is_copied_or_filled_and_no_other_byte(shaded, monkeypatch):
     assert len(dispatched) > 20
 
 
-@pytest.mark.parametrize(("dtype", "value"), [("uint8", 7), ("int16", -2), ("float32", 1.5)])
+@pytest.mark.parametrize(("dtype", "value"), [("uint8", 0), ("int16", -2), ("float32", 0)])
 def test_a_small_fill_of_whole_words_changes_no_neighbour(other_ctx, dtype, value):
-    expected = np.arange(40, dtype=dtype)
+    expected = np.arange(1, 41, dtype=dtype)
     buffer = other_ctx.buffer(expected)
     buffer[12:28].fill(value)
     expected[12:28] = value
