@@ -54,7 +54,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         super()._vet(key, value)
         # A trail of sub-buffers goes once no slice holds one. Another library may be using them.
         whole: Any = (part := self._part) and part.parent
-        if whole and whole.parts().has_trail and whole.value not in self.context._pool.shared:
+        if whole and whole.parts().should_let_go() and whole.value not in self.context._pool.shared:
             for view in self._family():
                 view._part = None
                 view._vetted.clear()

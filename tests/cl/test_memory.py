@@ -174,6 +174,23 @@ def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx)
     assert whole.tolist()[::step] == [*range(500), 0]
 
 
+def test_a_trail_that_a_recording_holds_leaves_other_slices_the_fast_way(cl_ctx, prog):
+    step, inc = cl_ctx._alignment // 4, prog.inc.over(1)
+    whole = cl_ctx.zeros(203 * step, i32)
+    windows = [whole[at : at + 2 * step] for at in range(0, 200 * step, step)]
+    for window in windows:
+        inc(window)
+    with cl_ctx.record() as steps:
+        inc(window)
+    del windows, window
+    last = whole[202 * step :]
+    for _ in range(10):
+        inc(last)
+    steps.run()
+    assert whole.tolist()[::step] == [1] * 199 + [2, 0, 0, 10]
+    assert last._vetted
+
+
 def test_a_slice_keeps_the_handle_that_it_gave_out_beside_a_trail(cl_ctx, prog):
     step = cl_ctx._alignment // 4
     whole = cl_ctx.zeros(202 * step, i32)
