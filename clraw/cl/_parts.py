@@ -27,7 +27,7 @@ class Parts:
         self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_Part]]] = {}
         self._in_use: set[weakref.ref[_Part]] = set()
         self._left = 0  # since the last sweep
-        self._stuck = 0  # how many have outlived the last `should_let_go`
+        self._asked_at = 0  # how many there were at the last `should_let_go`
         self._lock = threading.Lock()
 
     def of(self, whole: Handle, offset: int, nbytes: int, adopted: int = 0) -> Handle:
@@ -49,12 +49,11 @@ class Parts:
     def should_let_go(self) -> bool:
         """Whether many are kept only because a newer one, which is in use, overlaps them.
 
-        It asks once for each trail, since what holds that one may be a recording, and no slice.
+        It asks again only once their number changes: a recording may hold that one, and no slice.
         """
-        has_trail = len(self._made) - self._stuck > 2 * len(self._in_use) + _MOST_UNUSED
-        if has_trail:
-            self._stuck = len(self._made)
-        return has_trail
+        before = self._asked_at
+        self._asked_at = count = len(self._made)
+        return count != before and count > 2 * len(self._in_use) + _MOST_UNUSED
 
     def _leave(self, value: int) -> None:
         self._left += 1
@@ -81,7 +80,6 @@ class Parts:
             else:
                 del self._made[key]
                 c.api.clReleaseMemObject(value)
-        self._stuck = min(self._stuck, len(self._made))
 
 
 def _retain(value: int) -> int:
