@@ -66,13 +66,16 @@ def as_lanes(data: Any, dtype: DType | None) -> Any:
     """For a vector type, view PyOpenCL's records of s0, s1 and so on as rows of numbers."""
     if not isinstance(dtype, Vector):
         return data
-    names = getattr(getattr(data, "dtype", None), "names", None) or ()
-    lanes = [name for name in names if not name.startswith("padding")]
-    if lanes != [f"s{lane}" for lane in range(dtype.count)]:
+    if not (names := getattr(getattr(data, "dtype", None), "names", None)):
         return data
-    if len({field[1:] for field in data.dtype.descr}) > 1:  # mixed types, or gaps
+    lanes = tuple(f"s{lane}" for lane in range(dtype.count))
+    if names not in (lanes, (*lanes, "padding0")):
         return data
-    return data[..., None].view(data.dtype[0])[..., : dtype.count]
+    scalar = data.dtype[0]
+    places = [(scalar, at) for at in range(0, data.dtype.itemsize, scalar.itemsize)]
+    if [data.dtype.fields[name][:2] for name in names] != places:
+        return data
+    return data[..., None].view(scalar)[..., : dtype.count]
 
 
 def is_one_record(data: object) -> bool:

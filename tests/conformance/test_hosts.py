@@ -10,7 +10,7 @@ import pytest
 from conformance.helpers import assert_holds, counting, refused
 from support import output_of
 
-from clraw import u32, void
+from clraw import u32, vec, void
 
 WORDS = counting(4)
 
@@ -139,3 +139,18 @@ def test_numpy_is_never_needed(backend):
         print("numpy" in sys.modules)
     """
     assert output_of(code, backend).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        [("padding0", "f4"), ("s0", "f4"), ("s1", "f4")],
+        {"names": ["s0", "s1"], "formats": ["f4", "f4"], "offsets": [4, 0]},
+        {"names": ["s0", "s1"], "formats": ["f4", "f4"], "offsets": [0, 8]},
+        [("s0", "f4"), ("s1", "i4")],
+    ],
+)
+def test_records_pass_for_vectors_only_if_their_lanes_are_in_place(ctx, fields):
+    buffer = ctx.zeros(2, vec("float32", 2))
+    with pytest.raises(TypeError, match="needs float32 data, got record"):
+        buffer.write(np.ones(2, fields))
