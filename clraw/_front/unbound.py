@@ -64,12 +64,20 @@ class UnboundKernel(Described):
         if not (on is None or isinstance(on, Context)):
             raise TypeError(f"on= takes a context, got {describe(on)}")
         given = {"size": size, "group": group, **more}
-        # They are read at the first call, and a list or an array may have changed by then.
-        over = {name: copy(it) if hasattr(it, "__setitem__") else it for name, it in given.items()}
+        over = {name: _as_it_is_now(it) for name, it in given.items()}
         return self._unbound(over, on or context_of(over.values()))
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(f"say how many work-items run it first: {self.name}.over(size)(...)")
+
+
+def _as_it_is_now(value: Any) -> Any:
+    """The arguments of `over` are read at the first call, and an array may have changed by then."""
+    if type(value) in (tuple, list):
+        return type(value)(map(_as_it_is_now, value))
+    if isinstance(value, memoryview):  # which `copy` refuses
+        return value.tolist()
+    return copy(value) if hasattr(value, "__setitem__") else value
 
 
 def launch_repr(name: str, over: dict[str, Any]) -> str:

@@ -166,3 +166,12 @@ def test_a_closed_context_is_refused(other_ctx, files):
     for it in (launch, launch._kernel.over(1, on=other_ctx)):
         with refused(clraw.StateError, "closed"):
             it(bytearray(4))
+
+
+@pytest.mark.parametrize("spell", [memoryview, lambda size: (size.reshape(()),)])
+def test_a_launch_keeps_the_size_that_it_was_given(files, data, spell):
+    size = np.array([2])
+    launch = module_of(files, "add").add.over(spell(size))
+    size[0] = 4
+    launch(data, 1)
+    assert data.tolist() == [1, 1, 0, 0]
