@@ -60,7 +60,7 @@ class Staging:
         if isinstance(argument, Sampled):
             return self._stage(param, argument.image), self._context._pass(argument.sampler)
         if isinstance(argument, Memory):
-            binding = argument._bind(param) or self._bind_slice(param, argument)
+            binding = self._bind_in_place(param, argument) or self._bind_slice(param, argument)
         elif isinstance(argument, Mirror):
             self._context._transfer(argument._sync, param.writable)
             binding = argument._buffer._bind(param)
@@ -74,6 +74,13 @@ class Staging:
         assert binding, "a whole allocation is always aligned"
         self._handles.append(binding[1])
         return binding[0]
+
+    def _bind_in_place(self, param: Param, memory: Memory) -> Binding | None:
+        # Vetted here too, since that is when OpenCL lets go of a trail of sub-buffers.
+        need = self._context._need(param)
+        if not (binding := memory._vetted.get(need)) and (binding := memory._bind(param)):
+            memory._vet(need, binding)
+        return binding
 
     def _bind_slice(self, param: Param, memory: Memory) -> Binding | None:
         assert isinstance(memory, Buffer)

@@ -162,14 +162,24 @@ def test_a_sliding_window_leaves_no_trail_of_sub_buffers(cl_ctx):
         assert len(whole._handle.parts()._made) < 8
 
 
-def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx):
-    source = "kernel void carry(global const int *old, global int *new_) { *new_ = *old + 1; }"
+@pytest.mark.parametrize("first", ["buffer", "array", "null", "mirror", "unaligned"])
+def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx, first):
+    source = """kernel void carry(global const int *unused, global const int *old, global int *to) {
+        *to = *old + 1;
+    }"""
     carry, step = cl_ctx.build(source).carry.over(1), cl_ctx._alignment // 4
+    unused = {  # all but the first have the launch staged
+        "buffer": cl_ctx.zeros(1, i32),
+        "array": np.zeros(1, "int32"),
+        "null": clraw.NULL,
+        "mirror": cl_ctx.mirror(np.zeros(1, "int32")),
+        "unaligned": cl_ctx.zeros(2, i32)[1:],
+    }[first]
     whole = cl_ctx.zeros(501 * step, i32)
     window = whole[: 2 * step]
     for at in range(step, 500 * step, step):
         previous, window = window, whole[at : at + 2 * step]
-        carry(previous, window)
+        carry(unused, previous, window)
         assert len(whole._handle.parts()._made) < 100
     assert whole.tolist()[::step] == [*range(500), 0]
 
