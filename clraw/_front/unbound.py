@@ -63,6 +63,8 @@ class UnboundKernel(Described):
         """
         if not (on is None or isinstance(on, Context)):
             raise TypeError(f"on= takes a context, got {describe(on)}")
+        if isinstance(after := more.get("after"), Iterable) and not isinstance(after, Resource):
+            more["after"] = list(after)  # it is read more than once, and may be an iterator
         given = {"size": size, "group": group, **more}
         over = {name: _as_it_is_now(it) for name, it in given.items()}
         return self._unbound(over, on or context_of(over.values()))

@@ -1,5 +1,7 @@
 """What only OpenCL's modules have: offsets, samplers, macros and the portable dialect."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -89,3 +91,26 @@ def test_a_kernel_that_a_macro_hides_is_found(cl_ctx, tmp_path, start, settings)
     y = cl_ctx.zeros(1, clraw.i32)
     clraw.module(tmp_path / "k.cl", **settings).put.over(1)(y)
     assert y.tolist() == [1]
+
+
+@clraw.kernel
+def set_int(y: clraw.Array[clraw.i32]):
+    y[clraw.global_id(0)] = 1
+
+
+@pytest.mark.parametrize("spell", [iter, set, list])
+@pytest.mark.parametrize("is_python", [False, True])
+def test_a_launch_keeps_the_events_that_it_was_given(cl_ctx, module, spell, is_python):
+    kernel = set_int if is_python else module.set_int
+    first, second = cl_ctx.zeros(1, clraw.i32), cl_ctx.zeros(1, clraw.i32)
+    kernel.over(1).enqueue(first).wait()  # so that nothing below waits for a compiler
+    queue, gate = cl_ctx.new_queue(out_of_order=True), cl_ctx.user_event()
+    launch = kernel.over(1, queue=queue, after=(given := spell([gate])))
+    if spell is not iter:
+        given.clear()
+    events = [launch.enqueue(first), launch.enqueue(second)]
+    time.sleep(0.1)
+    were_done = [event.done for event in events]
+    gate.complete()
+    cl_ctx.finish()
+    assert (were_done, second.tolist()) == ([False, False], [1])
