@@ -39,10 +39,11 @@ _RECIPE = {
     "spirv": str,
 }
 _BINARY = {"target": str, "blobs": [str], "of": str}
-_TYPE = _OneOf([str, int])
+_SIZE = range(2**32)
+_TYPE = _OneOf([str, _SIZE])
 _TYPE += (
-    {"element": _TYPE, "lengths": [int]},
-    {"nbytes": int, "members": [(str, int, _TYPE, [int])]},
+    {"element": _TYPE, "lengths": [_SIZE]},
+    {"nbytes": _SIZE, "members": [(str, _SIZE, _TYPE, [_SIZE])]},
 )
 _NOTES = {
     "opencl": {str: ([(str, str, str, str, bool)], {str: _TYPE})},  # each kernel's signature
@@ -130,6 +131,8 @@ def _has_form(data: Any, form: Any) -> bool:
     if isinstance(form, list | tuple) and isinstance(data, list):
         forms = form * len(data) if isinstance(form, list) else form
         return len(data) == len(forms) and all(map(_has_form, data, forms))
+    if isinstance(form, range):
+        return type(data) is int and data in form
     return form is type(data)
 
 

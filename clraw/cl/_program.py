@@ -13,7 +13,7 @@ from clraw._core.errors import BuildError, Unsupported
 from clraw._core.lifetime import Handle, Resource
 from clraw._core.recipe import Binary, Part, Recipe
 from clraw._core.signature import Signature
-from clraw._core.source import Source, blank_comments
+from clraw._core.source import Source, blank_comments, refusal
 from clraw.api import opencl as c
 from clraw.cl._building import (
     binary_of,
@@ -167,9 +167,13 @@ def without_source(context: Context, recipe: Recipe, handle: Handle) -> Program:
 
 def restored(context: Context, recipe: Recipe, binary: Binary) -> Program:
     handle = build_binary(context, binary.blobs[0], "" if recipe.is_linked else recipe.options)
+    handles, count_params = _handles_in(handle), QUERIES["clGetKernelInfo"]["num_args"].ask
+    noted = {name: len(params) for name, (params, _) in binary.notes.items()}
+    if noted != {name: count_params(kernel) for name, kernel in handles.items()}:
+        raise refusal(recipe.name, 0, "the saved signatures are not those of the binary")
     kernels = {
         name: (kernel, [Reported(*fields) for fields in binary.notes[name][0]])
-        for name, kernel in _handles_in(handle).items()
+        for name, kernel in handles.items()
     }
     return Program(handle, context, recipe, kernels, lambda name, params: binary.notes[name][1])
 
