@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
+from copy import deepcopy
 from typing import Any, Generic, TypeVar
 
 from clraw._core.context import AnyContext, Context, live_contexts
@@ -77,9 +77,9 @@ def _as_it_is_now(value: Any) -> Any:
     """The arguments of `over` are read at the first call, and an array may have changed by then."""
     if type(value) in (tuple, list):
         return type(value)(map(_as_it_is_now, value))
-    if isinstance(value, memoryview):  # which `copy` refuses
+    if isinstance(value, memoryview):  # which `deepcopy` refuses
         return value.tolist()
-    return copy(value) if hasattr(value, "__setitem__") else value
+    return deepcopy(value) if hasattr(value, "__setitem__") else value
 
 
 def launch_repr(name: str, over: dict[str, Any]) -> str:

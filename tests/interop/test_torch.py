@@ -90,3 +90,11 @@ def test_a_tensor_that_will_not_do_is_refused_with_the_cause(ctx, grid, make, ca
     for use in (ctx.buffer, buffer.write, buffer.read, double.over(1, on=ctx)):
         with pytest.raises(TypeError, match=cause):
             use(make(grid))
+
+
+def test_a_launch_keeps_the_size_that_a_tensor_had(ctx, torch):
+    size, data = torch.tensor([2]), ctx.buffer([1.0] * 4, f32)
+    launch = double.over(size)
+    size[0] = 4
+    launch(data)
+    assert data.tolist() == [2, 2, 1, 1]
