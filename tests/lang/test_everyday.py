@@ -5,9 +5,10 @@ import textwrap
 
 import numpy as np
 import pytest
+from lang.helpers import require
 
 import clraw
-from clraw import Array, f32, i32, u8, vec
+from clraw import Array, f16, f32, i32, u8, vec
 
 HELPERS = """
 BLUR = np.float32([[1, 2, 1], [2, 4, 2], [1, 2, 1]])
@@ -54,6 +55,39 @@ def test_python_agrees(ctx, body):
     scope["body"](wanted)
     assert (wanted != start).any()
     np.testing.assert_allclose(got, wanted, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.dot((b[0], b[1], b[2]), (77, 150, 29))",
+        "np.dot([b[0], n[0]], [b[0], b[1]])",
+        "np.dot((n[1], 0.5), (n[1], 1))",
+        "np.dot((True, True), (True, True))",
+        "np.dot(h[0:4], h[0:4] > 0)",
+        "np.sum((n[1], n[1], 0.5))",
+        "np.sum((h[0], h[1], h[2], h[3]))",
+        "np.max((b[0], 3)) + b[0] + np.min([b[0], -1])",
+        "np.linalg.norm((h[0], f32(n[0])))",
+        "np.linalg.norm((np.uint32(n[1]), n[0], -1))",
+        "np.linalg.norm((True, True))",
+        "math.dist(h[0:2], (0, 1))",
+        "math.dist((np.float64(0), n[1] + 1), (0, 2**30))",
+    ],
+)
+def test_a_reduction_works_in_the_type_that_numpy_does(ctx, expression):
+    if "float64" in expression:
+        require(ctx, "f64")
+    b, n, h = (
+        np.array([200, 100, 50], u8),
+        np.array([2, 2**30], i32),
+        np.array([2048, 1, 1, 2], f16),
+    )
+    params = "out: Array[f32], b: Array[u8], n: Array[i32], h: Array[f16]"
+    kernel = clraw.kernel(f"def f({params}): out[0] = {expression}")
+    kernel.over(1, on=ctx)(out := np.zeros(1, f32), b, n, h)
+    wanted = eval(expression, {"np": np, "math": math, "f32": np.float32, "b": b, "n": n, "h": h})
+    assert out[0] == pytest.approx(float(wanted), rel=1e-6)
 
 
 def test_an_atomic_operation_takes_a_row(ctx):

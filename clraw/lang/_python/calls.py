@@ -9,7 +9,20 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from clraw._core.dtypes import DType, Scalar, Vector, as_shape, boolean, f32, i32, i64, u32, vec
+from clraw._core.dtypes import (
+    DType,
+    Scalar,
+    Vector,
+    as_shape,
+    boolean,
+    f16,
+    f32,
+    f64,
+    i32,
+    i64,
+    u32,
+    vec,
+)
 from clraw._core.structs import Struct
 from clraw.lang._ir.expressions import (
     IDS,
@@ -30,7 +43,7 @@ from clraw.lang._ir.statements import Barrier
 from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, value_type
 from clraw.lang._python import intrinsics, literals
 from clraw.lang._python.indexing import as_counter, length_of, subscript
-from clraw.lang._python.operators import both, choose, counted, fold, operate, rounded, sign
+from clraw.lang._python.operators import beside, both, choose, counted, fold, operate, rounded, sign
 from clraw.lang._python.values import (
     Fresh,
     Method,
@@ -45,6 +58,7 @@ from clraw.lang._python.values import (
     is_number,
     is_static,
     is_value,
+    promoted,
     truth,
     type_alone,
     typed,
@@ -185,7 +199,7 @@ def sequence(value: Any) -> tuple[Any, ...]:
 
 def _extreme(name: str, *values: Any) -> Any:
     items = values[0] if len(values) == 1 else values
-    return fold(name, items if is_value(items) else sequence(items))
+    return fold(name, _items(items))
 
 
 def _sum(items: Any, start: Any = None) -> Any:
@@ -203,7 +217,7 @@ def _numpy_sum(items: Any) -> Any:
         is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
         return _astype(value, i32) if is_small else value
 
-    return _sum(wide(items) if is_value(items) else tuple(map(wide, _flat(items))))
+    return _rounded_once(_sum, _each(wide, _of_one_type(_flat(items))))
 
 
 def _flat(items: Any) -> Any:
@@ -219,6 +233,33 @@ def _flat(items: Any) -> Any:
     return items if is_value(items) else tuple(numbers(items))
 
 
+def _of_one_type(items: Any) -> Any:
+    """A tuple as the array that NumPy makes of it, where a literal is wider than a narrow type."""
+    if not isinstance(items, tuple):
+        return items
+    dtype = common_type(items)
+    if dtype is not boolean and all(map(is_literal, items)):
+        return items
+    if is_narrow(dtype):
+        dtype = common_type(list(map(typed, items)))
+    return tuple(promoted(it, dtype) for it in items)
+
+
+def _each(change: Handler, items: Any) -> Any:
+    return tuple(map(change, items)) if isinstance(items, tuple) else change(items)
+
+
+def _parts(operands: tuple[Any, ...]) -> list[Any]:
+    return [part for it in operands for part in (it if isinstance(it, tuple) else (it,))]
+
+
+def _rounded_once(reduce: Handler, *operands: Any) -> Any:
+    """A reduction of vectors or tuples. NumPy adds up 16-bit floats in 32 bits."""
+    if scalar_in(common_type(_parts(operands))) is not f16:
+        return reduce(*operands)
+    return cast(reduce(*(_each(partial(_astype, dtype=f32), it) for it in operands)), f16)
+
+
 def _any_or_all(name: str, items: Any) -> Any:
     if isinstance(items, Expr) and isinstance(items.type, Vector):
         return Op(name, _astype(items, boolean))
@@ -231,32 +272,57 @@ def _any_or_all(name: str, items: Any) -> Any:
     return found
 
 
-def _pairwise(name: str, one: Any, other: Any) -> Any:
-    """An operation on two vectors, or on the items of two sequences of numbers."""
-    pair = [it if is_value(it) else sequence(it) for it in (one, other)]
+def _items(value: Any) -> Any:
+    return value if is_value(value) else sequence(value)
+
+
+def _paired(one: Any, other: Any) -> tuple[Any, Any]:
+    """Two vectors, or two tuples of numbers of one length and type."""
+    pair = [_items(one), _items(other)]
+    if any(map(is_number, pair)):
+        raise TypeError("this takes vectors, and not one number: to multiply by that, write *")
     for item in (item for it in pair if isinstance(it, tuple) for item in it):
         if not is_number(item):
             raise TypeError(f"this takes one axis of numbers, not {account(item)}: go row by row")
     if any(map(is_value, pair)):
-        return operate(name, *pair)
-    if len(pair[0]) != len(pair[1]):
-        raise ValueError(f"the lengths {len(pair[0])} and {len(pair[1])} differ")
-    return tuple(map(partial(operate, name), *pair))
+        return beside(*pair), beside(*pair[::-1])
+    if (count := len(pair[0])) != len(pair[1]):
+        raise ValueError(f"the lengths {count} and {len(pair[1])} differ")
+    numbers = _of_one_type((*pair[0], *pair[1]))
+    return numbers[:count], numbers[count:]
+
+
+def _pairwise(name: str, one: Any, other: Any) -> Any:
+    if isinstance(one, tuple):
+        return tuple(map(partial(operate, name), one, other))
+    return operate(name, one, other)
 
 
 def dot(one: Any, other: Any) -> Any:
-    return fold("+", _pairwise("*", one, other))
+    return _rounded_once(lambda *pair: fold("+", _pairwise("*", *pair)), *_paired(one, other))
 
 
 def _norm(vector: Any) -> Any:
-    return operate("sqrt", once(_as_floats(_flat(vector)), lambda it: dot(it, it)))
+    (floats,) = _as_floats(_flat(vector))
+    return operate("sqrt", once(floats, lambda it: dot(it, it)))
 
 
-def _as_floats(items: Any) -> Any:
-    if not is_value(items):
-        return tuple(map(_as_floats, sequence(items)))
-    is_whole = isinstance(items, Expr) and kind_of(items.type) in "iub"
-    return _astype(items, f32) if is_whole else items
+def _distance(p: Any, q: Any) -> Any:
+    points = _paired(*_as_floats(_items(p), _items(q)))
+    return _rounded_once(lambda *pair: _norm(_pairwise("-", *pair)), *points)
+
+
+def _as_floats(*operands: Any) -> list[Any]:
+    """Vectors or tuples with their integers as floats, of 64 bits beside an f64."""
+    is_wide = any(scalar_in(it.type) is f64 for it in _parts(operands) if isinstance(it, Expr))
+
+    def as_float(value: Any) -> Any:
+        if is_literal(value):
+            return float(value)
+        is_whole = isinstance(value, Expr) and kind_of(value.type) in "iub"
+        return _astype(value, f64 if is_wide else f32) if is_whole else value
+
+    return [_each(as_float, it) for it in operands]
 
 
 def _copy(value: Expr) -> Expr:
@@ -309,7 +375,7 @@ _MATH: dict[str, Handler] = _ALIKE | {
     "pow": _float_power,
     "hypot": lambda x, y, *more: fold("hypot", (x, y, *more)),
     "prod": partial(fold, "*"),
-    "dist": lambda p, q: _norm(_pairwise("-", _as_floats(p), _as_floats(q))),
+    "dist": _distance,
 }
 _NUMPY: dict[str, Handler] = _ALIKE | {
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
@@ -319,8 +385,8 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
     "sign": sign,
     "square": lambda x: operate("**", x, 2),
     "clip": lambda a, a_min, a_max: operate("min", operate("max", a, a_min), a_max),
-    "min": lambda a: fold("min", _flat(a)),
-    "max": lambda a: fold("max", _flat(a)),
+    "min": lambda a: fold("min", _of_one_type(_flat(a))),
+    "max": lambda a: fold("max", _of_one_type(_flat(a))),
     "where": choose,
     "dot": dot,
     "sum": _numpy_sum,

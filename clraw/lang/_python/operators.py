@@ -86,7 +86,7 @@ def operate(name: str, *values: Any) -> Any:
                 if is_literal(folded):
                     return folded
     if len(values) == 2:
-        values = _beside(*values), _beside(*values[::-1])
+        values = beside(*values), beside(*values[::-1])
     dtype = common_type(values)
     kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
     if name in COMPARISONS and kind in "iu" and (decided := _out_of_range(name, values, dtype)):
@@ -116,7 +116,7 @@ def _repeated(items: Any, count: Any) -> Fresh | None:
     return listed(items.values * whole_number(count, "the length of a list"))
 
 
-def _beside(value: Any, other: Any) -> Any:
+def beside(value: Any, other: Any) -> Any:
     """Beside a vector, a tuple, list or constant array is one too."""
     if not (isinstance(value, tuple | Fresh | Table) and isinstance(other, Expr)):
         return value
