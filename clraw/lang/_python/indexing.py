@@ -107,6 +107,8 @@ def _element(array: Expr, keys: tuple[Any, ...], where: Where) -> Any:
         if key is None or key is Ellipsis or isinstance(key, Fresh) or is_memory(key):
             raise TypeError(f"an index is one integer, as in a[i] or a[i, j], not {account(key)}")
     if len(keys) < ndim:
+        # Its shape would be wrong for a slice, so a row's indices must pass as an element's.
+        _element(array, keys + (0,) * (ndim - len(keys)), where)
         return Row(array, keys)
     if len(keys) > ndim and not _takes_index(array.type.element):
         hint = f": annotate it as Array[T, {len(keys)}]" if array.type.space == "global" else ""
