@@ -119,6 +119,7 @@ MISTAKES = [
     ("x = ^np.dot(2, v)", "not one number"),
     ("x = ^math.dist(v, n)", "not one number"),
     ("x = ^SETTINGS['dx']", "no key 'dx'"),
+    ("x = ^SETTINGS[n]", "takes a constant key"),
     ("x = ^[0.0] * n", "only the device knows"),
     ("x = ^[n, n] * 0.5", "make a vector"),
     ("x = ^[[0.0] * 2] * 2", "repeats one row"),

@@ -36,6 +36,7 @@ BODIES = [
     "for i in range(2): |   for j in range(4): o[i, j] = (i, j) in NEIGHBOURS",
     "for j in range(4): o[0, j], o[1, j] = j in range(1, len(o) + 1), j not in range(2, 10**6)",
     "for j in range(4): o[0, j] = j in range(0, 4, 2) or j / 2 in range(1, 9)",
+    "o[0, 0], o[0, 1], o[0, 2] = 'wrap' in 'x, wrap', 'ab' not in 'ab', None in range(2)",
     "o[0, 0] = sum([x * y for x, y in NEIGHBOURS if x]) + 7",
     "o[0, 0] = first(o[1], 2) + last([o[0, 1], o[0, 2]]) | o[0, 1], o[0, 2] = halves(o[1, 2])",
     "o[0, 0] = 5 | o = o[1] | o[0] = 9",

@@ -317,6 +317,8 @@ def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
 
 
 def _is_among(value: Any, items: Any) -> Any:
+    if is_static(value) and is_static(items):
+        return value in items
     is_interval = isinstance(items, range | Range) and items.step == 1
     if is_interval and kind_of(type_alone(value)) in "iu":
         return operate("&", operate(">=", value, items.start), operate("<", value, items.stop))

@@ -87,6 +87,8 @@ def subscript(base: Any, key: Any, name: str, where: Where) -> Any:
     key = key.value if isinstance(key, Const) else key
     if isinstance(base, tuple | range) and not is_static(key):
         return _element(table_of(tuple(base), name), _as_tuple(key), where)
+    if not is_static(key):
+        raise TypeError(f"{account(base)} takes a constant key: for one that varies, use a tuple")
     try:
         return captured(base[key], name)
     except KeyError:
