@@ -14,10 +14,9 @@ from clraw.lang._ir.node import Expr, Statement
 from clraw.lang._ir.places import root_of
 from clraw.lang._ir.statements import Allocate, For, If, Store
 from clraw.lang._ir.types import Array, Image, like, same, value_type
-from clraw.lang._python.calls import sequence
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.expressions import Expressions
-from clraw.lang._python.indexing import attribute, lane_index, picked
+from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
     Fresh,

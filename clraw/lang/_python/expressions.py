@@ -14,9 +14,9 @@ from clraw._core.dtypes import Vector, boolean
 from clraw.lang._ir.making import negation, once
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of
-from clraw.lang._python import advice, calls
+from clraw.lang._python import advice, calls, reductions
 from clraw.lang._python.definition import Definition, Helper
-from clraw.lang._python.indexing import SLICE_ADVICE, attribute, span, subscript
+from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
 from clraw.lang._python.operators import both, choose, fold, listed, operate
 from clraw.lang._python.order import Order
 from clraw.lang._python.values import (
@@ -145,7 +145,7 @@ class Expressions(Order, ABC):
         for node in nodes:
             if isinstance(node, ast.Starred):
                 mark = len(self.reads)
-                values += self.settled(node, calls.sequence(self.visit(node.value)), mark)
+                values += self.settled(node, sequence(self.visit(node.value)), mark)
             else:
                 values.append(self.visit(node))
         return values
@@ -169,7 +169,7 @@ class Expressions(Order, ABC):
             yield item()
             return
         loop, *inner = loops
-        values = calls.sequence(self.visit(loop.iter))
+        values = sequence(self.visit(loop.iter))
         names = [it.id for it in ast.walk(loop.target) if isinstance(it, ast.Name)]
         with self.variables.apart(names):
             for value in values:
@@ -192,7 +192,7 @@ class Expressions(Order, ABC):
         return list(zip(target.elts, self.unpacked(target, value), strict=True))
 
     def unpacked(self, target: Any, value: Any) -> tuple[Any, ...]:
-        items = None if is_number(value) else calls.sequence(value)
+        items = None if is_number(value) else sequence(value)
         if items is None or len(items) != len(target.elts):
             raise ValueError(f"{len(target.elts)} names cannot unpack {account(value)}")
         return items
@@ -232,7 +232,7 @@ class Expressions(Order, ABC):
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
         symbol = SYMBOLS[type(op)]
         if symbol == "@":
-            return calls.dot(left, right)
+            return reductions.dot(left, right)
         if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return left + right
         return operate(symbol, left, right)
@@ -322,7 +322,7 @@ def _is_among(value: Any, items: Any) -> Any:
     is_interval = isinstance(items, range | Range) and items.step == 1
     if is_interval and kind_of(type_alone(value)) in "iu":
         return operate("&", operate(">=", value, items.start), operate("<", value, items.stop))
-    tests = tuple(_comparison(ast.Eq(), value, item) for item in calls.sequence(items))
+    tests = tuple(_comparison(ast.Eq(), value, item) for item in sequence(items))
     return fold("|", tests or (False,))
 
 

@@ -10,17 +10,19 @@ from clraw._core.signature import suggestion
 from clraw._core.structs import Struct
 from clraw.lang._ir.expressions import Const, Extent, Load, Member, Op, Ramp, Shuffle, Table, Var
 from clraw.lang._ir.making import lane, once
-from clraw.lang._ir.node import Expr, Where
+from clraw.lang._ir.node import NOWHERE, Expr, Where
 from clraw.lang._ir.types import LANES, kind_of, scalar_in
 from clraw.lang._python.operators import choose, fold, operate
 from clraw.lang._python.values import (
     Fresh,
     Method,
+    Range,
     Row,
     account,
     captured,
     cast,
     is_memory,
+    is_number,
     is_static,
     table_of,
     typed,
@@ -190,6 +192,20 @@ def length_of(value: Any) -> Any:
     if not (is_static(value) or isinstance(value, tuple)):
         raise TypeError(f"{account(value)} has no length")
     return len(value)
+
+
+def sequence(value: Any) -> tuple[Any, ...]:
+    """The items of what has a length that is known at compile time."""
+    if isinstance(value, Fresh) and value.type.ndim == 1 and value.values:
+        return value.values
+    if is_number(value):
+        raise TypeError(f"{account(value)} is one number, and has no items: to count, use range")
+    if isinstance(value, tuple) or is_static(value):
+        return tuple(captured(item, "table") for item in value)
+    count = None if isinstance(value, Range) else length_of(value)
+    if not isinstance(count, int):
+        raise TypeError("the number of items here must be a constant: write a loop over a range")
+    return tuple(subscript(value, at, "", NOWHERE) for at in range(count))
 
 
 def attribute(base: Any, name: str) -> Any:

@@ -23,8 +23,7 @@ from clraw.lang._ir.statements import (
 )
 from clraw.lang._ir.types import kind_of
 from clraw.lang._python.assignments import Assignments
-from clraw.lang._python.calls import sequence
-from clraw.lang._python.indexing import length_of, subscript
+from clraw.lang._python.indexing import length_of, sequence, subscript
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
     Range,

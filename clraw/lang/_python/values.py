@@ -30,6 +30,7 @@ from clraw._core.structs import Struct
 from clraw._core.values import describe
 from clraw.lang._ir.expressions import (
     Broadcast,
+    Cast,
     Const,
     Construct,
     Extent,
@@ -42,7 +43,16 @@ from clraw.lang._ir.expressions import (
 )
 from clraw.lang._ir.making import converted, number_as
 from clraw.lang._ir.node import Expr
-from clraw.lang._ir.types import Array, Image, lanes_of, same, scalar_in, value_type, with_lanes
+from clraw.lang._ir.types import (
+    Array,
+    Image,
+    lanes_of,
+    like,
+    same,
+    scalar_in,
+    value_type,
+    with_lanes,
+)
 from clraw.lang._python import literals
 
 
@@ -222,6 +232,13 @@ def cast(value: Any, dtype: Any) -> Expr:
     if is_literal(value):
         return number_as(value, scalar_in(dtype))
     return converted(literals.widened(value) if dtype is f64 else value, dtype)
+
+
+def astype(value: Any, dtype: Any) -> Expr:
+    """A cast that keeps a vector's lanes."""
+    result = cast(value, like(type_alone(value), scalar_in(value_type(dtype))))
+    # An f32 that was asked for stays one beside an f64.
+    return Cast(f32, result) if literals.sources(result) is not None else result
 
 
 def _constructed(values: Sequence[Any], dtype: Any) -> Expr:

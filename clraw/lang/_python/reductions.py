@@ -1,0 +1,163 @@
+"""Many numbers to one: sums, extremes and dot products of vectors, tuples and small arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from clraw._core.dtypes import Vector, boolean, f16, f32, f64, i32
+from clraw.lang._ir.expressions import Op
+from clraw.lang._ir.making import once
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
+from clraw.lang._python.indexing import sequence
+from clraw.lang._python.operators import beside, both, counted, fold, operate
+from clraw.lang._python.values import (
+    Fresh,
+    account,
+    astype,
+    cast,
+    common_type,
+    is_literal,
+    is_number,
+    is_value,
+    promoted,
+    truth,
+    typed,
+)
+
+
+def extreme(name: str, *values: Any) -> Any:
+    items = values[0] if len(values) == 1 else values
+    return fold(name, _items(items))
+
+
+def numpy_extreme(name: str, a: Any) -> Any:
+    return fold(name, _of_one_type(_flat(a)))
+
+
+def python_sum(items: Any, start: Any = None) -> Any:
+    is_vector = is_value(items) and not is_number(items)
+    terms = counted(items) if is_vector else tuple(map(counted, sequence(items)))
+    if start is None:
+        return fold("+", terms or (0,))
+    if isinstance(terms, Expr):
+        return operate("+", start, python_sum(terms))
+    return python_sum((start, *terms))
+
+
+def numpy_sum(items: Any) -> Any:
+    """Unlike Python's `sum`, this does not wrap at the width of narrow integers."""
+
+    def wide(value: Any) -> Any:
+        is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
+        return astype(value, i32) if is_small else value
+
+    return _rounded_once(python_sum, _each(wide, _of_one_type(_flat(items))))
+
+
+def _flat(items: Any) -> Any:
+    """A vector as it is, or else all the numbers on all axes, as NumPy's reductions take them."""
+
+    def numbers(value: Any) -> list[Any]:
+        if is_number(value) or isinstance(value, str):
+            return [value]
+        return [number for item in sequence(value) for number in numbers(item)]
+
+    if isinstance(items, Fresh) and items.values:
+        items = items.values
+    return items if is_value(items) else tuple(numbers(items))
+
+
+def _of_one_type(items: Any) -> Any:
+    """A tuple as the array that NumPy makes of it, where a literal is wider than a narrow type."""
+    if not isinstance(items, tuple):
+        return items
+    dtype = common_type(items)
+    if dtype is not boolean and all(map(is_literal, items)):
+        return items
+    if is_narrow(dtype):
+        dtype = common_type(list(map(typed, items)))
+    return tuple(promoted(it, dtype) for it in items)
+
+
+def _each(change: Callable[..., Any], items: Any) -> Any:
+    return tuple(map(change, items)) if isinstance(items, tuple) else change(items)
+
+
+def _parts(operands: tuple[Any, ...]) -> list[Any]:
+    return [part for it in operands for part in (it if isinstance(it, tuple) else (it,))]
+
+
+def _rounded_once(reduce: Callable[..., Any], *operands: Any) -> Any:
+    """A reduction of vectors or tuples. NumPy adds up 16-bit floats in 32 bits."""
+    if scalar_in(common_type(_parts(operands))) is not f16:
+        return reduce(*operands)
+    return cast(reduce(*(_each(partial(astype, dtype=f32), it) for it in operands)), f16)
+
+
+def any_or_all(name: str, items: Any) -> Any:
+    if isinstance(items, Expr) and isinstance(items.type, Vector):
+        return Op(name, astype(items, boolean))
+    found: Any = name == "all"
+    join = "and" if found else "or"
+    for test in map(truth, reversed(sequence(items))):
+        if isinstance(test, bool):
+            found = found if test is (name == "all") else test
+        else:
+            found = test if found is (name == "all") else both(join, test, found)
+    return found
+
+
+def _items(value: Any) -> Any:
+    return value if is_value(value) else sequence(value)
+
+
+def _paired(one: Any, other: Any) -> tuple[Any, Any]:
+    """Two vectors, or two tuples of numbers of one length and type."""
+    pair = [_items(one), _items(other)]
+    if any(map(is_number, pair)):
+        raise TypeError("this takes vectors, and not one number: to multiply by that, write *")
+    for item in (item for it in pair if isinstance(it, tuple) for item in it):
+        if not is_number(item):
+            raise TypeError(f"this takes one axis of numbers, not {account(item)}: go row by row")
+    if any(map(is_value, pair)):
+        return beside(*pair), beside(*pair[::-1])
+    if (count := len(pair[0])) != len(pair[1]):
+        raise ValueError(f"the lengths {count} and {len(pair[1])} differ")
+    numbers = _of_one_type((*pair[0], *pair[1]))
+    return numbers[:count], numbers[count:]
+
+
+def _pairwise(name: str, one: Any, other: Any) -> Any:
+    if isinstance(one, tuple):
+        return tuple(map(partial(operate, name), one, other))
+    return operate(name, one, other)
+
+
+def dot(one: Any, other: Any) -> Any:
+    return _rounded_once(lambda *pair: fold("+", _pairwise("*", *pair)), *_paired(one, other))
+
+
+def norm(vector: Any) -> Any:
+    (floats,) = _as_floats(_flat(vector))
+    return operate("sqrt", once(floats, lambda it: dot(it, it)))
+
+
+def distance(p: Any, q: Any) -> Any:
+    points = _paired(*_as_floats(_items(p), _items(q)))
+    return _rounded_once(lambda *pair: norm(_pairwise("-", *pair)), *points)
+
+
+def _as_floats(*operands: Any) -> list[Any]:
+    """Vectors or tuples with their integers as floats, of 64 bits beside an f64."""
+    is_wide = any(scalar_in(it.type) is f64 for it in _parts(operands) if isinstance(it, Expr))
+
+    def as_float(value: Any) -> Any:
+        if is_literal(value):
+            return float(value)
+        is_whole = isinstance(value, Expr) and kind_of(value.type) in "iub"
+        return astype(value, f64 if is_wide else f32) if is_whole else value
+
+    return [_each(as_float, it) for it in operands]
