@@ -197,6 +197,8 @@ def test_what_a_kernel_cannot_use_is_not_suggested(written):
     [
         ("", "TABLE[global_id(0), 0]", "TABLE has the type float64"),
         ("n: i64", "n", "n has the type int64"),
+        ("b: Array[Struct('B', x=f32, mass=f64)]", "b[0].x", "b.mass has the type float64"),
+        ("b: Struct('B', c=Struct('C', n=(i64, 2)))", "b.c.n[0]", "b.c.n has the type int64"),
         ("", "a[0] * TABLE[0, 0]", "a NumPy number from outside"),
     ],
 )
