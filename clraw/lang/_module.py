@@ -6,16 +6,15 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import Vector, boolean, f64, i64, u64
+from clraw._core.dtypes import boolean, f64, i64, u64
 from clraw._core.errors import Unsupported
-from clraw._core.structs import Struct
 from clraw._core.values import describe
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Id, Table, Var
 from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import shallow
 from clraw.lang._ir.places import space_of
-from clraw.lang._ir.types import Array, member_types
+from clraw.lang._ir.types import scalars_in
 from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.passes import lower
 from clraw.lang._lower.target import ASSUMED, F64, I64, Site, Supplied, Target
@@ -116,22 +115,11 @@ def _naming_wide_values(kernel: Kernel) -> Iterator[None]:
         tables = [it for it in kernel._everything() if type(it) is Table]
         named: list[Table | Var] = [*tables, *kernel.params]
         for it in named:
-            for name, dtype in _numbers_in(it.name, it.type):
+            for path, dtype in scalars_in(it.type):
                 if any(dtype is one for one in wide):
-                    cause = f"{name} has the type {dtype}"
+                    cause = f"{it.name}{path} has the type {dtype}"
         detail = f"in kernel {kernel.name!r}, {cause}"
         raise Unsupported(error.feature, error.device, detail) from None
-
-
-def _numbers_in(name: str, dtype: Any) -> Iterator[tuple[str, Any]]:
-    """The type of a value's numbers, or of each member's, with its name."""
-    while isinstance(dtype, Array | Vector):
-        dtype = dtype.element
-    if isinstance(dtype, Struct):
-        for member, inner in member_types(dtype).items():
-            yield from _numbers_in(f"{name}.{member}", inner)
-    else:
-        yield name, dtype
 
 
 def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -186,6 +187,17 @@ def is_narrow(dtype: Type) -> bool:
 
 def member_types(struct: Struct) -> dict[str, Type]:
     return {name: _member_type(member) for name, member in struct.members.items()}
+
+
+def scalars_in(dtype: Type, path: str = "") -> Iterator[tuple[str, Scalar]]:
+    """The types of the numbers inside, each after the members that lead to it, such as `.a.b`."""
+    if isinstance(dtype, Struct):
+        for name, member in member_types(dtype).items():
+            yield from scalars_in(member, f"{path}.{name}")
+    elif isinstance(dtype, Array | Vector):
+        yield from scalars_in(dtype.element, path)
+    elif isinstance(dtype, Scalar):
+        yield path, dtype
 
 
 def _member_type(member: Member) -> Type:

@@ -10,11 +10,10 @@ from typing import Any
 
 from clraw._core.dtypes import Scalar, f64, i64, u64
 from clraw._core.errors import Unsupported
-from clraw._core.structs import Struct
 from clraw.lang._ir.expressions import Const, Load, Table
 from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.statements import Store
-from clraw.lang._ir.types import Array, member_types, scalar_in
+from clraw.lang._ir.types import Array, scalars_in
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.printer import Text
 
@@ -68,8 +67,4 @@ def _holds_words(dtype: Any) -> bool:
 
 
 def _has_64_bits(dtype: Any) -> bool:
-    if isinstance(dtype, Struct):
-        return any(map(_has_64_bits, member_types(dtype).values()))
-    if isinstance(dtype, Array):
-        return _has_64_bits(dtype.element)
-    return scalar_in(dtype).itemsize == 8
+    return any(it.itemsize == 8 for _, it in scalars_in(dtype))

@@ -86,7 +86,7 @@ def operate(name: str, *values: Any) -> Any:
                 if is_literal(folded):
                     return folded
     if len(values) == 2:
-        values = beside(*values), beside(*values[::-1])
+        values = side_by_side(*values)
     dtype = common_type(values)
     kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
     if name in COMPARISONS and kind in "iu" and (decided := _out_of_range(name, values, dtype)):
@@ -116,8 +116,12 @@ def _repeated(items: Any, count: Any) -> Fresh | None:
     return listed(items.values * whole_number(count, "the length of a list"))
 
 
-def beside(value: Any, other: Any) -> Any:
+def side_by_side(one: Any, other: Any) -> tuple[Any, Any]:
     """Beside a vector, a tuple, list or constant array is one too."""
+    return _beside(one, other), _beside(other, one)
+
+
+def _beside(value: Any, other: Any) -> Any:
     if not (isinstance(value, tuple | Fresh | Table) and isinstance(other, Expr)):
         return value
     if not (isinstance(other.type, Vector) and (type(value) is tuple or value.type.ndim == 1)):  # type: ignore[union-attr]

@@ -12,7 +12,7 @@ from clraw.lang._ir.making import once
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
 from clraw.lang._python.indexing import sequence
-from clraw.lang._python.operators import beside, both, counted, fold, operate
+from clraw.lang._python.operators import both, counted, fold, operate, side_by_side
 from clraw.lang._python.values import (
     Fresh,
     account,
@@ -123,7 +123,7 @@ def _paired(one: Any, other: Any) -> tuple[Any, Any]:
         if not is_number(item):
             raise TypeError(f"this takes one axis of numbers, not {account(item)}: go row by row")
     if any(map(is_value, pair)):
-        return beside(*pair), beside(*pair[::-1])
+        return side_by_side(*pair)
     if (count := len(pair[0])) != len(pair[1]):
         raise ValueError(f"the lengths {count} and {len(pair[1])} differ")
     numbers = _of_one_type((*pair[0], *pair[1]))
