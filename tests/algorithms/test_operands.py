@@ -50,6 +50,15 @@ def test_bytes_sort_in_place(ctx):
     np.testing.assert_array_equal(buffer, np.sort(VALUES[3:].astype("u1")))
 
 
+def test_a_sort_takes_at_most_twice_its_input_beside_its_result(ctx, monkeypatch):
+    values, out = ctx.buffer(VALUES), ctx.empty(VALUES.size, i32)
+    made, empty = [], ctx.empty
+    monkeypatch.setattr(ctx, "empty", lambda *args: made.append(empty(*args)) or made[-1])
+    algorithms.sort(values, out=out)
+    assert 0 < sum(it.nbytes for it in made) <= 2 * values.nbytes
+    assert out.tolist() == sorted(VALUES)
+
+
 def test_compact_gives_the_part_of_out_that_it_fills(ctx):
     out = ctx.buffer([9] * 4, i32)
     assert algorithms.compact(ctx.buffer([0, 5, 0, 0, 6], i32), out=out).tolist() == [5, 6]

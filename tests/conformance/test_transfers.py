@@ -148,6 +148,16 @@ def test_staging_is_made_when_needed_and_goes_with_its_context(backend, monkeypa
     assert staging() is None
 
 
+def test_staging_stays_within_256_mib_for_more_than_that(other_ctx, monkeypatch):
+    sizes, pin = [], other_ctx._pin
+    monkeypatch.setattr(other_ctx, "_pin", lambda nbytes: sizes.append(nbytes) or pin(nbytes))
+    other_ctx._ferry.least_staged_nbytes = 2**20
+    host = np.arange(2**26 + 1, dtype="uint32")
+    buffer = other_ctx.buffer(host)
+    assert np.array_equal(np.frombuffer(buffer.read(), host.dtype), host)
+    assert 0 < sum(sizes) <= 256 << 20
+
+
 def test_with_no_room_for_staging_a_transfer_goes_the_slow_way(other_ctx, moves, monkeypatch):
     def refuse(nbytes):
         raise clraw.OutOfMemory("no memory can be pinned")
