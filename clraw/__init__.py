@@ -1,14 +1,32 @@
 """GPU compute from plain Python, through OpenCL (`clraw.cl`) or headless GL (`clraw.gl`)."""
 
-from clraw._core.lazy import lazy_names as _lazy_names
+from clraw._base.lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from clraw import algorithms, cl, gl, lang, testing
-    from clraw._core.arguments import NULL, Local, Sampler
-    from clraw._core.dtypes import (
+    from clraw._base.errors import (
+        BuildError,
+        Diagnostic,
+        DriverError,
+        Error,
+        KernelError,
+        OutOfMemory,
+        StateError,
+        Unavailable,
+        Unsupported,
+    )
+    from clraw._cli.magics import load_ipython_extension as load_ipython_extension
+    from clraw._jit.default import default_context
+    from clraw._jit.executor import DeviceExecutor
+    from clraw._jit.modules import module
+    from clraw._jit.python_kernel import kernel
+    from clraw._jit.tracing import trace
+    from clraw._source.includes import include_dir
+    from clraw._types.arguments import NULL, Local, Sampler
+    from clraw._types.dtypes import (
         DType,
         f16,
         f32,
@@ -24,25 +42,7 @@ if TYPE_CHECKING:
         vec,
         void,
     )
-    from clraw._core.errors import (
-        BuildError,
-        Diagnostic,
-        DriverError,
-        Error,
-        KernelError,
-        OutOfMemory,
-        StateError,
-        Unavailable,
-        Unsupported,
-    )
-    from clraw._core.includes import include_dir
-    from clraw._core.structs import Struct
-    from clraw._front.default import default_context
-    from clraw._front.executor import DeviceExecutor
-    from clraw._front.magics import load_ipython_extension as load_ipython_extension
-    from clraw._front.modules import module
-    from clraw._front.python_kernel import kernel
-    from clraw._front.tracing import trace
+    from clraw._types.structs import Struct
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
     from clraw.lang._python.intrinsics import (
@@ -73,18 +73,18 @@ else:
             "clraw.algorithms": "algorithms",
             "clraw.cl": "cl",
             "clraw.gl": "gl",
-            "clraw._core.arguments": "NULL Local Sampler",
-            "clraw._core.dtypes": "DType f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 vec void",
-            "clraw._core.errors": "BuildError Diagnostic DriverError Error KernelError "
+            "clraw._types.arguments": "NULL Local Sampler",
+            "clraw._types.dtypes": "DType f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 vec void",
+            "clraw._base.errors": "BuildError Diagnostic DriverError Error KernelError "
             "OutOfMemory StateError Unavailable Unsupported",
-            "clraw._core.includes": "include_dir",
-            "clraw._core.structs": "Struct",
-            "clraw._front.default": "default_context",
-            "clraw._front.executor": "DeviceExecutor",
-            "clraw._front.magics": "load_ipython_extension",
-            "clraw._front.modules": "module",
-            "clraw._front.python_kernel": "kernel",
-            "clraw._front.tracing": "trace",
+            "clraw._source.includes": "include_dir",
+            "clraw._types.structs": "Struct",
+            "clraw._jit.default": "default_context",
+            "clraw._jit.executor": "DeviceExecutor",
+            "clraw._cli.magics": "load_ipython_extension",
+            "clraw._jit.modules": "module",
+            "clraw._jit.python_kernel": "kernel",
+            "clraw._jit.tracing": "trace",
             "clraw.testing": "testing",
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",

@@ -2,7 +2,7 @@
 
 import sys
 
-from clraw._front.command_line import main
+from clraw._cli.command_line import main
 
 if __name__ == "__main__":
     sys.exit(main())

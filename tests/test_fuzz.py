@@ -9,8 +9,9 @@ import pytest
 from support import ROOT, run_python
 
 from clraw import BuildError
-from clraw._core import saved
-from clraw._core.recipe import Binary, from_text
+from clraw._source import saved
+from clraw._source.reading import from_text
+from clraw._source.request import Binary
 
 START = "import sys; sys.path.insert(0, sys.argv.pop(1)); import fuzz\n"
 
@@ -36,7 +37,7 @@ def test_a_short_run_finds_nothing():
 )
 def test_a_planted_fault_is_found(fault, finding):
     code = f"""
-        from clraw._core import diagnostics
+        from clraw._source import diagnostics
         {fault}
         fuzz.BASE_SECONDS, fuzz.SECONDS_PER_CHARACTER, every = 0.1, 2e-6, fuzz.findings
         fuzz.findings = lambda *args: [next(every(*args))]
@@ -102,5 +103,5 @@ def test_a_binary_with_wrong_fields_is_left_out():
         saved.pack(RECIPE._replace(binary=Binary("a", (b"blob",), {})))[len(source) + 40 :]
     )
     for blobs, is_kept in (fields["blobs"], True), ([], False), ([7], False), (["a"], False):
-        recipe = saved.unpack(source + section(json.dumps(fields | {"blobs": blobs}).encode()), "")
-        assert bool(recipe.binary) == is_kept
+        request = saved.unpack(source + section(json.dumps(fields | {"blobs": blobs}).encode()), "")
+        assert bool(request.binary) == is_kept

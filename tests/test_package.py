@@ -19,7 +19,7 @@ MODULES = {
 # What each layer may import beside itself. The top ones may import anything.
 BELOW = {
     "_core": (),
-    "api": ("clraw._core.errors",),
+    "api": ("clraw._base.errors",),
     "cl": ("clraw._core", "clraw.api"),
     "gl": ("clraw._core", "clraw.api"),
     "lang": ("clraw._core",),
@@ -150,7 +150,7 @@ import sys
 
 def test_little_is_loaded():
     ours = {name for name in sys.modules if name.split(".")[0] in ("clraw", "hypothesis", "numpy")}
-    assert ours == {"clraw", "clraw._core", "clraw._core.lazy", "clraw.testing", PLUGIN}
+    assert ours == {"clraw", "clraw._base", "clraw._base.lazy", "clraw.testing", PLUGIN}
     assert sys.modules["clraw"].__file__.startswith(SITE)
 """
 KERNEL_PROJECT = """

@@ -12,18 +12,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clraw._core import saved
-from clraw._core.described import python_signature
-from clraw._core.diagnostics import build_error
-from clraw._core.recipe import SAVED_MAGIC, Binary, Part, from_file, from_text
-from clraw._core.signature import Param, Signature
-from clraw._core.source import File, Piece, Source, clean
-from clraw._front.modules import module_of
-from clraw.cl._building import _check_spirv
-from clraw.cl._members import Structs
-from clraw.cl._texels import Texels
-from clraw.gl._building import _with_bindings, specialised
-from clraw.gl._guard import _measured
+from clraw._jit.modules import module_of
+from clraw._runtime.launch.described import python_signature
+from clraw._runtime.signature import Param, Signature
+from clraw._source import saved
+from clraw._source.diagnostics import build_error
+from clraw._source.reading import from_file, from_text
+from clraw._source.request import SAVED_MAGIC, Binary, Part
+from clraw._source.text import File, Piece, Source, clean
+from clraw.cl._backend.building import _check_spirv
+from clraw.cl._signatures.members import Structs
+from clraw.cl._signatures.texels import Texels
+from clraw.gl._compute.building import _with_bindings, specialised
+from clraw.gl._compute.guard import _measured
 from clraw.gl._program import written_signature
 
 
@@ -70,8 +71,8 @@ def includes(text: str) -> None:
     main, *headers = f"{text}@@".split("@")
     for name, header in zip(("a.h", "b.h"), headers, strict=False):
         Path(name).write_bytes(header.encode(errors="surrogatepass"))
-    for recipe in from_text("opencl", main), from_text("glsl", main):
-        for part in recipe.parts:
+    for request in from_text("opencl", main), from_text("glsl", main):
+        for part in request.parts:
             _trace_lines(part.source)
 
 
@@ -107,8 +108,8 @@ def opencl(text: str) -> None:
 
 
 def modules(text: str) -> None:
-    recipe = from_text("opencl", "")._replace(parts=(Part(_as_source(text)),))
-    module = module_of(recipe)
+    request = from_text("opencl", "")._replace(parts=(Part(_as_source(text)),))
+    module = module_of(request)
     for name in [*module][:2]:
         module[name]._python_signature()
     _is_there = "missing" in module
@@ -126,8 +127,8 @@ def logs(text: str) -> None:
         assert build_error(text, source).diagnostics[0].severity == "error"
 
 
-_RECIPE = from_text("glsl", "void main() {}\n// end of kernel a\n", {"A": 1})
-_SAVED = saved.pack(_RECIPE._replace(binary=Binary("target", (b"blob",), [[None, {}]])))
+_REQUEST = from_text("glsl", "void main() {}\n// end of kernel a\n", {"A": 1})
+_SAVED = saved.pack(_REQUEST._replace(binary=Binary("target", (b"blob",), [[None, {}]])))
 
 
 def saved_programs(text: str) -> None:
@@ -151,12 +152,12 @@ def saved_programs(text: str) -> None:
     for at, new in damage:
         data = data[:at] + new + data[at + len(new) :] if new.strip() else data[:at]
     Path("saved").write_bytes(SAVED_MAGIC + data[len(SAVED_MAGIC) :])
-    recipe = from_file("saved", None, None, (), "")
-    for part in recipe.parts:
+    request = from_file("saved", None, None, (), "")
+    for part in request.parts:
         _trace_lines(part.source)
-        _trace_lines(part.source.edited(0, 0, part.options + part.kernel + recipe.options + "\n"))
-    assert saved.unpack(saved.pack(recipe), "again") == recipe
-    repr(module_of(recipe))
+        _trace_lines(part.source.edited(0, 0, part.options + part.kernel + request.options + "\n"))
+    assert saved.unpack(saved.pack(request), "again") == request
+    repr(module_of(request))
 
 
 def _places(data: Any) -> list[tuple[Any, Any]]:

@@ -30,7 +30,7 @@ import numpy as np
 
 import clraw
 from clraw import Array, algorithms, cl, gl, u32
-from clraw._core.allocator import give_back_memory
+from clraw._runtime.memory.allocator import give_back_memory
 
 COUNTS = (1, 64, 1000, 20_000, 300_000)
 STAGED_COUNT = 5_000_000  # which a GPU moves through pinned memory

@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from clraw._front.python_builds import target_for
-from clraw._front.unbound import PerContext
-from clraw.lang._lower.target import I64
+from clraw._jit.builds import target_for
+from clraw._jit.unbound import PerContext
+from clraw._source.features import I64
 
 
 class Abilities(NamedTuple):

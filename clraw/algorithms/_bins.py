@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import Scalar, as_dtype, f64, scalar_of
-from clraw._core.values import describe, integer_range
+from clraw._base.messages import describe
+from clraw._types.dtypes import Scalar, as_dtype, f64, scalar_of
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import rounded_to
 
 _MOST_BINS = 1 << 24

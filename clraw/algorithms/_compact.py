@@ -8,8 +8,8 @@ from typing import Any
 
 import clraw
 from clraw import Array, barrier, group_id, i32, local_id, shared
-from clraw._core.buffer import Buffer
-from clraw._core.dtypes import DType, Scalar, c64, c128, f16, u16, u32, vec
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import DType, Scalar, c64, c128, f16, u16, u32, vec
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._operands import (
     apart,

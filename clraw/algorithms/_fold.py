@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import clraw
 from clraw import Array, barrier, group_id, i32, local_array, local_id, shared
-from clraw._core.buffer import Buffer
-from clraw._core.dtypes import DType
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import DType
 from clraw.algorithms._operands import pieces
 from clraw.algorithms._tiles import Tiling
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import clraw
 from clraw import Array, atomic_add, barrier, f32, group_id, i32, local_id, shared, u8
-from clraw._core.dtypes import Scalar, boolean
-from clraw._front.unbound import PerContext
+from clraw._jit.unbound import PerContext
+from clraw._types.dtypes import Scalar, boolean
 from clraw.algorithms import _reduce
 from clraw.algorithms._abilities import abilities
 from clraw.algorithms._bins import (

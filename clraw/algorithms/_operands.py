@@ -6,14 +6,14 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from clraw._core.buffer import Buffer
-from clraw._core.dtypes import DType, Scalar, Vector, void
-from clraw._core.host import as_host
-from clraw._core.mirror import Mirror
-from clraw._core.structs import Layout
-from clraw._core.values import describe
-from clraw._front.default import default_context
-from clraw._front.unbound import context_of
+from clraw._base.messages import describe
+from clraw._jit.default import default_context
+from clraw._jit.unbound import context_of
+from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.mirror import Mirror
+from clraw._types.dtypes import DType, Scalar, Vector, void
+from clraw._types.host import as_host
+from clraw._types.structs import Layout
 from clraw.algorithms._abilities import abilities
 from clraw.lang import Var
 from clraw.lang._python.definition import Helper

@@ -24,7 +24,7 @@ from clraw import (
     shared,
     u32,
 )
-from clraw._core.dtypes import Scalar, scalar_of
+from clraw._types.dtypes import Scalar, scalar_of
 from clraw.algorithms._tiles import Tiling, count_in, sum_before
 
 _TEAM = 16

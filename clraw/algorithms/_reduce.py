@@ -9,9 +9,10 @@ import math
 from typing import Any
 
 import clraw
-from clraw._core.buffer import Buffer
-from clraw._core.dtypes import Scalar, boolean, f16, f32, i32, i64, u8, u32, u64, vec
-from clraw._core.values import WRONG_ARGUMENT, blame, describe, integer_range, pack
+from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import Scalar, boolean, f16, f32, i32, i64, u8, u32, u64, vec
+from clraw._types.values import integer_range, pack
 from clraw.algorithms._abilities import abilities
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._operands import element_type, number_type, result_of, taken

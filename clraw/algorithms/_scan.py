@@ -8,8 +8,8 @@ from typing import Any
 
 import clraw
 from clraw import Array, barrier, f16, f32, group_id, i32, local_array, local_id, shared
-from clraw._core.buffer import Buffer
-from clraw._core.dtypes import DType
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import DType
 from clraw.algorithms._fold import Fold, fold_tiles
 from clraw.algorithms._operands import apart, number_type, pieces, room_for, taken
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for

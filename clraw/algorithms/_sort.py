@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.buffer import Buffer
-from clraw._core.context import AnyContext
-from clraw._core.dtypes import Scalar, i32
+from clraw._runtime.context import AnyContext
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import Scalar, i32
 from clraw.algorithms._abilities import abilities
 from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
 from clraw.algorithms._radix import Radix, counter, mover

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import clraw
 from clraw import atomic_add, barrier, local_id, shared
-from clraw._core.buffer import Buffer
-from clraw._core.context import AnyContext
-from clraw._core.dtypes import DType
+from clraw._runtime.context import AnyContext
+from clraw._runtime.memory.buffer import Buffer
+from clraw._types.dtypes import DType
 from clraw.algorithms._abilities import abilities
 
 _ROW = 16

@@ -6,7 +6,7 @@ import ctypes
 import os
 from collections.abc import Sequence
 
-from clraw._core.errors import Unavailable
+from clraw._base.errors import Unavailable
 
 
 class Library:

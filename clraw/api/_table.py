@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from clraw._core.errors import Unavailable, Unsupported
+from clraw._base.errors import Unavailable, Unsupported
 from clraw.api._declare import ctypes_of
 
 # Khronos APIs are stdcall on Windows, which ctypes spells as the absence of a flag.

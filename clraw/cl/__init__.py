@@ -1,10 +1,10 @@
 """OpenCL: start with `Context()`. No driver loads until a device is asked for."""
 
-from clraw._core.lazy import lazy_names as _lazy_names
+from clraw._base.lazy import lazy_names as _lazy_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from clraw._core.kernel import Launch
+    from clraw._runtime.launch.kernel import Launch
     from clraw.cl._buffer import Buffer, SharedBuffer
     from clraw.cl._context import Context
     from clraw.cl._device import Device, Platform, devices, platforms
@@ -18,7 +18,7 @@ else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
         {
-            "clraw._core.kernel": "Launch",
+            "clraw._runtime.launch.kernel": "Launch",
             "clraw.cl._buffer": "Buffer SharedBuffer",
             "clraw.cl._context": "Context",
             "clraw.cl._device": "Device Platform devices platforms",

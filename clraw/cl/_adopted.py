@@ -7,20 +7,20 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from clraw._core.devices import choose_device
-from clraw._core.errors import StateError
-from clraw._core.foreign import check_fit, handle_of
-from clraw._core.lifetime import Handle, process
-from clraw._core.memory import Binding
-from clraw._core.pool import Kind
-from clraw._core.signature import Param
+from clraw._base.errors import StateError
+from clraw._base.lifetime import Handle, process
+from clraw._runtime.devices import choose_device
+from clraw._runtime.foreign import check_fit, handle_of
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.pool import Kind
+from clraw._runtime.signature import Param
 from clraw.api import opencl as c
+from clraw.cl._backend.allocation import Allocation
 from clraw.cl._buffer import Buffer
 from clraw.cl._device import Device, Platform
 from clraw.cl._driver import call
 from clraw.cl._info import QUERIES
 from clraw.cl._queue import own_queue
-from clraw.cl._transfers import Allocation
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context

@@ -8,20 +8,27 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from clraw._core import buffer
-from clraw._core.box import Box
-from clraw._core.errors import Unsupported
-from clraw._core.grid import in_three_axes
-from clraw._core.host import address_of
-from clraw._core.lifetime import Handle
-from clraw._core.memory import Binding
-from clraw._core.pinned import SMALL_NBYTES, Pinned
-from clraw._core.signature import Param
+from clraw._base.errors import Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime.memory import buffer
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.staging import SMALL_NBYTES, Pinned
+from clraw._runtime.signature import Param
+from clraw._types.box import Box
+from clraw._types.grid import in_three_axes
+from clraw._types.host import address_of
 from clraw.api import opencl as c
-from clraw.cl._commands import enqueue, settle, status_of
+from clraw.cl._backend.allocation import (
+    CHUNK_NBYTES,
+    Allocation,
+    move_now,
+    transfer,
+    upload,
+    wait_for,
+)
+from clraw.cl._backend.commands import enqueue, settle, status_of
 from clraw.cl._driver import create, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import CHUNK_NBYTES, Allocation, move_now, transfer, upload, wait_for
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context

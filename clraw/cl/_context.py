@@ -10,26 +10,27 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
-from clraw._core import context
-from clraw._core.allocator import PATIENCE_SECONDS
-from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.context import live_contexts
-from clraw._core.devices import choose_device
-from clraw._core.dtypes import DTypeLike, as_shape, nbytes_of
-from clraw._core.errors import DriverError, Error, OutOfMemory, StateError, Unsupported
-from clraw._core.grid import Limits
-from clraw._core.image import Pixels
-from clraw._core.lifetime import Handle, process
-from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
-from clraw._core.pool import Kind, Slab
-from clraw._core.recipe import Binary, Defines, Folders, Recipe, checked_options, from_text
-from clraw._core.signature import Resign
-from clraw._core.values import describe
-from clraw._core.waiting import wait_until
+from clraw._base.errors import DriverError, Error, OutOfMemory, StateError, Unsupported
+from clraw._base.lifetime import Handle, process
+from clraw._base.messages import describe
+from clraw._base.waiting import wait_until
+from clraw._runtime import context
+from clraw._runtime.context import live_contexts
+from clraw._runtime.devices import choose_device
+from clraw._runtime.memory.allocator import PATIENCE_SECONDS
+from clraw._runtime.memory.image import Pixels
+from clraw._runtime.memory.pool import Kind, Slab
+from clraw._runtime.memory.staging import SMALL_NBYTES, Ferry, Pinned
+from clraw._runtime.signature import Resign
+from clraw._source.reading import Defines, Folders, from_text
+from clraw._source.request import Binary, BuildRequest, checked_options
+from clraw._types.arguments import Local, Null, Sampler
+from clraw._types.dtypes import DTypeLike, as_shape, nbytes_of
+from clraw._types.grid import Limits
 from clraw.api import opencl as c
-from clraw.cl import _adopted, _building, _image, _program
-from clraw.cl._buffer import Buffer, SharedBuffer
-from clraw.cl._commands import (
+from clraw.cl import _adopted, _image, _program
+from clraw.cl._backend import building as _building
+from clraw.cl._backend.commands import (
     Watched,
     held,
     marker,
@@ -38,14 +39,15 @@ from clraw.cl._commands import (
     status_of,
     watched_on,
 )
+from clraw.cl._backend.heap import Heap
+from clraw.cl._backend.pool import Pool
+from clraw.cl._buffer import Buffer, SharedBuffer
 from clraw.cl._device import Device, devices
 from clraw.cl._driver import array, create
 from clraw.cl._event import UserEvent
-from clraw.cl._heap import Heap
 from clraw.cl._image import Image
 from clraw.cl._info import Queried
 from clraw.cl._kernel import Kernel, submit
-from clraw.cl._pool import Pool
 from clraw.cl._program import Compiled, Program
 from clraw.cl._queue import Queue, open_queue
 
@@ -250,15 +252,15 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     # Programs
 
-    def _build(self, recipe: Recipe) -> Program:
-        return _program.built(self, recipe)
+    def _build(self, request: BuildRequest) -> Program:
+        return _program.built(self, request)
 
-    def _build_generated(self, recipe: Recipe, name: str, resign: Resign) -> Kernel:
-        built = self._build(recipe)[name]
+    def _build_generated(self, request: BuildRequest, name: str, resign: Resign) -> Kernel:
+        built = self._build(request)[name]
         return Kernel(built._live(), self, resign(built.params)[0])
 
-    def _restore(self, recipe: Recipe, binary: Binary) -> Program:
-        return _program.restored(self, recipe, binary)
+    def _restore(self, request: BuildRequest, binary: Binary) -> Program:
+        return _program.restored(self, request, binary)
 
     def _target(self) -> str:
         return "\n".join([*self.device._names(), self.device.driver_version])
@@ -270,9 +272,9 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
     def build_binary(self, binary: bytes, *, options: str = "") -> Program:
         """Load a driver's own binary. Nothing can check one, and a damaged one may crash it."""
-        recipe = Recipe("<binary>", "opencl", options=checked_options(options))
+        request = BuildRequest("<binary>", "opencl", options=checked_options(options))
         handle = _building.build_binary(self, bytes(memoryview(binary)), options)
-        return _program.without_source(self, recipe, handle)
+        return _program.without_source(self, request, handle)
 
     def compile(
         self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""

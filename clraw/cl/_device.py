@@ -7,9 +7,9 @@ import operator
 import os
 from collections.abc import Sequence
 
-from clraw._core.devices import Devices, html_of
-from clraw._core.errors import DriverError, Unsupported
-from clraw._core.lifetime import Handle, Resource, process
+from clraw._base.errors import DriverError, Unsupported
+from clraw._base.lifetime import Handle, Resource, process
+from clraw._runtime.devices import Devices, html_of
 from clraw.api import opencl as c
 from clraw.cl._driver import array, listed
 from clraw.cl._info import Queried, Version, version_in

@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from clraw._core.errors import DriverError, Error, OutOfMemory
+from clraw._base.errors import DriverError, Error, OutOfMemory
 from clraw.api import opencl as c
 
 _OUT_OF_MEMORY = (c.CL_MEM_OBJECT_ALLOCATION_FAILURE, c.CL_OUT_OF_HOST_MEMORY)

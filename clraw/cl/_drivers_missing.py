@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clraw._core.driver_files import file_finding, library_finding
-from clraw._core.errors import Unavailable
+from clraw._base.driver_files import file_finding, library_finding
+from clraw._base.errors import Unavailable
 from clraw.api import opencl as c
 
 _FOLDER = "/etc/OpenCL/vendors"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from clraw._core import event
-from clraw._core.errors import Error, StateError
-from clraw._core.lifetime import Handle, Resource, process
-from clraw._core.values import describe
+from clraw._base.errors import Error, StateError
+from clraw._base.lifetime import Handle, Resource, process
+from clraw._base.messages import describe
+from clraw._runtime import event
 from clraw.api import opencl as c
-from clraw.cl._commands import CANCELLED, open_user_events, raise_failure, status_of
+from clraw.cl._backend.commands import CANCELLED, open_user_events, raise_failure, status_of
 from clraw.cl._driver import call, create
 from clraw.cl._info import Queried
 

@@ -6,10 +6,11 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
-from clraw._core.devices import listing
-from clraw._core.dtypes import DTypeLike
-from clraw._core.errors import Unavailable
-from clraw._core.signature import MISSING, suggestion
+from clraw._base.errors import Unavailable
+from clraw._base.messages import suggestion
+from clraw._runtime.devices import listing
+from clraw._runtime.signature import MISSING
+from clraw._types.dtypes import DTypeLike
 from clraw.cl._buffer import Buffer
 from clraw.cl._context import Context
 from clraw.cl._device import Device, devices

@@ -7,24 +7,24 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from clraw._core import image
-from clraw._core.arguments import Sampler
-from clraw._core.box import Box
-from clraw._core.dtypes import nbytes_of
-from clraw._core.errors import Unsupported
-from clraw._core.formats import FORMATS, Format
-from clraw._core.grid import in_three_axes
-from clraw._core.host import address_of
-from clraw._core.image import Pixels
-from clraw._core.lifetime import Handle
-from clraw._core.memory import Binding
-from clraw._core.signature import Param
+from clraw._base.errors import Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime.memory import image
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.image import Pixels
+from clraw._runtime.signature import Param
+from clraw._types.arguments import Sampler
+from clraw._types.box import Box
+from clraw._types.dtypes import nbytes_of
+from clraw._types.formats import FORMATS, Format
+from clraw._types.grid import in_three_axes
+from clraw._types.host import address_of
 from clraw.api import opencl as c
+from clraw.cl._backend.allocation import CHUNK_NBYTES, Allocation, move_now, transfer, upload
 from clraw.cl._buffer import Buffer
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
 from clraw.cl._info import Queried
-from clraw.cl._transfers import CHUNK_NBYTES, Allocation, move_now, transfer, upload
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context

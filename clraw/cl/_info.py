@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from clraw._core.errors import DriverError, Unsupported
+from clraw._base.errors import DriverError, Unsupported
 from clraw.api import opencl as c
 from clraw.cl._driver import call
 

@@ -8,24 +8,24 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from clraw._core import kernel
-from clraw._core.dtypes import void
-from clraw._core.errors import DriverError, StateError
-from clraw._core.grid import Grid, Limits
-from clraw._core.kernel import Launch, Step
-from clraw._core.lifetime import Handle
-from clraw._core.shortcut import Launcher, Shortcut
-from clraw._core.signature import Param, Signature
-from clraw._core.values import describe
+from clraw._base.errors import DriverError, StateError
+from clraw._base.lifetime import Handle
+from clraw._base.messages import describe
+from clraw._runtime.launch import kernel
+from clraw._runtime.launch.generator import Launcher, Shortcut
+from clraw._runtime.launch.kernel import Launch, Step
+from clraw._runtime.signature import Param, Signature
+from clraw._types.dtypes import void
+from clraw._types.grid import Grid, Limits
 from clraw.api import opencl as c
-from clraw.cl._commands import Watch, enqueue, marker, open_user_events
+from clraw.cl._backend.allocation import Allocation
+from clraw.cl._backend.commands import Watch, enqueue, marker, open_user_events
+from clraw.cl._backend.guard import Guard
 from clraw.cl._device import Device
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._event import Event, wait_list
-from clraw.cl._guard import Guard
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._queue import Queue
-from clraw.cl._transfers import Allocation
 
 if TYPE_CHECKING:
     from clraw.cl._buffer import Buffer

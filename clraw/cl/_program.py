@@ -7,15 +7,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clraw._core import program
-from clraw._core.diagnostics import report_log
-from clraw._core.errors import BuildError, Unsupported
-from clraw._core.lifetime import Handle, Resource
-from clraw._core.recipe import Binary, Part, Recipe
-from clraw._core.signature import Signature
-from clraw._core.source import Source, blank_comments, refusal
+from clraw._base.errors import BuildError, Unsupported
+from clraw._base.lifetime import Handle, Resource
+from clraw._runtime import program
+from clraw._runtime.signature import Signature
+from clraw._source.diagnostics import report_log
+from clraw._source.request import Binary, BuildRequest, Part
+from clraw._source.text import Source, blank_comments, refusal
 from clraw.api import opencl as c
-from clraw.cl._building import (
+from clraw.cl._backend.building import (
     binary_of,
     build_binary,
     build_source,
@@ -28,9 +28,9 @@ from clraw.cl._building import (
 from clraw.cl._driver import listed
 from clraw.cl._info import QUERIES, Queried
 from clraw.cl._kernel import Kernel
-from clraw.cl._reflection import Reported, Typedefs, as_param, reported_params
-from clraw.cl._texels import Texels
-from clraw.cl._typedefs import misread, resolve_typedefs, spelt_out
+from clraw.cl._signatures.reflection import Reported, Typedefs, as_param, reported_params
+from clraw.cl._signatures.texels import Texels
+from clraw.cl._signatures.typedefs import misread, resolve_typedefs, spelt_out
 
 if TYPE_CHECKING:
     from clraw.cl._context import Context
@@ -48,19 +48,24 @@ class Program(program.Program[Kernel], Queried, queries=_QUERIES, hidden=None):
     context: Context
 
     def __init__(
-        self, handle: Handle, context: Context, recipe: Recipe, kernels: Kernels, resolve: Resolve
+        self,
+        handle: Handle,
+        context: Context,
+        request: BuildRequest,
+        kernels: Kernels,
+        resolve: Resolve,
     ) -> None:
         self._notes = {
             name: (reported, resolve(name, reported)) for name, (_, reported) in kernels.items()
         }
         has_images = any(param.access for _, reported in kernels.values() for param in reported)
-        parts = recipe.parts if has_images else ()
-        options = " ".join([recipe.options, *(part.options for part in parts)])
+        parts = request.parts if has_images else ()
+        options = " ".join([request.options, *(part.options for part in parts)])
         texels = Texels("".join(part.source.text for part in parts), options)
         made = [
             _kernel(context, name, kernels[name][0], *self._notes[name], texels) for name in kernels
         ]
-        super().__init__(handle, context, made, recipe)
+        super().__init__(handle, context, made, request)
 
     def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
         # The spec promises no signatures for a binary, and typedefs would need the compiler.
@@ -95,19 +100,19 @@ class Compiled(Resource):
         return self._part.source.name
 
 
-def built(context: Context, recipe: Recipe) -> Program:
-    if recipe.spirv:
-        handle = build_spirv(context, recipe.spirv, recipe.name, recipe.options)
-        return without_source(context, recipe, handle)
-    if recipe.is_linked:
-        return linked(context, [Compiled(context, part) for part in recipe.parts], recipe.options)
-    source, options = recipe.parts[0].source, recipe.options
+def built(context: Context, request: BuildRequest) -> Program:
+    if request.spirv:
+        handle = build_spirv(context, request.spirv, request.name, request.options)
+        return without_source(context, request, handle)
+    if request.is_linked:
+        return linked(context, [Compiled(context, part) for part in request.parts], request.options)
+    source, options = request.parts[0].source, request.options
     try:
         handle = build_source(context, source, options)
     except BuildError as error:
         if _EMPTY_SIGNATURE not in error.log:
             raise
-        return _with_bare_kernels(context, recipe, error)
+        return _with_bare_kernels(context, request, error)
     report_log(log_of(context, handle), source)
     kernels = _kernels_of(handle)
     params = [param for _, reported in kernels.values() for param in reported]
@@ -116,26 +121,26 @@ def built(context: Context, recipe: Recipe) -> Program:
     if hidden := misread(context, params, typedefs):
         handle = build(spelt_out(source, hidden, typedefs))
         kernels = _kernels_of(handle)
-    return Program(handle, context, recipe, kernels, lambda name, params: typedefs)
+    return Program(handle, context, request, kernels, lambda name, params: typedefs)
 
 
-def _with_bare_kernels(context: Context, recipe: Recipe, error: BuildError) -> Program:
+def _with_bare_kernels(context: Context, request: BuildRequest, error: BuildError) -> Program:
     """NVIDIA cannot report a program's signatures if one of its kernels has no parameters.
 
     So they come from a second build, in which a macro gives each of those kernels one.
     """
-    (part,) = recipe.parts
-    handle = build_without_signatures(context, part.source, recipe.options)
+    (part,) = request.parts
+    handle = build_without_signatures(context, part.source, request.options)
     kernels = _kernels_of(handle)
     if not (bare := [name for name, (_, reported) in kernels.items() if not reported]):
         raise error
     macros = "".join(f"#define {name}(nothing) {name}(int clraw_unused)\n" for name in bare)
     altered = part._replace(source=part.source.edited(0, 0, macros))
-    notes = built(context, recipe._replace(parts=(altered,)))._notes
+    notes = built(context, request._replace(parts=(altered,)))._notes
     kernels = {
         name: (it, [] if name in bare else notes[name][0]) for name, (it, _) in kernels.items()
     }
-    return Program(handle, context, recipe, kernels, lambda name, params: notes[name][1])
+    return Program(handle, context, request, kernels, lambda name, params: notes[name][1])
 
 
 def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program:
@@ -157,25 +162,27 @@ def linked(context: Context, parts: Sequence[Compiled], options: str) -> Program
         return {k: m for k, m in merged.items() if all(one.get(k, m) == m for one in found)}
 
     handle = link(context, [part._live() for part in parts], options)
-    recipe = Recipe("<linked>", "opencl", tuple(it._part for it in parts), options, is_linked=True)
-    return Program(handle, context, recipe, _kernels_of(handle), resolve)
+    request = BuildRequest(
+        "<linked>", "opencl", tuple(it._part for it in parts), options, is_linked=True
+    )
+    return Program(handle, context, request, _kernels_of(handle), resolve)
 
 
-def without_source(context: Context, recipe: Recipe, handle: Handle) -> Program:
-    return Program(handle, context, recipe, _kernels_of(handle), lambda name, params: {})
+def without_source(context: Context, request: BuildRequest, handle: Handle) -> Program:
+    return Program(handle, context, request, _kernels_of(handle), lambda name, params: {})
 
 
-def restored(context: Context, recipe: Recipe, binary: Binary) -> Program:
-    handle = build_binary(context, binary.blobs[0], "" if recipe.is_linked else recipe.options)
+def restored(context: Context, request: BuildRequest, binary: Binary) -> Program:
+    handle = build_binary(context, binary.blobs[0], "" if request.is_linked else request.options)
     handles, count_params = _handles_in(handle), QUERIES["clGetKernelInfo"]["num_args"].ask
     noted = {name: len(params) for name, (params, _) in binary.notes.items()}
     if noted != {name: count_params(kernel) for name, kernel in handles.items()}:
-        raise refusal(recipe.name, 0, "the saved signatures are not those of the binary")
+        raise refusal(request.name, 0, "the saved signatures are not those of the binary")
     kernels = {
         name: (kernel, [Reported(*fields) for fields in binary.notes[name][0]])
         for name, kernel in handles.items()
     }
-    return Program(handle, context, recipe, kernels, lambda name, params: binary.notes[name][1])
+    return Program(handle, context, request, kernels, lambda name, params: binary.notes[name][1])
 
 
 def _handles_in(program: Handle) -> dict[str, Handle]:

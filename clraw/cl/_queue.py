@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from clraw._core.errors import Unsupported
-from clraw._core.lifetime import Handle, Resource
+from clraw._base.errors import Unsupported
+from clraw._base.lifetime import Handle, Resource
 from clraw.api import opencl as c
-from clraw.cl._commands import enqueue, marker, release_when_idle, settle
+from clraw.cl._backend.commands import enqueue, marker, release_when_idle, settle
 from clraw.cl._device import Device
 from clraw.cl._driver import call, create
 from clraw.cl._event import Event, wait_list

@@ -1,10 +1,10 @@
 """GL and GLES compute shaders: start with `Context()`. No driver loads until then."""
 
-from clraw._core.lazy import lazy_names as _lazy_names
+from clraw._base.lazy import lazy_names as _lazy_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from clraw._core.kernel import Launch
+    from clraw._runtime.launch.kernel import Launch
     from clraw.gl._buffer import Buffer
     from clraw.gl._context import Context
     from clraw.gl._device import Device, devices
@@ -16,7 +16,7 @@ else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
         {
-            "clraw._core.kernel": "Launch",
+            "clraw._runtime.launch.kernel": "Launch",
             "clraw.gl._buffer": "Buffer",
             "clraw.gl._context": "Context",
             "clraw.gl._device": "Device devices",

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING, Any
 
-from clraw._core.foreign import check_fit, handle_of
-from clraw._core.lifetime import Handle
-from clraw._core.memory import Binding
-from clraw._core.pool import Kind
-from clraw._core.signature import Param
+from clraw._base.lifetime import Handle
+from clraw._runtime.foreign import check_fit, handle_of
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.pool import Kind
+from clraw._runtime.signature import Param
 from clraw.api import opengl as g
 from clraw.gl._buffer import PADDING, Buffer
-from clraw.gl._driver import reply
+from clraw.gl._thread.driver import reply
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context

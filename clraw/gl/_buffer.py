@@ -8,17 +8,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from clraw._core import buffer
-from clraw._core.box import Box
-from clraw._core.errors import DriverError
-from clraw._core.host import address_of
-from clraw._core.lifetime import Handle
-from clraw._core.memory import Binding
-from clraw._core.pinned import SMALL_NBYTES, Pinned
-from clraw._core.signature import Param
+from clraw._base.errors import DriverError
+from clraw._base.lifetime import Handle
+from clraw._runtime.memory import buffer
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.staging import SMALL_NBYTES, Pinned
+from clraw._runtime.signature import Param
+from clraw._types.box import Box
+from clraw._types.host import address_of
 from clraw.api import opengl as g
-from clraw.gl._driver import reply
-from clraw.gl._words import store_words
+from clraw.gl._compute.words import store_words
+from clraw.gl._thread.driver import reply
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context

@@ -9,32 +9,33 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from clraw._core import context
-from clraw._core.arguments import Local, Null, Sampler
-from clraw._core.devices import choose_device
-from clraw._core.dtypes import DTypeLike
-from clraw._core.errors import DriverError, Unavailable, Unsupported
-from clraw._core.foreign import handle_of
-from clraw._core.grid import Limits
-from clraw._core.image import Pixels
-from clraw._core.lifetime import Handle, process
-from clraw._core.pinned import SMALL_NBYTES, Ferry, Pinned
-from clraw._core.pool import Kind, Pool
-from clraw._core.recipe import Binary, Recipe
-from clraw._core.signature import Resign
-from clraw.gl import _egl, _image
+from clraw._base.errors import DriverError, Unavailable, Unsupported
+from clraw._base.lifetime import Handle, process
+from clraw._runtime import context
+from clraw._runtime.devices import choose_device
+from clraw._runtime.foreign import handle_of
+from clraw._runtime.memory.image import Pixels
+from clraw._runtime.memory.pool import Kind, Pool
+from clraw._runtime.memory.staging import SMALL_NBYTES, Ferry, Pinned
+from clraw._runtime.signature import Resign
+from clraw._source.request import Binary, BuildRequest
+from clraw._types.arguments import Local, Null, Sampler
+from clraw._types.dtypes import DTypeLike
+from clraw._types.grid import Limits
+from clraw.gl import _image
 from clraw.gl._adopted import Name, adopt_buffer
 from clraw.gl._buffer import CHUNK_NBYTES, Buffer, allocate, allocate_outbox, allocate_pinned
-from clraw.gl._current import Native, current_native
+from clraw.gl._compute.words import word_program
 from clraw.gl._device import Device, devices
-from clraw.gl._driver import Lookup
 from clraw.gl._event import Event
 from clraw.gl._image import Image
 from clraw.gl._kernel import Kernel, submit
-from clraw.gl._owner import Owner
 from clraw.gl._program import Program
-from clraw.gl._runner import Guest, Runner
-from clraw.gl._words import word_program
+from clraw.gl._thread import egl as _egl
+from clraw.gl._thread.current import Native, current_native
+from clraw.gl._thread.driver import Lookup
+from clraw.gl._thread.owner import Owner
+from clraw.gl._thread.runner import Guest, Runner
 
 _T = TypeVar("_T")
 
@@ -230,16 +231,16 @@ class Context(context.Context[Buffer, Image, Program]):
 
     # Programs
 
-    def _build(self, recipe: Recipe) -> Program:
-        if recipe.options:
+    def _build(self, request: BuildRequest) -> Program:
+        if request.options:
             raise Unsupported("options=", self.device.name, "GLSL has no flags: use defines=")
-        return Program(self, recipe, [None] * len(recipe.parts))
+        return Program(self, request, [None] * len(request.parts))
 
-    def _build_generated(self, recipe: Recipe, name: str, resign: Resign) -> Kernel:
-        return Kernel(self, name, recipe.parts[0].source, resign=resign)
+    def _build_generated(self, request: BuildRequest, name: str, resign: Resign) -> Kernel:
+        return Kernel(self, name, request.parts[0].source, resign=resign)
 
-    def _restore(self, recipe: Recipe, binary: Binary) -> Program:
-        return Program(self, recipe, zip(binary.blobs, binary.notes, strict=True))
+    def _restore(self, request: BuildRequest, binary: Binary) -> Program:
+        return Program(self, request, zip(binary.blobs, binary.notes, strict=True))
 
     def _target(self) -> str:
         return "\n".join([self.device.name, self.device.vendor, self.device.version])

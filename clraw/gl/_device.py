@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from clraw._core.devices import Devices, html_of
-from clraw._core.errors import DriverError, Unsupported
-from clraw._core.lifetime import process
+from clraw._base.errors import DriverError, Unsupported
+from clraw._base.lifetime import process
+from clraw._runtime.devices import Devices, html_of
 from clraw.api import egl
 from clraw.api import opengl as g
-from clraw.gl import _egl
-from clraw.gl._driver import Driver
+from clraw.gl._thread import egl as _egl
+from clraw.gl._thread.driver import Driver
 
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software")
 _LIMITS = """

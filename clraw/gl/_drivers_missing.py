@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clraw._core.driver_files import file_finding
-from clraw._core.errors import Unavailable
+from clraw._base.driver_files import file_finding
+from clraw._base.errors import Unavailable
 from clraw.api import egl
 
 _FILES = "__EGL_VENDOR_LIBRARY_FILENAMES"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
-from clraw._core import event
-from clraw.gl._runner import Guest
+from clraw._runtime import event
+from clraw.gl._thread.runner import Guest
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context

@@ -5,24 +5,24 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Self
 
-from clraw._core import image
-from clraw._core.arguments import Sampler
-from clraw._core.box import Box
-from clraw._core.dtypes import f32, void
-from clraw._core.errors import DriverError, Unsupported
-from clraw._core.formats import FORMATS, Format
-from clraw._core.grid import in_three_axes
-from clraw._core.host import address_of
-from clraw._core.image import Pixels, pixels_of
-from clraw._core.lifetime import Handle
-from clraw._core.memory import Binding
-from clraw._core.signature import Param
+from clraw._base.errors import DriverError, Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime.memory import image
+from clraw._runtime.memory.base import Binding
+from clraw._runtime.memory.image import Pixels, pixels_of
+from clraw._runtime.signature import Param
+from clraw._types.arguments import Sampler
+from clraw._types.box import Box
+from clraw._types.dtypes import f32, void
+from clraw._types.formats import FORMATS, Format
+from clraw._types.grid import in_three_axes
+from clraw._types.host import address_of
 from clraw.api import opengl as g
-from clraw.gl._bindings import TEXTURE_TARGETS
 from clraw.gl._buffer import Buffer
 from clraw.gl._device import Device
-from clraw.gl._driver import reply
-from clraw.gl._readback import copy_texels
+from clraw.gl._textures.readback import copy_texels
+from clraw.gl._thread.bindings import TEXTURE_TARGETS
+from clraw.gl._thread.driver import reply
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context

@@ -8,27 +8,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clraw._core import kernel
-from clraw._core.arguments import Local
-from clraw._core.dtypes import void
-from clraw._core.errors import BuildError, Unsupported
-from clraw._core.grid import Extent, Grid, as_extent, in_three_axes
-from clraw._core.kernel import Launch, Step, call_each
-from clraw._core.shortcut import Launcher, Shortcut
-from clraw._core.signature import Resign
-from clraw._core.source import Source
-from clraw._core.values import WRONG_ARGUMENT, blame
+from clraw._base.errors import BuildError, Unsupported
+from clraw._base.messages import WRONG_ARGUMENT, blame
+from clraw._runtime.launch import kernel
+from clraw._runtime.launch.generator import Launcher, Shortcut
+from clraw._runtime.launch.kernel import Launch, Step, call_each
+from clraw._runtime.signature import Resign
+from clraw._source.text import Source
+from clraw._types.arguments import Local
+from clraw._types.dtypes import void
+from clraw._types.grid import Extent, Grid, as_extent, in_three_axes
 from clraw.gl._buffer import Buffer
-from clraw.gl._building import Linked, link, restore, specialised
+from clraw.gl._compute.building import Linked, link, restore, specialised
+from clraw.gl._compute.guard import Guard
+from clraw.gl._compute.indirect import Indirect
+from clraw.gl._compute.replay import post_each
+from clraw.gl._compute.variant import Variant
 from clraw.gl._event import Event
-from clraw.gl._guard import Guard
-from clraw.gl._indirect import Indirect
-from clraw.gl._params import make_signature
-from clraw.gl._replay import post_each
-from clraw.gl._runner import MOST_JOBS
-from clraw.gl._scanner import Declaration, scan
-from clraw.gl._types import shared_dtype
-from clraw.gl._variant import Variant
+from clraw.gl._glsl.params import make_signature
+from clraw.gl._glsl.scanner import Declaration, scan
+from clraw.gl._glsl.types import shared_dtype
+from clraw.gl._thread.runner import MOST_JOBS
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context

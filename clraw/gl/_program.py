@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from clraw._core import program
-from clraw._core.recipe import Part, Recipe
-from clraw._core.signature import Signature
-from clraw.gl._building import binary_of, with_version
+from clraw._runtime import program
+from clraw._runtime.signature import Signature
+from clraw._source.request import BuildRequest, Part
+from clraw.gl._compute.building import binary_of, with_version
+from clraw.gl._glsl.params import make_signature
+from clraw.gl._glsl.scanner import scan
 from clraw.gl._kernel import Kernel, Saved
-from clraw.gl._params import make_signature
-from clraw.gl._scanner import scan
 
 if TYPE_CHECKING:
     from clraw.gl._context import Context
@@ -23,12 +23,12 @@ class Program(program.Program[Kernel]):
 
     context: Context
 
-    def __init__(self, context: Context, recipe: Recipe, saved: Iterable[Saved]) -> None:
+    def __init__(self, context: Context, request: BuildRequest, saved: Iterable[Saved]) -> None:
         kernels = [
             Kernel(context, part.kernel, with_version(part.source, context.device), binary)
-            for part, binary in zip(recipe.parts, saved, strict=True)
+            for part, binary in zip(request.parts, saved, strict=True)
         ]
-        super().__init__(kernels[0]._live(), context, kernels, recipe)
+        super().__init__(kernels[0]._live(), context, kernels, request)
 
     def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
         context, kernels = self.context, self._kernels.values()

@@ -6,9 +6,10 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import boolean, f64, i64, u64
-from clraw._core.errors import Unsupported
-from clraw._core.values import describe
+from clraw._base.errors import Unsupported
+from clraw._base.messages import describe
+from clraw._source.features import ASSUMED, F64, I64
+from clraw._types.dtypes import boolean, f64, i64, u64
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Id, Table, Var
 from clraw.lang._ir.functions import Kernel
@@ -17,7 +18,7 @@ from clraw.lang._ir.places import space_of
 from clraw.lang._ir.types import scalars_in
 from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.passes import lower
-from clraw.lang._lower.target import ASSUMED, F64, I64, Site, Supplied, Target
+from clraw.lang._lower.target import Site, Supplied, Target
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.names import Names
 from clraw.lang._print.nvidia import NvidiaPrinter

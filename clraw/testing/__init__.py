@@ -1,7 +1,7 @@
 """Testing kernels: Hypothesis strategies, and comparing with Python. These need NumPy too."""
 
 # pytest imports this in every project that has clraw installed, so it must load nothing.
-from clraw._core.lazy import lazy_names as _lazy_names
+from clraw._base.lazy import lazy_names as _lazy_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

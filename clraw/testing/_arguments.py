@@ -13,18 +13,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import from_dtype
 from numpy.typing import NDArray
 
-from clraw._core.arguments import NULL, Local, Sampler
-from clraw._core.context import AnyContext
-from clraw._core.dtypes import Block, Repeated, as_dtype, as_shape, unwrap, void
-from clraw._core.formats import FORMATS, Format
-from clraw._core.grid import as_extent
-from clraw._core.kernel import Kernel
-from clraw._core.layout import compact
-from clraw._core.signature import Param, suggestion
-from clraw._core.values import WRONG_ARGUMENT, blame, describe, pack_all
-from clraw._front.default import default_for
-from clraw._front.python_kernel import PythonKernel
-from clraw._front.unbound import UnboundKernel
+from clraw._base.messages import WRONG_ARGUMENT, blame, describe, suggestion
+from clraw._jit.default import default_for
+from clraw._jit.python_kernel import PythonKernel
+from clraw._jit.unbound import UnboundKernel
+from clraw._runtime.context import AnyContext
+from clraw._runtime.launch.kernel import Kernel
+from clraw._runtime.signature import Param
+from clraw._types.arguments import NULL, Local, Sampler
+from clraw._types.dtypes import Block, Repeated, as_dtype, as_shape, unwrap, void
+from clraw._types.formats import FORMATS, Format
+from clraw._types.grid import as_extent
+from clraw._types.layout import compact
+from clraw._types.values import pack_all
 from clraw.testing._strategies import drawn
 
 __tracebackhide__ = True  # for pytest

@@ -11,11 +11,11 @@ import hypothesis
 import numpy as np
 from numpy.typing import NDArray
 
-from clraw._core.buffer import Buffer
-from clraw._core.context import AnyContext
-from clraw._core.conversion import contents_of
-from clraw._core.signature import Param
-from clraw._core.values import describe
+from clraw._base.messages import describe
+from clraw._runtime.context import AnyContext
+from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.signature import Param
+from clraw._types.conversion import contents_of
 from clraw.testing._arguments import ByName, arguments, context_for, is_typed
 
 __tracebackhide__ = True  # for pytest

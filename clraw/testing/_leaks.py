@@ -8,9 +8,9 @@ import weakref
 from collections.abc import Iterable
 from types import FunctionType, ModuleType
 
-from clraw._core.context import Context, live_contexts
-from clraw._core.lifetime import Resource
-from clraw._front.default import open_defaults
+from clraw._base.lifetime import Resource
+from clraw._jit.default import open_defaults
+from clraw._runtime.context import Context, live_contexts
 
 Census = weakref.WeakValueDictionary[int, Resource]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from clraw._core.context import AnyContext
+    from clraw._runtime.context import AnyContext
 
 _DEVICES = (
     "the devices for clraw_context, with commas between: cl, gl, gles, gpu, cpu, part of a name, "

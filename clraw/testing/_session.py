@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import pytest
 
-from clraw._core.context import AnyContext
-from clraw._core.errors import Error, Unavailable
+from clraw._base.errors import Error, Unavailable
+from clraw._runtime.context import AnyContext
 from clraw.testing._leaks import Census, census, leaks
 from clraw.testing._targets import BACKENDS, Target, choose_targets
 

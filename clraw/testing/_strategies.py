@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from hypothesis import strategies as st
 
-from clraw._core.dtypes import DType, DTypeLike, as_dtype, f32, i32, u32, vec
-from clraw._core.grid import as_extent
-from clraw._core.structs import Struct
-from clraw._core.values import WRONG_ARGUMENT, blame
+from clraw._base.messages import WRONG_ARGUMENT, blame
+from clraw._types.dtypes import DType, DTypeLike, as_dtype, f32, i32, u32, vec
+from clraw._types.grid import as_extent
+from clraw._types.structs import Struct
 
 Axes: TypeAlias = int | Sequence[int]
 

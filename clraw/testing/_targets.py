@@ -8,9 +8,9 @@ import re
 from typing import Any
 
 from clraw import cl, gl
-from clraw._core.context import AnyContext
-from clraw._core.devices import _matching, listing
-from clraw._core.errors import Unavailable
+from clraw._base.errors import Unavailable
+from clraw._runtime.context import AnyContext
+from clraw._runtime.devices import _matching, listing
 
 BACKENDS = ("cl", "gl", "gles")
 

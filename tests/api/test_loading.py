@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from clraw._core.errors import Unavailable
+from clraw._base.errors import Unavailable
 from clraw.api._library import Library
 
 # Two platforms, 1 and 2, of which only the first has an extension function.
@@ -22,7 +22,7 @@ void *clGetExtensionFunctionAddressForPlatform(void *platform, const char *name)
 def on_small_opencl(compile_c, run_python, tmp_path_factory):
     library = tmp_path_factory.mktemp("small") / "libsmall.so"
     compile_c(SMALL_OPENCL, "-shared", "-fPIC", "-o", library)
-    imports = "from clraw.api import opencl\nfrom clraw._core.errors import Unsupported\n"
+    imports = "from clraw.api import opencl\nfrom clraw._base.errors import Unsupported\n"
     return lambda code: run_python(
         "-c", imports + textwrap.dedent(code), CLRAW_OPENCL_LIBRARY=str(library)
     ).split()
@@ -79,7 +79,7 @@ def test_a_wrong_path_is_named_and_help_still_works(run_python, tmp_path, api, c
     variable, path = f"CLRAW_{api.upper()}_LIBRARY", str(tmp_path / "absent.so")
     code = f"""
         import pydoc
-        from clraw._core.errors import Unavailable
+        from clraw._base.errors import Unavailable
         from clraw.api.{api} import api
         assert "{call.partition("(")[0]}(" in pydoc.plain(pydoc.render_doc(api))
         try:

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from support import output_of
 
-from clraw._core.waiting import wait_until
-from clraw._front import doctor
+from clraw._base.waiting import wait_until
+from clraw._cli import doctor
 from clraw.cl import _drivers_missing as cl_drivers
 from clraw.gl import _drivers_missing as gl_drivers
 
@@ -47,7 +47,10 @@ def test_each_system_has_its_own_libraries(platform, opencl, egl):
 @pytest.mark.parametrize("platform", ["win32", "darwin"])
 def test_nothing_needs_what_only_linux_has(platform, tmp_path):
     code = """
-    from clraw._front import command_line, doctor, probe, prompt
+    from clraw._cli import command_line
+    from clraw._cli import doctor
+    from clraw._cli import probe
+    from clraw._cli import prompt
     with prompt._line_editing({}):
         for backend in probe.BACKENDS.values():
             print(probe._tried(backend, backend.package.devices()[0]).verdict)

@@ -6,7 +6,7 @@ import pydoc
 
 import pytest
 
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
 from clraw.api import FunctionTable, egl, opencl, opengl
 
 

@@ -8,7 +8,7 @@ from support import output_of
 
 import clraw
 from clraw import cl
-from clraw._core.devices import choose_device
+from clraw._runtime.devices import choose_device
 from clraw.api import opencl as c
 
 

@@ -6,9 +6,9 @@ import threading
 import numpy as np
 
 from clraw import cl
-from clraw._core.lifetime import Handle
+from clraw._base.lifetime import Handle
 from clraw.api import opencl as c
-from clraw.cl._commands import status_of
+from clraw.cl._backend.commands import status_of
 
 
 def test_a_blocking_write_may_return_before_it_has_run(monkeypatch):

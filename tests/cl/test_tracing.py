@@ -10,8 +10,8 @@ from support import output_of
 
 import clraw
 from clraw import u32
-from clraw.cl._commands import settle
-from clraw.cl._tracer import _Twin
+from clraw.cl._backend.commands import settle
+from clraw.cl._backend.profiler import _Twin
 
 
 def alone(test):

@@ -5,7 +5,7 @@ import pytest
 
 import clraw
 from clraw import f32, i8, i32, i64, u8, u16, u32, vec, void
-from clraw.cl import _typedefs
+from clraw.cl._signatures import typedefs as _typedefs
 
 TYPEDEFS = """
 typedef float real;

@@ -9,8 +9,8 @@ from kernels import GLSL_VERSIONS
 from support import output_of
 
 from clraw import f32, i32
-from clraw.cl import _typedefs
-from clraw.gl import _building
+from clraw.cl._signatures import typedefs as _typedefs
+from clraw.gl._compute import building as _building
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ from support import open_context, run_python
 
 import clraw
 from clraw import Array, f32, u8, u32
-from clraw._core import checks
-from clraw._core.pool import Slab
+from clraw._runtime.launch import checks
+from clraw._runtime.memory.pool import Slab
 
 
 def slab_of(buffer):
@@ -165,7 +165,8 @@ def test_buffers_that_outlive_the_modules_go_quietly(backend):
         import os, sys
         from kernels import Kernels
         from support import open_context
-        from clraw._core import buffer, pool
+        from clraw._runtime.memory import buffer
+        from clraw._runtime.memory import pool
 
         ctx = open_context(sys.argv[1])
         sys.kept = buffer, pool  # so that their globals are cleared, and first

@@ -12,7 +12,7 @@ from conformance.helpers import assert_holds, counting, isolated, refused
 from support import open_context, run_python
 
 from clraw import StateError, u32
-from clraw._core.lifetime import Handle
+from clraw._base.lifetime import Handle
 
 
 @pytest.mark.fault

@@ -5,7 +5,7 @@ import inspect
 from kernels import build
 
 import clraw
-from clraw._core import backend as shared
+from clraw._runtime import backend as shared
 
 
 def test_a_back_end_has_what_the_protocols_state(ctx, backend):

@@ -14,7 +14,7 @@ from conformance.helpers import assert_holds, counting, isolated, recorded, refu
 from kernels import Kernels, build
 
 from clraw import StateError, u32
-from clraw._core import recording
+from clraw._runtime.interceptors import record as recording
 
 
 def test_what_needs_the_host_is_refused_and_changes_nothing(ctx, kernels, add, data):

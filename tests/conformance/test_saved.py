@@ -12,7 +12,7 @@ from support import ROOT, output_of, skip_on
 
 import clraw
 from clraw import BuildError, Local, u32
-from clraw._core import saved
+from clraw._source import saved
 
 
 @pytest.fixture
@@ -68,9 +68,9 @@ def test_another_device_rebuilds(ctx, path, builds, monkeypatch):
 @pytest.mark.fault
 def test_a_binary_that_the_driver_refuses_rebuilds(ctx, path, builds):
     skip_on(ctx, "rusticl", "it aborts on junk, which here has a right checksum")
-    recipe = saved.unpack(path.read_bytes(), "")
-    junk = recipe.binary._replace(blobs=(bytes(range(256)),))
-    path.write_bytes(saved.pack(recipe._replace(binary=junk)))
+    request = saved.unpack(path.read_bytes(), "")
+    junk = request.binary._replace(blobs=(bytes(range(256)),))
+    path.write_bytes(saved.pack(request._replace(binary=junk)))
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
@@ -95,16 +95,16 @@ def test_a_binary_that_the_driver_refuses_rebuilds(ctx, path, builds):
     ids=str,
 )
 def test_a_binary_that_no_back_end_wrote_rebuilds(ctx, path, builds, damage):
-    recipe = saved.unpack(path.read_bytes(), "")
-    path.write_bytes(saved.pack(recipe._replace(binary=recipe.binary._replace(**damage))))
+    request = saved.unpack(path.read_bytes(), "")
+    path.write_bytes(saved.pack(request._replace(binary=request.binary._replace(**damage))))
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
 @pytest.mark.fault
 def test_damaged_bytes_never_reach_the_driver(ctx, path, monkeypatch):
     whole = path.read_bytes()
-    recipe = saved.unpack(whole, "")._replace(binary=None)
-    source_nbytes = len(saved.pack(recipe))
+    request = saved.unpack(whole, "")._replace(binary=None)
+    source_nbytes = len(saved.pack(request))
     monkeypatch.setattr(ctx, "_restore", pytest.fail)
     monkeypatch.setattr(ctx, "_build", lambda it: it)
 
@@ -113,7 +113,7 @@ def test_damaged_bytes_never_reach_the_driver(ctx, path, monkeypatch):
         damaged = whole[:at] + bytes([whole[at] ^ mask]) + whole[at + 1 :] if mask else whole[:at]
         path.write_bytes(damaged)
         if at >= source_nbytes:
-            assert ctx.load(path) == recipe
+            assert ctx.load(path) == request
         else:
             with refused(BuildError, path):
                 ctx.load(path)

@@ -17,8 +17,8 @@ from support import ROOT, open_context
 
 import clraw
 from clraw import Array, u32
-from clraw._core import tracer
-from clraw._core.lifetime import _unreleased
+from clraw._base.lifetime import _unreleased
+from clraw._runtime.interceptors import trace as tracer
 
 
 @clraw.kernel

@@ -18,7 +18,7 @@ from support import open_context, output_of
 
 import clraw
 from clraw import f16, f32, u8, u32, vec
-from clraw._core import pinned
+from clraw._runtime.memory import staging as pinned
 
 COUNT = 150_001  # words that fill each slot more than once, and the last in part
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from clraw._core.cache import Entry
+from clraw._base.cache import Entry
 
 
 @pytest.fixture(autouse=True)

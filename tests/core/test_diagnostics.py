@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clraw._core.diagnostics import _parse, build_error
-from clraw._core.errors import Diagnostic
-from clraw._core.includes import expand
+from clraw._base.errors import Diagnostic
+from clraw._source.diagnostics import _parse, build_error
+from clraw._source.includes import expand
 
 SOURCE = expand("first\n\tint a = typo;\n", name="k.cl", first_line=10, defines={"N": 1})
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clraw._core import includes
-from clraw._core.dtypes import f32
-from clraw._core.errors import BuildError
-from clraw._core.includes import expand, include_dir
+from clraw._base.errors import BuildError
+from clraw._source import includes
+from clraw._source.includes import expand, include_dir
+from clraw._types.dtypes import f32
 
 GUARDS = {
     "once": "#pragma once\n{body}\n",

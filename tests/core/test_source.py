@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clraw._core.errors import BuildError
-from clraw._core.includes import expand
-from clraw._core.source import MAX_NBYTES, Source, blank_comments, decode, read_file
+from clraw._base.errors import BuildError
+from clraw._source.includes import expand
+from clraw._source.text import MAX_NBYTES, Source, blank_comments, decode, read_file
 
 
 def origins(source):

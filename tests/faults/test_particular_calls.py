@@ -10,8 +10,8 @@ from support import open_context
 
 from clraw import DriverError, cl, u32
 from clraw.api import opencl as c
-from clraw.cl._commands import held
-from clraw.gl._current import Native
+from clraw.cl._backend.commands import held
+from clraw.gl._thread.current import Native
 
 
 def fail_once(monkeypatch, name):

@@ -17,9 +17,9 @@ from support import open_context
 
 import clraw
 from clraw import Array, Local, algorithms, u8, u32
-from clraw._core.allocator import give_back_memory
-from clraw._core.waiting import wait_until
-from clraw.cl._commands import held
+from clraw._base.waiting import wait_until
+from clraw._runtime.memory.allocator import give_back_memory
+from clraw.cl._backend.commands import held
 from clraw.gl import _device as gl_device
 
 WORDS = counting(128)

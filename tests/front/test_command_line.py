@@ -13,7 +13,7 @@ from front.helpers import COMMAND, clraw_command, environment, without
 from support import ROOT
 
 from clraw import cl, gl
-from clraw._front.command_line import main
+from clraw._cli.command_line import main
 
 GOOD = {
     "k.cl": "kernel void f(global int *y) {\n  y[0] = VALUE;\n}",

@@ -9,7 +9,7 @@ import pytest
 from support import output_of
 
 import clraw
-from clraw._core.formats import FORMATS
+from clraw._types.formats import FORMATS
 
 
 def cells(html):

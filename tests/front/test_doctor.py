@@ -11,7 +11,7 @@ from front.helpers import clraw_command, without
 from support import need, output_of
 
 from clraw import Unavailable, cl, gl
-from clraw._front import probe
+from clraw._cli import probe
 from clraw.cl import _drivers_missing as cl_drivers
 
 EGL_FILES = "__EGL_VENDOR_LIBRARY_FILENAMES"
@@ -125,7 +125,7 @@ def test_a_variable_that_matches_no_device_is_a_problem(monkeypatch):
 def test_no_permission_on_a_render_node():
     code = """
         import grp, os, tempfile
-        from clraw._front import doctor
+        from clraw._cli import doctor
         doctor.BACKENDS.clear()
         with tempfile.TemporaryDirectory() as folder:
             os.chmod(folder, 0o755)

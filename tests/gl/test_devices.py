@@ -79,7 +79,7 @@ def test_the_variable_chooses_unless_the_caller_does(monkeypatch):
 
 def test_with_no_egl_devices_the_surfaceless_platform_serves(mesa):
     hide = """
-    from clraw.gl import _egl
+    from clraw.gl._thread import egl as _egl
     query = _egl.query
     _egl.query = lambda *args: query(*args).replace("EGL_EXT_platform_device", "")
     assert not _egl.device_displays()

@@ -11,7 +11,7 @@ from gl.workout import work_out
 from clraw import DriverError, Unavailable, Unsupported, gl, i32
 from clraw.api import egl
 from clraw.api import opengl as g
-from clraw.gl import _egl
+from clraw.gl._thread import egl as _egl
 
 
 def test_functions_come_from_the_callers_lookup():

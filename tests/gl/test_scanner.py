@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clraw._core.errors import BuildError
-from clraw._core.recipe import split_kernels
-from clraw.gl._scanner import Declaration, Member, scan
+from clraw._base.errors import BuildError
+from clraw._source.reading import split_kernels
+from clraw.gl._glsl.scanner import Declaration, Member, scan
 
 BLOCK = "layout(binding = 1) readonly buffer B { float x[]; };"
 SIZE = "layout(local_size_x = 8) in;"

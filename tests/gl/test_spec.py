@@ -110,7 +110,7 @@ def test_a_toolkits_debug_callback_may_come_on_the_drivers_thread(mesa):
         import faulthandler, threading
         from clraw import gl
         from clraw.api import opengl as g
-        from clraw.gl import _egl
+        from clraw.gl._thread import egl as _egl
         from gl.helpers import raw, works
         _egl.create_current(gl.devices()[0].handle, es=False)
         ctx, threads = gl.Context.from_current(), set()

@@ -11,7 +11,7 @@ import gc, sys
 from concurrent.futures import ThreadPoolExecutor
 import clraw
 from clraw import gl
-from clraw.gl._current import current_native
+from clraw.gl._thread.current import current_native
 from gl.helpers import raw, shader, works
 from gl.toolkits import bind_everything, open_toolkit, watcher
 from gl.workout import work_out

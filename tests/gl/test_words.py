@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from clraw import gl, i32, u8, u32
 from clraw.api import opengl as g
-from clraw.gl._words import word_program
+from clraw.gl._compute.words import word_program
 
 NBYTES = 2**15
 
@@ -19,7 +19,7 @@ NBYTES = 2**15
 def shaded(other_ctx, monkeypatch):
     other_ctx._word_program = other_ctx._call(word_program, other_ctx)
     monkeypatch.setattr("clraw.gl._buffer._LEAST_SHADED_NBYTES", 8)
-    monkeypatch.setattr("clraw.gl._words._STEP_NBYTES", 5000)
+    monkeypatch.setattr("clraw.gl._compute.words._STEP_NBYTES", 5000)
     return other_ctx
 
 

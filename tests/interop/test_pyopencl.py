@@ -188,7 +188,7 @@ def test_their_context_and_queue_are_given_back(pyopencl, device, shares_queue):
         assert (ctx.queue.handle == queue.int_ptr) == shares_queue
         assert context.reference_count > before[0]
     gc.collect()
-    cl._commands.held.sweep()
+    cl._backend.commands.held.sweep()
     assert (context.reference_count, queue.reference_count) == before
 
 

@@ -3,7 +3,7 @@
 import pytest
 from lang.helpers import validate
 
-from clraw._front import python_builds
+from clraw._jit import builds as python_builds
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -132,9 +132,9 @@ def test_a_long_loop_is_right_or_raises(ctx, loop):
 def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
     texts, build = [], type(ctx)._build_generated
 
-    def noting(context, recipe, *rest):
-        texts.append(recipe.parts[0].source.text)
-        return build(context, recipe, *rest)
+    def noting(context, request, *rest):
+        texts.append(request.parts[0].source.text)
+        return build(context, request, *rest)
 
     @clraw.kernel
     def plain(a: Array[f32]):

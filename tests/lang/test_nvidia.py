@@ -11,7 +11,7 @@ from support import open_context
 
 import clraw
 from clraw import Array, f64, vec
-from clraw._front import python_builds
+from clraw._jit import builds as python_builds
 
 Weights = clraw.Struct("Weights", each=(f64, 2))
 

@@ -128,6 +128,6 @@ def test_asked_too_late(request):
 
 
 def test_plain():
-    from clraw._core.context import chosen_context
+    from clraw._runtime.context import chosen_context
 
     assert chosen_context.get() is None

@@ -7,10 +7,10 @@ import struct
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from clraw._core.dtypes import DType, Scalar, Vector, boolean, i32, u32
-from clraw._core.signature import suggestion
-from clraw._core.structs import Struct
-from clraw._core.values import integer_range
+from clraw._base.messages import suggestion
+from clraw._types.dtypes import DType, Scalar, Vector, boolean, i32, u32
+from clraw._types.structs import Struct
+from clraw._types.values import integer_range
 from clraw.lang._ir import node
 from clraw.lang._ir.node import NOWHERE, Expr, Where, type_of
 from clraw.lang._ir.operations import COMPARISONS, result_type

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from clraw._core.dtypes import Vector, boolean, void
+from clraw._types.dtypes import Vector, boolean, void
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Call, LetIn, Load, Var
 from clraw.lang._ir.node import NOWHERE, Node, Where

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from clraw._core.dtypes import Scalar, boolean
-from clraw._core.values import integer_range
+from clraw._types.dtypes import Scalar, boolean
+from clraw._types.values import integer_range
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Broadcast,

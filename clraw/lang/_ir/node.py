@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
-from clraw._core.diagnostics import show
-from clraw._core.errors import BuildError, Diagnostic
+from clraw._base.errors import BuildError, Diagnostic
+from clraw._source.diagnostics import show
 from clraw.lang._ir.types import Type, is_narrow
 
 # A node's traits say what it or any node below it does, so that a pass can skip whole trees.

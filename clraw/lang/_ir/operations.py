@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clraw._core.dtypes import Vector, boolean, u32
-from clraw._core.signature import suggestion
+from clraw._base.messages import suggestion
+from clraw._types.dtypes import Vector, boolean, u32
 from clraw.lang._ir.types import Type, kind_of, like, same, scalar_in
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from clraw._core.dtypes import Scalar
+from clraw._types.dtypes import Scalar
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Load, Member, Shuffle, Var
 from clraw.lang._ir.node import Expr, type_of

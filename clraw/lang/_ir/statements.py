@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from clraw._core.dtypes import DType, Scalar, Vector, boolean
+from clraw._types.dtypes import DType, Scalar, Vector, boolean
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Const, Load, Member, Shuffle, Var, check_binding
 from clraw.lang._ir.node import NOWHERE, Expr, Node, Statement, Where, type_of

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clraw._core.dtypes import DType, Scalar, Vector, as_dtype, boolean, f32, i32, scalar_of
-from clraw._core.formats import format_named
-from clraw._core.structs import Layout, Member, Struct
+from clraw._types.dtypes import DType, Scalar, Vector, as_dtype, boolean, f32, i32, scalar_of
+from clraw._types.formats import format_named
+from clraw._types.structs import Layout, Member, Struct
 
 Type: TypeAlias = "DType | Array | Image"
 

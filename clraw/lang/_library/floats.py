@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from clraw._core.dtypes import f32, f64, i32, u32, u64
+from clraw._types.dtypes import f32, f64, i32, u32, u64
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import operation
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from clraw._core.dtypes import f32, f64, i32
+from clraw._types.dtypes import f32, f64, i32
 from clraw.lang._library.floats import BIAS, BITS, FRACTION, integer_parts, scaled
 from clraw.lang._python.definition import function
 

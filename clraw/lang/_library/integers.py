@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import i32, i64, u32, u64
+from clraw._types.dtypes import i32, i64, u32, u64
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import operation
 

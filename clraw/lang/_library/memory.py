@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import f32, f64, i32, u32
+from clraw._types.dtypes import f32, f64, i32, u32
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import atomic_and, atomic_compare_exchange, atomic_or, operation
 

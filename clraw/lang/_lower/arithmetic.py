@@ -8,8 +8,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean, i32, i64, u64
-from clraw._core.values import integer_range
+from clraw._types.dtypes import Vector, boolean, i32, i64, u64
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
     Call,

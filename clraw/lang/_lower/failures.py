@@ -9,8 +9,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from clraw._core.dtypes import boolean, i32, i64, void
-from clraw._core.errors import BuildError
+from clraw._base.errors import BuildError
+from clraw._types.dtypes import boolean, i32, i64, void
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Call, Const, Id, Load, Op, Select, Var
 from clraw.lang._ir.functions import Function, Kernel, Routine

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from clraw._core.dtypes import i32, u32
+from clraw._types.dtypes import i32, u32
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Const, Extent, Id, Op, Var
 from clraw.lang._ir.functions import Kernel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import Vector, i32, u32
+from clraw._types.dtypes import Vector, i32, u32
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Const, Construct, Extent, Load, Op, Ramp, Table, Var
 from clraw.lang._ir.making import converted, is_repeatable, lane, number_in, once

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import i32, u32
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
+from clraw._types.dtypes import i32, u32
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Call, Const, Op, Select, Var
 from clraw.lang._ir.functions import Function, Kernel, Routine

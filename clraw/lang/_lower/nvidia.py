@@ -7,8 +7,8 @@ either. A zero that comes with the launch keeps such operations apart, and mostl
 
 from __future__ import annotations
 
-from clraw._core.dtypes import f32, f64, i32, i64, u32, u64
-from clraw._core.values import integer_range
+from clraw._types.dtypes import f32, f64, i32, i64, u32, u64
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import Cast, Op
 from clraw.lang._ir.making import number_in
 from clraw.lang._ir.node import Expr

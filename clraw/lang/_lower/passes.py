@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from clraw._source.features import PRECISE
 from clraw.lang._ir import node
 from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import Expr
@@ -17,7 +18,7 @@ from clraw.lang._lower.precision import Precision, Shield
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.rusticl import Rusticl
 from clraw.lang._lower.sequence import Sequence
-from clraw.lang._lower.target import PRECISE, Extras, Site, Supplied, Target
+from clraw.lang._lower.target import Extras, Site, Supplied, Target
 from clraw.lang._lower.widen import Widen
 
 

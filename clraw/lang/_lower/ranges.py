@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import product
 from typing import Any
 
-from clraw._core.values import integer_range
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import Broadcast, Cast, Const, Extent, Id, Op, Select, Var
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of, scalar_in

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.structs import Struct
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import Cast, Op, Var
 from clraw.lang._ir.functions import Function
 from clraw.lang._ir.node import Expr

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import DType, boolean
+from clraw._types.dtypes import DType, boolean
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Call,

@@ -4,29 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from clraw._core.dtypes import DType, Vector, i32
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
+from clraw._types.dtypes import DType, Vector, i32
 from clraw.lang._ir.expressions import Broadcast, Var
 from clraw.lang._ir.making import converted
 from clraw.lang._ir.node import Expr, Where
 from clraw.lang._ir.types import Array, scalar_in
-
-# What a device may lack, in the words of an Unsupported.
-F64 = "64-bit floats"
-I64 = "64-bit integers"
-ATOMICS_64 = "64-bit atomics"
-FLOAT_ATOMICS = "atomic addition of floats"
-PRECISE = "the precise qualifier"
-READ_WRITE_IMAGES = "reading and writing one image in one kernel"
-ALL_FORMATS = "images of one or two narrow channels"
-VOLUME_WRITES = "writing to 3D images"
-GLSL_450 = "GLSL 4.50"
-
-ASSUMED = {
-    "opencl": frozenset({F64, I64, ATOMICS_64, READ_WRITE_IMAGES, VOLUME_WRITES}),
-    "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS, GLSL_450}),
-    "gles": frozenset({ALL_FORMATS}),
-}
 
 # A status buffer holds the number of the first failure, its work-item, an index and a length.
 STATUS_WORDS = 6

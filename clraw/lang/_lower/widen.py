@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, u8, u16, u32
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
+from clraw._source.features import FLOAT_ATOMICS
+from clraw._types.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, u8, u16, u32
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Cast,
@@ -41,7 +42,7 @@ from clraw.lang._ir.types import (
 )
 from clraw.lang._library import integers, memory
 from clraw.lang._lower.rewriter import Library, Rewriter
-from clraw.lang._lower.target import FLOAT_ATOMICS, Target
+from clraw.lang._lower.target import Target
 
 _WIDE = {"i": i32, "u": u32, "f": f32}
 _IN_RANGE = {*COMPARISONS, *ROUNDINGS, "min", "max", "isnan", "isinf", "&", "|", "^", ">>"}

@@ -5,8 +5,18 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
+from clraw._source.features import (
+    ALL_FORMATS,
+    ATOMICS_64,
+    FLOAT_ATOMICS,
+    GLSL_450,
+    GLSL_EXTENSIONS,
+    I64,
+    PRECISE,
+    READ_WRITE_IMAGES,
+)
+from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -27,16 +37,7 @@ from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
-from clraw.lang._lower.target import (
-    ALL_FORMATS,
-    ATOMICS_64,
-    FLOAT_ATOMICS,
-    GLSL_450,
-    I64,
-    PRECISE,
-    READ_WRITE_IMAGES,
-    Target,
-)
+from clraw.lang._lower.target import Target
 from clraw.lang._print.printer import Printer, Text, hoisted_in
 
 _TYPES = {
@@ -47,14 +48,6 @@ _TYPES = {
     u64: ("uint64_t", "u64"),
     f32: ("float", ""),
     f64: ("double", "d"),
-}
-EXTENSIONS = {
-    "glsl": {
-        I64: "GL_ARB_gpu_shader_int64",
-        ATOMICS_64: "GL_NV_shader_atomic_int64",
-        FLOAT_ATOMICS: "GL_NV_shader_atomic_float",
-    },
-    "gles": {PRECISE: "GL_EXT_gpu_shader5", ALL_FORMATS: "GL_NV_image_formats"},
 }
 _IDS = {
     "_global_id": "gl_GlobalInvocationID",
@@ -112,7 +105,7 @@ class GLSLPrinter(Printer):
         # glslang knows the functions of 64-bit integers only from 4.50 on.
         version = 450 if I64 in self.features and GLSL_450 in target.features else 430
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
-        for feature, extension in EXTENSIONS[target.language].items():
+        for feature, extension in GLSL_EXTENSIONS[target.language].items():
             heading += [f"#extension {extension} : require"] * (feature in self.features)
         if target.is_nvidia and ATOMICS_64 in self.features:  # for those on unsigned integers
             heading.append("#extension GL_NV_gpu_shader5 : enable")

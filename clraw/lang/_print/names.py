@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from clraw._core.structs import C_WORDS, GLSL_WORDS
+from clraw._types.structs import C_WORDS, GLSL_WORDS
 
 _LONGEST = 200
 # The built-in functions of both. A kernel of such a name clashes, and a variable would hide one.

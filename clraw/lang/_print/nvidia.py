@@ -8,8 +8,8 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from clraw._core.dtypes import Scalar, f64, i64, u64
-from clraw._core.errors import Unsupported
+from clraw._base.errors import Unsupported
+from clraw._types.dtypes import Scalar, f64, i64, u64
 from clraw.lang._ir.expressions import Const, Load, Table
 from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.statements import Store

@@ -6,9 +6,15 @@ import math
 import struct
 from typing import Any
 
-from clraw._core.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
-from clraw._core.grid import in_three_axes
-from clraw._core.structs import OPENCL_NAMES
+from clraw._source.features import (
+    ATOMICS_64,
+    OPENCL_EXTENSIONS,
+    READ_WRITE_IMAGES,
+    VOLUME_WRITES,
+)
+from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
+from clraw._types.grid import in_three_axes
+from clraw._types.structs import OPENCL_NAMES
 from clraw.lang._ir.expressions import (
     Broadcast,
     Cast,
@@ -29,14 +35,9 @@ from clraw.lang._ir.places import Atomic, space_of
 from clraw.lang._ir.statements import Store
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered
-from clraw.lang._lower.target import ATOMICS_64, F64, READ_WRITE_IMAGES, VOLUME_WRITES, Target
+from clraw.lang._lower.target import Target
 from clraw.lang._print.printer import UNARY, Printer, Text, hoisted_in, infix
 
-EXTENSIONS = {
-    F64: ["cl_khr_fp64"],
-    ATOMICS_64: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"],
-    VOLUME_WRITES: ["cl_khr_3d_image_writes"],
-}
 _IDS = {"_group_size": "get_local_size", "_groups": "get_num_groups"}
 _ATOMICS = {"exchange": "xchg", "compare_exchange": "cmpxchg"}
 _PIXELS = {"f": "f", "i": "i", "u": "ui"}
@@ -77,7 +78,12 @@ class OpenCLPrinter(Printer):
         return name, names
 
     def source(self) -> str:
-        used = (it for feature, row in EXTENSIONS.items() if feature in self.features for it in row)
+        used = (
+            it
+            for feature, row in OPENCL_EXTENSIONS.items()
+            if feature in self.features
+            for it in row
+        )
         pragmas = [f"#pragma OPENCL EXTENSION {extension} : enable" for extension in used]
         pragmas += [] if self._fuses else ["#pragma OPENCL FP_CONTRACT OFF"]
         parts = ["\n".join(pragmas), *self.types, *self.definitions]

@@ -8,9 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import Scalar, Vector, boolean, f32, void
-from clraw._core.structs import Struct
-from clraw._core.values import integer_range
+from clraw._source.features import F64, I64
+from clraw._types.dtypes import Scalar, Vector, boolean, f32, void
+from clraw._types.structs import Struct
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
     Call,
@@ -38,7 +39,7 @@ from clraw.lang._ir.statements import (
     While,
 )
 from clraw.lang._ir.types import Array, member_types
-from clraw.lang._lower.target import F64, I64, Target
+from clraw.lang._lower.target import Target
 from clraw.lang._print.names import Names
 
 CHOICE, UNARY, ATOM = 1, 12, 13

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from clraw._core.dtypes import DType
-from clraw._core.signature import suggestion
+from clraw._base.messages import suggestion
+from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Expr
 from clraw.lang._python import intrinsics
 from clraw.lang._python.calls import Handler, handler_for

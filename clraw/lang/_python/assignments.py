@@ -6,8 +6,8 @@ import ast
 import itertools
 from typing import Any
 
-from clraw._core.dtypes import Vector, f32, f64, i32
-from clraw._core.formats import FORMATS
+from clraw._types.dtypes import Vector, f32, f64, i32
+from clraw._types.formats import FORMATS
 from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var, fits
 from clraw.lang._ir.making import converted, lane, zero
 from clraw.lang._ir.node import Expr, Statement

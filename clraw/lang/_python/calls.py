@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from clraw._core.dtypes import DType, Scalar, as_shape, boolean, f32, i32, i64, u32, vec
-from clraw._core.structs import Struct
+from clraw._types.dtypes import DType, Scalar, as_shape, boolean, f32, i32, i64, u32, vec
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import IDS, Construct, Id, LetIn, Reinterpret, Var, parts_of
 from clraw.lang._ir.making import zero
 from clraw.lang._ir.node import NOWHERE, Expr, Where

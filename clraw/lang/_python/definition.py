@@ -17,9 +17,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import FrameType, FunctionType
 from typing import Any
 
-from clraw._core.dtypes import DType
-from clraw._core.errors import BuildError
-from clraw._core.values import describe
+from clraw._base.errors import BuildError
+from clraw._base.messages import describe
+from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, shallow
 
 _TEXT = "<kernel>"

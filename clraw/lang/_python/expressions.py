@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean
+from clraw._types.dtypes import Vector, boolean
 from clraw.lang._ir.making import negation, once
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from clraw._core.dtypes import DType, Vector, i32
-from clraw._core.signature import suggestion
-from clraw._core.structs import Struct
+from clraw._base.messages import suggestion
+from clraw._types.dtypes import DType, Vector, i32
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import Const, Extent, Load, Member, Op, Ramp, Shuffle, Table, Var
 from clraw.lang._ir.making import lane, once
 from clraw.lang._ir.node import NOWHERE, Expr, Where

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from clraw._core.dtypes import DType, f32, f64
+from clraw._types.dtypes import DType, f32, f64
 from clraw.lang._ir.expressions import Call, Const, Load, Op, Select, Table, Var
 from clraw.lang._ir.functions import Function
 from clraw.lang._ir.node import Expr

@@ -9,8 +9,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean, f32, i8, i32
-from clraw._core.values import integer_range
+from clraw._types.dtypes import Vector, boolean, f32, i8, i32
+from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import Const, Op, Select, Table, fits
 from clraw.lang._ir.making import lane, number_in, once
 from clraw.lang._ir.node import Expr

@@ -10,7 +10,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from clraw._core.dtypes import void
+from clraw._types.dtypes import void
 from clraw.lang._ir.expressions import Const, LetIn, Load, Member, Ramp, Shuffle, Var
 from clraw.lang._ir.making import name_for
 from clraw.lang._ir.node import EFFECTS, LETS, READS, Expr, Statement

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._core.dtypes import Vector, boolean, f16, f32, f64, i32
+from clraw._types.dtypes import Vector, boolean, f16, f32, f64, i32
 from clraw.lang._ir.expressions import Op
 from clraw.lang._ir.making import once
 from clraw.lang._ir.node import Expr

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import DType, f32, i32, void
-from clraw._core.structs import Struct
+from clraw._types.dtypes import DType, f32, i32, void
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import Construct
 from clraw.lang._ir.making import number_in, zero
 from clraw.lang._ir.node import Expr

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from clraw._core.dtypes import DType, f32
+from clraw._types.dtypes import DType, f32
 from clraw.lang._ir.expressions import Call, Var
 from clraw.lang._ir.functions import Function, Kernel
 from clraw.lang._ir.node import Expr, Where

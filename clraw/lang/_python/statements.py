@@ -6,7 +6,7 @@ import ast
 from abc import abstractmethod
 from typing import Any
 
-from clraw._core.dtypes import DType, boolean, void
+from clraw._types.dtypes import DType, boolean, void
 from clraw.lang._ir import node as traits
 from clraw.lang._ir.expressions import Var
 from clraw.lang._ir.node import Expr, Statement, Where

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clraw._core import dtypes
-from clraw._core.dtypes import (
+from clraw._base.messages import describe
+from clraw._types import dtypes
+from clraw._types.dtypes import (
     DType,
     Scalar,
     Vector,
@@ -26,8 +27,7 @@ from clraw._core.dtypes import (
     u32,
     u64,
 )
-from clraw._core.structs import Struct
-from clraw._core.values import describe
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import (
     Broadcast,
     Cast,

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from clraw._core.dtypes import DType, f32, f64, i32
-from clraw._core.errors import BuildError
+from clraw._base.errors import BuildError
+from clraw._types.dtypes import DType, f32, f64, i32
 from clraw.lang._ir.expressions import Var
 from clraw.lang._ir.making import number_in, zero
 from clraw.lang._ir.node import Expr, Statement

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from clraw._core.dtypes import Vector
-from clraw._core.structs import Struct
+from clraw._types.dtypes import Vector
+from clraw._types.structs import Struct
 from clraw.lang._ir.expressions import Load, Ramp, Select, Shuffle, Var
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.places import root_of, space_of

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, lifetime, waiting, lazy names and the disk cache."""

@@ -1,0 +1,82 @@
+"""The disk cache: what a driver's compiler answered, kept for later processes.
+
+An entry is a checksum and then the answer, in a file named for the question. Any fault is a miss.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import logging
+import os
+
+from clraw._base.files import TEMPORARY_SUFFIX, write_atomically
+
+_FORMAT = "1"  # part of every key, so that releases which differ never read each other's entries
+_SUFFIX = ".clraw-cache"
+_DEFAULT_MB = "128"
+_SHELVES = 16  # each has its share of the limit, so that a write lists only that one
+_BLOCK_NBYTES = 4096  # the least that a file takes
+_CHECKSUM_NBYTES = 32
+
+
+class Entry:
+    """The place for one answer. `question` must hold all that the answer depends on."""
+
+    def __init__(self, *question: str) -> None:
+        self._key = hashlib.sha256(repr((_FORMAT, *question)).encode()).digest()
+        self._shelf_nbytes = _limit_nbytes() // _SHELVES
+        self._shelf = os.path.join(_folder(), f"{self._key[0] % _SHELVES:x}")
+        self._path = os.path.join(self._shelf, self._key.hex() + _SUFFIX)
+
+    def read(self) -> bytes | None:
+        data = b""
+        if self._shelf_nbytes:
+            with contextlib.suppress(OSError), open(self._path, "rb") as file:
+                data = file.read()
+                os.utime(self._path)  # the least recently used go first
+        checksum, answer = data[:_CHECKSUM_NBYTES], data[_CHECKSUM_NBYTES:]
+        return answer if checksum == self._checksum(answer) else None
+
+    def write(self, answer: bytes) -> None:
+        data = self._checksum(answer) + answer
+        if (room_nbytes := self._shelf_nbytes - max(len(data), _BLOCK_NBYTES)) < 0:
+            return
+        try:
+            os.makedirs(self._shelf, 0o700, exist_ok=True)
+            _trim(self._shelf, room_nbytes)
+            write_atomically(self._path, data)
+        except OSError as error:
+            logging.getLogger("clraw").info("the cache cannot be written: %s", error)
+
+    def _checksum(self, answer: bytes) -> bytes:
+        return hashlib.sha256(self._key + answer).digest()
+
+
+def _folder() -> str:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("CLRAW_CACHE_DIR") or os.path.join(caches, "clraw")
+
+
+def _limit_nbytes() -> int:
+    if os.environ.get("CLRAW_CACHE", "").lower() in ("0", "off", "no", "false"):
+        return 0
+    megabytes = os.environ.get("CLRAW_CACHE_MB", "").strip() or _DEFAULT_MB
+    if not megabytes.isdecimal():
+        raise ValueError(f"CLRAW_CACHE_MB must be a whole number, got {megabytes!r}")
+    return int(megabytes) << 20
+
+
+def _trim(shelf: str, room_nbytes: int) -> None:
+    """Remove the oldest of our files until the rest fit. Other processes may be doing the same."""
+    files = []
+    for name in os.listdir(shelf):
+        if name.endswith((_SUFFIX, TEMPORARY_SUFFIX)):
+            with contextlib.suppress(FileNotFoundError):
+                status = os.stat(path := os.path.join(shelf, name))
+                files.append((status.st_mtime_ns, max(status.st_size, _BLOCK_NBYTES), path))
+    for _, nbytes, path in sorted(files, reverse=True):
+        room_nbytes -= nbytes
+        if room_nbytes < 0:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(path)

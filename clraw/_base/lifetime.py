@@ -1,0 +1,183 @@
+"""Who owns a driver object, and when it is released."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import ctypes
+import os
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from clraw._base.errors import StateError
+
+# How long an exiting process gives its devices to finish. Drivers crash if their libraries are
+# torn down under a launch that is still being compiled, but an endless kernel must not hold us.
+_EXIT_SECONDS = 3.0
+
+
+class Handle:
+    """One reference to a driver object, given back when this is dropped.
+
+    Closing an object only drops its Handle. A call in another thread that has already fetched the
+    Handle keeps it alive, so the driver never sees a released object, and nothing needs a lock.
+    ctypes takes a Handle wherever it takes the value.
+    """
+
+    __slots__ = ("__dict__", "_duty")
+
+    def __init__(
+        self, value: int, release: Callable[[int], object] | None = None, parent: object = None
+    ) -> None:
+        self.value = self._as_parameter_ = value
+        self.parent = parent
+        if release:
+            self._duty = _release_when_dropped(self.__dict__, release, _unreleased, process)
+            next(self._duty)
+
+
+# The collector finalizes a cycle in any order, and drivers crash if a parent goes first. So what a
+# release needs is held from here, outside any cycle, until it has happened.
+_unreleased: dict[int, object] = {}
+
+
+def _release_when_dropped(
+    handle: dict[str, Any],
+    release: Callable[[int], object],
+    unreleased: dict[int, object],
+    process: Process,
+) -> Iterator[None]:
+    """A Handle's finalizer. Its last two arguments are globals, which may be gone at exit.
+
+    Python swallows a Ctrl-C that lands in a finalizer, and a `__del__` can get one before its first
+    line. A generator is closed where it stopped, and so inside its `try`.
+    """
+    unreleased[key := id(handle)] = release, handle["parent"]
+    try:
+        yield
+    except GeneratorExit:
+        try:
+            try:
+                unreleased.pop(key)  # a Ctrl-C that is already due lands after this call
+            finally:
+                if process.releases:
+                    release(handle["value"])
+        except KeyboardInterrupt:
+            _again = CtrlC()
+
+
+class CtrlC:
+    """Interrupts as it is dropped, which for a local is after its function's last line."""
+
+    __del__ = _thread.interrupt_main
+
+
+class Resource:
+    """A driver object. It is freed when closed, when its owner is closed, or when dropped."""
+
+    _handle: Handle | None = None
+    _owned: set[weakref.ref[Resource]] | None = None  # most objects own nothing
+    _send_instead = "send host data, and make it again from that"
+
+    def __init__(self, handle: Handle, owner: Resource | None = None) -> None:
+        self._handle = handle
+        if owner is not None:
+            owner._own(self)
+
+    def _own(self, resource: Resource) -> None:
+        first: set[weakref.ref[Resource]] = set()  # made ahead, so no thread can come in between
+        owned = self._owned = first if self._owned is None else self._owned
+        owned.add(weakref.ref(resource, owned.discard))
+
+    @property
+    def handle(self) -> int:
+        """The driver's own handle, for raw calls and other libraries."""
+        return self._live().value
+
+    def _live(self) -> Handle:
+        handle = self._handle
+        if process.is_forked:
+            raise fork_error(repr(self))
+        if handle is None:
+            raise StateError(f"{self!r} was used after it, or what it belongs to, was closed")
+        return handle
+
+    def _dependents(self) -> list[Resource]:
+        alive = (reference() for reference in set(self._owned or ()))
+        return [resource for resource in alive if resource is not None]
+
+    def close(self) -> None:
+        """Free this and all that was made from it. Work in flight still completes."""
+        for resource in self._dependents():
+            resource.close()
+        self._handle = None
+
+    def _summary(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        backend = type(self).__module__.split(".")[1]
+        state = "" if self._handle else "(closed)"
+        words = (f"{backend}.{type(self).__name__}", self._summary(), state)
+        return f"<{' '.join(filter(None, words))}>"
+
+    def __enter__(self) -> Self:
+        self._live()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> str:
+        # A copy would be a second owner of one handle, and another process cannot use it at all.
+        raise TypeError(f"{self!r} cannot be copied or pickled: {self._send_instead}")
+
+
+class Process:
+    """What a fork and an exit mean once a driver has started its threads."""
+
+    def __init__(self) -> None:
+        self.is_forked = False
+        self.releases = True
+        self.on_fork: list[Callable[[], None]] = []
+        self.on_exit: list[Callable[[float], None]] = []  # each gets a time.monotonic() deadline
+        self._is_started = False
+
+    def start_driver(self) -> None:
+        """Call this before a driver is first used."""
+        if self.is_forked:
+            raise fork_error("the driver")
+        if not self._is_started:
+            self._is_started = True
+            atexit.register(self._exit)
+            if hasattr(os, "register_at_fork"):
+                os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        self.is_forked, self.releases = True, False
+        for callback in self.on_fork:
+            callback()
+        # A driver's exit handlers would tear down what the parent still uses. With glibc, have
+        # the child end just before them, once Python has finished.
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "on_exit"):
+            libc.on_exit(libc._exit, None)
+
+    def _exit(self) -> None:
+        self.releases = False  # the system frees everything, and in a safe order
+        if not self.is_forked:
+            deadline = time.monotonic() + _EXIT_SECONDS
+            for callback in self.on_exit:
+                callback(deadline)
+
+
+process = Process()
+
+
+def fork_error(what: str) -> StateError:
+    return StateError(
+        f"{what} cannot be used here: this process was forked after a driver had started, and "
+        "drivers do not survive that. Start workers with multiprocessing.get_context('spawn')"
+    )

@@ -1,0 +1,34 @@
+"""The parts of error messages that every layer uses."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Iterable
+
+WRONG_ARGUMENT = (TypeError, ValueError, OverflowError)
+
+
+def describe(value: object) -> str:
+    """A short account of a wrong value, for a message."""
+    if value is None:
+        return "None"
+    if hasattr(value, "shape") and hasattr(value, "dtype") and value.shape:
+        return f"{type(value).__name__} of {value.dtype}, shape {tuple(value.shape)}"
+    library, name = type(value).__module__.partition(".")[0], type(value).__name__
+    if library in ("pyopencl", "moderngl") and name.endswith("Buffer"):
+        return f"{name} of {library}, which ctx.buffer_from_handle adopts"
+    return f"{type(value).__name__} {reprlib.repr(value)}"
+
+
+def blame(subject: str, error: Exception) -> Exception:
+    """Put a subject before an error that reads "needs this, got that", or is a whole sentence."""
+    kind = next(kind for kind in WRONG_ARGUMENT if isinstance(error, kind))
+    is_sentence = str(error).startswith(("a ", "an ", "the ", "this "))
+    return kind(f"{subject}{':' if is_sentence else ''} {error}")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""

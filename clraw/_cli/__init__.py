@@ -1,0 +1,1 @@
+"""The `clraw` command, its prompt, and the notebook magics."""

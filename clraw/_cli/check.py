@@ -1,0 +1,114 @@
+"""`clraw check`: a compiler's messages for kernel files, in the form that editors read."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+import logging
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from clraw._base.errors import BuildError, Diagnostic, Error
+from clraw._jit.default import default_for
+from clraw._source.reading import Defines, Folders, from_file
+from clraw._source.text import read_file
+
+_numbers = itertools.count()
+
+
+def check(files: Sequence[str], defines: Defines, include_dirs: Folders) -> int:
+    """Print each file's messages, and return the exit status."""
+    with printed_warnings():
+        return max(_check(file, defines, include_dirs) for file in files)
+
+
+@contextlib.contextmanager
+def printed_warnings() -> Iterator[None]:
+    logger, warnings = logging.getLogger("clraw.build"), _Warnings(logging.WARNING)
+    logger.addHandler(warnings)
+    try:
+        yield
+    finally:
+        logger.removeHandler(warnings)
+
+
+def _check(file: str, defines: Defines, include_dirs: Folders) -> int:
+    found = []
+    try:
+        if file.lower().endswith(".py"):
+            found = _in_python(file)
+        else:
+            code = from_file(file, None, defines, include_dirs, "")
+            default_for(code.language)._program(code).close()
+    except BuildError as error:
+        found = error.diagnostics
+    except (OSError, ValueError, Error) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        print(f"cannot check {file!r}: {reason}", file=sys.stderr)
+        return 1
+    for diagnostic in dict.fromkeys(found):  # kernels may share a faulty helper
+        print(diagnostic, flush=True)
+    return int(any(it.severity == "error" for it in found))
+
+
+class _Warnings(logging.Handler):
+    """A build that succeeds logs its warnings, each above the line that it is about."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage().partition("\n")[0])
+
+
+def _in_python(file: str) -> list[Diagnostic]:
+    """Kernels take values from the names around them, so the file has to be imported."""
+    from clraw._jit.python_kernel import PythonKernel
+
+    read_file(file)  # to tell a file that cannot be read from one that raises OSError
+    root, name = Path(file).absolute().parent, f"__clraw_check_{next(_numbers)}__"
+    while (root / "__init__.py").exists() and root.name:
+        root, name = root.parent, f"{root.name}.{name}"
+    try:
+        with _as_script(file, root):
+            names = runpy.run_path(file, run_name=name)
+    except (Exception, SystemExit) as error:
+        return _diagnostics(file, error)
+    # Its own, wherever it keeps them, and those that it imports by name.
+    made = (it for it in gc.get_objects() if type(it) is PythonKernel and it.__module__ == name)
+    named = (it for it in names.values() if isinstance(it, PythonKernel))
+    kernels, found = dict.fromkeys([*named, *made]), []
+    if not kernels:
+        found.append(Diagnostic(file, 0, 0, "it makes no @clraw.kernel when imported", "warning"))
+    for kernel in kernels:
+        try:
+            _ = kernel.ir
+        except BuildError as error:
+            found += error.diagnostics
+    return found
+
+
+@contextlib.contextmanager
+def _as_script(file: str, root: Path) -> Iterator[None]:
+    """It can import its neighbours and its package. What it prints stays out of our output."""
+    before = sys.path, sys.argv
+    sys.path, sys.argv = [str(root), os.path.dirname(file), *sys.path], [file]
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.path, sys.argv = before
+
+
+def _diagnostics(file: str, error: BaseException) -> list[Diagnostic]:
+    if isinstance(error, BuildError):
+        return error.diagnostics
+    if isinstance(error, SyntaxError):
+        return [Diagnostic(error.filename or file, error.lineno or 0, error.offset or 0, error.msg)]
+    line = column = 0
+    for frame in traceback.extract_tb(error.__traceback__):
+        if frame.filename == file:
+            line, column = frame.lineno or 0, (frame.colno or 0) + 1
+    return [Diagnostic(file, line, column, f"importing it raised {type(error).__name__}: {error}")]

@@ -1,0 +1,188 @@
+"""`clraw.trace()`: what ran on the devices, as records, a table or a time line."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+from clraw._base import tables
+from clraw._base.errors import Error, StateError
+from clraw._base.files import write_atomically
+from clraw._base.lifetime import process
+from clraw._runtime.context import AnyContext, live_contexts, on_new_context
+from clraw._runtime.interceptors.trace import Span, Tracer
+
+_BACKENDS = {"opencl": "cl._backend", "glsl": "gl._compute"}
+_HEADINGS = "name", "count", "total", "mean", "bytes", "rate"
+
+_under_way: list[Trace] = []
+_tracers: list[Tracer] = []  # one for each context, while any trace is under way
+_lock = threading.RLock()  # for adding and removing those
+
+
+class Record(NamedTuple):
+    """One launch or transfer. `start` is in seconds from the start of the trace."""
+
+    kind: str  # "launch", "upload", "download", "fill" or "copy"
+    name: str  # the kernel's, or else the kind
+    start: float
+    seconds: float
+    nbytes: int
+    context: str
+    queue: str
+
+
+def trace() -> Trace:
+    """`with clraw.trace() as t:` times the launches and transfers of every context and thread.
+
+    `print(t)` is a table, `t.save(path)` writes a Chrome trace, and `t.records` is plain data.
+    """
+    return Trace()
+
+
+class Trace:
+    """The launches and transfers that were started in a `with` block, with the devices' times."""
+
+    def __init__(self) -> None:
+        self._spans: list[Span] = []
+        self._start: int | None = None
+
+    def __enter__(self) -> Self:
+        if self._start is not None:
+            raise StateError(f"{self!r} traces one block: call clraw.trace() for another")
+        self._start = time.perf_counter_ns()
+        _under_way.append(self)
+        try:
+            for context in list(live_contexts):
+                _attach(context)
+        except BaseException as error:  # such as Ctrl-C, which must not leave tracing on
+            self.__exit__(type(error))
+            raise
+        return self
+
+    def __exit__(self, error_type: object, *error: object) -> None:
+        if process.is_forked:  # which may have left the lock held
+            return
+        with _lock:
+            _under_way.remove(self)
+            while _tracers and not _under_way:
+                _tracers.pop().remove()
+        if error_type is None:
+            self._wait()
+
+    def _wait(self) -> list[Span]:
+        spans = self._spans.copy()
+        for span in spans:
+            if span in span.tracer.pending and not process.is_forked:
+                with contextlib.suppress(Error):  # the context's own next wait reports it
+                    span.tracer.wait(span)
+        return spans
+
+    @property
+    def records(self) -> list[Record]:
+        """What has run, in the order that it started. This waits for it."""
+        records, contexts = [], dict[Tracer, str]()
+        for span in self._wait():
+            if span.start is not None:
+                tracer = span.tracer
+                if tracer not in contexts:
+                    contexts[tracer] = f"context {len(contexts) + 1}: {tracer.device_name}"
+                start = span.start + (0 if span.is_on_host else tracer.offset) - (self._start or 0)
+                times = start / 1e9, span.nanoseconds / 1e9
+                place = contexts[tracer], span.queue
+                records.append(Record(span.kind, span.name, *times, span.nbytes, *place))
+        return sorted(records, key=lambda it: it.start)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a time line in Chrome's trace format, which ui.perfetto.dev opens."""
+        events = list(_chrome_events(self.records))
+        write_atomically(os.fspath(path), json.dumps({"traceEvents": events}).encode())
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        groups = defaultdict[str, list[Record]](list)
+        for record in self.records:  # brackets, since a kernel too may be called `copy`
+            groups[record.name if record.kind == "launch" else f"[{record.kind}]"].append(record)
+        totals = {name: sum(it.seconds for it in group) for name, group in groups.items()}
+        rows: list[tuple[str, ...]] = []
+        for name, seconds in sorted(totals.items(), key=lambda it: -it[1]):
+            count, nbytes = len(groups[name]), sum(it.nbytes for it in groups[name])
+            amount = tables.amount(nbytes) if nbytes else ""
+            rate = f"{nbytes / seconds / 1e9:.2f} GB/s" if nbytes and seconds else ""
+            rows.append((name, str(count), _time(seconds), _time(seconds / count), amount, rate))
+        if count := sum(span in span.tracer.pending for span in self._spans):
+            rows.append(("[not ended]", str(count), "", "", "", ""))
+        return rows
+
+    def __str__(self) -> str:
+        return tables.as_text(self._rows(), _HEADINGS, has_figures=True)
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._rows(), _HEADINGS)
+
+    def __repr__(self) -> str:
+        count, state = len(self._spans), ", under way" if self in _under_way else ""
+        return f"<Trace of {count} record{'s' * (count != 1)}{state}>"
+
+
+def _attach(context: AnyContext) -> None:
+    with _lock, contextlib.suppress(StateError):  # one that is closed has no more work
+        if _under_way and context._tracer is None:
+            backend = importlib.import_module(f"clraw.{_BACKENDS[context._language]}.profiler")
+            _tracers.append(backend.Tracer(context, _report))
+
+
+def _on_new_context(context: AnyContext) -> None:
+    with _lock:
+        for tracer in _tracers.copy():  # or a long trace would hold on to every context
+            if tracer.is_orphaned:
+                tracer.sweep()
+                tracer.remove()
+                if not tracer.pending:
+                    _tracers.remove(tracer)
+        _attach(context)
+
+
+def _report(span: Span) -> None:
+    for each in _under_way.copy():
+        each._spans.append(span)
+
+
+def _time(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.2f} {unit}"
+
+
+def _chrome_events(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
+    """A context is a process there, and a queue a thread."""
+    pids: dict[str, int] = {}
+    tids: dict[tuple[str, str, int], int] = {}
+    ends: dict[tuple[str, str, int], int] = {}
+    for kind, name, start, seconds, nbytes, context, queue in records:
+        if context not in pids:
+            pids[context] = len(pids) + 1
+            yield _title("process_name", context, pid=pids[context])
+        # Viewers drop work that overlaps on one track, as it may on an out-of-order queue.
+        begin, length, track = round(start * 1e9), round(seconds * 1e9), (context, queue, 0)
+        while ends.get(track, begin) > begin:
+            track = context, queue, track[2] + 1
+        ends[track] = begin + length
+        if track not in tids:
+            tids[track] = len(tids) + 1001  # a thread with a process's id is its main one
+            yield _title("thread_name", queue, pid=pids[context], tid=tids[track])
+        place = {"pid": pids[context], "tid": tids[track], "ts": begin / 1e3, "dur": length / 1e3}
+        args = {"bytes": nbytes} if nbytes else {}
+        yield {"ph": "X", "name": name, "cat": kind, **place, "args": args}
+
+
+def _title(what: str, name: str, **place: int) -> dict[str, Any]:
+    return {"ph": "M", "name": what, **place, "args": {"name": name}}
+
+
+on_new_context.append(_on_new_context)

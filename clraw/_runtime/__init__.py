@@ -1,0 +1,1 @@
+"""Contexts, memory and launches, written once against the interface in `backend.py`."""

@@ -1,0 +1,32 @@
+"""Other libraries' driver objects: their handles, and the checks that both back ends make."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+from clraw._base.messages import describe
+
+if TYPE_CHECKING:
+    from clraw._runtime.memory.pool import Kind
+
+
+def handle_of(given: Any, noun: str, attribute: str) -> int:
+    """An integer, or the `attribute` of an object whose class has `noun` in its name."""
+    # Only the class tells a texture's name from a buffer's, or a queue's address from a context's.
+    if any(noun in it.__name__ for it in type(given).__mro__) and hasattr(given, attribute):
+        return int(getattr(given, attribute))
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool):
+        return int(given)
+    raise TypeError(
+        f"a {noun.lower()}'s handle is an integer, such as a .handle, or a {noun} with "
+        f".{attribute}, got {describe(given)}"
+    )
+
+
+def check_fit(kind: Kind, nbytes: int) -> None:
+    if kind.nbytes > nbytes:
+        raise ValueError(
+            f"{kind.dtype} of the shape {kind.shape} needs {kind.nbytes} bytes, "
+            f"and this buffer has {nbytes} bytes"
+        )

@@ -1,0 +1,1 @@
+"""From a call with arguments to a launch on a back end."""

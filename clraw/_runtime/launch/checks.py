@@ -1,0 +1,273 @@
+"""Whether an argument will do for a parameter. Errors read on from the parameter's name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from clraw._base.errors import Unsupported
+from clraw._base.messages import describe
+from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.image import Image, Pixels, host_pixels
+from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.signature import OMITTED, Param
+from clraw._types.arguments import NULL, Local, Sampler
+from clraw._types.conversion import contents_of, is_one_record
+from clraw._types.dtypes import (
+    Block,
+    DType,
+    Matrix,
+    Record,
+    Scalar,
+    boolean,
+    f32,
+    i8,
+    i32,
+    is_padded,
+    nbytes_of,
+    u8,
+    u32,
+    unwrap,
+    void,
+)
+from clraw._types.formats import FORMATS
+from clraw._types.host import Host, as_host
+from clraw._types.values import pack
+
+if TYPE_CHECKING:
+    from clraw._runtime.context import AnyContext
+
+
+class HostArgument(NamedTuple):
+    """Host data that a launch must put on the device: as an image, if it has `pixels`."""
+
+    host: Host
+    pixels: Pixels | None = None
+
+
+class Sampled(NamedTuple):
+    """An image and how to read it, which GLSL takes as one parameter."""
+
+    image: Image | HostArgument
+    sampler: Sampler
+
+
+def check_value(param: Param, context: AnyContext, value: Any) -> object:
+    if value is OMITTED:  # so that a launch which leaves out a uniform can take the fast way
+        return value
+    if param.dtype is not void:
+        return pack(param.dtype, value)
+    if not isinstance(value, bytes | bytearray) or not value:
+        raise TypeError(f"has no known type, so it takes only bytes, got {describe(value)}")
+    return bytes(value)
+
+
+def check_local(param: Param, context: AnyContext, value: Any) -> Local:
+    if not isinstance(value, Local):
+        raise TypeError(f"needs clraw.Local(shape, dtype), got {describe(value)}")
+    _check_elements(param.dtype, value.dtype, value.shape, "change the Local's dtype")
+    return value
+
+
+def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
+    if (value is NULL or value is None) and context._language == "glsl":
+        raise TypeError("needs a buffer, since GLSL has no null pointers: pass an empty buffer")
+    if value is NULL:
+        return value
+    if isinstance(value, (Buffer, Mirror)):
+        (value._buffer if isinstance(value, Mirror) else value)._check_context(context)
+        _check_array(param, value, "convert the data, or reinterpret it with .view({})")
+        if isinstance(value, Mirror):
+            _check_access(param, value._view.readonly)
+        return value
+    layout = param.layout or param.dtype
+    takes_value = param.space == "UNIFORM" or (
+        isinstance(param.dtype, Matrix) and not param.writable
+    )
+    if takes_value and param.layout and _is_only_member(value, param.layout):
+        value = {param.layout.fields[0].name: value}
+    if is_one_record(value) and isinstance(layout, Record) and not param.writable:
+        return contents_of(value, layout)
+    host = as_host(value) if param.declaration else None
+    if host is None:
+        advice = ". A null pointer is clraw.NULL" if value is None else ""
+        takes = "a buffer or a host array" if param.declaration else "a buffer"
+        raise TypeError(f"needs {takes}, got {describe(value)}{advice}")
+    _check_array(param, host, "convert it with .astype, or reinterpret it with .view({})")
+    _check_access(param, host.readonly)
+    return HostArgument(host)
+
+
+def check_image(param: Param, context: AnyContext, value: Any) -> Image | HostArgument:
+    if param.space and not param.ndim:
+        raise TypeError(f"needs an {param.space}, and clraw has only plain 1D, 2D and 3D images")
+    if isinstance(value, Image):
+        value._check_context(context)
+        _check_pixels(param, value._pixels)
+        return value
+    host = as_host(value)
+    if host is None:
+        raise TypeError(f"needs an image, got {describe(value)}")
+    pixels = host_pixels(host, param.format, param.ndim or None, param.dtype)
+    _check_pixels(param, pixels)
+    _check_access(param, host.readonly)
+    return HostArgument(host, pixels)
+
+
+def check_sampler(param: Param, context: AnyContext, value: Any) -> Sampler | Sampled:
+    if not param.ndim:
+        if not isinstance(value, Sampler):
+            raise TypeError(f"needs a clraw.Sampler, got {describe(value)}")
+        return value
+    image, sampler = split_texture(param, context, value)
+    return Sampled(check_image(param, context, image), sampler)
+
+
+def split_texture(param: Param, context: AnyContext, value: Any) -> tuple[Any, Sampler]:
+    """The image and the sampler in an argument for a GLSL sampler."""
+    if isinstance(value, Sampler):
+        raise TypeError("needs an image, or the pair (image, sampler), got a sampler alone")
+    if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Sampler)):
+        return value, _NEAREST
+    if value[1].filter == "linear" and param.dtype in (i32, u32):
+        raise ValueError("reads integers, which no device filters: use filter='nearest'")
+    if value[1].filter == "linear" and not context._filters_float32:
+        image = check_image(param, context, value[0])
+        pixels = image._pixels if isinstance(image, Image) else image.pixels
+        if pixels and pixels.format.scalar is f32:  # every sample would be 0
+            cure = "use a float16 image, or filter='nearest'"
+            raise Unsupported("filtering a float32 image", context.device.name, cure)
+    return value
+
+
+_NEAREST = Sampler()
+
+
+CHECKS: dict[str, Callable[[Param, AnyContext, Any], Any]] = {
+    "value": check_value,
+    "local": check_local,
+    "buffer": check_buffer,
+    "image": check_image,
+    "sampler": check_sampler,
+}
+
+
+def _check_access(param: Param, readonly: bool) -> None:
+    if readonly and param.writable:
+        raise ValueError(
+            "may be written by the kernel, and this array is read-only. "
+            "Pass a copy, or declare the parameter const (OpenCL) or readonly (GLSL)"
+        )
+
+
+def _check_pixels(param: Param, pixels: Pixels) -> None:
+    if param.ndim and pixels.ndim != param.ndim:
+        raise TypeError(f"needs a {param.ndim}D image, got a {pixels.ndim}D one")
+    if param.format and pixels.format.name != param.format:
+        raise TypeError(f"needs an image of the format {param.format}, got {pixels.format.name}")
+    if param.dtype is not void and pixels.format.in_kernel is not param.dtype:
+        usable = ", ".join(name for name, it in FORMATS.items() if it.in_kernel is param.dtype)
+        raise TypeError(f"needs an image of one of the formats {usable}, got {pixels.format.name}")
+
+
+def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> None:
+    # A block with one member takes that member's elements, or itself as a whole.
+    is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
+    wanted = param.layout if param.layout and is_whole else param.dtype
+    _check_elements(wanted, array.dtype, array.shape, advice)
+    if array.nbytes < param.min_nbytes:
+        raise ValueError(f"needs at least {param.min_nbytes} bytes, got {array.nbytes} bytes")
+    if param.max_nbytes is not None and array.nbytes > param.max_nbytes:
+        raise ValueError(f"takes at most {param.max_nbytes} bytes here, got {array.nbytes} bytes")
+
+
+def _is_only_member(value: Any, layout: Block) -> bool:
+    """Whether this is the value of a block's only member. As memory, a matrix would transpose."""
+    (name, member, _), *others = layout.fields
+    if others or is_one_record(value):
+        return not others and isinstance(value, Mapping) and name not in value
+    host = as_host(value)
+    return host is None or (isinstance(host.dtype, Scalar) and host.shape == unwrap(member)[1])
+
+
+def _same_members(given: DType, layout: Block | None) -> bool:
+    if layout is None or not isinstance(given, Record):
+        return False
+    return {leaf.path for leaf in given._leaves()} == {leaf.path for leaf in layout._leaves()}
+
+
+def _check_elements(wanted: DType, given: DType, shape: tuple[int, ...], advice: str) -> None:
+    """Check that an array of `given` can be read as one of `wanted`."""
+    if given is wanted or given is void or wanted is void:
+        return
+    (base, lanes), (given_base, _) = unwrap(wanted), unwrap(given)
+    if isinstance(base, Record) and isinstance(given_base, Record):
+        return _check_records(wanted, given, shape)
+    # An opaque struct's members are unknown, and any scalar may be what it holds.
+    scalars = {leaf.scalar for leaf in wanted._leaves()}
+    given_scalars = {leaf.scalar for leaf in given._leaves()}
+    if not given_scalars or not all(_serves(g, w) for g in given_scalars for w in scalars):
+        spelling = repr(base) if isinstance(base, Scalar) else "clraw.void"
+        holds = "" if isinstance(base, Scalar) else f", which holds {_names(scalars)}"
+        raise TypeError(f"needs {wanted} data{holds}, got {given}: {advice.format(spelling)}")
+    if is_padded(wanted) and isinstance(given, Scalar) and _lacks_padding(wanted, given, shape):
+        raise TypeError(
+            f"needs {wanted}, {wanted.itemsize} bytes apart, and an array of the shape {shape} "
+            f"has no such padding: pass ctx.buffer(array, {_spelling(wanted, lanes)})"
+        )
+    _check_strides(wanted, nbytes_of(given, shape))
+
+
+def _serves(given: Scalar, wanted: Scalar) -> bool:
+    if boolean in (given, wanted):
+        return {given, wanted} <= {boolean, i8, u8}
+    return given._real() is wanted._real()
+
+
+def _lacks_padding(wanted: DType, given: Scalar, shape: tuple[int, ...]) -> bool:
+    _, lanes = unwrap(wanted)
+    if lanes:
+        return len(shape) > len(lanes) and shape[-len(lanes) :] == lanes
+    return len(shape) < 2 or shape[-1] * given.itemsize != wanted.itemsize
+
+
+def _check_strides(wanted: DType, nbytes: int) -> None:
+    header, element = 0, wanted
+    if isinstance(wanted, Block):
+        header, element = wanted.itemsize, wanted.tail or void
+    if nbytes >= header and (nbytes - header) % element.itemsize:
+        after = f" after the first {header}" if header else ""
+        raise TypeError(
+            f"needs whole {element} of {element.itemsize} bytes{after}, got {nbytes} bytes"
+        )
+
+
+def _check_records(wanted: DType, given: DType, shape: tuple[int, ...]) -> None:
+    if isinstance(wanted, Block) and nbytes_of(given, shape) == given.itemsize:
+        _check_strides(wanted, given.itemsize)
+    elif given.itemsize != wanted.itemsize:
+        raise TypeError(
+            f"needs {wanted} of {wanted.itemsize} bytes, got {given} of {given.itemsize} bytes"
+        )
+    leaves = list(given._leaves())
+    for leaf in wanted._leaves():
+        for other in leaves:
+            is_elsewhere = other.path == leaf.path and (other.offset, other.strides) != (
+                leaf.offset,
+                leaf.strides if other.shape == leaf.shape else other.strides,
+            )
+            is_mistyped = other.offset == leaf.offset and not _serves(other.scalar, leaf.scalar)
+            if is_elsewhere or is_mistyped:
+                raise TypeError(
+                    f"needs {'.'.join(leaf.path)} as {leaf.scalar} at byte {leaf.offset}, got "
+                    f"{'.'.join(other.path)} as {other.scalar} at byte {other.offset}, or spaced "
+                    "otherwise: ctx.buffer(records, param.dtype) lays them out by name"
+                )
+
+
+def _names(scalars: set[Scalar]) -> str:
+    return " and ".join(sorted(map(str, scalars))) or "unknown members"
+
+
+def _spelling(dtype: DType, lanes: tuple[int, ...]) -> str:
+    return repr(dtype) if repr(dtype).startswith("clraw.") else "param.dtype"

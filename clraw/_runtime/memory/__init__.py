@@ -1,0 +1,1 @@
+"""Buffers, images and mirrors, with the pool and the staging of large transfers."""

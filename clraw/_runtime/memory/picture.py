@@ -1,0 +1,82 @@
+"""An image as a PNG, for notebooks."""
+
+from __future__ import annotations
+
+import array
+import math
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from clraw._types.dtypes import f16, u8
+from clraw._types.formats import Format
+from clraw._types.values import integer_range
+
+if TYPE_CHECKING:
+    from clraw._runtime.memory.image import Image
+
+_LONGEST_SIDE = 1024
+_STRIP_HEIGHT = 16  # of a 1D image, which could hardly be seen as one row
+_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # PNG's numbers for grey, RGB and RGBA
+
+
+def png_of(image: Image) -> bytes:
+    """Every n-th pixel of a large image, and the middle slice of a volume."""
+    width, height = (*image.extent, 1)[:2]
+    step = math.ceil(max(width, height) / _LONGEST_SIDE)
+    planes = _as_bytes(_sampled(image, step), image._format)
+    if len(planes) == 2:
+        planes.append(bytes(len(planes[0])))
+    pixels = bytearray(sum(map(len, planes)))
+    for channel, plane in enumerate(planes):
+        pixels[channel :: len(planes)] = plane
+    if image.ndim == 1:
+        pixels *= _STRIP_HEIGHT
+    return _encoded(pixels, math.ceil(width / step), len(planes))
+
+
+def _sampled(image: Image, step: int) -> list[Sequence[float]]:
+    """The values of each channel. Only the rows that are shown leave the device."""
+    width, height, depth = (*image.extent, 1, 1)[:3]
+    channels, code = image._format.channels, image._format.scalar._code
+    planes = [array.array("f" if image.dtype is f16 else code) for _ in range(channels)]
+    with image.context.empty((*(1, 1, width)[-image.ndim :], channels), image.dtype) as row:
+        row.read()  # a recording refuses this, and would keep the copies below as its steps
+        for y in range(0, height, step):
+            row.copy_from(image, origin=(depth // 2, y, 0)[-image.ndim :])
+            values = struct.unpack(f"={width * channels}{code}", row.read())
+            for channel, plane in enumerate(planes):
+                plane.extend(values[channel :: channels * step])
+    return list(planes)
+
+
+def _as_bytes(planes: list[Sequence[float]], stored: Format) -> list[bytes]:
+    if stored.scalar is u8:
+        return [bytes(plane) for plane in planes]  # type: ignore[arg-type]
+    if stored.is_normalized and stored.scalar.kind == "u":
+        black, white = map(float, integer_range(stored.scalar))
+    else:
+        finite = [list(filter(math.isfinite, plane)) or [0] for plane in planes[:3]]
+        black, white = min(map(min, finite)), max(map(max, finite))
+        if 0 <= black <= white <= 1:
+            black, white = 0, 1
+        else:  # data, to be stretched from black to white, whose fourth channel is no opacity
+            planes = planes[:3]
+    scale = 255 / (white - black or 1)
+    return [
+        bytes(
+            255 if it >= white else round((it - black) * scale) if it > black else 0 for it in plane
+        )
+        for plane in planes
+    ]
+
+
+def _encoded(pixels: bytearray, width: int, channels: int) -> bytes:
+    stride = width * channels
+    rows = [b"\0" + pixels[at : at + stride] for at in range(0, len(pixels), stride)]
+    header = struct.pack(">IIBBBBB", width, len(rows), 8, _COLOUR_TYPES[channels], 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(rows)), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks
+    )

@@ -1,0 +1,36 @@
+"""The optional features and the known faults of a device, as back ends tell them to the compiler."""
+
+# What a device may lack, in the words of an Unsupported.
+F64 = "64-bit floats"
+I64 = "64-bit integers"
+ATOMICS_64 = "64-bit atomics"
+FLOAT_ATOMICS = "atomic addition of floats"
+PRECISE = "the precise qualifier"
+READ_WRITE_IMAGES = "reading and writing one image in one kernel"
+ALL_FORMATS = "images of one or two narrow channels"
+VOLUME_WRITES = "writing to 3D images"
+GLSL_450 = "GLSL 4.50"
+ASSUMED = {
+    "opencl": frozenset({F64, I64, ATOMICS_64, READ_WRITE_IMAGES, VOLUME_WRITES}),
+    "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS, GLSL_450}),
+    "gles": frozenset({ALL_FORMATS}),
+}
+
+OPENCL_EXTENSIONS = {
+    F64: ["cl_khr_fp64"],
+    ATOMICS_64: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"],
+    VOLUME_WRITES: ["cl_khr_3d_image_writes"],
+}
+GLSL_EXTENSIONS = {
+    "glsl": {
+        I64: "GL_ARB_gpu_shader_int64",
+        ATOMICS_64: "GL_NV_shader_atomic_int64",
+        FLOAT_ATOMICS: "GL_NV_shader_atomic_float",
+    },
+    "gles": {PRECISE: "GL_EXT_gpu_shader5", ALL_FORMATS: "GL_NV_image_formats"},
+}
+
+# Quirks: faults of a driver's component, which generated code works around.
+NVIDIA_COMPILER = "NVIDIA's compiler"
+RUSTICL_COMPILER = "rusticl's compiler"
+LLVMPIPE_LIMITS = "llvmpipe's limits on loops and branches"

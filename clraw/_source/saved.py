@@ -1,0 +1,167 @@
+"""The file that holds a saved program. docs/kernel-files.md describes it.
+
+The source comes first, under a checksum of its own, so that it outlives damage to the binary.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+import json
+import logging
+import struct
+from types import NoneType
+from typing import Any
+
+from clraw._source.request import (
+    LANGUAGE_NAMES,
+    SAVED_MAGIC,
+    Binary,
+    BuildRequest,
+    Part,
+    checked_options,
+)
+from clraw._source.text import MAX_NBYTES, Source, refusal
+
+VERSION = 1
+
+_HEADER = struct.Struct("<8sI")  # the magic and the version
+_SECTION = struct.Struct("<Q32s")  # the length and the SHA-256 of the JSON that follows
+
+
+class _OneOf(list[object]):
+    """Any one of these forms."""
+
+
+# What each section holds. A list is any number of its one item, and a tuple one of each.
+# A dict with the key `str` has any keys.
+_SOURCE = {"name": str, "text": str, "files": [(str, str, int)], "runs": [(int, int, int)]}
+_REQUEST = {
+    "name": str,
+    "language": str,
+    "parts": [{"source": _SOURCE, "kernel": str, "options": str}],
+    "options": str,
+    "is_linked": bool,
+    "spirv": str,
+}
+_BINARY = {"target": str, "blobs": [str], "of": str}
+_SIZE = range(2**32)
+_TYPE = _OneOf([str, _SIZE])
+_TYPE += (
+    {"element": _TYPE, "lengths": [_SIZE]},
+    {"nbytes": _SIZE, "members": [(str, _SIZE, _TYPE, [_SIZE])]},
+)
+_NOTES = {
+    "opencl": {str: ([(str, str, str, str, bool)], {str: _TYPE})},  # each kernel's signature
+    "glsl": [(_OneOf([NoneType, (int, int, int)]), {str: int})],  # the sizes of each shader
+}
+_BLOB_HEADER_NBYTES = 4  # GL's start with the number of their format
+_MALFORMED = ValueError, RecursionError
+
+
+def pack(request: BuildRequest) -> bytes:
+    source = _section(
+        name=request.name,
+        language=request.language,
+        parts=[part._asdict() | {"source": part.source.to_data()} for part in request.parts],
+        options=request.options,
+        is_linked=request.is_linked,
+        spirv=_text(request.spirv),
+    )
+    data = _HEADER.pack(SAVED_MAGIC, VERSION) + source
+    if binary := request.binary:
+        blobs = list(map(_text, binary.blobs))
+        data += _section(target=binary.target, blobs=blobs, notes=binary.notes, of=_digest(source))
+    if len(data) > MAX_NBYTES:
+        raise ValueError(f"a saved program holds up to {MAX_NBYTES} bytes, and this is {len(data)}")
+    return data
+
+
+def unpack(data: bytes, name: str) -> BuildRequest:
+    _, version = _HEADER.unpack_from(data.ljust(_HEADER.size, b"\0"))
+    if version > VERSION:
+        message = f"the program was saved in format {version}, and this clraw reads up to {VERSION}"
+        raise refusal(name, 0, f"{message}: upgrade clraw, unless the file is damaged")
+    body, end = _read_section(data, _HEADER.size)
+    try:
+        request = _request(body if version else b"")
+    except _MALFORMED:
+        message = "the saved program is cut short or damaged: save it again"
+        raise refusal(name, 0, message) from None
+    with contextlib.suppress(*_MALFORMED):
+        source_digest = _digest(data[_HEADER.size : end])
+        return request._replace(binary=_binary(_read_section(data, end)[0], request, source_digest))
+    if end < len(data):
+        logging.getLogger("clraw").info("the binary in %s is cut short or damaged", name)
+    return request
+
+
+def _request(body: bytes) -> BuildRequest:
+    fields = _fields(body, _REQUEST)
+    parts = (Part(**it | {"source": Source.from_data(it["source"])}) for it in fields["parts"])
+    request = BuildRequest(**fields)._replace(
+        parts=tuple(parts), spirv=base64.b64decode(fields["spirv"])
+    )
+    options = [request.options, *(part.options for part in request.parts)]
+    for text in *options, *(part.source.text for part in request.parts):
+        if b"\0" in text.encode():
+            raise ValueError("a driver cannot take this text")
+    for text in options:
+        checked_options(text)
+    if request.language not in LANGUAGE_NAMES or (request.spirv and request.language != "opencl"):
+        raise ValueError("no back end builds this")
+    return request
+
+
+def _binary(body: bytes, request: BuildRequest, source_digest: str) -> Binary:
+    fields = _fields(body, _BINARY | {"notes": _NOTES[request.language]})
+    blobs, notes = tuple(map(base64.b64decode, fields["blobs"])), fields["notes"]
+    if fields["of"] != source_digest or min(map(len, blobs), default=0) < _BLOB_HEADER_NBYTES:
+        raise ValueError("this is no binary of that source")
+    if request.language == "glsl" and not len(blobs) == len(notes) == len(request.parts):
+        raise ValueError("each shader has a binary of its own")
+    return Binary(fields["target"], blobs, notes)
+
+
+def _fields(body: bytes, form: object) -> Any:
+    """A checksum shows only that a section is as it was written, and not by whom."""
+    if not _has_form(fields := json.loads(body), form):
+        raise ValueError("the section has other fields")
+    return fields
+
+
+def _has_form(data: Any, form: Any) -> bool:
+    if isinstance(form, _OneOf):
+        return any(_has_form(data, it) for it in form)
+    if isinstance(form, dict) and isinstance(data, dict):
+        form = dict.fromkeys(data, form[str]) if str in form else form
+        return data.keys() == form.keys() and all(_has_form(data[key], form[key]) for key in form)
+    if isinstance(form, list | tuple) and isinstance(data, list):
+        forms = form * len(data) if isinstance(form, list) else form
+        return len(data) == len(forms) and all(map(_has_form, data, forms))
+    if isinstance(form, range):
+        return type(data) is int and data in form
+    return form is type(data)
+
+
+def _section(**fields: object) -> bytes:
+    body = json.dumps(fields, separators=(",", ":")).encode()
+    return _SECTION.pack(len(body), hashlib.sha256(body).digest()) + body
+
+
+def _read_section(data: bytes, at: int) -> tuple[bytes, int]:
+    """The JSON of a section, or nothing if it is damaged, and where it ends."""
+    start = at + _SECTION.size
+    nbytes, checksum = _SECTION.unpack(data[at:start].ljust(_SECTION.size, b"\0"))
+    body = data[start : start + nbytes]
+    is_whole = len(body) == nbytes and hashlib.sha256(body).digest() == checksum
+    return body if is_whole else b"", start + nbytes
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()

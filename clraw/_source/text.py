@@ -1,0 +1,297 @@
+"""Source text: read, cut into pieces and joined again, with the origin of every line kept."""
+
+from __future__ import annotations
+
+import bisect
+import errno
+import functools
+import os
+import re
+import zipimport
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Final, NamedTuple
+
+from clraw._base.errors import BuildError, Diagnostic
+
+MAX_NBYTES = 64 << 20
+
+
+def refusal(file: str, line: int, message: str) -> BuildError:
+    """The error for source that cannot be handed to a driver. Line 0 means the whole file."""
+    place = f"{file}:{line}" if line else file
+    return BuildError(f"{place}: {message}", [Diagnostic(file, line, 0, message)])
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    """A file's bytes. One that is too large, or has no end, is a BuildError."""
+    name = os.fsdecode(path)
+    try:
+        with open(name, "rb") as file:
+            data = file.read(MAX_NBYTES + 1)
+    except NotADirectoryError:
+        data = _read_zipped(os.path.abspath(name))
+    if len(data) > MAX_NBYTES:
+        raise refusal(name, 0, f"the file is too large: over {MAX_NBYTES >> 20} MiB")
+    return data
+
+
+def _read_zipped(name: str) -> bytes:
+    """A file of a zipped package, under the name that `importlib.resources` gives it."""
+    try:
+        return zipimport.zipimporter(os.path.dirname(name)).get_data(name)
+    except (ImportError, OSError):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name) from None
+
+
+def decode(data: bytes, name: str) -> str:
+    """A file's text, cleaned up. Bytes that are not UTF-8 are harmless in comments."""
+    if b"\0" in data:
+        cause = "it holds NUL bytes, as UTF-16, UTF-32 and binary files do"
+        raise refusal(name, 0, f"the file is not UTF-8 text: {cause}. Save it as UTF-8")
+    return clean(data.decode(errors="replace"))
+
+
+def clean(text: str) -> str:
+    """The text with no BOM and no lone surrogate, and with every line ended by a plain newline."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.encode(errors="replace").decode()
+    return text if text.endswith("\n") else text + "\n"
+
+
+# Literals are matched only so that nothing inside them opens a comment. A continuation may come
+# anywhere, even between the two characters that open or close one.
+_COMMENT_OR_LITERAL = r"""(?x)
+      / (?:\\\n)* / (?:.*\\\n)* .*
+    | / (?:\\\n)* \* (?s:.*?) (?: \* (?:\\\n)* / | \Z )
+    | " [^"\\\n]* (?: \\[\s\S] [^"\\\n]* )* "?
+    | ' [^'\\\n]* (?: \\[\s\S] [^'\\\n]* )* '?
+"""
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in re.finditer(_COMMENT_OR_LITERAL, text) if match[0][0] == "/")
+
+
+def blank_comments(text: str) -> str:
+    """The text with a space for every character of a comment, its newlines included."""
+
+    def blank(match: re.Match[str]) -> str:
+        return " " * len(match[0]) if match[0][0] == "/" else match[0]
+
+    return re.sub(_COMMENT_OR_LITERAL, blank, text)
+
+
+def _plain_comments(text: str) -> str:
+    """The text with only printable ASCII in its comments, since GLSL compilers may want that."""
+    unprintable = re.compile(r"[^\t\n -~]")
+
+    def plain(match: re.Match[str]) -> str:
+        return unprintable.sub("_", match[0]) if match[0][0] == "/" else match[0]
+
+    return re.sub(_COMMENT_OR_LITERAL, plain, text) if unprintable.search(text) else text
+
+
+class File(NamedTuple):
+    """Text as it was written, from `first_line` of `name` on. That is 0 for clraw's own text."""
+
+    name: str
+    text: str
+    first_line: int = 1
+
+
+class Piece(NamedTuple):
+    """Whole lines for the driver, which stand for those of `file` after its first `skipped`."""
+
+    text: str
+    file: File
+    skipped: int
+
+
+class Step(NamedTuple):
+    """A directive that bears on includes, or (kind "") the lines between two such."""
+
+    kind: str
+    argument: str
+    piece: Piece
+
+    def rewritten(self, kind: str, argument: str, text: str) -> Step:
+        return Step(kind, argument, self.piece._replace(text=text + "\n"))
+
+    def refusal(self, message: str) -> BuildError:
+        file = self.piece.file
+        return refusal(file.name, file.first_line + self.piece.skipped, message)
+
+
+_DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
+# The group that matches names the kind, and holds the argument. A flag may be a guard's define.
+# Drivers differ on #line, and most lack the extensions that offer #include, so both are dropped.
+_KINDS = r"""(?x)\s*(?:
+      include\b \s* (?P<include>.*)
+    | (?:ifndef\s | if\s*!\s*defined\b) [\s(]* (?P<ifndef>\w+) [\s)]*$
+    | (?P<if>if|ifdef|ifndef)\b | (?P<else>else|elif(?:n?def)?)\b | (?P<endif>endif)\b
+    | define\s+ (?P<flag>\w+) (?:\s+ (?:1|(?P=flag)))?$
+    | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
+    | pragma\s+ (?P<once>once)$ | (?P<version>version)\b
+    | (?P<dropped> line\b | \d | extension\s+ GL_(?:GOOGLE_include_directive
+        | GOOGLE_cpp_style_line_directive | ARB_shading_language_include)\b ))"""
+
+
+def cut(file: File) -> Iterator[Step]:
+    """A clean file's text, cut before and after each directive of the kinds above."""
+    text, kinds = _plain_comments(file.text), re.compile(_KINDS)
+    code = blank_comments(text + "\n")
+    if not code.endswith("\n"):  # it would swallow the text that follows this file
+        *_, comment = comments(text)
+        line = file.first_line + text.count("\n", 0, comment.start())
+        raise refusal(file.name, line, "this comment is never closed")
+    done = skipped = 0
+    for directive in re.finditer(_DIRECTIVE, code):
+        match = kinds.match(directive[2].replace("\\\n", "").rstrip())
+        if not match or not (kind := match.lastgroup):
+            continue
+        if directive.start() > done:
+            yield Step("", "", Piece(text[done : directive.start()], file, skipped))
+        # These two are moved or replaced, and a comment before the # may span lines.
+        start = directive.start(1 if kind in ("include", "version") else 0)
+        skipped += text.count("\n", done, start)
+        done = min(directive.end(), len(text))
+        if kind != "dropped":
+            yield Step(kind, match[kind], Piece(text[start:done], file, skipped))
+        skipped += text.count("\n", start, done)
+    yield Step("", "", Piece(text[done:], file, skipped))
+    if text[:-1].rstrip(" \t").endswith("\\"):  # it must not continue into the next file
+        yield Step("", "", Piece("\n", file, text.count("\n") - 1))
+
+
+class _Run(NamedTuple):
+    """A piece without its text, which starts at a line of the whole."""
+
+    line: int
+    file: File
+    skipped: int
+
+
+class Source:
+    """One self-contained text for a driver, which knows the origin of each of its lines."""
+
+    def __init__(self, name: str, text: str, runs: Iterable[_Run]) -> None:
+        self.name: Final = name  # the main file's
+        self.text: Final = text  # what the driver gets, which ends in a newline
+        self._runs = tuple(runs)
+
+    @classmethod
+    def join(cls, name: str, pieces: Iterable[Piece]) -> Source:
+        texts = []
+        runs: list[_Run] = []
+        line, following = 1, None
+        for text, file, skipped in pieces:
+            if not text:
+                continue
+            if (file, skipped) != following:
+                runs.append(_Run(line, file, skipped))
+            texts.append(text)
+            count = text.count("\n")
+            line, following = line + count, (file, skipped + count)
+        if not texts:
+            return cls.join(name, [Piece("\n", File(name, "\n", 0), 0)])
+        return cls(name, "".join(texts), runs)
+
+    @functools.cached_property
+    def line_count(self) -> int:
+        return self.text.count("\n")
+
+    @property
+    def files(self) -> list[File]:
+        return list(dict.fromkeys(run.file for run in self._runs))
+
+    @functools.cached_property
+    def _lines(self) -> dict[File, list[str]]:
+        return {file: file.text.split("\n") for file in self.files}
+
+    def origin(self, line: int) -> tuple[str, int, str]:
+        """The file, line and original text behind a line of `text`, counted from 1.
+
+        A line that `edited` added is line 0 of the main file.
+        """
+        if not 1 <= line <= self.line_count:
+            raise IndexError(f"line {line} is outside the source's {self.line_count} lines")
+        file, skipped = self._locate(line)
+        return file.name, file.first_line and file.first_line + skipped, self._lines[file][skipped]
+
+    def _locate(self, line: int) -> tuple[File, int]:
+        run = self._runs[bisect.bisect(self._runs, line, key=lambda run: run.line) - 1]
+        return run.file, run.skipped + line - run.line
+
+    def edited(self, start: int, end: int, replacement: str) -> Source:
+        """A copy with `text[start:end]` replaced. What is left of a line keeps its origin."""
+        text = self.text
+        if not 0 <= start <= end <= len(text):
+            raise IndexError(f"{start}:{end} is outside the source's {len(text)} characters")
+        first = text.count("\n", 0, start) + 1
+        last = first + text.count("\n", start, end)
+        head = text[text.rfind("\n", 0, start) + 1 : start]
+        tail = text[end : text.find("\n", end) + 1]
+        changed = head + replacement + tail
+        added = File(self.name, changed and clean(changed), 0)
+        lines = added.text.split("\n")[:-1]
+        middle = [Piece(line + "\n", added, index) for index, line in enumerate(lines)]
+        # An empty tail is a line of its own, unless its line began before the edit's end.
+        if tail and (tail != "\n" or end == 0 or text[end - 1] == "\n"):
+            middle[-1] = Piece(middle[-1].text, *self._locate(last))
+        if head:
+            middle[0] = Piece(middle[0].text, *self._locate(first))
+        old = text.split("\n")
+        before, after = self._pieces(old, 1, first), self._pieces(old, last + 1, len(old))
+        return Source.join(self.name, [*before, *middle, *after])
+
+    def with_words(self, edits: Iterable[tuple[int, int, str]]) -> Source:
+        """Like `edited` for each of many replacements that hold no newline, in one pass."""
+        text, done, pieces = self.text, 0, []
+        for start, end, words in sorted(edits):
+            pieces += [text[done:start], words, "\n" * text.count("\n", start, end)]
+            done = end
+        return Source(self.name, "".join([*pieces, text[done:]]), self._runs)
+
+    def _pieces(self, lines: list[str], start: int, stop: int) -> Iterator[Piece]:
+        ends = [*(run.line for run in self._runs[1:]), stop]
+        for run, end in zip(self._runs, ends, strict=True):
+            first = max(run.line, start)
+            if kept := lines[first - 1 : min(end, stop) - 1]:
+                yield Piece("\n".join(kept) + "\n", run.file, run.skipped + first - run.line)
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain data for JSON, which `from_data` takes back."""
+        numbers: dict[File, int] = {}
+        runs = [
+            [line, numbers.setdefault(file, len(numbers)), skipped]
+            for line, file, skipped in self._runs
+        ]
+        files = [list(file) for file in numbers]
+        return {"name": self.name, "text": self.text, "files": files, "runs": runs}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Source:
+        """A ValueError if some line has no origin."""
+        files = dict(enumerate(File(*fields) for fields in data["files"]))
+        lengths = {number: file.text.count("\n") + 1 for number, file in files.items()}
+        text, starts = data["text"], [line for line, _, _ in data["runs"]]
+        if starts[:1] != [1] or not text.endswith("\n"):
+            raise ValueError("the source is incomplete")
+        ends = [*starts[1:], text.count("\n") + 1]
+        runs = []
+        for (line, number, skipped), end in zip(data["runs"], ends, strict=True):
+            if not 0 <= skipped <= skipped + end - line <= lengths.get(number, -1):
+                raise ValueError(f"line {line} of the source is outside its file")
+            runs.append(_Run(line, files[number], skipped))
+        return cls(data["name"], text, runs)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Source):
+            return NotImplemented
+        return (self.name, self.text, self._runs) == (other.name, other.text, other._runs)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.text))
+
+    def __repr__(self) -> str:
+        return f"<Source {self.name!r}, {self.line_count} lines>"

@@ -1,0 +1,1 @@
+"""Element types, their layouts in memory, image formats, and data on the host."""

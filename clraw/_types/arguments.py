@@ -1,0 +1,63 @@
+"""Kernel arguments that are neither numbers nor memory. They belong to no context."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from clraw._types.dtypes import DType, DTypeLike, as_dtype, as_shape, nbytes_of
+
+
+class Null(enum.Enum):
+    NULL = 0
+
+    def __repr__(self) -> str:
+        return "clraw.NULL"
+
+
+NULL = Null.NULL
+
+
+class Local:
+    """Memory that each work-group gets for itself: `Local(256, f32)`."""
+
+    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike) -> None:
+        self.shape = as_shape(shape)
+        self.dtype: DType = as_dtype(dtype)._laid_out("opencl")  # GL keeps its own a secret
+        self.nbytes = nbytes_of(self.dtype, self.shape)
+
+    def __repr__(self) -> str:
+        return f"clraw.Local({self.shape}, {self.dtype!r})"
+
+
+class _SamplerFields(NamedTuple):
+    filter: str
+    address: str
+    normalized: bool
+
+
+class Sampler(_SamplerFields):
+    """How a kernel reads an image between its pixels and beyond its edges.
+
+    `filter` is "nearest" or "linear". `address` is "clamp_to_edge", "clamp" (zero outside),
+    "repeat", "mirrored_repeat" or "none". With `normalized`, OpenCL's coordinates run from 0 to 1;
+    in GLSL the function that reads decides that.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        filter: str = "nearest",  # noqa: A002
+        address: str = "clamp_to_edge",
+        normalized: bool = False,
+    ) -> Self:
+        for name, given, choices in (("filter", filter, _FILTERS), ("address", address, _EDGES)):
+            if given not in choices:
+                raise ValueError(f"a sampler's {name} is one of {choices}, not {given!r}")
+        return super().__new__(cls, filter, address, bool(normalized))
+
+
+_FILTERS = ("nearest", "linear")
+_EDGES = ("clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none")

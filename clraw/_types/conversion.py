@@ -1,0 +1,188 @@
+"""Host data as a new buffer's contents: values are converted, and only void is reinterpreted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._types.dtypes import (
+    Block,
+    DType,
+    Record,
+    Scalar,
+    Vector,
+    is_padded,
+    nbytes_of,
+    unwrap,
+    void,
+)
+from clraw._types.host import Host, as_array, as_host
+from clraw._types.layout import leaf_array, same_bytes, with_lanes
+from clraw._types.values import (
+    by_name,
+    integer_range,
+    members_of,
+    out_of_range,
+    pack,
+    pack_all,
+    unflatten,
+    unpack_all,
+    without_padding,
+)
+
+
+class Contents(NamedTuple):
+    dtype: DType
+    shape: tuple[int, ...]
+    packed: memoryview
+
+
+def contents_of(data: Any, dtype: DType | None) -> Contents:
+    """What a buffer of `data` holds. Errors read on from the name of the caller."""
+    if isinstance(dtype, Block) and dtype.tail:
+        return _with_tail(data, dtype)
+    if isinstance(dtype, Record) and is_one_record(data):
+        return Contents(dtype, (), memoryview(pack(dtype, by_name(dtype, data))))
+    host = as_host(as_lanes(data, dtype))
+    if host is None:
+        if not isinstance(data, list | tuple | range):
+            raise TypeError(f"needs an array, bytes or a list, got {describe(data)}")
+        if dtype is None:
+            raise TypeError("needs a dtype for a list, as in ctx.buffer([1, 2], clraw.f32)")
+        return _from_lists(data, dtype)
+    if dtype is None or dtype is host.dtype:
+        return Contents(host.dtype, host.shape, host.gather())
+    if dtype is void or host.dtype is void:
+        return Contents(dtype, (whole_elements(host.nbytes, dtype),), host.gather())
+    return _convert(host, dtype)
+
+
+def as_lanes(data: Any, dtype: DType | None) -> Any:
+    """For a vector type, view PyOpenCL's records of s0, s1 and so on as rows of numbers."""
+    if not isinstance(dtype, Vector):
+        return data
+    if not (names := getattr(getattr(data, "dtype", None), "names", None)):
+        return data
+    lanes = tuple(f"s{lane}" for lane in range(dtype.count))
+    if names not in (lanes, (*lanes, "padding0")):
+        return data
+    scalar = data.dtype[0]
+    places = [(scalar, at) for at in range(0, data.dtype.itemsize, scalar.itemsize)]
+    if [data.dtype.fields[name][:2] for name in names] != places:
+        return data
+    return data[..., None].view(scalar)[..., : dtype.count]
+
+
+def is_one_record(data: object) -> bool:
+    return isinstance(data, Mapping) or type(data).__name__ in ("void", "record")  # NumPy's
+
+
+def whole_elements(nbytes: int, dtype: DType) -> int:
+    count, rest = divmod(nbytes, dtype.itemsize)
+    if rest:
+        raise ValueError(f"needs whole {dtype} of {dtype.itemsize} bytes, got {nbytes} bytes")
+    return count
+
+
+def _with_tail(data: Any, dtype: Block) -> Contents:
+    *header, tail = members_of(dtype, data)
+    try:
+        _, shape, packed = contents_of(tail, dtype.tail)
+    except WRONG_ARGUMENT as error:
+        raise blame(f"member {dtype.fields[-1].name!r}", error) from None
+    whole = pack(dtype, (*header, ())) + packed
+    return Contents(dtype.sized(math.prod(shape)), (), memoryview(whole))
+
+
+def _convert(host: Host, dtype: DType) -> Contents:
+    base, lanes = unwrap(dtype)
+    shape = _outer_shape(host.shape, dtype)
+    is_alike = isinstance(host.dtype, Record) == isinstance(base, Record)
+    given = without_padding(host.dtype, base)
+    if is_alike and same_bytes(with_lanes(given, lanes), dtype):
+        return Contents(dtype, shape, host.gather())
+    if as_array(host) is None:
+        lists = unpack_all(host.dtype, (math.prod(shape), *lanes), host.gather().tobytes())
+        return Contents(dtype, shape, memoryview(pack_all(dtype, lists)))
+    paths = {leaf.path for leaf in dtype._leaves()}
+    if not paths or paths != {leaf.path for leaf in host.dtype._leaves()}:
+        members = ", ".join(sorted(map(".".join, paths)))
+        raise TypeError(f"needs {dtype}{members and f' with {members}'}, got {host.dtype}")
+    packed = memoryview(bytearray(nbytes_of(dtype, shape)))
+    _store(
+        packed, dtype, as_array(host).reshape(math.prod(shape), *lanes), with_lanes(given, lanes)
+    )
+    return Contents(dtype, shape, packed)
+
+
+def _outer_shape(shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
+    """The shape that is left when the last axes go into the elements."""
+    _, lanes = unwrap(dtype)
+    outer = shape[: len(shape) - len(lanes)]
+    if (*outer, *lanes) == shape:
+        return outer
+    count = math.prod(lanes)
+    if len(shape) == 1 and (not shape[0] or (not shape[0] % count and not is_padded(dtype))):
+        return (shape[0] // count,)
+    raise ValueError(f"needs a shape that ends in {lanes} for {dtype}, got {shape}")
+
+
+def _from_lists(data: Any, dtype: DType) -> Contents:
+    base, lanes = unwrap(dtype)
+    # Among records, a tuple is one record.
+    axis = (list, range) if isinstance(base, Record) else (list, tuple, range)
+    items, shape = list(data), [len(data)]
+    if items and hasattr(items[0], "dtype"):
+        items = [as_lanes(item, dtype) for item in items]
+    while items and (isinstance(items[0], axis) or getattr(items[0], "shape", False)):
+        length = len(items[0])
+        if any(not hasattr(item, "__len__") or len(item) != length for item in items):
+            raise ValueError(f"needs rows of one length, and axis {len(shape)} is ragged")
+        items = list(chain.from_iterable(items))
+        shape.append(length)
+    outer = _outer_shape(tuple(shape), dtype)
+    if isinstance(base, Record):
+        items = [by_name(base, item) for item in items]
+    if lanes:
+        items = unflatten(items, (math.prod(outer), *lanes))
+    return Contents(dtype, outer, memoryview(pack_all(dtype, items)))
+
+
+def _store(packed: memoryview, dtype: DType, values: Any, given: DType) -> None:
+    """Convert a NumPy array of `given` into place, one member at a time."""
+    shapes = {leaf.path: leaf.shape for leaf in given._leaves()}
+    for leaf in dtype._leaves():
+        member = values
+        for name in leaf.path:
+            member = member[name]
+        try:
+            if shapes[leaf.path] != leaf.shape:
+                raise TypeError(f"needs the shape {leaf.shape}, got {member.shape[1:]}")
+            # NumPy shows the gaps in an array as a longer last axis, or as one more.
+            member = member[:, *map(slice, leaf.shape), *[0] * (member.ndim - 1 - len(leaf.shape))]
+            _cast(leaf_array(packed, dtype, leaf), leaf.scalar, member)
+        except WRONG_ARGUMENT as error:
+            raise blame(f"member {'.'.join(leaf.path)!r}", error) if leaf.path else error from None
+
+
+_CONVERTIBLE_KINDS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
+
+
+def _cast(target: Any, dtype: Scalar, values: Any) -> None:
+    import numpy as np
+
+    if values.dtype.kind not in _CONVERTIBLE_KINDS[dtype.kind]:
+        raise TypeError(f"cannot make {dtype} of {values.dtype} without loss: use .astype first")
+    if dtype.kind in "biu" and values.size:
+        lowest, highest = integer_range(dtype)
+        for extreme in (int(values.min()), int(values.max())):
+            if not lowest <= extreme <= highest:
+                raise out_of_range(dtype, extreme)
+    try:
+        with np.errstate(all="ignore", over="raise"):
+            target[...] = values
+    except FloatingPointError:
+        raise out_of_range(dtype, max(values[np.isfinite(values)].tolist(), key=abs)) from None

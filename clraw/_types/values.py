@@ -1,0 +1,278 @@
+"""Python values to an element's bytes and back, with nothing lost in silence."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import struct
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._types.dtypes import (
+    DType,
+    Matrix,
+    Padded,
+    Record,
+    Repeated,
+    Scalar,
+    Vector,
+    as_dtype,
+    boolean,
+    u8,
+    unwrap,
+    void,
+)
+
+# For each kind of scalar, the types that `struct` converts and range-checks just as `pack` would.
+# NumPy's join as they are first seen.
+PLAIN_TYPES: dict[str, set[type]] = {
+    "i": {int, bool},
+    "u": {int, bool},
+    "f": {int, bool, float},
+    "b": {bool},
+    "c": set(),
+}
+
+
+def pack(dtype: DType, value: Any) -> bytes:
+    """The bytes of one element. Errors read on from the name of what is being filled."""
+    if isinstance(value, bytes | bytearray):
+        if len(value) != dtype.itemsize:
+            raise TypeError(f"needs {dtype.itemsize} bytes for {dtype}, got {len(value)} bytes")
+        return bytes(value)
+    if isinstance(dtype, Scalar):
+        return _pack_scalar(dtype, value)
+    if dtype is void:
+        return _pack_scalar(u8, value)
+    if isinstance(dtype, Record) and _record_names(value):
+        return _pack_record(dtype, value)
+    if isinstance(dtype, Record) and not dtype.fields:
+        raise TypeError(
+            f"needs a NumPy record or {dtype.itemsize} bytes for {dtype}, whose members are "
+            f"unknown, got {describe(value)}"
+        )
+    packed = bytearray(dtype.itemsize)
+    _pack_into(packed, 0, dtype, value)
+    return bytes(packed)
+
+
+def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None:
+    if isinstance(dtype, Repeated):
+        items = _rows(dtype, value) if isinstance(dtype, Matrix) else _items(dtype, value)
+        for index, item in enumerate(items):
+            _pack_into(packed, offset + index * dtype.stride, dtype.element, item)
+    elif isinstance(dtype, Record) and dtype.fields:
+        for field, item in zip(dtype.fields, members_of(dtype, value), strict=True):
+            try:
+                _pack_into(packed, offset + field.offset, field.dtype, item)
+            except WRONG_ARGUMENT as error:
+                raise blame(f"member {field.name!r}", error) from None
+    elif isinstance(dtype, Padded):
+        _pack_into(packed, offset, dtype.element, value)
+    else:
+        packed[offset : offset + dtype.itemsize] = pack(dtype, value)
+
+
+def _items(dtype: Repeated, value: Any) -> Sequence[Any]:
+    if isinstance(value, complex) and dtype.count == 2:
+        return value.real, value.imag
+    items = value
+    if getattr(getattr(value, "dtype", None), "names", None) and value.shape:
+        items = list(value)  # records, whose names `tolist` would drop
+    elif not isinstance(value, Sequence):
+        try:
+            # By logical index, so a matrix that is stored by columns still gives its rows.
+            items = value.tolist() if hasattr(value, "__array__") else memoryview(value).tolist()
+        except (TypeError, AttributeError, NotImplementedError):
+            items = None
+    if not isinstance(items, Sequence) or isinstance(items, str) or len(items) != dtype.count:
+        raise TypeError(f"needs a sequence of {dtype.count} for {dtype}, got {describe(value)}")
+    return items
+
+
+def _rows(dtype: Matrix, value: Any) -> list[Sequence[Any]]:
+    try:
+        return [_items(dtype.element, row) for row in _items(dtype, value)]
+    except TypeError:
+        _, (rows, columns) = unwrap(dtype)
+        shape = f"{rows} rows of {columns} numbers"
+        raise TypeError(f"needs {shape} for a {dtype}, got {describe(value)}") from None
+
+
+def members_of(dtype: Record, value: Any) -> Sequence[Any]:
+    """The values that a mapping, tuple or NumPy record has for the fields, in order."""
+    names = [field.name for field in dtype.fields]
+    if isinstance(value, tuple) and len(value) == len(names) and not hasattr(value, "_fields"):
+        return value
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    given = value if isinstance(value, Mapping) else _record_names(value)
+    if set(given) != set(names):
+        got = f"members {', '.join(map(str, given))}" if given else describe(value)
+        raise TypeError(f"needs a mapping or NumPy record with {', '.join(names)}, got {got}")
+    return [value[name] for name in names]
+
+
+def _record_names(value: Any) -> tuple[str, ...]:
+    is_one = getattr(value, "shape", None) == ()
+    return (is_one and getattr(getattr(value, "dtype", None), "names", None)) or ()
+
+
+def _pack_record(dtype: Record, record: Any) -> bytes:
+    """A NumPy record goes by its bytes if those line up, or else by its members' names."""
+    given = without_padding(as_dtype(record.dtype), dtype)
+    wanted = {leaf.path: leaf for leaf in dtype._leaves()}
+    namesakes = [(wanted[leaf.path], leaf) for leaf in given._leaves() if leaf.path in wanted]
+    is_in_place = given.itemsize == dtype.itemsize and _numbers(dtype) <= _numbers(given)
+    if is_in_place and all(one.offset == other.offset for one, other in namesakes):
+        return _native_bytes(record)
+    scalars = ({one.scalar, other.scalar._real()} for one, other in namesakes)
+    is_typed_alike = all(len(pair) == 1 or boolean in pair for pair in scalars)
+    if is_typed_alike and set(_record_names(record)) == {field.name for field in dtype.fields}:
+        return pack(dtype, by_name(dtype, record))
+    members = ", ".join(f"{field.name}: {field.dtype}" for field in dtype.fields)
+    raise TypeError(
+        f"needs {dtype}{members and f' ({members})'} of {dtype.itemsize} bytes, "
+        f"got {given} of {given.itemsize} bytes"
+        + (members and ": a record's numbers are not converted, and a mapping's are")
+    )
+
+
+def by_name(dtype: DType, value: Any) -> Any:
+    """A NumPy record as a mapping, whose numbers convert to the members' types."""
+    if not (isinstance(dtype, Record) and dtype.fields and _record_names(value)):
+        return value
+    return unpack(without_padding(as_dtype(value.dtype), dtype), _native_bytes(value))
+
+
+def _native_bytes(record: Any) -> bytes:
+    return bytes(record.astype(record.dtype.newbyteorder("=")).tobytes())
+
+
+def _numbers(dtype: DType) -> set[tuple[int, Scalar]]:
+    """The offset and the type of every number in an element."""
+    found = set()
+    for _, scalar, offset, shape, strides in dtype._leaves():
+        steps = ([i * stride for i in range(n)] for n, stride in zip(shape, strides, strict=True))
+        parts = range(offset, offset + scalar.itemsize, scalar._real().itemsize)
+        found |= {(sum(terms), scalar._real()) for terms in product(parts, *steps)}
+    return found
+
+
+def without_padding(given: DType, wanted: DType) -> DType:
+    """A NumPy record type, less the lanes that only stand for gaps in the arrays of `wanted`."""
+    if isinstance(given, Record) and isinstance(wanted, Record):
+        members = {field.name: field.dtype for field in wanted.fields}
+        fields = (
+            field._replace(dtype=without_padding(field.dtype, members.get(field.name, void)))
+            for field in given.fields
+        )
+        return Record(given.name, given.itemsize, tuple(fields))
+    if type(given) is not Repeated or type(wanted) is not Repeated:
+        return given
+    row, element = given.element, wanted.element
+    if type(row) is Repeated and isinstance(row.element, Scalar):
+        lanes = element.count if isinstance(element, Vector) else 1
+        slots = 4 if lanes == 3 else lanes
+        is_spaced = row.count == slots > lanes or (row.itemsize == 16 and row.count > lanes)
+        if is_spaced and isinstance(element, Scalar | Vector):
+            row = Repeated(row.element, lanes, row.stride) if lanes > 1 else row.element
+    return Repeated(without_padding(row, element), given.count, given.stride, given.itemsize)
+
+
+def _pack_scalar(dtype: Scalar, value: Any) -> bytes:
+    number = value if type(value) in PLAIN_TYPES[dtype.kind] else _as_number(dtype, value)
+    try:
+        if dtype.kind == "c":
+            return struct.pack("=" + dtype._code, number.real, number.imag)
+        return struct.pack("=" + dtype._code, number)
+    except (struct.error, OverflowError):
+        raise out_of_range(dtype, number) from None
+
+
+def _as_number(dtype: Scalar, value: Any) -> Any:
+    is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
+    number = value.item() if is_numpy_scalar else value
+    wanted, noun = _ACCEPTED[dtype.kind]
+    if not isinstance(number, wanted) or (is_numpy_scalar and _is_time(value)):
+        raise TypeError(f"needs {noun} for {dtype}, got {describe(value)}")
+    if dtype.kind == "b" and number not in (0, 1):
+        raise out_of_range(dtype, number)
+    if type(number) not in (int, bool, float, complex):
+        # float() turns a long double that is too large into inf.
+        if isinstance(number, numbers.Real) and math.isinf(number) and number != float(number):
+            raise out_of_range(dtype, number)
+    elif dtype.kind in "iuf" and is_numpy_scalar and isinstance(value, wanted):
+        PLAIN_TYPES[dtype.kind].add(type(value))
+    return number
+
+
+def _is_time(value: Any) -> bool:
+    # NumPy's timedelta64 passes for an integer.
+    return getattr(value.dtype, "kind", None) in ("m", "M")
+
+
+_ACCEPTED: dict[str, tuple[Any, str]] = {
+    "i": (numbers.Integral, "an integer"),
+    "u": (numbers.Integral, "an integer"),
+    "f": (numbers.Real, "a real number"),
+    "c": (numbers.Complex, "a number"),
+    "b": (numbers.Integral, "True, False, 0 or 1"),
+}
+
+
+def integer_range(dtype: Scalar) -> tuple[int, int]:
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    return (-(1 << bits - 1), (1 << bits - 1) - 1) if dtype.kind == "i" else (0, (1 << bits) - 1)
+
+
+def out_of_range(dtype: Scalar, number: object) -> OverflowError:
+    bounds = "" if dtype.kind in "fc" else " ({} to {})".format(*integer_range(dtype))
+    is_vast = isinstance(number, int) and number.bit_length() > 256
+    got = "an integer of over 256 bits" if is_vast else number
+    return OverflowError(f"needs a value that fits {dtype}{bounds}, got {got}")
+
+
+def pack_all(dtype: DType, values: Sequence[Any]) -> bytes:
+    """The bytes of many elements."""
+    if isinstance(dtype, Scalar) and set(map(type, values)) <= PLAIN_TYPES[dtype.kind]:
+        try:
+            return struct.pack(f"={len(values)}{dtype._code[0]}", *values)
+        except (struct.error, OverflowError):
+            pass  # one by one, to name the culprit
+    return b"".join([pack(dtype, value) for value in values])
+
+
+def unpack(dtype: DType, packed: bytes | bytearray, offset: int = 0) -> Any:
+    """One element as a Python value: a number, a list, a dict of members, or bytes."""
+    if isinstance(dtype, Scalar):
+        parts = struct.unpack_from("=" + dtype._code, packed, offset)
+        return complex(*parts) if dtype.kind == "c" else parts[0]
+    if isinstance(dtype, Padded):
+        return unpack(dtype.element, packed, offset)
+    if isinstance(dtype, Repeated):
+        offsets = range(offset, offset + dtype.count * dtype.stride, dtype.stride)
+        return [unpack(dtype.element, packed, at) for at in offsets]
+    if isinstance(dtype, Record) and dtype.fields:
+        return {name: unpack(member, packed, offset + at) for name, member, at in dtype.fields}
+    return bytes(packed[offset : offset + dtype.itemsize])
+
+
+def unpack_all(dtype: DType, shape: tuple[int, ...], packed: bytes | bytearray) -> Any:
+    """An array's elements as nested lists."""
+    dtype = u8 if dtype is void else dtype
+    items: list[Any]
+    if isinstance(dtype, Scalar) and dtype.kind != "c":
+        items = list(struct.unpack(f"={math.prod(shape)}{dtype._code}", packed))
+    else:
+        items = [unpack(dtype, packed, at) for at in range(0, len(packed), dtype.itemsize)]
+    return unflatten(items, shape)
+
+
+def unflatten(items: list[Any], shape: tuple[int, ...]) -> Any:
+    for axis in range(len(shape) - 1, 0, -1):
+        length = shape[axis]
+        items = [items[row * length : (row + 1) * length] for row in range(math.prod(shape[:axis]))]
+    return items if shape else items[0]

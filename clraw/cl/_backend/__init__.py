@@ -1,0 +1,1 @@
+"""OpenCL's implementation of `Backend`."""

@@ -1,0 +1,168 @@
+"""Commands on a queue: starting them, following them, and keeping alive what they use."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import weakref
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from clraw._base.errors import DriverError, Error
+from clraw._base.lifetime import Handle
+from clraw._base.waiting import wait_until
+from clraw._runtime.memory.allocator import give_back_memory
+from clraw.api import opencl as c
+from clraw.cl._driver import array, call, failure
+
+_IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
+_POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
+
+CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+
+# While there is one, any command may yet be cancelled, and must have its event held:
+# PoCL 3.1 uses a cancelled command's event after freeing it, unless someone else has it too.
+open_user_events: set[int] = set()
+
+# What a trace puts in place of `enqueue_here`, for the length of one launch or transfer.
+detour: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.detour", default=None)
+
+
+def enqueue(
+    queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
+) -> Handle:
+    """Start a command that ends in (count, wait list, event), and return its event."""
+    return (detour.get() or enqueue_here)(queue, function, args, after)
+
+
+def enqueue_here(
+    queue: Handle, function: Callable[..., int], args: Sequence[Any], after: Sequence[Handle]
+) -> Handle:
+    # After an event that has already failed, PoCL 3.1 blocks the queue for good, and 7.1 runs on.
+    if after and min(map(status_of, after)) < 0:
+        raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")
+    waits = array(ctypes.c_void_p, (event.value for event in after)) if after else None
+    cell = ctypes.c_void_p()
+    args = queue, *args, len(after), waits, ctypes.byref(cell)
+    if (code := function(*args)) == c.CL_MEM_OBJECT_ALLOCATION_FAILURE:
+        give_back_memory()  # a driver may find room for memory only at its first use
+        code = function(*args)
+    if code:
+        raise failure(function.__name__, code)
+    event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
+    if open_user_events:
+        held.add(event)
+    if code := c.api.clFlush(queue):  # or polling, and other queues, might wait for ever
+        raise failure("clFlush", code)
+    return event
+
+
+def marker(queue: Handle, after: Sequence[Handle] = ()) -> Handle:
+    return enqueue(queue, c.api.clEnqueueMarkerWithWaitList, after=after)
+
+
+def status_of(event: Handle) -> int:
+    """Positive while a command is under way, 0 once it is complete, and negative if it failed."""
+    status = ctypes.c_int32()
+    query = c.CL_EVENT_COMMAND_EXECUTION_STATUS
+    call(c.api.clGetEventInfo, event, query, 4, ctypes.byref(status), None)
+    return status.value
+
+
+def settle(event: Handle, timeout: float | None = None) -> bool:
+    """Wait until a command has ended, well or badly."""
+    return wait_until(lambda: status_of(event) <= 0, timeout)
+
+
+def raise_failure(event: Handle, function: str, detail: str = "it failed on the device") -> None:
+    if (status := status_of(event)) < 0:
+        raise _command_failure(function, status, detail)
+
+
+def _command_failure(function: str, status: int, detail: str) -> Error:
+    if status == _POCL_FAILED:
+        return DriverError(function, status, "CL_FAILED", detail)
+    return failure(function, status, detail)
+
+
+class Pending:
+    """Commands that may not have ended, each with something to keep until it has."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Handle, Any] = {}
+        self._sweep_at = 16
+
+    def add(self, event: Handle, kept: object = None) -> None:
+        self._kept[event] = kept
+        if len(self._kept) >= self._sweep_at:
+            self._sweep_at = 16 + 2 * len(self.sweep())
+
+    def sweep(self) -> list[Handle]:
+        """Forget what has ended, and return the rest."""
+        if not self._kept:
+            return []
+        for event in list(self._kept):
+            if (status := status_of(event)) <= 0:
+                self._ended(event, status, self._kept.pop(event, None))
+        return list(self._kept)
+
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        pass
+
+
+class Watch(NamedTuple):
+    function: str
+    kernel_name: str = ""
+    memory: object = None  # to keep alive
+    on_success: Callable[[], None] | None = None
+
+
+class Watched(Pending):
+    """Commands whose failure only their event would show. Each is kept with a Watch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._failed: list[tuple[int, str, str]] = []
+
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        if status and kept:
+            self._failed.append((status, kept.function, kept.kernel_name))
+        elif kept and kept.on_success:
+            kept.on_success()
+
+    def raise_failure(self) -> None:
+        self.sweep()
+        if self._failed:
+            (status, function, name), *_ = self._failed
+            self._failed.clear()
+            subject = f"kernel {name!r}" if name else "a transfer"
+            detail = f"{subject} was accepted, and then did not run to its end"
+            raise _command_failure(function, status, detail)
+
+
+# Each context's, by its default queue. Weakly, since it holds memory that must find it in turn.
+watched_on = weakref.WeakValueDictionary[int, Watched]()
+
+
+class _Held(Pending):
+    def _ended(self, event: Handle, status: int, kept: Any) -> None:
+        # PoCL 3.1 uses a cancelled command's event again when the work ahead of it ends, which may
+        # be any time. So that event is never freed.
+        if status == _POCL_FAILED:
+            c.api.clRetainEvent(event)
+
+
+# For the whole process, since a command may outlive every object of its context.
+held = _Held()
+
+
+def release_when_idle(queue: Handle, resource: Handle) -> None:
+    """Let go of `resource` after the work on `queue`, without waiting for that work."""
+    cell = ctypes.c_void_p()
+    # On a context that a fault has broken, there is no more work to wait for.
+    if c.api.clEnqueueMarkerWithWaitList(queue, 0, None, ctypes.byref(cell)) == c.CL_SUCCESS:
+        event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
+        with contextlib.suppress(Error):
+            if c.api.clFlush(queue) == c.CL_SUCCESS and not settle(event, _IDLE_SECONDS):
+                held.add(event, resource)

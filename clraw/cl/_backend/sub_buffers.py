@@ -1,0 +1,93 @@
+"""The sub-buffers of one allocation, and the order in which they go back to the driver.
+
+NVIDIA's crashes if one is released before a newer one that overlaps it.
+"""
+
+from __future__ import annotations
+
+import bisect
+import ctypes
+import threading
+import weakref
+
+from clraw._base.lifetime import Handle
+from clraw.api import opencl as c
+from clraw.cl._driver import call, create
+
+_MOST_UNUSED = 64  # beyond those that only wait for a sweep
+
+
+class _Part(Handle):
+    __slots__ = ("__weakref__",)
+
+
+class Parts:
+    def __init__(self) -> None:
+        # By region and in order of age: each one's value, and the Handle that its users share.
+        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_Part]]] = {}
+        self._in_use: set[weakref.ref[_Part]] = set()
+        self._left = 0  # since the last sweep
+        self._asked_at = 0  # how many there were at the last `should_let_go`
+        self._lock = threading.Lock()
+
+    def of(self, whole: Handle, offset: int, nbytes: int, adopted: int = 0) -> Handle:
+        """`adopted` is another library's sub-buffer for that region."""
+        key = offset, offset + nbytes, adopted
+        try:
+            with self._lock:
+                value, user = self._made.get(key) or (0, None)
+                if not (part := user and user()):
+                    value = value or _retain(adopted) or _create(whole, offset, nbytes)
+                    part = _Part(value, self._leave, whole)
+                    user = weakref.ref(part, self._in_use.discard)
+                    self._made[key] = value, user
+                    self._in_use.add(user)
+                return part
+        finally:
+            self._tidy()
+
+    def should_let_go(self) -> bool:
+        """Whether many are kept only because a newer one, which is in use, overlaps them.
+
+        It asks again only once their number changes: a recording may hold that one, and no slice.
+        """
+        before = self._asked_at
+        self._asked_at = count = len(self._made)
+        return count != before and count > 2 * len(self._in_use) + _MOST_UNUSED
+
+    def _leave(self, value: int) -> None:
+        self._left += 1
+        self._tidy()
+
+    def _tidy(self) -> None:
+        # A finalizer may have interrupted the lock's holder, who looks again later.
+        while self._is_sweep_due() and not self._lock.locked():
+            with self._lock:
+                self._sweep()
+
+    def _is_sweep_due(self) -> bool:
+        """A sweep visits them all, so it waits until half as many Handles have gone, or all."""
+        return self._left > (len(self._made) // 2 if self._in_use else 0)
+
+    def _sweep(self) -> None:
+        self._left = 0
+        edges: list[int] = []  # where the bytes under newer ones start and end, in turn
+        for key, (value, user) in reversed(self._made.copy().items()):
+            start, end, _ = key
+            low, high = bisect.bisect_right(edges, start), bisect.bisect_left(edges, end)
+            if user() or low % 2 or high > low:
+                edges[low:high] = [start][low % 2 :] + [end][high % 2 :]
+            else:
+                del self._made[key]
+                c.api.clReleaseMemObject(value)
+
+
+def _retain(value: int) -> int:
+    if value:
+        call(c.api.clRetainMemObject, value)
+    return value
+
+
+def _create(whole: Handle, offset: int, nbytes: int) -> int:
+    region = ctypes.byref(c.cl_buffer_region(offset, nbytes))
+    return create(c.api.clCreateSubBuffer, whole, 0, c.CL_BUFFER_CREATE_TYPE_REGION, region)

@@ -1,0 +1,1 @@
+"""Finding the types of an OpenCL kernel's parameters."""

@@ -1,0 +1,153 @@
+"""The names of structs' members, read from OpenCL C. All else about them is the compiler's word."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from clraw._source.text import blank_comments
+
+_TOKEN = r"""(?m)^[ \t]*#(?:\\\n|.)*|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|\w+|\S"""
+_QUALIFIERS = r"const|volatile|restrict|(__)?(global|local|constant|private)"
+_NUMBER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
+_TAGS = ("struct", "union", "enum")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_DEEPEST = 100  # of brackets, and of typedefs of typedefs
+_MOST_MEMBERS = 4096  # of a struct, with those of the structs in it
+
+# A word, a sign, a whole directive, or a bracket followed by what it holds.
+Term: TypeAlias = "str | list[Term]"
+
+
+class Shape(NamedTuple):
+    """How to reach the numbers in a value: through `rank` indices, and then any members."""
+
+    rank: int = 0
+    members: tuple[tuple[str, Shape], ...] = ()
+
+
+class Structs:
+    """The structs that a text defines at file scope. One that cannot be read has no members."""
+
+    def __init__(self, text: str) -> None:
+        self._shapes: dict[str, Shape] = {}
+        self._aliases: dict[str, tuple[str, int]] = {}  # which may come before their struct
+        for statement in _statements(terms_of(text)):
+            base, declarators = self._declaration([it for it in statement if it != "typedef"])
+            for terms in declarators if "typedef" in statement else ():
+                # A pointer's typedef is a parameter's way to name the struct that it points to.
+                if _is_group(terms[0], "("):  # as in (*name)[2]
+                    terms[:1] = terms[0][1:]
+                if declared := _declarator([it for it in terms if it != "*"]):
+                    self._name(declared[0], base, declared[1])
+
+    def shape_of(self, name: str) -> Shape:
+        rank = name.count("[")  # drivers spell out the array that a pointer is to
+        name = " ".join(it for it in terms_of(name) if isinstance(it, str))
+        seen: set[str] = set()
+        while name not in self._shapes and name in self._aliases and name not in seen:
+            if len(seen) == _DEEPEST:
+                return Shape()
+            seen.add(name)
+            name, more = self._aliases[name]
+            rank += more
+        shape = self._shapes.get(name, Shape())
+        return shape._replace(rank=shape.rank + rank)
+
+    def _name(self, name: str, base: str | Shape, rank: int = 0) -> None:
+        if isinstance(base, str):
+            self._aliases[name] = base, rank
+        elif self._shapes.setdefault(name, shape := base._replace(rank=rank)) != shape:
+            self._shapes[name] = Shape()  # an #if chooses between them
+
+    def _declaration(self, terms: list[Term]) -> tuple[str | Shape, list[list[Term]]]:
+        """The type that a declaration starts with, by its name or its body, and each declarator."""
+        base: str | Shape
+        if terms and terms[0] in _TAGS:
+            count = 2 if terms[1:] and isinstance(terms[1], str) else 1
+            base = name = " ".join(map(str, terms[:count]))
+            if terms[count:] and _is_group(terms[count], "{"):
+                base = self._body(list(terms[count][1:])) if terms[0] == "struct" else Shape()
+                self._name(name, base)
+                count += 1
+        else:
+            count = next((i for i, it in enumerate(terms) if str(it) not in _NUMBER_WORDS), 0) or 1
+            base = " ".join(map(str, terms[:count]))
+        return base, _split(terms[count:], ",")
+
+    def _body(self, terms: list[Term]) -> Shape:
+        if any(it[0] == "#" for it in terms):
+            return Shape()
+        members = []
+        for statement in _split(terms, ";"):
+            base, declarators = self._declaration(statement)
+            shape = self.shape_of(base) if isinstance(base, str) else base
+            for declared in map(_declarator, declarators or [[]]):
+                if not declared:
+                    return Shape()
+                members.append((declared[0], shape._replace(rank=shape.rank + declared[1])))
+        return Shape(0, tuple(members)) if _is_small(members) else Shape()
+
+
+def _is_small(members: list[tuple[str, Shape]]) -> bool:
+    """Structs of structs can double at each level, or nest too deeply to walk."""
+    room = _MOST_MEMBERS
+    for _ in range(_DEEPEST):
+        if not members or (room := room - len(members)) < 0:
+            break
+        members = [inner for _, shape in members for inner in shape.members]
+    return not members
+
+
+def _declarator(terms: list[Term]) -> tuple[str, int] | None:
+    """The name and the rank in `name[2][3]`. Pointers, bit-fields and macro calls give None."""
+    name, *lengths = terms or [""]
+    is_plain = all(_is_group(it, "[") and len(it) > 1 for it in lengths)
+    return (
+        (name, len(lengths)) if isinstance(name, str) and name.isidentifier() and is_plain else None
+    )
+
+
+def terms_of(text: str) -> list[Term]:
+    """The text with its brackets folded, and without attributes and qualifiers.
+
+    Text that nests too deeply to walk has no terms.
+    """
+    stack: list[list[Term]] = [[""]]
+    for token in map(str.strip, re.findall(_TOKEN, blank_comments(text))):
+        if token in _CLOSERS:
+            if len(stack) > _DEEPEST:
+                return []
+            stack.append([token])
+        elif token == _CLOSERS.get(str(stack[-1][0])):
+            group = stack.pop()
+            if stack[-1][-1] == "__attribute__":
+                stack[-1].pop()
+            else:
+                stack[-1].append(group)
+        elif not re.fullmatch(_QUALIFIERS, token):
+            stack[-1].append(token)
+    return stack[0][1:]
+
+
+def _statements(terms: list[Term]) -> Iterator[list[Term]]:
+    statement: list[Term] = []
+    for term in terms:
+        is_function = _is_group(term, "{") and statement and _is_group(statement[-1], "(")
+        if term == ";" or is_function:
+            # Whatever comes before the first of these words is a macro that needs no semicolon.
+            starts = (i for i, it in enumerate(statement) if it in ("typedef", *_TAGS))
+            yield statement[next(starts, len(statement)) :]
+            statement = []
+        elif term[0] != "#":
+            statement.append(term)
+
+
+def _is_group(term: Term, bracket: str) -> bool:
+    return isinstance(term, list) and term[0] == bracket
+
+
+def _split(terms: list[Term], separator: str) -> list[list[Term]]:
+    return [list(run) for is_gap, run in groupby(terms, lambda it: it == separator) if not is_gap]

@@ -1,0 +1,1 @@
+"""Buffers and compute shaders on GL."""

@@ -1,0 +1,80 @@
+"""Copies and fills as a shader. NVIDIA's own calls for them take 3 to 40 times as long."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING
+
+from clraw._base.lifetime import Handle
+from clraw._source.reading import from_text
+from clraw.api import opengl as g
+from clraw.gl._compute.building import compile_and_link, with_version
+
+if TYPE_CHECKING:
+    from clraw.gl._context import Context
+
+_GROUP_WORDS = 1024
+_STEP_NBYTES = 128_000_000  # which any device can bind and cover, with a lead
+
+_SHADER = """
+layout(local_size_x = 128) in;
+layout(std430, binding = 0) writeonly buffer Target { uint target[]; };
+layout(std430, binding = 1) readonly buffer Source { uint source[]; };
+// The count, the first target, the first source or else the value, and whether this is a fill.
+layout(location = 0) uniform uvec4 job;
+
+void main() {
+    uint first = gl_WorkGroupID.x * 1024u + gl_LocalInvocationID.x, words[8];
+    for (uint turn = 0u; turn < 8u; turn++) words[turn] = job.z;
+    if (job.w == 0u)
+        for (uint turn = 0u; turn < 8u; turn++)
+            words[turn] = source[job.z + min(first + turn * 128u, job.x - 1u)];
+    for (uint turn = 0u; turn < 8u; turn++)
+        if (first + turn * 128u < job.x) target[job.y + first + turn * 128u] = words[turn];
+}
+"""
+
+
+def word_program(context: Context) -> Handle:
+    """A job. A kernel would keep its context alive, and a recording would catch its launches."""
+    (part,) = from_text("glsl", _SHADER).parts
+    return compile_and_link(context, with_version(part.source, context.device)).handle
+
+
+def store_words(
+    program: Handle,
+    context: Context,
+    target: Handle,
+    at: int,
+    source: Handle | None,
+    source_at: int,
+    nbytes: int,
+) -> None:
+    """A job, for multiples of 4. With no source, `source_at` is the word to fill with."""
+    gl, bindings = context._gl, context._bindings
+    bindings.left_by = None
+    if not bindings.are_private:  # nobody expects a copy to change what raw calls have bound
+        bindings.save_program()
+        for point in (0, 1):
+            bindings.save_range("SHADER_STORAGE", point)
+    gl.glMemoryBarrier(g.GL_SHADER_STORAGE_BARRIER_BIT)  # a raw dispatch may have placed another
+    gl.glUseProgram(program.value)
+    for done in range(0, nbytes, _STEP_NBYTES):
+        step = min(_STEP_NBYTES, nbytes - done)
+        first = _bind(context, 0, target, at + done, step)
+        if source:
+            job = step // 4, first, _bind(context, 1, source, source_at + done, step), False
+        else:
+            _bind(context, 1, target, at + done, step)  # never read, but GL wants it bound
+            job = step // 4, first, source_at, True
+        gl.glProgramUniform4uiv(program.value, 0, 1, (ctypes.c_uint32 * 4)(*job))
+        gl.glDispatchCompute(-(-step // (4 * _GROUP_WORDS)), 1, 1)
+    gl.glMemoryBarrier(g.GL_ALL_BARRIER_BITS)
+
+
+def _bind(context: Context, point: int, buffer: Handle, at: int, nbytes: int) -> int:
+    """Bind from where the device allows, and return how many words that is before `at`."""
+    lead: int = at % context._alignments["SHADER_STORAGE"]
+    place = buffer.value, at - lead, lead + nbytes
+    context._gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, point, *place)
+    return lead // 4

@@ -1,0 +1,1 @@
+"""Finding a shader's parameters, from its text and from the driver's reflection."""

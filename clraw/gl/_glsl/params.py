@@ -1,0 +1,208 @@
+"""A shader's signature: what reflection found, joined with what its text declares."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count, product
+from typing import NamedTuple
+
+from clraw._base.errors import Unsupported
+from clraw._runtime.signature import Param, Signature
+from clraw._types.dtypes import Block, DType, Matrix, Repeated, spaced, u32, void
+from clraw._types.formats import FORMATS
+from clraw.gl._device import Device
+from clraw.gl._glsl.reflection import Active, as_declared, block_layout
+from clraw.gl._glsl.scanner import Declaration
+from clraw.gl._glsl.types import COUNTER, opaque, shared_dtype, uniform_dtype
+
+# Over all elements of arrays of blocks, images and samplers. Past it, only those in use are listed.
+_MOST_MEMBERS = 20_000
+
+
+class Slot(NamedTuple):
+    """A parameter, with its name in reflection and its binding or location in the text."""
+
+    param: Param
+    key: tuple[str, str]
+    number: int | None
+
+
+def make_signature(
+    name: str, declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
+) -> tuple[Signature, list[tuple[str, str]]]:
+    """The signature, and the key of each of its parameters."""
+    slots = _named_apart(list(_slots(declarations, actives, device)))
+    uses = Counter(slot.number for slot in slots)
+    positional = next(number for number in count() if uses[number] != 1)
+    # Sorting is stable, so those that must be named stay in the order of the text.
+    slots.sort(key=lambda it: positional if it.number is None else min(it.number, positional))
+    return Signature(name, (it.param for it in slots), positional), [it.key for it in slots]
+
+
+def key_of(active: Active) -> tuple[str, str]:
+    # Counters that share a binding share a buffer, whichever of them are in use.
+    return active.space, str(active.point) if active.space == "ATOMIC_COUNTER" else active.name
+
+
+def space_of(declared: Declaration) -> str:
+    if not declared.type:
+        return "SHADER_STORAGE" if declared.storage == "buffer" else "UNIFORM"
+    if declared.storage == "shared":
+        return "shared"
+    if kind := opaque(declared.type):
+        return kind.space
+    return "ATOMIC_COUNTER" if declared.type == COUNTER else "value"
+
+
+def _slots(
+    declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
+) -> Iterator[Slot]:
+    unclaimed, room = list(actives), _MOST_MEMBERS
+    counters: dict[int | None, list[Declaration]] = {}
+    for declared in declarations:
+        if declared.type == COUNTER:
+            counters.setdefault(declared.binding, []).append(declared)
+        elif declared.storage != "shared":
+            each = 1 + len(declared.members)
+            slots = list(_declared_slots(declared, unclaimed, device, max(room // each, 1)))
+            room -= each * len(slots)
+            yield from slots
+        elif declared.unsized_at is not None:
+            dtype, key = shared_dtype(declared), ("shared", declared.name)
+            param = Param(declared.name, "local", dtype, True, _text(declared))
+            yield Slot(param._replace(optional=not declared.is_certain), key, None)
+    yield from _counter_slots(counters, unclaimed)
+    for active in unclaimed:  # a macro hid these
+        yield Slot(_param(active.space, active.name, None, active, device), key_of(active), None)
+
+
+def _declared_slots(
+    declared: Declaration, unclaimed: list[Active], device: Device, room: int
+) -> Iterator[Slot]:
+    # Where a macro gives the type, only reflection knows the kind.
+    is_block = not declared.type
+    own = {
+        it.name: it
+        for it in unclaimed
+        if it.name.partition("[")[0] == declared.name and is_block == it.space.isupper()
+    }
+    unclaimed[:] = [it for it in unclaimed if it not in own.values()]
+    space = next((it.space for it in own.values()), space_of(declared))
+    first = declared.location if declared.binding is None else declared.binding
+    lengths = [length or 0 for length in declared.lengths]
+    if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > room:
+        names = list(own) or [declared.name]
+    else:  # an array of blocks, images or samplers: each element is a parameter
+        indices = product(*map(range, lengths))
+        names = [declared.name + "".join(f"[{step}]" for step in index) for index in indices]
+    for position, name in enumerate(names):
+        number = None if first is None else first + position
+        yield Slot(_param(space, name, declared, own.get(name), device), (space, name), number)
+
+
+def _counter_slots(
+    declared: dict[int | None, list[Declaration]], unclaimed: list[Active]
+) -> Iterator[Slot]:
+    actives = {it.point: it for it in unclaimed if it.space == "ATOMIC_COUNTER"}
+    unclaimed[:] = [it for it in unclaimed if it.space != "ATOMIC_COUNTER"]
+    for point in sorted({*actives, *(point for point in declared if point is not None)}):
+        active = actives.get(point)
+        names = [it.name for it in declared.get(point, ())]
+        names += [str(it.path[0]) for it in active.variables] if active else []
+        name, *aliases = dict.fromkeys(names)
+        text = f"uniform {COUNTER} {', '.join([name, *aliases])}"
+        param = Param(name, "buffer", u32, True, text, tuple(aliases), space="ATOMIC_COUNTER")
+        param = param._replace(min_nbytes=active.nbytes if active else 0)
+        yield Slot(param, ("ATOMIC_COUNTER", str(point)), point if point in declared else None)
+
+
+def _param(
+    space: str, name: str, declared: Declaration | None, active: Active | None, device: Device
+) -> Param:
+    text = _text(declared) if declared else f"{space.lower()} {name}"
+    if declared and name != declared.name:
+        text += f" as {name}"  # one element of an array of blocks, images or samplers
+    # One in an #if that may be false need not be given, unless the program turns out to use it.
+    is_doubtful = not active and not (declared and declared.is_certain)
+    param = Param(name, "value", declaration=text, optional=is_doubtful, space=space)
+    if space == "value":
+        dtype = declared and uniform_dtype(declared)
+        if active and not dtype:
+            dtype = uniform_dtype(as_declared(name, [it.below() for it in active.variables]))
+        has_initialiser = bool(declared and declared.has_initialiser)
+        return param._replace(
+            dtype=dtype or void, optional=is_doubtful or has_initialiser or not dtype
+        )
+    writable = space in ("SHADER_STORAGE", "image") and not (declared and declared.readonly)
+    param = param._replace(writable=writable)
+    if space.isupper():
+        return _block(param, declared, active, device)
+    type_name = active.variables[0].type if active else declared.type if declared else ""
+    kind, pixel_format = opaque(type_name), declared.format if declared else None
+    assert kind
+    if active and (not kind.ndim or pixel_format not in (None, *FORMATS)):
+        detail = "images are plain 1D, 2D or 3D, with 1, 2 or 4 like channels"
+        raise Unsupported(f"the parameter {text}", f"clraw on {device.name}", detail)
+    param = param._replace(dtype=kind.texel, ndim=kind.ndim or 2, format=pixel_format)
+    return param._replace(kind="image" if space == "image" else "sampler")
+
+
+def _block(
+    param: Param, declared: Declaration | None, active: Active | None, device: Device
+) -> Param:
+    layout = block_layout(active) if active and active.variables else None
+    members = [
+        it.name for it in (declared and declared.members) or (layout and layout.fields) or ()
+    ]
+    block, bracket, index = param.name.partition("[")
+    names = [declared and declared.instance, members[0] if len(members) == 1 else None, block]
+    name, *aliases = dict.fromkeys(f"{it}{bracket}{index}" for it in names if it)
+    is_storage = param.space == "SHADER_STORAGE"
+    return param._replace(
+        name=name,
+        aliases=tuple(aliases),
+        kind="buffer",
+        dtype=_element(layout) if layout else _declared_element(declared),
+        layout=layout,
+        min_nbytes=layout.itemsize if layout else 0,
+        max_nbytes=device.max_shader_storage_block_size if is_storage else None,
+    )
+
+
+def _element(layout: Block) -> DType:
+    """A block that holds one thing takes a buffer of that, or of its elements."""
+    if len(layout.fields) > 1 or layout.fields[0].offset:
+        return layout
+    only = layout.fields[0].dtype
+    if type(only) is Repeated and not isinstance(only, Matrix):
+        return spaced(only.element, only.stride)
+    return Block(layout.name, only.fields) if getattr(only, "fields", None) else only  # type: ignore[attr-defined]
+
+
+def _declared_element(declared: Declaration | None) -> DType:
+    """For a block that the program does not use, and so has no layout."""
+    return shared_dtype(declared.members[0]) if declared and len(declared.members) == 1 else void
+
+
+def _named_apart(slots: list[Slot]) -> list[Slot]:
+    """Where two blocks' only members share a name, each goes by its block's."""
+    uses = Counter(slot.param.name for slot in slots)
+    for index, (param, key, number) in enumerate(slots):
+        if uses[param.name] > 1 and param.aliases:
+            renamed = param._replace(name=param.aliases[-1], aliases=(param.name, *param.aliases))
+            slots[index] = Slot(renamed, key, number)
+    return slots
+
+
+def _text(declared: Declaration) -> str:
+    def lengths(of: Sequence[int | None]) -> str:
+        return "".join(f"[{length or ''}]" for length in of)
+
+    access = "readonly" if declared.readonly else "writeonly" if declared.writeonly else ""
+    words = [declared.format, access, declared.storage, declared.type, declared.name]
+    if not declared.type:
+        members = (f"{it.type} {it.name}{lengths(it.lengths)};" for it in declared.members)
+        words += ["{", *members, "}", declared.instance]
+    return " ".join(filter(None, words)) + lengths(declared.lengths)

@@ -1,0 +1,199 @@
+"""What a linked program really uses, and where the members of its blocks lie."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from clraw._types.dtypes import Block, DType, Field, Record, Repeated
+from clraw.api import opengl as g
+from clraw.gl._glsl.scanner import Member
+from clraw.gl._glsl.types import COUNTER, NUMERICS, TYPE_NAMES, opaque
+from clraw.gl._thread.driver import reply
+
+_T = TypeVar("_T")
+
+
+class Variable(NamedTuple):
+    """A number, vector or matrix, or an array of one. `path` is its name, as ("lights", 1)."""
+
+    name: str
+    path: tuple[str | int, ...]
+    type: str
+    array_size: int
+    offset: int
+    block_index: int
+    array_stride: int
+    matrix_stride: int
+    is_row_major: int
+    # A storage block lists only the first element of an outermost array of structs or arrays.
+    top_level_array_size: int = -1
+    top_level_array_stride: int = -1
+    location: int = -1
+    atomic_counter_buffer_index: int = -1
+
+    def element_names(self) -> list[str]:
+        if not isinstance(self.path[-1], int):
+            return [self.name]
+        return [f"{self.name.rpartition('[')[0]}[{index}]" for index in range(self.array_size)]
+
+    def below(self) -> Variable:
+        return self._replace(path=self.path[1:])
+
+
+class Active(NamedTuple):
+    """Something that takes an argument.
+
+    `space` is "SHADER_STORAGE", "UNIFORM" or "ATOMIC_COUNTER" for a buffer, and otherwise "image",
+    "texture" or "value".
+    """
+
+    space: str
+    name: str
+    variables: tuple[Variable, ...]
+    point: int = -1  # its binding point or unit
+    locator: int = -1  # what moves it to another: a block's index, or a uniform's location
+    nbytes: int = 0
+
+
+def reflect(gl: g.GL, program: int) -> list[Active]:
+    """A job."""
+    reader = _Reader(gl, program)
+    uniforms = reader.variables(g.GL_UNIFORM, "location", "atomic_counter_buffer_index")
+    members = reader.variables(
+        g.GL_BUFFER_VARIABLE, "top_level_array_size", "top_level_array_stride"
+    )
+    counters = [it for it in uniforms if it.type == COUNTER]  # NVIDIA gives these a block's index
+    uniforms = [it for it in uniforms if it.type != COUNTER]
+    loose = [it for it in uniforms if it.block_index < 0 and not it.name.startswith("gl_")]
+    values = _grouped((it for it in loose if it.type in NUMERICS), lambda it: it.path[0])
+    return [
+        *reader.blocks("SHADER_STORAGE", g.GL_SHADER_STORAGE_BLOCK, members),
+        *reader.blocks("UNIFORM", g.GL_UNIFORM_BLOCK, uniforms),
+        *reader.counters(counters),
+        *reader.units(loose),
+        *(Active("value", str(name), tuple(variables)) for name, variables in values.items()),
+    ]
+
+
+class _Reader:
+    def __init__(self, gl: g.GL, program: int) -> None:
+        self._gl, self._program = gl, program
+
+    def _indices(self, interface: int) -> range:
+        count = self._gl.glGetProgramInterfaceiv
+        return range(reply(count, self._program, interface, g.GL_ACTIVE_RESOURCES))
+
+    def _ask(self, interface: int, index: int, *names: str) -> list[int]:
+        queries = (ctypes.c_uint32 * len(names))(*(getattr(g, f"GL_{it.upper()}") for it in names))
+        answers = (ctypes.c_int32 * len(names))()
+        resource = self._program, interface, index
+        self._gl.glGetProgramResourceiv(*resource, len(names), queries, len(names), None, answers)
+        return list(answers)
+
+    def _name(self, interface: int, index: int) -> str:
+        name = ctypes.create_string_buffer(*self._ask(interface, index, "name_length"))
+        self._gl.glGetProgramResourceName(self._program, interface, index, len(name), None, name)
+        return name.value.decode()
+
+    def variables(self, interface: int, *extras: str) -> list[Variable]:
+        found, queries = [], (*Variable._fields[3:9], *extras)
+        for index in self._indices(interface):
+            name = self._name(interface, index)
+            code, *answers = self._ask(interface, index, "type", *queries)
+            path = tuple(int(it) if it.isdigit() else it for it in re.findall(r"\w+", name))
+            numbers = dict(zip(queries, answers, strict=True))
+            found.append(Variable(name, path, TYPE_NAMES.get(code, hex(code)), **numbers))
+        return found
+
+    def blocks(self, space: str, interface: int, variables: list[Variable]) -> Iterator[Active]:
+        names = [self._name(interface, index) for index in self._indices(interface)]
+        bases = [name.partition("[")[0] for name in names]
+        for index, (name, base) in enumerate(zip(names, bases, strict=True)):
+            # The elements of an array of blocks share their members.
+            own = [it for it in variables if it.block_index >= 0 and bases[it.block_index] == base]
+            if all(
+                it.path[0] == base and isinstance(it.path[1:2] and it.path[1], str) for it in own
+            ):
+                own = [it.below() for it in own]
+            point, nbytes = self._ask(interface, index, "buffer_binding", "buffer_data_size")
+            yield Active(space, name, tuple(own), point, index, nbytes)
+
+    def counters(self, variables: list[Variable]) -> Iterator[Active]:
+        for index, own in _grouped(variables, lambda it: it.atomic_counter_buffer_index).items():
+            queries = "buffer_binding", "buffer_data_size"
+            point, nbytes = self._ask(g.GL_ATOMIC_COUNTER_BUFFER, index, *queries)
+            own.sort(key=lambda it: it.offset)
+            yield Active("ATOMIC_COUNTER", str(own[0].path[0]), tuple(own), point, index, nbytes)
+
+    def units(self, variables: list[Variable]) -> Iterator[Active]:
+        for variable in variables:
+            for name in variable.element_names() if (kind := opaque(variable.type)) else ():
+                assert kind
+                location = self._gl.glGetUniformLocation(self._program, name.encode())
+                unit = reply(self._gl.glGetUniformiv, self._program, location)
+                yield Active(kind.space, name, (variable,), unit, location)
+
+
+def _grouped(items: Iterable[Variable], key: Callable[[Variable], _T]) -> dict[_T, list[Variable]]:
+    groups: dict[_T, list[Variable]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _children(variables: Iterable[Variable]) -> dict[str | int, list[Variable]]:
+    groups = _grouped(variables, lambda it: it.path[0])
+    return {step: [it.below() for it in group] for step, group in groups.items()}
+
+
+def block_layout(block: Active) -> Block:
+    return Block(block.name.partition("[")[0], tuple(_fields(block.variables, is_top=True)))
+
+
+def _fields(variables: Iterable[Variable], is_top: bool = False) -> list[Field]:
+    members = _children(variables).items()
+    fields = (Field(str(name), *_placed(own, is_top)) for name, own in members)
+    return sorted(fields, key=lambda field: field.offset)
+
+
+def _placed(variables: list[Variable], is_top: bool = False) -> tuple[DType, int]:
+    """The type and the offset of whatever holds these variables."""
+    first = variables[0]
+    if not first.path or first.path == (0,):
+        dtype = NUMERICS[first.type].in_block(first.matrix_stride, bool(first.is_row_major))
+        dtype = Repeated(dtype, first.array_size, first.array_stride) if first.path else dtype
+        return dtype, first.offset
+    if isinstance(first.path[0], str):
+        fields = _fields(variables)
+        start, end = fields[0].offset, fields[-1].offset + fields[-1].dtype.itemsize
+        members = tuple(field._replace(offset=field.offset - start) for field in fields)
+        return Record(
+            f"struct of {', '.join(it.name for it in fields)}", end - start, members
+        ), start
+    elements = _children(variables)
+    element, start = _placed(elements[0])
+    if is_top and first.top_level_array_stride > 0:
+        count, stride = first.top_level_array_size, first.top_level_array_stride
+    else:
+        count = len(elements)
+        stride = _placed(elements[1])[1] - start if count > 1 else element.itemsize
+    if isinstance(element, Record):
+        element = Record(element.name, stride, element.fields)
+    return Repeated(element, count, stride), start
+
+
+def as_declared(name: str, variables: list[Variable]) -> Member:
+    """A uniform as the scanner would give it, but with only what the program uses."""
+    lengths = []
+    while variables[0].path and isinstance(variables[0].path[0], int):
+        is_last = len(variables[0].path) == 1
+        steps = (it.array_size if is_last else int(it.path[0]) + 1 for it in variables)
+        lengths.append(max(steps))
+        variables = [it.below() for it in variables]
+    if not variables[0].path:
+        return Member(name, variables[0].type, tuple(lengths), ())
+    members = tuple(as_declared(str(step), own) for step, own in _children(variables).items())
+    return Member(name, "struct", tuple(lengths), members)

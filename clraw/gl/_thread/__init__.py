@@ -1,0 +1,1 @@
+"""Making GL calls on the thread where a context is current."""

@@ -1,0 +1,98 @@
+"""Changing a context's bindings, and putting them back where the context is a toolkit's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from clraw.api import opengl as g
+from clraw.gl._thread.driver import Driver, reply
+
+TEXTURE_TARGETS = {1: g.GL_TEXTURE_1D, 2: g.GL_TEXTURE_2D, 3: g.GL_TEXTURE_3D}
+
+_PIXEL_STORE = "ROW_LENGTH SKIP_ROWS SKIP_PIXELS SKIP_IMAGES IMAGE_HEIGHT ALIGNMENT"
+_IMAGE_UNIT = "NAME LEVEL LAYERED LAYER ACCESS FORMAT"
+
+
+def _constant(name: str) -> int:
+    constant: int = getattr(g, "GL_" + name)
+    return constant
+
+
+class Bindings:
+    """Buffer targets go by the start of their names, such as "COPY_READ" or "SHADER_STORAGE"."""
+
+    def __init__(self, driver: Driver, es: bool, restores: bool) -> None:
+        self._gl, self._integer = driver.gl, driver.integer
+        self._es = es
+        self.restores = restores
+        self.are_private = not restores  # no raw call can come between two of ours
+        self.left_by: object = None  # the dispatch whose program and buffers are surely still bound
+        self._undo: list[Callable[[], object]] = []
+
+    def restore(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+
+    def buffer(self, target: str, name: int) -> int:
+        """Bind a buffer, and return the target's constant."""
+        self._save_buffer(target)
+        self._gl.glBindBuffer(_constant(f"{target}_BUFFER"), name)
+        return _constant(f"{target}_BUFFER")
+
+    def texture(self, ndim: int, name: int) -> int:
+        """Bind a texture to the active unit, and return the target's constant."""
+        self._save_texture(ndim)
+        self._gl.glBindTexture(TEXTURE_TARGETS[ndim], name)
+        return TEXTURE_TARGETS[ndim]
+
+    def tight_pixels(self, direction: str, buffer: int = 0) -> None:
+        """Have "PACK" or "UNPACK" use rows with no gaps, in a buffer or else on the host."""
+        self.buffer(f"PIXEL_{direction}", buffer)
+        for name in _PIXEL_STORE.split() + ([] if self._es else ["SWAP_BYTES"]):
+            setting = _constant(f"{direction}_{name}")
+            self._save(partial(self._gl.glPixelStorei, setting), setting)
+            self._gl.glPixelStorei(setting, int(name == "ALIGNMENT"))
+
+    def save_program(self) -> None:
+        def use(program: int) -> None:
+            # One that its owner had deleted lived only for as long as it was in use.
+            self._gl.glUseProgram(program if self._gl.glIsProgram(program) else 0)
+
+        self._undo.append(partial(use, self._integer(g.GL_CURRENT_PROGRAM)))
+
+    def save_range(self, target: str, point: int) -> None:
+        self._save_buffer(target)  # which an indexed binding changes too
+        parts = (_constant(f"{target}_BUFFER_{part}") for part in ("BINDING", "START", "SIZE"))
+        name, start, nbytes = (self._integer(part, point) for part in parts)
+        place = _constant(f"{target}_BUFFER"), point, name
+        if name and nbytes:
+            self._undo.append(partial(self._gl.glBindBufferRange, *place, start, nbytes))
+        else:
+            self._undo.append(partial(self._gl.glBindBufferBase, *place))
+
+    def save_image_unit(self, unit: int) -> None:
+        parts = (_constant(f"IMAGE_BINDING_{part}") for part in _IMAGE_UNIT.split())
+        state = [reply(self._gl.glGetIntegeri_v, part, unit) for part in parts]
+        if not state[0]:  # GLES refuses the format that an empty unit reports
+            state[-1] = g.GL_R32UI if self._es else state[-1]
+        self._undo.append(partial(self._gl.glBindImageTexture, unit, *state))
+
+    def save_texture_unit(self, unit: int, ndim: int) -> None:
+        self._save(self._gl.glActiveTexture, g.GL_ACTIVE_TEXTURE)
+        self._gl.glActiveTexture(g.GL_TEXTURE0 + unit)
+        self._save(partial(self._gl.glBindSampler, unit), g.GL_SAMPLER_BINDING)
+        self._save_texture(ndim)
+        self._undo.append(partial(self._gl.glActiveTexture, g.GL_TEXTURE0 + unit))
+
+    def _save_buffer(self, target: str) -> None:
+        bind = partial(self._gl.glBindBuffer, _constant(f"{target}_BUFFER"))
+        self._save(bind, _constant(f"{target}_BUFFER_BINDING"))
+
+    def _save_texture(self, ndim: int) -> None:
+        bind = partial(self._gl.glBindTexture, TEXTURE_TARGETS[ndim])
+        self._save(bind, _constant(f"TEXTURE_BINDING_{ndim}D"))
+
+    def _save(self, put_back: Callable[[int], object], query: int) -> None:
+        if self.restores:
+            self._undo.append(partial(put_back, self._integer(query)))

@@ -1,0 +1,189 @@
+"""Running jobs where a context is current, in order, whichever thread asks."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from clraw._base.errors import StateError
+from clraw._base.lifetime import Handle
+from clraw.api import opengl as g
+from clraw.gl._device import Device
+from clraw.gl._thread.bindings import Bindings
+from clraw.gl._thread.current import Native, made_current
+from clraw.gl._thread.driver import Driver, Lookup
+
+_T = TypeVar("_T")
+
+MOST_JOBS = 4096  # queued launches, past which the caller waits
+_DEAF_NANOSECONDS = 2_000_000
+
+
+class Fence(Handle):
+    """A sync object. Its value comes when its turn does."""
+
+    __slots__ = ("ended",)
+
+    def __init__(self, runner: Runner, context: Handle) -> None:
+        super().__init__(0, lambda sync: runner.defer(runner.driver.gl.glDeleteSync, sync), context)
+        self.ended = threading.Event()
+
+
+class Runner(ABC):
+    """A job is a function that makes GL calls."""
+
+    def __init__(self) -> None:
+        self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
+        self.borrower: int | None = None  # the thread in `with ctx.current():`, if ours made way
+        self._fences: deque[Fence] = deque()
+        self._failure: Exception | None = None
+
+    def _attach(self, native: Native | None, lookup: Lookup, *, is_adopted: bool) -> None:
+        """Get to know the context that is current. `native` is None outside EGL and GLX."""
+        self.native = native
+        self.value = native.context if native else id(self)
+        self.read_current = native.reader() if native else lambda: None
+        self.driver = Driver(lookup, is_ours=not is_adopted)
+        self.driver.report_stale_errors()
+        self.device = Device(self.driver, native.display if native else None)
+        self.device._require_compute()
+        self.bindings = Bindings(self.driver, self.device.es, restores=is_adopted)
+
+    @abstractmethod
+    def is_here(self) -> bool:
+        """Whether the calling thread runs this context's jobs itself."""
+
+    @abstractmethod
+    def can_be_awaited(self) -> bool:
+        """Whether the calling thread can wait for a job, and disturb nobody's context."""
+
+    @abstractmethod
+    def current(self) -> contextlib.AbstractContextManager[None]:
+        """Make the context current on the calling thread."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Called once nothing refers to the context, perhaps by a finalizer."""
+
+    def call(self, job: Callable[..., _T], *args: Any) -> _T:
+        """Run a job, and return its result."""
+        if self.read_current() != self.value and self.native:
+            with self.current():
+                return self.call(job, *args)
+        self.driver.report_stale_errors()
+        self._serve()
+        try:
+            return job(*args)
+        finally:
+            self.bindings.restore()
+            self.driver.log_messages()
+
+    def post(self, job: Callable[..., object], *args: Any) -> None:
+        """Run a job, perhaps later. Then its failure is raised by the next wait."""
+        if self.is_here():
+            self.call(job, *args)
+        else:
+            self.jobs.put((job, args))
+
+    def defer(self, job: Callable[..., object], *args: Any) -> None:
+        """Run a job later. This is all that a finalizer may do, since it can run anywhere."""
+        self.jobs.put((job, args))
+
+    def wait_for_jobs(self) -> None:
+        """Until those so far have run, which the device may take longer over."""
+        self.call(lambda: None)
+
+    def raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
+    def _serve(self) -> None:
+        while not self.jobs.empty():
+            self._perform(*self.jobs.get())
+            self._perform(self.bindings.restore, ())  # before a later job deletes what was bound
+
+    def _perform(self, job: Callable[..., object], args: Any) -> None:
+        try:
+            job(*args)
+        except Exception as error:
+            self._failure = self._failure or error.with_traceback(None)
+
+    def fence(self, context: Handle) -> Fence:
+        fence = Fence(self, context)
+        self.post(self._insert, fence)
+        return fence
+
+    def _insert(self, fence: Fence) -> None:
+        self._fences.append(fence)
+        sync = self.driver.gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
+        fence.value = fence._as_parameter_ = sync or 0
+        self.poll()
+
+    def catch_up(self) -> bool:
+        """A job: wait for all work so far. Being deaf to Ctrl-C, it soon gives up with False."""
+        gl = self.driver.gl
+        sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
+        try:
+            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, _DEAF_NANOSECONDS)
+        finally:
+            gl.glDeleteSync(sync)
+        self.poll()  # so that earlier events are done too
+        return status != _STILL_RUNNING
+
+    def poll(self, nanoseconds: int = 0) -> None:
+        """Mark the fences that the device has passed."""
+        wait, fences = self.driver.gl.glClientWaitSync, self._fences
+        while fences:
+            try:
+                if wait(fences[0], g.GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds) == _STILL_RUNNING:
+                    return
+            except Exception as error:  # nobody may be left waiting
+                self._failure = self._failure or error.with_traceback(None)
+            self.driver.log_messages()
+            fences[0].ended.set()
+            fences.popleft()
+
+
+_STILL_RUNNING = g.GL_TIMEOUT_EXPIRED
+
+
+class Guest(Runner):
+    """Works in a toolkit's context, on the toolkit's thread, and leaves its bindings as found."""
+
+    def __init__(self, native: Native | None, lookup: Lookup) -> None:
+        super().__init__()
+        self._thread = threading.get_ident()
+        self._attach(native, lookup, is_adopted=True)
+
+    def is_here(self) -> bool:
+        return True
+
+    def can_be_awaited(self) -> bool:
+        if self.native:
+            return self.read_current() == self.value
+        return self._thread == threading.get_ident()
+
+    def call(self, job: Callable[..., _T], *args: Any) -> _T:
+        if not self.native and self._thread != threading.get_ident():
+            raise StateError("this adopted GL context works only on the thread that adopted it")
+        return super().call(job, *args)
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        if not self.native or self.read_current() == self.value:
+            yield
+        elif self.native.system == "EGL":
+            with made_current(self.native):
+                yield
+        else:  # GLX ends the process if the context is busy or gone, and cannot be asked first
+            raise StateError("this adopted GL context is not current: have its toolkit make it so")
+
+    def stop(self) -> None:
+        if self.read_current() == self.value:
+            self._serve()
