@@ -53,7 +53,7 @@ def _check(file: str, defines: Defines, include_dirs: Folders) -> int:
         return 1
     for diagnostic in dict.fromkeys(found):  # kernels may share a faulty helper
         print(diagnostic, flush=True)
-    return int(any(it.severity == "error" for it in found))
+    return int(any(diagnostic.severity == "error" for diagnostic in found))
 
 
 class _Warnings(logging.Handler):
@@ -77,8 +77,8 @@ def _in_python(file: str) -> list[Diagnostic]:
     except (Exception, SystemExit) as error:
         return _diagnostics(file, error)
     # Its own, wherever it keeps them, and those that it imports by name.
-    made = (it for it in gc.get_objects() if type(it) is PythonKernel and it.__module__ == name)
-    named = (it for it in names.values() if isinstance(it, PythonKernel))
+    made = (obj for obj in gc.get_objects() if type(obj) is PythonKernel and obj.__module__ == name)
+    named = (value for value in names.values() if isinstance(value, PythonKernel))
     kernels, found = dict.fromkeys([*named, *made]), []
     if not kernels:
         found.append(Diagnostic(file, 0, 0, "it makes no @clraw.kernel when imported", "warning"))

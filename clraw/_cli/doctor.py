@@ -32,7 +32,9 @@ def doctor(seconds: float) -> int:
             ]
             for backend in BACKENDS
         }
-        count = sum(_report(BACKENDS[name].title, _merged(*it)) for name, it in trials.items())
+        count = sum(
+            _report(BACKENDS[name].title, _merged(*started)) for name, started in trials.items()
+        )
     count += _report("Permissions", list(_locked_nodes()))
     print(f"{count} problem{'s' * (count > 1)} found." if count else "All is well.")
     return min(count, 1)
@@ -44,14 +46,18 @@ def _report(title: str, findings: list[Finding]) -> int:
         print(title)
     for verdict, text in findings:
         print(f"  {verdict:9}{textwrap.indent(text, ' ' * 11).lstrip()}", flush=True)
-    return sum(it.verdict == "problem" for it in findings)
+    return sum(finding.verdict == "problem" for finding in findings)
 
 
 def _merged(together: _Trial, *apart: _Trial) -> list[Finding]:
     """A trial of all drivers together is what a program meets, and finds any that have no file."""
     found = [finding for trial in apart for finding in trial.findings()]
-    is_explained = any(it.verdict == "problem" for it in found)
-    more = [it for it in together.findings() if it.verdict != "problem" or not is_explained]
+    is_explained = any(finding.verdict == "problem" for finding in found)
+    more = [
+        finding
+        for finding in together.findings()
+        if finding.verdict != "problem" or not is_explained
+    ]
     return list(dict.fromkeys(found + more))
 
 
@@ -78,7 +84,7 @@ class _Trial:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(max(self._deadline - time.monotonic(), 0))
         said = [Finding(*json.loads(line)) for line in self._report.read_text().splitlines()]
-        found = [it for it in said if it.verdict != "step"]
+        found = [finding for finding in said if finding.verdict != "step"]
         step = said[-1].text if said and said[-1].verdict == "step" else ""
         if self.process.returncode != 0 or step != probe.LAST_STEP:
             found.append(Finding("problem", self._accident(step or "starting")))

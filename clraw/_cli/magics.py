@@ -76,7 +76,7 @@ def _arguments(language: Language, line: str) -> tuple[argparse.Namespace, str]:
     if language == "glsl":
         parser.add_argument("name", nargs="?", metavar="NAME")
     args, flags = parser.parse_known_args(shlex.split(line.partition(" # ")[0]))
-    if unknown := [it for it in flags if language == "glsl" or not it.startswith("-")]:
+    if unknown := [flag for flag in flags if language == "glsl" or not flag.startswith("-")]:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     return args, " ".join(flags)
 

@@ -72,7 +72,7 @@ def _tried(backend: _Backend, device: Any) -> Finding:
         with backend.package.Context(device) as context:
             numbers = context.buffer(list(range(_COUNT)), i32)
             context.build(backend.source).square.over(_COUNT)(numbers)
-            is_right = numbers.tolist() == [it * it for it in range(_COUNT)]
+            is_right = numbers.tolist() == [number * number for number in range(_COUNT)]
         fault = "" if is_right else "gave a wrong answer."
     except Error as error:
         fault = f"cannot run a kernel: {error}"

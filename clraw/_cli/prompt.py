@@ -74,10 +74,10 @@ def _run_script(data: bytes, names: dict[str, Any]) -> int:
         _remember(_PIPED, source := importlib.util.decode_source(data))
         compiler: Any = codeop.Compile()  # which carries `from __future__` over to later statements
         steps = [
-            compiler(ast.Interactive([it]), _PIPED, "single")
-            if isinstance(it, ast.Expr)
-            else compiler(ast.Module([it], []), _PIPED, "exec")
-            for it in ast.parse(source, _PIPED).body
+            compiler(ast.Interactive([node]), _PIPED, "single")
+            if isinstance(node, ast.Expr)
+            else compiler(ast.Module([node], []), _PIPED, "exec")
+            for node in ast.parse(source, _PIPED).body
         ]
     except (SyntaxError, ValueError) as error:
         traceback.print_exception(error, limit=0)
@@ -95,12 +95,12 @@ def _run_script(data: bytes, names: dict[str, Any]) -> int:
 
 def _show(error: BaseException) -> None:
     """clraw's own errors say what is wrong, so their traceback ends at the user's last line."""
-    typed = error.__traceback__ and error.__traceback__.tb_next  # the first frame is ours
-    shown = traceback.TracebackException(type(error), error, typed)
+    frames = error.__traceback__ and error.__traceback__.tb_next  # the first frame is ours
+    trace = traceback.TracebackException(type(error), error, frames)
     if isinstance(error, clraw.Error):
-        shown.stack[:] = takewhile(lambda it: not it.filename.startswith(_PACKAGE), shown.stack)
+        trace.stack[:] = takewhile(lambda call: not call.filename.startswith(_PACKAGE), trace.stack)
     sys.stdout.flush()
-    shown.print(file=sys.stderr)
+    trace.print(file=sys.stderr)
 
 
 def _remember(filename: str, source: str) -> None:

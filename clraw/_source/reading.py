@@ -87,7 +87,7 @@ def from_file(
 
 
 def _flag_values(options: str, flag: str) -> list[str]:
-    return [it.strip('"') for it in re.findall(rf'(?<!\S){flag}\s*("[^"]*"|\S+)', options)]
+    return [value.strip('"') for value in re.findall(rf'(?<!\S){flag}\s*("[^"]*"|\S+)', options)]
 
 
 def name_of(path: Location) -> str:

@@ -99,10 +99,9 @@ def unpack(data: bytes, name: str) -> BuildRequest:
 
 def _request(body: bytes) -> BuildRequest:
     fields = _fields(body, _REQUEST)
-    parts = (Part(**it | {"source": Source.from_data(it["source"])}) for it in fields["parts"])
-    request = BuildRequest(**fields)._replace(
-        parts=tuple(parts), spirv=base64.b64decode(fields["spirv"])
-    )
+    parts = (part | {"source": Source.from_data(part["source"])} for part in fields["parts"])
+    fields["parts"] = tuple(Part(**part) for part in parts)
+    request = BuildRequest(**fields | {"spirv": base64.b64decode(fields["spirv"])})
     options = [request.options, *(part.options for part in request.parts)]
     for text in *options, *(part.source.text for part in request.parts):
         if b"\0" in text.encode():
@@ -133,7 +132,7 @@ def _fields(body: bytes, form: object) -> Any:
 
 def _has_form(data: Any, form: Any) -> bool:
     if isinstance(form, _OneOf):
-        return any(_has_form(data, it) for it in form)
+        return any(_has_form(data, choice) for choice in form)
     if isinstance(form, dict) and isinstance(data, dict):
         form = dict.fromkeys(data, form[str]) if str in form else form
         return data.keys() == form.keys() and all(_has_form(data[key], form[key]) for key in form)

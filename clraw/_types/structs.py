@@ -91,8 +91,8 @@ class Struct(DType):
             return super()._describes(other)
         if isinstance(other, Layout):
             return other.struct == self
-        shape = other.itemsize, set(other._leaves())
-        return any(shape == (it.itemsize, set(it._leaves())) for it in self._possible_layouts())
+        layouts = ((layout.itemsize, set(layout._leaves())) for layout in self._possible_layouts())
+        return (other.itemsize, set(other._leaves())) in layouts
 
     def __hash__(self) -> int:
         return hash(self._laid_out("opencl"))

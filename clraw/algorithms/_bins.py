@@ -56,15 +56,16 @@ def even_edges(count: int, bounds: Bounds, dtype: Scalar) -> list[Any]:
 
 def given_range(given: Any) -> Bounds:
     low, high = _numbers("range", given, "(low, high)", range(2, 3))
-    types: list[Any] = [as_dtype(it.dtype) for it in given if hasattr(it, "dtype")]
-    return Bounds(low, high, max(types, key=lambda it: it.itemsize, default=None))
+    types: list[Any] = [as_dtype(bound.dtype) for bound in given if hasattr(bound, "dtype")]
+    return Bounds(low, high, max(types, key=lambda dtype: dtype.itemsize, default=None))
 
 
 def _common_float(*types: Scalar) -> Scalar:
     """As NumPy promotes: an integer needs a float of twice its width."""
-    if all(it.kind != "f" for it in types):
+    if all(dtype.kind != "f" for dtype in types):
         return f64
-    return scalar_of("f", min(max(it.itemsize * (1 if it.kind == "f" else 2) for it in types), 8))
+    widths = (dtype.itemsize * (1 if dtype.kind == "f" else 2) for dtype in types)
+    return scalar_of("f", min(max(widths), 8))
 
 
 def given_edges(bins: Any) -> tuple[Any, ...]:
@@ -80,16 +81,16 @@ def starts_and_end(edges: Sequence[Any], dtype: Scalar) -> tuple[list[Any], Any]
     if dtype.kind == "f":
         return [_at_least(start, dtype) for start in starts], -_at_least(-end, dtype)
     least, most = integer_range(dtype)
-    starts = [math.ceil(max(it, least)) for it in starts if it <= most and end >= least]
+    starts = [math.ceil(max(edge, least)) for edge in starts if edge <= most and end >= least]
     return starts, math.floor(max(min(end, most), least))
 
 
 def _numbers(name: str, given: Any, form: str, lengths: range) -> tuple[Any, ...]:
-    found = given.tolist() if hasattr(given, "tolist") else given
-    is_list = isinstance(found, list | tuple | range) and len(found) in lengths
-    if not (is_list and all(isinstance(it, numbers.Real) for it in found)):
+    items = given.tolist() if hasattr(given, "tolist") else given
+    is_list = isinstance(items, list | tuple | range) and len(items) in lengths
+    if not (is_list and all(isinstance(item, numbers.Real) for item in items)):
         raise TypeError(f"histogram needs {form} for {name}=, got {describe(given)}")
-    return tuple(int(it) if isinstance(it, numbers.Integral) else float(it) for it in found)
+    return tuple(int(item) if isinstance(item, numbers.Integral) else float(item) for item in items)
 
 
 def _check_order(name: str, edges: Sequence[Any]) -> None:

@@ -50,7 +50,7 @@ def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
     kept = room_for("compact", out, values, values.dtype, count, is_exact=False)
     kept = kept if out is None else kept.reshape(-1)[:count]
     if count:
-        both = [it.view(dtype) if is_bits else it for it in (kept, apart(values, kept))]
+        both = [side.view(dtype) if is_bits else side for side in (kept, apart(values, kept))]
         tiling.run(_kernel(dtype, tested, test, tiling), values, *both, apart(mask, kept), ends)
     return kept
 

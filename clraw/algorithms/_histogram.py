@@ -53,7 +53,7 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     if values.size and (reachable := edges.size - 1):
         group, shared_nbytes, *_ = abilities.on(context)
         most = shared_nbytes // (i32.itemsize + max(dtype.itemsize, 4))
-        rooms = (it for it in _ROOMS if reachable <= it < most)
+        rooms = (room for room in _ROOMS if reachable <= room < most)
         tiling = Tiling(group, 2048 if group == 1 else 128)
         kernel = _kernel(dtype, tiling, next(rooms, 0))
         tiling.run(kernel, values, counts, values, edges, *constants)

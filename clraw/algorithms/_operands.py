@@ -63,7 +63,7 @@ def element_type(name: str, values: Buffer) -> DType:
 @functools.lru_cache(64)
 def result_of(function: Helper, *types: DType) -> DType | None:
     """The type that a user's function gives, or None for a tuple. Its errors name its own lines."""
-    made = Instances().call(function, [Var("element", it) for it in types], {})
+    made = Instances().call(function, [Var("element", dtype) for dtype in types], {})
     return getattr(made, "type", None)
 
 

@@ -55,7 +55,7 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     ends = context.empty(radix.digits * tiling.count(size), i32)
     # `ends` stands for indices that no pass touches. The last pass of an argsort stores no keys.
     if is_indexed:
-        keys = [context.empty(size * (len(shifts) > it), radix.bits) for it in (2, 1)]
+        keys = [context.empty(size * (len(shifts) > passes), radix.bits) for passes in (2, 1)]
         indices = [result, context.empty(size, i32) if shifts[1:] else ends]
     else:
         keys, indices = [_as_bits(result, radix), context.empty(size, radix.bits)], [ends, ends]

@@ -40,9 +40,8 @@ def logged(function: Any, stub: FunctionType) -> Callable[..., Any]:
     name, declared = stub.__name__, stub.__annotations__
     restype, argtypes = ctypes_of(stub)
     names = stub.__code__.co_varnames[1 : stub.__code__.co_argcount]
-    params = [
-        _Value(name, it, declared[it], kind) for it, kind in zip(names, argtypes, strict=True)
-    ]
+    kinds = zip(names, argtypes, strict=True)
+    params = [_Value(name, param, declared[param], kind) for param, kind in kinds]
     returned = _Value(name, "return", declared["return"], restype)
 
     def call(*args: Any) -> Any:
@@ -105,7 +104,7 @@ class _Value:
             return self._array(target, skipped)
         if isinstance(target, ctypes.Structure):
             names = (name for name, kind, *_ in target._fields_ if _is_number(kind))
-            texts = (f"{it}={self._field(it, getattr(target, it))}" for it in names)
+            texts = (f"{name}={self._field(name, getattr(target, name))}" for name in names)
             return f"{{{', '.join(texts)}}}"
         if isinstance(target, ctypes.c_char_p | ctypes.c_void_p):
             return f"[{self.text(target)}]"
@@ -146,7 +145,7 @@ class _Value:
         return f"<{data[:_MOST_ITEMS].hex(' ')}{more}>"
 
     def _list(self, items: list[Any], count: int) -> str:
-        texts = [self._named(it, at) if type(it) is int else str(it) for at, it in enumerate(items)]
+        texts = [self._named(n, at) if type(n) is int else str(n) for at, n in enumerate(items)]
         return f"[{', '.join(texts)}{f', ... ({count} items)' if count > len(items) else ''}]"
 
 

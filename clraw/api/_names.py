@@ -55,7 +55,7 @@ def namer(function: str, parameter: str, c_type: str) -> Callable[..., str]:
 def _constants(api: Any, pattern: str) -> dict[int, str]:
     """Where two names have one value, the first."""
     named = reversed(vars(api).items())
-    return {it: name for name, it in named if type(it) is int and re.fullmatch(pattern, name)}
+    return {code: name for name, code in named if type(code) is int and re.fullmatch(pattern, name)}
 
 
 def _enum(names: dict[int, str], number: int) -> str:

@@ -45,7 +45,7 @@ def no_device_error(platform_names: Sequence[str]) -> Unavailable:
         lines = ["The OpenCL loader is there, but it found no driver."]
     if sys.platform in ("win32", "darwin"):  # whose own loaders read no files
         return Unavailable(f"{lines[0]}\nInstall your GPU maker's OpenCL driver.")
-    return Unavailable("\n".join([*lines, *(f"  {it}" for it in _findings()), _CURE]))
+    return Unavailable("\n".join([*lines, *(f"  {line}" for line in _findings()), _CURE]))
 
 
 def _place() -> Path:

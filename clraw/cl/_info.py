@@ -230,7 +230,7 @@ class Queried:
         """With `hidden=None`, all of the queries are in `info()` alone."""
         super().__init_subclass__()
         if queries:
-            cls._queries = {name: it for key in queries for name, it in QUERIES[key].items()}
+            cls._queries = dict(item for key in queries for item in QUERIES[key].items())
             for name in cls._queries if hidden is not None else ():
                 if name not in (hidden or ()) and not hasattr(cls, name):
                     setattr(cls, name, _attribute(name))

@@ -44,7 +44,7 @@ def finding(file: Path) -> str:
 
 def no_device_error(failures: Sequence[str]) -> Unavailable:
     if sys.platform in ("win32", "darwin"):  # where EGL is the driver itself, and has no files
-        lines = (f"  {it}" for it in failures)
+        lines = (f"  {failure}" for failure in failures)
         return Unavailable("\n".join(["EGL is there, but has no device.", *lines, _CURE_ELSEWHERE]))
     findings = [finding(file) for file in driver_files()]
     if not findings:
@@ -52,7 +52,7 @@ def no_device_error(failures: Sequence[str]) -> Unavailable:
         findings = [f"There is no driver file (*.json) in {place}."]
     findings += [f"A display was listed, but {failure}." for failure in failures]
     heading = "The EGL loader is there, but it found no driver that works without a display."
-    return Unavailable("\n".join([heading, *(f"  {it}" for it in findings), _CURE]))
+    return Unavailable("\n".join([heading, *(f"  {line}" for line in findings), _CURE]))
 
 
 def _folders() -> str:

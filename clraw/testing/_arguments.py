@@ -60,7 +60,7 @@ def arguments(
         if param.optional and param.name not in values:
             continue
         given = shapes.get(param.name), values.get(param.name)
-        shape, value = (it(*size) if callable(it) else it for it in given)
+        shape, value = (entry(*size) if callable(entry) else entry for entry in given)
         try:
             shape = drawn(draw, shape)
             shape = as_shape(_usual_shape(param, per_item, over) if shape is None else shape)

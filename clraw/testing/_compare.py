@@ -48,7 +48,7 @@ def compare(
         database=None,  # it goes by the function, which all comparisons share
         deadline=None,  # any example may need a build
         suppress_health_check=[*usual.suppress_health_check, hypothesis.HealthCheck.too_slow],
-        phases=[it for it in usual.phases if it is not hypothesis.Phase.explain],
+        phases=[phase for phase in usual.phases if phase is not hypothesis.Phase.explain],
         report_multiple_bugs=False,
         verbosity=hypothesis.Verbosity.quiet,
     )
@@ -117,8 +117,8 @@ def _difference(
 ) -> str:
     """The first difference between two arrays, or "" if there is none."""
     if members := got.dtype.names:
-        each = (_difference(f"{name}[{it!r}]", got[it], expected[it], rtol, atol) for it in members)
-        return next(filter(None, each), "")
+        pairs = ((f"{name}[{member!r}]", got[member], expected[member]) for member in members)
+        return next(filter(None, (_difference(*pair, rtol, atol) for pair in pairs)), "")
     wrong, within = got != expected, ""
     if (is_float := got.dtype.kind in "fc") or is_image:
         wide, rtol = np.promote_types(got.dtype, float), rtol if is_float else 0

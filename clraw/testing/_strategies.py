@@ -19,9 +19,8 @@ def dtypes(
     scalars: Sequence[DTypeLike] = (i32, u32, f32), lanes: Sequence[int] = (1, 2, 3, 4)
 ) -> st.SearchStrategy[DType]:
     """Vectors of these scalars and lanes, where 1 is the scalar. Every device has the defaults."""
-    return st.sampled_from(
-        [as_dtype(it) if count == 1 else vec(it, count) for count in lanes for it in scalars]
-    )
+    pairs = ((scalar, count) for count in lanes for scalar in scalars)
+    return st.sampled_from([as_dtype(pair[0]) if pair[1] == 1 else vec(*pair) for pair in pairs])
 
 
 @st.composite
@@ -34,7 +33,7 @@ def structs(draw: st.DrawFn, members: st.SearchStrategy[DType] | None = None) ->
         rows = st.tuples(st.tuples(plain, st.integers(1, 2)), st.just(2))
         chosen = draw(st.lists(element | st.tuples(element, counts) | rows, max_size=4))
         chosen.insert(draw(st.integers(0, len(chosen))), inner[0] if inner else draw(plain))
-        inner = [Struct(f"S{depth}", **{f"m{at}": it for at, it in enumerate(chosen)})]
+        inner = [Struct(f"S{depth}", **{f"m{at}": spec for at, spec in enumerate(chosen)})]
     return inner[0]
 
 

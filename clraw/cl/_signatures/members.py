@@ -35,17 +35,17 @@ class Structs:
         self._shapes: dict[str, Shape] = {}
         self._aliases: dict[str, tuple[str, int]] = {}  # which may come before their struct
         for statement in _statements(terms_of(text)):
-            base, declarators = self._declaration([it for it in statement if it != "typedef"])
-            for terms in declarators if "typedef" in statement else ():
+            base, declared = self._declaration([term for term in statement if term != "typedef"])
+            for terms in declared if "typedef" in statement else ():
                 # A pointer's typedef is a parameter's way to name the struct that it points to.
                 if _is_group(terms[0], "("):  # as in (*name)[2]
                     terms[:1] = terms[0][1:]
-                if declared := _declarator([it for it in terms if it != "*"]):
-                    self._name(declared[0], base, declared[1])
+                if alias := _declarator([term for term in terms if term != "*"]):
+                    self._name(alias[0], base, alias[1])
 
     def shape_of(self, name: str) -> Shape:
         rank = name.count("[")  # drivers spell out the array that a pointer is to
-        name = " ".join(it for it in terms_of(name) if isinstance(it, str))
+        name = " ".join(term for term in terms_of(name) if isinstance(term, str))
         seen: set[str] = set()
         while name not in self._shapes and name in self._aliases and name not in seen:
             if len(seen) == _DEEPEST:
@@ -73,12 +73,13 @@ class Structs:
                 self._name(name, base)
                 count += 1
         else:
-            count = next((i for i, it in enumerate(terms) if str(it) not in _NUMBER_WORDS), 0) or 1
+            others = (at for at, term in enumerate(terms) if str(term) not in _NUMBER_WORDS)
+            count = next(others, 0) or 1
             base = " ".join(map(str, terms[:count]))
         return base, _split(terms[count:], ",")
 
     def _body(self, terms: list[Term]) -> Shape:
-        if any(it[0] == "#" for it in terms):
+        if any(term[0] == "#" for term in terms):
             return Shape()
         members = []
         for statement in _split(terms, ";"):
@@ -104,10 +105,9 @@ def _is_small(members: list[tuple[str, Shape]]) -> bool:
 def _declarator(terms: list[Term]) -> tuple[str, int] | None:
     """The name and the rank in `name[2][3]`. Pointers, bit-fields and macro calls give None."""
     name, *lengths = terms or [""]
-    is_plain = all(_is_group(it, "[") and len(it) > 1 for it in lengths)
-    return (
-        (name, len(lengths)) if isinstance(name, str) and name.isidentifier() and is_plain else None
-    )
+    is_name = isinstance(name, str) and name.isidentifier()
+    is_plain = all(_is_group(term, "[") and len(term) > 1 for term in lengths)
+    return (str(name), len(lengths)) if is_name and is_plain else None
 
 
 def terms_of(text: str) -> list[Term]:
@@ -138,7 +138,7 @@ def _statements(terms: list[Term]) -> Iterator[list[Term]]:
         is_function = _is_group(term, "{") and statement and _is_group(statement[-1], "(")
         if term == ";" or is_function:
             # Whatever comes before the first of these words is a macro that needs no semicolon.
-            starts = (i for i, it in enumerate(statement) if it in ("typedef", *_TAGS))
+            starts = (i for i, term in enumerate(statement) if term in ("typedef", *_TAGS))
             yield statement[next(starts, len(statement)) :]
             statement = []
         elif term[0] != "#":
@@ -150,4 +150,5 @@ def _is_group(term: Term, bracket: str) -> bool:
 
 
 def _split(terms: list[Term], separator: str) -> list[list[Term]]:
-    return [list(run) for is_gap, run in groupby(terms, lambda it: it == separator) if not is_gap]
+    runs = groupby(terms, lambda term: term == separator)
+    return [list(run) for is_separator, run in runs if not is_separator]

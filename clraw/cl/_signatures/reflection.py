@@ -33,6 +33,7 @@ _BUILT_IN = {
     "bool": dtypes.boolean,
     "void": void,
 }
+_KNOWN_NAMES = {*_BUILT_IN, *IMAGES, SAMPLER}
 _SPACES = {
     c.CL_KERNEL_ARG_ADDRESS_GLOBAL: "global",
     c.CL_KERNEL_ARG_ADDRESS_CONSTANT: "constant",
@@ -67,7 +68,7 @@ class Reported(NamedTuple):
 
     @property
     def is_resolved(self) -> bool:
-        return not self.type or any(self.element in it for it in (_BUILT_IN, IMAGES, [SAMPLER]))
+        return not self.type or self.element in _KNOWN_NAMES
 
     def __str__(self) -> str:
         qualifiers = [self.access or self.space, "const" if self.is_const else ""]

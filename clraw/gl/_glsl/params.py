@@ -37,8 +37,9 @@ def make_signature(
     uses = Counter(slot.number for slot in slots)
     positional = next(number for number in count() if uses[number] != 1)
     # Sorting is stable, so those that must be named stay in the order of the text.
-    slots.sort(key=lambda it: positional if it.number is None else min(it.number, positional))
-    return Signature(name, (it.param for it in slots), positional), [it.key for it in slots]
+    slots.sort(key=lambda slot: positional if slot.number is None else min(slot.number, positional))
+    signature = Signature(name, (slot.param for slot in slots), positional)
+    return signature, [slot.key for slot in slots]
 
 
 def key_of(active: Active) -> tuple[str, str]:
@@ -84,12 +85,12 @@ def _declared_slots(
     # Where a macro gives the type, only reflection knows the kind.
     is_block = not declared.type
     own = {
-        it.name: it
-        for it in unclaimed
-        if it.name.partition("[")[0] == declared.name and is_block == it.space.isupper()
+        active.name: active
+        for active in unclaimed
+        if active.name.partition("[")[0] == declared.name and is_block == active.space.isupper()
     }
-    unclaimed[:] = [it for it in unclaimed if it not in own.values()]
-    space = next((it.space for it in own.values()), space_of(declared))
+    unclaimed[:] = [active for active in unclaimed if active not in own.values()]
+    space = next((active.space for active in own.values()), space_of(declared))
     first = declared.location if declared.binding is None else declared.binding
     lengths = [length or 0 for length in declared.lengths]
     if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > room:
@@ -105,12 +106,12 @@ def _declared_slots(
 def _counter_slots(
     declared: dict[int | None, list[Declaration]], unclaimed: list[Active]
 ) -> Iterator[Slot]:
-    actives = {it.point: it for it in unclaimed if it.space == "ATOMIC_COUNTER"}
-    unclaimed[:] = [it for it in unclaimed if it.space != "ATOMIC_COUNTER"]
+    actives = {active.point: active for active in unclaimed if active.space == "ATOMIC_COUNTER"}
+    unclaimed[:] = [active for active in unclaimed if active.space != "ATOMIC_COUNTER"]
     for point in sorted({*actives, *(point for point in declared if point is not None)}):
         active = actives.get(point)
-        names = [it.name for it in declared.get(point, ())]
-        names += [str(it.path[0]) for it in active.variables] if active else []
+        names = [counter.name for counter in declared.get(point, ())]
+        names += [str(variable.path[0]) for variable in active.variables] if active else []
         name, *aliases = dict.fromkeys(names)
         text = f"uniform {COUNTER} {', '.join([name, *aliases])}"
         param = Param(name, "buffer", u32, True, text, tuple(aliases), space="ATOMIC_COUNTER")
@@ -130,7 +131,9 @@ def _param(
     if space == "value":
         dtype = declared and uniform_dtype(declared)
         if active and not dtype:
-            dtype = uniform_dtype(as_declared(name, [it.below() for it in active.variables]))
+            dtype = uniform_dtype(
+                as_declared(name, [variable.below() for variable in active.variables])
+            )
         has_initialiser = bool(declared and declared.has_initialiser)
         return param._replace(
             dtype=dtype or void, optional=is_doubtful or has_initialiser or not dtype
@@ -153,12 +156,10 @@ def _block(
     param: Param, declared: Declaration | None, active: Active | None, device: Device
 ) -> Param:
     layout = block_layout(active) if active and active.variables else None
-    members = [
-        it.name for it in (declared and declared.members) or (layout and layout.fields) or ()
-    ]
+    fields = (declared and declared.members) or (layout and layout.fields) or ()
     block, bracket, index = param.name.partition("[")
-    names = [declared and declared.instance, members[0] if len(members) == 1 else None, block]
-    name, *aliases = dict.fromkeys(f"{it}{bracket}{index}" for it in names if it)
+    names = [declared and declared.instance, fields[0].name if len(fields) == 1 else None, block]
+    name, *aliases = dict.fromkeys(f"{name}{bracket}{index}" for name in names if name)
     is_storage = param.space == "SHADER_STORAGE"
     return param._replace(
         name=name,
@@ -203,6 +204,6 @@ def _text(declared: Declaration) -> str:
     access = "readonly" if declared.readonly else "writeonly" if declared.writeonly else ""
     words = [declared.format, access, declared.storage, declared.type, declared.name]
     if not declared.type:
-        members = (f"{it.type} {it.name}{lengths(it.lengths)};" for it in declared.members)
+        members = (f"{kind} {name}{lengths(shape)};" for name, kind, shape, _ in declared.members)
         words += ["{", *members, "}", declared.instance]
     return " ".join(filter(None, words)) + lengths(declared.lengths)

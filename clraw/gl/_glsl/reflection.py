@@ -39,6 +39,9 @@ class Variable(NamedTuple):
             return [self.name]
         return [f"{self.name.rpartition('[')[0]}[{index}]" for index in range(self.array_size)]
 
+    def is_member_of(self, name: str) -> bool:
+        return self.path[0] == name and len(self.path) > 1 and isinstance(self.path[1], str)
+
     def below(self) -> Variable:
         return self._replace(path=self.path[1:])
 
@@ -65,10 +68,11 @@ def reflect(gl: g.GL, program: int) -> list[Active]:
     members = reader.variables(
         g.GL_BUFFER_VARIABLE, "top_level_array_size", "top_level_array_stride"
     )
-    counters = [it for it in uniforms if it.type == COUNTER]  # NVIDIA gives these a block's index
-    uniforms = [it for it in uniforms if it.type != COUNTER]
-    loose = [it for it in uniforms if it.block_index < 0 and not it.name.startswith("gl_")]
-    values = _grouped((it for it in loose if it.type in NUMERICS), lambda it: it.path[0])
+    # Counters are set apart, because NVIDIA gives them a block's index.
+    counters = [var for var in uniforms if var.type == COUNTER]
+    uniforms = [var for var in uniforms if var.type != COUNTER]
+    loose = [var for var in uniforms if var.block_index < 0 and not var.name.startswith("gl_")]
+    values = _grouped((var for var in loose if var.type in NUMERICS), lambda var: var.path[0])
     return [
         *reader.blocks("SHADER_STORAGE", g.GL_SHADER_STORAGE_BLOCK, members),
         *reader.blocks("UNIFORM", g.GL_UNIFORM_BLOCK, uniforms),
@@ -87,7 +91,8 @@ class _Reader:
         return range(reply(count, self._program, interface, g.GL_ACTIVE_RESOURCES))
 
     def _ask(self, interface: int, index: int, *names: str) -> list[int]:
-        queries = (ctypes.c_uint32 * len(names))(*(getattr(g, f"GL_{it.upper()}") for it in names))
+        constants = (getattr(g, f"GL_{name.upper()}") for name in names)
+        queries = (ctypes.c_uint32 * len(names))(*constants)
         answers = (ctypes.c_int32 * len(names))()
         resource = self._program, interface, index
         self._gl.glGetProgramResourceiv(*resource, len(names), queries, len(names), None, answers)
@@ -103,29 +108,27 @@ class _Reader:
         for index in self._indices(interface):
             name = self._name(interface, index)
             code, *answers = self._ask(interface, index, "type", *queries)
-            path = tuple(int(it) if it.isdigit() else it for it in re.findall(r"\w+", name))
+            path = tuple(int(word) if word.isdigit() else word for word in re.findall(r"\w+", name))
             numbers = dict(zip(queries, answers, strict=True))
             found.append(Variable(name, path, TYPE_NAMES.get(code, hex(code)), **numbers))
         return found
 
     def blocks(self, space: str, interface: int, variables: list[Variable]) -> Iterator[Active]:
         names = [self._name(interface, index) for index in self._indices(interface)]
-        bases = [name.partition("[")[0] for name in names]
-        for index, (name, base) in enumerate(zip(names, bases, strict=True)):
+        base_of = {index: name.partition("[")[0] for index, name in enumerate(names)}
+        for index, base in base_of.items():
             # The elements of an array of blocks share their members.
-            own = [it for it in variables if it.block_index >= 0 and bases[it.block_index] == base]
-            if all(
-                it.path[0] == base and isinstance(it.path[1:2] and it.path[1], str) for it in own
-            ):
-                own = [it.below() for it in own]
+            own = [var for var in variables if base_of.get(var.block_index) == base]
+            if all(var.is_member_of(base) for var in own):
+                own = [var.below() for var in own]
             point, nbytes = self._ask(interface, index, "buffer_binding", "buffer_data_size")
-            yield Active(space, name, tuple(own), point, index, nbytes)
+            yield Active(space, names[index], tuple(own), point, index, nbytes)
 
     def counters(self, variables: list[Variable]) -> Iterator[Active]:
-        for index, own in _grouped(variables, lambda it: it.atomic_counter_buffer_index).items():
+        for index, own in _grouped(variables, lambda var: var.atomic_counter_buffer_index).items():
             queries = "buffer_binding", "buffer_data_size"
             point, nbytes = self._ask(g.GL_ATOMIC_COUNTER_BUFFER, index, *queries)
-            own.sort(key=lambda it: it.offset)
+            own.sort(key=lambda var: var.offset)
             yield Active("ATOMIC_COUNTER", str(own[0].path[0]), tuple(own), point, index, nbytes)
 
     def units(self, variables: list[Variable]) -> Iterator[Active]:
@@ -145,8 +148,8 @@ def _grouped(items: Iterable[Variable], key: Callable[[Variable], _T]) -> dict[_
 
 
 def _children(variables: Iterable[Variable]) -> dict[str | int, list[Variable]]:
-    groups = _grouped(variables, lambda it: it.path[0])
-    return {step: [it.below() for it in group] for step, group in groups.items()}
+    groups = _grouped(variables, lambda var: var.path[0])
+    return {step: [var.below() for var in group] for step, group in groups.items()}
 
 
 def block_layout(block: Active) -> Block:
@@ -170,9 +173,8 @@ def _placed(variables: list[Variable], is_top: bool = False) -> tuple[DType, int
         fields = _fields(variables)
         start, end = fields[0].offset, fields[-1].offset + fields[-1].dtype.itemsize
         members = tuple(field._replace(offset=field.offset - start) for field in fields)
-        return Record(
-            f"struct of {', '.join(it.name for it in fields)}", end - start, members
-        ), start
+        names = ", ".join(field.name for field in fields)
+        return Record(f"struct of {names}", end - start, members), start
     elements = _children(variables)
     element, start = _placed(elements[0])
     if is_top and first.top_level_array_stride > 0:
@@ -190,9 +192,9 @@ def as_declared(name: str, variables: list[Variable]) -> Member:
     lengths = []
     while variables[0].path and isinstance(variables[0].path[0], int):
         is_last = len(variables[0].path) == 1
-        steps = (it.array_size if is_last else int(it.path[0]) + 1 for it in variables)
+        steps = (var.array_size if is_last else int(var.path[0]) + 1 for var in variables)
         lengths.append(max(steps))
-        variables = [it.below() for it in variables]
+        variables = [var.below() for var in variables]
     if not variables[0].path:
         return Member(name, variables[0].type, tuple(lengths), ())
     members = tuple(as_declared(str(step), own) for step, own in _children(variables).items())

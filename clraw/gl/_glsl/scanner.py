@@ -82,8 +82,8 @@ class _Qualifiers:
         self.branches = {token.branch for token in tokens} - {0}
         self.words = {term.text for term in terms}
         self.storage = next((word for word in STORAGES if word in self.words), "")
-        written = (it.offset for it in terms if it.text == self.storage and it.origin == "source")
-        self.storage_at = next(written, None)
+        written = (term for term in terms if term.text == self.storage and term.origin == "source")
+        self.storage_at = next((term.offset for term in written), None)
         self.is_plain = self.words <= {*QUALIFIERS, "("} and all(t.is_plain for t in tokens)
         items = (item for term in terms for item in split(term.inside, ","))
         self.layout = {item[0].text.lower(): item for item in items}  # the last one counts

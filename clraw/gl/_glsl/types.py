@@ -116,7 +116,7 @@ def uniform_dtype(variable: Member | Declaration) -> DType | None:
         dtype = NUMERICS[variable.type].as_uniform()
     else:
         fields, end = [], 0
-        for member in (it for it in variable.members if not opaque(it.type)):
+        for member in (member for member in variable.members if not opaque(member.type)):
             if (member_dtype := uniform_dtype(member)) is None:
                 return None
             fields.append(Field(member.name, member_dtype, end))
