@@ -1,5 +1,6 @@
 """GPU compute from plain Python, through OpenCL (`clraw.cl`) or headless GL (`clraw.gl`)."""
 
+# ruff: noqa: F403, F405
 from clraw._base.lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"
@@ -45,27 +46,7 @@ if TYPE_CHECKING:
     from clraw._types.structs import Struct
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
-    from clraw.lang._python.intrinsics import (
-        atomic_add,
-        atomic_and,
-        atomic_compare_exchange,
-        atomic_exchange,
-        atomic_max,
-        atomic_min,
-        atomic_or,
-        atomic_sub,
-        atomic_xor,
-        barrier,
-        div_euclid,
-        global_id,
-        global_size,
-        group_id,
-        group_size,
-        local_array,
-        local_id,
-        mod_euclid,
-        shared,
-    )
+    from clraw.lang._python.intrinsics import *
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
@@ -96,65 +77,17 @@ else:
         },
     )
 
-__all__ = [
-    "NULL",
-    "Array",
-    "BuildError",
-    "DType",
-    "DeviceExecutor",
-    "Diagnostic",
-    "DriverError",
-    "Error",
-    "Image",
-    "KernelError",
-    "Local",
-    "OutOfMemory",
-    "Sampler",
-    "StateError",
-    "Struct",
-    "Unavailable",
-    "Unsupported",
-    "algorithms",
-    "atomic_add",
-    "atomic_and",
-    "atomic_compare_exchange",
-    "atomic_exchange",
-    "atomic_max",
-    "atomic_min",
-    "atomic_or",
-    "atomic_sub",
-    "atomic_xor",
-    "barrier",
-    "cl",
-    "default_context",
-    "div_euclid",
-    "f16",
-    "f32",
-    "f64",
-    "function",
-    "gl",
-    "global_id",
-    "global_size",
-    "group_id",
-    "group_size",
-    "i8",
-    "i16",
-    "i32",
-    "i64",
-    "include_dir",
-    "kernel",
-    "lang",
-    "local_array",
-    "local_id",
-    "mod_euclid",
-    "module",
-    "shared",
-    "testing",
-    "trace",
-    "u8",
-    "u16",
-    "u32",
-    "u64",
-    "vec",
-    "void",
-]
+# Type checkers and the reference manual read this without running it, so it cannot be computed.
+__all__ = ["algorithms", "cl", "gl", "lang", "testing"]
+__all__ += ["DeviceExecutor", "default_context", "include_dir", "module", "trace"]
+# Types and arguments
+__all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "vec", "void"]
+__all__ += ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+# Errors
+__all__ += ["BuildError", "Diagnostic", "DriverError", "Error", "KernelError"]
+__all__ += ["OutOfMemory", "StateError", "Unavailable", "Unsupported"]
+# Python kernels
+__all__ += ["Array", "Image", "barrier", "function", "kernel", "local_array", "shared"]
+__all__ += ["global_id", "global_size", "group_id", "group_size", "local_id"]
+__all__ += ["atomic_add", "atomic_and", "atomic_max", "atomic_min", "atomic_or", "atomic_sub"]
+__all__ += ["atomic_compare_exchange", "atomic_exchange", "atomic_xor", "div_euclid", "mod_euclid"]
