@@ -1,4 +1,4 @@
-"""A histogram's bins as NumPy lays them, as the least value of the data's type that each takes."""
+"""A histogram's bin edges: computed as NumPy does, and then converted to the data's type."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ def bin_count(bins: Any) -> int:
 
 
 def even_edges(count: int, bounds: Bounds, dtype: Scalar) -> list[Any]:
-    """`np.linspace` in the precision of the bounds, and then in that of the comparisons."""
-    low, high, own = bounds
+    """Edges of equal bins: `np.linspace` in the bounds' precision, rounded for comparing."""
+    low, high, bounds_dtype = bounds
     if not (math.isfinite(low) and math.isfinite(high)):
         raise ValueError(f"histogram needs a finite range, got {low} to {high}: give range=")
     _check_order("range", (low, high))
-    working = own if own and own.kind == "f" else f64
-    stored = _common_float(dtype, own or dtype)
+    working = bounds_dtype if bounds_dtype and bounds_dtype.kind == "f" else f64
+    stored = _common_float(dtype, bounds_dtype or dtype)
     if low == high:
         low, high = rounded_to(working, low - 0.5), rounded_to(working, high + 0.5)
     step = rounded_to(working, rounded_to(working, float(high) - float(low)) / count)
@@ -76,7 +76,7 @@ def given_edges(bins: Any) -> tuple[Any, ...]:
 
 
 def starts_and_end(edges: Sequence[Any], dtype: Scalar) -> tuple[list[Any], Any]:
-    """The least value of each bin that the type can reach, and the greatest of the last."""
+    """In the data's type: the least value of each reachable bin, and the greatest of the last."""
     *starts, end = edges
     if dtype.kind == "f":
         return [_at_least(start, dtype) for start in starts], -_at_least(-end, dtype)

@@ -1,4 +1,4 @@
-"""What the algorithms take and give: checking their input, and finding room for their results."""
+"""The algorithms' inputs and outputs: checking them, and finding buffers for them."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ from clraw.lang._python.routines import Instances
 _LONGEST = 2**31 - 1  # since a kernel counts elements in an i32
 
 
-def taken(name: str, values: Any, *others: Any) -> Buffer:
-    """The buffer for an input. A host array goes where the `others` live."""
+def as_input(name: str, values: Any, *others: Any) -> Buffer:
+    """The buffer for an input. A host array is uploaded to the context of the `others`."""
     if isinstance(values, Buffer | Mirror):
         return _on_device(values, write=False)
     if (host := as_host(values)) is None:
         raise TypeError(f"{name} needs a buffer or a host array, got {describe(values)}")
     context: Any = context_of(others) or default_context()
     buffer: Buffer = context.empty(host.shape, host.dtype)
-    buffer.write(values)  # which a recording refuses, where `ctx.buffer` would freeze the values
+    buffer.write(values)  # a recording refuses this, but would replay a stale `ctx.buffer`
     return buffer
 
 
@@ -61,14 +61,14 @@ def element_type(name: str, values: Buffer) -> DType:
 
 
 @functools.lru_cache(64)
-def result_of(function: Helper, *types: DType) -> DType | None:
-    """The type that a user's function gives, or None for a tuple. Its errors name its own lines."""
+def result_type(function: Helper, *types: DType) -> DType | None:
+    """The type that a user's function returns, or None for a tuple. Errors point at its source."""
     made = Instances().call(function, [Var("element", dtype) for dtype in types], {})
     return getattr(made, "type", None)
 
 
 def check_length(name: str, values: Buffer, itemsize: int = 1) -> None:
-    """For what must see all its input at once, and as many results of `itemsize` bytes."""
+    """Check that the whole input fits one parameter, and as many results of `itemsize` do."""
     most = _most_elements(values, max(itemsize, values.dtype.itemsize))
     if values.size > most:
         device = values.context.device.name
@@ -79,8 +79,8 @@ def _most_elements(values: Buffer, itemsize: int) -> int:
     return int(min(abilities.on(values.context).array_nbytes / itemsize, _LONGEST))
 
 
-def pieces(values: Buffer) -> Iterator[tuple[int, Buffer]]:
-    """Parts that a kernel can take, each with where it starts: a multiple of every tile."""
+def chunks(values: Buffer) -> Iterator[tuple[int, Buffer]]:
+    """Parts that fit one kernel parameter, each with its start: a multiple of any tile's size."""
     step = 1 << _most_elements(values, values.dtype.itemsize).bit_length() - 1
     if values.size <= step:
         yield 0, values
@@ -89,10 +89,10 @@ def pieces(values: Buffer) -> Iterator[tuple[int, Buffer]]:
         yield from ((start, flat[start : start + step]) for start in range(0, flat.size, step))
 
 
-def room_for(
+def as_output(
     name: str, out: Any, values: Buffer, dtype: DType, size: int, *, is_exact: bool = True
 ) -> Buffer:
-    """The buffer for a result of `size` elements: `out` if it will do, or a new one for None."""
+    """The buffer for a result of `size` elements: `out` once it is checked, or a new one."""
     if out is None:
         made: Buffer = values.context.empty(size, dtype)
         return made
@@ -108,7 +108,7 @@ def room_for(
     return _on_device(out, write=True)
 
 
-def apart(values: Buffer, out: Buffer, *, may_be_same: bool = False) -> Buffer:
-    """The input, or a copy of it if writing the result would spoil it."""
+def unaliased(values: Buffer, out: Buffer, *, may_be_same: bool = False) -> Buffer:
+    """The input, or a copy of it if writing to `out` would overwrite it."""
     is_safe = may_be_same and values._offset == out._offset
     return values._duplicate() if values._overlaps(out) and not is_safe else values

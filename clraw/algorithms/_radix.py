@@ -1,8 +1,8 @@
 # mypy: disable-error-code="type-arg, valid-type"
-"""The kernels of one pass of the sort. They move keys as bits, so that each arrives as it was.
+"""The kernels of one pass of the radix sort. Keys move as integers, so they keep their bits.
 
-`counts` has a row for each digit and a column for each tile, so its running sum, `ends`, says
-where each tile's keys of each digit go.
+`counts` has a row for each digit and a column for each tile, so its running sum, `ends`, says where
+each tile's keys of each digit go.
 """
 
 from __future__ import annotations
@@ -10,31 +10,22 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-import clraw
-from clraw import (
-    Array,
-    atomic_add,
-    atomic_sub,
-    barrier,
-    global_size,
-    group_id,
-    i32,
-    local_array,
-    local_id,
-    shared,
-    u32,
-)
-from clraw._types.dtypes import Scalar, scalar_of
+from clraw._jit.python_kernel import kernel
+from clraw._types.dtypes import Scalar, i32, scalar_of, u32
 from clraw.algorithms._tiles import Tiling, count_in, sum_before
+from clraw.lang import Array
+from clraw.lang._python import intrinsics
+from clraw.lang._python.definition import function
+from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 
-_TEAM = 16
+_TEAM = 16  # work-items that rank keys together, like a subgroup
 _FRACTION_BITS = {2: 10, 4: 23, 8: 52}
 
 
 class Radix(NamedTuple):
     dtype: Scalar
     tiling: Tiling
-    is_indexed: bool  # whether each key's first index moves with it
+    is_indexed: bool  # whether each key's original index moves with it, as in argsort
 
     @property
     def bits(self) -> Scalar:
@@ -50,18 +41,18 @@ class Radix(NamedTuple):
 
     @property
     def digits(self) -> int:
-        """In a group, each work-item looks after one."""
+        """How many values a digit has. In a larger group, each work-item handles one."""
         return 256 if self.tiling.group == 1 else self.tiling.group
 
     @property
     def shifts(self) -> range:
-        """Where each pass's digit starts."""
+        """The bit at which each pass's digit starts."""
         return range(0, 8 * self.dtype.itemsize, self.digits.bit_length() - 1)
 
 
-@clraw.function
+@function
 def _digit(key: Any, shift: Any, radix: Radix) -> Any:
-    """A digit of a number that rises with the key. Both zeros are equal, and every NaN is last."""
+    """A digit of the key, mapped to sort as unsigned. Both zeros are equal, and NaNs are last."""
     if radix.dtype.kind == "i":
         key ^= radix.sign
     elif radix.dtype.kind == "f":
@@ -72,55 +63,52 @@ def _digit(key: Any, shift: Any, radix: Radix) -> Any:
     return i32(key >> radix.bits(shift & 8 * radix.dtype.itemsize - 1)) & radix.digits - 1
 
 
-@clraw.function
+@function
 def _cell(digit: Any, tiling: Tiling) -> Any:
-    return digit * (global_size(0) // tiling.group) + group_id(0)
+    return digit * (intrinsics.global_size(0) // tiling.group) + group_id(0)
 
 
-@clraw.function
+@function
 def _first_target(ends: Any, digit: Any, tiling: Tiling) -> Any:
     cell = _cell(digit, tiling)
     return ends[cell - 1] if cell else 0
 
 
 @functools.lru_cache(64)
-def counter(radix: Radix) -> Any:
+def count_kernel(radix: Radix) -> Any:
     bits, tiling, group = radix.bits, radix.tiling, radix.tiling.group
 
-    @clraw.kernel
+    @kernel
     def count_digits(counts: Array[i32], keys: Array[bits], shift: i32) -> None:
-        me, start = local_id(0), group_id(0) * tiling.size
-        tally = shared(radix.digits, i32)
-        for digit in range(me, radix.digits, group):
-            tally[digit] = 0
+        lid, start = local_id(0), group_id(0) * tiling.size
+        local_counts = shared(radix.digits, i32)
+        for digit in range(lid, radix.digits, group):
+            local_counts[digit] = 0
         barrier()
-        if group > 1 and len(keys) - start >= tiling.size:  # all loads first, so that they overlap
-            for key in [keys[start + k * group + me] for k in range(tiling.each)]:
-                count_in(tally, _digit(key, shift, radix), tiling)
+        if group > 1 and len(keys) - start >= tiling.size:  # load first, to hide the latency
+            for key in [keys[start + k * group + lid] for k in range(tiling.per_item)]:
+                count_in(local_counts, _digit(key, shift, radix), tiling)
         else:
-            for at in range(me, min(len(keys) - start, tiling.size), group):
-                count_in(tally, _digit(keys[start + at], shift, radix), tiling)
+            for at in range(lid, min(len(keys) - start, tiling.size), group):
+                count_in(local_counts, _digit(keys[start + at], shift, radix), tiling)
         barrier()
-        for digit in range(me, radix.digits, group):
-            counts[_cell(digit, tiling)] = tally[digit]
+        for digit in range(lid, radix.digits, group):
+            counts[_cell(digit, tiling)] = local_counts[digit]
 
     return count_digits
 
 
 @functools.lru_cache(64)
-def mover(radix: Radix) -> Any:
-    """Without `is_indexed`, it leaves both arrays of indices alone."""
+def scatter_kernel(radix: Radix) -> Any:
+    """The kernel that moves keys to their places. It touches indices only if `is_indexed`."""
     bits, tiling, is_indexed = radix.bits, radix.tiling, radix.is_indexed
-    group, each, last_shift = *tiling, radix.shifts[-1]
+    group, per_item, last_shift = *tiling, radix.shifts[-1]
+    Keys: Any = Array(bits, is_flat=True)  # Array[bits], which mypy refuses as a value
+    Ints: Any = Array(i32, is_flat=True)
 
-    @clraw.kernel
-    def move_in_turn(
-        moved: Array[bits],
-        moved_indices: Array[i32],
-        keys: Array[bits],
-        indices: Array[i32],
-        ends: Array[i32],
-        shift: i32,
+    @kernel
+    def scatter_serial(
+        moved: Keys, moved_indices: Ints, keys: Keys, indices: Ints, ends: Ints, shift: i32
     ) -> None:
         start = group_id(0) * tiling.size
         targets = local_array(radix.digits, i32)
@@ -139,95 +127,90 @@ def mover(radix: Radix) -> Any:
     greatest = radix.sign - 1 if radix.dtype.kind in "if" else 2 * radix.sign - 1  # as bits
 
     # It sorts the tile in shared memory first, so that keys of one digit are written side by side.
-    @clraw.kernel
-    def move_together(
-        moved: Array[bits],
-        moved_indices: Array[i32],
-        keys: Array[bits],
-        indices: Array[i32],
-        ends: Array[i32],
-        shift: i32,
+    @kernel
+    def scatter_sorted(
+        moved: Keys, moved_indices: Ints, keys: Keys, indices: Ints, ends: Ints, shift: i32
     ) -> None:
-        me, start = local_id(0), group_id(0) * tiling.size
-        first, last = me // _TEAM * _TEAM * each + me % _TEAM, len(keys) - 1 - start
-        mine = local_array(each, bits)
+        lid, start = local_id(0), group_id(0) * tiling.size
+        first, last = lid // _TEAM * _TEAM * per_item + lid % _TEAM, len(keys) - 1 - start
+        items = local_array(per_item, bits)
         if last >= tiling.size - 1:
-            for k in range(each):
-                mine[k] = keys[start + first + k * _TEAM]
-        else:  # what fills the last tile stays at its end
-            for k in range(each):
+            for k in range(per_item):
+                items[k] = keys[start + first + k * _TEAM]
+        else:  # pad the last tile with the greatest key, which sorts to its end
+            for k in range(per_item):
                 at = first + k * _TEAM
-                mine[k] = keys[start + at] if at <= last else greatest
-        first_target = _first_target(ends, me, tiling)
+                items[k] = keys[start + at] if at <= last else greatest
+        first_target = _first_target(ends, lid, tiling)
 
-        table = shared(group * max(group // _TEAM, each), u32)
-        places, offsets = local_array(each, i32), shared(group, i32)
-        offsets[me] = first_target - _rank(places, mine, table, shift, radix)
-        _exchange(mine, places, table, tiling)
+        table = shared(group * max(group // _TEAM, per_item), u32)
+        places, offsets = local_array(per_item, i32), shared(group, i32)
+        offsets[lid] = first_target - _rank(places, items, table, shift, radix)
+        _exchange(items, places, table, tiling)
         if is_indexed:
-            origins = local_array(each, u32)
-            for k in range(each):
+            origins = local_array(per_item, u32)
+            for k in range(per_item):
                 at = start + min(first + k * _TEAM, last)
                 origins[k] = indices[at] if shift else at
             _exchange(origins, places, table, tiling)
-        for k in range(each):
-            if k * group + me <= last:
-                target = offsets[_digit(mine[k], shift, radix)] + k * group + me
+        for k in range(per_item):
+            if k * group + lid <= last:
+                target = offsets[_digit(items[k], shift, radix)] + k * group + lid
                 if not is_indexed or shift < last_shift:
-                    moved[target] = mine[k]
+                    moved[target] = items[k]
                 if is_indexed:
                     moved_indices[target] = origins[k]
 
-    return move_in_turn if group == 1 else move_together
+    return scatter_serial if group == 1 else scatter_sorted
 
 
-@clraw.function
+@function
 def _rank(places: Any, keys: Any, table: Any, shift: Any, radix: Radix) -> Any:
-    """Finds each key's place in its tile. Gives where this work-item's digit starts there.
+    """Store each key's rank in its tile in `places`. Return where this work-item's digit starts.
 
     A team of work-items takes a run of keys, one each at a time, and has a word for each digit. Its
-    high half counts the keys so far, and its low half flags who holds that digit now. That tells
-    each key how many equal ones lie before it, with no subgroup operation, which few devices have.
+    high half counts the keys so far, and its low half flags the lanes that hold that digit now.
+    That gives each key the number of equal digits before it with no subgroups, which are rare.
     """
     tiling = radix.tiling
-    group, me = tiling.group, local_id(0)
+    group, lid = tiling.group, local_id(0)
     teams = tuple(range(tiling.group // _TEAM))
-    row, seat = me // _TEAM * group, u32(me % _TEAM)
+    row, lane = lid // _TEAM * group, u32(lid % _TEAM)
     for team in teams:
-        table[team * group + me] = 0
+        table[team * group + lid] = 0
     barrier()
-    for k in range(tiling.each):
+    for k in range(tiling.per_item):
         cell = row + _digit(keys[k], shift, radix)
-        atomic_add(table, cell, (1 << _TEAM) + (1 << seat))
+        intrinsics.atomic_add(table, cell, (1 << _TEAM) + (1 << lane))
         barrier()
         word = table[cell]
-        places[k] = (word >> _TEAM) - ((word & (1 << _TEAM) - 1) >> seat).bit_count()
+        places[k] = (word >> _TEAM) - ((word & (1 << _TEAM) - 1) >> lane).bit_count()
         barrier()
-        if k < tiling.each - 1:
-            atomic_sub(table, cell, 1 << seat)
+        if k < tiling.per_item - 1:
+            intrinsics.atomic_sub(table, cell, 1 << lane)
 
-    counts = [i32(table[team * group + me] >> _TEAM) for team in teams]
+    counts = [i32(table[team * group + lid] >> _TEAM) for team in teams]
     before = place = sum_before(sum(counts), tiling)
     for team in teams:
-        table[team * group + me] = place
+        table[team * group + lid] = place
         place += counts[team]
     barrier()
-    for k in range(tiling.each):
+    for k in range(tiling.per_item):
         places[k] += i32(table[row + _digit(keys[k], shift, radix)])
     return before
 
 
-@clraw.function
+@function
 def _exchange(values: Any, places: Any, table: Any, tiling: Tiling) -> None:
-    """Sends values to their places, a word at a time. Each work-item gets every `group`-th."""
+    """Permute values through shared memory, a word at a time. A work-item gets each `group`-th."""
     dtype = type(values[0])
     for low in (0, 32) if dtype.itemsize == 8 else (0,):
         barrier()
-        for k in range(tiling.each):
+        for k in range(tiling.per_item):
             table[places[k]] = values[k] >> low
         barrier()
-        for k in range(tiling.each):
+        for k in range(tiling.per_item):
             word = dtype(table[k * tiling.group + local_id(0)])
-            if dtype.itemsize == 8:  # the other half stays, for its own turn
+            if dtype.itemsize == 8:  # keep the other half, which moves in the other pass
                 word = (word << low) | (values[k] & (0xFFFFFFFF << 32 - low))
             values[k] = word

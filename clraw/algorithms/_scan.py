@@ -1,30 +1,32 @@
 # mypy: disable-error-code="type-arg, valid-type"
-"""Running sums: each tile's total, the running sum of those, and then each tile's own."""
+"""Running sums in three steps: total each tile, scan the totals, and then scan each tile."""
 
 from __future__ import annotations
 
 import functools
 from typing import Any
 
-import clraw
-from clraw import Array, barrier, f16, f32, group_id, i32, local_array, local_id, shared
+from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
-from clraw._types.dtypes import DType
+from clraw._types.dtypes import DType, f16, f32, i32
 from clraw.algorithms._fold import Fold, fold_tiles
-from clraw.algorithms._operands import apart, number_type, pieces, room_for, taken
+from clraw.algorithms._operands import as_input, as_output, chunks, number_type, unaliased
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
+from clraw.lang import Array
+from clraw.lang._python.definition import function
+from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 
 
 def scan(values: Any, *, out: Any = None) -> Any:
-    """The running sums of all elements, each including its own, in their own type.
+    """Return a buffer of running sums, as `np.cumsum` does but in the elements' own type.
 
-    `out` may be the input itself.
+    Integers wrap, and bools raise TypeError. `out` may be the input itself.
     """
-    values = taken("scan", values, out)
+    values = as_input("scan", values, out)
     dtype = number_type("scan", values, "iuf")
-    sums = room_for("scan", out, values, dtype, values.size)
+    sums = as_output("scan", out, values, dtype, values.size)
     if values.size:
-        scan_into(sums, apart(values, sums, may_be_same=True))
+        scan_into(sums, unaliased(values, sums, may_be_same=True))
     return sums if out is None else out
 
 
@@ -35,44 +37,44 @@ def scan_into(sums: Buffer, values: Buffer) -> None:
     if ends.size > 1:
         fold_tiles(Fold(given, dtype), tiling, values, 0, ends)
         scan_into(ends, ends)
-    kernel = _kernel(given, dtype, tiling)
-    for (start, piece), (_, target) in zip(pieces(values), pieces(sums), strict=True):
-        tiling.run(kernel, piece, target, piece, ends, start // tiling.size)
+    scan_tile = _kernel(given, dtype, tiling)
+    for (start, chunk), (_, target) in zip(chunks(values), chunks(sums), strict=True):
+        tiling.run(scan_tile, chunk, target, chunk, ends, start // tiling.size)
 
 
 @functools.lru_cache(64)
 def _kernel(given: DType, dtype: DType, tiling: Tiling) -> Any:
-    group, each = tiling
+    group, per_item = tiling
 
-    @clraw.function
-    def spread(at: Any) -> Any:
-        """A gap after each 32, so that work-items that are `each` apart use different banks."""
+    @function
+    def padded(at: Any) -> Any:
+        """Pad after every 32 elements, to avoid bank conflicts at a stride of `per_item`."""
         return at + (at >> 5) if group > 1 else at
 
-    # Memory is fastest where neighbours touch neighbours, and sums need each work-item to have a
-    # run of its own. So the tile passes through shared memory.
-    @clraw.kernel
+    # Global memory is fastest when accesses coalesce, but a sum needs each work-item to have
+    # consecutive elements. So the tile passes through shared memory.
+    @kernel
     def scan_tile(sums: Array[given], values: Array[given], ends: Array[dtype], first: i32) -> None:
-        me = local_id(0)
-        # From the end, which the fold has just left in the device's caches.
+        lid = local_id(0)
+        # Start at the last tile, which the reduction has just left in the device's caches.
         number = (len(values) - 1) // tiling.size - group_id(0)
         start = number * tiling.size
         last = len(values) - 1 - start
         tile = shared(tiling.size + tiling.size // 32, dtype)
-        for k in range(tiling.each):
-            tile[spread(k * group + me)] = values[start + min(k * group + me, last)]
+        for k in range(tiling.per_item):
+            tile[padded(k * group + lid)] = values[start + min(k * group + lid, last)]
         before = ends[first + number - 1] if first + number else dtype(0)
         barrier()
-        mine, total = local_array(each, dtype), dtype(0)
-        for k in range(tiling.each):
-            total += tile[spread(me * each + k)]
-            mine[k] = total
+        running, total = local_array(per_item, dtype), dtype(0)
+        for k in range(tiling.per_item):
+            total += tile[padded(lid * per_item + k)]
+            running[k] = total
         before += sum_before(total, tiling)
-        for k in range(tiling.each):
-            tile[spread(me * each + k)] = before + mine[k]
+        for k in range(tiling.per_item):
+            tile[padded(lid * per_item + k)] = before + running[k]
         barrier()
-        for k in range(tiling.each):
-            if k * group + me <= last:
-                sums[start + k * group + me] = tile[spread(k * group + me)]
+        for k in range(tiling.per_item):
+            if k * group + lid <= last:
+                sums[start + k * group + lid] = tile[padded(k * group + lid)]
 
     return scan_tile

@@ -8,35 +8,41 @@ from clraw._runtime.context import AnyContext
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import Scalar, i32
 from clraw.algorithms._abilities import abilities
-from clraw.algorithms._operands import apart, check_length, number_type, room_for, taken
-from clraw.algorithms._radix import Radix, counter, mover
+from clraw.algorithms._operands import as_input, as_output, check_length, number_type, unaliased
+from clraw.algorithms._radix import Radix, count_kernel, scatter_kernel
 from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling
 
-# Keys for each work-item on an H100: of 32 bits alone, and wider or with indices.
+# The best keys per work-item on an H100: for plain 32-bit keys, and for wider or indexed ones.
 _FASTEST = {"opencl": (32, 24), "glsl": (19, 16)}
 
 
 def sort(values: Any, *, out: Any = None) -> Any:
-    """The elements in rising order, with NaN last. `out` may be the input itself."""
+    """Return a buffer of the elements in ascending order. The sort is stable, with NaN last.
+
+    `out` may be the input itself. Raises ValueError if `values` has more than one axis.
+    """
     values = _keys("sort", values, out)
-    result = room_for("sort", out, values, values.dtype, values.size)
+    result = as_output("sort", out, values, values.dtype, values.size)
     if values.size:
         _sort(values, result, is_indexed=False)
     return result if out is None else out
 
 
 def argsort(values: Any, *, out: Any = None) -> Any:
-    """The `i32` indices that would sort the elements. Equal ones keep their order."""
+    """Return an `i32` buffer of the indices that sort the elements. Equal ones keep their order.
+
+    Raises ValueError if `values` has more than one axis.
+    """
     values = _keys("argsort", values, out, i32.itemsize)
-    order = room_for("argsort", out, values, i32, values.size)
+    order = as_output("argsort", out, values, i32, values.size)
     if values.size:
-        _sort(apart(values, order), order, is_indexed=True)
+        _sort(unaliased(values, order), order, is_indexed=True)
     return order if out is None else out
 
 
 def _keys(name: str, given: Any, out: Any, itemsize: int = 1) -> Buffer:
-    values = taken(name, given, out)
+    values = as_input(name, given, out)
     number_type(name, values)
     if len(values.shape) > 1:
         raise ValueError(f"{name} takes one axis, got {values!r}: sort all of it with .reshape(-1)")
@@ -51,9 +57,9 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     radix = Radix(dtype, tiling, is_indexed)
     shifts = radix.shifts
 
-    # Passes go to and fro between two sides, and end on the first.
+    # Passes alternate between two sets of buffers, and the last pass writes to the first set.
     ends = context.empty(radix.digits * tiling.count(size), i32)
-    # `ends` stands for indices that no pass touches. The last pass of an argsort stores no keys.
+    # `ends` is a placeholder for unused indices. The last pass of an argsort stores no keys.
     if is_indexed:
         keys = [context.empty(size * (len(shifts) > passes), radix.bits) for passes in (2, 1)]
         indices = [result, context.empty(size, i32) if shifts[1:] else ends]
@@ -63,12 +69,12 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
     if len(shifts) % 2 and source._overlaps(keys[0]):
         keys[1].copy_from(source)
         source = keys[1]
-    for turn, shift in enumerate(shifts):
-        side = (len(shifts) - 1 - turn) % 2
-        tiling.run(counter(radix), values, ends, source, shift)
+    for number, shift in enumerate(shifts):
+        side = (len(shifts) - 1 - number) % 2
+        tiling.run(count_kernel(radix), values, ends, source, shift)
         scan_into(ends, ends)
         arrays = keys[side], indices[side], source, indices[1 - side]
-        tiling.run(mover(radix), values, *arrays, ends, shift)
+        tiling.run(scatter_kernel(radix), values, *arrays, ends, shift)
         source = keys[side]
 
 
