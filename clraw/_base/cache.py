@@ -1,6 +1,6 @@
-"""The disk cache: what a driver's compiler answered, kept for later processes.
+"""The disk cache of compilers' results, kept for later processes.
 
-An entry is a checksum and then the answer, in a file named for the question. Any fault is a miss.
+An entry is a checksum and then the data, in a file named by its key's hash. Any fault is a miss.
 """
 
 from __future__ import annotations
@@ -15,42 +15,42 @@ from clraw._base.files import TEMPORARY_SUFFIX, write_atomically
 _FORMAT = "1"  # part of every key, so that releases which differ never read each other's entries
 _SUFFIX = ".clraw-cache"
 _DEFAULT_MB = "128"
-_SHELVES = 16  # each has its share of the limit, so that a write lists only that one
+_SHARDS = 16  # folders, each with a share of the size limit, so that a write lists only one
 _BLOCK_NBYTES = 4096  # the least that a file takes
 _CHECKSUM_NBYTES = 32
 
 
 class Entry:
-    """The place for one answer. `question` must hold all that the answer depends on."""
+    """One entry of the cache. `key` must hold everything that the value depends on."""
 
-    def __init__(self, *question: str) -> None:
-        self._key = hashlib.sha256(repr((_FORMAT, *question)).encode()).digest()
-        self._shelf_nbytes = _limit_nbytes() // _SHELVES
-        self._shelf = os.path.join(_folder(), f"{self._key[0] % _SHELVES:x}")
-        self._path = os.path.join(self._shelf, self._key.hex() + _SUFFIX)
+    def __init__(self, *key: str) -> None:
+        self._key = hashlib.sha256(repr((_FORMAT, *key)).encode()).digest()
+        self._shard_nbytes = _limit_nbytes() // _SHARDS
+        self._shard = os.path.join(_folder(), f"{self._key[0] % _SHARDS:x}")
+        self._path = os.path.join(self._shard, self._key.hex() + _SUFFIX)
 
     def read(self) -> bytes | None:
         data = b""
-        if self._shelf_nbytes:
+        if self._shard_nbytes:
             with contextlib.suppress(OSError), open(self._path, "rb") as file:
                 data = file.read()
-                os.utime(self._path)  # the least recently used go first
-        checksum, answer = data[:_CHECKSUM_NBYTES], data[_CHECKSUM_NBYTES:]
-        return answer if checksum == self._checksum(answer) else None
+                os.utime(self._path)  # since the least recently used are evicted first
+        checksum, value = data[:_CHECKSUM_NBYTES], data[_CHECKSUM_NBYTES:]
+        return value if checksum == self._checksum(value) else None
 
-    def write(self, answer: bytes) -> None:
-        data = self._checksum(answer) + answer
-        if (room_nbytes := self._shelf_nbytes - max(len(data), _BLOCK_NBYTES)) < 0:
+    def write(self, value: bytes) -> None:
+        data = self._checksum(value) + value
+        if (room_nbytes := self._shard_nbytes - max(len(data), _BLOCK_NBYTES)) < 0:
             return
         try:
-            os.makedirs(self._shelf, 0o700, exist_ok=True)
-            _trim(self._shelf, room_nbytes)
+            os.makedirs(self._shard, 0o700, exist_ok=True)
+            _trim(self._shard, room_nbytes)
             write_atomically(self._path, data)
         except OSError as error:
             logging.getLogger("clraw").info("the cache cannot be written: %s", error)
 
-    def _checksum(self, answer: bytes) -> bytes:
-        return hashlib.sha256(self._key + answer).digest()
+    def _checksum(self, value: bytes) -> bytes:
+        return hashlib.sha256(self._key + value).digest()
 
 
 def _folder() -> str:
@@ -67,13 +67,13 @@ def _limit_nbytes() -> int:
     return int(megabytes) << 20
 
 
-def _trim(shelf: str, room_nbytes: int) -> None:
+def _trim(shard: str, room_nbytes: int) -> None:
     """Remove the oldest of our files until the rest fit. Other processes may be doing the same."""
     files = []
-    for name in os.listdir(shelf):
+    for name in os.listdir(shard):
         if name.endswith((_SUFFIX, TEMPORARY_SUFFIX)):
             with contextlib.suppress(FileNotFoundError):
-                status = os.stat(path := os.path.join(shelf, name))
+                status = os.stat(path := os.path.join(shard, name))
                 files.append((status.st_mtime_ns, max(status.st_size, _BLOCK_NBYTES), path))
     for _, nbytes, path in sorted(files, reverse=True):
         room_nbytes -= nbytes

@@ -1,4 +1,4 @@
-"""The exceptions that clraw raises for anything but a wrong argument."""
+"""The exceptions of clraw. A wrong argument raises a built-in one, such as TypeError."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Diagnostic(NamedTuple):
 
 
 class Error(Exception):
-    """The base of clraw's own exceptions."""
+    """The base class of clraw's own exceptions. They can all be pickled."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default would call __init__ with the message alone.
@@ -28,11 +28,11 @@ class Error(Exception):
 
 
 class Unavailable(Error):
-    """There is no library, driver or matching device. The message gives the cure."""
+    """There is no library, driver or matching device. The message says how to fix that."""
 
 
 class Unsupported(Error):
-    """The device lacks a feature."""
+    """The device lacks a feature. `feature` and `device` hold their names."""
 
     def __init__(self, feature: str, device: str, detail: str = "") -> None:
         super().__init__(f"{device} does not support {feature}" + (detail and f": {detail}"))
@@ -41,7 +41,7 @@ class Unsupported(Error):
 
 
 class BuildError(Error):
-    """Source does not compile or link."""
+    """Source does not compile or link. It has `diagnostics`, and the driver's own `log`."""
 
     def __init__(self, message: str, diagnostics: Iterable[Diagnostic] = (), log: str = "") -> None:
         super().__init__(message)
@@ -50,7 +50,7 @@ class BuildError(Error):
 
 
 class DriverError(Error):
-    """A driver call failed."""
+    """The driver call `function` failed with the status `code`, whose C name is `name`."""
 
     def __init__(self, function: str, code: int, name: str, detail: str = "") -> None:
         super().__init__(f"{function} failed with {name} ({code})" + (detail and f": {detail}"))
@@ -79,8 +79,8 @@ class StateError(Error):
 class KernelError(Error):
     """An assert or a bounds check failed on the device, or the driver cut a loop short.
 
-    `kernel` is the kernel's name, and `work_item` the global ids of one that failed.
-    A guard zone knows no file, line or work-item, and leaves them empty.
+    `kernel` is the kernel's name, `file` and `line` locate the check, and `work_item` has the
+    global ids of one that failed. An overrun that a guard zone finds leaves the last three empty.
     """
 
     def __init__(
@@ -100,4 +100,4 @@ def in_brief(error: Exception) -> Exception:
 
 
 for _kind in (Error, *Error.__subclasses__()):
-    _kind.__module__ = "clraw"  # so that a traceback shows the name to catch it by
+    _kind.__module__ = "clraw"  # so that a traceback shows the public name

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 
 def lazy_names(
-    namespace: dict[str, Any], homes: dict[str, str]
+    namespace: dict[str, Any], exports: dict[str, str]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A module's `__getattr__` and `__dir__`. `homes` lists the names that each module gives."""
-    home_of = {name: module for module, names in homes.items() for name in names.split()}
+    """Make a module's `__getattr__` and `__dir__`. `exports` maps modules to lists of names."""
+    module_of = {name: module for module, names in exports.items() for name in names.split()}
 
     def load(name: str) -> Any:
-        if name not in home_of:
+        if name not in module_of:
             raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
-        module = importlib.import_module(home_of[name])
+        module = importlib.import_module(module_of[name])
         is_submodule = module.__name__ == f"{namespace['__name__']}.{name}"
         namespace[name] = module if is_submodule else getattr(module, name)
         return namespace[name]

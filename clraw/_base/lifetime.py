@@ -19,7 +19,7 @@ _EXIT_SECONDS = 3.0
 
 
 class Handle:
-    """One reference to a driver object, given back when this is dropped.
+    """One reference to a driver object, which is released when this is garbage collected.
 
     Closing an object only drops its Handle. A call in another thread that has already fetched the
     Handle keeps it alive, so the driver never sees a released object, and nothing needs a lock.
@@ -69,7 +69,7 @@ def _release_when_dropped(
 
 
 class CtrlC:
-    """Interrupts as it is dropped, which for a local is after its function's last line."""
+    """Raises KeyboardInterrupt when it is dropped: for a local, after its function has returned."""
 
     __del__ = _thread.interrupt_main
 
@@ -87,13 +87,13 @@ class Resource:
             owner._own(self)
 
     def _own(self, resource: Resource) -> None:
-        first: set[weakref.ref[Resource]] = set()  # made ahead, so no thread can come in between
+        first: set[weakref.ref[Resource]] = set()  # made first: no thread switch in the next line
         owned = self._owned = first if self._owned is None else self._owned
         owned.add(weakref.ref(resource, owned.discard))
 
     @property
     def handle(self) -> int:
-        """The driver's own handle, for raw calls and other libraries."""
+        """The driver's handle, for raw calls and other libraries. Raises StateError once closed."""
         return self._live().value
 
     def _live(self) -> Handle:
@@ -109,7 +109,7 @@ class Resource:
         return [resource for resource in alive if resource is not None]
 
     def close(self) -> None:
-        """Free this and all that was made from it. Work in flight still completes."""
+        """Free this and everything that was made from it. Queued work still completes."""
         for resource in self._dependents():
             resource.close()
         self._handle = None
@@ -136,7 +136,7 @@ class Resource:
 
 
 class Process:
-    """What a fork and an exit mean once a driver has started its threads."""
+    """Makes forking and exiting safe once a driver has started its threads."""
 
     def __init__(self) -> None:
         self.is_forked = False

@@ -9,7 +9,7 @@ WRONG_ARGUMENT = (TypeError, ValueError, OverflowError)
 
 
 def describe(value: object) -> str:
-    """A short account of a wrong value, for a message."""
+    """A short description of a wrong value, for an error message."""
     if value is None:
         return "None"
     if hasattr(value, "shape") and hasattr(value, "dtype") and value.shape:
@@ -21,7 +21,10 @@ def describe(value: object) -> str:
 
 
 def blame(subject: str, error: Exception) -> Exception:
-    """Put a subject before an error that reads "needs this, got that", or is a whole sentence."""
+    """Prefix an error's message with its subject: "needs an int" becomes "x needs an int".
+
+    Low layers raise messages with no subject, since only their caller knows what to name.
+    """
     kind = next(kind for kind in WRONG_ARGUMENT if isinstance(error, kind))
     is_sentence = str(error).startswith(("a ", "an ", "the ", "this "))
     return kind(f"{subject}{':' if is_sentence else ''} {error}")

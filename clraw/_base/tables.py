@@ -13,7 +13,7 @@ def amount(nbytes: int) -> str:
 def as_text(
     rows: Iterable[Sequence[str]], headings: Sequence[str], *, has_figures: bool = False
 ) -> str:
-    """Figures, in every column but the first, line up on the right."""
+    """With `has_figures`, every column but the first is aligned to the right."""
     rows, pad = [headings, *rows], str.rjust if has_figures else str.ljust
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ("  ".join([name.ljust(first), *map(pad, rest, widths)]) for name, *rest in rows)
@@ -26,7 +26,7 @@ def as_html(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> str:
 
 
 def _row(tag: str, texts: Sequence[str]) -> str:
-    import html  # which takes long to import
+    import html  # here, because it is slow to import
 
     cells = (f'<{tag} style="text-align: left">{html.escape(text)}</{tag}>' for text in texts)
     return f"<tr>{''.join(cells)}</tr>"

@@ -1,4 +1,4 @@
-"""Waiting for a device by polling, since a driver's own waits are deaf to Ctrl-C."""
+"""Waiting for a device by polling, since Ctrl-C cannot interrupt a driver's own waits."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from clraw._base.lifetime import process
 SPIN_SECONDS = 0.002
 _PAUSE_FRACTION = 1 / 32
 _LONGEST_PAUSE_SECONDS = 0.002
-_TURN_SECONDS = 0.001
+_LOCK_POLL_SECONDS = 0.001
 
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -24,7 +24,7 @@ def pause_after(waited_seconds: float) -> float:
 
 
 def wait_until(has_ended: Callable[[], object], timeout: float | None = None) -> bool:
-    """Return False if the time ran out first."""
+    """Poll until `has_ended()` is true. Return False if `timeout` seconds passed first."""
     start = time.perf_counter()  # on Windows, `monotonic` may move only every 16 ms
     while not has_ended():
         waited = time.perf_counter() - start
@@ -38,8 +38,8 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
 
 
 def take_turn(lock: threading.RLock, meanwhile: Callable[[], object]) -> None:
-    """Acquire a lock. Inside `ctx.current()`, its holder needs us to keep the context working."""
-    while not lock.acquire(True, _TURN_SECONDS):
+    """Acquire a lock, calling `meanwhile`: inside `ctx.current()`, its holder needs our work."""
+    while not lock.acquire(True, _LOCK_POLL_SECONDS):
         meanwhile()
 
 
@@ -66,7 +66,7 @@ class Watcher:
                 if not watched:
                     self._thread = None
                     return
-            watched = [entry for entry in watched if not _try(*entry)]
+            watched = [entry for entry in watched if not _call_if_ended(*entry)]
             with self._lock:
                 self._watched[:0] = watched
             time.sleep(_LONGEST_PAUSE_SECONDS / 4)
@@ -77,7 +77,7 @@ class Watcher:
             thread.join(max(deadline - time.monotonic(), 0) + 0.1)
 
 
-def _try(has_ended: Callable[[], bool], callback: Callable[[], object]) -> bool:
+def _call_if_ended(has_ended: Callable[[], bool], callback: Callable[[], object]) -> bool:
     try:
         if not has_ended():
             return False

@@ -57,15 +57,15 @@ def _check(file: str, defines: Defines, include_dirs: Folders) -> int:
 
 
 class _Warnings(logging.Handler):
-    """A build that succeeds logs its warnings, each above the line that it is about."""
+    """Prints the first line of each build warning, without the source line that follows it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage().partition("\n")[0])
 
 
 def _in_python(file: str) -> list[Diagnostic]:
-    """Kernels take values from the names around them, so the file has to be imported."""
-    from clraw._jit.python_kernel import PythonKernel
+    """Check a file's Python kernels. It is imported, since kernels use the names around them."""
+    from clraw._jit.python_kernel import PythonKernel  # loads the compiler, so only for .py files
 
     read_file(file)  # to tell a file that cannot be read from one that raises OSError
     root, name = Path(file).absolute().parent, f"__clraw_check_{next(_numbers)}__"
@@ -76,7 +76,7 @@ def _in_python(file: str) -> list[Diagnostic]:
             names = runpy.run_path(file, run_name=name)
     except (Exception, SystemExit) as error:
         return _diagnostics(file, error)
-    # Its own, wherever it keeps them, and those that it imports by name.
+    # The kernels that it defines, wherever it keeps them, and those that it imports by name.
     made = (obj for obj in gc.get_objects() if type(obj) is PythonKernel and obj.__module__ == name)
     named = (value for value in names.values() if isinstance(value, PythonKernel))
     kernels, found = dict.fromkeys([*named, *made]), []
@@ -92,7 +92,7 @@ def _in_python(file: str) -> list[Diagnostic]:
 
 @contextlib.contextmanager
 def _as_script(file: str, root: Path) -> Iterator[None]:
-    """It can import its neighbours and its package. What it prints stays out of our output."""
+    """Let the file import its neighbours and its package, and send what it prints to stderr."""
     before = sys.path, sys.argv
     sys.path, sys.argv = [str(root), os.path.dirname(file), *sys.path], [file]
     try:

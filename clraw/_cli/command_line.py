@@ -53,12 +53,8 @@ def _parser() -> argparse.ArgumentParser:
     devices = command("devices", "list the devices of OpenCL and GL")
     devices.add_argument("--json", action="store_true", help="as JSON, with every limit")
     check = command("check", "build kernel files, and print their errors and warnings")
-    check.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help=".cl, .gpu, .spv, .comp, .glsl, a saved program, or .py, which is imported",
-    )
+    kinds = ".cl, .gpu, .spv, .comp, .glsl, a saved program, or .py, which is imported"
+    check.add_argument("files", nargs="+", metavar="FILE", help=kinds)
     add_build_flags(check)
     doctor = command("doctor", "try each driver, and name the cure for what is wrong")
     doctor.add_argument(
@@ -98,7 +94,7 @@ def _list_devices(as_json: bool) -> int:
             print(f"{backend}: {error}", file=sys.stderr)
     if as_json:
         entries = [
-            {"backend": backend, "index": index, **_all_about(device)}
+            {"backend": backend, "index": index, **_device_info(device)}
             for backend, devices in found.items()
             for index, device in enumerate(devices)
         ]
@@ -108,7 +104,7 @@ def _list_devices(as_json: bool) -> int:
     return 0 if found else 1
 
 
-def _all_about(device: Any) -> dict[str, Any]:
+def _device_info(device: Any) -> dict[str, Any]:
     facts: dict[str, Any] = {"kind": device.kind} | device.info()
     if "platform" in facts:  # a handle, which means nothing outside this process
         facts["platform"] = device.platform.info()

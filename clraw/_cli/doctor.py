@@ -32,9 +32,7 @@ def doctor(seconds: float) -> int:
             ]
             for backend in BACKENDS
         }
-        count = sum(
-            _report(BACKENDS[name].title, _merged(*started)) for name, started in trials.items()
-        )
+        count = sum(_report(BACKENDS[name].title, _merged(*trials[name])) for name in trials)
     count += _report("Permissions", list(_locked_nodes()))
     print(f"{count} problem{'s' * (count > 1)} found." if count else "All is well.")
     return min(count, 1)
@@ -50,14 +48,11 @@ def _report(title: str, findings: list[Finding]) -> int:
 
 
 def _merged(together: _Trial, *apart: _Trial) -> list[Finding]:
-    """A trial of all drivers together is what a program meets, and finds any that have no file."""
+    """Add the trial of all drivers at once, as a program loads them. It finds any with no file."""
     found = [finding for trial in apart for finding in trial.findings()]
-    is_explained = any(finding.verdict == "problem" for finding in found)
-    more = [
-        finding
-        for finding in together.findings()
-        if finding.verdict != "problem" or not is_explained
-    ]
+    more = together.findings()
+    if any(finding.verdict == "problem" for finding in found):  # which explains the joint failure
+        more = [finding for finding in more if finding.verdict != "problem"]
     return list(dict.fromkeys(found + more))
 
 
@@ -69,7 +64,7 @@ class _Trial:
         self._report, self._output = scratch / "report", scratch / "output"
         variables = {"PYTHONPATH": os.pathsep.join(sys.path), "CLRAW_CACHE": "0"}
         if file:
-            variables |= BACKENDS[backend].drivers.alone(file, scratch)
+            variables |= BACKENDS[backend].drivers.isolating_variables(file, scratch)
         self._report.touch()
         with self._output.open("wb") as output:
             self.process = subprocess.Popen(
@@ -83,14 +78,14 @@ class _Trial:
     def findings(self) -> list[Finding]:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(max(self._deadline - time.monotonic(), 0))
-        said = [Finding(*json.loads(line)) for line in self._report.read_text().splitlines()]
-        found = [finding for finding in said if finding.verdict != "step"]
-        step = said[-1].text if said and said[-1].verdict == "step" else ""
+        reported = [Finding(*json.loads(line)) for line in self._report.read_text().splitlines()]
+        found = [finding for finding in reported if finding.verdict != "step"]
+        step = reported[-1].text if reported and reported[-1].verdict == "step" else ""
         if self.process.returncode != 0 or step != probe.LAST_STEP:
-            found.append(Finding("problem", self._accident(step or "starting")))
+            found.append(Finding("problem", self._describe_failure(step or "starting")))
         return found
 
-    def _accident(self, step: str) -> str:
+    def _describe_failure(self, step: str) -> str:
         status = self.process.returncode
         if status is None:
             event = f"hung for {self._seconds:g} s"
@@ -106,8 +101,8 @@ class _Trial:
         else:
             lines = [f"A driver {event} while {step}."]
             cure = "Update or reinstall your drivers, and remove those that you do not need."
-        last_words = self._output.read_text(errors="replace").strip().splitlines()[-3:]
-        return "\n".join([*lines, *(f"  {line[:200]}" for line in last_words), cure])
+        last_lines = self._output.read_text(errors="replace").strip().splitlines()[-3:]
+        return "\n".join([*lines, *(f"  {line[:200]}" for line in last_lines), cure])
 
 
 @contextlib.contextmanager
@@ -118,18 +113,19 @@ def _started(backend: str, file: Path | None, seconds: float) -> Iterator[_Trial
             yield trial
         finally:
             trial.process.kill()
-            with contextlib.suppress(subprocess.TimeoutExpired):  # stuck inside the system
+            with contextlib.suppress(subprocess.TimeoutExpired):  # it is stuck in a system call
                 trial.process.wait(1)
 
 
 def _locked_nodes() -> Iterator[Finding]:
-    """A driver that cannot open its GPU only lists no device."""
+    """Device nodes that we cannot open. A driver reports no error for one, only no device."""
     for node in sorted(name for pattern in _NODES for name in glob.glob(pattern)):
         if not os.access(node, os.R_OK | os.W_OK):
-            yield Finding("problem", f"You have no permission to use {node}.\n{_way_in(node)}")
+            advice = _permission_advice(node)
+            yield Finding("problem", f"You have no permission to use {node}.\n{advice}")
 
 
-def _way_in(node: str) -> str:
+def _permission_advice(node: str) -> str:
     import grp
 
     status = os.stat(node)

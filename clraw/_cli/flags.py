@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import functools
 
 
 def add_build_flags(parser: argparse.ArgumentParser) -> None:
-    """They give `defines`, as pairs, and `include_dirs`."""
-    parser.add_argument(
-        "-D",
-        dest="defines",
-        action="append",
-        default=[],
-        type=_definition,
-        metavar="NAME[=VALUE]",
-        help="define a macro, as 1 if there is no value",
-    )
-    parser.add_argument(
-        "-I",
-        dest="include_dirs",
-        action="append",
-        default=[],
-        metavar="FOLDER",
-        help="look for included files there too",
-    )
+    """Add -D and -I, which parse to `defines`, a list of pairs, and `include_dirs`."""
+    add = functools.partial(parser.add_argument, action="append", default=[])
+    purpose = "define a macro, as 1 if there is no value"
+    add("-D", dest="defines", type=_definition, metavar="NAME[=VALUE]", help=purpose)
+    add("-I", dest="include_dirs", metavar="FOLDER", help="look for included files there too")
 
 
 def _definition(text: str) -> tuple[str, str]:

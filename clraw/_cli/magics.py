@@ -68,7 +68,7 @@ def _kernels(language: Language, line: str, cell: str, variables: dict[str, Any]
 
 
 def _arguments(language: Language, line: str) -> tuple[argparse.Namespace, str]:
-    """What a magic's line says, and what is left of it for the compiler."""
+    """Parse a magic's line into its own options and the remaining flags for the compiler."""
     parser = _Parser(f"%%{language}", add_help=False, allow_abbrev=False)
     parser.set_defaults(name=None)
     parser.add_argument("--on", metavar="CONTEXT")

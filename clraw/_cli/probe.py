@@ -1,4 +1,4 @@
-"""The process in which `clraw doctor` tries a driver. It notes each step before it takes it."""
+"""The process in which `clraw doctor` tries a driver. It logs each step before taking it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from clraw import cl, gl
-from clraw._base.driver_files import IDLE
+from clraw._base.driver_files import NO_DEVICE
 from clraw._base.errors import Error, Unavailable
 from clraw._runtime.devices import choose_device
 from clraw._types.dtypes import i32
@@ -48,7 +48,7 @@ class Finding(NamedTuple):
 
 
 def _findings(backend: _Backend, file: str) -> Iterator[Finding]:
-    """`file` is that of the only driver in sight, or else empty."""
+    """`file` is the driver file of the only driver that is visible, or empty if all are."""
     yield Finding("step", "listing devices")
     backend.drivers.require_loader()
     try:
@@ -57,8 +57,8 @@ def _findings(backend: _Backend, file: str) -> Iterator[Finding]:
         if not file:
             raise
         # Distributions install drivers for hardware that is not there.
-        text = backend.drivers.finding(Path(file))
-        yield Finding("note" if text.endswith(IDLE) else "problem", text)
+        text = backend.drivers.diagnose(Path(file))
+        yield Finding("note" if text.endswith(NO_DEVICE) else "problem", text)
         return
     for device in devices:
         yield Finding("step", f"running a kernel on {device.name}")
@@ -82,7 +82,7 @@ def _tried(backend: _Backend, device: Any) -> Finding:
 
 
 def _main(report: str, backend: str, file: str) -> None:
-    # A file, since drivers print what they like.
+    # Report to a file, since drivers may print anything to stdout.
     with open(report, "w", buffering=1) as output:
         try:
             for finding in _findings(BACKENDS[backend], file):

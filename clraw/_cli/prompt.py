@@ -28,7 +28,7 @@ _PACKAGE = os.path.dirname(clraw.__file__) + os.sep
 
 
 def run_prompt() -> int:
-    """Talk to a terminal, or else run what is piped in. Return the exit status."""
+    """Run an interactive prompt on a terminal, or else what is piped in. Return the status."""
     # As at Python's own prompt, what is typed is `__main__`, and can import from this folder.
     main = sys.modules["__main__"] = ModuleType("__main__")
     sys.path.insert(0, "")
@@ -55,7 +55,7 @@ class _Console(code.InteractiveConsole):
 
     def runsource(self, source: str, filename: str = "", symbol: str = "single") -> bool:
         filename = f"<prompt {self._number}>"
-        _remember(filename, source)
+        _cache_source(filename, source)
         is_incomplete = super().runsource(source, filename, symbol)
         if source.strip() and not is_incomplete:
             self._number += 1
@@ -69,9 +69,9 @@ class _Console(code.InteractiveConsole):
 
 
 def _run_script(data: bytes, names: dict[str, Any]) -> int:
-    """Read as a file is, so that a blank line ends no block. An expression shows its value."""
+    """Run as a file, where a blank line ends no block, but print each expression's value."""
     try:
-        _remember(_PIPED, source := importlib.util.decode_source(data))
+        _cache_source(_PIPED, source := importlib.util.decode_source(data))
         compiler: Any = codeop.Compile()  # which carries `from __future__` over to later statements
         steps = [
             compiler(ast.Interactive([node]), _PIPED, "single")
@@ -103,8 +103,8 @@ def _show(error: BaseException) -> None:
     trace.print(file=sys.stderr)
 
 
-def _remember(filename: str, source: str) -> None:
-    """With no time of change, `linecache` never looks for the file."""
+def _cache_source(filename: str, source: str) -> None:
+    """Put source in `linecache`. With no modification time, it never looks for the file."""
     lines = [f"{line}\n" for line in source.split("\n")]
     linecache.cache[filename] = len(source), None, lines, filename
 

@@ -10,13 +10,13 @@ from clraw._source.text import Source, blank_comments
 
 _SHOWN_ERRORS = 5
 _SHOWN_COLUMNS = 160
-_WIDENED = 400  # columns: a bound keeps many errors on one vast line cheap
+_CORRECTED_COLUMNS = 400  # a bound, so that many errors on one huge line stay cheap
 
 _SEVERITY = r"(?:fatal |preprocessor |internal )?(?P<severity>error|fatal|warning|note|remark)"
 _LINE = r"(?P<line>\d{1,9})"
 _COLUMN = r"(?P<column>\d{1,9})"
 # Each matches what comes before the message. The first that fits is taken.
-_SHAPES = (
+_PATTERNS = (
     rf"(?P<mesa>\d+):{_LINE}\({_COLUMN}\): {_SEVERITY}:",  # Mesa
     rf"\d*\({_LINE}\) ?: {_SEVERITY}(?::| (?=\w+:))",  # NVIDIA's GLSL
     rf"{_SEVERITY}: \d+:{_LINE}:(?:{_COLUMN}:)? ",  # glslang, AMD, Intel
@@ -25,8 +25,8 @@ _SHAPES = (
     rf"(?:ptxas [^;:]*; |[\w.-]+:? )?{_SEVERITY} *:",  # linkers
     r"(?=Cannot find symbol )",  # PoCL's linker
 )
-# Drivers name our text as they please, but it is never a header or one of Clang's own buffers.
-_DRIVERS_OWN = (".h", ".hpp", ".inc", "<built-in>", "<command line>", "<scratch space>")
+# Drivers give our source any name, but never that of a header or of one of Clang's own buffers.
+_DRIVER_FILES = (".h", ".hpp", ".inc", "<built-in>", "<command line>", "<scratch space>")
 
 
 def build_error(log: str, source: Source | None) -> BuildError:
@@ -63,7 +63,7 @@ def _main_name(source: Source | None) -> str:
 
 def _parse(log: str, source: Source | None) -> list[tuple[Diagnostic, str]]:
     """Each message, errors first, with the text of its line where that is known."""
-    found = dict(_place(match, source) for match in _matches(log))
+    found = dict(_locate(match, source) for match in _matches(log))
     return sorted(found.items(), key=lambda entry: entry[0].severity != "error")
 
 
@@ -72,17 +72,17 @@ def _matches(log: str) -> Iterator[re.Match[str]]:
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         # Clang quotes source above a caret, and source can look like a message.
         if line and following.strip("~ \t\r") != "^":
-            matches = (re.match(shape, line, re.IGNORECASE) for shape in _SHAPES)
+            matches = (re.match(pattern, line, re.IGNORECASE) for pattern in _PATTERNS)
             match = next(filter(None, matches), None)
             if match and not re.match(r" *\d+ compilation errors?\.", line[match.end() :]):
                 yield match
 
 
-def _place(match: re.Match[str], source: Source | None) -> tuple[Diagnostic, str]:
+def _locate(match: re.Match[str], source: Source | None) -> tuple[Diagnostic, str]:
     fields = match.groupdict()
     file, text = fields.get("file") or "", ""
     line, column = int(fields.get("line") or 0), int(fields.get("column") or 0)
-    if not file.endswith(_DRIVERS_OWN):
+    if not file.endswith(_DRIVER_FILES):
         file = _main_name(source)
         # An unexpected end is reported just past the last line.
         if source and 1 <= line <= source.line_count + 1:
@@ -90,15 +90,16 @@ def _place(match: re.Match[str], source: Source | None) -> tuple[Diagnostic, str
         elif source:
             line = 0
     if "mesa" in fields:
-        column = _widen(column, text)
+        column = _true_column(column, text)
     severity = fields.get("severity", "error").lower().replace("fatal", "error")
     message = match.string[match.end() :].strip()
     return Diagnostic(file, line, column if line else 0, message, severity), text
 
 
-def _widen(column: int, text: str) -> int:
-    """The true column for Mesa's, which counts a run of blanks and comments as one."""
-    starts = [match.start() for match in re.finditer(r"\s+|\S", blank_comments(text[:_WIDENED]))]
+def _true_column(column: int, text: str) -> int:
+    """Correct a column from Mesa, which counts a run of blanks and comments as one character."""
+    code = blank_comments(text[:_CORRECTED_COLUMNS])
+    starts = [match.start() for match in re.finditer(r"\s+|\S", code)]
     return starts[column - 1] + 1 if 0 < column <= len(starts) else column
 
 

@@ -1,4 +1,4 @@
-"""Pastes defines and included files into one text, and leaves conditions to the driver."""
+"""Pastes defines and included files into one text, and leaves `#if` conditions to the driver."""
 
 from __future__ import annotations
 
@@ -10,19 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from clraw._base.errors import BuildError
-from clraw._source.text import (
-    MAX_NBYTES,
-    File,
-    Piece,
-    Source,
-    Step,
-    blank_comments,
-    clean,
-    cut,
-    decode,
-    read_file,
-    refusal,
-)
+from clraw._source import text as texts
+from clraw._source.text import MAX_NBYTES, File, Piece, Source, Step, blank_comments, cut, refusal
 
 _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX_NBYTES
 _MAX_PIECES = 1_000_000  # and so would files that are all directives
@@ -34,7 +23,7 @@ _TOO_LARGE = (
 
 
 def include_dir() -> str:
-    """The folder that holds clraw's own headers, such as `clraw/portable.h`."""
+    """Return the folder of clraw's headers, such as `clraw/portable.h`, for a compiler's `-I`."""
     return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
 
 
@@ -50,9 +39,9 @@ def expand(
     flagged: Iterable[str] = (),
     literal_bits: int = 64,
 ) -> Source:
-    """The text with its defines and includes. It starts at `first_line` of the file `name`.
+    """Paste defines and includes into `text`, which starts at `first_line` of the file `name`.
 
-    The driver defines the macros in `flagged` itself, and its plain integers have `literal_bits`.
+    `flagged` has the macros that -D flags define. Integer literals have `literal_bits` bits.
     """
     if "\0" in text:
         line = first_line + text.count("\n", 0, text.index("\0"))
@@ -62,7 +51,7 @@ def expand(
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines are a mapping, such as {{'SIZE': 4}}, got {defines!r}")
     definitions = "".join(_definition(*item, literal_bits) for item in (defines or {}).items())
-    steps = [*cut(File("<defines>", definitions)), *cut(File(name, clean(text), first_line))]
+    steps = [*cut(File("<defines>", definitions)), *cut(File(name, texts.clean(text), first_line))]
     if prelude:
         steps = _with_prelude(steps, list(cut(prelude)))
     expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs], flagged)
@@ -71,7 +60,7 @@ def expand(
 
 
 def _with_prelude(steps: list[Step], prelude: list[Step]) -> list[Step]:
-    """It comes first, where no macro can garble it, and again after the one flag that it reads."""
+    """Put the prelude first, before any macro, and again after the one macro that it tests."""
     joined = list(prelude)
     for step in steps:
         is_flag = step.kind in ("flag", "define") and step.argument == "CL_ARGS_WORKAROUND"
@@ -89,13 +78,13 @@ def _definition(name: str, value: Any, bits: int) -> str:
     body = value if isinstance(value, str) else _literal(name, value, bits)
     if re.search(r"[\0\r\n]|(\\|\?\?/)\s*$", body) or blank_comments(body + "\n")[-1] != "\n":
         raise ValueError(f"define {name!r} needs a value that ends on its own line, got {body!r}")
-    return clean(f"#define {name} " + body)
+    return texts.clean(f"#define {name} " + body)
 
 
 def _literal(name: str, value: Any, bits: int) -> str:
     is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
     number = value.item() if is_numpy_scalar else value
-    # NumPy's times pass for integers.
+    # NumPy's timedelta64 and datetime64 would pass for integers.
     if not isinstance(number, numbers.Real) or (is_numpy_scalar and value.dtype.kind in "mM"):
         hint = "write a type's name as a str, such as 'float'"
         raise TypeError(f"define {name!r} needs a str, a number or None ({hint}), got {value!r}")
@@ -125,7 +114,7 @@ def _once_as_guard(steps: list[Step], macro: str) -> list[Step]:
 def _find_guards(steps: list[Step]) -> dict[int, int]:
     """The start and end of each guarded block: an `#ifndef X` that defines X, with no `#else`.
 
-    The step that defines X becomes a "claim", to tell it from any other definition of X.
+    The step that defines X becomes a "guard", to tell it from any other definition of X.
     """
     guards = {}
     opened: list[int] = []
@@ -145,7 +134,7 @@ def _find_guards(steps: list[Step]) -> dict[int, int]:
             flag = flags.get(steps[start].argument, -1)
             if steps[start].kind == "ifndef" and flag > start and start not in branched:
                 guards[start] = index
-                steps[flag] = steps[flag]._replace(kind="claim")
+                steps[flag] = steps[flag]._replace(kind="guard")
     if opened:
         raise steps[opened[-1]].refusal("#if without #endif")
     return guards
@@ -161,7 +150,7 @@ class _Unit(NamedTuple):
 
 
 class _Guards:
-    """Which guards are defined whatever the conditions come to, so that their blocks can go."""
+    """Tracks the include guards that are certainly defined, whose blocks can be left out."""
 
     def __init__(self, flagged: Iterable[str]) -> None:
         self._defined: dict[str, None] = {}  # in order, to forget what a branch added
@@ -177,8 +166,8 @@ class _Guards:
     def open(self, macro: str, block: object, is_cycle: bool) -> None:
         if self._owners.setdefault(macro, block) != block:
             self._owners[macro] = None
-        # A block that alone defines its guard runs now, or ran to its end before, unless this is a
-        # cycle. Either way what it defines is defined after it.
+        # If only this block defines its guard, it is compiled now or was compiled earlier, unless
+        # this is a cycle. Either way, its definitions hold afterwards.
         if self._owners[macro] and not is_cycle:
             self._branches.append(None)
         else:
@@ -192,7 +181,7 @@ class _Guards:
         if kind in ("if", "ifndef", "else"):
             self.conditions += 1
             self._branches.append(len(self._defined))
-        elif kind == "claim":
+        elif kind == "guard":
             self._defined[macro] = None
         elif kind in ("flag", "define", "undef"):
             self._owners[macro] = None
@@ -258,7 +247,7 @@ class _Expansion:
             self._found[key] = self._find(*key)
         found = self._found[key]
         if isinstance(found, _Unit):
-            # A cycle that branches grows as a power of its depth, so it is soon cut shorter.
+            # A cycle that branches grows exponentially, so allow less depth after many includes.
             allowed = _MAX_REENTRIES if self._includes < 5000 else 2
             if self._reentries < allowed or not self._open.get(found.real_path):
                 return found
@@ -266,7 +255,7 @@ class _Expansion:
             found = step.refusal(f"{step.argument} includes itself without end: {cure}")
         if isinstance(found, BuildError) and not self._guards.conditions:
             raise found
-        # Only the driver knows whether this line is live.
+        # Only the driver knows whether this line is compiled, so let it report the error.
         message = str(found).encode("ascii", "backslashreplace").decode()
         message = re.sub(r"[^ -~]|(?<=/)[/*]|\\$", "_", message)
         return step.rewritten("", "", f"#error {message}").piece
@@ -294,7 +283,7 @@ class _Expansion:
     def _load(self, path: str) -> _Unit:
         real_path, name = os.path.realpath(path), os.path.normpath(path)
         if real_path not in self._units:
-            steps = list(cut(File(name, decode(read_file(path), name))))
+            steps = list(cut(File(name, texts.decode(texts.read_file(path), name))))
             self._units[real_path] = self._unit(steps, real_path, os.path.dirname(path))
         return self._units[real_path]
 

@@ -39,7 +39,7 @@ def from_text(
     options: str = "",
     name: str = "<source>",
 ) -> BuildRequest:
-    """If `name` is a file's, its includes are looked for beside it."""
+    """A request to build `text`. If `name` is a path, includes are looked for in its folder."""
     if not isinstance(text, str):
         raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
     options = checked_options(options)
@@ -61,7 +61,7 @@ def from_text(
 def from_file(
     path: Location, language: Language | None, defines: Defines, include_dirs: Folders, options: str
 ) -> BuildRequest:
-    """`language` is that of source whose suffix does not tell."""
+    """A request to build a file. `language` is used if the suffix does not name one."""
     name = name_of(path)
     data = read_file(name)
     suffix = os.path.splitext(name)[1].lower()

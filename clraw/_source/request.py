@@ -9,7 +9,7 @@ from clraw._source.text import Source, refusal
 Language: TypeAlias = Literal["opencl", "glsl"]
 
 LANGUAGE_NAMES = {"opencl": "OpenCL C", "glsl": "GLSL"}
-SAVED_MAGIC = b"\0clraw\r\n"  # no source has a NUL, and a transfer as text changes the line end
+SAVED_MAGIC = b"\0clraw\r\n"  # source never has a NUL, and a text-mode copy changes the CRLF
 
 
 class Part(NamedTuple):
@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 class Binary(NamedTuple):
-    """What one driver made of a request, and what the back end must know to use that again."""
+    """A driver's compiled form of a request, and what the back end needs to load it again."""
 
     target: str  # the device and its driver
     blobs: tuple[bytes, ...]

@@ -1,6 +1,6 @@
-"""The file that holds a saved program. docs/kernel-files.md describes it.
+"""The file format of a saved program. docs/kernel-files.md describes it.
 
-The source comes first, under a checksum of its own, so that it outlives damage to the binary.
+The source comes first, with a checksum of its own, so that it still loads if the binary is damaged.
 """
 
 from __future__ import annotations
@@ -14,14 +14,7 @@ import struct
 from types import NoneType
 from typing import Any
 
-from clraw._source.request import (
-    LANGUAGE_NAMES,
-    SAVED_MAGIC,
-    Binary,
-    BuildRequest,
-    Part,
-    checked_options,
-)
+from clraw._source.request import SAVED_MAGIC, Binary, BuildRequest, Part, checked_options
 from clraw._source.text import MAX_NBYTES, Source, refusal
 
 VERSION = 1
@@ -31,10 +24,10 @@ _SECTION = struct.Struct("<Q32s")  # the length and the SHA-256 of the JSON that
 
 
 class _OneOf(list[object]):
-    """Any one of these forms."""
+    """A schema that matches any one of its items."""
 
 
-# What each section holds. A list is any number of its one item, and a tuple one of each.
+# The sections' schemas. A list matches any number of its one item, and a tuple one of each.
 # A dict with the key `str` has any keys.
 _SOURCE = {"name": str, "text": str, "files": [(str, str, int)], "runs": [(int, int, int)]}
 _REQUEST = {
@@ -108,7 +101,7 @@ def _request(body: bytes) -> BuildRequest:
             raise ValueError("a driver cannot take this text")
     for text in options:
         checked_options(text)
-    if request.language not in LANGUAGE_NAMES or (request.spirv and request.language != "opencl"):
+    if request.language not in _NOTES or (request.spirv and request.language != "opencl"):
         raise ValueError("no back end builds this")
     return request
 
@@ -123,25 +116,26 @@ def _binary(body: bytes, request: BuildRequest, source_digest: str) -> Binary:
     return Binary(fields["target"], blobs, notes)
 
 
-def _fields(body: bytes, form: object) -> Any:
-    """A checksum shows only that a section is as it was written, and not by whom."""
-    if not _has_form(fields := json.loads(body), form):
+def _fields(body: bytes, schema: object) -> Any:
+    """Parse a section and check its schema: a checksum does not show that clraw wrote it."""
+    if not _matches(fields := json.loads(body), schema):
         raise ValueError("the section has other fields")
     return fields
 
 
-def _has_form(data: Any, form: Any) -> bool:
-    if isinstance(form, _OneOf):
-        return any(_has_form(data, choice) for choice in form)
-    if isinstance(form, dict) and isinstance(data, dict):
-        form = dict.fromkeys(data, form[str]) if str in form else form
-        return data.keys() == form.keys() and all(_has_form(data[key], form[key]) for key in form)
-    if isinstance(form, list | tuple) and isinstance(data, list):
-        forms = form * len(data) if isinstance(form, list) else form
-        return len(data) == len(forms) and all(map(_has_form, data, forms))
-    if isinstance(form, range):
-        return type(data) is int and data in form
-    return form is type(data)
+def _matches(data: Any, schema: Any) -> bool:
+    if isinstance(schema, _OneOf):
+        return any(_matches(data, choice) for choice in schema)
+    if isinstance(schema, dict) and isinstance(data, dict):
+        schema = dict.fromkeys(data, schema[str]) if str in schema else schema
+        members = (_matches(data[key], schema[key]) for key in schema)
+        return data.keys() == schema.keys() and all(members)
+    if isinstance(schema, list | tuple) and isinstance(data, list):
+        schemas = schema * len(data) if isinstance(schema, list) else schema
+        return len(data) == len(schemas) and all(map(_matches, data, schemas))
+    if isinstance(schema, range):
+        return type(data) is int and data in schema
+    return schema is type(data)
 
 
 def _section(**fields: object) -> bytes:
@@ -150,7 +144,7 @@ def _section(**fields: object) -> bytes:
 
 
 def _read_section(data: bytes, at: int) -> tuple[bytes, int]:
-    """The JSON of a section, or nothing if it is damaged, and where it ends."""
+    """A section's JSON, which is empty if the section is damaged, and the offset of its end."""
     start = at + _SECTION.size
     nbytes, checksum = _SECTION.unpack(data[at:start].ljust(_SECTION.size, b"\0"))
     body = data[start : start + nbytes]

@@ -92,7 +92,7 @@ def _plain_comments(text: str) -> str:
 
 
 class File(NamedTuple):
-    """Text as it was written, from `first_line` of `name` on. That is 0 for clraw's own text."""
+    """Text as it was written, from line `first_line` of `name`. That is 0 for generated text."""
 
     name: str
     text: str
@@ -100,7 +100,7 @@ class File(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Whole lines for the driver, which stand for those of `file` after its first `skipped`."""
+    """Whole lines for the driver. They come from `file`, after its first `skipped` lines."""
 
     text: str
     file: File
@@ -108,7 +108,7 @@ class Piece(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A directive that bears on includes, or (kind "") the lines between two such."""
+    """A directive that affects includes, or (with the kind "") the lines between two of them."""
 
     kind: str
     argument: str
@@ -123,7 +123,7 @@ class Step(NamedTuple):
 
 
 _DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
-# The group that matches names the kind, and holds the argument. A flag may be a guard's define.
+# The group that matches names the kind, and holds the argument. A "flag" may define a guard.
 # Drivers differ on #line, and most lack the extensions that offer #include, so both are dropped.
 _KINDS = r"""(?x)\s*(?:
       include\b \s* (?P<include>.*)
@@ -137,7 +137,7 @@ _KINDS = r"""(?x)\s*(?:
 
 
 def cut(file: File) -> Iterator[Step]:
-    """A clean file's text, cut before and after each directive of the kinds above."""
+    """Split a cleaned file before and after each directive that `_KINDS` matches."""
     text, kinds = _plain_comments(file.text), re.compile(_KINDS)
     code = blank_comments(text + "\n")
     if not code.endswith("\n"):  # it would swallow the text that follows this file
@@ -164,7 +164,7 @@ def cut(file: File) -> Iterator[Step]:
 
 
 class _Run(NamedTuple):
-    """A piece without its text, which starts at a line of the whole."""
+    """Where a Piece came from, and the `line` of the joined text at which it starts."""
 
     line: int
     file: File
@@ -271,7 +271,7 @@ class Source:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Source:
-        """A ValueError if some line has no origin."""
+        """The inverse of `to_data`. Raises ValueError if some line has no origin."""
         files = dict(enumerate(File(*fields) for fields in data["files"]))
         lengths = {number: file.text.count("\n") + 1 for number, file in files.items()}
         text, starts = data["text"], [line for line, _, _ in data["runs"]]

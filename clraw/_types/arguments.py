@@ -10,6 +10,8 @@ from clraw._types.dtypes import DType, DTypeLike, as_dtype, as_shape, nbytes_of
 
 
 class Null(enum.Enum):
+    """The type of `clraw.NULL`, the argument for a null pointer in OpenCL."""
+
     NULL = 0
 
     def __repr__(self) -> str:
@@ -20,11 +22,14 @@ NULL = Null.NULL
 
 
 class Local:
-    """Memory that each work-group gets for itself: `Local(256, f32)`."""
+    """The argument for local memory, which each work-group gets for itself: `Local(256, f32)`.
+
+    `shape` counts elements of `dtype`. A wrong one raises TypeError or ValueError.
+    """
 
     def __init__(self, shape: int | Sequence[int], dtype: DTypeLike) -> None:
         self.shape = as_shape(shape)
-        self.dtype: DType = as_dtype(dtype)._laid_out("opencl")  # GL keeps its own a secret
+        self.dtype: DType = as_dtype(dtype)._laid_out("opencl")  # GL does not report its layout
         self.nbytes = nbytes_of(self.dtype, self.shape)
 
     def __repr__(self) -> str:
@@ -42,7 +47,7 @@ class Sampler(_SamplerFields):
 
     `filter` is "nearest" or "linear". `address` is "clamp_to_edge", "clamp" (zero outside),
     "repeat", "mirrored_repeat" or "none". With `normalized`, OpenCL's coordinates run from 0 to 1;
-    in GLSL the function that reads decides that.
+    in GLSL the function that reads decides that. An unknown choice raises ValueError.
     """
 
     __slots__ = ()
@@ -53,11 +58,11 @@ class Sampler(_SamplerFields):
         address: str = "clamp_to_edge",
         normalized: bool = False,
     ) -> Self:
-        for name, given, choices in (("filter", filter, _FILTERS), ("address", address, _EDGES)):
+        for name, given, choices in ("filter", filter, _FILTERS), ("address", address, _ADDRESS):
             if given not in choices:
                 raise ValueError(f"a sampler's {name} is one of {choices}, not {given!r}")
         return super().__new__(cls, filter, address, bool(normalized))
 
 
 _FILTERS = ("nearest", "linear")
-_EDGES = ("clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none")
+_ADDRESS = ("clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none")

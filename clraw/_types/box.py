@@ -19,7 +19,7 @@ class Box(NamedTuple):
     shape: tuple[int, ...]
 
     def starts(self, axes: int) -> Iterator[int]:
-        """The flat index at which each run over the last `axes` axes starts: each row, for 1."""
+        """The flat index of each block of the last `axes` axes. For 1, that is each row's start."""
         strides = [math.prod(self.whole[axis + 1 :]) for axis in range(len(self.whole))]
         first = sum(map(operator.mul, self.origin, strides))
         for index in product(*map(range, self.shape[:-axes])):
@@ -31,7 +31,7 @@ class Box(NamedTuple):
 
 
 def box_in(whole: tuple[int, ...], origin: Any, shape: tuple[int, ...]) -> Box:
-    """Check that a box fits. An origin may leave out last axes that the box covers."""
+    """A box in `whole`, or ValueError if it does not fit. Missing last axes of `origin` are 0."""
     try:
         origin = () if origin is None else as_shape(origin)
     except (TypeError, ValueError) as error:
@@ -45,7 +45,7 @@ def box_in(whole: tuple[int, ...], origin: Any, shape: tuple[int, ...]) -> Box:
 
 
 def nested_boxes(target: tuple[int, ...], source: tuple[int, ...], origin: Any) -> tuple[Box, Box]:
-    """A copy of all of the smaller array, to or from `origin` in the larger."""
+    """The target's and source's boxes for copying the smaller array, at `origin` in the larger."""
     if math.prod(source) <= math.prod(target):
         return box_in(target, origin, source), box_in(source, None, source)
     return box_in(target, None, target), box_in(source, origin, target)

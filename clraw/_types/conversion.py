@@ -1,4 +1,4 @@
-"""Host data as a new buffer's contents: values are converted, and only void is reinterpreted."""
+"""Converts host data to a new buffer's contents. Only void data is reinterpreted instead."""
 
 from __future__ import annotations
 
@@ -8,30 +8,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from clraw._base.messages import WRONG_ARGUMENT, blame, describe
-from clraw._types.dtypes import (
-    Block,
-    DType,
-    Record,
-    Scalar,
-    Vector,
-    is_padded,
-    nbytes_of,
-    unwrap,
-    void,
-)
+from clraw._types import dtypes, values
+from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of, unwrap, void
 from clraw._types.host import Host, as_array, as_host
 from clraw._types.layout import leaf_array, same_bytes, with_lanes
-from clraw._types.values import (
-    by_name,
-    integer_range,
-    members_of,
-    out_of_range,
-    pack,
-    pack_all,
-    unflatten,
-    unpack_all,
-    without_padding,
-)
+from clraw._types.values import by_name, out_of_range, pack, pack_all, unflatten, unpack_all
 
 
 class Contents(NamedTuple):
@@ -41,7 +22,7 @@ class Contents(NamedTuple):
 
 
 def contents_of(data: Any, dtype: DType | None) -> Contents:
-    """What a buffer of `data` holds. Errors read on from the name of the caller."""
+    """The contents of a buffer made from `data`. The caller adds a subject to errors' messages."""
     if isinstance(dtype, Block) and dtype.tail:
         return _with_tail(data, dtype)
     if isinstance(dtype, Record) and is_one_record(data):
@@ -88,7 +69,7 @@ def whole_elements(nbytes: int, dtype: DType) -> int:
 
 
 def _with_tail(data: Any, dtype: Block) -> Contents:
-    *header, tail = members_of(dtype, data)
+    *header, tail = values.members_of(dtype, data)
     try:
         _, shape, packed = contents_of(tail, dtype.tail)
     except WRONG_ARGUMENT as error:
@@ -101,7 +82,7 @@ def _convert(host: Host, dtype: DType) -> Contents:
     base, lanes = unwrap(dtype)
     shape = _outer_shape(host.shape, dtype)
     is_alike = isinstance(host.dtype, Record) == isinstance(base, Record)
-    given = without_padding(host.dtype, base)
+    given = values.without_padding(host.dtype, base)
     if is_alike and same_bytes(with_lanes(given, lanes), dtype):
         return Contents(dtype, shape, host.gather())
     if as_array(host) is None:
@@ -112,27 +93,26 @@ def _convert(host: Host, dtype: DType) -> Contents:
         members = ", ".join(sorted(map(".".join, paths)))
         raise TypeError(f"needs {dtype}{members and f' with {members}'}, got {host.dtype}")
     packed = memoryview(bytearray(nbytes_of(dtype, shape)))
-    _store(
-        packed, dtype, as_array(host).reshape(math.prod(shape), *lanes), with_lanes(given, lanes)
-    )
+    array = as_array(host).reshape(math.prod(shape), *lanes)
+    _store(packed, dtype, array, with_lanes(given, lanes))
     return Contents(dtype, shape, packed)
 
 
 def _outer_shape(shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
-    """The shape that is left when the last axes go into the elements."""
+    """The shape without the last axes, which become the lanes of `dtype`."""
     _, lanes = unwrap(dtype)
     outer = shape[: len(shape) - len(lanes)]
     if (*outer, *lanes) == shape:
         return outer
     count = math.prod(lanes)
-    if len(shape) == 1 and (not shape[0] or (not shape[0] % count and not is_padded(dtype))):
+    if len(shape) == 1 and not (shape[0] and (shape[0] % count or dtypes.is_padded(dtype))):
         return (shape[0] // count,)
     raise ValueError(f"needs a shape that ends in {lanes} for {dtype}, got {shape}")
 
 
 def _from_lists(data: Any, dtype: DType) -> Contents:
     base, lanes = unwrap(dtype)
-    # Among records, a tuple is one record.
+    # For a record type, a tuple is one record and not an axis.
     axis = (list, range) if isinstance(base, Record) else (list, tuple, range)
     items, shape = list(data), [len(data)]
     if items and hasattr(items[0], "dtype"):
@@ -151,11 +131,11 @@ def _from_lists(data: Any, dtype: DType) -> Contents:
     return Contents(dtype, outer, memoryview(pack_all(dtype, items)))
 
 
-def _store(packed: memoryview, dtype: DType, values: Any, given: DType) -> None:
+def _store(packed: memoryview, dtype: DType, array: Any, given: DType) -> None:
     """Convert a NumPy array of `given` into place, one member at a time."""
     shapes = {leaf.path: leaf.shape for leaf in given._leaves()}
     for leaf in dtype._leaves():
-        member = values
+        member = array
         for name in leaf.path:
             member = member[name]
         try:
@@ -171,18 +151,18 @@ def _store(packed: memoryview, dtype: DType, values: Any, given: DType) -> None:
 _CONVERTIBLE_KINDS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
 
 
-def _cast(target: Any, dtype: Scalar, values: Any) -> None:
+def _cast(target: Any, dtype: Scalar, array: Any) -> None:
     import numpy as np
 
-    if values.dtype.kind not in _CONVERTIBLE_KINDS[dtype.kind]:
-        raise TypeError(f"cannot make {dtype} of {values.dtype} without loss: use .astype first")
-    if dtype.kind in "biu" and values.size:
-        lowest, highest = integer_range(dtype)
-        for extreme in (int(values.min()), int(values.max())):
+    if array.dtype.kind not in _CONVERTIBLE_KINDS[dtype.kind]:
+        raise TypeError(f"cannot make {dtype} of {array.dtype} without loss: use .astype first")
+    if dtype.kind in "biu" and array.size:
+        lowest, highest = values.integer_range(dtype)
+        for extreme in (int(array.min()), int(array.max())):
             if not lowest <= extreme <= highest:
                 raise out_of_range(dtype, extreme)
     try:
         with np.errstate(all="ignore", over="raise"):
-            target[...] = values
+            target[...] = array
     except FloatingPointError:
-        raise out_of_range(dtype, max(values[np.isfinite(values)].tolist(), key=abs)) from None
+        raise out_of_range(dtype, max(array[np.isfinite(array)].tolist(), key=abs)) from None

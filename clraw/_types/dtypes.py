@@ -25,9 +25,10 @@ class Leaf(NamedTuple):
 
 
 class DType:
-    """The type of a buffer's elements or of a kernel's parameter.
+    """The type of a buffer's elements or a kernel's parameter. It has a `name` and `itemsize`.
 
-    It equals every other spelling of the same type, and NumPy takes it as a dtype.
+    The scalars are `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`, and `void` is untyped
+    bytes. A DType equals NumPy's spellings of the same type, and NumPy takes it as a dtype.
     """
 
     def __init__(self, name: str, itemsize: int, identity: object = None) -> None:
@@ -51,14 +52,14 @@ class DType:
         return iter(())
 
     def _laid_out(self, rule: str) -> DType:
-        """This as it lies in memory under "opencl", "std430" or "std140"."""
+        """This type with the memory layout of "opencl", "std430" or "std140"."""
         return self
 
-    def _describes(self, other: DType) -> bool:
+    def _matches(self, other: DType) -> bool:
         return self._identity == other._identity
 
     def __call__(self, /, *values: Any, **members: Any) -> Any:
-        """In a kernel, a cast, or a vector or struct of these values. In Python, NumPy's cast."""
+        """In a kernel, cast a value or build a vector or struct. In Python, cast as NumPy does."""
         import numpy as np
 
         if not isinstance(self, Scalar) or len(values) != 1 or members:
@@ -70,7 +71,7 @@ class DType:
             other = as_dtype(other)
         except TypeError:
             return NotImplemented
-        return self is other or self._describes(other) or other._describes(self)
+        return self is other or self._matches(other) or other._matches(self)
 
     def __hash__(self) -> int:
         return hash(self._identity)
@@ -150,14 +151,14 @@ class Repeated(DType):
         return base, (self.count, *shape)
 
     def _leaves(self) -> Iterator[Leaf]:
-        stride = 0 if self.count == 1 else self.stride  # which GL cannot always tell
+        stride = 0 if self.count == 1 else self.stride  # GL may not report it for one element
         for leaf in self.element._leaves():
             shape, strides = (self.count, *leaf.shape), (stride, *leaf.strides)
             yield leaf._replace(shape=shape, strides=strides)
 
 
 class Vector(Repeated):
-    """A short vector. One of three lanes takes the room of four."""
+    """A short vector. With three lanes, it takes the space of four."""
 
     element: Scalar
 
@@ -221,7 +222,7 @@ class Record(DType):
 class Block(Record):
     """A record that stands alone, as a GLSL block does, and may end in an array of any length.
 
-    That array's field has no elements here, and `tail` is the type of one.
+    That last field has a count of 0 here, and `tail` is the type of its elements.
     """
 
     def __init__(self, name: str, fields: tuple[Field, ...]) -> None:
@@ -265,7 +266,10 @@ def scalar_of(kind: str, itemsize: int) -> Scalar:
 
 
 def vec(dtype: DTypeLike, lanes: int) -> Vector:
-    """The type of a vector: `vec(f32, 4)` is OpenCL's float4 and GLSL's vec4."""
+    """Return a vector type: `vec(f32, 4)` is OpenCL's float4 and GLSL's vec4.
+
+    It needs integers or floats (else TypeError), in 2, 3, 4, 8 or 16 `lanes` (else ValueError).
+    """
     element = as_dtype(dtype)
     if not isinstance(element, Scalar) or element.kind not in "iuf":
         raise TypeError(f"a vector holds integers or floats, not {element}")
@@ -280,7 +284,7 @@ def as_dtype(spec: DTypeLike) -> DType:
         return spec
     if isinstance(spec, str) and spec in _BY_NAME:
         return _BY_NAME[spec]
-    numpy = sys.modules.get("numpy")  # if it is not loaded, this is none of its types
+    numpy = sys.modules.get("numpy")  # if NumPy is not loaded, `spec` cannot be one of its types
     is_numpy_type = numpy and isinstance(spec, type) and issubclass(spec, numpy.generic)
     if numpy and (is_numpy_type or isinstance(spec, numpy.dtype)):
         return _from_numpy(numpy.dtype(spec))

@@ -13,7 +13,7 @@ Extent: TypeAlias = tuple[int, ...]
 
 
 class Grid(NamedTuple):
-    """Every extent has the same number of axes. With no group, the driver picks one."""
+    """A launch's work-items. All extents have the same axes. With no group, the driver picks."""
 
     size: Extent
     group: Extent | None
@@ -40,7 +40,7 @@ class Limits(NamedTuple):
 
 
 def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Grid:
-    """Check the arguments of `over`. Errors read on from the kernel's name."""
+    """Check the arguments of `over`. The caller puts the kernel's name before errors' messages."""
     if (size is None) == (groups is None):
         raise TypeError("needs either a size in work-items or groups=, and not both")
     counts = as_extent("size", size) if groups is None else as_extent("groups", groups)

@@ -53,7 +53,7 @@ class Host:
             self.scatter(packed)
 
     def identity(self) -> tuple[object, ...]:
-        """Equal for two views with the same packed bytes in the same place."""
+        """A key that is equal for two views of the same memory with the same packed bytes."""
         arrangement = None if self.is_packed else (self.shape, self.strides, self.dtype)
         return self.address(), self.nbytes, arrangement
 
@@ -118,7 +118,7 @@ class PillowHost(_ArrayHost):
 
 
 def _is_native(dtype: Any) -> bool:
-    # `isnative` overlooks arrays inside records.
+    # `isnative` does not look at arrays inside records.
     return bool(dtype.isnative and (not dtype.names or dtype == dtype.newbyteorder("=")))
 
 
@@ -219,7 +219,7 @@ def _from_dlpack(data: Any) -> Host:
 
 
 def _from_torch(tensor: Any) -> Host:
-    # Its DLPack loses a pending negation, and in older versions arrives read-only.
+    # Not through DLPack, which loses a pending negation and in older PyTorch is read-only.
     host = _ArrayHost(tensor.numpy())
     axes = zip(host.shape, host.strides, strict=True)
     # The elements of an expanded tensor share their memory.
@@ -266,7 +266,7 @@ _new_bytearray = _python_api(
 
 
 def blank_bytes(nbytes: int) -> bytearray:
-    """A bytearray with any contents. To clear a large one takes longer than a read into it."""
+    """An uninitialized bytearray. Zeroing a large one takes longer than reading into it."""
     return _new_bytearray(None, nbytes) if nbytes >= 1 << 16 else bytearray(nbytes)
 
 

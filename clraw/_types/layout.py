@@ -19,7 +19,7 @@ def same_bytes(one: DType, other: DType) -> bool:
 
 
 def same_values(one: DType, other: DType) -> bool:
-    """Whether two types hold the same numbers under the same names, wherever they keep them."""
+    """Whether two types hold the same numbers under the same names, at whatever offsets."""
 
     def values(dtype: DType) -> set[tuple[object, ...]]:
         return {(leaf.path, leaf.scalar, leaf.shape) for leaf in dtype._leaves()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
 import zlib
@@ -21,11 +22,14 @@ Member: TypeAlias = "Scalar | Vector | Struct | tuple[Member, int]"
 
 
 class Struct(DType):
-    """A struct's members, in order: `Struct("Particle", pos=vec(f32, 3), hits=(u32, 4))`.
+    """A struct type, with members in order: `Struct("Particle", pos=vec(f32, 3), hits=(u32, 4))`.
 
-    A member is a number, a vector, another Struct or a `(dtype, count)` array. Where the members
-    lie depends on a rule: "opencl", or GLSL's "std430" or "std140". A buffer takes its context's.
-    A Struct equals each of its layouts, and as a NumPy dtype it has the "opencl" one.
+    A member is a number, a vector, another Struct or a `(dtype, count)` array. Any other raises
+    TypeError, and a name that kernels cannot use raises ValueError.
+
+    The layout depends on a rule: "opencl", or GLSL's "std430" or "std140". A buffer takes its
+    context's. A Struct equals each of its layouts, and as a NumPy dtype it has the "opencl" one.
+    The methods raise ValueError for an unknown rule, and TypeError if GLSL lacks a member's type.
     """
 
     def __init__(self, name: str, /, **members: Any) -> None:
@@ -50,19 +54,19 @@ class Struct(DType):
         return MappingProxyType(self._members)
 
     def size(self, rule: str) -> int:
-        """The bytes from one struct to the next in an array."""
+        """Return the bytes from one struct to the next in an array, under a layout rule."""
         return self._laid_out(rule).itemsize
 
     def offsets(self, rule: str) -> dict[str, int]:
-        """Where each member starts, in bytes."""
+        """Return each member's offset in bytes, by name, under a layout rule."""
         return {field.name: field.offset for field in self._laid_out(rule).fields}
 
     def numpy(self, rule: str) -> np.dtype[Any]:
-        """A NumPy dtype with the same bytes. Gaps inside an array show as more lanes."""
+        """Return a NumPy dtype with a rule's layout. Gaps inside an array show as more lanes."""
         return self._laid_out(rule).dtype
 
     def declare(self, rule: str) -> str:
-        """Source that makes the name a type, with the structs it holds. It may be pasted twice."""
+        """Return source that declares this and nested structs. It is safe to include twice."""
         self._laid_out(rule)
         return "".join(_declaration(struct, rule) for struct in (*self._nested, self))
 
@@ -86,9 +90,9 @@ class Struct(DType):
     def _leaves(self) -> Iterator[Leaf]:
         return self._laid_out("opencl")._leaves()
 
-    def _describes(self, other: DType) -> bool:
+    def _matches(self, other: DType) -> bool:
         if not isinstance(other, Record):
-            return super()._describes(other)
+            return super()._matches(other)
         if isinstance(other, Layout):
             return other.struct == self
         layouts = ((layout.itemsize, set(layout._leaves())) for layout in self._possible_layouts())
@@ -98,15 +102,11 @@ class Struct(DType):
         return hash(self._laid_out("opencl"))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.name, self._members)
+        return functools.partial(Struct, self.name, **self._members), ()
 
     def __repr__(self) -> str:
         members = ", ".join(f"{name}={member!r}" for name, member in self._members.items())
         return f"clraw.Struct({self.name!r}, {members})"
-
-
-def _restore(name: str, members: dict[str, Member]) -> Struct:
-    return Struct(name, **members)
 
 
 class Layout(Record):
@@ -118,11 +118,11 @@ class Layout(Record):
         fields, end = [], 0
         for name, member in struct._members.items():
             try:
-                dtype, alignment = _place(member, rule)
+                dtype, alignment = _member_layout(member, rule)
             except TypeError as error:
                 raise TypeError(f"member {name!r} of struct {struct.name}: {error}") from None
             fields.append(Field(name, dtype, _round_up(end, alignment)))
-            end = fields[-1].offset + _room(dtype, rule)
+            end = fields[-1].offset + _occupied_nbytes(dtype, rule)
             self.alignment = max(self.alignment, alignment)
         super().__init__(struct.name, _round_up(end, self.alignment), tuple(fields))
 
@@ -130,10 +130,10 @@ class Layout(Record):
         return Layout, (self.struct, self.rule)
 
 
-def _place(member: Member, rule: str) -> tuple[DType, int]:
+def _member_layout(member: Member, rule: str) -> tuple[DType, int]:
     """A member's type in memory, and its alignment."""
     if isinstance(member, tuple):
-        element, alignment = _place(member[0], rule)
+        element, alignment = _member_layout(member[0], rule)
         alignment = max(alignment, _least_alignment(rule))
         return Repeated(element, member[1], _round_up(element.itemsize, alignment)), alignment
     if isinstance(member, Struct):
@@ -143,7 +143,7 @@ def _place(member: Member, rule: str) -> tuple[DType, int]:
     return member, member.itemsize
 
 
-def _room(dtype: DType, rule: str) -> int:
+def _occupied_nbytes(dtype: DType, rule: str) -> int:
     # GLSL lets a scalar use the fourth lane of a 3-vector.
     if isinstance(dtype, Vector) and rule != "opencl":
         return dtype.count * dtype.stride
@@ -151,7 +151,7 @@ def _room(dtype: DType, rule: str) -> int:
 
 
 def _least_alignment(rule: str) -> int:
-    """Of an array's elements, and of a struct."""
+    """The minimum alignment of a struct, and of an array's elements."""
     return 16 if rule == "std140" else 1
 
 
@@ -204,7 +204,7 @@ def _declaration(struct: Struct, rule: str) -> str:
         members += f"    {_type_name(element, rule)} {name}{lengths};\n"
     text = f"struct {struct.name} {{\n{members}}}"
     text = f"typedef {text} {struct.name};" if rule == "opencl" else f"{text};"
-    # The guard follows the members, so that the compiler refuses another struct of this name.
+    # The guard is a hash of the members, so that another struct of this name fails to compile.
     guard = f"CLRAW_STRUCT_{zlib.crc32(text.encode()):08X}"
     return f"\n#ifndef {guard}\n#define {guard}\n{text}\n#endif\n"
 

@@ -1,4 +1,4 @@
-"""Python values to an element's bytes and back, with nothing lost in silence."""
+"""Packs Python values into an element's bytes, and back. A value that does not fit is an error."""
 
 from __future__ import annotations
 
@@ -10,23 +10,11 @@ from itertools import product
 from typing import Any
 
 from clraw._base.messages import WRONG_ARGUMENT, blame, describe
-from clraw._types.dtypes import (
-    DType,
-    Matrix,
-    Padded,
-    Record,
-    Repeated,
-    Scalar,
-    Vector,
-    as_dtype,
-    boolean,
-    u8,
-    unwrap,
-    void,
-)
+from clraw._types import dtypes
+from clraw._types.dtypes import DType, Matrix, Padded, Record, Repeated, Scalar, Vector, u8, void
 
 # For each kind of scalar, the types that `struct` converts and range-checks just as `pack` would.
-# NumPy's join as they are first seen.
+# NumPy's scalar types are added when they are first seen.
 PLAIN_TYPES: dict[str, set[type]] = {
     "i": {int, bool},
     "u": {int, bool},
@@ -37,7 +25,7 @@ PLAIN_TYPES: dict[str, set[type]] = {
 
 
 def pack(dtype: DType, value: Any) -> bytes:
-    """The bytes of one element. Errors read on from the name of what is being filled."""
+    """The bytes of one element. The caller puts a subject before errors' messages: see `blame`."""
     if isinstance(value, bytes | bytearray):
         if len(value) != dtype.itemsize:
             raise TypeError(f"needs {dtype.itemsize} bytes for {dtype}, got {len(value)} bytes")
@@ -96,7 +84,7 @@ def _rows(dtype: Matrix, value: Any) -> list[Sequence[Any]]:
     try:
         return [_items(dtype.element, row) for row in _items(dtype, value)]
     except TypeError:
-        _, (rows, columns) = unwrap(dtype)
+        _, (rows, columns) = dtypes.unwrap(dtype)
         shape = f"{rows} rows of {columns} numbers"
         raise TypeError(f"needs {shape} for a {dtype}, got {describe(value)}") from None
 
@@ -121,15 +109,15 @@ def _record_names(value: Any) -> tuple[str, ...]:
 
 
 def _pack_record(dtype: Record, record: Any) -> bytes:
-    """A NumPy record goes by its bytes if those line up, or else by its members' names."""
-    given = without_padding(as_dtype(record.dtype), dtype)
+    """Copy a NumPy record's bytes if its layout matches, or else pack its members by name."""
+    given = without_padding(dtypes.as_dtype(record.dtype), dtype)
     wanted = {leaf.path: leaf for leaf in dtype._leaves()}
-    namesakes = [(wanted[leaf.path], leaf) for leaf in given._leaves() if leaf.path in wanted]
+    pairs = [(wanted[leaf.path], leaf) for leaf in given._leaves() if leaf.path in wanted]
     is_in_place = given.itemsize == dtype.itemsize and _numbers(dtype) <= _numbers(given)
-    if is_in_place and all(one.offset == other.offset for one, other in namesakes):
+    if is_in_place and all(one.offset == other.offset for one, other in pairs):
         return _native_bytes(record)
-    scalars = ({one.scalar, other.scalar._real()} for one, other in namesakes)
-    is_typed_alike = all(len(pair) == 1 or boolean in pair for pair in scalars)
+    scalars = ({one.scalar, other.scalar._real()} for one, other in pairs)
+    is_typed_alike = all(len(pair) == 1 or dtypes.boolean in pair for pair in scalars)
     if is_typed_alike and set(_record_names(record)) == {field.name for field in dtype.fields}:
         return pack(dtype, by_name(dtype, record))
     members = ", ".join(f"{field.name}: {field.dtype}" for field in dtype.fields)
@@ -144,7 +132,7 @@ def by_name(dtype: DType, value: Any) -> Any:
     """A NumPy record as a mapping, whose numbers convert to the members' types."""
     if not (isinstance(dtype, Record) and dtype.fields and _record_names(value)):
         return value
-    return unpack(without_padding(as_dtype(value.dtype), dtype), _native_bytes(value))
+    return unpack(without_padding(dtypes.as_dtype(value.dtype), dtype), _native_bytes(value))
 
 
 def _native_bytes(record: Any) -> bytes:
@@ -162,7 +150,7 @@ def _numbers(dtype: DType) -> set[tuple[int, Scalar]]:
 
 
 def without_padding(given: DType, wanted: DType) -> DType:
-    """A NumPy record type, less the lanes that only stand for gaps in the arrays of `wanted`."""
+    """A NumPy record type without the lanes that only stand for gaps in the arrays of `wanted`."""
     if isinstance(given, Record) and isinstance(wanted, Record):
         members = {field.name: field.dtype for field in wanted.fields}
         fields = (
@@ -230,8 +218,8 @@ def integer_range(dtype: Scalar) -> tuple[int, int]:
 
 def out_of_range(dtype: Scalar, number: object) -> OverflowError:
     bounds = "" if dtype.kind in "fc" else " ({} to {})".format(*integer_range(dtype))
-    is_vast = isinstance(number, int) and number.bit_length() > 256
-    got = "an integer of over 256 bits" if is_vast else number
+    is_huge = isinstance(number, int) and number.bit_length() > 256
+    got = "an integer of over 256 bits" if is_huge else number
     return OverflowError(f"needs a value that fits {dtype}{bounds}, got {got}")
 
 
@@ -241,7 +229,7 @@ def pack_all(dtype: DType, values: Sequence[Any]) -> bytes:
         try:
             return struct.pack(f"={len(values)}{dtype._code[0]}", *values)
         except (struct.error, OverflowError):
-            pass  # one by one, to name the culprit
+            pass  # pack them one by one, so that the error names the value
     return b"".join([pack(dtype, value) for value in values])
 
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, TypeAlias,
 _T = TypeVar("_T")
 
 
-class _StandsForAddress(Protocol):
+class _HasAsParameter(Protocol):
     @property
     def _as_parameter_(self) -> object: ...
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
         | ctypes.c_void_p
         | ctypes.c_char_p
         | CFuncPtr
-        | _StandsForAddress
+        | _HasAsParameter
         | None
     )
     # Only this spelling lets an alias ignore its parameter before Python 3.12.
@@ -62,7 +62,7 @@ else:
 
 
 def ctype(declared: object) -> Any:
-    """Return the ctypes type behind a declared C type: `ctype(cl_uint)` is `c_uint32`."""
+    """Return a declared C type's ctypes type: `c_uint32` for `cl_uint`. Else raise TypeError."""
     if declared is None:
         return None
     # Nested annotations flatten, so the outermost type comes last.
@@ -87,7 +87,7 @@ def ctypes_of(stub: Callable[..., Any]) -> tuple[Any, list[Any]]:
 
 
 class Callback:
-    """A Python function that C can call. A subclass declares its C type as the stub `signature`.
+    """Wraps `function` so that C can call it. A subclass gives the C type as a stub `signature`.
 
     Keep the instance alive for as long as the driver may call it.
     """

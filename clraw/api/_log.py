@@ -27,7 +27,7 @@ _Reference = type(ctypes.byref(ctypes.c_int()))
 _log = logging.getLogger("clraw.calls")
 _log.setLevel(_log.level or logging.DEBUG)
 if not _log.handlers:
-    # With no buffer, and so no lock for a daemon thread to be holding when Python ends.
+    # Unbuffered, so that there is no lock that a daemon thread could hold when Python exits.
     _stderr = io.FileIO(2, "w", closefd=False)
     _handler = logging.StreamHandler(io.TextIOWrapper(_stderr, "ascii", "backslashreplace"))
     _handler.setFormatter(logging.Formatter("clraw [%(threadName)s] %(message)s"))
@@ -36,7 +36,7 @@ if not _log.handlers:
 
 
 def logged(function: Any, stub: FunctionType) -> Callable[..., Any]:
-    """A C function that logs its calls."""
+    """Wrap a C function so that it logs its calls."""
     name, declared = stub.__name__, stub.__annotations__
     restype, argtypes = ctypes_of(stub)
     names = stub.__code__.co_varnames[1 : stub.__code__.co_argcount]
@@ -93,7 +93,7 @@ class _Value:
         return hex(address) if address else "NULL"
 
     def _reference(self, reference: Any) -> str:
-        """What `byref` and `from_param` make."""
+        """Format an object that `byref` or `from_param` made."""
         if not self._is_address:  # only its repr, such as <cparam 'L' (8)>, tells the number
             return repr(reference).rpartition("(")[2].rstrip(")>")
         address, target = ctypes.cast(reference, ctypes.c_void_p).value, reference._obj
@@ -150,7 +150,7 @@ class _Value:
 
 
 def _is_borrowed(value: object) -> bool:
-    """Whether a ctypes object lies over other memory, such as a mapping that the call may end."""
+    """Whether a ctypes object views other memory, such as a mapping that the call may unmap."""
     return not getattr(value, "_b_needsfree_", True)
 
 

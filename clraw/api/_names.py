@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 _APIS = {"cl": "opencl", "gl": "opengl", "eg": "egl"}
-_LEAST_ENUM = 0x100  # smaller numbers mean many things
+_LEAST_ENUM = 0x100  # smaller numbers are ambiguous
 
-# Patterns for "function parameter type", and for flags those of their names.
+# These match "function parameter type". For flags, each maps to a pattern for the flags' names.
 _STATUS = r"cl\w+ (return|errcode_ret|binary_status|execution_status) cl_int|e?glGetError "
 _ENUM = (
     r".* (E?GLenum|cl_\w+_(info|mode|type))$|egl\w+ (name|attribute|read_or_draw) "
@@ -34,7 +34,7 @@ _FLAGS = {
 
 
 def namer(function: str, parameter: str, c_type: str) -> Callable[..., str]:
-    """A function from a number, and its place in an array if it has one, to its text."""
+    """Return a function that formats a number, given its index too if it is in an array."""
     key, package = f"{function} {parameter} {c_type}", _APIS.get(function[:2])
     if package and not function.startswith("glX"):
         api = importlib.import_module(f"clraw.api.{package}")
@@ -53,7 +53,7 @@ def namer(function: str, parameter: str, c_type: str) -> Callable[..., str]:
 
 @functools.cache
 def _constants(api: Any, pattern: str) -> dict[int, str]:
-    """Where two names have one value, the first."""
+    """The names of an API's constants by value. Where two share a value, the first wins."""
     named = reversed(vars(api).items())
     return {code: name for name, code in named if type(code) is int and re.fullmatch(pattern, name)}
 

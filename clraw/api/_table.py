@@ -29,7 +29,8 @@ class FunctionTable:
 
     `resolve(name)` gives a function's address, or None if there is none. Every public method of a
     subclass declares the C function of its name: annotate it with C types and leave its body empty.
-    The functions take their arguments by position and return what C returns.
+    The functions take their arguments by position and return what C returns. Calling one raises
+    Unavailable if its library does not load, and Unsupported if the library lacks it.
     """
 
     def __init__(self, resolve: Callable[[str], int | None]) -> None:
@@ -42,7 +43,7 @@ class FunctionTable:
                 setattr(cls, name, _Declaration(member))
 
     def bare(self, name: str, *, keep_gil: bool = False) -> Callable[..., Any]:
-        """Return a separate copy of a function with no `argtypes`, which makes a call cheaper.
+        """Return a copy of the function `name` with no `argtypes`, which makes a call cheaper.
 
         Nothing converts its arguments: a Python int goes as a C `int`, so pass handles and sizes as
         ctypes objects. Use `keep_gil` only for a call that never blocks or calls back.
@@ -51,7 +52,7 @@ class FunctionTable:
         try:
             return self._bind(stub, _FunctionKeepingGil if keep_gil else _Function, is_bare=True)
         except (Unavailable, Unsupported):
-            return self._stand_in(stub)
+            return self._deferred(stub)
 
     def _bind(
         self, stub: FunctionType, kind: type[CFuncPtr] = _Function, *, is_bare: bool = False
@@ -68,19 +69,19 @@ class FunctionTable:
             from clraw.api._log import logged
 
             function = logged(function, stub)
-        self._label(function, stub)
+        self._document(function, stub)
         return function  # type: ignore[no-any-return]
 
-    def _stand_in(self, stub: FunctionType) -> Callable[..., Any]:
+    def _deferred(self, stub: FunctionType) -> Callable[..., Any]:
         """Put a failure off until the call, so that `help` and tab completion never raise."""
 
         def try_again(*args: object) -> Any:
             return self._bind(stub)(*args)
 
-        self._label(try_again, stub)
+        self._document(try_again, stub)
         return try_again
 
-    def _label(self, function: Any, stub: FunctionType) -> None:
+    def _document(self, function: Any, stub: FunctionType) -> None:
         """Give a function what `help` and `inspect.signature` read."""
         types = dict(stub.__annotations__)
         result = types.pop("return", None)
@@ -98,7 +99,7 @@ def logs_calls() -> bool:
 
 
 class _Declaration:
-    """Binds a stub on first access, and leaves the C function on the table, where it hides this."""
+    """A descriptor that binds a stub on first access, and caches the C function on the table."""
 
     def __init__(self, stub: FunctionType) -> None:
         self._stub = stub
@@ -109,6 +110,6 @@ class _Declaration:
         try:
             function = table._bind(self._stub)
         except (Unavailable, Unsupported):
-            return table._stand_in(self._stub)
+            return table._deferred(self._stub)
         setattr(table, self._stub.__name__, function)
         return function

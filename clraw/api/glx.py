@@ -36,5 +36,5 @@ api = GLX(Library("GLX", _NAMES, variable="CLRAW_GLX_LIBRARY", cure=_CURE).resol
 
 
 def get_proc_address(name: str) -> int | None:
-    """Look a GL function up through GLX, for `opengl.GL`. An address does not prove support."""
+    """Return a function's address or None, for `opengl.GL`. An address does not prove support."""
     return api.glXGetProcAddressARB(name.encode())

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clraw._base.driver_files import file_finding, library_finding
+from clraw._base.driver_files import diagnose_file, diagnose_library
 from clraw._base.errors import Unavailable
 from clraw.api import opencl as c
 
@@ -19,23 +19,23 @@ _CURE = (
 
 
 def require_loader() -> None:
-    """Raise Unavailable if there is none. This starts no driver."""
+    """Raise Unavailable if the loader library is missing. This starts no driver."""
     c.api.resolve("clGetPlatformIDs")
 
 
 def driver_files() -> list[Path]:
-    place = _place()
+    place = _vendors_path()
     return [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
 
 
-def alone(file: Path, scratch: Path) -> dict[str, str]:
-    """The variables that show a new process only this driver. `scratch` is an empty folder."""
+def isolating_variables(file: Path, scratch: Path) -> dict[str, str]:
+    """The environment in which a process sees only this driver. `scratch` is an empty folder."""
     (scratch / file.name).symlink_to(file.absolute())  # Khronos's loader takes only a folder
     return {"OCL_ICD_VENDORS": str(scratch), "OCL_ICD_FILENAMES": ""}
 
 
-def finding(file: Path) -> str:
-    return file_finding(file, str.strip)
+def diagnose(file: Path) -> str:
+    return diagnose_file(file, str.strip)
 
 
 def no_device_error(platform_names: Sequence[str]) -> Unavailable:
@@ -48,7 +48,7 @@ def no_device_error(platform_names: Sequence[str]) -> Unavailable:
     return Unavailable("\n".join([*lines, *(f"  {line}" for line in _findings()), _CURE]))
 
 
-def _place() -> Path:
+def _vendors_path() -> Path:
     chosen = os.environ.get("OCL_ICD_VENDORS") or _FOLDER
     if chosen.endswith(".icd") and "/" not in chosen and os.path.exists(Path(_FOLDER, chosen)):
         return Path(_FOLDER, chosen)
@@ -57,9 +57,9 @@ def _place() -> Path:
 
 def _findings() -> list[str]:
     if files := driver_files():
-        return [finding(file) for file in files]
-    place = _place()
+        return [diagnose(file) for file in files]
+    place = _vendors_path()
     if place.is_file():  # the loader takes a library too
-        return [f"OCL_ICD_VENDORS {library_finding(str(place))}"]
+        return [f"OCL_ICD_VENDORS {diagnose_library(str(place))}"]
     origin = ", which OCL_ICD_VENDORS names" if os.environ.get("OCL_ICD_VENDORS") else ""
     return [f"There is no driver file (*.icd) in {place}{origin}."]

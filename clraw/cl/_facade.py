@@ -27,10 +27,11 @@ class KernelInfo(NamedTuple):
 
 
 class Facade:
-    """A device, a context, its queue, and `source` built there. Closing it frees them all.
+    """Opens a context and builds the OpenCL C `source` there. Closing it frees everything.
 
-    `kernels` names the kernels that must be there, and defaults to all. `cl_std` is the version
-    of OpenCL C, such as "1.2".
+    `kernels` names the kernels to keep, and defaults to all. `device` is as for `Context`, and
+    `cl_std` is a version of OpenCL C, such as "1.2". Raises Unavailable if no device matches,
+    BuildError if the source does not compile, and KeyError if it lacks one of `kernels`.
     """
 
     def __init__(
@@ -48,14 +49,13 @@ class Facade:
         self.compute_units: int = self.device.max_compute_units
         self.max_work_group_size: int = self.device.max_work_group_size
         self.program = self.context.build(source, options=options)
-        names = (
-            self.program if kernels is None else [kernels] if isinstance(kernels, str) else kernels
-        )
+        wanted = self.program if kernels is None else kernels
+        names = [wanted] if isinstance(wanted, str) else wanted
         self.kernels = {name: self.program[name] for name in names}
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser) -> None:
-        """Give a parser --list-devices, --device and --cl-std."""
+        """Add the options --list-devices, --device and --cl-std to a parser, for `from_args`."""
         group = parser.add_argument_group("OpenCL")
         group.add_argument("--list-devices", action=_ListDevices, nargs=0, help="list and exit")
         group.add_argument("--device", help='an index, "gpu", "cpu" or part of a name')
@@ -65,15 +65,15 @@ class Facade:
     def from_args(
         cls, args: argparse.Namespace, source: str, kernels: Iterable[str] | None = None
     ) -> Self:
-        """A facade with the choices that a parser from `add_arguments` has read."""
+        """Make a Facade with the options in `args`, from a parser given to `add_arguments`."""
         return cls(source, kernels, device=args.device, cl_std=args.cl_std)
 
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> Buffer:
-        """A buffer with a copy of host data. It is freed with this, if not before."""
+        """Return a buffer with a copy of `host`, as `Context.buffer` does. `close` frees it."""
         return self.context.buffer(host, dtype)
 
     def kernel_info(self, name: str) -> KernelInfo:
-        """The largest group for a kernel on this device, and the preferred multiple."""
+        """Return a kernel's largest group size and preferred multiple, or raise KeyError."""
         kernel = self._kernel(name)
         return KernelInfo(kernel.work_group_size, kernel.preferred_work_group_size_multiple)
 
@@ -87,8 +87,11 @@ class Facade:
         offset: int | Sequence[int] | None = None,
         **named: Any,
     ) -> None:
-        """Run a kernel over `size` work-items, and wait for it."""
-        # Where these two come by position, their keywords are left for the kernel's parameters.
+        """Run the kernel `name` over `size` work-items with these arguments, and wait for it.
+
+        `group` and `offset` are as for `Kernel.over`. Raises KeyError for an unknown kernel.
+        """
+        # If these two come by position, `name=` and `size=` are left for the kernel's parameters.
         name = named.pop("name", MISSING) if name is MISSING else name
         size = named.pop("size", MISSING) if size is MISSING else size
         if name is MISSING or size is MISSING:

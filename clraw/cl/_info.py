@@ -88,8 +88,7 @@ _TABLE = {
         1.2 names    built_in_kernels
         1.2 handle   parent_device
         1.2 bool     linker_available preferred_interop_user_sync
-        1.2 number   partition_max_sub_devices reference_count
-        1.2 number   partition_affinity_domain
+        1.2 number   partition_max_sub_devices reference_count partition_affinity_domain
         1.2 number   image_max_buffer_size image_max_array_size printf_buffer_size
         1.2 intptrs  partition_properties partition_type
         2.0 number   image_pitch_alignment image_base_address_alignment max_read_write_image_args
@@ -107,8 +106,7 @@ _TABLE = {
         3.0 bool     non_uniform_work_group_support work_group_collective_functions_support
         3.0 bool     generic_address_space_support pipe_support
         3.0 number   atomic_memory_capabilities atomic_fence_capabilities
-        3.0 number   device_enqueue_capabilities
-        3.0 number   preferred_work_group_size_multiple
+        3.0 number   device_enqueue_capabilities preferred_work_group_size_multiple
         3.0 version  numeric_version
         3.0 versions extensions_with_version ils_with_version built_in_kernels_with_version
         3.0 versions opencl_c_all_versions opencl_c_features""",
@@ -118,15 +116,12 @@ _TABLE = {
         1.0 intptrs  properties""",
     ("clGetCommandQueueInfo", "CL_QUEUE_"): """
         1.0 handle   context device
-        1.0 number   reference_count
-        1.0 number   properties
+        1.0 number   reference_count properties
         2.0 number   size
         2.1 handle   device_default
         3.0 ulongs   properties_array""",
     ("clGetMemObjectInfo", "CL_MEM_"): """
-        1.0 number   type map_count reference_count
-        1.0 number   flags
-        1.0 number   size offset
+        1.0 number   type map_count reference_count flags size offset
         1.0 handle   host_ptr context associated_memobject
         2.0 bool     uses_svm_pointer
         3.0 ulongs   properties""",
@@ -163,8 +158,7 @@ _TABLE = {
         1.2 sizes    global_work_size""",
     ("clGetKernelArgInfo", "CL_KERNEL_ARG_"): """
         1.2 text     name type_name
-        1.2 number   address_qualifier access_qualifier
-        1.2 number   type_qualifier""",
+        1.2 number   address_qualifier access_qualifier type_qualifier""",
     ("clGetEventInfo", "CL_EVENT_"): """
         1.0 handle   command_queue context
         1.0 number   command_type reference_count
@@ -244,7 +238,7 @@ class Queried:
         return (self._live(),)
 
     def _driver(self) -> tuple[str, Version]:
-        """Whom the queries go to, and which OpenCL that speaks."""
+        """The name of the device that answers the queries, and its OpenCL version."""
         device = self.context.device
         return device.name, device._opencl
 
@@ -263,7 +257,7 @@ class Queried:
         raise Unsupported(f"the query {name}", self._driver()[0], detail)
 
     def info(self) -> dict[str, Any]:
-        """Every query that the driver answers for this, by name. Other objects come as handles."""
+        """Return every query that the driver answers, by name. Other objects appear as handles."""
         answers = {}
         for name in self._queries:
             try:

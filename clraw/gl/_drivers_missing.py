@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clraw._base.driver_files import file_finding
+from clraw._base.driver_files import diagnose_file
 from clraw._base.errors import Unavailable
 from clraw.api import egl
 
@@ -22,7 +22,7 @@ _CURE_ELSEWHERE = "Put the path of another EGL, such as Mesa's, in CLRAW_EGL_LIB
 
 
 def require_loader() -> None:
-    """Raise Unavailable if there is none. This starts no driver."""
+    """Raise Unavailable if the loader library is missing. This starts no driver."""
     egl.api.resolve("eglQueryString")
 
 
@@ -33,20 +33,20 @@ def driver_files() -> list[Path]:
     return [file for folder in folders for file in sorted(Path(folder).glob("*.json"))]
 
 
-def alone(file: Path, scratch: Path) -> dict[str, str]:
-    """The variables that show a new process only this driver."""
+def isolating_variables(file: Path, scratch: Path) -> dict[str, str]:
+    """The environment in which a process sees only this driver."""
     return {_FILES: str(file)}
 
 
-def finding(file: Path) -> str:
-    return file_finding(file, _library_in)
+def diagnose(file: Path) -> str:
+    return diagnose_file(file, _library_in)
 
 
 def no_device_error(failures: Sequence[str]) -> Unavailable:
     if sys.platform in ("win32", "darwin"):  # where EGL is the driver itself, and has no files
         lines = (f"  {failure}" for failure in failures)
         return Unavailable("\n".join(["EGL is there, but has no device.", *lines, _CURE_ELSEWHERE]))
-    findings = [finding(file) for file in driver_files()]
+    findings = [diagnose(file) for file in driver_files()]
     if not findings:
         place = _FILES if _FILES in os.environ else _folders()
         findings = [f"There is no driver file (*.json) in {place}."]

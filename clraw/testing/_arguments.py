@@ -38,13 +38,14 @@ Shape: TypeAlias = tuple[int, ...]
 def arguments(
     draw: st.DrawFn, kernel: Any, grid: Any, *, shapes: ByName = None, values: ByName = None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Pairs `(over, args)` for `kernel.over(**over)(**args)`, with NumPy arrays for memory.
+    """A strategy for pairs `(over, args)`, to launch as `kernel.over(**over)(**args)`.
 
     `grid` is a size, `{"size": ..., "group": ..., "pad": ...}`, or a strategy such as `grids()`.
-    An array has an element for each work-item, unless `shapes` gives its shape. `values` gives a
-    parameter's numbers: one number, a range, a strategy, `...` for any at all, a mapping of those
-    for a struct's members, or the whole argument. An entry of either may be a function of the
-    size. Floats default to -100 to 100. Integers have no default, since any may be an index.
+    Memory is a NumPy array with an element for each work-item, unless `shapes` gives its shape.
+    `values` gives a parameter's numbers: one number, a range, a strategy, `...` for any at all, a
+    mapping of those for a struct's members, or the whole argument. An entry of either may be a
+    function of the size. Floats default to -100 to 100. Integers have no default, since any may be
+    an index. Drawing raises TypeError if one is left out, or if a name is not a parameter's.
     """
     context = context_for(kernel)
     shapes, values, names = shapes or {}, values or {}, [param.name for param in kernel.params]
@@ -63,7 +64,7 @@ def arguments(
         shape, value = (entry(*size) if callable(entry) else entry for entry in given)
         try:
             shape = drawn(draw, shape)
-            shape = as_shape(_usual_shape(param, per_item, over) if shape is None else shape)
+            shape = as_shape(_default_shape(param, per_item, over) if shape is None else shape)
             args[param.name] = _argument(draw, context, param, shape, value)
         except WRONG_ARGUMENT as error:
             raise blame(f"kernel {kernel.name!r}: parameter {param.name!r}", error) from None
@@ -86,7 +87,7 @@ def _as_over(grid: Any) -> dict[str, Any]:
     return dict(grid)
 
 
-def _usual_shape(param: Param, per_item: Shape, over: dict[str, Any]) -> Shape:
+def _default_shape(param: Param, per_item: Shape, over: dict[str, Any]) -> Shape:
     if param.kind == "local":
         if over.get("group") is None:
             raise TypeError("needs a length in shapes=, or a grid with a group")
@@ -102,7 +103,7 @@ def _argument(draw: st.DrawFn, context: AnyContext, param: Param, shape: Shape, 
     if not isinstance(sample := drawn(draw, given), numbers.Number | np.bool):
         given = sample
         if not isinstance(given, range | Mapping | EllipsisType | None):
-            return _whole(context, param, given)
+            return _given_argument(context, param, given)
     if param.kind == "local":
         return Local(shape, param.dtype)
     if param.kind == "sampler" and not param.ndim:
@@ -121,8 +122,8 @@ def _argument(draw: st.DrawFn, context: AnyContext, param: Param, shape: Shape, 
     return array[()] if param.kind == "value" else array
 
 
-def _whole(context: AnyContext, param: Param, value: Any) -> Any:
-    """Memory becomes a new NumPy array, which a launch may change and a comparison can read."""
+def _given_argument(context: AnyContext, param: Param, value: Any) -> Any:
+    """Copy memory to a new NumPy array, which a launch may change and a comparison can read."""
     if param.kind not in ("buffer", "image") or value is NULL:
         return value
     if param.kind == "buffer" and is_typed(param):

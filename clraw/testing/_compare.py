@@ -35,20 +35,21 @@ def compare(
     atol: float = 0,
     max_examples: int | None = None,
 ) -> None:
-    """Assert that a kernel changes its arrays as `reference` does, on random arguments.
+    """Assert that `kernel` changes its arrays as `reference` does, on random arguments.
 
-    `reference` gets the same arguments by name, as NumPy values, and changes them in place.
-    `grid`, `shapes` and `values` are as for `arguments`. Floats may differ by
-    `atol + rtol * abs(expected)`. A failure is shrunk, and its AssertionError shows the arguments.
+    `reference` gets the same arguments by name, as NumPy values, and changes them in place. `grid`,
+    `shapes` and `values` are as for `arguments`, and `max_examples` as in Hypothesis. Floats may
+    differ by `atol + rtol * abs(expected)`. A difference raises AssertionError, which shows the
+    smallest failing arguments that were found.
     """
-    context, usual = context_for(kernel), hypothesis.settings()
+    context, defaults = context_for(kernel), hypothesis.settings()
 
     @hypothesis.settings(
-        max_examples=usual.max_examples if max_examples is None else max_examples,
-        database=None,  # it goes by the function, which all comparisons share
+        max_examples=defaults.max_examples if max_examples is None else max_examples,
+        database=None,  # its key is the test function, which all comparisons share
         deadline=None,  # any example may need a build
-        suppress_health_check=[*usual.suppress_health_check, hypothesis.HealthCheck.too_slow],
-        phases=[phase for phase in usual.phases if phase is not hypothesis.Phase.explain],
+        suppress_health_check=[*defaults.suppress_health_check, hypothesis.HealthCheck.too_slow],
+        phases=[phase for phase in defaults.phases if phase is not hypothesis.Phase.explain],
         report_multiple_bugs=False,
         verbosity=hypothesis.Verbosity.quiet,
     )
@@ -69,7 +70,7 @@ def compare(
     try:
         agrees()
     except Exception as error:
-        # Without the frame of Hypothesis's wrapper, which pytest would show as the lines above.
+        # Drop the frame of Hypothesis's wrapper, for which pytest would print the lines above.
         wrapper = error.__traceback__ and error.__traceback__.tb_next
         error.with_traceback(wrapper and wrapper.tb_next)
         raise

@@ -12,27 +12,27 @@ from clraw._base.lifetime import Resource
 from clraw._jit.default import open_defaults
 from clraw._runtime.context import Context, live_contexts
 
-Census = weakref.WeakValueDictionary[int, Resource]
+Snapshot = weakref.WeakValueDictionary[int, Resource]
 
 
-def census(without: Census | None = None) -> Census:
+def snapshot(without: Snapshot | None = None) -> Snapshot:
     """The contexts that exist, and the objects that belong to one, by id."""
-    # By type, since isinstance would wake other packages' lazy proxies.
+    # Not isinstance, which would make other packages' lazy proxies load their targets.
     found = (obj for obj in gc.get_objects() if issubclass(type(obj), Resource))
     owned = (obj for obj in found if isinstance(obj, Context) or "context" in vars(obj))
-    return Census((id(obj), obj) for obj in owned if id(obj) not in (without or ()))
+    return Snapshot((id(obj), obj) for obj in owned if id(obj) not in (without or ()))
 
 
-def leaks(made: Census, keepers: Iterable[object]) -> list[str]:
-    """Those of `made` that are still open, and are held by neither `keepers` nor clraw itself."""
+def leaks(made: Snapshot, roots: Iterable[object]) -> list[str]:
+    """Those of `made` that are still open, and are held by neither `roots` nor clraw itself."""
     if not any(resource._handle for resource in made.values()):
         return []
     gc.collect()
     # All that a context holds is a cache of clraw's: builds, their status buffers, idle memory.
     caches = (vars(context) for context in live_contexts)
-    kept = _reachable([*keepers, *open_defaults(), *caches])
+    kept = _reachable([*roots, *open_defaults(), *caches])
     left = (resource for resource in made.values() if resource._handle and id(resource) not in kept)
-    # A kernel and its double share their attributes, and count as one.
+    # Two kernel objects may share one `__dict__`, and then count as one.
     return sorted({id(vars(resource)): repr(resource) for resource in left}.values())
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from clraw._base.errors import Error, Unavailable
 from clraw._runtime.context import AnyContext
-from clraw.testing._leaks import Census, census, leaks
+from clraw.testing._leaks import Snapshot, leaks, snapshot
 from clraw.testing._targets import BACKENDS, Target, choose_targets
 
 _FIXTURE, _PLUGIN = "clraw_context", "clraw-session"
@@ -31,7 +31,7 @@ class Session:
             config.add_cleanup(target.close)
         self._test = contextlib.ExitStack()
         self._context: AnyContext | None = None
-        self._made = Census()
+        self._made = Snapshot()
 
     @classmethod
     def of(cls, config: pytest.Config) -> Session:
@@ -68,18 +68,18 @@ class Session:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        before = census() if self._context and _marked(item)[1] else None
+        before = snapshot() if self._context and _marked(item)[1] else None
         with self._finishing():
             yield
         # Only for a test that has passed, since a traceback holds the locals of one that has not.
         if before is not None:
-            self._made = census(without=before)
+            self._made = snapshot(without=before)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: Any) -> Generator[None, None, None]:
         if not self._context:
             return (yield)
-        made, self._made = self._made, Census()
+        made, self._made = self._made, Snapshot()
         try:
             with self._test, self._finishing():
                 yield

@@ -18,14 +18,17 @@ Axes: TypeAlias = int | Sequence[int]
 def dtypes(
     scalars: Sequence[DTypeLike] = (i32, u32, f32), lanes: Sequence[int] = (1, 2, 3, 4)
 ) -> st.SearchStrategy[DType]:
-    """Vectors of these scalars and lanes, where 1 is the scalar. Every device has the defaults."""
-    pairs = ((scalar, count) for count in lanes for scalar in scalars)
-    return st.sampled_from([as_dtype(pair[0]) if pair[1] == 1 else vec(*pair) for pair in pairs])
+    """A strategy for vector types of these scalars and lane counts, where 1 gives the scalar.
+
+    Every device has the defaults. Wrong scalars or lanes raise as they do in `vec`.
+    """
+    types = [as_dtype(base) if n == 1 else vec(base, n) for n in lanes for base in scalars]
+    return st.sampled_from(types)
 
 
 @st.composite
 def structs(draw: st.DrawFn, members: st.SearchStrategy[DType] | None = None) -> Struct:
-    """Structs of `members`, by default `dtypes()`, with arrays and other structs inside."""
+    """A strategy for nested Structs with arrays. `members` is a strategy, by default `dtypes()`."""
     plain, counts = dtypes() if members is None else members, st.integers(1, 3)
     inner: list[Struct] = []
     for depth in range(draw(counts)):
@@ -46,9 +49,10 @@ def grids(
     group: Axes | st.SearchStrategy[Axes] | None = None,
     pad: bool = False,
 ) -> dict[str, Any]:
-    """Keywords for `kernel.over`, with as many axes as `max_size` has.
+    """A strategy for the keywords of `kernel.over`, with sizes from `min_size` to `max_size`.
 
-    With a `group`, or a strategy for one, sizes are whole groups unless `pad` is true.
+    It has as many axes as `max_size`. With a `group`, or a strategy for one, sizes are whole groups
+    unless `pad` is true. Drawing raises ValueError if no such size is in the range.
     """
     most = _axes("max_size", max_size)
     grid: dict[str, Any] = {"pad": True} if pad else {}
@@ -64,7 +68,7 @@ def grids(
 
 
 def _axes(name: str, given: Any, ndim: int = 0) -> tuple[int, ...]:
-    """One number serves for each of `ndim` axes."""
+    """An extent with `ndim` axes. A single number is repeated for each."""
     try:
         extent = as_extent(name, given)
     except WRONG_ARGUMENT as error:

@@ -21,7 +21,7 @@ api = EGL(Library("EGL", _NAMES, variable="CLRAW_EGL_LIBRARY", cure=_CURE).resol
 
 
 def get_proc_address(name: str) -> int | None:
-    """Look a function up through EGL, for `opengl.GL`. An address does not prove support."""
+    """Return a function's address or None, for `opengl.GL`. An address does not prove support."""
     return api.eglGetProcAddress(name.encode())
 
 

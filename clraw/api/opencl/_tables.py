@@ -47,5 +47,5 @@ def extensions(platform: Address) -> Extensions: ...
 @overload
 def extensions(platform: Address, table: type[_Table]) -> _Table: ...
 def extensions(platform: Address, table: type[FunctionTable] = Extensions) -> FunctionTable:
-    """Return one platform's extension functions. Pass a subclass of `Extensions` to add others."""
+    """Return a platform's extension functions. A subclass of `Extensions` as `table` adds more."""
     return table(lambda name: api.clGetExtensionFunctionAddressForPlatform(platform, name.encode()))

@@ -1,4 +1,4 @@
-"""The names of structs' members, read from OpenCL C. All else about them is the compiler's word."""
+"""Reads the names of structs' members from OpenCL C. The compiler supplies types and offsets."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ _QUALIFIERS = r"const|volatile|restrict|(__)?(global|local|constant|private)"
 _NUMBER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
 _TAGS = ("struct", "union", "enum")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_DEEPEST = 100  # of brackets, and of typedefs of typedefs
-_MOST_MEMBERS = 4096  # of a struct, with those of the structs in it
+_MAX_DEPTH = 100  # of brackets, and of typedefs of typedefs
+_MAX_MEMBERS = 4096  # of a struct, with those of the structs in it
 
-# A word, a sign, a whole directive, or a bracket followed by what it holds.
+# A word, an operator, a whole directive, or a list of an opening bracket and its contents.
 Term: TypeAlias = "str | list[Term]"
 
 
@@ -37,18 +37,18 @@ class Structs:
         for statement in _statements(terms_of(text)):
             base, declared = self._declaration([term for term in statement if term != "typedef"])
             for terms in declared if "typedef" in statement else ():
-                # A pointer's typedef is a parameter's way to name the struct that it points to.
+                # Drop the `*`: a parameter may name its struct through a typedef of a pointer.
                 if _is_group(terms[0], "("):  # as in (*name)[2]
                     terms[:1] = terms[0][1:]
                 if alias := _declarator([term for term in terms if term != "*"]):
-                    self._name(alias[0], base, alias[1])
+                    self._define(alias[0], base, alias[1])
 
     def shape_of(self, name: str) -> Shape:
-        rank = name.count("[")  # drivers spell out the array that a pointer is to
+        rank = name.count("[")  # drivers spell out a pointer to an array
         name = " ".join(term for term in terms_of(name) if isinstance(term, str))
         seen: set[str] = set()
         while name not in self._shapes and name in self._aliases and name not in seen:
-            if len(seen) == _DEEPEST:
+            if len(seen) == _MAX_DEPTH:
                 return Shape()
             seen.add(name)
             name, more = self._aliases[name]
@@ -56,7 +56,7 @@ class Structs:
         shape = self._shapes.get(name, Shape())
         return shape._replace(rank=shape.rank + rank)
 
-    def _name(self, name: str, base: str | Shape, rank: int = 0) -> None:
+    def _define(self, name: str, base: str | Shape, rank: int = 0) -> None:
         if isinstance(base, str):
             self._aliases[name] = base, rank
         elif self._shapes.setdefault(name, shape := base._replace(rank=rank)) != shape:
@@ -70,7 +70,7 @@ class Structs:
             base = name = " ".join(map(str, terms[:count]))
             if terms[count:] and _is_group(terms[count], "{"):
                 base = self._body(list(terms[count][1:])) if terms[0] == "struct" else Shape()
-                self._name(name, base)
+                self._define(name, base)
                 count += 1
         else:
             others = (at for at, term in enumerate(terms) if str(term) not in _NUMBER_WORDS)
@@ -93,10 +93,10 @@ class Structs:
 
 
 def _is_small(members: list[tuple[str, Shape]]) -> bool:
-    """Structs of structs can double at each level, or nest too deeply to walk."""
-    room = _MOST_MEMBERS
-    for _ in range(_DEEPEST):
-        if not members or (room := room - len(members)) < 0:
+    """Whether a struct is small enough to walk. Nested structs can double at each level."""
+    budget = _MAX_MEMBERS
+    for _ in range(_MAX_DEPTH):
+        if not members or (budget := budget - len(members)) < 0:
             break
         members = [inner for _, shape in members for inner in shape.members]
     return not members
@@ -118,7 +118,7 @@ def terms_of(text: str) -> list[Term]:
     stack: list[list[Term]] = [[""]]
     for token in map(str.strip, re.findall(_TOKEN, blank_comments(text))):
         if token in _CLOSERS:
-            if len(stack) > _DEEPEST:
+            if len(stack) > _MAX_DEPTH:
                 return []
             stack.append([token])
         elif token == _CLOSERS.get(str(stack[-1][0])):

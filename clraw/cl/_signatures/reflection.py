@@ -47,7 +47,7 @@ _ACCESSES = {
 
 
 class Reported(NamedTuple):
-    """A parameter in the driver's words, with typedefs unresolved. `type` may be unknown."""
+    """A parameter as the driver reports it, with typedefs unresolved. `type` may be empty."""
 
     name: str
     type: str
@@ -106,7 +106,7 @@ def _reported(kernel: Handle, index: int) -> Reported:
 
 
 def _space_by_trial(kernel: Handle, index: int) -> str:
-    """Only a pointer can be set with no value, and only one to local memory refuses a value."""
+    """Find the address space by trial: only pointers take no value, and only local refuses one."""
     nbytes, null = ctypes.sizeof(ctypes.c_void_p), ctypes.c_void_p()
     if c.api.clSetKernelArg(kernel, index, nbytes, None) != c.CL_SUCCESS:
         return ""

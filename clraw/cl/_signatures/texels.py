@@ -1,4 +1,4 @@
-"""Whether a kernel takes an image's pixels as floats or integers, which only its source tells."""
+"""Finds whether a kernel reads an image as floats or integers, which only its source shows."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ _SIZES = {f"get_image_{name}" for name in ("width", "height", "depth", "dim")}
 
 
 class Texels:
-    """The use that the functions of a text make of their images."""
+    """How the functions in a source text use their image parameters."""
 
     def __init__(self, text: str, options: str) -> None:
         is_renamed = re.search(r"(define\s|-D)\s*(read|write)_image", f"{text} {options}")
         self._terms = [] if is_renamed else terms_of(text)
 
     def type_of(self, kernel: str, image: str) -> DType:
-        """The type of a channel. It is void unless every use of the image is plain, and agrees."""
+        """The type of a channel, or void unless every use is a direct call and they all agree."""
         terms = self._terms
         bodies = [
             body

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._runtime.signature import Param, Signature
-from clraw._types.dtypes import Block, DType, Matrix, Repeated, spaced, u32, void
+from clraw._types.dtypes import Block, DType, Record, Repeated, spaced, u32, void
 from clraw._types.formats import FORMATS
 from clraw.gl._device import Device
 from clraw.gl._glsl.reflection import Active, as_declared, block_layout
 from clraw.gl._glsl.scanner import Declaration
 from clraw.gl._glsl.types import COUNTER, opaque, shared_dtype, uniform_dtype
 
-# Over all elements of arrays of blocks, images and samplers. Past it, only those in use are listed.
-_MOST_MEMBERS = 20_000
+# In all arrays of blocks, images and samplers. Beyond it, only the elements in use are listed.
+_MAX_MEMBERS = 20_000
 
 
 class Slot(NamedTuple):
@@ -33,7 +33,7 @@ def make_signature(
     name: str, declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
 ) -> tuple[Signature, list[tuple[str, str]]]:
     """The signature, and the key of each of its parameters."""
-    slots = _named_apart(list(_slots(declarations, actives, device)))
+    slots = _disambiguated(list(_slots(declarations, actives, device)))
     uses = Counter(slot.number for slot in slots)
     positional = next(number for number in count() if uses[number] != 1)
     # Sorting is stable, so those that must be named stay in the order of the text.
@@ -60,27 +60,27 @@ def space_of(declared: Declaration) -> str:
 def _slots(
     declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
 ) -> Iterator[Slot]:
-    unclaimed, room = list(actives), _MOST_MEMBERS
+    unclaimed, budget = list(actives), _MAX_MEMBERS
     counters: dict[int | None, list[Declaration]] = {}
     for declared in declarations:
         if declared.type == COUNTER:
             counters.setdefault(declared.binding, []).append(declared)
         elif declared.storage != "shared":
             each = 1 + len(declared.members)
-            slots = list(_declared_slots(declared, unclaimed, device, max(room // each, 1)))
-            room -= each * len(slots)
+            slots = list(_declared_slots(declared, unclaimed, device, max(budget // each, 1)))
+            budget -= each * len(slots)
             yield from slots
         elif declared.unsized_at is not None:
             dtype, key = shared_dtype(declared), ("shared", declared.name)
             param = Param(declared.name, "local", dtype, True, _text(declared))
             yield Slot(param._replace(optional=not declared.is_certain), key, None)
     yield from _counter_slots(counters, unclaimed)
-    for active in unclaimed:  # a macro hid these
+    for active in unclaimed:  # macros hid their declarations from the scanner
         yield Slot(_param(active.space, active.name, None, active, device), key_of(active), None)
 
 
 def _declared_slots(
-    declared: Declaration, unclaimed: list[Active], device: Device, room: int
+    declared: Declaration, unclaimed: list[Active], device: Device, budget: int
 ) -> Iterator[Slot]:
     # Where a macro gives the type, only reflection knows the kind.
     is_block = not declared.type
@@ -93,7 +93,7 @@ def _declared_slots(
     space = next((active.space for active in own.values()), space_of(declared))
     first = declared.location if declared.binding is None else declared.binding
     lengths = [length or 0 for length in declared.lengths]
-    if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > room:
+    if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > budget:
         names = list(own) or [declared.name]
     else:  # an array of blocks, images or samplers: each element is a parameter
         indices = product(*map(range, lengths))
@@ -126,18 +126,15 @@ def _param(
     if declared and name != declared.name:
         text += f" as {name}"  # one element of an array of blocks, images or samplers
     # One in an #if that may be false need not be given, unless the program turns out to use it.
-    is_doubtful = not active and not (declared and declared.is_certain)
-    param = Param(name, "value", declaration=text, optional=is_doubtful, space=space)
+    may_be_absent = not active and not (declared and declared.is_certain)
+    param = Param(name, "value", declaration=text, optional=may_be_absent, space=space)
     if space == "value":
         dtype = declared and uniform_dtype(declared)
         if active and not dtype:
-            dtype = uniform_dtype(
-                as_declared(name, [variable.below() for variable in active.variables])
-            )
+            dtype = uniform_dtype(as_declared(name, [var.relative() for var in active.variables]))
         has_initialiser = bool(declared and declared.has_initialiser)
-        return param._replace(
-            dtype=dtype or void, optional=is_doubtful or has_initialiser or not dtype
-        )
+        is_optional = may_be_absent or has_initialiser or not dtype
+        return param._replace(dtype=dtype or void, optional=is_optional)
     writable = space in ("SHADER_STORAGE", "image") and not (declared and declared.readonly)
     param = param._replace(writable=writable)
     if space.isupper():
@@ -173,22 +170,22 @@ def _block(
 
 
 def _element(layout: Block) -> DType:
-    """A block that holds one thing takes a buffer of that, or of its elements."""
+    """A block with one member takes a buffer of that member's type, or of its elements' type."""
     if len(layout.fields) > 1 or layout.fields[0].offset:
         return layout
     only = layout.fields[0].dtype
-    if type(only) is Repeated and not isinstance(only, Matrix):
+    if type(only) is Repeated:
         return spaced(only.element, only.stride)
-    return Block(layout.name, only.fields) if getattr(only, "fields", None) else only  # type: ignore[attr-defined]
+    return Block(layout.name, only.fields) if isinstance(only, Record) and only.fields else only
 
 
 def _declared_element(declared: Declaration | None) -> DType:
-    """For a block that the program does not use, and so has no layout."""
+    """The element type of a block that the program does not use, and so has no layout."""
     return shared_dtype(declared.members[0]) if declared and len(declared.members) == 1 else void
 
 
-def _named_apart(slots: list[Slot]) -> list[Slot]:
-    """Where two blocks' only members share a name, each goes by its block's."""
+def _disambiguated(slots: list[Slot]) -> list[Slot]:
+    """Where two blocks' only members share a name, use the blocks' names instead."""
     uses = Counter(slot.param.name for slot in slots)
     for index, (param, key, number) in enumerate(slots):
         if uses[param.name] > 1 and param.aliases:

@@ -42,12 +42,12 @@ class Variable(NamedTuple):
     def is_member_of(self, name: str) -> bool:
         return self.path[0] == name and len(self.path) > 1 and isinstance(self.path[1], str)
 
-    def below(self) -> Variable:
+    def relative(self) -> Variable:
         return self._replace(path=self.path[1:])
 
 
 class Active(NamedTuple):
-    """Something that takes an argument.
+    """A resource that the linked program uses, and that takes an argument.
 
     `space` is "SHADER_STORAGE", "UNIFORM" or "ATOMIC_COUNTER" for a buffer, and otherwise "image",
     "texture" or "value".
@@ -57,12 +57,12 @@ class Active(NamedTuple):
     name: str
     variables: tuple[Variable, ...]
     point: int = -1  # its binding point or unit
-    locator: int = -1  # what moves it to another: a block's index, or a uniform's location
+    locator: int = -1  # for changing its binding: a block's index, or a uniform's location
     nbytes: int = 0
 
 
 def reflect(gl: g.GL, program: int) -> list[Active]:
-    """A job."""
+    """List a linked program's active resources. Call this on the context's own thread."""
     reader = _Reader(gl, program)
     uniforms = reader.variables(g.GL_UNIFORM, "location", "atomic_counter_buffer_index")
     members = reader.variables(
@@ -71,13 +71,13 @@ def reflect(gl: g.GL, program: int) -> list[Active]:
     # Counters are set apart, because NVIDIA gives them a block's index.
     counters = [var for var in uniforms if var.type == COUNTER]
     uniforms = [var for var in uniforms if var.type != COUNTER]
-    loose = [var for var in uniforms if var.block_index < 0 and not var.name.startswith("gl_")]
-    values = _grouped((var for var in loose if var.type in NUMERICS), lambda var: var.path[0])
+    plain = [var for var in uniforms if var.block_index < 0 and not var.name.startswith("gl_")]
+    values = _grouped((var for var in plain if var.type in NUMERICS), lambda var: var.path[0])
     return [
         *reader.blocks("SHADER_STORAGE", g.GL_SHADER_STORAGE_BLOCK, members),
         *reader.blocks("UNIFORM", g.GL_UNIFORM_BLOCK, uniforms),
         *reader.counters(counters),
-        *reader.units(loose),
+        *reader.units(plain),
         *(Active("value", str(name), tuple(variables)) for name, variables in values.items()),
     ]
 
@@ -120,7 +120,7 @@ class _Reader:
             # The elements of an array of blocks share their members.
             own = [var for var in variables if base_of.get(var.block_index) == base]
             if all(var.is_member_of(base) for var in own):
-                own = [var.below() for var in own]
+                own = [var.relative() for var in own]
             point, nbytes = self._ask(interface, index, "buffer_binding", "buffer_data_size")
             yield Active(space, names[index], tuple(own), point, index, nbytes)
 
@@ -149,7 +149,7 @@ def _grouped(items: Iterable[Variable], key: Callable[[Variable], _T]) -> dict[_
 
 def _children(variables: Iterable[Variable]) -> dict[str | int, list[Variable]]:
     groups = _grouped(variables, lambda var: var.path[0])
-    return {step: [var.below() for var in group] for step, group in groups.items()}
+    return {step: [var.relative() for var in group] for step, group in groups.items()}
 
 
 def block_layout(block: Active) -> Block:
@@ -158,12 +158,12 @@ def block_layout(block: Active) -> Block:
 
 def _fields(variables: Iterable[Variable], is_top: bool = False) -> list[Field]:
     members = _children(variables).items()
-    fields = (Field(str(name), *_placed(own, is_top)) for name, own in members)
+    fields = (Field(str(name), *_type_and_offset(own, is_top)) for name, own in members)
     return sorted(fields, key=lambda field: field.offset)
 
 
-def _placed(variables: list[Variable], is_top: bool = False) -> tuple[DType, int]:
-    """The type and the offset of whatever holds these variables."""
+def _type_and_offset(variables: list[Variable], is_top: bool = False) -> tuple[DType, int]:
+    """The type and the offset of the member that holds these variables."""
     first = variables[0]
     if not first.path or first.path == (0,):
         dtype = NUMERICS[first.type].in_block(first.matrix_stride, bool(first.is_row_major))
@@ -176,12 +176,12 @@ def _placed(variables: list[Variable], is_top: bool = False) -> tuple[DType, int
         names = ", ".join(field.name for field in fields)
         return Record(f"struct of {names}", end - start, members), start
     elements = _children(variables)
-    element, start = _placed(elements[0])
+    element, start = _type_and_offset(elements[0])
     if is_top and first.top_level_array_stride > 0:
         count, stride = first.top_level_array_size, first.top_level_array_stride
     else:
         count = len(elements)
-        stride = _placed(elements[1])[1] - start if count > 1 else element.itemsize
+        stride = _type_and_offset(elements[1])[1] - start if count > 1 else element.itemsize
     if isinstance(element, Record):
         element = Record(element.name, stride, element.fields)
     return Repeated(element, count, stride), start
@@ -194,7 +194,7 @@ def as_declared(name: str, variables: list[Variable]) -> Member:
         is_last = len(variables[0].path) == 1
         steps = (var.array_size if is_last else int(var.path[0]) + 1 for var in variables)
         lengths.append(max(steps))
-        variables = [var.below() for var in variables]
+        variables = [var.relative() for var in variables]
     if not variables[0].path:
         return Member(name, variables[0].type, tuple(lengths), ())
     members = tuple(as_declared(str(step), own) for step, own in _children(variables).items())

@@ -12,8 +12,8 @@ from clraw.gl._glsl.tokens import QUALIFIERS, STORAGES, Token, split
 
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
 _MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
-_MOST_HEADS = 16  # of one block, each of which repeats its members
-_MOST_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
+_MAX_HEADS = 16  # of one block, each of which repeats its members
+_MAX_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
 
 
 class Member(NamedTuple):
@@ -26,7 +26,7 @@ class Member(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """A block or variable. An uncertain one has no binding or location, and may be written."""
+    """A block or variable. Unless `is_certain`, it has no binding or location, and is writable."""
 
     storage: str  # "uniform", "buffer" or "shared"
     name: str
@@ -50,7 +50,7 @@ class Shader(NamedTuple):
     declarations: tuple[Declaration, ...]
     has_local_size: bool | None  # None where a macro or #if hides it
     first_statement: int  # the start of a line where a `layout(...) in;` can be inserted
-    storage_at: dict[tuple[str, str], int]  # the offset of its storage word, by that and its name
+    storage_at: dict[tuple[str, str], int]  # by storage qualifier and name: the qualifier's offset
 
 
 def scan(text: str) -> Shader:
@@ -75,7 +75,7 @@ def _has_local_size(tokens: list[Token]) -> bool | None:
 
 
 class _Qualifiers:
-    """What stands before a type, or before a block's name."""
+    """The qualifiers before a type, or before a block's name."""
 
     def __init__(self, terms: list[Token]) -> None:
         tokens = [token for term in terms for token in (term, *term.inside)]
@@ -139,7 +139,7 @@ class _Scanner:
         self.storage_at: dict[tuple[str, str], int] = {}
         self._constants: dict[str, int | None] = {}
         self._structs: dict[str, tuple[Member, ...]] = {}
-        self._room = _MOST_MEMBERS
+        self._budget = _MAX_MEMBERS
         self._bodies: list[_Body] = []
         self._closed: _Body | None = None
         self._code_depth = 0
@@ -147,7 +147,7 @@ class _Scanner:
     def read(self, terms: list[Token], end: str) -> None:
         closed, self._closed = self._closed, None
         if any(term.text in STORAGES for term in terms):
-            # No function or struct holds these, whatever an #if did to the count of braces.
+            # These occur only at file scope, so recover from any braces that an #if unbalanced.
             self._code_depth = 0
             if self._bodies and _is_struct(self._bodies[-1].heads[0]):
                 self._bodies.clear()
@@ -182,7 +182,7 @@ class _Scanner:
             return
         _, instance, brackets = _declarator(tail)
         shared_access, is_access_hidden = _access_of_members(body.qualifiers)
-        for terms, block, _ in map(_declarator, body.heads[:_MOST_HEADS]):
+        for terms, block, _ in map(_declarator, body.heads[:_MAX_HEADS]):
             qualifiers = _Qualifiers(terms)
             qualifiers.is_plain &= "readonly" in qualifiers.words or not is_access_hidden
             qualifiers.is_plain &= instance is None or instance.is_plain
@@ -224,13 +224,13 @@ class _Scanner:
         return tuple(self._value([bracket]) for bracket in variable.brackets)
 
     def _members_of(self, struct: str) -> tuple[Member, ...]:
-        """A struct's members. Once there is no room for them, reflection alone tells."""
+        """A struct's members. Once the budget is spent, they are left to reflection."""
         members = self._structs.get(struct, ())
         level = members
-        while level and self._room >= 0:
-            self._room -= len(level)
+        while level and self._budget >= 0:
+            self._budget -= len(level)
             level = tuple(inner for member in level for inner in member.members)
-        return members if self._room >= 0 else ()
+        return members if self._budget >= 0 else ()
 
     def _add(
         self, variable: _Variable, members: tuple[Member, ...], instance: str | None = None
@@ -277,7 +277,7 @@ def _unsized_at(brackets: list[Token]) -> int | None:
 
 
 def _merge(first: Declaration, second: Declaration) -> Declaration:
-    """One account of a name that two branches of an #if declare."""
+    """Merge the declarations of one name in two branches of an #if."""
     lengths = zip(first.lengths, second.lengths, strict=False)
     return second._replace(
         lengths=tuple(one if one == other else None for one, other in lengths),

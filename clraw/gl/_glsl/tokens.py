@@ -35,7 +35,7 @@ _OPERATORS: tuple[dict[str, Callable[[int, int], int | None]], ...] = (
 
 
 class Token(NamedTuple):
-    """A word or a sign. An "opaque" one stands in for a macro that could not be expanded."""
+    """A word or an operator. An "opaque" one stands for a macro that could not be expanded."""
 
     text: str  # "" where a macro expanded to nothing
     offset: int
@@ -46,19 +46,6 @@ class Token(NamedTuple):
     @property
     def is_plain(self) -> bool:
         return not self.branch and self.origin == "source"
-
-
-def tokenize(text: str) -> Iterator[Token]:
-    """Every token as written, comments and line ends included."""
-    parts = _CONTINUATION.split(text)
-    joints = list(accumulate(map(len, parts[::2])))
-    removed = [0, *accumulate(map(len, parts[1::2]))]
-    for match in _TOKEN.finditer("".join(parts[::2])):
-        yield Token(match[0], match.start() + removed[bisect_right(joints, match.start())])
-
-
-def is_comment(token: Token) -> bool:
-    return token.text.startswith(("//", "/*"))
 
 
 def integer(word: str) -> int | None:
@@ -115,13 +102,17 @@ def operation(terms: Sequence[Token]) -> tuple[Callable[..., int | None], list[l
 
 def _lines(text: str) -> Iterator[tuple[list[Token], int]]:
     """Each logical line without its comments, and the offset at which the next one starts."""
+    parts = _CONTINUATION.split(text)
+    joints = list(accumulate(map(len, parts[::2])))
+    removed = [0, *accumulate(map(len, parts[1::2]))]
     line: list[Token] = []
-    for token in tokenize(text):
-        if token.text in ("\n", "\r"):
-            yield line, token.offset + 1
+    for match in _TOKEN.finditer("".join(parts[::2])):
+        offset = match.start() + removed[bisect_right(joints, match.start())]
+        if match[0] in ("\n", "\r"):
+            yield line, offset + 1
             line = []
-        elif not is_comment(token):
-            line.append(token)
+        elif not match[0].startswith(("//", "/*")):
+            line.append(Token(match[0], offset))
     yield line, len(text)
 
 
@@ -212,22 +203,22 @@ class _Macros:
         self, use: Token, macro: _Macro, arguments: list[Token], active: tuple[str, ...]
     ) -> list[Token]:
         if len(active) == _MAX_MACRO_DEPTH or self._budget <= 0:
-            return _outline(use, ["layout", LOCAL_SIZE])  # it could hold anything
+            return _placeholders(use, ["layout", LOCAL_SIZE])  # it could hold anything
         self._budget -= len(macro.body) + len(arguments) + 1
         body = list(self.expand(arguments + macro.body, (*active, use.text)))
         self._budget -= len(body)  # each level of macros copies it
         if macro.takes_arguments or not macro.is_certain:
-            return _outline(use, [token.text for token in body])
-        return [_move(token, use) for token in body or [Token("", 0)]]
+            return _placeholders(use, [token.text for token in body])
+        return [_relocated(token, use) for token in body or [Token("", 0)]]
 
 
-def _move(token: Token, use: Token) -> Token:
+def _relocated(token: Token, use: Token) -> Token:
     """A token of a macro's body, at the place where the macro is used."""
     is_opaque = token.origin == "opaque"
     return Token(token.text, use.offset, use.branch, "opaque" if is_opaque else "macro")
 
 
-def _outline(use: Token, words: list[str]) -> list[Token]:
+def _placeholders(use: Token, words: list[str]) -> list[Token]:
     """Stand-ins for a macro: the qualifiers among its words, its name, and a statement's end."""
     kept = dict.fromkeys(w for w in words if w in QUALIFIERS or w.startswith(LOCAL_SIZE))
     end = [";"] if words and words[-1] in (";", "{", "}") else []
@@ -258,7 +249,7 @@ class _Preprocessor:
         if line and line[0].text == "#":
             self.flush()
             if len(line) > 1:
-                self._obey(line[1], line[2:])
+                self._directive(line[1], line[2:])
         elif branch.is_live is not False:
             self._code += [Token(token.text, token.offset, branch.number) for token in line]
         if self._is_in_preamble and self._branches[-1].is_live:
@@ -268,7 +259,7 @@ class _Preprocessor:
         self.tokens += self._macros.expand(self._code)
         self._code = []
 
-    def _obey(self, directive: Token, rest: list[Token]) -> None:
+    def _directive(self, directive: Token, rest: list[Token]) -> None:
         is_live = self._branches[-1].is_live
         match directive.text:
             case "if" | "ifdef" | "ifndef":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Field, Matrix, Record, Repeated, Scalar, Vector, boolean
+from clraw._types.layout import with_lanes
 from clraw.api import opengl as g
 from clraw.gl._glsl.scanner import Declaration, Member
 
@@ -32,11 +33,11 @@ class Numeric(NamedTuple):
         """With no padding, as glUniform takes it."""
         if self.columns > 1:
             return Matrix(self.scalar, self.rows, self.columns, self.rows * self.scalar.itemsize)
-        return _Tight(self.scalar, self.rows) if self.rows > 1 else self.scalar
+        return _PackedVector(self.scalar, self.rows) if self.rows > 1 else self.scalar
 
 
-class _Tight(Vector):
-    """The same vector, where three lanes take the room of three."""
+class _PackedVector(Vector):
+    """A vector with no padding, even if it has three lanes."""
 
     def __init__(self, element: Scalar, count: int) -> None:
         super().__init__(element, count)
@@ -52,8 +53,9 @@ class Opaque(NamedTuple):
 
 
 COUNTER = "atomic_uint"
+_OPAQUE_CONSTANT = r"GL_(UNSIGNED_INT_|INT_|)(SAMPLER|IMAGE)_(\dD|CUBE|BUF).*"
 
-# A scalar's name, its vectors' prefix, and its constant's start and end.
+# A scalar's name, its vectors' prefix, and the prefix and suffix of its GL constants.
 _SCALARS = {
     dtypes.f32: ("float", "", "FLOAT", ""),
     dtypes.f64: ("double", "d", "DOUBLE", ""),
@@ -84,9 +86,7 @@ def _numerics() -> Iterator[tuple[str, str, Numeric]]:
 
 def _opaque_names() -> Iterator[tuple[int, str]]:
     for constant, number in vars(g).items():
-        if found := re.fullmatch(
-            r"GL_(UNSIGNED_INT_|INT_|)(SAMPLER|IMAGE)_(\dD|CUBE|BUF).*", constant
-        ):
+        if found := re.fullmatch(_OPAQUE_CONSTANT, constant):
             prefix, kind = found[1][:1].lower(), found[2].lower()
             words = constant[found.start(3) :].split("_")
             yield number, prefix + kind + "".join(map(str.title, words))
@@ -124,15 +124,12 @@ def uniform_dtype(variable: Member | Declaration) -> DType | None:
         if not fields:
             return None
         dtype = Record(variable.type, end, tuple(fields))
-    for length in reversed(variable.lengths):
-        if not length:
-            return None
-        dtype = Repeated(dtype, length, dtype.itemsize)
-    return dtype
+    known = tuple(filter(None, variable.lengths))
+    return with_lanes(dtype, known) if known == variable.lengths else None
 
 
 def shared_dtype(variable: Member | Declaration) -> DType:
-    """An element of shared memory, or void for a struct, whose layout is the driver's secret."""
+    """The type of an element of shared memory. A struct gives void: GL hides its layout."""
     numeric = NUMERICS.get(variable.type)
     if numeric is None:
         return dtypes.void
