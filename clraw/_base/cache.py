@@ -3,8 +3,6 @@
 An entry is a checksum and then the data, in a file named by its key's hash. Any fault is a miss.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import logging

@@ -1,7 +1,5 @@
 """Explains why a driver file gave no device, since loaders skip a bad file without a word."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Writing a file so that no reader ever sees a part of it."""
 
-from __future__ import annotations
-
 import os
 
 TEMPORARY_SUFFIX = ".clraw-tmp"

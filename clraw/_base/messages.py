@@ -1,7 +1,5 @@
 """The parts of error messages that every layer uses."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Waiting for a device by polling, since Ctrl-C cannot interrupt a driver's own waits."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

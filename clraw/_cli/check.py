@@ -1,7 +1,5 @@
 """`clraw check`: a compiler's messages for kernel files, in the form that editors read."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import itertools

@@ -1,7 +1,5 @@
 """A compiler's -D and -I, for the command line and for notebook cells."""
 
-from __future__ import annotations
-
 import argparse
 import functools
 

@@ -1,7 +1,5 @@
 """`%load_ext clraw`: notebook cells of OpenCL C and GLSL."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """The process in which `clraw doctor` tries a driver. It logs each step before taking it."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A Python prompt that keeps the source of what is typed, so that kernels there compile."""
 
-from __future__ import annotations
-
 import ast
 import code
 import codeop

@@ -1,7 +1,5 @@
 """Turns a driver's build log into messages about the user's own files and lines."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Pastes defines and included files into one text, and leaves `#if` conditions to the driver."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os

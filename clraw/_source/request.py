@@ -1,7 +1,5 @@
 """A build request: all that a back end needs to build a program."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from clraw._source.text import Source, refusal

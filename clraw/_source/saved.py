@@ -3,8 +3,6 @@
 The source comes first, with a checksum of its own, so that it still loads if the binary is damaged.
 """
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import hashlib

@@ -1,7 +1,5 @@
 """Converts host data to a new buffer's contents. Only void data is reinterpreted instead."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from itertools import chain

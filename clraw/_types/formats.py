@@ -1,7 +1,5 @@
 """Pixel formats, which carry GLSL's names on both back ends."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from clraw._types.dtypes import DType, Scalar, f16, f32, i8, i16, i32, u8, u16, u32

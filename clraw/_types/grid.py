@@ -1,7 +1,5 @@
 """How many work-items run, in which groups, and whether the device can do that."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import Any, NamedTuple, TypeAlias

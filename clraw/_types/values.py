@@ -1,7 +1,5 @@
 """Packs Python values into an element's bytes, and back. A value that does not fit is an error."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import struct

@@ -1,7 +1,5 @@
 """A histogram's bin edges: computed as NumPy does, and then converted to the data's type."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import operator

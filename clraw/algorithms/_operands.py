@@ -1,7 +1,5 @@
 """The algorithms' inputs and outputs: checking them, and finding buffers for them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from typing import Any

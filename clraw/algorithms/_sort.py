@@ -1,7 +1,5 @@
 """A stable radix sort. Each pass counts one digit in each tile of the keys, and then moves them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from clraw._runtime.context import AnyContext

@@ -1,7 +1,5 @@
 """Shared libraries that load when their first symbol is needed."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from collections.abc import Sequence

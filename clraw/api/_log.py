@@ -3,8 +3,6 @@
 Memory is read only through the Python object that owns it, and never through a bare address.
 """
 
-from __future__ import annotations
-
 import ctypes
 import io
 import logging

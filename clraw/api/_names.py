@@ -1,7 +1,5 @@
 """The names of the constants that a parameter takes, for the log of calls."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import re

@@ -1,7 +1,5 @@
 """Calling OpenCL so that a status code becomes an exception."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """OpenCL's driver files, and why the loader found no device: it gives one code for every cause."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence

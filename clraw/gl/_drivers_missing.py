@@ -1,7 +1,5 @@
 """EGL's driver files, and why the loader found no device."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Finding the device objects that a test made and left behind."""
 
-from __future__ import annotations
-
 import builtins
 import gc
 import weakref

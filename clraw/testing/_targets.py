@@ -1,7 +1,5 @@
 """The devices that a test run is asked to use."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

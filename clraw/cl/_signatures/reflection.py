@@ -1,7 +1,5 @@
 """A kernel's parameters, from what the driver reports of them."""
 
-from __future__ import annotations
-
 import ctypes
 import re
 from collections.abc import Mapping

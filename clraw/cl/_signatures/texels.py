@@ -1,7 +1,5 @@
 """Finds whether a kernel reads an image as floats or integers, which only its source shows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

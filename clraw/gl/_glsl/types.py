@@ -1,7 +1,5 @@
 """GLSL's types: their names, the numbers that reflection gives for them, and their dtypes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
