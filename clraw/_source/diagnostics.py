@@ -14,7 +14,7 @@ _SEVERITY = r"(?:fatal |preprocessor |internal )?(?P<severity>error|fatal|warnin
 _LINE = r"(?P<line>\d{1,9})"
 _COLUMN = r"(?P<column>\d{1,9})"
 # Each matches what comes before the message. The first that fits is taken.
-_PATTERNS = (
+_SHAPES = (
     rf"(?P<mesa>\d+):{_LINE}\({_COLUMN}\): {_SEVERITY}:",  # Mesa
     rf"\d*\({_LINE}\) ?: {_SEVERITY}(?::| (?=\w+:))",  # NVIDIA's GLSL
     rf"{_SEVERITY}: \d+:{_LINE}:(?:{_COLUMN}:)? ",  # glslang, AMD, Intel
@@ -70,7 +70,7 @@ def _matches(log: str) -> Iterator[re.Match[str]]:
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         # Clang quotes source above a caret, and source can look like a message.
         if line and following.strip("~ \t\r") != "^":
-            matches = (re.match(pattern, line, re.IGNORECASE) for pattern in _PATTERNS)
+            matches = (re.match(pattern, line, re.IGNORECASE) for pattern in _SHAPES)
             match = next(filter(None, matches), None)
             if match and not re.match(r" *\d+ compilation errors?\.", line[match.end() :]):
                 yield match
@@ -88,13 +88,13 @@ def _locate(match: re.Match[str], source: Source | None) -> tuple[Diagnostic, st
         elif source:
             line = 0
     if "mesa" in fields:
-        column = _true_column(column, text)
+        column = _widen(column, text)
     severity = fields.get("severity", "error").lower().replace("fatal", "error")
     message = match.string[match.end() :].strip()
     return Diagnostic(file, line, column if line else 0, message, severity), text
 
 
-def _true_column(column: int, text: str) -> int:
+def _widen(column: int, text: str) -> int:
     """Correct a column from Mesa, which counts a run of blanks and comments as one character."""
     code = blank_comments(text[:_CORRECTED_COLUMNS])
     starts = [match.start() for match in re.finditer(r"\s+|\S", code)]
