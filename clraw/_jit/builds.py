@@ -58,6 +58,7 @@ class Prepared:
         self.run: Callable[..., Any] = status.watching(launch) if status else launch
         self.enqueue = status.watching(launch.enqueue) if status else launch.enqueue
         fixed = {"status": [status and status.buffer], "zero": [0], "two": [2], **layout._asdict()}
+        fixed["first_site"] = [0]
         self.constants = tuple(fixed[it.what][it.axis] for it in variant.constants)
         self.parts = (*(it.key for it in variant.measured), *self.constants)
 
@@ -167,11 +168,8 @@ def target_for(context: Any) -> Target:
         has = set(features.ASSUMED[language] - optional.keys())
         has |= {it for it, extension in optional.items() if extension in device.extensions}
         has -= {features.GLSL_450} if device._version < (4, 5) else set()
-    return Target(
-        language,
-        frozenset(has),
-        device.name,
-        is_device=True,
-        is_nvidia="NVIDIA" in device.vendor,
-        is_llvmpipe="llvmpipe" in device.name,
-    )
+    quirks = {features.NVIDIA_COMPILER} if "NVIDIA" in device.vendor else set()
+    if "llvmpipe" in device.name:
+        quirks.add(features.LLVMPIPE_LIMITS)
+        quirks |= {features.RUSTICL_COMPILER} if language == "opencl" else set()
+    return Target(language, frozenset(has), device.name, frozenset(quirks), is_device=True)

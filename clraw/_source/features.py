@@ -1,4 +1,4 @@
-"""The optional features and the known faults of a device, as back ends tell them to the compiler."""
+"""The optional features and known faults of a device, as back ends tell them to the compiler."""
 
 # What a device may lack, in the words of an Unsupported.
 F64 = "64-bit floats"

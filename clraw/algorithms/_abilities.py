@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from clraw._jit.builds import target_for
 from clraw._jit.unbound import PerContext
-from clraw._source.features import I64
+from clraw._source.features import I64, LLVMPIPE_LIMITS, RUSTICL_COMPILER
 
 
 class Abilities(NamedTuple):
@@ -22,9 +22,10 @@ class Abilities(NamedTuple):
 
 def _ask(context: Any) -> Abilities:
     device, limits, target = context.device, context._limits, target_for(context)
-    shared_nbytes = limits.local_nbytes // (2 if target.is_rusticl else 1)  # it counts arrays twice
+    is_rusticl = RUSTICL_COMPILER in target.quirks
+    shared_nbytes = limits.local_nbytes // (2 if is_rusticl else 1)  # it counts arrays twice
     # A processor is fastest when each core runs through a tile alone. llvmpipe imitates a GPU.
-    if (device.kind == "cpu" and not target.is_llvmpipe) or limits.group_items < 64:
+    if (device.kind == "cpu" and LLVMPIPE_LIMITS not in target.quirks) or limits.group_items < 64:
         group = 1
     else:
         group = 256 if limits.group_items >= 256 and shared_nbytes >= 32768 else 64

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._base.messages import describe
-from clraw._source.features import ASSUMED, F64, I64
+from clraw._source.features import ASSUMED, F64, I64, NVIDIA_COMPILER
 from clraw._types.dtypes import boolean, f64, i64, u64
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Id, Table, Var
@@ -93,7 +93,8 @@ def compile_kernel(kernel: Kernel, target: Target) -> Compiled:
         lowered = lower(kernel, target)
         printer: GLSLPrinter | OpenCLPrinter
         if target.is_glsl:
-            printer = (NvidiaPrinter if target.is_nvidia else GLSLPrinter)(lowered, target)
+            is_nvidia = NVIDIA_COMPILER in target.quirks
+            printer = (NvidiaPrinter if is_nvidia else GLSLPrinter)(lowered, target)
             name, (text, params) = "main", printer.shader()
         else:
             printer = OpenCLPrinter(target)
@@ -134,4 +135,5 @@ def _plain_target(kernel: Kernel, language: str, group: Any) -> Target:
     elif language != "opencl":
         group = _GROUPS[ndim]
     is_guarded = not kernel._traits & node.WAITS
-    return Target(language, ASSUMED[language], _LANGUAGES[language], ndim, group, is_guarded)
+    target = Target(language, ASSUMED[language], _LANGUAGES[language])
+    return target._replace(ndim=ndim, group=group, is_guarded=is_guarded)

@@ -12,6 +12,7 @@ from support import open_context
 import clraw
 from clraw import Array, f64, vec
 from clraw._jit import builds as python_builds
+from clraw._source.features import NVIDIA_COMPILER
 
 Weights = clraw.Struct("Weights", each=(f64, 2))
 
@@ -22,7 +23,7 @@ def nvidia(monkeypatch):
     monkeypatch.setattr(
         python_builds,
         "compile_kernel",
-        lambda it, on: compile_kernel(it, on._replace(is_nvidia=True)),
+        lambda it, on: compile_kernel(it, on._replace(quirks=on.quirks | {NVIDIA_COMPILER})),
     )
     with open_context("gl") as context:
         yield context

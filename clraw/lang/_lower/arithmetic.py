@@ -5,10 +5,9 @@ Where ranges allow, those are a device's own. Elsewhere they are calls of the li
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean, i32, i64, u64
+from clraw._types.dtypes import Vector, boolean
 from clraw._types.values import integer_range
 from clraw.lang._ir.expressions import (
     Broadcast,
@@ -51,21 +50,15 @@ _ON_FLOATS = {
     "%": floats.float_mod,
     "//": floats.float_floor_div,
 }
-_WITH_EQUALS = {"<=": "at_most", ">=": "at_least", "==": "equal", "!=": "unequal"}
 _ON_BOOLS = {"&": ("and", "both"), "|": ("or", "either"), "^": ("!=", "differ")}
-_NOT_IN_GLSL = {*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"}
-_ROUGH_ON_RUSTICL = ("gamma", "lgamma")
+_NOT_IN_GLSL = frozenset({*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "float_power"} - {"sqrt"})
 
 
 class Arithmetic(Rewriter):
     def __init__(self, target: Target, library: Library) -> None:
         super().__init__()
-        self._is_glsl, self._library = target.is_glsl, library
-        # rusticl has the optimiser of Mesa's GL, and so its faults.
-        self._may_be_mesa = (target.is_glsl and target.is_device) or target.is_rusticl
-        self._is_nvidia_gl = target.is_glsl and target.is_nvidia
-        rough = _ROUGH_ON_RUSTICL if target.is_rusticl else ()
-        self._from_library = _NOT_IN_GLSL if target.is_glsl else rough
+        self._target, self._library = target, library
+        self._from_library = _NOT_IN_GLSL if target.is_glsl else frozenset()
         self._range = Ranges(target)
         self._changing: set[Expr] = set()
 
@@ -156,11 +149,8 @@ class Arithmetic(Rewriter):
         given, wanted = kind_of(value.type), kind_of(dtype)
         if wanted == "b":
             return value if given == "b" else Op("!=", value, 0)
-        if given == "b" and isinstance(dtype, Vector) and not self._is_glsl:
+        if given == "b" and isinstance(dtype, Vector) and self._target.is_opencl:
             return self._each_lane(f"to_{dtype.element}", lambda it: Cast(dtype.element, it), value)
-        is_extended = scalar_in(value.type) is i32 and scalar_in(dtype) in (i64, u64)
-        if is_extended and self._may_be_mesa and self._range(cast.value)[0] < 0:
-            value = self._call(integers.sign_extended, value)
         is_size = isinstance(cast.value, Op) and cast.value.name == "abs"
         if given == "f" and wanted == "u" and not is_size:
 
@@ -168,7 +158,7 @@ class Arithmetic(Rewriter):
                 return self._library.call(integers.to_unsigned, it, scalar_in(dtype))
 
             return self._each_lane(f"to_{scalar_in(dtype)}", unsigned, value)
-        return _recast(value, dtype)
+        return recast(value, dtype)
 
     def _Op(self, op: Op) -> Expr:
         args, kind = list(map(self.visit, op.args)), kind_of(op.args[0].type)
@@ -192,7 +182,7 @@ class Arithmetic(Rewriter):
         if name == "abs":
             may_be_negative = self._range(op.args[0])[0] < 0
             return self._call(integers.absolute, *args) if may_be_negative else args[0]
-        if name in _RING and kind_of(op.type) == "i" and not self._is_glsl:
+        if name in _RING and kind_of(op.type) == "i" and self._target.is_opencl:
             exact = self._range.exact(op)
             return None if exact and is_within(exact, whole) else _in_unsigned(name, *args)
         return None
@@ -216,7 +206,7 @@ class Arithmetic(Rewriter):
             return self._call(helper, a, count)
         if op.name == ">>":
             return Op("_right", a, count)
-        return Op("_left", a, count) if self._is_glsl else _in_unsigned("_left", a, count)
+        return _in_unsigned("_left", a, count) if self._target.is_opencl else Op("_left", a, count)
 
     def _small_power(self, base: Expr, exponent: Expr) -> Expr | None:
         number = number_in(exponent)
@@ -241,14 +231,9 @@ class Arithmetic(Rewriter):
             if power := self._small_power(*args):
                 return power
             name = "float_power"
-        if name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
-            compare = functools.partial(self._library.call, floats.compared, name)
-            return self._each_lane(_WITH_EQUALS[name], compare, *args)
-        if name == "*" and self._may_be_mesa and 0 in map(number_in, args):
-            return self._call(floats.times_zero, args[1] if number_in(args[0]) == 0 else args[0])
         if name in _ON_FLOATS:
             return self._call(_ON_FLOATS[name], *args)
-        if name in ("fmod", "copysign") and self._is_glsl:
+        if name in ("fmod", "copysign") and self._target.is_glsl:
             return self._call(getattr(floats, name), *args)
         if name in self._from_library:
             from clraw.lang._library import functions
@@ -257,7 +242,7 @@ class Arithmetic(Rewriter):
         return Op("_pow", *args) if name == "float_power" else None
 
 
-def _recast(value: Expr, dtype: Any) -> Expr:
+def recast(value: Expr, dtype: Any) -> Expr:
     """A cast that leaves out one to the other sign and back."""
     if isinstance(value, Cast):
         scalars = list(map(scalar_in, (dtype, value.type, value.value.type)))
@@ -269,4 +254,4 @@ def _recast(value: Expr, dtype: Any) -> Expr:
 def _in_unsigned(name: str, *args: Expr) -> Expr:
     """In C, only unsigned arithmetic wraps."""
     dtype = args[0].type
-    return _recast(Op(name, *(_recast(arg, with_kind(dtype, "u")) for arg in args)), dtype)
+    return recast(Op(name, *(recast(arg, with_kind(dtype, "u")) for arg in args)), dtype)

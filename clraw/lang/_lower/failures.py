@@ -42,8 +42,8 @@ _ZERO = Const(i32, 0)
 class Reporter:
     """Makes the calls that note a failure. Of many, the first is kept."""
 
-    def __init__(self, extras: Extras, ndim: int) -> None:
-        self._extras, self._ndim = extras, ndim
+    def __init__(self, extras: Extras, target: Target) -> None:
+        self._extras, self._target = extras, target
 
     def number(self, site: Site) -> Const:
         return Const(i32, self._extras.site(site))
@@ -52,9 +52,17 @@ class Reporter:
         return Evaluate(Call(self._function, (site, index, limit)))
 
     def overrule(self, site: Site) -> Body:
-        """For a failure that may be the cause of earlier ones."""
-        number = self.number(site)
-        return self.report(number), Store(Load(self._status, (_ZERO,)), number)
+        """Report a failure that may have caused others of this kernel, and so replaces them."""
+        number, word = self.number(site), Load(self._status, (_ZERO,))
+        first, last = self._code(Const(i32, 1)), self._code(number)
+        is_own = Op("and", Op(">=", word, first), Op("<=", word, last))
+        return self.report(number), If(is_own, (Store(word, last),))
+
+    def _code(self, number: Expr) -> Expr:
+        """What the status buffer holds for a site. On a device, other kernels share the buffer."""
+        if not self._target.is_device:
+            return number
+        return Op("+", self._extras.param(Supplied("first_site"), "first_site", i32), number)
 
     @property
     def _status(self) -> Var:
@@ -64,10 +72,13 @@ class Reporter:
     def _function(self) -> Function:
         params = site, index, limit = tuple(Var(name, i32) for name in ("site", "index", "limit"))
         words = [Load(self._status, (Const(i32, at),)) for at in range(STATUS_WORDS)]
-        ids = (Id("global_id", axis) for axis in range(self._ndim))
+        ids = (Id("global_id", axis) for axis in range(self._target.ndim))
         details = [*map(Store, words[1:], ids), Store(words[4], index), Store(words[5], limit)]
-        claim = Let(Var("earlier", i32), Atomic("compare_exchange", words[0], (_ZERO, site)))
-        return Function("report", params, (claim, If(Op("==", claim.var, 0), tuple(details))))
+        exchange = Atomic("compare_exchange", words[0], (_ZERO, self._code(site)))
+        claim = Let(Var("earlier", i32), exchange)
+        body = claim, If(Op("==", claim.var, 0), tuple(details))
+        # A new Function would refuse a hidden parameter as out of scope.
+        return Function("report", params, ())._with(body=body)
 
 
 class Failures(Rewriter):

@@ -28,7 +28,7 @@ class Gathers(Rewriter):
 
     def __init__(self, target: Target, atomic: set[Var]) -> None:
         super().__init__()
-        self._has_wide_loads = not (target.is_glsl or target.checks_bounds)
+        self._has_wide_loads = target.is_opencl and not target.checks_bounds
         self._atomic = atomic
 
     def _is_split(self, load: Any) -> bool:
@@ -91,9 +91,10 @@ def ramp_lane(base: Expr, stride: Expr, at: int) -> Expr:
 class Flatten(Rewriter):
     """Arrays with several axes become flat ones. Their lengths are still asked of the originals."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, starts: dict[Expr, Var]) -> None:
         super().__init__()
-        self._keeps_64 = not target.is_glsl
+        self._keeps_64 = target.is_opencl
+        self._starts = {} if target.is_opencl else starts  # OpenCL C advances the pointer instead
         self._flat: dict[Expr, Expr] = {}
 
     def _Var(self, array: Any) -> Expr:
@@ -129,6 +130,8 @@ class Flatten(Rewriter):
         for axis, index in enumerate(indices[1:], 1):
             row = Op("*", flat, length(load.array, axis))
             flat = index if number_in(flat) == 0 else Op("+", row, index)
+        if start := self._starts.get(load.array):
+            flat = start if number_in(flat) == 0 else Op("+", converted(start, flat.type), flat)
         if ramp:
             flat = Ramp(flat, Const(flat.type, 1), ramp.lanes)
         return load if array is load.array and flat is load.indices[0] else Load(array, (flat,))

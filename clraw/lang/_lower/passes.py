@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from clraw._source.features import PRECISE
+from clraw._source.features import NVIDIA_COMPILER, PRECISE, RUSTICL_COMPILER
 from clraw.lang._ir import node
 from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import Expr
-from clraw.lang._lower.arithmetic import Arithmetic
 from clraw.lang._lower.failures import Failures, Reporter
 from clraw.lang._lower.grid import Grid
 from clraw.lang._lower.indices import Flatten, Gathers
-from clraw.lang._lower.llvmpipe import check_depth, watch_loops
-from clraw.lang._lower.nvidia import Nvidia
 from clraw.lang._lower.precision import Precision, Shield
+from clraw.lang._lower.quirks.arithmetic import ArithmeticWithQuirks
+from clraw.lang._lower.quirks.llvmpipe import check_depth, watch_loops
+from clraw.lang._lower.quirks.nvidia import Nvidia
+from clraw.lang._lower.quirks.rusticl import Rusticl
 from clraw.lang._lower.rewriter import Library
-from clraw.lang._lower.rusticl import Rusticl
 from clraw.lang._lower.sequence import Sequence
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
 from clraw.lang._lower.widen import Widen
@@ -33,19 +33,19 @@ class Lowered(NamedTuple):
 
 def lower(kernel: Kernel, target: Target) -> Lowered:
     params, extras, sequence = kernel.params, Extras(), Sequence()
-    library, reporter = Library(sequence.routine), Reporter(extras, target.ndim)
+    library, reporter = Library(sequence.routine), Reporter(extras, target)
     # Gathers and Sequence leave plain loads and effects, which Failures checks axis by axis.
     if kernel._traits & node.READS:
         kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
     kernel = sequence.routine(kernel)
     kernel = Failures(target, reporter).kernel(kernel)
-    kernel = Flatten(target).routine(kernel)
+    kernel = Flatten(target, extras.starts(params) if target.has_starts else {}).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)
-    kernel = Arithmetic(target, library).routine(kernel)
+    kernel = ArithmeticWithQuirks(target, library).routine(kernel)
     # From here on the operations are a device's own.
-    if target.is_nvidia:
+    if NVIDIA_COMPILER in target.quirks:
         kernel = Nvidia(target, extras).routine(kernel)
-    if target.is_rusticl:
+    if RUSTICL_COMPILER in target.quirks:
         kernel = Rusticl(extras).routine(kernel)
     kernel = watch_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)  # after all that ask for ids or lengths
@@ -55,7 +55,6 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
         kernel = precision.routine(kernel)
         if target.is_device:
             kernel = Shield(precision).routine(kernel)
-    # A launch passes the arrays' lengths first, and then what is the same in every call.
-    supplied = sorted(extras.params, key=lambda it: (it.what != "extent", it.param, it))
+    supplied = extras.in_order()
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
-    return Lowered(kernel, tuple(supplied), tuple(extras.sites), precision.precise)
+    return Lowered(kernel, supplied, tuple(extras.sites), precision.precise)

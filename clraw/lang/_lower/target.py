@@ -21,6 +21,9 @@ class Target(NamedTuple):
     language: str
     features: frozenset[str]
     device: str
+    quirks: frozenset[str] = (
+        frozenset()
+    )  # faults of the driver, named in _source.features
     ndim: int = 1
     group: tuple[int, ...] | None = None
     is_guarded: bool = False  # whether groups reach past the size
@@ -28,16 +31,15 @@ class Target(NamedTuple):
     has_offset: bool = False
     checks_bounds: bool = False
     is_device: bool = False  # whether the text is for a driver alone, and not for a reader
-    is_nvidia: bool = False
-    is_llvmpipe: bool = False
+    has_starts: bool = False  # whether arrays may begin partway into the memory that is bound
 
     @property
     def is_glsl(self) -> bool:
-        return self.language != "opencl"
+        return self.language in ("glsl", "gles")
 
     @property
-    def is_rusticl(self) -> bool:
-        return self.is_llvmpipe and not self.is_glsl
+    def is_opencl(self) -> bool:
+        return self.language == "opencl"
 
     def require(self, feature: str, detail: str = "") -> None:
         if feature not in self.features:
@@ -45,11 +47,19 @@ class Target(NamedTuple):
 
 
 class Supplied(NamedTuple):
-    """A hidden parameter: "extent", "size", "offset", "groups", "status", "zero" or "two"."""
+    """A hidden parameter. All are i32, except for "status".
+
+    - "extent": the length of an array or image on one axis.
+    - "start": the index of an array's first element in the memory that is bound.
+    - "size", "offset", "groups": those of the launch on one axis.
+    - "status": the buffer of STATUS_WORDS i32 in which a failure is reported.
+    - "first_site": what is added to a site's number there, so that kernels can share the buffer.
+    - "zero", "two": constants that the driver's optimiser must not see.
+    """
 
     what: str
     axis: int = 0
-    param: int = 0  # the position of the array that has the extent
+    param: int = 0  # the position of the array that has the extent or start
 
 
 class Site(NamedTuple):
@@ -71,6 +81,20 @@ class Extras:
         if supplied not in self.params:
             self.params[supplied] = Var(name, dtype)
         return self.params[supplied]
+
+    def in_order(self) -> tuple[Supplied, ...]:
+        """Each array's extents and then its start, and last what is the same in every call."""
+        of_arrays = [key for key in self.params if key.what in ("extent", "start")]
+        of_arrays.sort(key=lambda key: (key.param, key.what == "start", key.axis))
+        return (*of_arrays, *sorted(self.params.keys() - of_arrays))
+
+    def starts(self, params: tuple[Var, ...]) -> dict[Expr, Var]:
+        """The "start" of each array among a kernel's parameters."""
+        return {
+            param: self.param(Supplied("start", param=position), f"{param.name}_start", i32)
+            for position, param in enumerate(params)
+            if isinstance(param.type, Array)
+        }
 
     def zero(self, dtype: DType) -> Expr:
         """A 0 that a driver's optimiser cannot see through."""

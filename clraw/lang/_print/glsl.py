@@ -13,6 +13,7 @@ from clraw._source.features import (
     GLSL_450,
     GLSL_EXTENSIONS,
     I64,
+    NVIDIA_COMPILER,
     PRECISE,
     READ_WRITE_IMAGES,
 )
@@ -107,9 +108,10 @@ class GLSLPrinter(Printer):
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
         for feature, extension in GLSL_EXTENSIONS[target.language].items():
             heading += [f"#extension {extension} : require"] * (feature in self.features)
-        if target.is_nvidia and ATOMICS_64 in self.features:  # for those on unsigned integers
+        is_nvidia = NVIDIA_COMPILER in target.quirks
+        if is_nvidia and ATOMICS_64 in self.features:  # for those on unsigned integers
             heading.append("#extension GL_NV_gpu_shader5 : enable")
-        if kernel._traits & node.ROUNDS and (target.is_nvidia or not target.is_device):
+        if kernel._traits & node.ROUNDS and (is_nvidia or not target.is_device):
             heading.append("#pragma optionNV(fastmath off)")  # or `!(a < b)` becomes `a >= b`
         parts = ["\n".join(heading), *self.types, "\n".join(interface), *self.definitions, main]
         return "\n\n".join(parts) + "\n", names

@@ -71,7 +71,11 @@ class OpenCLPrinter(Printer):
                 f"{self.declaration(var.type, self.names.local(var, var.name))};"
                 for var in hoisted_in(kernel)
             ]
-            body = self.body(kernel.body, hoisted)
+            hidden = zip(lowered.supplied, names[len(names) - len(lowered.supplied) :], strict=True)
+            advances = [
+                f"{names[key.param]} += {start};" for key, start in hidden if key.what == "start"
+            ]
+            body = self.body(kernel.body, hoisted + advances)
         group = target.group and in_three_axes(target.group[::-1])
         attribute = f"__attribute__((reqd_work_group_size{group}))\n" if group else ""
         self.definitions.append(f"{attribute}kernel void {name}({params}) {body}")

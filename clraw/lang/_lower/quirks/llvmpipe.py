@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from clraw._base.errors import Unsupported
+from clraw._source.features import LLVMPIPE_LIMITS
 from clraw._types.dtypes import i32, u32
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Call, Const, Op, Select, Var
@@ -30,7 +31,7 @@ _MOST_DEPTH = 75  # it has room for 80, and adds some of its own
 
 def watch_loops(kernel: Kernel, target: Target, extras: Extras, reporter: Reporter) -> Kernel:
     """End with a loop of two turns, which a driver that has run out of turns does not finish."""
-    if not (target.is_llvmpipe and kernel._traits & node.LOOPS):
+    if not (LLVMPIPE_LIMITS in target.quirks and kernel._traits & node.LOOPS):
         return kernel
     if _turns(kernel.body, {}) < _MOST_TURNS:
         return kernel
@@ -70,7 +71,7 @@ def _turns(nodes: tuple[Any, ...], known: dict[Routine, float]) -> float:
 
 
 def check_depth(kernel: Kernel, target: Target) -> None:
-    if target.is_llvmpipe and _depth(kernel.body, {})[0] > _MOST_DEPTH:
+    if LLVMPIPE_LIMITS in target.quirks and _depth(kernel.body, {})[0] > _MOST_DEPTH:
         feature = f"branches more than {_MOST_DEPTH} deep"
         cause = "each elif, assert and early return or continue adds one. Use a table or a loop"
         raise Unsupported(feature, target.device, f"in kernel {kernel.name!r}, {cause}")

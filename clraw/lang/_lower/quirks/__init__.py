@@ -1,0 +1,1 @@
+"""Workarounds for faults of drivers. `Target.quirks` says which of them apply."""

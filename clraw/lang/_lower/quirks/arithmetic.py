@@ -1,0 +1,43 @@
+"""Arithmetic that Mesa or NVIDIA get wrong, and that the library therefore does in other ways."""
+
+from __future__ import annotations
+
+import functools
+
+from clraw._source.features import NVIDIA_COMPILER, RUSTICL_COMPILER
+from clraw._types.dtypes import i32, i64, u64
+from clraw.lang._ir.expressions import Cast, Op
+from clraw.lang._ir.making import number_in
+from clraw.lang._ir.node import Expr
+from clraw.lang._ir.types import scalar_in
+from clraw.lang._library import floats, integers
+from clraw.lang._lower.arithmetic import Arithmetic, recast
+from clraw.lang._lower.rewriter import Library
+from clraw.lang._lower.target import Target
+
+_WITH_EQUALS = {"<=": "at_most", ">=": "at_least", "==": "equal", "!=": "unequal"}
+
+
+class ArithmeticWithQuirks(Arithmetic):
+    def __init__(self, target: Target, library: Library) -> None:
+        super().__init__(target, library)
+        is_rusticl = RUSTICL_COMPILER in target.quirks
+        # rusticl has the optimiser of Mesa's GL, and so its faults.
+        self._may_be_mesa = (target.is_glsl and target.is_device) or is_rusticl
+        self._is_nvidia_gl = target.is_glsl and NVIDIA_COMPILER in target.quirks
+        if is_rusticl:
+            self._from_library |= {"gamma", "lgamma"}  # its own are inaccurate
+
+    def _Cast(self, cast: Cast) -> Expr:
+        is_extended = scalar_in(cast.value.type) is i32 and scalar_in(cast.type) in (i64, u64)
+        if is_extended and self._may_be_mesa and self._range(cast.value)[0] < 0:
+            return recast(self._call(integers.sign_extended, self.visit(cast.value)), cast.type)
+        return super()._Cast(cast)
+
+    def _on_floats(self, op: Op, *args: Expr) -> Expr | None:
+        if op.name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
+            compare = functools.partial(self._library.call, floats.compared, op.name)
+            return self._each_lane(_WITH_EQUALS[op.name], compare, *args)
+        if op.name == "*" and self._may_be_mesa and 0 in map(number_in, args):
+            return self._call(floats.times_zero, args[1] if number_in(args[0]) == 0 else args[0])
+        return super()._on_floats(op, *args)
