@@ -21,9 +21,7 @@ class Target(NamedTuple):
     language: str
     features: frozenset[str]
     device: str
-    quirks: frozenset[str] = (
-        frozenset()
-    )  # faults of the driver, named in _source.features
+    quirks: frozenset[str] = frozenset()  # faults of the driver, named in _source.features
     ndim: int = 1
     group: tuple[int, ...] | None = None
     is_guarded: bool = False  # whether groups reach past the size
