@@ -1,84 +1,22 @@
 """The kernel compiler's typed IR, for tools that make kernels. It prints text, and needs no driver.
 
-A node checks its operands when it is made, and never changes.
+Nodes are immutable. Each checks its operands when it is made, and converts none of them.
 """
 
-from clraw.lang._ir.expressions import (
-    Broadcast,
-    Call,
-    Cast,
-    Const,
-    Construct,
-    Extent,
-    Id,
-    LetIn,
-    Load,
-    Member,
-    Op,
-    Ramp,
-    Reinterpret,
-    Select,
-    Shuffle,
-    Table,
-    Var,
-)
-from clraw.lang._ir.functions import Function, Kernel
+# isort: skip_file
+from clraw.lang._ir.expressions import Broadcast, Cast, Const, Construct, Extent, Id, LetIn, Load
+from clraw.lang._ir.expressions import Member, Op, Ramp, Reinterpret, Select, Shuffle, Table, Var
+from clraw.lang._ir.functions import Call, Function, Kernel
 from clraw.lang._ir.node import Expr, Statement, Where
 from clraw.lang._ir.places import Atomic
-from clraw.lang._ir.statements import (
-    Allocate,
-    Assert,
-    Barrier,
-    Break,
-    Continue,
-    Evaluate,
-    For,
-    If,
-    Let,
-    Return,
-    Store,
-    While,
-)
+from clraw.lang._ir.statements import Allocate, Assert, Barrier, Break, Continue, Evaluate
+from clraw.lang._ir.statements import For, If, Let, Return, Store, While
 from clraw.lang._ir.types import Array, Image
 from clraw.lang._module import Module
 
 __all__ = [
-    "Allocate",
-    "Array",
-    "Assert",
-    "Atomic",
-    "Barrier",
-    "Break",
-    "Broadcast",
-    "Call",
-    "Cast",
-    "Const",
-    "Construct",
-    "Continue",
-    "Evaluate",
-    "Expr",
-    "Extent",
-    "For",
-    "Function",
-    "Id",
-    "If",
-    "Image",
-    "Kernel",
-    "Let",
-    "LetIn",
-    "Load",
-    "Member",
-    "Module",
-    "Op",
-    "Ramp",
-    "Reinterpret",
-    "Return",
-    "Select",
-    "Shuffle",
-    "Statement",
-    "Store",
-    "Table",
-    "Var",
-    "Where",
-    "While",
-]
+    "Allocate", "Array", "Assert", "Atomic", "Barrier", "Break", "Broadcast", "Call", "Cast",
+    "Const", "Construct", "Continue", "Evaluate", "Expr", "Extent", "For", "Function", "Id", "If",
+    "Image", "Kernel", "Let", "LetIn", "Load", "Member", "Module", "Op", "Ramp", "Reinterpret",
+    "Return", "Select", "Shuffle", "Statement", "Store", "Table", "Var", "Where", "While",
+]  # fmt: skip

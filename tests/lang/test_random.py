@@ -11,7 +11,7 @@ from lang.programs import Program
 from clraw.lang._ir.expressions import Op
 from clraw.lang._library import integers
 from clraw.lang._lower import arithmetic, ranges, sequence, widen
-from clraw.lang._python.variables import Lessons
+from clraw.lang._python.variables import Inferred
 
 
 def check_expressions(ctx, source):
@@ -38,7 +38,7 @@ FAULTS = {
     "no wrapping": (widen.Widen, "_wrapped", lambda self, value, dtype: value),
     "wrong ranges": (ranges, "_binary", lambda name, a, b: (1, 100)),
     "wrong shifts": (arithmetic.Arithmetic, "_shift", lambda self, op, a, b: Op("_left", a, b)),
-    "effects out of order": (Lessons, "learn", lambda *args: None),
+    "effects out of order": (Inferred, "note", lambda *args: None),
     "no short circuit": (sequence, "_any_to_hoist", lambda values: False),
 }
 

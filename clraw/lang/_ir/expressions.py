@@ -1,11 +1,9 @@
 """The expressions of the IR. Operands are evaluated from left to right."""
 
-from __future__ import annotations
-
 import math
 import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeGuard
 
 from clraw._base.messages import suggestion
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, i32, u32
@@ -27,16 +25,16 @@ from clraw.lang._ir.types import (
     with_lanes,
 )
 
-if TYPE_CHECKING:
-    from clraw.lang._ir.functions import Function
-
 IDS = ("global_id", "local_id", "group_id", "global_size", "group_size")
 _ROUNDED = {"+", "-", "*", "/", *COMPARISONS}
 
 
 @dataclass(frozen=True, eq=False)
 class Const(Expr):
-    """A number. An integer must fit its type, and a float is rounded to it."""
+    """The number `value`, of the scalar `type`. A float is rounded to that type.
+
+    Raises OverflowError if an integer does not fit, and TypeError if a float gets an integer type.
+    """
 
     type: Any
     value: Any
@@ -72,7 +70,7 @@ def rounded_to(dtype: Scalar, value: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Var(Expr):
-    """A parameter, variable or array. Its name is only a wish: two of one name stay apart."""
+    """A parameter, variable or array of a `type`. Two with the same `name` are still distinct."""
 
     name: str
     type: Any
@@ -85,7 +83,10 @@ class Var(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Table(Expr):
-    """An array of constants of one type, given in row-major order."""
+    """A constant array called `name`, for a Load. `values` are its Consts in row-major order.
+
+    Raises TypeError unless they have one type and fill `shape`.
+    """
 
     name: str
     values: tuple[Const, ...]
@@ -93,7 +94,7 @@ class Table(Expr):
 
     def __post_init__(self) -> None:
         vars(self)["values"] = values = tuple(self.values)
-        are_alike = all(isinstance(it, Const) and it.type is values[0].type for it in values)
+        are_alike = all(isinstance(item, Const) and item.type is values[0].type for item in values)
         if not (values and are_alike and len(values) == math.prod(self.shape)):
             raise TypeError(f"a table needs constants of one type that fill {self.shape}")
         self._typed(Array(values[0].type, self.shape, "constant"))
@@ -101,9 +102,10 @@ class Table(Expr):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Op(Expr):
-    """An operator or function with NumPy's meaning, on operands of one type, lane by lane.
+    """The operator or function `name`, with NumPy's meaning, applied to `args` lane by lane.
 
-    A Python number stands for a constant of the other operands' type.
+    A Python number stands for a constant of the other operands' type. Raises ValueError for an
+    unknown name, and TypeError unless the operands have one type that the operation takes.
     """
 
     name: str
@@ -111,17 +113,21 @@ class Op(Expr):
     _parts = ("args",)
 
     def __init__(self, name: str, *args: Any) -> None:
-        types = [it.type for it in args if isinstance(it, Expr)]
+        types = [arg.type for arg in args if isinstance(arg, Expr)]
         if len(types) < len(args):
             dtype = types[0] if types else type_of(args[0])
-            args = tuple(it if isinstance(it, Expr) else constant(dtype, it) for it in args)
-            types = [it.type for it in args]
+            args = tuple(arg if isinstance(arg, Expr) else constant(dtype, arg) for arg in args)
+            types = [arg.type for arg in args]
         vars(self).update(name=name, args=args)
         dtype = result_type(name, types)
         self._typed(dtype, node.ROUNDS if name in _ROUNDED and kind_of(types[0]) == "f" else 0)
 
     def _with(self, **changes: Any) -> Self:
         return type(self)(self.name, *changes["args"])
+
+
+def is_op(value: object, *names: str) -> TypeGuard[Op]:
+    return isinstance(value, Op) and value.name in names
 
 
 def constant(dtype: DType, number: float) -> Expr:
@@ -131,7 +137,10 @@ def constant(dtype: DType, number: float) -> Expr:
 
 @dataclass(frozen=True, eq=False)
 class Cast(Expr):
-    """NumPy's `astype`. A float that does not fit an integer type gives an unspecified value."""
+    """`value` converted to `type`, as by NumPy's `astype`. Raises TypeError if their lanes differ.
+
+    A float that does not fit an integer type gives an unspecified value.
+    """
 
     type: Any
     value: Expr
@@ -146,7 +155,7 @@ class Cast(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Reinterpret(Expr):
-    """The same bits as another type of the same width."""
+    """The bits of `value` as another `type`. Raises TypeError if their widths or lanes differ."""
 
     type: Any
     value: Expr
@@ -163,7 +172,10 @@ class Reinterpret(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Select(Expr):
-    """`then if condition else otherwise`. Under a scalar condition only one is evaluated."""
+    """`then if condition else otherwise`. Raises TypeError unless both values have one type.
+
+    A bool condition evaluates only one of them. A vector of bools chooses lane by lane.
+    """
 
     condition: Expr
     then: Expr
@@ -181,7 +193,7 @@ class Select(Expr):
 
 @dataclass(frozen=True, eq=False)
 class LetIn(Expr):
-    """`body`, in which `var` stands for `value`."""
+    """The value of `body`, in which `var` holds `value`, which must have its type."""
 
     var: Var
     value: Expr
@@ -202,7 +214,10 @@ def check_binding(var: Var, value: Expr) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Load(Expr):
-    """An element of an array or image. A vector as the last index gives a vector of elements."""
+    """The element of an array or image at `indices`. A vector as the last index gives a vector.
+
+    Raises TypeError unless each axis has one integer index. A failed bounds check names `where`.
+    """
 
     array: Expr
     indices: tuple[Expr, ...]
@@ -229,7 +244,7 @@ class Load(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Extent(Expr):
-    """The length of an array's or image's axis, as an i32."""
+    """The length of `axis` of an array or image, as an i32. Raises TypeError if there is none."""
 
     array: Expr
     axis: int
@@ -244,7 +259,7 @@ class Extent(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Member(Expr):
-    """A member of a struct."""
+    """The member `name` of the struct `value`. Raises TypeError if there is none."""
 
     value: Expr
     name: str
@@ -260,7 +275,10 @@ class Member(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Construct(Expr):
-    """A struct from its members, a member's array from its elements, or a vector from pieces."""
+    """A vector, struct or struct's array of `type`, from its lanes, members or elements in order.
+
+    A vector's `values` may be shorter vectors. Raises TypeError if they do not make up the type.
+    """
 
     type: Any
     values: tuple[Expr, ...]
@@ -272,14 +290,14 @@ class Construct(Expr):
         if isinstance(dtype, Vector):
             dtype = value_type(dtype)
             is_right = sum(map(lanes_of, given)) == lanes_of(dtype) and all(
-                scalar_in(it) is scalar_in(dtype) for it in given
+                scalar_in(part) is scalar_in(dtype) for part in given
             )
         else:
             wanted = parts_of(dtype)
             is_right = len(given) == len(wanted) and all(map(same, given, wanted))
         if not is_right:
             raise TypeError(f"{dtype} cannot be made of {', '.join(map(str, given)) or 'nothing'}")
-        if any(type(it.type) is Array and type(it) is not Construct for it in self.values):
+        if any(type(value.type) is Array and type(value) is not Construct for value in self.values):
             raise TypeError("a member's array is given element by element")
         self._typed(dtype)
 
@@ -295,7 +313,7 @@ def parts_of(dtype: Any) -> list[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Broadcast(Expr):
-    """A vector with one number in every lane."""
+    """A vector with the number `value` in all its `lanes`: 2, 3, 4, 8 or 16, or else TypeError."""
 
     value: Expr
     lanes: int
@@ -309,7 +327,10 @@ class Broadcast(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Ramp(Expr):
-    """The vector `base, base + stride, ...`. As an index with a stride of 1, a wide load."""
+    """The vector `base, base + stride, ...` of `lanes` lanes, from two numbers of one type.
+
+    As an index with a stride of 1, it makes a wide load or store on OpenCL.
+    """
 
     base: Expr
     stride: Expr
@@ -325,7 +346,7 @@ class Ramp(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Shuffle(Expr):
-    """Some lanes of a vector, in any order. One lane is a number."""
+    """The given `lanes` of the vector `value`, or a number for one. Others raise TypeError."""
 
     value: Expr
     lanes: tuple[int, ...]
@@ -334,14 +355,18 @@ class Shuffle(Expr):
     def __post_init__(self) -> None:
         vars(self)["lanes"] = lanes = tuple(self.lanes)
         dtype = type_of(self.value)
-        if not (isinstance(dtype, Vector) and all(it in range(dtype.count) for it in lanes)):
+        if not (isinstance(dtype, Vector) and all(lane in range(dtype.count) for lane in lanes)):
             raise TypeError(f"{dtype} has no lane {max(lanes, key=abs, default=0)}")
         self._typed(with_lanes(dtype.element, len(lanes)))
 
 
 @dataclass(frozen=True, eq=False)
 class Id(Expr):
-    """The "global_id", "local_id", "group_id", "global_size" or "group_size" on one axis."""
+    """A work-item's index, or a size of the launch, on `axis` 0, 1 or 2, as an i32.
+
+    `name` is "global_id", "local_id", "group_id", "global_size" or "group_size". Raises ValueError
+    for any other name or axis.
+    """
 
     name: str
     axis: int
@@ -353,21 +378,3 @@ class Id(Expr):
         if self.axis not in (0, 1, 2):
             raise ValueError(f"{self.name} takes the axis 0, 1 or 2, not {self.axis!r}")
         self._typed(i32 if self.name in IDS else u32, node.GRID)
-
-
-@dataclass(frozen=True, eq=False)
-class Call(Expr):
-    """What a Function returns. Values are copied in, and a private array is passed as itself."""
-
-    function: Function
-    args: tuple[Expr, ...]
-    _parts = ("args",)
-
-    def __post_init__(self) -> None:
-        vars(self)["args"] = tuple(self.args)
-        function, given = self.function, [type_of(arg) for arg in self.args]
-        wanted = [param.type for param in function.params]
-        if len(given) != len(wanted) or not all(map(same, given, wanted)):
-            takes, got = (", ".join(map(str, types)) for types in (wanted, given))
-            raise TypeError(f"{function.name} takes ({takes}), not ({got})")
-        self._typed(function.result, function._traits & ~node.LETS | node.CALLS)

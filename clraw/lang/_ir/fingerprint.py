@@ -1,19 +1,15 @@
 """A digest of a kernel's structure, so that equal kernels can share one compilation."""
 
-from __future__ import annotations
-
 import hashlib
 import struct
 from typing import Any
 
 from clraw._types.structs import Struct
-from clraw.lang._ir.expressions import Var
-from clraw.lang._ir.functions import Kernel
-from clraw.lang._ir.node import Node
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, member_types
 
 
-def fingerprint(kernel: Kernel) -> bytes:
+def fingerprint(kernel: ir.Kernel) -> bytes:
     """A digest that two kernels share exactly when all their nodes have equal fields.
 
     It does not matter whether equal subexpressions are one object or several, except for Vars.
@@ -31,7 +27,7 @@ class _Numbering:
         # By id, since types are slow to compare. Each entry keeps its object, and so its id, alive.
         self._seen: dict[int, tuple[int, object]] = {}
 
-    def add(self, root: Node) -> int:
+    def add(self, root: ir.Node) -> int:
         """Number a node after all below it. A stack of its own lets it go to any depth."""
         stack, seen = [(root, False)], self._seen
         while stack:
@@ -43,7 +39,7 @@ class _Numbering:
                 stack += [(child, False) for child in reversed(node.children)]
                 continue
             fields = [self._encoded(getattr(node, name)) for name in node.__match_args__]
-            if type(node) is Var:  # which equals no other
+            if type(node) is ir.Var:  # which equals no other
                 fields.append(len(self.distinct))
             self._number(node, *fields)
         return seen[id(root)][0]
@@ -62,7 +58,7 @@ class _Numbering:
             return tuple(map(self._encoded, value))
         if isinstance(value, float):
             return struct.pack("<d", value)
-        if isinstance(value, Node):  # a function that is called, or a table's constant
+        if isinstance(value, ir.Node):  # a function that is called, or a table's constant
             return self.add(value)
         if isinstance(value, Struct):
             return self._number(value, value.name, self._encoded((*member_types(value).items(),)))

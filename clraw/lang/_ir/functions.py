@@ -3,30 +3,16 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from clraw._types.dtypes import Vector, boolean, void
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Call, LetIn, Load, Var
-from clraw.lang._ir.node import NOWHERE, Node, Where
+from clraw.lang._ir import statements as stmt
+from clraw.lang._ir.expressions import LetIn, Load, Var
+from clraw.lang._ir.node import NOWHERE, Expr, Node, Where, type_of
 from clraw.lang._ir.places import Atomic, root_of, space_of
-from clraw.lang._ir.statements import (
-    Allocate,
-    Body,
-    Break,
-    Continue,
-    For,
-    If,
-    Let,
-    Return,
-    Store,
-    While,
-    always_leaves,
-    check_bodies,
-)
 from clraw.lang._ir.types import same, value_type
 
 
@@ -47,15 +33,15 @@ class Routine(Node):
 
     name: str
     params: tuple[Var, ...]
-    body: Body
+    body: stmt.Body
     _free: set[Var]  # the arrays that it uses and does not declare
     _parts = ("params", "body")
 
     def _check(self, result: Any) -> None:
         vars(self)["params"] = params = tuple(self.params)
-        if not all(isinstance(it, Var) for it in params) or len(set(params)) < len(params):
+        if not all(isinstance(param, Var) for param in params) or len(set(params)) < len(params):
             raise TypeError(f"the parameters of {self.name} are distinct Vars, not {params!r}")
-        check_bodies(self, "body")
+        stmt.check_bodies(self, "body")
         self._finish()
         scopes = _Scopes(self, result)
         scopes.block(self.body, *params)
@@ -79,26 +65,33 @@ class Routine(Node):
 
         def add(routine: Routine) -> None:
             if routine not in found:
-                for call in routine._nodes if routine._traits & node.CALLS else ():
-                    if type(call) is Call:
-                        add(call.function)
+                for call in routine._own(Call) if routine._traits & node.CALLS else ():
+                    add(call.function)
                 found[routine] = None
 
         add(self)
         return list(found)
 
-    def _everything(self) -> Iterator[Any]:
-        for routine in self._routines():
-            yield from routine._nodes
+    def _own(self, *kinds: type) -> list[Any]:
+        """The nodes of some classes in this routine alone."""
+        return [inner for inner in self._nodes if type(inner) in kinds]
+
+    def _all(self, *kinds: type) -> list[Any]:
+        """The same, in this routine and all that it calls."""
+        return [inner for routine in self._routines() for inner in routine._own(*kinds)]
 
 
 @dataclass(frozen=True, eq=False)
 class Function(Routine):
-    """A function for kernels to call. It may use its caller's arrays, unless they are private."""
+    """A function of `params` that runs `body`, and returns a value of the type `result`.
+
+    It takes values and private arrays, and uses its caller's other arrays directly. Raises
+    TypeError if a variable is out of scope, or if a Return is missing or has the wrong type.
+    """
 
     name: str
     params: tuple[Var, ...]
-    body: Body
+    body: stmt.Body
     result: Any = void
 
     def __post_init__(self) -> None:
@@ -108,17 +101,42 @@ class Function(Routine):
         for param in self.params:
             if space_of(param) not in ("", "private"):
                 raise TypeError(f"a function uses {param.name} directly, not as a parameter")
-        if self.result is not void and not always_leaves(self.body):
+        if self.result is not void and not stmt.always_leaves(self.body):
             raise TypeError(f"{self.name} can end without returning a value: add a last return")
 
 
 @dataclass(frozen=True, eq=False)
+class Call(Expr):
+    """What `function` returns for `args`. Values are copied, and private arrays are not.
+
+    Raises TypeError unless the arguments have the types of the parameters.
+    """
+
+    function: Function
+    args: tuple[Expr, ...]
+    _parts = ("args",)
+
+    def __post_init__(self) -> None:
+        vars(self)["args"] = tuple(self.args)
+        function, given = self.function, [type_of(arg) for arg in self.args]
+        wanted = [param.type for param in function.params]
+        if len(given) != len(wanted) or not all(map(same, given, wanted)):
+            takes, got = (", ".join(map(str, types)) for types in (wanted, given))
+            raise TypeError(f"{function.name} takes ({takes}), not ({got})")
+        self._typed(function.result, function._traits & ~node.LETS | node.CALLS)
+
+
+@dataclass(frozen=True, eq=False)
 class Kernel(Routine):
-    """What each work-item runs. With `fuse`, `a * b + c` may be rounded once instead of twice."""
+    """The `body` that each work-item runs. Its `params` are values, global arrays and images.
+
+    With `fuse`, `a * b + c` may be rounded once instead of twice. Errors about the kernel name
+    `where`. Raises TypeError if a variable is out of scope, or a value parameter is stored to.
+    """
 
     name: str
     params: tuple[Var, ...]
-    body: Body
+    body: stmt.Body
     fuse: bool = True
     where: Where = NOWHERE
 
@@ -133,13 +151,13 @@ class Kernel(Routine):
 
     def _accesses(self) -> Accesses:
         found = Accesses(set(), set(), set())
-        loads: dict[Any, int] = {}  # less those that only say where to write
-        for it in self._everything():
-            if type(it) is Load:
-                loads[it.array] = loads.get(it.array, 0) + 1
-            elif type(it) in (Store, Atomic) and space_of(it.place):
-                root: Any = root_of(it.place)
-                (found.stored if type(it) is Store else found.atomic).add(root)
+        loads: dict[Any, int] = {}  # not counting those that are the target of a write
+        for inner in self._all(Load, stmt.Store, Atomic):
+            if type(inner) is Load:
+                loads[inner.array] = loads.get(inner.array, 0) + 1
+            elif space_of(inner.place):
+                root: Any = root_of(inner.place)
+                (found.stored if type(inner) is stmt.Store else found.atomic).add(root)
                 loads[root] = loads.get(root, 0) - 1
         found.read.update(array for array, count in loads.items() if count > 0)
         return found
@@ -173,30 +191,30 @@ class _Scopes:
                 raise TypeError(f"{var.name} is used outside its scope in {self._name}")
             self.free.add(var)
 
-    def _visit(self, it: Any) -> None:
-        kind = type(it)
+    def _visit(self, inner: Any) -> None:
+        kind = type(inner)
         if kind is Var:
-            self._use(it)
-        elif kind is Let or kind is Allocate:
-            self.block(it.children[1:])
-            self._declare(it.var)
+            self._use(inner)
+        elif kind is stmt.Let or kind is stmt.Allocate:
+            self.block(inner.children[1:])
+            self._declare(inner.var)
         elif kind is LetIn:
-            self._visit(it.value)
-            self.block((it.body,), it.var)
-        elif kind is If:
-            self._visit(it.condition)
-            self.block(it.then)
-            self.block(it.otherwise)
-        elif kind is For or kind is While:
-            self._loop(it)
+            self._visit(inner.value)
+            self.block((inner.body,), inner.var)
+        elif kind is stmt.If:
+            self._visit(inner.condition)
+            self.block(inner.then)
+            self.block(inner.otherwise)
+        elif kind is stmt.For or kind is stmt.While:
+            self._loop(inner)
         else:
-            if kind in (Call, Store, Return, Break, Continue):
-                self._check_use(it)
-            for child in it.children:
+            if kind in (Call, stmt.Store, stmt.Return, stmt.Break, stmt.Continue):
+                self._check_use(inner)
+            for child in inner.children:
                 self._visit(child)
 
-    def _loop(self, loop: For | While) -> None:
-        counters = [loop.var] if isinstance(loop, For) else []
+    def _loop(self, loop: stmt.For | stmt.While) -> None:
+        counters = [loop.var] if isinstance(loop, stmt.For) else []
         self.block(loop.children[1:4] if counters else loop.children[:1])
         self._fixed.update(counters)
         self._loops += 1
@@ -204,17 +222,17 @@ class _Scopes:
         self._loops -= 1
         self._fixed.difference_update(counters)
 
-    def _check_use(self, it: Any) -> None:
-        if isinstance(it, Call):
-            for var in it.function._free:
+    def _check_use(self, inner: Any) -> None:
+        if isinstance(inner, Call):
+            for var in inner.function._free:
                 self._use(var)
-        elif isinstance(it, Store):
-            root: Any = root_of(it.place)
+        elif isinstance(inner, stmt.Store):
+            root: Any = root_of(inner.place)
             if root in self._fixed and not space_of(root):
                 raise TypeError(f"{root.name} cannot be changed: copy it with a Let")
-        elif isinstance(it, Return):
-            given = void if it.value is None else it.value.type
+        elif isinstance(inner, stmt.Return):
+            given = void if inner.value is None else inner.value.type
             if not same(given, self._result):
                 raise TypeError(f"{self._name} returns {self._result}, not {given}")
         elif not self._loops:
-            raise TypeError(f"{self._name} has a {type(it).__name__} outside any loop")
+            raise TypeError(f"{self._name} has a {type(inner).__name__} outside any loop")

@@ -1,7 +1,5 @@
 """What all nodes share: their children, a summary of what lies below, and rebuilding."""
 
-from __future__ import annotations
-
 import contextlib
 import operator
 from collections.abc import Callable, Iterator
@@ -26,7 +24,7 @@ EFFECTS = WRITES | WAITS | ASSERTS
 
 
 class Where(NamedTuple):
-    """A place in source, with the text of its line. Lines and columns count from 1."""
+    """A place in source: a `file`, a `line` and `column` counted from 1, and the line's `text`."""
 
     file: str = "<kernel>"
     line: int = 0
@@ -43,7 +41,7 @@ NOWHERE = Where()
 
 @contextlib.contextmanager
 def shallow(where: Where) -> Iterator[None]:
-    """Passes recurse, as deep as a kernel's expressions and blocks nest."""
+    """Turn a RecursionError, from a kernel that nests too deeply, into a BuildError at `where`."""
     try:
         yield
     except RecursionError:
@@ -91,7 +89,7 @@ class Node:
         return self._with(**changes) if changes else self
 
     def walk(self) -> Iterator[Any]:
-        """This node and all below it, parents first. It does not enter the functions called."""
+        """Yield this node and all below it, parents first. It does not enter called functions."""
         stack = [self]
         while stack:
             node = stack.pop()
@@ -100,7 +98,10 @@ class Node:
 
 
 class Expr(Node):
-    """A node with a value. Its `type` follows from its operands."""
+    """The base of nodes that have a value. Its `type` follows from its operands.
+
+    Making one raises TypeError if an operand is not an Expr, or has a type that does not suit.
+    """
 
     type: Any
 
@@ -110,7 +111,13 @@ class Expr(Node):
 
 
 class Statement(Node):
-    """A node that does something."""
+    """The base of nodes that a body holds, and that are run for their effect.
+
+    Making one raises TypeError if an operand or a body has a type that does not suit.
+    """
+
+    def __post_init__(self) -> None:
+        self._finish()
 
 
 def map_all(change: Callable[[Any], Any], nodes: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -1,7 +1,5 @@
 """Every operation's name, the operands that it takes and the type that it gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Places, which are expressions that can be changed: where each lies, and atomic changes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from clraw._types.dtypes import Scalar
@@ -10,13 +8,16 @@ from clraw.lang._ir.expressions import Load, Member, Shuffle, Var
 from clraw.lang._ir.node import Expr, type_of
 
 ATOMICS = ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
+Access = Load | Member | Shuffle  # a part of its first child
 
 
 @dataclass(frozen=True, eq=False)
 class Atomic(Expr):
-    """Changes an element in one step, and gives what it was.
+    """Changes `place`, a Load from a global or shared array, atomically, and gives its old value.
 
-    "compare_exchange" takes the expected value and the new one, and the others one value.
+    `name` is "add", "sub", "min", "max", "and", "or", "xor" or "exchange" with one of `values`, or
+    "compare_exchange" with the expected value and the new one. Raises ValueError for another name,
+    and TypeError unless the element and the values have one type of 32 or 64 bits.
     """
 
     name: str
@@ -43,7 +44,7 @@ class Atomic(Expr):
 
 def root_of(place: Expr) -> Expr:
     """What an element, member or lane is part of."""
-    while isinstance(place, Load | Member | Shuffle):
+    while isinstance(place, Access):
         place = place.children[0]
     return place
 

@@ -1,7 +1,5 @@
 """The statements of the IR. A body is a sequence of them, and the scope of what they declare."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from clraw._types.dtypes import DType, Scalar, Vector, boolean
@@ -29,7 +27,7 @@ def _check_condition(condition: Expr) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Let(Statement):
-    """Declares a variable, with its first value."""
+    """Declares `var` with the first value `value`. Raises TypeError if their types differ."""
 
     var: Var
     value: Expr
@@ -42,7 +40,7 @@ class Let(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Allocate(Statement):
-    """Declares a shared or private array, with any contents."""
+    """Declares `var`, with undefined contents. Raises TypeError unless it is shared or private."""
 
     var: Var
     _parts = ("var",)
@@ -55,7 +53,10 @@ class Allocate(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Store(Statement):
-    """Evaluates `value`, then puts it in a Var, or in a Load, Member or Shuffle of one."""
+    """Evaluates `value`, then puts it in `place`: a Var, or a Load, Member or Shuffle of one.
+
+    Raises TypeError if their types differ, or if the place cannot be changed.
+    """
 
     place: Expr
     value: Expr
@@ -84,7 +85,7 @@ def _check_lanes(place: Shuffle) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Evaluate(Statement):
-    """Evaluates a call or an atomic operation for its effects."""
+    """Evaluates `value`, usually a Call or an Atomic, for its effects."""
 
     value: Expr
     _parts = ("value",)
@@ -96,7 +97,7 @@ class Evaluate(Statement):
 
 @dataclass(frozen=True, eq=False)
 class If(Statement):
-    """Runs one of two bodies."""
+    """Runs the body `then` if the bool `condition` holds, and else the body `otherwise`."""
 
     condition: Expr
     then: Body
@@ -111,7 +112,10 @@ class If(Statement):
 
 @dataclass(frozen=True, eq=False)
 class For(Statement):
-    """Python's loop over `range(start, stop, step)`. A step of 0 makes no turns."""
+    """Runs `body` with `var` at each value of `range(start, stop, step)`, or never if `step` is 0.
+
+    Raises TypeError unless the variable and the three bounds have one integer type.
+    """
 
     var: Var
     start: Expr
@@ -132,14 +136,14 @@ class For(Statement):
 
 @dataclass(frozen=True, eq=False)
 class CountedLoop(Statement):
-    """C's `for`, which lowering makes of a For. `most_turns` bounds how often the body runs."""
+    """C's `for`, which a For is lowered to. The body runs at most `max_iterations` times."""
 
     var: Var
     start: Expr
     condition: Expr
     following: Expr
     body: Body
-    most_turns: int
+    max_iterations: int
     _parts = ("var", "start", "condition", "following", "body")
 
     def __post_init__(self) -> None:
@@ -148,7 +152,7 @@ class CountedLoop(Statement):
 
 @dataclass(frozen=True, eq=False)
 class While(Statement):
-    """Runs a body for as long as a condition holds."""
+    """Runs `body` for as long as the bool `condition` holds."""
 
     condition: Expr
     body: Body
@@ -164,21 +168,15 @@ class While(Statement):
 class Break(Statement):
     """Leaves the innermost loop."""
 
-    def __post_init__(self) -> None:
-        self._finish()
-
 
 @dataclass(frozen=True, eq=False)
 class Continue(Statement):
-    """Starts the innermost loop's next turn."""
-
-    def __post_init__(self) -> None:
-        self._finish()
+    """Starts the next iteration of the innermost loop."""
 
 
 @dataclass(frozen=True, eq=False)
 class Return(Statement):
-    """Leaves a function, or ends a work-item."""
+    """Leaves a function with `value`, or ends a work-item. Raises TypeError for an array."""
 
     value: Expr | None = None
     where: Where = NOWHERE
@@ -192,7 +190,10 @@ class Return(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Assert(Statement):
-    """Unless the condition holds, stops the work-item and has the next wait raise KernelError."""
+    """Unless the bool `condition` holds, stops the work-item.
+
+    The host's next wait then raises KernelError, with `message` and `where`.
+    """
 
     condition: Expr
     message: str
@@ -206,7 +207,7 @@ class Assert(Statement):
 
 @dataclass(frozen=True, eq=False)
 class Barrier(Statement):
-    """Waits for the whole group, and makes what it has written visible to all of it."""
+    """Waits for the whole group, and makes its writes visible to it. Errors name `where`."""
 
     where: Where = NOWHERE
 
@@ -226,7 +227,5 @@ def always_leaves(body: Body | list[Statement]) -> bool:
 
 
 def _breaks(body: Body) -> bool:
-    return any(
-        isinstance(it, Break) or (isinstance(it, If) and _breaks(it.then + it.otherwise))
-        for it in body
-    )
+    branches = (branch.then + branch.otherwise for branch in body if isinstance(branch, If))
+    return Break in map(type, body) or any(map(_breaks, branches))

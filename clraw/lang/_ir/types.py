@@ -26,7 +26,8 @@ class Array:
     """The type of a kernel's array: `Array[f32]` is flat, and `Array[f32, 2]` has two axes.
 
     A flat array takes a buffer of any shape. In the IR, `Array(f32, (16, 16), "shared")` belongs
-    to a group, and a "private" one to a work-item.
+    to a group, and a "private" one to a work-item. Raises TypeError unless the element is a number,
+    vector or Struct, and ValueError for a bad shape or space.
     """
 
     element: Any
@@ -55,11 +56,12 @@ class Array:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
-        """The number of elements, or 0 if only a launch knows it."""
+        """The number of elements, or 0 for a global array, whose lengths come with each launch."""
         return math.prod(length or 0 for length in self.shape)
 
     def __str__(self) -> str:
@@ -82,7 +84,10 @@ class Array:
 
 @dataclass(frozen=True)
 class Image:
-    """The type of a kernel's image: `Image["rgba8"]`, or `Image["r32f", 3]` for a volume."""
+    """The type of a kernel's image: `Image["rgba8"]`, or `Image["r32f", 3]` for a volume.
+
+    Raises ValueError for an unknown format, or for other than 1, 2 or 3 dimensions.
+    """
 
     format: str
     ndim: int = 2
@@ -107,6 +112,7 @@ class Image:
 
     @property
     def shape(self) -> tuple[Any, ...]:
+        """None for each axis, since the lengths come with each launch."""
         return (None,) * self.ndim
 
     def __str__(self) -> str:
@@ -167,7 +173,7 @@ def like(dtype: Type, scalar: Scalar) -> Scalar | Vector:
 
 
 def with_kind(dtype: Type, kind: str) -> Scalar | Vector:
-    """The type of the same width and lanes, such as the unsigned twin of a signed one."""
+    """The type of the same width and lanes that has another kind, such as u32 for i32 and "u"."""
     return like(dtype, scalar_of(kind, scalar_in(dtype).itemsize))
 
 

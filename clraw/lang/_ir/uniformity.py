@@ -2,25 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
-from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Call, Id, LetIn, Var
-from clraw.lang._ir.functions import Kernel, Routine
-from clraw.lang._ir.node import Expr
-from clraw.lang._ir.places import Atomic, root_of, space_of
-from clraw.lang._ir.statements import (
-    Barrier,
-    Body,
-    Break,
-    Continue,
-    For,
-    If,
-    Let,
-    Return,
-    Store,
-    While,
-)
+from clraw.lang import _ir as ir
 
 _SKIPPED = (
     "every work-item of a group must reach this barrier, and whether one does depends on its "
@@ -32,8 +17,8 @@ _LEFT = (
 )
 
 
-def check_barriers(kernel: Kernel) -> None:
-    if kernel._traits & node.WAITS:
+def check_barriers(kernel: ir.Kernel) -> None:
+    if kernel._traits & ir.WAITS:
         _Flow({}, set(), is_split=False).block(kernel.body)
 
 
@@ -44,60 +29,60 @@ class _Flow:
         self._results = results  # for each function, by what varies when it is called
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
-        self._has_jumped = False  # whether some may have left this turn of the loop
-        self._left: Return | None = None  # the first that only some may have taken
+        self._has_jumped = False  # whether some may have left this iteration
+        self._left: ir.Return | None = None  # the first that only some may have taken
         self._gives_varying = False
 
-    def block(self, body: Body) -> None:
+    def block(self, body: ir.Body) -> None:
         for statement in body:
             self._statement(statement)
 
-    def _statement(self, it: Any) -> None:
+    def _statement(self, statement: Any) -> None:
         is_partial = self._is_split or self._has_jumped
-        if isinstance(it, If):
-            self._branch(it)
-        elif isinstance(it, For | While):
-            self._loop(it)
-        elif isinstance(it, Barrier):
-            self._barrier(it)
-        elif isinstance(it, Break | Continue):
+        if isinstance(statement, ir.If):
+            self._branch(statement)
+        elif isinstance(statement, ir.For | ir.While):
+            self._loop(statement)
+        elif isinstance(statement, ir.Barrier):
+            self._barrier(statement)
+        elif isinstance(statement, ir.Break | ir.Continue):
             self._has_jumped = is_partial
-        elif isinstance(it, Let):
-            self._set(it.var, self._varies(it.value))
-        elif isinstance(it, Store):
-            varies = self._varies(it.value) or is_partial
-            if isinstance(it.place, Var):
-                self._set(it.place, varies)
-            elif (self._varies(it.place) or varies) and space_of(it.place) in ("", "private"):
-                self._varying.add(root_of(it.place))
+        elif isinstance(statement, ir.Let):
+            self._set(statement.var, self._varies(statement.value))
+        elif isinstance(statement, ir.Store):
+            place, varies = statement.place, self._varies(statement.value) or is_partial
+            if isinstance(place, ir.Var):
+                self._set(place, varies)
+            elif (self._varies(place) or varies) and ir.space_of(place) in ("", "private"):
+                self._varying.add(ir.root_of(place))
         else:
-            varies = any(list(map(self._varies, it.children)))
-            if isinstance(it, Return):
+            varies = any(list(map(self._varies, statement.children)))
+            if isinstance(statement, ir.Return):
                 self._gives_varying |= varies or is_partial
-                self._left = self._left or (it if is_partial else None)
+                self._left = self._left or (statement if is_partial else None)
 
-    def _set(self, var: Var, varies: bool) -> None:
+    def _set(self, var: ir.Var, varies: bool) -> None:
         (self._varying.add if varies else self._varying.discard)(var)
 
-    def _barrier(self, barrier: Barrier) -> None:
+    def _barrier(self, barrier: ir.Barrier) -> None:
         if self._left:
             raise self._left.where._error(_LEFT.format(barrier.where.line))
         if self._is_split or self._has_jumped:
             raise barrier.where._error(_SKIPPED)
 
-    def _branch(self, it: If) -> None:
+    def _branch(self, branch: ir.If) -> None:
         was_split = self._is_split
-        self._is_split |= self._varies(it.condition)
+        self._is_split |= self._varies(branch.condition)
         before = set(self._varying)
-        self.block(it.then)
+        self.block(branch.then)
         after_then, self._varying = self._varying, before
-        self.block(it.otherwise)
+        self.block(branch.otherwise)
         self._varying |= after_then
         self._is_split = was_split
 
-    def _loop(self, loop: For | While) -> None:
+    def _loop(self, loop: ir.For | ir.While) -> None:
         outside = self._is_split, self._has_jumped
-        if isinstance(loop, For):
+        if isinstance(loop, ir.For):
             self._set(loop.var, any(list(map(self._varies, loop.children[1:4]))))
         seen = None
         while seen != (state := (set(self._varying), self._has_jumped, self._left)):
@@ -107,31 +92,31 @@ class _Flow:
             self._varying |= state[0]
         self._is_split, self._has_jumped = outside
 
-    def _varies(self, value: Expr) -> bool:
-        if isinstance(value, Var):
-            return value in self._varying or space_of(value) == "item"
-        if isinstance(value, Id):
+    def _varies(self, value: ir.Expr) -> bool:
+        if isinstance(value, ir.Var):
+            return value in self._varying or ir.space_of(value) == "item"
+        if isinstance(value, ir.Id):
             return value.name in ("global_id", "local_id")
-        if isinstance(value, LetIn):
+        if isinstance(value, ir.LetIn):
             self._set(value.var, self._varies(value.value))
             return self._varies(value.body)
         operands = list(map(self._varies, value.children))
-        if isinstance(value, Call):
+        if isinstance(value, ir.Call):
             return self._call(value, operands)
-        return isinstance(value, Atomic) or any(operands)
+        return isinstance(value, ir.Atomic) or any(operands)
 
-    def _call(self, call: Call, operands: list[bool]) -> bool:
-        function: Routine = call.function
+    def _call(self, call: ir.Call, operands: list[bool]) -> bool:
+        function: ir.Routine = call.function
         is_split = self._is_split or self._has_jumped
-        if self._left and function._traits & node.WAITS:
-            self._barrier(next(it for it in function._everything() if isinstance(it, Barrier)))
+        if self._left and function._traits & ir.WAITS:
+            self._barrier(function._all(ir.Barrier)[0])
         key = function, is_split, *operands
         if key not in self._results:
-            varying = {it for it, varies in zip(function.params, operands, strict=True) if varies}
+            varying = set(itertools.compress(function.params, operands))
             self._results[key] = _Flow(self._results, varying, is_split)
             self._results[key].block(function.body)
         flow = self._results[key]
         for param, arg in zip(function.params, call.args, strict=True):
-            if space_of(param) == "private" and param in flow._varying:
-                self._varying.add(root_of(arg))
+            if ir.space_of(param) == "private" and param in flow._varying:
+                self._varying.add(ir.root_of(arg))
         return flow._gives_varying

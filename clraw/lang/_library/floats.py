@@ -1,7 +1,5 @@
 """Exact operations on floats of either width: NumPy's minimum, remainder and floor division."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -3,8 +3,6 @@
 Each reduces its argument, and sums enough of a series for the width at hand.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -309,8 +307,8 @@ def erf_tail(x: Any) -> Any:
     if x > 30:
         return 0.0
     square = x * x
-    nodes = tuple(it * SPACING[dtype] ** 2 for it in SQUARES[dtype])
-    total = 0.5 / square + sum(math.exp(-it) / (it + square) for it in nodes)
+    nodes = tuple(whole * SPACING[dtype] ** 2 for whole in SQUARES[dtype])
+    total = 0.5 / square + sum(math.exp(-node) / (node + square) for node in nodes)
     tail = 2 * SPACING[dtype] / math.pi * x * total * exp(-square)
     if x < math.pi / SPACING[dtype]:
         tail -= 2 / expm1(2 * math.pi / SPACING[dtype] * x)

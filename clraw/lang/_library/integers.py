@@ -1,7 +1,5 @@
 """Integer arithmetic with NumPy's answer for every operand, from operations that are defined."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from clraw._types.dtypes import i32, i64, u32, u64

@@ -1,7 +1,5 @@
 """Narrow numbers in GLSL's 32-bit words, half floats, and atomics that devices lack."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from clraw._types.dtypes import f32, f64, i32, u32

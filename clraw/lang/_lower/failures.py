@@ -1,194 +1,179 @@
-"""Asserts and bounds checks, as reports to a status buffer.
+"""Lowers asserts and bounds checks to reports in a status buffer.
 
-A work-item that fails returns. If the kernel has a barrier it must stay with its group instead, and
-with bounds checks it may be in mid-expression. There it runs on, and writes no more.
+A work-item that fails returns. It cannot if its group waits for it at a barrier, or if it is in the
+middle of an expression, as with bounds checks. Then it continues, with its stores masked off.
 """
-
-from __future__ import annotations
 
 from functools import cached_property
 from typing import Any
 
 from clraw._base.errors import BuildError
 from clraw._types.dtypes import boolean, i32, i64, void
-from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Call, Const, Id, Load, Op, Select, Var
-from clraw.lang._ir.functions import Function, Kernel, Routine
-from clraw.lang._ir.making import converted, negation, number_in, zero
-from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.places import Atomic, root_of, space_of
-from clraw.lang._ir.statements import (
-    Allocate,
-    Assert,
-    Body,
-    Break,
-    Evaluate,
-    If,
-    Let,
-    Return,
-    Store,
-    While,
-)
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted, negation, number_in, zero
 from clraw.lang._ir.types import Array
 from clraw.lang._ir.uniformity import check_barriers
 from clraw.lang._lower.indices import length
 from clraw.lang._lower.rewriter import Rewriter
-from clraw.lang._lower.sequence import held_steady, pinned
+from clraw.lang._lower.sequence import hoist_indices, hoist_value
 from clraw.lang._lower.target import STATUS_WORDS, Extras, Site, Supplied, Target
 
-_ZERO = Const(i32, 0)
+_ZERO = ir.Const(i32, 0)
 
 
 class Reporter:
-    """Makes the calls that note a failure. Of many, the first is kept."""
+    """Builds the calls that report a failure. The status buffer keeps only the first."""
 
     def __init__(self, extras: Extras, target: Target) -> None:
         self._extras, self._target = extras, target
 
-    def number(self, site: Site) -> Const:
-        return Const(i32, self._extras.site(site))
+    def number(self, site: Site) -> ir.Const:
+        return ir.Const(i32, self._extras.site(site))
 
-    def report(self, site: Expr, index: Expr = _ZERO, limit: Expr = _ZERO) -> Statement:
-        return Evaluate(Call(self._function, (site, index, limit)))
+    def report(self, site: ir.Expr, index: ir.Expr = _ZERO, limit: ir.Expr = _ZERO) -> ir.Statement:
+        return ir.Evaluate(ir.Call(self._function, (site, index, limit)))
 
-    def overrule(self, site: Site) -> Body:
+    def override(self, site: Site) -> ir.Body:
         """Report a failure that may have caused others of this kernel, and so replaces them."""
-        number, word = self.number(site), Load(self._status, (_ZERO,))
-        first, last = self._code(Const(i32, 1)), self._code(number)
-        is_own = Op("and", Op(">=", word, first), Op("<=", word, last))
-        return self.report(number), If(is_own, (Store(word, last),))
+        number, word = self.number(site), ir.Load(self._status, (_ZERO,))
+        first, last = self._code(ir.Const(i32, 1)), self._code(number)
+        is_own = ir.Op("and", ir.Op(">=", word, first), ir.Op("<=", word, last))
+        return self.report(number), ir.If(is_own, (ir.Store(word, last),))
 
-    def _code(self, number: Expr) -> Expr:
+    def _code(self, number: ir.Expr) -> ir.Expr:
         """What the status buffer holds for a site. On a device, other kernels share the buffer."""
         if not self._target.is_device:
             return number
-        return Op("+", self._extras.param(Supplied("first_site"), "first_site", i32), number)
+        return ir.Op("+", self._extras.param(Supplied("first_site"), "first_site", i32), number)
 
     @property
-    def _status(self) -> Var:
+    def _status(self) -> ir.Var:
         return self._extras.param(Supplied("status"), "status", Array(i32))
 
     @cached_property
-    def _function(self) -> Function:
-        params = site, index, limit = tuple(Var(name, i32) for name in ("site", "index", "limit"))
-        words = [Load(self._status, (Const(i32, at),)) for at in range(STATUS_WORDS)]
-        ids = (Id("global_id", axis) for axis in range(self._target.ndim))
-        details = [*map(Store, words[1:], ids), Store(words[4], index), Store(words[5], limit)]
-        exchange = Atomic("compare_exchange", words[0], (_ZERO, self._code(site)))
-        claim = Let(Var("earlier", i32), exchange)
-        body = claim, If(Op("==", claim.var, 0), tuple(details))
+    def _function(self) -> ir.Function:
+        site, index, limit = (ir.Var(name, i32) for name in ("site", "index", "limit"))
+        words = [ir.Load(self._status, (ir.Const(i32, at),)) for at in range(STATUS_WORDS)]
+        ids = (ir.Id("global_id", axis) for axis in range(self._target.ndim))
+        details = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
+        exchange = ir.Atomic("compare_exchange", words[0], (_ZERO, self._code(site)))
+        claim = ir.Let(ir.Var("earlier", i32), exchange)
+        body = claim, ir.If(ir.Op("==", claim.var, 0), details)
         # A new Function would refuse a hidden parameter as out of scope.
-        return Function("report", params, ())._with(body=body)
+        return ir.Function("report", (site, index, limit), ())._with(body=body)
 
 
 class Failures(Rewriter):
-    wanted = node.ASSERTS | node.READS | node.LOOPS
+    wanted = ir.ASSERTS | ir.READS | ir.LOOPS
 
     def __init__(self, target: Target, reporter: Reporter) -> None:
         super().__init__()
         self._checks_bounds, self._reporter = target.checks_bounds, reporter
-        self._failed = Load(Var("failed", Array(boolean, (1,), "item")), (_ZERO,))
-        self._runs_on = self._uses_flag = False
-        self._ends_loops = True  # which a failed item might never leave
-        self._results: list[Any] = []  # the type of each routine under way
-        self._checkers: dict[Any, Function] = {}
+        self._failed = ir.Load(ir.Var("failed", Array(boolean, (1,), "item")), (_ZERO,))
+        self._continues = self._uses_flag = False
+        self._ends_loops = True  # since a failed work-item might never leave one
+        self._results: list[Any] = []  # the type of each routine that is being rewritten
+        self._checkers: dict[Any, ir.Function] = {}
 
-    def kernel(self, kernel: Kernel) -> Kernel:
-        if not (self._checks_bounds or kernel._traits & node.ASSERTS):
+    def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
+        if not (self._checks_bounds or kernel._traits & ir.ASSERTS):
             return kernel
-        self._runs_on = self._checks_bounds or bool(kernel._traits & node.WAITS)
+        self._continues = self._checks_bounds or bool(kernel._traits & ir.WAITS)
         helpers = kernel._routines()[:-1]
-        self._uses_flag = self._runs_on or any(it._traits & node.ASSERTS for it in helpers)
+        self._uses_flag = self._continues or any(helper._traits & ir.ASSERTS for helper in helpers)
         original, kernel = kernel, self.routine(kernel)
         try:
             check_barriers(kernel)
-        except BuildError:  # a loop decides how often the group meets, so all must finish it
+        except BuildError:  # a loop decides how many barriers run, so no work-item may leave it
             self._ends_loops, self._routines = False, {}
             kernel = self.routine(original)
         if not self._uses_flag:
             return kernel
         flag: Any = self._failed.array
-        return kernel._with(body=(Allocate(flag), self._set(False), *kernel.body))
+        return kernel._with(body=(ir.Allocate(flag), self._set(False), *kernel.body))
 
-    def rewrite(self, routine: Routine) -> Any:
+    def rewrite(self, routine: ir.Routine) -> Any:
         self._results.append(getattr(routine, "result", void))
         rewritten = super().rewrite(routine)
         self._results.pop()
         return rewritten
 
-    def _set(self, has_failed: bool) -> Statement:
-        return Store(self._failed, Const(boolean, has_failed))
+    def _set(self, has_failed: bool) -> ir.Statement:
+        return ir.Store(self._failed, ir.Const(boolean, has_failed))
 
-    def _leave(self) -> Return:
-        return Return(None if self._results[-1] is void else zero(self._results[-1]))
+    def _leave(self) -> ir.Return:
+        return ir.Return(None if self._results[-1] is void else zero(self._results[-1]))
 
-    def _Assert(self, check: Assert) -> Statement:
+    def _Assert(self, check: ir.Assert) -> ir.Statement:
         condition = negation(self.visit(check.condition))
         body = [self._reporter.report(self._reporter.number(Site(check.message, check.where)))]
         body += [self._set(True)] if self._uses_flag else []
-        body += [] if self._runs_on else [self._leave()]
-        return If(condition, tuple(body))
+        body += [] if self._continues else [self._leave()]
+        return ir.If(condition, tuple(body))
 
-    def _While(self, loop: While) -> Statement:
+    def _While(self, loop: ir.While) -> ir.Statement:
         loop = loop._map(self.visit)
-        if not (self._runs_on and self._ends_loops) or loop._traits & node.WAITS:
+        if not (self._continues and self._ends_loops) or loop._traits & ir.WAITS:
             return loop
-        stop = If(self._failed, (Break(),))
-        return While(loop.condition, (stop, *loop.body))
+        stop = ir.If(self._failed, (ir.Break(),))
+        return ir.While(loop.condition, (stop, *loop.body))
 
-    def _simple(self, statement: Any) -> list[Statement]:
-        value, before = statement.value, list[Statement]()
-        may_fail = isinstance(value, Call) and value._traits & node.ASSERTS
+    def _simple(self, statement: Any) -> list[ir.Statement]:
+        value, before = statement.value, list[ir.Statement]()
+        may_fail = isinstance(value, ir.Call) and value._traits & ir.ASSERTS
         statement = statement._map(self.visit)
-        if not self._runs_on:
-            is_over = may_fail and not isinstance(statement, Return)
-            return [statement, If(self._failed, (self._leave(),))] if is_over else [statement]
-        if isinstance(value, Atomic):
+        if not self._continues:
+            is_over = may_fail and not isinstance(statement, ir.Return)
+            return [statement, ir.If(self._failed, (self._leave(),))] if is_over else [statement]
+        if isinstance(value, ir.Atomic):
             atomic = statement.value
-            place = pinned(atomic.place, before)
-            values = tuple(held_steady(it, before) for it in atomic.values)
-            masked = Select(self._failed, zero(atomic.type), Atomic(atomic.name, place, values))
-            if isinstance(statement, Evaluate):
-                return [*before, If(negation(self._failed), (Evaluate(masked.otherwise),))]
+            place = hoist_indices(atomic.place, before)
+            values = tuple(hoist_value(operand, before) for operand in atomic.values)
+            atomic = ir.Atomic(atomic.name, place, values)
+            if isinstance(statement, ir.Evaluate):
+                return [*before, ir.If(negation(self._failed), (ir.Evaluate(atomic),))]
+            masked = ir.Select(self._failed, zero(atomic.type), atomic)
             return [*before, statement._with(value=masked)]
-        if isinstance(statement, Store) and space_of(statement.place):
-            value = held_steady(statement.value, before) if self._checks_bounds else statement.value
-            place = pinned(statement.place, before) if self._checks_bounds else statement.place
-            # Its group may decide by shared memory how often to meet at a barrier.
-            if self._checks_bounds or space_of(place) in ("global", "image"):
-                return [*before, If(negation(self._failed), (Store(place, value),))]
+        if isinstance(statement, ir.Store) and ir.space_of(statement.place):
+            value, place = statement.value, statement.place
+            if self._checks_bounds:
+                value, place = hoist_value(value, before), hoist_indices(place, before)
+            # Stores to shared memory go on, since they may decide how many barriers the group runs.
+            if self._checks_bounds or ir.space_of(place) in ("global", "image"):
+                return [*before, ir.If(negation(self._failed), (ir.Store(place, value),))]
         return [statement]
 
     _Let = _Store = _Evaluate = _Return = _simple
 
-    def _Load(self, load: Load) -> Expr:
+    def _Load(self, load: ir.Load) -> ir.Expr:
         load = load._map(self.visit)
         if not self._checks_bounds:
             return load
         indices = (self._checked(load, axis, index) for axis, index in enumerate(load.indices))
-        return Load(load.array, tuple(indices))
+        return ir.Load(load.array, tuple(indices))
 
-    def _checked(self, load: Load, axis: int, index: Expr) -> Expr:
+    def _checked(self, load: ir.Load, axis: int, index: ir.Expr) -> ir.Expr:
         limit = length(load.array, axis)
-        if isinstance(index, Const) and 0 <= index.value < (number_in(limit) or 0):
+        if isinstance(index, ir.Const) and 0 <= index.value < (number_in(limit) or 0):
             return index
-        name = getattr(root_of(load), "name", "an array").replace("{", "{{").replace("}", "}}")
+        name = getattr(ir.root_of(load), "name", "an array").replace("{", "{{").replace("}", "}}")
         part = f"axis {axis} of " if len(load.indices) > 1 else ""
         message = f"the index {{index}} is outside {part}{name}, of length {{length}}"
         site = self._reporter.number(Site(message, load.where, is_bounds_check=True))
         index = converted(index, i64 if index.type.itemsize == 8 else i32)
-        return Call(self._checker(index.type), (index, limit, site))
+        return ir.Call(self._checker(index.type), (index, limit, site))
 
-    def _checker(self, dtype: Any) -> Function:
+    def _checker(self, dtype: Any) -> ir.Function:
         if dtype not in self._checkers:
-            params = index, limit, site = Var("index", dtype), Var("limit", i32), Var("site", i32)
-            is_inside = Op("and", Op(">=", index, 0), Op("<", index, converted(limit, dtype)))
-            narrow = index if dtype is i32 else Op("max", Op("min", index, 2**31 - 1), -(2**31))
+            index, limit, site = ir.Var("index", dtype), ir.Var("limit", i32), ir.Var("site", i32)
+            tests = ir.Op(">=", index, 0), ir.Op("<", index, converted(limit, dtype))
+            clamped = ir.Op("max", ir.Op("min", index, 2**31 - 1), -(2**31))
+            shown = index if dtype is i32 else converted(clamped, i32)
             body = (
-                If(is_inside, (Return(converted(index, i32)),)),
-                self._reporter.report(site, converted(narrow, i32), limit),
+                ir.If(ir.Op("and", *tests), (ir.Return(converted(index, i32)),)),
+                self._reporter.report(site, shown, limit),
                 self._set(True),
-                Return(_ZERO),
+                ir.Return(_ZERO),
             )
-            self._checkers[dtype] = Function("checked", params, body, i32)
+            self._checkers[dtype] = ir.Function("checked", (index, limit, site), body, i32)
         return self._checkers[dtype]

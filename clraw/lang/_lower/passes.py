@@ -1,19 +1,15 @@
 """The passes in their order."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from clraw._source.features import NVIDIA_COMPILER, PRECISE, RUSTICL_COMPILER
-from clraw.lang._ir import node
-from clraw.lang._ir.functions import Kernel
-from clraw.lang._ir.node import Expr
+from clraw.lang import _ir as ir
 from clraw.lang._lower.failures import Failures, Reporter
 from clraw.lang._lower.grid import Grid
 from clraw.lang._lower.indices import Flatten, Gathers
-from clraw.lang._lower.precision import Precision, Shield
+from clraw.lang._lower.precision import IsolateRoundings, Precision
 from clraw.lang._lower.quirks.arithmetic import ArithmeticWithQuirks
-from clraw.lang._lower.quirks.llvmpipe import check_depth, watch_loops
+from clraw.lang._lower.quirks.llvmpipe import check_depth, check_loops
 from clraw.lang._lower.quirks.nvidia import Nvidia
 from clraw.lang._lower.quirks.rusticl import Rusticl
 from clraw.lang._lower.rewriter import Library
@@ -25,17 +21,17 @@ from clraw.lang._lower.widen import Widen
 class Lowered(NamedTuple):
     """A kernel for a printer. Its own parameters are followed by one for each of `supplied`."""
 
-    kernel: Kernel
+    kernel: ir.Kernel
     supplied: tuple[Supplied, ...]
     sites: tuple[Site, ...]
-    precise: set[Expr]
+    precise: set[ir.Expr]
 
 
-def lower(kernel: Kernel, target: Target) -> Lowered:
+def lower(kernel: ir.Kernel, target: Target) -> Lowered:
     params, extras, sequence = kernel.params, Extras(), Sequence()
     library, reporter = Library(sequence.routine), Reporter(extras, target)
     # Gathers and Sequence leave plain loads and effects, which Failures checks axis by axis.
-    if kernel._traits & node.READS:
+    if kernel._traits & ir.READS:
         kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
     kernel = sequence.routine(kernel)
     kernel = Failures(target, reporter).kernel(kernel)
@@ -47,14 +43,14 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
         kernel = Nvidia(target, extras).routine(kernel)
     if RUSTICL_COMPILER in target.quirks:
         kernel = Rusticl(extras).routine(kernel)
-    kernel = watch_loops(kernel, target, extras, reporter)
+    kernel = check_loops(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)  # after all that ask for ids or lengths
     check_depth(kernel, target)
     precision = Precision(target, kernel.fuse)
     if PRECISE in target.features:
         kernel = precision.routine(kernel)
         if target.is_device:
-            kernel = Shield(precision).routine(kernel)
+            kernel = IsolateRoundings(precision).routine(kernel)
     supplied = extras.in_order()
     kernel = kernel._with(params=(*kernel.params, *map(extras.params.__getitem__, supplied)))
     return Lowered(kernel, supplied, tuple(extras.sites), precision.precise)

@@ -4,16 +4,10 @@ Only what goes into a `precise` variable is safe from it, so other results pass 
 also forbids fusing `a * b + c`, which is therefore done here, wherever a C compiler may do it.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
-from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Broadcast, Call, Const, Op, Var
-from clraw.lang._ir.functions import Function, Routine
-from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.places import root_of, space_of
-from clraw.lang._ir.statements import Let, Return, Store
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import params_for
 from clraw.lang._ir.types import kind_of
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Target
@@ -30,97 +24,93 @@ _ROUNDINGS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "_fma
 
 
 class Precision(Rewriter):
-    wanted = node.ROUNDS
+    wanted = ir.ROUNDS
 
     def __init__(self, target: Target, fuse: bool) -> None:
         super().__init__()
         self._fuse, self._is_strict = fuse, target.is_device or not fuse
-        self._functions: dict[object, Function] = {}
-        self._params: set[Var] = set()
-        self.precise: set[Expr] = set()
+        self._functions: dict[object, ir.Function] = {}
+        self._params: set[ir.Var] = set()
+        self.precise: set[ir.Expr] = set()
 
-    def rewrite(self, routine: Routine) -> Any:
+    def rewrite(self, routine: ir.Routine) -> Any:
         self._params.update(routine.params)
         # glslang never ends if it follows a precise number round a cycle through a call's struct.
-        for it in routine._nodes if routine._traits & node.ROUNDS else ():
-            if isinstance(it, Let | Store) and it._traits & node.CALLS:
-                root = it.var if isinstance(it, Let) else root_of(it.place)
-                if kind_of(it.value.type) == "-" and not space_of(root):
+        for node in routine._own(ir.Let, ir.Store) if routine._traits & ir.ROUNDS else ():
+            if node._traits & ir.CALLS:
+                root = node.var if isinstance(node, ir.Let) else ir.root_of(node.place)
+                if kind_of(node.value.type) == "-" and not ir.space_of(root):
                     self.precise.add(root)
         return super().rewrite(routine)
 
-    def _fused(self, value: Expr) -> Expr:
-        if not value._traits & node.ROUNDS:
+    def _fused(self, value: ir.Expr) -> ir.Expr:
+        if not value._traits & ir.ROUNDS:
             return value
-        if isinstance(value, Call):
-            return Call(self.routine(value.function), tuple(map(self._fused, value.args)))
+        if isinstance(value, ir.Call):
+            return ir.Call(self.routine(value.function), tuple(map(self._fused, value.args)))
         value = value._map(self._fused)
         if self._is_guarded(value):
             # Else Mesa makes `max(a, b) < 1` of `a < 1 && b < 1`, which then holds for a NaN.
             return self.as_call(value)
-        if not (self._fuse and _is(value, "+", "-") and _rounds(value)):
+        if not (self._fuse and ir.is_op(value, "+", "-") and _rounds(value)):
             return value
         left, right = value.children
-        sign = (lambda it: it) if _is(value, "+") else lambda it: Op("neg", it)
-        if _is(right, "*"):
-            return Op("_fma", sign(right.args[0]), right.args[1], left)
-        return Op("_fma", *left.args, sign(right)) if _is(left, "*") else value
+        sign = (lambda term: term) if ir.is_op(value, "+") else lambda term: ir.Op("neg", term)
+        if ir.is_op(right, "*"):
+            return ir.Op("_fma", sign(right.args[0]), right.args[1], left)
+        return ir.Op("_fma", *left.args, sign(right)) if ir.is_op(left, "*") else value
 
-    def _held(self, value: Expr, before: list[Statement]) -> Expr:
-        before.append(self._Let(Let(var := Var("value", value.type), value)))
-        return var
-
-    def _Let(self, let: Let) -> Statement:
+    def _Let(self, let: ir.Let) -> ir.Statement:
         if _operations(let.value):
             self.precise.add(let.var)
-        return Let(let.var, self._fused(let.value))
+        return ir.Let(let.var, self._fused(let.value))
 
-    def _Store(self, store: Store) -> Any:
-        root = root_of(store.place)
-        if space_of(root) or root in self._params:
+    def _Store(self, store: ir.Store) -> Any:
+        root = ir.root_of(store.place)
+        if ir.space_of(root) or root in self._params:
             return self._result(store)
         if _operations(store.value):
             self.precise.add(root)
-        return Store(self.visit(store.place), self._fused(store.value))
+        return ir.Store(self.visit(store.place), self._fused(store.value))
 
-    def _result(self, statement: Any) -> list[Statement]:
-        before: list[Statement] = []
-        if self._is_at_risk(statement.value):
-            statement = statement._with(value=self._held(statement.value, before))
-        return [*before, statement._map(self.visit)]
+    def _result(self, statement: Any) -> list[ir.Statement]:
+        if not self._is_at_risk(value := statement.value):
+            return [statement._map(self.visit)]
+        let = ir.Let(ir.Var("value", value.type), value)
+        return [self._Let(let), statement._with(value=let.var)._map(self.visit)]
 
     _Return = _result
 
-    def _is_at_risk(self, value: Expr) -> bool:
+    def _is_at_risk(self, value: ir.Expr) -> bool:
         """Text for a reader leaves one operation on variables as it is, and a fused pair."""
         operations = _operations(value)
         if operations and self._is_strict:  # even `a - a` is not 0
             return True
-        if any(isinstance(arg, Const | Broadcast) for it in operations for arg in it.args):
+        if any(isinstance(arg, ir.Const | ir.Broadcast) for op in operations for arg in op.args):
             return True
-        is_pair = sorted(it.name for it in operations) in (["*", "+"], ["*", "-"])
-        return len(operations) > 1 and not (self._fuse and is_pair and _is(value, "+", "-"))
+        is_pair = sorted(op.name for op in operations) in (["*", "+"], ["*", "-"])
+        return len(operations) > 1 and not (self._fuse and is_pair and ir.is_op(value, "+", "-"))
 
-    def _Op(self, op: Op) -> Expr:
+    def _Op(self, op: ir.Op) -> ir.Expr:
         return self._fused(op) if self._is_guarded(op) else op._map(self.visit)
 
     def _is_guarded(self, value: Any) -> bool:
-        is_comparison = _is(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
+        is_comparison = ir.is_op(value, *_COMPARISONS) and kind_of(value.args[0].type) == "f"
         return is_comparison and self._is_strict
 
-    def as_call(self, op: Any) -> Call:
+    def as_call(self, op: Any) -> ir.Call:
         """A call of a function that does this one operation into a precise variable."""
         key = op.name, op.args[0].type
         if key not in self._functions:
-            params = tuple(Var(name, arg.type) for name, arg in zip("abc", op.args, strict=False))
-            self.precise.add(result := Var("result", op.type))
-            body = Let(result, Op(op.name, *params)), Return(result)
+            params = params_for(op.args)
+            self.precise.add(result := ir.Var("result", op.type))
+            body = ir.Let(result, ir.Op(op.name, *params)), ir.Return(result)
             name = (_COMPARISONS | _ROUNDINGS)[op.name]
-            self._functions[key] = Function(name, params, body, op.type)
-        return Call(self._functions[key], op.args)
+            self._functions[key] = ir.Function(name, params, body, op.type)
+        return ir.Call(self._functions[key], op.args)
 
 
-class Shield(Rewriter):
+class IsolateRoundings(Rewriter):
     """Puts each rounding in a function of its own, in text that only a driver reads.
 
     On Mesa and NVIDIA, `precise` does not reach into a call's arguments or the arms of `?:`.
@@ -130,18 +120,14 @@ class Shield(Rewriter):
         super().__init__()
         self._precision = precision
 
-    def _Op(self, op: Op) -> Expr:
+    def _Op(self, op: ir.Op) -> ir.Expr:
         op = op._map(self.visit)
         return self._precision.as_call(op) if _rounds(op) or op.name == "_fma" else op
 
 
-def _is(value: Any, *names: str) -> bool:
-    return isinstance(value, Op) and value.name in names
-
-
 def _rounds(value: Any) -> bool:
-    return _is(value, "+", "-", "*", "/") and kind_of(value.type) == "f"
+    return ir.is_op(value, "+", "-", "*", "/") and kind_of(value.type) == "f"
 
 
-def _operations(value: Expr) -> list[Op]:
-    return list(filter(_rounds, value.walk())) if value._traits & node.ROUNDS else []
+def _operations(value: ir.Expr) -> list[ir.Op]:
+    return list(filter(_rounds, value.walk())) if value._traits & ir.ROUNDS else []

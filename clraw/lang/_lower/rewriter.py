@@ -1,23 +1,18 @@
-"""What every pass does: rebuild the nodes that it cares about, in a kernel and its functions."""
-
-from __future__ import annotations
+"""The base class of passes, which rebuild some nodes of a kernel and of the functions it calls."""
 
 import functools
 import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from clraw.lang._ir.expressions import Call, Construct, Var
-from clraw.lang._ir.functions import Function, Routine
-from clraw.lang._ir.making import lane
-from clraw.lang._ir.node import Expr, map_all
-from clraw.lang._ir.statements import Body, Return
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import lane, params_for
 from clraw.lang._ir.types import lanes_of, scalar_in, with_lanes
 from clraw.lang._python.definition import Helper
 from clraw.lang._python.routines import Instances
 from clraw.lang._python.values import is_memory
 
-RoutineT = TypeVar("RoutineT", bound=Routine)
+RoutineT = TypeVar("RoutineT", bound=ir.Routine)
 
 
 class Rewriter:
@@ -26,9 +21,10 @@ class Rewriter:
     wanted: ClassVar[int] = 0  # the traits of the trees to enter, if not all
 
     def __init__(self) -> None:
-        self._routines: dict[Routine, Any] = {}
+        self._routines: dict[ir.Routine, Any] = {}
         # By the name of a node's class: `_Load` is for a Load.
-        self._methods = {it[1:]: getattr(type(self), it) for it in dir(self) if it[1:2].isupper()}
+        names = (name for name in dir(self) if name[1:2].isupper())
+        self._methods = {name[1:]: getattr(type(self), name) for name in names}
 
     def visit(self, node: Any) -> Any:
         if self.wanted and not node._traits & self.wanted:
@@ -37,8 +33,8 @@ class Rewriter:
             return method(self, node)
         return node._map(self.visit) if node.children else node
 
-    def block(self, body: Body) -> Body:
-        return map_all(self.visit, body)
+    def block(self, body: ir.Body) -> ir.Body:
+        return ir.map_all(self.visit, body)
 
     def routine(self, routine: RoutineT) -> RoutineT:
         if routine not in self._routines:
@@ -49,9 +45,9 @@ class Rewriter:
     def rewrite(self, routine: Any) -> Any:
         return routine._map(self.visit)
 
-    def _Call(self, call: Call) -> Expr:
-        function, args = self.routine(call.function), map_all(self.visit, call.args)
-        return call if function is call.function and args is call.args else Call(function, args)
+    def _Call(self, call: ir.Call) -> ir.Expr:
+        function, args = self.routine(call.function), ir.map_all(self.visit, call.args)
+        return call if function is call.function and args is call.args else ir.Call(function, args)
 
 
 # The library's functions that touch no array are translated once for all kernels.
@@ -59,32 +55,33 @@ _common, _common_lock = Instances(), threading.RLock()
 
 
 class Library:
-    """Makes calls of the library's functions, each of which a kernel gets once."""
+    """Builds calls of the library's functions, and translates each only once for a kernel."""
 
-    def __init__(self, prepare: Callable[[Function], Function]) -> None:
+    def __init__(self, prepare: Callable[[ir.Function], ir.Function]) -> None:
         self._prepare = prepare
         self._own = Instances()  # those that are tied to this kernel's arrays
-        self._lanewise: dict[object, Function] = {}
+        self._lanewise: dict[object, ir.Function] = {}
 
-    def call(self, helper: Helper, *args: Any) -> Call:
+    def call(self, helper: Helper, *args: Any, **named: Any) -> ir.Call:
         with _common_lock:
-            made = (self._own if any(map(is_memory, args)) else _common).call(helper, args, {})
-        return Call(self._prepare(made.function), made.args)
+            made = (self._own if any(map(is_memory, args)) else _common).call(helper, args, named)
+        return ir.Call(self._prepare(made.function), made.args)
 
-    def each_lane(self, name: str, make: Callable[..., Expr], *args: Expr) -> Expr:
+    def each_lane(self, name: str, make: Callable[..., ir.Expr], *args: ir.Expr) -> ir.Expr:
         """`make(*args)` for numbers. For vectors, a function that does that in every lane."""
         lanes = max(lanes_of(arg.type) for arg in args)
         if lanes == 1:
             return make(*args)
         key = name, *(arg.type for arg in args)
         if key not in self._lanewise:
-            params = tuple(Var(letter, arg.type) for letter, arg in zip("abc", args, strict=False))
+            params = params_for(args)
             values = tuple(make(*(lane(param, at) for param in params)) for at in range(lanes))
-            vector = Construct(with_lanes(scalar_in(values[0].type), lanes), values)
-            self._lanewise[key] = Function(f"{name}_each", params, (Return(vector),), vector.type)
-        return Call(self._lanewise[key], args)
+            vector = ir.Construct(with_lanes(scalar_in(values[0].type), lanes), values)
+            body = (ir.Return(vector),)
+            self._lanewise[key] = ir.Function(f"{name}_each", params, body, vector.type)
+        return ir.Call(self._lanewise[key], args)
 
-    def on_lanes(self, helper: Helper, *args: Expr) -> Expr:
+    def on_lanes(self, helper: Helper, *args: ir.Expr) -> ir.Expr:
         """A call of a function of numbers, which may be given vectors."""
         name = helper._definition.name
         return self.each_lane(name, functools.partial(self.call, helper), *args)

@@ -1,14 +1,11 @@
 """What a kernel is compiled for, and what its launches must supply beyond its own parameters."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import DType, Vector, i32
-from clraw.lang._ir.expressions import Broadcast, Var
-from clraw.lang._ir.making import converted
-from clraw.lang._ir.node import Expr, Where
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, scalar_in
 
 # A status buffer holds the number of the first failure, its work-item, an index and a length.
@@ -64,20 +61,20 @@ class Site(NamedTuple):
     """A place that can fail. The message of a bounds check has {index} and {length} in it."""
 
     message: str
-    where: Where
+    where: ir.Where
     is_bounds_check: bool = False
 
 
 class Extras:
-    """The hidden parameters and the sites that passes have asked for."""
+    """The hidden parameters and the sites of failures that the passes add to a kernel."""
 
     def __init__(self) -> None:
-        self.params: dict[Supplied, Var] = {}
+        self.params: dict[Supplied, ir.Var] = {}
         self.sites: list[Site] = []
 
-    def param(self, supplied: Supplied, name: str, dtype: DType | Array) -> Var:
+    def param(self, supplied: Supplied, name: str, dtype: DType | Array) -> ir.Var:
         if supplied not in self.params:
-            self.params[supplied] = Var(name, dtype)
+            self.params[supplied] = ir.Var(name, dtype)
         return self.params[supplied]
 
     def in_order(self) -> tuple[Supplied, ...]:
@@ -86,7 +83,7 @@ class Extras:
         of_arrays.sort(key=lambda key: (key.param, key.what == "start", key.axis))
         return (*of_arrays, *sorted(self.params.keys() - of_arrays))
 
-    def starts(self, params: tuple[Var, ...]) -> dict[Expr, Var]:
+    def starts(self, params: tuple[ir.Var, ...]) -> dict[ir.Expr, ir.Var]:
         """The "start" of each array among a kernel's parameters."""
         return {
             param: self.param(Supplied("start", param=position), f"{param.name}_start", i32)
@@ -94,12 +91,12 @@ class Extras:
             if isinstance(param.type, Array)
         }
 
-    def zero(self, dtype: DType) -> Expr:
+    def zero(self, dtype: DType) -> ir.Expr:
         """A 0 that a driver's optimiser cannot see through."""
         zero = converted(self.param(Supplied("zero"), "zero", i32), scalar_in(dtype))
-        return Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
+        return ir.Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
 
     def site(self, site: Site) -> int:
-        """A number from 1, since 0 says that nothing has failed."""
+        """Add a site, and return its number. Numbers start at 1, since 0 means no failure."""
         self.sites.append(site)
         return len(self.sites)

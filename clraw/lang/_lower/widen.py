@@ -3,43 +3,16 @@
 A widened value always holds a number that its own type could: each operation wraps or rounds.
 """
 
-from __future__ import annotations
-
+import itertools
 from typing import Any
 
 from clraw._base.errors import Unsupported
 from clraw._source.features import FLOAT_ATOMICS
 from clraw._types.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, u8, u16, u32
-from clraw.lang._ir import node
-from clraw.lang._ir.expressions import (
-    Cast,
-    Const,
-    Construct,
-    Extent,
-    Load,
-    Member,
-    Op,
-    Ramp,
-    Reinterpret,
-    Shuffle,
-    Table,
-    Var,
-    parts_of,
-)
-from clraw.lang._ir.functions import Function, Kernel
-from clraw.lang._ir.making import converted, lane
-from clraw.lang._ir.node import Expr, Statement
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted, lane
 from clraw.lang._ir.operations import COMPARISONS, ROUNDINGS
-from clraw.lang._ir.places import Atomic
-from clraw.lang._ir.statements import Evaluate, Let, Store
-from clraw.lang._ir.types import (
-    Array,
-    is_narrow,
-    kind_of,
-    like,
-    scalar_in,
-    with_kind,
-)
+from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, with_kind
 from clraw.lang._library import integers, memory
 from clraw.lang._lower.rewriter import Library, Rewriter
 from clraw.lang._lower.target import Target
@@ -66,42 +39,40 @@ class Widen(Rewriter):
     def __init__(self, target: Target, library: Library) -> None:
         super().__init__()
         self._target, self._library = target, library
-        self._changed: dict[Expr, Expr] = {}
-        self._as_bits: set[Expr] = set()  # arrays of floats that are stored as integers
-        self._as_words: set[Expr] = set()  # narrow parameters, whose bits come in a u32
+        self._changed: dict[ir.Expr, ir.Expr] = {}
+        self._as_bits: set[ir.Expr] = set()  # arrays of floats that are stored as integers
+        self._as_words: set[ir.Expr] = set()  # narrow parameters, whose bits come in a u32
 
-    def kernel(self, kernel: Kernel) -> Kernel:
-        if kernel._traits & node.WRITES:
-            atomics = (it for it in kernel._everything() if type(it) is Atomic)
-            self._as_bits = {it.place.array for it in atomics if not self._is_native(it)}
+    def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
+        if kernel._traits & ir.WRITES:
+            emulated = itertools.filterfalse(self._is_native, kernel._all(ir.Atomic))
+            self._as_bits = {atomic.place.array for atomic in emulated}
         values = (param for param in kernel.params if kind_of(param.type) != "-")
         self._as_words = {param for param in values if scalar_in(param.type).itemsize < 4}
-        if not (kernel._traits & node.NARROW or self._as_bits or self._as_words):
+        if not (kernel._traits & ir.NARROW or self._as_bits or self._as_words):
             return kernel
         return kernel._with(
             params=tuple(map(self._var, kernel.params)), body=self.block(kernel.body)
         )
 
-    def rewrite(self, function: Any) -> Function:
-        rewritten: Function = super().rewrite(function)
+    def rewrite(self, function: Any) -> ir.Function:
+        rewritten: ir.Function = super().rewrite(function)
         result = wide(function.result)
         return rewritten if result is function.result else rewritten._with(result=result)
 
-    def _is_native(self, atomic: Atomic) -> bool:
+    def _is_native(self, atomic: ir.Atomic) -> bool:
         if atomic.type.kind != "f":
             return True
         has_addition = FLOAT_ATOMICS in self._target.features and atomic.type is f32
         return has_addition and atomic.name in ("add", "sub")
 
-    # Names
-
     def _var(self, var: Any) -> Any:
         if var not in self._changed:
             dtype = self._stored_as(var)
-            self._changed[var] = var if dtype is var.type else Var(var.name, dtype)
+            self._changed[var] = var if dtype is var.type else ir.Var(var.name, dtype)
         return self._changed[var]
 
-    def _stored_as(self, var: Var) -> Any:
+    def _stored_as(self, var: ir.Var) -> Any:
         dtype = var.type
         if var in self._as_words:
             return like(dtype, u32)
@@ -115,25 +86,23 @@ class Widen(Rewriter):
         return Array(like(dtype.element, {boolean: u8, f16: u16}.get(scalar, scalar)))
 
     @staticmethod
-    def _is_narrow_buffer(array: Expr) -> bool:
+    def _is_narrow_buffer(array: ir.Expr) -> bool:
         return is_narrow(array.type) and getattr(array.type, "space", "") == "global"
 
-    def _Var(self, var: Var) -> Any:
+    def _Var(self, var: ir.Var) -> Any:
         stored = self._var(var)
         return self._from_bits(stored, var.type) if var in self._as_words else stored
 
-    def _Table(self, table: Table) -> Expr:
+    def _Table(self, table: ir.Table) -> ir.Expr:
         if is_narrow(table.type) and table not in self._changed:
             values = tuple(map(self._Const, table.values))
-            self._changed[table] = Table(table.name, values, table.shape)
+            self._changed[table] = ir.Table(table.name, values, table.shape)
         return self._changed.get(table, table)
 
-    def _Extent(self, extent: Extent) -> Expr:
+    def _Extent(self, extent: ir.Extent) -> ir.Expr:
         return extent
 
-    # Values
-
-    def _wrapped(self, value: Expr, dtype: Any) -> Expr:
+    def _wrapped(self, value: ir.Expr, dtype: Any) -> ir.Expr:
         """A wide value, brought into the range of a narrow type."""
         scalar = scalar_in(dtype)
         if not is_narrow(scalar):
@@ -141,22 +110,22 @@ class Widen(Rewriter):
         if scalar is f16:
             return self._library.on_lanes(memory.round_to_half, value)
         if scalar.kind == "u":
-            return Op("&", value, 256**scalar.itemsize - 1)
+            return ir.Op("&", value, 256**scalar.itemsize - 1)
         return self._library.call(
             integers.wrap_int8 if scalar is i8 else integers.wrap_int16, value
         )
 
-    def _Const(self, const: Const) -> Const:
-        return Const(wide(const.type), const.value) if is_narrow(const.type) else const
+    def _Const(self, const: ir.Const) -> ir.Const:
+        return ir.Const(wide(const.type), const.value) if is_narrow(const.type) else const
 
-    def _Op(self, op: Op) -> Expr:
+    def _Op(self, op: ir.Op) -> ir.Expr:
         widened = op._map(self.visit)
         return widened if op.name in _IN_RANGE else self._wrapped(widened, op.type)
 
-    def _Ramp(self, ramp: Ramp) -> Expr:
+    def _Ramp(self, ramp: ir.Ramp) -> ir.Expr:
         return self._wrapped(ramp._map(self.visit), ramp.type)
 
-    def _Cast(self, cast: Cast) -> Expr:
+    def _Cast(self, cast: ir.Cast) -> ir.Expr:
         value = self.visit(cast.value)
         given, wanted = scalar_in(cast.value.type), scalar_in(cast.type)
         if given is f64 and wanted is f16:
@@ -168,53 +137,51 @@ class Widen(Rewriter):
         holds = given is boolean or (is_wider and given.kind != "f")
         return value if holds else self._wrapped(value, cast.type)
 
-    def _Reinterpret(self, view: Reinterpret) -> Expr:
+    def _Reinterpret(self, view: ir.Reinterpret) -> ir.Expr:
         value = self.visit(view.value)
         if not is_narrow(view.type):
             return view._with(value=value)
         bits = self._wrapped(self._bits(value, view.value.type), with_kind(view.type, "u"))
         return self._from_bits(bits, view.type)
 
-    def _bits(self, value: Expr, dtype: Any) -> Expr:
+    def _bits(self, value: ir.Expr, dtype: Any) -> ir.Expr:
         """A narrow number's bits, at the low end of a u32."""
         if scalar_in(dtype) is f16:
             return self._library.on_lanes(memory.to_half, value)
         return converted(value, like(dtype, u32))
 
-    def _from_bits(self, bits: Expr, dtype: Any) -> Expr:
+    def _from_bits(self, bits: ir.Expr, dtype: Any) -> ir.Expr:
         scalar = scalar_in(dtype)
         if scalar is f16:
             return self._library.on_lanes(memory.from_half, bits)
         if scalar.kind == "i":
             return self._wrapped(converted(bits, wide(dtype)), dtype)
-        return Op("!=", bits, 0) if scalar is boolean else bits
+        return ir.Op("!=", bits, 0) if scalar is boolean else bits
 
-    def _Construct(self, made: Construct) -> Expr:
+    def _Construct(self, made: ir.Construct) -> ir.Expr:
         values = map(self.visit, made.values)
         if isinstance(made.type, Vector):
-            return Construct(wide(made.type), tuple(values))
-        return Construct(made.type, tuple(map(converted, values, parts_of(made.type))))
-
-    # Memory
+            return ir.Construct(wide(made.type), tuple(values))
+        return ir.Construct(made.type, tuple(map(converted, values, ir.parts_of(made.type))))
 
     def _place(self, place: Any) -> Any:
         """The same memory, with the type that it is stored as."""
-        if isinstance(place, Load):
-            return Load(self._place(place.array), tuple(map(self.visit, place.indices)))
-        if isinstance(place, Member | Shuffle):
-            if isinstance(place, Member) and place.type is f16:
+        if isinstance(place, ir.Load):
+            return ir.Load(self._place(place.array), tuple(map(self.visit, place.indices)))
+        if isinstance(place, ir.Member | ir.Shuffle):
+            if isinstance(place, ir.Member) and place.type is f16:
                 raise Unsupported("float16 in a struct", self._target.device)
             return place._with(value=self._place(place.value))
         return self.visit(place)
 
-    def _Member(self, member: Member) -> Expr:
+    def _Member(self, member: ir.Member) -> ir.Expr:
         place = self._place(member)
         return place if isinstance(place.type, Array) else converted(place, wide(place.type))
 
-    def _Load(self, load: Load) -> Expr:
+    def _Load(self, load: ir.Load) -> ir.Expr:
         place, dtype = self._place(load), load.type
         if load.array in self._as_bits:
-            return Reinterpret(dtype, place)
+            return ir.Reinterpret(dtype, place)
         if not self._is_narrow_buffer(load.array):
             return place if isinstance(dtype, Array) else converted(place, wide(dtype))
         if self._target.is_glsl:
@@ -226,42 +193,42 @@ class Widen(Rewriter):
         place = converted(place, wide(place.type))
         return place if kind_of(dtype) == "i" else self._from_bits(place, dtype)
 
-    def _Store(self, store: Store) -> Any:
+    def _Store(self, store: ir.Store) -> Any:
         value, whole = self.visit(store.value), store.place
-        whole = whole.value if isinstance(whole, Shuffle) else whole
-        array = whole.array if isinstance(whole, Load) else None
+        whole = whole.value if isinstance(whole, ir.Shuffle) else whole
+        array = whole.array if isinstance(whole, ir.Load) else None
         if array in self._as_bits:
-            return Store(self._place(whole), Reinterpret(with_kind(value.type, "u"), value))
+            return ir.Store(self._place(whole), ir.Reinterpret(with_kind(value.type, "u"), value))
         if array and self._is_narrow_buffer(array):
             if self._target.is_glsl:
                 return self._store_packed(store.place, whole, self._bits(value, store.place.type))
             value = self._bits(value, store.place.type) if scalar_in(whole.type) is f16 else value
         place = self._place(store.place)
-        return Store(place, converted(value, place.type))
+        return ir.Store(place, converted(value, place.type))
 
-    def _store_packed(self, place: Expr, whole: Any, bits: Expr) -> list[Statement]:
+    def _store_packed(self, place: ir.Expr, whole: Any, bits: ir.Expr) -> list[ir.Statement]:
         words, index = self._var(whole.array), converted(self.visit(whole.indices[0]), i32)
         width, slots = 8 * scalar_in(place.type).itemsize, _slots(whole.type)
         if slots == 1:
-            return [Evaluate(self._library.call(memory.store_packed, words, index, width, bits))]
-        if not isinstance(place, Shuffle):
+            return [ir.Evaluate(self._library.call(memory.store_packed, words, index, width, bits))]
+        if not isinstance(place, ir.Shuffle):
             store = self._library.call(memory.store_lanes, words, index, width, slots, bits)
-            return [Evaluate(store)]
-        value, first = Var("bits", bits.type), Var("first", i32)
-        stores: list[Statement] = [Let(value, bits), Let(first, Op("*", index, slots))]
+            return [ir.Evaluate(store)]
+        value, first = ir.Var("bits", bits.type), ir.Var("first", i32)
+        stores: list[ir.Statement] = [ir.Let(value, bits), ir.Let(first, ir.Op("*", index, slots))]
         for at, slot in enumerate(place.lanes):
-            packed = words, Op("+", first, slot), width, lane(value, at)
-            stores.append(Evaluate(self._library.call(memory.store_packed, *packed)))
+            packed = words, ir.Op("+", first, slot), width, lane(value, at)
+            stores.append(ir.Evaluate(self._library.call(memory.store_packed, *packed)))
         return stores
 
-    def _Atomic(self, atomic: Atomic) -> Expr:
+    def _Atomic(self, atomic: ir.Atomic) -> ir.Expr:
         name, place = atomic.name, self._place(atomic.place)
         values = tuple(map(self.visit, atomic.values))
         if atomic.place.array not in self._as_bits:
-            return Atomic(name, place, values)
+            return ir.Atomic(name, place, values)
         if name.endswith("exchange"):
-            bits = tuple(Reinterpret(place.type, value) for value in values)
-            return Reinterpret(atomic.type, Atomic(name, place, bits))
+            bits = tuple(ir.Reinterpret(place.type, value) for value in values)
+            return ir.Reinterpret(atomic.type, ir.Atomic(name, place, bits))
         operation = {"add": "+", "sub": "-"}.get(name, name)
         return self._library.call(
             memory.atomic_float, place.array, *place.indices, operation, *values

@@ -1,41 +1,13 @@
 """GLSL 4.30 and GLSL ES 3.10. A kernel is a whole shader, and its parameters are global."""
 
-from __future__ import annotations
-
 import struct
 from typing import Any
 
 from clraw._base.errors import Unsupported
-from clraw._source.features import (
-    ALL_FORMATS,
-    ATOMICS_64,
-    FLOAT_ATOMICS,
-    GLSL_450,
-    GLSL_EXTENSIONS,
-    I64,
-    NVIDIA_COMPILER,
-    PRECISE,
-    READ_WRITE_IMAGES,
-)
+from clraw._source import features
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
-from clraw.lang._ir import node
-from clraw.lang._ir.expressions import (
-    Broadcast,
-    Call,
-    Cast,
-    Const,
-    Construct,
-    Id,
-    Load,
-    Op,
-    Reinterpret,
-    Table,
-    Var,
-)
-from clraw.lang._ir.making import converted
-from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.places import Atomic, space_of
-from clraw.lang._ir.statements import Store
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
@@ -67,7 +39,7 @@ _ON_VECTORS = {
 }
 _BITS = {i32: "Int", u32: "Uint", i64: "Int64", u64: "Uint64", f32: "Float", f64: "Double"}
 _ES_FORMATS = "rgba32f rgba16f rgba8 rgba8_snorm rgba32i rgba16i rgba8i rgba32ui rgba16ui rgba8ui"
-_LONGEST_TABLE = 4096  # llvmpipe takes seconds to compile that, and minutes for a few times more
+_MAX_TABLE_LENGTH = 4096  # llvmpipe takes seconds to compile that, and minutes for a few times more
 _ES_READ_WRITE = ("r32f", "r32i", "r32ui")
 
 
@@ -85,40 +57,39 @@ class GLSLPrinter(Printer):
         self._accesses = accesses = self._kernel._accesses()
         # What one work-item writes and another, or an atomic operation, then sees.
         self._coherent = accesses.atomic & (accesses.read | accesses.stored)
-        if self._kernel._traits & node.WAITS:
+        if self._kernel._traits & ir.WAITS:
             self._coherent |= accesses.written & accesses.read
         self._coherent &= set(self._kernel.params)
 
     def shader(self) -> tuple[str, list[str]]:
         """The text, and the names that the kernel's parameters got."""
         kernel, target = self._kernel, self.target
-        names = [self.names.local(param, param.name) for param in kernel.params]
+        names = list(map(self.local, kernel.params))
         assert target.group
-        sizes = zip("xyz", target.group[::-1], strict=False)
-        interface = [f"layout({', '.join(f'local_size_{axis} = {it}' for axis, it in sizes)}) in;"]
+        sizes = map("local_size_{} = {}".format, "xyz", target.group[::-1])
+        interface = [f"layout({', '.join(sizes)}) in;"]
         for param, name in zip(kernel.params, names, strict=True):
-            alike = [it for it in kernel.params if type(it.type) is type(param.type)]
+            alike = [other for other in kernel.params if type(other.type) is type(param.type)]
             interface.append(self._global(param, name, binding=alike.index(param)))
         for var in hoisted_in(kernel):
-            declaration = self.declaration(var.type, self.names.local(var, var.name))
-            interface.append(f"{'shared ' * (space_of(var) == 'shared')}{declaration};")
+            declaration = self.declaration(var.type, self.local(var))
+            interface.append(f"{'shared ' * (ir.space_of(var) == 'shared')}{declaration};")
         main = f"void main() {self.body(kernel.body)}"
         # glslang knows the functions of 64-bit integers only from 4.50 on.
-        version = 450 if I64 in self.features and GLSL_450 in target.features else 430
+        needs_450 = features.I64 in self.features
+        version = 450 if needs_450 and features.GLSL_450 in target.features else 430
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
-        for feature, extension in GLSL_EXTENSIONS[target.language].items():
+        for feature, extension in features.GLSL_EXTENSIONS[target.language].items():
             heading += [f"#extension {extension} : require"] * (feature in self.features)
-        is_nvidia = NVIDIA_COMPILER in target.quirks
-        if is_nvidia and ATOMICS_64 in self.features:  # for those on unsigned integers
+        is_nvidia = features.NVIDIA_COMPILER in target.quirks
+        if is_nvidia and features.ATOMICS_64 in self.features:  # for those on unsigned integers
             heading.append("#extension GL_NV_gpu_shader5 : enable")
-        if kernel._traits & node.ROUNDS and (is_nvidia or not target.is_device):
+        if kernel._traits & ir.ROUNDS and (is_nvidia or not target.is_device):
             heading.append("#pragma optionNV(fastmath off)")  # or `!(a < b)` becomes `a >= b`
         parts = ["\n".join(heading), *self.types, "\n".join(interface), *self.definitions, main]
         return "\n\n".join(parts) + "\n", names
 
-    # Declarations
-
-    def _global(self, param: Var, name: str, binding: int) -> str:
+    def _global(self, param: ir.Var, name: str, binding: int) -> str:
         dtype, accesses = param.type, self._accesses
         if not isinstance(dtype, Array | Image):
             return f"uniform {self.declaration(dtype, name)};"
@@ -134,9 +105,9 @@ class GLSLPrinter(Printer):
         if param in accesses.written and param not in accesses.read:
             access = "writeonly "
         elif param in accesses.written and dtype.format not in _ES_READ_WRITE:
-            self.use(READ_WRITE_IMAGES, f"read {param.name}, and write another")
+            self.use(features.READ_WRITE_IMAGES, f"read {param.name}, and write another")
         if dtype.format not in (*_ES_FORMATS.split(), *_ES_READ_WRITE):
-            self.use(ALL_FORMATS, f"{param.name} is {dtype.format}")
+            self.use(features.ALL_FORMATS, f"{param.name} is {dtype.format}")
         kind = f"highp {_TYPES[scalar_in(dtype.element)][1]}image{dtype.ndim}D"
         return f"layout({dtype.format}, binding = {binding}) {access}uniform {kind} {name};"
 
@@ -150,51 +121,47 @@ class GLSLPrinter(Printer):
     def struct_text(self, name: str, members: str) -> str:
         return f"struct {name} {{\n{members}}};"
 
-    def check_length(self, table: Table) -> None:
-        if self.target.is_device and len(table.values) > _LONGEST_TABLE:
-            feature = f"constant arrays of over {_LONGEST_TABLE} elements"
+    def check_length(self, table: ir.Table) -> None:
+        if self.target.is_device and len(table.values) > _MAX_TABLE_LENGTH:
+            feature = f"constant arrays of over {_MAX_TABLE_LENGTH} elements"
             raise Unsupported(feature, self.target.device, f"make {table.name} a parameter")
 
-    def table_text(self, name: str, table: Table, values: str) -> str:
+    def table_text(self, name: str, table: ir.Table, values: str) -> str:
         self.check_length(table)
         element = self.type_name(table.type.element)
         # To glslang, a double made of its bits is no constant.
         qualifier = "const " * ("packDouble" not in values)
         return f"{qualifier}{self.declaration(table.type, name)} = {element}[]({values});"
 
-    def parameter(self, var: Var, name: str) -> str:
+    def parameter(self, var: ir.Var, name: str) -> str:
         direction = "inout " * isinstance(var.type, Array)
         return self.qualifier(var) + direction + self.declaration(var.type, name)
 
-    def qualifier(self, var: Var) -> str:
+    def qualifier(self, var: ir.Var) -> str:
         if var not in self._precise:
             return ""
-        self.use(PRECISE)
+        self.use(features.PRECISE)
         return "precise "
 
-    # Statements
-
-    def _Barrier(self, it: Statement) -> str:
+    def _Barrier(self, barrier: ir.Statement) -> str:
         # By itself, barrier() orders only shared memory.
         return "{ groupMemoryBarrier(); barrier(); }" if self._coherent else "barrier();"
 
-    def store(self, store: Store) -> str:
+    def store(self, store: ir.Store) -> str:
         place, value = store.place, store.value
-        if not (isinstance(place, Load) and isinstance(place.array.type, Image)):
+        if not (isinstance(place, ir.Load) and isinstance(place.array.type, Image)):
             return super().store(store)
         pixel, missing = self.text(value), 4 - lanes_of(value.type)
         if missing:
             pixel = f"{_TYPES[scalar_in(value.type)][1]}vec4({pixel}{', 0' * missing})"
         return f"imageStore({self._pixel(place)}, {pixel})"
 
-    # Expressions
-
     def from_bits(self, dtype: Scalar, bits: int) -> Text:
         if dtype is f32:
             return Text(f"uintBitsToFloat(0x{bits:08X}u)")
         return Text(f"packDouble2x32(uvec2(0x{bits % 2**32:X}u, 0x{bits >> 32:08X}u))")
 
-    def _Const(self, const: Const) -> Text:
+    def _Const(self, const: ir.Const) -> Text:
         printed, value = super()._Const(const), const.value
         if const.type is not f64 or not printed.text.endswith("lf") or _is_short(value):
             return printed
@@ -202,29 +169,29 @@ class GLSLPrinter(Printer):
         (bits,) = struct.unpack("<Q", struct.pack("<d", value))
         return Text(f"{self.from_bits(f64, bits).text} /* {value!r} */")
 
-    def _pixel(self, load: Load) -> str:
+    def _pixel(self, load: ir.Load) -> str:
         place = ", ".join(map(self.text, load.indices[::-1]))
         place = f"ivec{len(load.indices)}({place})" if load.indices[1:] else place
         return f"{self.text(load.array)}, {place}"
 
-    def _Load(self, load: Load) -> Text:
+    def _Load(self, load: ir.Load) -> Text:
         if not isinstance(load.array.type, Image):
             return super()._Load(load)
         lanes = {1: ".x", 2: ".xy", 4: ""}[lanes_of(load.type)]
         return Text(f"imageLoad({self._pixel(load)}){lanes}")
 
-    def _Call(self, call: Call) -> Text:
+    def _Call(self, call: ir.Call) -> Text:
         arrays = [arg for arg in call.args if isinstance(arg.type, Array)]
-        stores = (it for it in call.function._everything() if type(it) is Store)
-        if len(set(arrays)) < len(arrays) and any(space_of(it.place) == "private" for it in stores):
+        changed = (ir.space_of(store.place) for store in call.function._all(ir.Store))
+        if len(set(arrays)) < len(arrays) and "private" in changed:
             feature = f"passing one local array twice to {call.function.name}, which changes it"
             raise Unsupported(feature, self.target.device, "GLSL would pass two copies")
         return super()._Call(call)
 
-    def _Id(self, it: Id) -> Text:
-        return Text(f"{_IDS[it.name]}.{'xyz'[it.axis]}")
+    def _Id(self, query: ir.Id) -> Text:
+        return Text(f"{_IDS[query.name]}.{'xyz'[query.axis]}")
 
-    def _Cast(self, made: Cast | Construct | Broadcast) -> Text:
+    def _Cast(self, made: ir.Cast | ir.Construct | ir.Broadcast) -> Text:
         element, lengths = made.type, ""
         while isinstance(element, Array):
             element, lengths = element.element, f"{lengths}[{element.size}]"
@@ -232,17 +199,17 @@ class GLSLPrinter(Printer):
 
     _Construct = _Broadcast = _Cast
 
-    def _Reinterpret(self, view: Reinterpret) -> Text:
-        given, wanted = (_BITS[scalar_in(it.type)] for it in (view.value, view))
+    def _Reinterpret(self, view: ir.Reinterpret) -> Text:
+        given, wanted = (_BITS[scalar_in(side.type)] for side in (view.value, view))
         self.type_name(view.type)
         return self.call(f"{given.lower()}BitsTo{wanted}", view.value)
 
-    def operands(self, op: Op) -> tuple[Expr, ...]:
+    def operands(self, op: ir.Op) -> tuple[ir.Expr, ...]:
         if op.name in ("_left", "_right") and scalar_in(op.type).itemsize == 8:
             return op.args[0], converted(op.args[1], like(op.type, i32))  # Mesa needs 32 bits
         return op.args
 
-    def _Op(self, op: Op) -> Text:
+    def _Op(self, op: ir.Op) -> Text:
         first: Any = op.args[0]
         if op.name in _ON_VECTORS and isinstance(first.type, Vector):
             return self.call(_ON_VECTORS[op.name], *op.args)
@@ -252,11 +219,11 @@ class GLSLPrinter(Printer):
             return Text(f"uint(findMSB({self.text(first)}) + 1)")
         return super()._Op(op)
 
-    def _Atomic(self, atomic: Atomic) -> Text:
+    def _Atomic(self, atomic: ir.Atomic) -> Text:
         if atomic.type.itemsize == 8 or kind_of(atomic.type) == "f":
-            self.use(ATOMICS_64 if atomic.type.itemsize == 8 else FLOAT_ATOMICS)
+            self.use(features.ATOMICS_64 if atomic.type.itemsize == 8 else features.FLOAT_ATOMICS)
         if atomic.name == "sub":
-            return self.call("atomicAdd", atomic.place, Op("neg", *atomic.values))
+            return self.call("atomicAdd", atomic.place, ir.Op("neg", *atomic.values))
         name = "CompSwap" if atomic.name == "compare_exchange" else atomic.name.title()
         return self.call(f"atomic{name}", *atomic.children)
 

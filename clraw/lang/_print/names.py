@@ -1,7 +1,5 @@
 """Any Python identifier as a name that both languages allow, changed only if it must be."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re
@@ -9,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from clraw._types.structs import C_WORDS, GLSL_WORDS
 
-_LONGEST = 200
+_MAX_LENGTH = 200
 # The built-in functions of both. A kernel of such a name clashes, and a variable would hide one.
 _FUNCTIONS = """
     abs abs_diff acos acosh acospi add_sat all any asin asinh asinpi atan atan2 atan2pi atanh atanpi
@@ -48,10 +46,10 @@ def _reserved() -> tuple[frozenset[str], re.Pattern[str]]:
 
 
 @functools.lru_cache(4096)
-def legal(wish: str) -> str:
-    spelt = re.sub(r"[^\x00-\x7f]", lambda found: _spelling(found[0]), wish)
+def legal(hint: str) -> str:
+    spelt = re.sub(r"[^\x00-\x7f]", lambda found: _spelling(found[0]), hint)
     # Both languages reserve names with two underscores, and C those that start with one.
-    name = re.sub(r"[\W_]+", "_", spelt)[:_LONGEST]
+    name = re.sub(r"[\W_]+", "_", spelt)[:_MAX_LENGTH]
     name = f"v{name}" if not name[:1].isalpha() or name.lower().startswith("gl_") else name
     words, families = _reserved()
     return f"{name.rstrip('_')}_" if name in words or families.fullmatch(name) else name
@@ -68,33 +66,33 @@ def _spelling(letter: str) -> str:
 
 
 class Names:
-    """A name for each thing, apart from all that could be seen beside it."""
+    """Gives each object a name that differs from all others that are visible in its scope."""
 
     def __init__(self) -> None:
         self._of: dict[object, str] = {}
         self._top: set[str] = set()  # of functions, structs and tables
-        self._scopes: list[dict[str, None]] = [{}]  # the kernel's, then each function's under way
+        self._scopes: list[dict[str, None]] = [{}]  # the kernel's, then those of enclosing calls
         self._counts: list[dict[str, int]] = [{}]
 
-    def __getitem__(self, thing: object) -> str:
-        return self._of[thing]
+    def __getitem__(self, owner: object) -> str:
+        return self._of[owner]
 
-    def top(self, thing: object, wish: str) -> str:
-        name, count = legal(wish), 1
+    def top(self, owner: object, hint: str) -> str:
+        name, count = legal(hint), 1
         while name in self._top or any(name in scope for scope in self._scopes):
             count += 1
-            name = _numbered(wish, count)
+            name = _numbered(hint, count)
         self._top.add(name)
-        self._of[thing] = name
+        self._of[owner] = name
         return name
 
-    def local(self, thing: object, wish: str) -> str:
-        name, scope, counts = legal(wish), self._scopes[-1], self._counts[-1]
+    def local(self, owner: object, hint: str) -> str:
+        name, scope, counts = legal(hint), self._scopes[-1], self._counts[-1]
         while name in self._top or name in scope:
-            counts[wish] = counts.get(wish, 1) + 1
-            name = _numbered(wish, counts[wish])
+            counts[hint] = counts.get(hint, 1) + 1
+            name = _numbered(hint, counts[hint])
         scope[name] = None
-        self._of[thing] = name
+        self._of[owner] = name
         return name
 
     @contextlib.contextmanager
@@ -114,5 +112,5 @@ class Names:
         del self._scopes[-1], self._counts[-1]
 
 
-def _numbered(wish: str, count: int) -> str:
-    return legal(f"{legal(wish)[: _LONGEST - 12]}_{count}")
+def _numbered(hint: str, count: int) -> str:
+    return legal(f"{legal(hint)[: _MAX_LENGTH - 12]}_{count}")

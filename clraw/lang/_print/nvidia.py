@@ -3,16 +3,12 @@
 Arrays of plain numbers therefore hold pairs of words, and other such uses are refused.
 """
 
-from __future__ import annotations
-
 import struct
 from typing import Any
 
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import Scalar, f64, i64, u64
-from clraw.lang._ir.expressions import Const, Load, Table
-from clraw.lang._ir.places import root_of, space_of
-from clraw.lang._ir.statements import Store
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, scalars_in
 from clraw.lang._print.glsl import GLSLPrinter
 from clraw.lang._print.printer import Text
@@ -32,32 +28,31 @@ class NvidiaPrinter(GLSLPrinter):
         self.type_name(dtype.element)
         return f"uvec2 {name}[{dtype.size}]"
 
-    def table_text(self, name: str, table: Table, values: str) -> str:
+    def table_text(self, name: str, table: ir.Table, values: str) -> str:
         if not _holds_words(table.type):
             return super().table_text(name, table, values)
         self.check_length(table)
         code = "<" + table.type.element._code
-        words = (struct.unpack("<II", struct.pack(code, it.value)) for it in table.values)
+        words = (struct.unpack("<II", struct.pack(code, entry.value)) for entry in table.values)
         pairs = ", ".join(f"uvec2(0x{low:X}u, 0x{high:X}u)" for low, high in words)
         return f"const {self.declaration(table.type, name)} = uvec2[]({pairs});"
 
-    def store(self, store: Store) -> str:
+    def store(self, store: ir.Store) -> str:
         place = store.place
-        if isinstance(place, Load) and _holds_words(place.array.type):
+        if isinstance(place, ir.Load) and _holds_words(place.array.type):
             words = _FORMS[place.type][1].format(self.text(store.value))
             return f"{super()._Load(place).text} = {words}"
         return super().store(store)
 
-    def _Load(self, load: Load) -> Text:
+    def _Load(self, load: ir.Load) -> Text:
         if _holds_words(load.array.type):
             return Text(_FORMS[load.type][0].format(super()._Load(load).text))
-        is_own = (
-            space_of(load) in ("private", "item", "") and root_of(load) not in self._kernel.params
-        )
-        if is_own and not isinstance(load.indices[0], Const) and _has_64_bits(load.type):
+        is_own = ir.space_of(load) in ("private", "item", "")
+        is_own &= ir.root_of(load) not in self._kernel.params
+        if is_own and not isinstance(load.indices[0], ir.Const) and _has_64_bits(load.type):
             feature = f"an index that varies into a work-item's own array of {load.type}"
-            cure = "the driver would cut its 64-bit numbers short. Use a local array of plain ones"
-            raise Unsupported(feature, self.target.device, cure)
+            hint = "the driver would cut its 64-bit numbers short. Use a local array of plain ones"
+            raise Unsupported(feature, self.target.device, hint)
         return super()._Load(load)
 
 
@@ -67,4 +62,4 @@ def _holds_words(dtype: Any) -> bool:
 
 
 def _has_64_bits(dtype: Any) -> bool:
-    return any(it.itemsize == 8 for _, it in scalars_in(dtype))
+    return any(scalar.itemsize == 8 for _, scalar in scalars_in(dtype))

@@ -1,38 +1,15 @@
 """OpenCL C 1.2. A vector of bools is one of ints, with -1 for true."""
 
-from __future__ import annotations
-
+import itertools
 import math
 import struct
 from typing import Any
 
-from clraw._source.features import (
-    ATOMICS_64,
-    OPENCL_EXTENSIONS,
-    READ_WRITE_IMAGES,
-    VOLUME_WRITES,
-)
+from clraw._source.features import ATOMICS_64, OPENCL_EXTENSIONS, READ_WRITE_IMAGES, VOLUME_WRITES
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
 from clraw._types.grid import in_three_axes
 from clraw._types.structs import OPENCL_NAMES
-from clraw.lang._ir.expressions import (
-    Broadcast,
-    Cast,
-    Const,
-    Construct,
-    Id,
-    Load,
-    Op,
-    Ramp,
-    Reinterpret,
-    Shuffle,
-    Table,
-    Var,
-)
-from clraw.lang._ir.functions import Function
-from clraw.lang._ir.node import Statement
-from clraw.lang._ir.places import Atomic, space_of
-from clraw.lang._ir.statements import Store
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
@@ -64,11 +41,11 @@ class OpenCLPrinter(Printer):
         self._fuses &= kernel.fuse
         name = self.names.top(kernel, kernel.name)
         with self.names.block():
-            names = [self.names.local(param, param.name) for param in kernel.params]
+            names = list(map(self.local, kernel.params))
             params = ", ".join(map(self.parameter, kernel.params, names)) or "void"
             hoisted = [
-                f"{'local ' * (space_of(var) == 'shared')}"
-                f"{self.declaration(var.type, self.names.local(var, var.name))};"
+                f"{'local ' * (ir.space_of(var) == 'shared')}"
+                f"{self.declaration(var.type, self.local(var))};"
                 for var in hoisted_in(kernel)
             ]
             hidden = zip(lowered.supplied, names[len(names) - len(lowered.supplied) :], strict=True)
@@ -82,18 +59,12 @@ class OpenCLPrinter(Printer):
         return name, names
 
     def source(self) -> str:
-        used = (
-            it
-            for feature, row in OPENCL_EXTENSIONS.items()
-            if feature in self.features
-            for it in row
-        )
+        rows = (row for feature, row in OPENCL_EXTENSIONS.items() if feature in self.features)
+        used = itertools.chain(*rows)
         pragmas = [f"#pragma OPENCL EXTENSION {extension} : enable" for extension in used]
         pragmas += [] if self._fuses else ["#pragma OPENCL FP_CONTRACT OFF"]
         parts = ["\n".join(pragmas), *self.types, *self.definitions]
         return "\n\n".join(filter(None, parts)) + "\n"
-
-    # Declarations
 
     def number_type(self, dtype: Scalar | Vector) -> str:
         if isinstance(dtype, Scalar):
@@ -103,13 +74,13 @@ class OpenCLPrinter(Printer):
     def struct_text(self, name: str, members: str) -> str:
         return f"typedef struct {{\n{members}}} {name};"
 
-    def table_text(self, name: str, table: Table, values: str) -> str:
+    def table_text(self, name: str, table: ir.Table, values: str) -> str:
         return f"constant {self.declaration(table.type, name)} = {{{values}}};"
 
-    def passed_along(self, function: Function) -> list[Var]:
+    def passed_along(self, function: ir.Function) -> list[ir.Var]:
         return self.outer_variables(function)
 
-    def parameter(self, var: Var, name: str) -> str:
+    def parameter(self, var: ir.Var, name: str) -> str:
         dtype, is_written = var.type, var in self._accesses.written
         if isinstance(dtype, Image):
             return f"{self._access(var, is_written)} image{dtype.ndim}d_t {name}"
@@ -119,7 +90,7 @@ class OpenCLPrinter(Printer):
         space = {"global": "global ", "shared": "local "}.get(dtype.space, "")
         return f"{space}{'const ' * is_const}{self.type_name(dtype.element)} *{name}"
 
-    def _access(self, image: Var, is_written: bool) -> str:
+    def _access(self, image: ir.Var, is_written: bool) -> str:
         if is_written and image.type.ndim == 3:
             self.use(VOLUME_WRITES)
         if is_written and image in self._accesses.read:
@@ -127,30 +98,26 @@ class OpenCLPrinter(Printer):
             return "read_write"
         return "write_only" if is_written else "read_only"
 
-    # Statements
-
-    def _Barrier(self, it: Statement) -> str:
+    def _Barrier(self, barrier: ir.Statement) -> str:
         accesses = self._accesses
         written, read = (
-            {array for array in arrays if space_of(array) in ("global", "image")}
+            {array for array in arrays if ir.space_of(array) in ("global", "image")}
             for arrays in (accesses.written, accesses.read | accesses.atomic)
         )
         # In a launch, two parameters may be one buffer.
         is_global = bool(written and read if self.target.is_device else written & read)
         return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * is_global});"
 
-    def store(self, store: Store) -> str:
+    def store(self, store: ir.Store) -> str:
         place, value = store.place, store.value
-        if isinstance(place, Load) and isinstance(place.array.type, Image):
+        if isinstance(place, ir.Load) and isinstance(place.array.type, Image):
             kind, missing = kind_of(value.type), 4 - lanes_of(value.type)
             pixel, scalar = self.text(value), self.type_name(scalar_in(value.type))
             pixel = f"({scalar}4)({pixel}{f', ({scalar})0' * missing})" if missing else pixel
             return f"write_image{_PIXELS[kind]}({self._pixel(place)}, {pixel})"
-        if isinstance(place, Load) and isinstance(place.indices[0], Ramp):
+        if isinstance(place, ir.Load) and isinstance(place.indices[0], ir.Ramp):
             return f"vstore{place.type.count}({self.text(value)}, 0, {self._address(place)})"
         return super().store(store)
-
-    # Expressions
 
     def from_bits(self, dtype: Scalar, bits: int) -> Text:
         # Not as_float, which a table's initialiser cannot hold.
@@ -160,47 +127,48 @@ class OpenCLPrinter(Printer):
             return Text(f"{cast}NAN" if math.isnan(value) else f"{sign}{cast}INFINITY", UNARY)
         return Text(f"{sign}{abs(value).hex()}{self.suffixes.get(dtype, '')}", UNARY)
 
-    def _pixel(self, load: Load) -> str:
+    def _pixel(self, load: ir.Load) -> str:
         indices = [*map(self.text, load.indices[::-1]), *["0"] * (len(load.indices) == 3)]
         place = f"(int{len(indices)})({', '.join(indices)})" if indices[1:] else indices[0]
         return f"{self.text(load.array)}, {place}"
 
-    def _address(self, load: Load) -> str:
+    def _address(self, load: ir.Load) -> str:
         ramp: Any = load.indices[0]
-        return f"&{self.text(Load(load.array, (ramp.base,)))}"
+        return f"&{self.text(ir.Load(load.array, (ramp.base,)))}"
 
-    def _Load(self, load: Load) -> Text:
+    def _Load(self, load: ir.Load) -> Text:
         if isinstance(load.array.type, Image):
             lanes = {1: ".x", 2: ".xy", 4: ""}[lanes_of(load.type)]
             return Text(f"read_image{_PIXELS[kind_of(load.type)]}({self._pixel(load)}){lanes}")
-        if isinstance(load.indices[0], Ramp):
+        if isinstance(load.indices[0], ir.Ramp):
             return Text(f"vload{load.type.count}(0, {self._address(load)})")
         return super()._Load(load)
 
-    def _Const(self, const: Const) -> Text:
+    def _Const(self, const: ir.Const) -> Text:
         if const.type.itemsize >= 4 or const.type is boolean:
             return super()._Const(const)
         return Text(f"({self.type_name(const.type)}){const.value}", UNARY)
 
-    def _Id(self, it: Id) -> Text:
-        return Text(f"(uint){_IDS.get(it.name, f'get{it.name}')}({it.axis})", UNARY)
+    def _Id(self, query: ir.Id) -> Text:
+        return Text(f"(uint){_IDS.get(query.name, f'get{query.name}')}({query.axis})", UNARY)
 
-    def _Cast(self, cast: Cast) -> Text:
+    def _Cast(self, cast: ir.Cast) -> Text:
         name, value = self.type_name(cast.type), cast.value
         given, wanted = scalar_in(value.type), scalar_in(cast.type)
-        if isinstance(value, Id):
+        if isinstance(value, ir.Id):
             return Text(self.text(value).replace("uint", name), UNARY)
-        is_twin = given.itemsize == wanted.itemsize >= 4 and {given.kind, wanted.kind} == {"i", "u"}
-        if is_twin and (wanted.kind == "i" or isinstance(cast.type, Vector)):
+        is_same_width = given.itemsize == wanted.itemsize >= 4
+        changes_sign = is_same_width and {given.kind, wanted.kind} == {"i", "u"}
+        if changes_sign and (wanted.kind == "i" or isinstance(cast.type, Vector)):
             return self.call(f"as_{name}", value)
         if isinstance(cast.type, Vector):
             return self.call(f"convert_{name}", value)
         return Text(f"({name}){self.expression(value).at_least(UNARY)}", UNARY)
 
-    def _Reinterpret(self, view: Reinterpret) -> Text:
+    def _Reinterpret(self, view: ir.Reinterpret) -> Text:
         return self.call(f"as_{self.type_name(view.type)}", view.value)
 
-    def _Construct(self, made: Construct | Broadcast) -> Text:
+    def _Construct(self, made: ir.Construct | ir.Broadcast) -> Text:
         parts = [self.expression(value) for value in made.children]
         if isinstance(made.type, Array):
             return Text(f"{{{', '.join(part.text for part in parts)}}}")
@@ -215,11 +183,11 @@ class OpenCLPrinter(Printer):
 
     _Broadcast = _Construct
 
-    def _Shuffle(self, shuffle: Shuffle) -> Text:
+    def _Shuffle(self, shuffle: ir.Shuffle) -> Text:
         lanes = super()._Shuffle(shuffle)
         return infix(lanes, "!=", Text("0")) if shuffle.type is boolean else lanes
 
-    def _Op(self, op: Op) -> Text:
+    def _Op(self, op: ir.Op) -> Text:
         if op.name == "bit_length":
             return infix(Text("32u"), "-", self.call("clz", *op.args))
         printed, given = super()._Op(op), op.args[0].type
@@ -227,7 +195,7 @@ class OpenCLPrinter(Printer):
             return Text(f"convert_int{given.count}({printed.text})")
         return printed
 
-    def _Atomic(self, atomic: Atomic) -> Text:
+    def _Atomic(self, atomic: ir.Atomic) -> Text:
         if atomic.type.itemsize == 8:
             self.use(ATOMICS_64)
         prefix = "atom" if atomic.type.itemsize == 8 else "atomic"

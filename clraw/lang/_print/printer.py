@@ -1,6 +1,4 @@
-"""What OpenCL C and GLSL write alike: statements, operators, and where each declaration goes."""
-
-from __future__ import annotations
+"""What the printers share: statements, operators, and where each declaration goes."""
 
 import math
 import struct
@@ -12,44 +10,20 @@ from clraw._source.features import F64, I64
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, void
 from clraw._types.structs import Struct
 from clraw._types.values import integer_range
-from clraw.lang._ir.expressions import (
-    Broadcast,
-    Call,
-    Const,
-    Load,
-    Member,
-    Op,
-    Select,
-    Shuffle,
-    Table,
-    Var,
-)
-from clraw.lang._ir.functions import Function, Routine
-from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.places import space_of
-from clraw.lang._ir.statements import (
-    Allocate,
-    Body,
-    CountedLoop,
-    Evaluate,
-    If,
-    Let,
-    Return,
-    Store,
-    While,
-)
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, member_types
 from clraw.lang._lower.target import Target
 from clraw.lang._print.names import Names
 
 CHOICE, UNARY, ATOM = 1, 12, 13
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {it: level for level, row in enumerate(_LEVELS, 2) for it in row.split()}
+_PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 2) for symbol in row.split()}
 _SYMBOLS = {
     **{name: name for name in _PRECEDENCE},
     **{"and": "&&", "or": "||", "_quotient": "/", "_remainder": "%", "_left": "<<", "_right": ">>"},
 }
 _PREFIXES = {"neg": "-", "~": "~", "not": "!"}
+_DECLARATIONS = (ir.Let, ir.CountedLoop, ir.Allocate)
 _COMPOUND = {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"}
 
 
@@ -79,7 +53,7 @@ class Printer(ABC):
         self.definitions: list[str] = []
         self._printed: dict[object, str] = {}
         self._members: dict[Struct, Names] = {}
-        self._outer: dict[Routine, list[Var]] = {}
+        self._outer: dict[ir.Routine, list[ir.Var]] = {}
 
     @abstractmethod
     def number_type(self, dtype: Scalar | Vector) -> str: ...
@@ -91,22 +65,22 @@ class Printer(ABC):
     def struct_text(self, name: str, members: str) -> str: ...
 
     @abstractmethod
-    def table_text(self, name: str, table: Table, values: str) -> str: ...
+    def table_text(self, name: str, table: ir.Table, values: str) -> str: ...
 
     @abstractmethod
-    def parameter(self, var: Var, name: str) -> str: ...
+    def parameter(self, var: ir.Var, name: str) -> str: ...
 
     @abstractmethod
-    def _Barrier(self, it: Statement) -> str: ...
+    def _Barrier(self, barrier: ir.Statement) -> str: ...
 
-    def passed_along(self, function: Function) -> list[Var]:
+    def passed_along(self, function: ir.Function) -> list[ir.Var]:
         """The kernel's variables that a function must be given, in order to use them."""
         return []
 
-    def qualifier(self, var: Var) -> str:
+    def qualifier(self, var: ir.Var) -> str:
         return ""
 
-    def operands(self, op: Op) -> tuple[Expr, ...]:
+    def operands(self, op: ir.Op) -> tuple[ir.Expr, ...]:
         return op.args
 
     # Declarations
@@ -130,36 +104,40 @@ class Printer(ABC):
             dtype, name = dtype.element, f"{name}[{dtype.size}]"
         return f"{self.type_name(dtype)} {name}"
 
+    def local(self, var: ir.Var) -> str:
+        """Give a variable its name in the current scope."""
+        return self.names.local(var, var.name)
+
     def _struct(self, dtype: Struct) -> str:
         names = self._members[dtype] = Names()
         members = "".join(
-            f"    {self.declaration(it, names.local(name, name))};\n"
-            for name, it in member_types(dtype).items()
+            f"    {self.declaration(member, names.local(name, name))};\n"
+            for name, member in member_types(dtype).items()
         )
         name = self._printed[dtype] = self.names.top(dtype, dtype.name)
         self.types.append(self.struct_text(name, members))
         return name
 
-    def outer_variables(self, routine: Routine) -> list[Var]:
+    def outer_variables(self, routine: ir.Routine) -> list[ir.Var]:
         """Those of the kernel that a function uses, itself or through others."""
         if routine not in self._outer:
-            used: dict[Var, None] = {}
+            used: dict[ir.Var, None] = {}
             own = set(routine.params)
-            for it in routine._nodes:
-                if type(it) is Var:
-                    used[it] = None
-                elif type(it) is Call:
-                    used |= dict.fromkeys(self.outer_variables(it.function))
-                elif type(it) in (Let, CountedLoop, Allocate) and not is_hoisted(it.var):
-                    own.add(it.var)
+            for node in routine._nodes:
+                if type(node) is ir.Var:
+                    used[node] = None
+                elif type(node) is ir.Call:
+                    used |= dict.fromkeys(self.outer_variables(node.function))
+                elif type(node) in _DECLARATIONS and not is_hoisted(node.var):
+                    own.add(node.var)
             self._outer[routine] = [var for var in used if var not in own]
         return self._outer[routine]
 
-    def _function(self, function: Function) -> str:
+    def _function(self, function: ir.Function) -> str:
         with self.names.function(self.outer_variables(function)):
             result = self.type_name(function.result)
-            params = [self.parameter(it, self.names.local(it, it.name)) for it in function.params]
-            params += [self.parameter(it, self.names[it]) for it in self.passed_along(function)]
+            params = [self.parameter(var, self.local(var)) for var in function.params]
+            params += [self.parameter(var, self.names[var]) for var in self.passed_along(function)]
             rest = f"({', '.join(params) or 'void'}) {self.body(function.body)}"
         key = function.name, result, rest  # kernels of one module share what comes out the same
         if key not in self._printed:
@@ -170,97 +148,94 @@ class Printer(ABC):
 
     # Statements
 
-    def body(self, body: Body, first: Iterable[str] = ()) -> str:
+    def body(self, body: ir.Body, first: Iterable[str] = ()) -> str:
         with self.names.block():
             lines = [*first, *filter(None, map(self.statement, body))]
         inner = "".join(f"\n{line}" for line in lines).replace("\n", "\n    ")
         return f"{{{inner}\n}}"
 
-    def statement(self, it: Statement) -> str:
-        printed: str = getattr(self, f"_{type(it).__name__}")(it)
+    def statement(self, statement: ir.Statement) -> str:
+        printed: str = getattr(self, f"_{type(statement).__name__}")(statement)
         return printed
 
-    def _Let(self, let: Let) -> str:
+    def _Let(self, let: ir.Let) -> str:
         return f"{self._declared(let.var, let.value)};"
 
-    def _Allocate(self, allocate: Allocate) -> str:
+    def _Allocate(self, allocate: ir.Allocate) -> str:
         var = allocate.var
-        if is_hoisted(var):
-            return ""
-        return f"{self.declaration(var.type, self.names.local(var, var.name))};"
+        return "" if is_hoisted(var) else f"{self.declaration(var.type, self.local(var))};"
 
-    def _Store(self, store: Store) -> str:
+    def _Store(self, store: ir.Store) -> str:
         return f"{self.store(store)};"
 
-    def _Evaluate(self, it: Evaluate) -> str:
-        return f"{self.text(it.value)};"
+    def _Evaluate(self, statement: ir.Evaluate) -> str:
+        return f"{self.text(statement.value)};"
 
-    def _CountedLoop(self, loop: CountedLoop) -> str:
+    def _CountedLoop(self, loop: ir.CountedLoop) -> str:
         with self.names.block():
             first, test = self._declared(loop.var, loop.start), self.text(loop.condition)
-            step = self.store(Store(loop.var, loop.following))
+            step = self.store(ir.Store(loop.var, loop.following))
             return f"for ({first}; {test}; {step}) {self.body(loop.body)}"
 
-    def _While(self, loop: While) -> str:
+    def _While(self, loop: ir.While) -> str:
         return f"while ({self.text(loop.condition)}) {self.body(loop.body)}"
 
-    def _Break(self, it: Statement) -> str:
-        return "break;"
+    def _Break(self, jump: ir.Break | ir.Continue) -> str:
+        return "break;" if isinstance(jump, ir.Break) else "continue;"
 
-    def _Continue(self, it: Statement) -> str:
-        return "continue;"
+    _Continue = _Break
 
-    def _Return(self, it: Return) -> str:
-        return f"return {self.text(it.value)};" if it.value else "return;"
+    def _Return(self, statement: ir.Return) -> str:
+        return f"return {self.text(statement.value)};" if statement.value else "return;"
 
-    def _declared(self, var: Var, value: Expr) -> str:
+    def _declared(self, var: ir.Var, value: ir.Expr) -> str:
         text, dtype = self.text(value), self.type_name(var.type)
-        return f"{self.qualifier(var)}{dtype} {self.names.local(var, var.name)} = {text}"
+        return f"{self.qualifier(var)}{dtype} {self.local(var)} = {text}"
 
-    def _If(self, branch: If) -> str:
+    def _If(self, branch: ir.If) -> str:
         then, otherwise = branch.then, branch.otherwise
         text = f"if ({self.text(branch.condition)})"
         if not otherwise and len(then) == 1 and not then[0].children and self.statement(then[0]):
             return f"{text} {self.statement(then[0])}"
         text += f" {self.body(then)}"
-        if len(otherwise) == 1 and isinstance(otherwise[0], If):
+        if len(otherwise) == 1 and isinstance(otherwise[0], ir.If):
             return f"{text} else {self._If(otherwise[0])}"
         return f"{text} else {self.body(otherwise)}" if otherwise else text
 
-    def store(self, store: Store) -> str:
+    def store(self, store: ir.Store) -> str:
         place, value = self.text(store.place), store.value
-        if isinstance(value, Op) and _SYMBOLS.get(value.name) in _COMPOUND:
+        if isinstance(value, ir.Op) and _SYMBOLS.get(value.name) in _COMPOUND:
             left, right = self.operands(value)
             if type(left) is type(store.place) and self.text(left) == place:
                 symbol = _SYMBOLS[value.name]
-                if symbol in "+-" and isinstance(left, Var) and _is_one(right):
+                if symbol in "+-" and isinstance(left, ir.Var) and _is_one(right):
                     return place + symbol * 2
                 return f"{place} {symbol}= {self.text(_unless_broadcast(right))}"
         return f"{place} = {self.text(value)}"
 
     # Expressions
 
-    def text(self, value: Expr) -> str:
+    def text(self, value: ir.Expr) -> str:
         return self.expression(value).text
 
-    def expression(self, value: Expr) -> Text:
+    def expression(self, value: ir.Expr) -> Text:
         printed: Text = getattr(self, f"_{type(value).__name__}")(value)
         return printed
 
-    def call(self, name: str, *args: Expr) -> Text:
+    def call(self, name: str, *args: ir.Expr) -> Text:
         return Text(f"{name}({', '.join([self.text(arg) for arg in args])})")
 
-    def _Var(self, var: Var) -> Text:
+    def _Var(self, var: ir.Var) -> Text:
         return Text(self.names[var])
 
-    def _Table(self, table: Table) -> Text:
+    def _Table(self, table: ir.Table) -> Text:
         values = ", ".join(map(self.text, table.values))
         if (key := (table.name, values)) not in self._printed:
             self._printed[key] = name = self.names.top(table, table.name)
             self.types.append(self.table_text(name, table, values))
         return Text(self._printed[key])
 
-    def _Const(self, const: Const) -> Text:
+    def _Const(self, const: ir.Const) -> Text:
         dtype, value = const.type, const.value
         if dtype is boolean:
             return Text(str(value).lower())
@@ -270,13 +245,13 @@ class Printer(ABC):
             if not (digits := _digits(dtype, value)):
                 packed = struct.pack("<" + dtype._code, value)
                 return self.from_bits(dtype, int.from_bytes(packed, "little"))
-        elif value < 0 and value == integer_range(dtype)[0]:  # whose size no literal can have
+        elif value < 0 and value == integer_range(dtype)[0]:  # its magnitude fits no literal
             return Text(f"{value + 1}{suffix} - 1{suffix}", _PRECEDENCE["-"])
         else:
             digits = f"0x{value:X}" if dtype.kind == "u" and value > 2**14 else str(value)
         return Text(digits + suffix, UNARY if value < 0 else ATOM)
 
-    def _Op(self, op: Op) -> Text:
+    def _Op(self, op: ir.Op) -> Text:
         if op.name in _PREFIXES:
             operand = self.expression(op.args[0])
             is_doubled = operand.text.startswith("-")
@@ -290,27 +265,27 @@ class Printer(ABC):
             right = _unless_broadcast(right)
         return infix(self.expression(left), symbol, self.expression(right))
 
-    def _Select(self, choice: Select) -> Text:
+    def _Select(self, choice: ir.Select) -> Text:
         test, then, otherwise = map(self.expression, choice.children)
         first = f"{test.at_least(_PRECEDENCE['=='])} ? {then.at_least(CHOICE + 1)}"
         return Text(f"{first} : {otherwise.text}", CHOICE)
 
-    def _Load(self, load: Load) -> Text:
+    def _Load(self, load: ir.Load) -> Text:
         return Text(f"{self.expression(load.array).at_least(ATOM)}[{self.text(load.indices[0])}]")
 
-    def _Member(self, member: Member) -> Text:
+    def _Member(self, member: ir.Member) -> Text:
         whole = self.expression(member.value).at_least(ATOM)
         self.type_name(member.value.type)
         return Text(f"{whole}.{self._members[member.value.type][member.name]}")
 
-    def _Shuffle(self, shuffle: Shuffle) -> Text:
+    def _Shuffle(self, shuffle: ir.Shuffle) -> Text:
         is_short = shuffle.value.type.count <= 4 and len(shuffle.lanes) <= 4
-        lanes = ["xyzw"[it] if is_short else f"{it:x}" for it in shuffle.lanes]
+        lanes = ["xyzw"[lane] if is_short else f"{lane:x}" for lane in shuffle.lanes]
         self.type_name(shuffle.type)
         whole = self.expression(shuffle.value).at_least(ATOM)
         return Text(f"{whole}.{'' if is_short else 's'}{''.join(lanes)}")
 
-    def _Call(self, call: Call) -> Text:
+    def _Call(self, call: ir.Call) -> Text:
         name = self._printed.get(call.function) or self._function(call.function)
         return self.call(name, *call.args, *self.passed_along(call.function))
 
@@ -329,22 +304,22 @@ def infix(left: Text, symbol: str, right: Text) -> Text:
     return Text(f"{left.at_least(least[0])} {symbol} {right.at_least(least[1])}", level)
 
 
-def is_hoisted(var: Var) -> bool:
+def is_hoisted(var: ir.Var) -> bool:
     """Whether this is declared once for the kernel, wherever it is allocated."""
-    return space_of(var) in ("shared", "item")
+    return ir.space_of(var) in ("shared", "item")
 
 
-def hoisted_in(kernel: Routine) -> list[Var]:
-    found = (it.var for it in kernel._everything() if type(it) is Allocate)
+def hoisted_in(kernel: ir.Routine) -> list[ir.Var]:
+    found = (allocate.var for allocate in kernel._all(ir.Allocate))
     return list(dict.fromkeys(filter(is_hoisted, found)))
 
 
-def _unless_broadcast(value: Expr) -> Expr:
-    return value.value if isinstance(value, Broadcast) else value
+def _unless_broadcast(value: ir.Expr) -> ir.Expr:
+    return value.value if isinstance(value, ir.Broadcast) else value
 
 
-def _is_one(value: Expr) -> bool:
-    return isinstance(value, Const) and value.type.kind != "f" and value.value == 1
+def _is_one(value: ir.Expr) -> bool:
+    return isinstance(value, ir.Const) and value.type.kind != "f" and value.value == 1
 
 
 def _digits(dtype: Scalar, value: float) -> str:
@@ -357,7 +332,7 @@ def _digits(dtype: Scalar, value: float) -> str:
         near = float(f"{value:.{count}g}")
         # A compiler may read it as a double first, so its neighbours must round the same way.
         neighbours = (math.nextafter(near, side) for side in (-math.inf, math.inf))
-        if all(Const(f32, it).value == value for it in neighbours):
+        if all(ir.Const(f32, other).value == value for other in neighbours):
             return _with_point(near)
     return _with_point(value)
 

@@ -1,11 +1,11 @@
 """The front end: Python's `ast` to the IR.
 
-`routines.translate_kernel` is the way in. One object translates one function. Its class is built up
-in layers, each of which uses only those before it, but for calling helpers and returning:
+`routines.translate_kernel` is the entry point. One object translates one function. Its class is a
+chain of subclasses, each of which uses only those before it, except to call helpers and to return:
 
     order -> expressions -> assignments -> statements -> routines
 
-They turn syntax into the `values` that `operators`, `indexing`, `reductions` and `calls` work on,
-and raise Python's own exceptions for a mistake, which `Definition.blaming` points at the source.
-What only later lines reveal, such as a variable's type, is settled by trying again in `variables`.
+They turn syntax into the `values` that `casts`, `operators`, `indexing`, `reductions` and `calls`
+work on. Those raise Python's own exceptions, to which `Definition.errors_at` adds the position.
+Facts that only later lines reveal, such as a variable's type, are inferred in `variables`.
 """

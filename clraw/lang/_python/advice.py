@@ -1,6 +1,4 @@
-"""What to say of a name that is not defined, and of a call that a kernel cannot make."""
-
-from __future__ import annotations
+"""Error messages for a name that is not defined, and for a call that a kernel cannot make."""
 
 import builtins
 import inspect
@@ -41,14 +39,14 @@ def unknown_name(name: str, own: Iterable[str], outside: Mapping[str, Any]) -> s
         if _is_usable(vars(module).get(name) if module else None):
             return f"{missing} (did you mean '{prefix}.{name}'?)"
     pythons = vars(builtins)
-    others = (it for it in outside if it not in pythons and not it.startswith("__"))
-    usable = (it for it in pythons if _is_usable(pythons[it]))
+    others = (other for other in outside if other not in pythons and not other.startswith("__"))
+    usable = (other for other in pythons if _is_usable(pythons[other]))
     return missing + suggestion(name, [*own, *others, *usable])
 
 
 def unknown_attribute(module: Any, name: str) -> str:
     is_library = module.__name__ in ("math", "numpy")
-    known = [it for it in dir(module) if not is_library or _is_usable(vars(module).get(it))]
+    known = [key for key in dir(module) if not is_library or _is_usable(vars(module).get(key))]
     hint = suggestion(name, known)
     if _is_usable(getattr(math, name, None)):
         hint = f" (did you mean 'math.{name}'?)"

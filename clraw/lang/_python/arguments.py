@@ -1,7 +1,5 @@
 """A helper's arguments: which are passed on the device, and which are built into the helper."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -9,19 +7,9 @@ from typing import Any
 
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
+from clraw.lang._python.casts import at_least, described, own_type, promoted
 from clraw.lang._python.definition import Definition
-from clraw.lang._python.values import (
-    Fresh,
-    Row,
-    account,
-    at_least,
-    captured,
-    is_literal,
-    is_memory,
-    is_static,
-    promoted,
-    type_alone,
-)
+from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
 
 
 @dataclass(frozen=True)
@@ -58,13 +46,13 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
             return value
     elif not is_value_type(wanted):
         return value
-    elif wanted is float or (wanted is int and kind_of(type_alone(value)) != "f"):
+    elif wanted is float or (wanted is int and kind_of(own_type(value)) != "f"):
         return at_least(value, wanted)
     else:
         wanted = value_type(wanted)
-        if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(type_alone(value)) != "f":
+        if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(own_type(value)) != "f":
             return promoted(value, wanted)
-    raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {account(value)}")
+    raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {described(value)}")
 
 
 def is_value_type(annotation: Any) -> bool:
@@ -77,7 +65,7 @@ def is_value_type(annotation: Any) -> bool:
 
 def _split(name: str, value: Any, passed: list[Expr]) -> Any:
     """An argument as the helper sees it. What must be passed on the device joins `passed`."""
-    if isinstance(value, Fresh) and value.type.ndim == 1 and value.values:
+    if isinstance(value, NewArray) and value.type.ndim == 1 and value.values:
         value = value.values
     space = value.type.space if is_memory(value) else ""
     if space == "member":
@@ -90,7 +78,7 @@ def _split(name: str, value: Any, passed: list[Expr]) -> Any:
         array = _split(name, value.array, passed)
         return Row(array, _split(f"{name} at", value.indices, passed))
     passed.append(value)
-    return Passed(name, value.type if space else type_alone(value))
+    return Passed(name, value.type if space else own_type(value))
 
 
 def key_of(value: Any) -> Hashable:

@@ -1,54 +1,42 @@
 """Assignments: to names, which may stand for anything, and to places."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 from typing import Any
 
-from clraw._types.dtypes import Vector, f32, f64, i32
+from clraw._types.dtypes import f32, f64, i32
 from clraw._types.formats import FORMATS
-from clraw.lang._ir.expressions import Const, LetIn, Load, Ramp, Shuffle, Var, fits
-from clraw.lang._ir.making import converted, lane, zero
-from clraw.lang._ir.node import Expr, Statement
-from clraw.lang._ir.places import root_of
-from clraw.lang._ir.statements import Allocate, For, If, Store
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted, lane, zero
 from clraw.lang._ir.types import Array, Image, like, same, value_type
-from clraw.lang._python.definition import Definition
+from clraw.lang._python.casts import at_least, cast, described
 from clraw.lang._python.expressions import Expressions
 from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
-    Fresh,
+    NewArray,
     Row,
-    account,
-    at_least,
-    cast,
     is_literal,
     is_memory,
     is_static,
     is_value,
+    is_vector,
 )
-from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import is_place, is_view
 
 
 class Assignments(Expressions):
     """Translates one function's assignments."""
 
-    def __init__(self, definition: Definition, variables: Variables) -> None:
-        super().__init__(definition, variables)
-        self.stored: list[tuple[Expr, Any]] = []  # each private array, with what is put in it
-
     def _Assign(self, node: ast.Assign) -> None:
         is_plain = len(node.targets) == 1 and isinstance(node.targets[0], ast.Name)
-        value = self.directly(self.visit, node.value) if is_plain else self.visit(node.value)
-        value = self.held(value) if len(node.targets) > 1 else value
+        value = self.inlined(self.visit, node.value) if is_plain else self.visit(node.value)
+        value = self.evaluated(value) if len(node.targets) > 1 else value
         for target in node.targets:
             if isinstance(target, ast.Name) and is_value(value):
                 self._check_kept(target.id, node)
             self._assign(target, value)
-            if isinstance(value, Fresh) and isinstance(target, ast.Name):
+            if isinstance(value, NewArray) and isinstance(target, ast.Name):
                 value = self.variables.read(target.id)
 
     def _check_kept(self, name: str, node: ast.Assign) -> None:
@@ -87,39 +75,39 @@ class Assignments(Expressions):
                 return self._assign(node.target, value)
         else:
             place, index = self._place(node.target)
-        place, index = self.pinned(place), self.held(index)
+        place, index = self.repeatable(place), self.evaluated(index)
         old = place if index is None else picked(place, index)
-        old = self.settled(node.target, old, len(self.reads))
+        old = self.sequenced(node.target, old, len(self.reads))
         self._store(place, index, self.binary(node.op, old, self.visit(node.value)))
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            self.name(target.id, self._apart_from(target, value), target)
+            self.name(target.id, self._safe_from(target, value), target)
         elif isinstance(target, ast.Tuple | ast.List):
-            whole = self.held(value) if isinstance(value, Expr | Row) else value
-            items = self._apart_from(target, self.unpacked(target, whole))
+            whole = self.evaluated(value) if isinstance(value, ir.Expr | Row) else value
+            items = self._safe_from(target, self.unpacked(target, whole))
             for inner, item in zip(target.elts, items, strict=True):
                 self._assign(inner, item)
         else:
             place, index = self._place(target)
             self._store(place, index, value)
 
-    def _apart_from(self, target: ast.expr, value: Any) -> Any:
-        """A tuple's items, safe from the assignment of those before them."""
+    def _safe_from(self, target: ast.expr, value: Any) -> Any:
+        """A tuple's items, in temporaries if assigning to `target` could change them."""
         if not isinstance(value, tuple):
             return value
         parts = list(ast.walk(target))
-        if any(isinstance(it, ast.Subscript | ast.Attribute) for it in parts):
-            return self.held(value, always=True)
-        names = [it.id for it in parts if isinstance(it, ast.Name)]
-        changed = {id(it) for name in names for it in self.variables.peek(name)}
-        is_safe = not any(id(it) in changed for it in _nodes_in(value))
-        return value if is_safe else self.held(value, always=True)
+        if any(isinstance(part, ast.Subscript | ast.Attribute) for part in parts):
+            return self.evaluated(value, always=True)
+        names = [part.id for part in parts if isinstance(part, ast.Name)]
+        changed = {id(old) for name in names for old in self.variables.peek(name)}
+        is_safe = not any(id(node) in changed for node in _nodes_in(value))
+        return value if is_safe else self.evaluated(value, always=True)
 
     def name(self, name: str, value: Any, origin: object) -> None:
         """Assign to a name."""
         variables, count = self.variables, self.definition.assignments[name.partition(" ")[0]]
-        if isinstance(value, Fresh):
+        if isinstance(value, NewArray):
             variables.alias(name, self._allocate(name, value, origin))
         elif isinstance(value, tuple) and not (
             count <= 1 and name not in variables and is_static(value)
@@ -127,35 +115,36 @@ class Assignments(Expressions):
             for key, item in zip(variables.items(name, len(value)), value, strict=True):
                 self.name(key, item, origin)
         elif isinstance(value, Row) or (self.views.are_kept and is_view(value)):
-            variables.alias(name, self.held(value, always=True))
+            variables.alias(name, self.evaluated(value, always=True))
         elif is_memory(value):
             if value.type.space == "member":
                 raise TypeError("a member's array cannot have a name: index it where it is")
             variables.alias(name, value)
-        elif isinstance(value, Expr) or (
+        elif isinstance(value, ir.Expr) or (
             is_literal(value) and (count > 1 or variables.is_variable(name) or _has_a_type(value))
         ):
-            is_copy = isinstance(value, LetIn) and value.body is value.var
+            is_copy = isinstance(value, ir.LetIn) and value.body is value.var
             variables.assign(name, value.value if is_copy else value, origin)
             self.views.note_copy(variables.peek(name)[0], value)
         elif is_static(value):
             variables.alias(name, value)
         else:
-            raise TypeError(f"{account(value)} cannot have a name: write it where it is used")
+            raise TypeError(f"{described(value)} cannot have a name: write it where it is used")
 
-    def _allocate(self, name: str, fresh: Fresh, origin: object) -> Var:
-        (var, items), emit = self.variables.new_array(name, fresh, origin), self.variables.emit
-        emit(Allocate(var))
-        shape = [length or 0 for length in fresh.type.shape]
-        if not all(map(is_static, fresh.values)) or len(set(map(repr, fresh.values))) > 1:
+    def _allocate(self, name: str, array: NewArray, origin: object) -> ir.Var:
+        (var, items), emit = self.variables.new_array(name, array, origin), self.variables.emit
+        emit(ir.Allocate(var))
+        shape = [length or 0 for length in array.type.shape]
+        if not all(map(is_static, array.values)) or len(set(map(repr, array.values))) > 1:
             for place, item in zip(itertools.product(*map(range, shape)), items, strict=True):
-                emit(Store(Load(var, tuple(Const(i32, at) for at in place)), item))
-        elif fresh.type.space == "private":
-            counters = [Var("at", i32) for _ in shape]
+                emit(ir.Store(ir.Load(var, tuple(ir.Const(i32, at) for at in place)), item))
+        elif array.type.space == "private":
+            counters = [ir.Var("at", i32) for _ in shape]
             value = items[0] if items else zero(var.type.element)
-            fill: Statement = Store(Load(var, tuple(counters)), value)
+            fill: ir.Statement = ir.Store(ir.Load(var, tuple(counters)), value)
             for counter, length in zip(counters[::-1], shape[::-1], strict=True):
-                fill = For(counter, Const(i32, 0), Const(i32, length), Const(i32, 1), (fill,))
+                start, stop, step = (ir.Const(i32, bound) for bound in (0, length, 1))
+                fill = ir.For(counter, start, stop, step, (fill,))
             emit(fill)
         return var
 
@@ -166,16 +155,16 @@ class Assignments(Expressions):
         if not isinstance(target, ast.Subscript):
             return self.visit(target), None
         base, key = self.visit(target.value), self.visit(target.slice)
-        if isinstance(base, Expr) and isinstance(base.type, Vector) and isinstance(key, Expr):
+        if is_vector(base) and isinstance(key, ir.Expr):
             name = getattr(target.value, "id", "")
             return base, lane_index(base, key, name, self.definition.where(target))
         return self.element(base, key, target), None
 
     def _store(self, place: Any, index: Any, value: Any) -> None:
-        root = root_of(place) if isinstance(place, Expr) else None
+        root = ir.root_of(place) if isinstance(place, ir.Expr) else None
         if isinstance(place, Row):
-            raise TypeError(f"change one element at a time: this is {account(place)}")
-        if not isinstance(root, Var):
+            raise TypeError(f"change one element at a time: this is {described(place)}")
+        if not isinstance(root, ir.Var):
             raise TypeError(
                 "this is a constant or part of a tuple, and cannot be changed: "
                 "an array from outside the kernel must be a parameter"
@@ -185,64 +174,60 @@ class Assignments(Expressions):
         if root in self.temporaries:
             raise TypeError("this would change only a copy: assign it to a name first")
         if index is not None:
-            value, place = self.held(cast(value, place.type.element)), self.pinned(place)
-            index = self.held(index)
+            value, place = self.evaluated(cast(value, place.type.element)), self.repeatable(place)
+            index = self.evaluated(index)
             for at in range(place.type.count):
                 with self.variables.block() as store:
-                    self._store(Shuffle(place, (at,)), None, value)
-                self.variables.emit(If(operate("==", index, at), tuple(store)))
+                    self._store(ir.Shuffle(place, (at,)), None, value)
+                self.variables.emit(ir.If(operate("==", index, at), tuple(store)))
         elif isinstance(place.type, Array):
-            items, place = self.held(sequence(value), always=True), self.pinned(place)
+            items, place = self.evaluated(sequence(value), always=True), self.repeatable(place)
             if len(items) != place.type.size:
                 raise ValueError(f"this needs {place.type.size} values, and got {len(items)}")
             for at, item in enumerate(items):
-                self._store(Load(place, (Const(i32, at),)), None, item)
-        elif isinstance(place, Shuffle) and isinstance(inner := place.value, Shuffle):
+                self._store(ir.Load(place, (ir.Const(i32, at),)), None, item)
+        elif isinstance(place, ir.Shuffle) and isinstance(inner := place.value, ir.Shuffle):
             lanes = tuple(inner.lanes[at] for at in place.lanes)
-            self._store(Shuffle(inner.value, lanes), None, value)
-        elif isinstance(place, Shuffle) and _is_slice(place.value):
-            value, whole = self.held(cast(value, place.type)), self.fixed(place.value)
+            self._store(ir.Shuffle(inner.value, lanes), None, value)
+        elif isinstance(place, ir.Shuffle) and _is_slice(place.value):
+            value, whole = self.evaluated(cast(value, place.type)), self.fix_indices(place.value)
             *first, ramp = whole.indices
             for at, offset in enumerate(place.lanes):
                 last = operate("+", ramp.base, offset)
                 self._store(whole._with(indices=(*first, last)), None, lane(value, at))
         else:
-            if isinstance(place, Load) and place.array is root and _is_item(place, value):
-                self.note_item(root, value)
+            if isinstance(place, ir.Load) and place.array is root and _is_item(place, value):
+                self.variables.note_item(root, value)
             elif place.type is f64 and getattr(value, "type", None) is f32:
                 value = converted(value, f64)  # a store is no operand, so it widens no literal
-            self.variables.emit(Store(place, cast(_as_pixel(place, value), place.type)))
-
-    def note_item(self, array: Expr, value: Any) -> None:
-        self.stored.append((array, value))
-        self.variables.note_item(array, value)
+            self.variables.emit(ir.Store(place, cast(_as_pixel(place, value), place.type)))
 
 
 def _has_a_type(literal: Any) -> bool:
     """An integer that no i32 holds, such as a mask, stays a literal under its name."""
-    return type(literal) is not int or fits(literal, i32)
+    return type(literal) is not int or ir.fits(literal, i32)
 
 
-def _is_item(place: Load, value: Any) -> bool:
+def _is_item(place: ir.Load, value: Any) -> bool:
     """Whether a store gives one element of a private array a value that has its own type."""
-    is_typed = isinstance(value, Expr) or is_literal(value)
+    is_typed = isinstance(value, ir.Expr) or is_literal(value)
     return is_typed and place.array.type.space == "private" and not _is_slice(place)
 
 
-def _is_slice(value: Expr) -> bool:
-    return isinstance(value, Load) and isinstance(value.indices[-1], Ramp)
+def _is_slice(value: ir.Expr) -> bool:
+    return isinstance(value, ir.Load) and isinstance(value.indices[-1], ir.Ramp)
 
 
 def _nodes_in(value: Any) -> list[Any]:
     if isinstance(value, tuple | Row):
         items = value if isinstance(value, tuple) else value.indices
         return [node for item in items for node in _nodes_in(item)]
-    return list(value.walk()) if isinstance(value, Expr) else []
+    return list(value.walk()) if isinstance(value, ir.Expr) else []
 
 
-def _as_pixel(place: Expr, value: Any) -> Any:
+def _as_pixel(place: ir.Expr, value: Any) -> Any:
     """An integer image's channels wrap, as an array's elements do. Devices would clamp them."""
-    image = place.array.type if isinstance(place, Load) else None
+    image = place.array.type if isinstance(place, ir.Load) else None
     if not isinstance(image, Image) or FORMATS[image.format].in_kernel.kind == "f":
         return value
     return cast(value, like(place.type, FORMATS[image.format].scalar))

@@ -1,7 +1,5 @@
 """Calls of everything but helpers: casts, Python's builtins, math, NumPy and clraw's own."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import sys
@@ -11,38 +9,28 @@ from typing import Any
 
 from clraw._types.dtypes import DType, Scalar, as_shape, boolean, f32, i32, i64, u32, vec
 from clraw._types.structs import Struct
-from clraw.lang._ir.expressions import IDS, Construct, Id, LetIn, Reinterpret, Var, parts_of
-from clraw.lang._ir.making import zero
-from clraw.lang._ir.node import NOWHERE, Expr, Where
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import zero
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
-from clraw.lang._ir.places import Atomic
-from clraw.lang._ir.statements import Barrier
 from clraw.lang._ir.types import Array, kind_of, like, scalar_in, value_type
-from clraw.lang._python import intrinsics, reductions
+from clraw.lang._python import casts, intrinsics, reductions
 from clraw.lang._python.indexing import as_counter, length_of, sequence, subscript
 from clraw.lang._python.operators import choose, fold, operate, rounded, sign
 from clraw.lang._python.values import (
-    Fresh,
     Method,
+    NewArray,
     Range,
     Row,
-    account,
-    astype,
-    cast,
-    common_type,
     is_literal,
     is_memory,
     is_number,
     is_static,
-    type_alone,
-    typed,
-    whole_number,
 )
 
 Handler = Callable[..., Any]
 
 
-def handler_for(callee: Any, where: Where = NOWHERE) -> Handler | None:
+def handler_for(callee: Any, where: ir.Where = ir.NOWHERE) -> Handler | None:
     """What translates a call, given its arguments. It is None if a kernel cannot make the call."""
     if isinstance(callee, Method):
         return partial(_METHODS[callee.name], callee.owner)
@@ -68,69 +56,73 @@ def _is_dtype(callee: Any) -> bool:
     return isinstance(callee, DType) or bool(is_numpys)
 
 
-def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> Expr:
+def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> ir.Expr:
     if isinstance(dtype, Struct):
         given = dict(zip(dtype.members, args, strict=False))
         if len(args) > len(given) or set(named) - (dtype.members.keys() - given.keys()):
             raise TypeError(f"{dtype} takes each of its members once: {', '.join(dtype.members)}")
-        parts = zip(dtype.members, parts_of(dtype), strict=True)
+        parts = zip(dtype.members, ir.parts_of(dtype), strict=True)
         given |= named
-        values = (cast(given[key], it) if key in given else zero(it) for key, it in parts)
-        return Construct(dtype, tuple(values))
+        values = (
+            casts.cast(given[key], part) if key in given else zero(part) for key, part in parts
+        )
+        return ir.Construct(dtype, tuple(values))
     if named or (isinstance(dtype, Scalar) and len(args) > 1):
         raise TypeError(f"a cast to {dtype} takes one value")
     if len(args) != 1:
-        return cast(args, dtype) if args else zero(dtype)
-    return astype(args[0], dtype) if isinstance(dtype, Scalar) else cast(args[0], dtype)
+        return casts.cast(args, dtype) if args else zero(dtype)
+    return casts.astype(args[0], dtype) if isinstance(dtype, Scalar) else casts.cast(args[0], dtype)
 
 
 def _python_cast(python_type: type, dtype: Scalar, kinds: str, value: Any) -> Any:
     if is_static(value):
         return python_type(value)
-    given = scalar_in(type_alone(value))
+    given = scalar_in(casts.own_type(value))
     if given.kind in kinds and given.itemsize == 8:
         return value
     is_too_wide = python_type is int and (given is u32 or given.itemsize == 8)
-    return astype(value, i64 if is_too_wide else dtype)
+    return casts.astype(value, i64 if is_too_wide else dtype)
 
 
-def _intrinsic(callee: Any, where: Where, /, *given: Any, **named: Any) -> Any:
+def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> Any:
     bound = inspect.signature(callee).bind(*given, **named)
     bound.apply_defaults()
     name, args = callee.__name__, bound.args
-    if name in IDS:
-        return Id(name, whole_number(args[0], f"the axis of {name}"))
+    if name in ir.IDS:
+        return ir.Id(name, casts.whole_number(args[0], f"the axis of {name}"))
     if name == "barrier":
-        return Barrier(where)
+        return ir.Barrier(where)
     if name == "operation":
         return operate(*args)
     if name in ("shared", "local_array"):
         return _allocate("shared" if name == "shared" else "private", *args)
     array, index, *values = args
     if not (is_memory(array) or isinstance(array, Row)):
-        raise TypeError(f"write {name}(array, index, value): got {account(array)} for the array")
+        raise TypeError(
+            f"write {name}(array, index, value): got {casts.described(array)} for the array"
+        )
     place = subscript(array, index, "", where)
     if isinstance(place, Row):
         raise TypeError(f"{name} needs an index for each axis, as in {name}(array, (i, j), value)")
-    operands = tuple(cast(value, type_alone(place)) for value in values)
-    return Atomic(name.removeprefix("atomic_"), place, operands)
+    operands = tuple(casts.cast(value, casts.own_type(place)) for value in values)
+    return ir.Atomic(name.removeprefix("atomic_"), place, operands)
 
 
-def _allocate(space: str, shape: Any, dtype: Any = float) -> Fresh:
-    lengths = sequence(shape) if isinstance(shape, tuple | Fresh) else (shape,)
-    known = [whole_number(length, f"the length of a {space} array") for length in lengths]
+def _allocate(space: str, shape: Any, dtype: Any = float) -> NewArray:
+    lengths = sequence(shape) if isinstance(shape, tuple | NewArray) else (shape,)
+    known = [casts.whole_number(length, f"the length of a {space} array") for length in lengths]
     is_typed = space == "shared" or dtype is not float
-    return Fresh(Array(dtype, as_shape(known), space), (), is_typed)
+    return NewArray(Array(dtype, as_shape(known), space), (), is_typed)
 
 
 def _vector_type(dtype: Any, lanes: Any, *more: Any) -> DType:
     if more or is_number(dtype):
         raise TypeError("vec makes a type: call that for a vector, as in vec(f32, 3)(x, y, z)")
-    return vec(dtype, whole_number(lanes, "the number of lanes"))
+    return vec(dtype, casts.whole_number(lanes, "the number of lanes"))
 
 
 def _range(*bounds: Any) -> Any:
-    for dtype in map(type_alone, bounds):
+    for dtype in map(casts.own_type, bounds):
         if not (isinstance(dtype, Scalar) and dtype.kind in "iub"):
             raise TypeError(f"a range counts in integers, not in {dtype}: write // or i32(...)")
     if all(map(is_static, bounds)) or not 1 <= len(bounds) <= 3:
@@ -146,14 +138,14 @@ def _reversed(items: Any) -> Any:
         return items[::-1] if isinstance(items, range) else sequence(items)[::-1]
     if items.step != 1:
         raise TypeError("write this range with a negative step, in place of reversed")
-    if kind_of(common_type([items.start, items.stop])) == "u":  # which cannot count down
+    if kind_of(casts.common_type([items.start, items.stop])) == "u":  # which cannot count down
         return Range(items.start, items.stop, 1, not items.is_reversed)
     return Range(operate("-", items.stop, 1), operate("-", items.start, 1), -1)
 
 
-def _copy(value: Expr) -> Expr:
-    var = Var("copy", value.type)
-    return LetIn(var, value, var)
+def _copy(value: ir.Expr) -> ir.Expr:
+    var = ir.Var("copy", value.type)
+    return ir.LetIn(var, value, var)
 
 
 def _log(value: Any, base: Any = None) -> Any:
@@ -163,8 +155,8 @@ def _log(value: Any, base: Any = None) -> Any:
 
 
 def _float_power(base: Any, exponent: Any) -> Any:
-    if kind_of(type_alone(base)) != "f":
-        base = float(base) if is_literal(base) else astype(base, f32)
+    if kind_of(casts.own_type(base)) != "f":
+        base = float(base) if is_literal(base) else casts.astype(base, f32)
     return operate("**", base, exponent)
 
 
@@ -172,8 +164,8 @@ def _divmod(a: Any, b: Any) -> Any:
     return operate("//", a, b), operate("%", a, b)
 
 
-def _view(value: Expr, dtype: Any) -> Expr:
-    return Reinterpret(like(value.type, scalar_in(value_type(dtype))), value)
+def _view(value: ir.Expr, dtype: Any) -> ir.Expr:
+    return ir.Reinterpret(like(value.type, scalar_in(value_type(dtype))), value)
 
 
 def _operators(names: Any) -> dict[str, Handler]:
@@ -188,21 +180,23 @@ def _operator(name: str) -> Handler:
     return lambda x, y: operate(name, x, y)
 
 
-_ALIKE: dict[str, Handler] = {
+_COMMON: dict[str, Handler] = {
     **_operators([*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "floor", "ceil", "trunc", "isnan", "isinf"]),
-    "fabs": lambda x: operate("abs", operate("*", x, 1.0) if kind_of(typed(x).type) != "f" else x),
+    "fabs": lambda x: operate(
+        "abs", operate("*", x, 1.0) if kind_of(casts.typed(x).type) != "f" else x
+    ),
     "isfinite": lambda x: operate("<", operate("abs", x), math.inf),
     "degrees": lambda x: operate("*", x, 180 / math.pi),
     "radians": lambda x: operate("*", x, math.pi / 180),
 }
-_MATH: dict[str, Handler] = _ALIKE | {
+_MATH: dict[str, Handler] = _COMMON | {
     "log": _log,
     "pow": _float_power,
     "hypot": lambda x, y, *more: fold("hypot", (x, y, *more)),
     "prod": partial(fold, "*"),
     "dist": reductions.distance,
 }
-_NUMPY: dict[str, Handler] = _ALIKE | {
+_NUMPY: dict[str, Handler] = _COMMON | {
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
     **_operators(("arctan2:atan2", "absolute:abs", "minimum:min", "maximum:max", "rint")),
     **_operators(("power:**", "floor_divide://", "remainder:%")),
@@ -223,7 +217,7 @@ _NUMPY: dict[str, Handler] = _ALIKE | {
 _METHODS: dict[str, Handler] = {
     **_operators(("bit_count", "bit_length")),
     **{name: _NUMPY[name] for name in ("sum", "min", "max", "any", "all", "dot", "clip")},
-    "astype": astype,
+    "astype": casts.astype,
     "view": _view,
     "copy": _copy,
 }
@@ -240,7 +234,7 @@ _OTHERS: dict[Any, Handler] = {
     int: partial(_python_cast, int, i32, "iu"),
     float: partial(_python_cast, float, f32, "f"),
     bool: partial(_python_cast, bool, boolean, ""),
-    type: type_alone,
+    type: casts.own_type,
     len: length_of,
     range: _range,
     reversed: _reversed,

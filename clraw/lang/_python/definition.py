@@ -1,6 +1,4 @@
-"""A Python function as the compiler reads it: its source, and the names around it."""
-
-from __future__ import annotations
+"""A Python function as the compiler reads it: its source, and the outside names that it can see."""
 
 import ast
 import builtins
@@ -23,7 +21,7 @@ from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, shallow
 
 _TEXT = "<kernel>"
-# What the front end and the IR raise for a mistake in the user's source.
+# What the front end and the IR raise for an error in the user's source.
 _MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
 
 
@@ -59,7 +57,7 @@ class Definition:
     @functools.cached_property
     def assignments(self) -> Counter[str]:
         """How often the body assigns each name."""
-        return Counter(it.id for it in self._targets if type(it) is ast.Name)
+        return Counter(target.id for target in self._targets if type(target) is ast.Name)
 
     @functools.cached_property
     def changed(self) -> set[str]:
@@ -68,8 +66,8 @@ class Definition:
 
     def reads_after(self, name: str, statement: ast.stmt) -> bool:
         end = statement.end_lineno or 0, statement.end_col_offset or 0
-        uses = (it for it in ast.walk(self.tree) if type(it) is ast.Name and it.id == name)
-        return any((it.lineno, it.col_offset) >= end for it in uses)
+        uses = (node for node in ast.walk(self.tree) if type(node) is ast.Name and node.id == name)
+        return any((use.lineno, use.col_offset) >= end for use in uses)
 
     def where(self, at: Any) -> Where:
         text = self._lines[at.lineno - 1].rstrip("\r\n")
@@ -77,8 +75,8 @@ class Definition:
         return Where(self.file, at.lineno, column, text)
 
     @contextlib.contextmanager
-    def blaming(self, at: ast.AST) -> Iterator[None]:
-        """Turn a mistake into a BuildError that points at a node."""
+    def errors_at(self, at: ast.AST) -> Iterator[None]:
+        """Turn an exception about the user's code into a BuildError that points at a node."""
         try:
             yield
         except _MISTAKES as error:
@@ -89,7 +87,7 @@ class Definition:
         given = self.tree.args
         if rest := given.vararg or given.kwarg:
             raise self.where(rest)._error("name each parameter, in place of *args and **kwargs")
-        return {it.arg: it for it in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
+        return {param.arg: param for param in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -113,7 +111,7 @@ def changed_by(statement: ast.AST) -> set[str]:
 
 
 def _targets_in(tree: ast.AST) -> list[Any]:
-    return [it for it in ast.walk(tree) if type(getattr(it, "ctx", None)) is ast.Store]
+    return [node for node in ast.walk(tree) if type(getattr(node, "ctx", None)) is ast.Store]
 
 
 def _root_name(target: ast.expr) -> str:
@@ -141,7 +139,11 @@ class Helper:
 
 
 def function(python_function: Callable[..., Any], /) -> Helper:
-    """Let kernels call a function. A parameter with no annotation takes any type."""
+    """A decorator that lets kernels call a function. Python can still call the result too.
+
+    A parameter with no annotation takes any type. Raises TypeError unless the function is written
+    with `def`, and BuildError if Python has not kept its source.
+    """
     frame = inspect.currentframe()
     return Helper(define(python_function, frame and frame.f_back))
 
@@ -167,7 +169,7 @@ def define(function: object, caller: FrameType | None) -> Definition:
     early = _values_now(code, live)
     if caller and caller.f_locals is not caller.f_globals:
         # A postponed annotation makes no closure, though it may name the caller's variables.
-        texts = [it for it in function.__annotations__.values() if isinstance(it, str)]
+        texts = [hint for hint in function.__annotations__.values() if isinstance(hint, str)]
         words = set(re.findall(r"\w+", " ".join(texts)))
         around = caller.f_locals.items()
         early = {k: v for k, v in around if k in words or isinstance(v, DType)} | early
@@ -175,7 +177,7 @@ def define(function: object, caller: FrameType | None) -> Definition:
 
 
 def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
-    """The outside names that a function mentions, safe from later changes."""
+    """Copies of the values of the outside names that a function mentions."""
     found: dict[str, Any] = {}
     for inner in filter(inspect.iscode, code.co_consts):
         found |= _values_now(inner, names)
@@ -187,8 +189,8 @@ def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_read(name: str, code: Any) -> bool:
-    steps = dis.get_instructions(code)
-    return any(it.argval == name and not it.opname.endswith(("ATTR", "METHOD")) for it in steps)
+    uses = (step.opname for step in dis.get_instructions(code) if step.argval == name)
+    return any(not opname.endswith(("ATTR", "METHOD")) for opname in uses)
 
 
 def _is_array(value: Any) -> bool:
@@ -244,9 +246,9 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
         definition = Definition(made, lines, ChainMap(early, scope))
         definition.tree, scope[statement.name] = statement, Helper(definition)
         early |= scope | _values_now(made.__code__, scope)
-        snapshots.append((early, {it for it in outside if scope.get(it) is outside[it]}))
+        snapshots.append((early, {name for name in outside if scope.get(name) is outside[name]}))
         definitions.append(definition)
-        if any("kernel" in ast.unparse(it) for it in decorators):
+        if any("kernel" in ast.unparse(decorator) for decorator in decorators):
             marked.append(definition)
     # What the text defines, even further down, hides the caller's name.
     hidden = {name for name in outside if scope.get(name) is not outside[name]}

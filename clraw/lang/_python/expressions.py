@@ -1,6 +1,4 @@
-"""Python's expressions as values."""
-
-from __future__ import annotations
+"""Translates Python's expressions to values."""
 
 import ast
 import functools
@@ -10,49 +8,19 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean
-from clraw.lang._ir.making import negation, once
+from clraw._types.dtypes import boolean
+from clraw.lang._ir.builders import negation, once
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of
 from clraw.lang._python import advice, calls, reductions
+from clraw.lang._python.casts import cast, described, own_type, truth, typed
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
-from clraw.lang._python.operators import both, choose, fold, listed, operate
+from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
 from clraw.lang._python.order import Order
-from clraw.lang._python.values import (
-    Range,
-    account,
-    captured,
-    cast,
-    is_number,
-    is_static,
-    truth,
-    type_alone,
-    typed,
-)
+from clraw.lang._python.values import Range, captured, is_number, is_one_of, is_static, is_vector
 from clraw.lang._python.variables import Variables
 
-SYMBOLS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.MatMult: "@",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-}
 _ADVICE = {
     "Lambda": "lambda: write a @clraw.function",
     "NamedExpr": ":=, so assign on a line of its own",
@@ -84,18 +52,18 @@ class Expressions(Order, ABC):
     def visit(self, node: Any) -> Any:
         """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
         name = type(node).__name__
-        with self.definition.blaming(node):
+        with self.definition.errors_at(node):
             translate = getattr(self, f"_{name}", None)
             if translate is None:
                 found = (text for names, text in _ADVICE.items() if name in names.split())
                 raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
             mark = len(self.reads)
-            return self.settled(node, translate(node), mark)
+            return self.sequenced(node, translate(node), mark)
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
             return self._join(node, self.condition)
-        with self.definition.blaming(node):
+        with self.definition.errors_at(node):
             return truth(self.visit(node))
 
     def _Constant(self, node: ast.Constant) -> Any:
@@ -126,7 +94,7 @@ class Expressions(Order, ABC):
         return subscript(base, key, name, self.definition.where(node))
 
     def _Slice(self, node: ast.Slice) -> Any:
-        bounds = [it and self.visit(it) for it in (node.lower, node.upper, node.step)]
+        bounds = [bound and self.visit(bound) for bound in (node.lower, node.upper, node.step)]
         if all(map(is_static, bounds)):
             return slice(*bounds)
         if node.step:
@@ -145,7 +113,7 @@ class Expressions(Order, ABC):
         for node in nodes:
             if isinstance(node, ast.Starred):
                 mark = len(self.reads)
-                values += self.settled(node, sequence(self.visit(node.value)), mark)
+                values += self.sequenced(node, sequence(self.visit(node.value)), mark)
             else:
                 values.append(self.visit(node))
         return values
@@ -170,8 +138,8 @@ class Expressions(Order, ABC):
             return
         loop, *inner = loops
         values = sequence(self.visit(loop.iter))
-        names = [it.id for it in ast.walk(loop.target) if isinstance(it, ast.Name)]
-        with self.variables.apart(names):
+        names = [part.id for part in ast.walk(loop.target) if isinstance(part, ast.Name)]
+        with self.variables.shadowing(names):
             for value in values:
                 self._name_items(loop.target, value)
                 tests = [self.condition(test) for test in loop.ifs]
@@ -180,21 +148,17 @@ class Expressions(Order, ABC):
                 if all(tests):
                     yield from self._generate(item, inner)
 
-    def _name_items(self, target: ast.expr, value: Any) -> None:
+    def _name_items(self, target: Any, value: Any) -> None:
         if isinstance(target, ast.Name):
-            value = self.settled(target, value, len(self.reads))
+            value = self.sequenced(target, value, len(self.reads))
             return self.variables.alias(target.id, value, is_counter=True)
-        for inner, item in self.pairs(target, value):
+        for inner, item in zip(target.elts, self.unpacked(target, value), strict=True):
             self._name_items(inner, item)
-
-    def pairs(self, target: Any, value: Any) -> list[tuple[Any, Any]]:
-        """Each part of a target such as `a, b`, with its item."""
-        return list(zip(target.elts, self.unpacked(target, value), strict=True))
 
     def unpacked(self, target: Any, value: Any) -> tuple[Any, ...]:
         items = None if is_number(value) else sequence(value)
         if items is None or len(items) != len(target.elts):
-            raise ValueError(f"{len(target.elts)} names cannot unpack {account(value)}")
+            raise ValueError(f"{len(target.elts)} names cannot unpack {described(value)}")
         return items
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
@@ -224,18 +188,17 @@ class Expressions(Order, ABC):
             chain.append(chain[-1].left)
         mark, value = len(self.reads), self.visit(chain[-1].left)
         for link in reversed(chain):
-            with self.definition.blaming(link):
+            with self.definition.errors_at(link):
                 value = self.binary(link.op, value, self.visit(link.right))
-                value = value if link is node else self.settled(link, value, mark)
+                value = value if link is node else self.sequenced(link, value, mark)
         return value
 
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
-        symbol = SYMBOLS[type(op)]
-        if symbol == "@":
+        if isinstance(op, ast.MatMult):
             return reductions.dot(left, right)
-        if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
+        if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
             return left + right
-        return operate(symbol, left, right)
+        return operate(SYMBOLS[type(op)], left, right)
 
     def _Compare(self, node: ast.Compare) -> Any:
         return self._compare(self.visit(node.left), node.ops, node.comparators)
@@ -272,21 +235,22 @@ class Expressions(Order, ABC):
         test = self.condition(node.test) if is_plain else self.visit(node.test)
         if is_static(test):
             return self.visit(node.body if test else node.orelse)
-        return choose(test, *(self.lazily(self.visit, it) for it in (node.body, node.orelse)))
+        return choose(test, *(self.lazily(self.visit, arm) for arm in (node.body, node.orelse)))
 
     def _Call(self, node: ast.Call) -> Any:
         callee = self.visit(node.func)
         first = node.args[0] if len(node.args) == 1 else None
-        if isinstance(first, ast.GeneratorExp) and any(callee is it for it in _TAKE_GENERATORS):
+        if isinstance(first, ast.GeneratorExp) and is_one_of(callee, *_TAKE_GENERATORS):
             args = [self._items(first, is_lazy=callee in (any, all))]
         else:
             args = self._each(node.args)
-        named: dict[Any, Any] = {it.arg: self.visit(it.value) for it in node.keywords}
+        return self.call(callee, args, node)
+
+    def call(self, callee: Any, args: list[Any], node: ast.Call) -> Any:
+        """Translate a call, whose positional arguments are translated already."""
+        named: Any = {keyword.arg: self.visit(keyword.value) for keyword in node.keywords}
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
-        return self.call(callee, args, named, node)
-
-    def call(self, callee: Any, args: list[Any], named: dict[str, Any], node: ast.Call) -> Any:
         if isinstance(callee, Helper):
             return self.call_helper(callee, args, named)
         if not (handler := calls.handler_for(callee, self.definition.where(node))):
@@ -320,7 +284,7 @@ def _is_among(value: Any, items: Any) -> Any:
     if is_static(value) and is_static(items):
         return value in items
     is_interval = isinstance(items, range | Range) and items.step == 1
-    if is_interval and kind_of(type_alone(value)) in "iu":
+    if is_interval and kind_of(own_type(value)) in "iu":
         return operate("&", operate(">=", value, items.start), operate("<", value, items.stop))
     tests = tuple(_comparison(ast.Eq(), value, item) for item in sequence(items))
     return fold("|", tests or (False,))
@@ -328,9 +292,8 @@ def _is_among(value: Any, items: Any) -> Any:
 
 def _short_circuit(name: str, first: Expr, second: Any) -> Any:
     """Python's `and` and `or` give one of their operands, which need not be bools."""
-    is_vector = isinstance(second, Expr) and isinstance(second.type, Vector)
-    if first.type is boolean and not is_vector and typed(second).type is boolean:
+    if first.type is boolean and not is_vector(second) and typed(second).type is boolean:
         return both(name, first, cast(second, boolean))
     if name == "and":
-        return once(first, lambda it: choose(it, second, it))
-    return once(first, lambda it: choose(it, it, second))
+        return once(first, lambda left: choose(left, second, left))
+    return once(first, lambda left: choose(left, left, second))

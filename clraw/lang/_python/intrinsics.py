@@ -1,7 +1,5 @@
 """The functions that only a kernel can call. The front end knows them by identity."""
 
-from __future__ import annotations
-
 from typing import Any
 
 
@@ -10,97 +8,113 @@ def _only_in_kernels(name: str) -> RuntimeError:
 
 
 def global_id(axis: int = 0) -> int:
-    """This work-item's index on one axis of the launch, from 0 or from the launch's offset."""
+    """Return this work-item's index on `axis`, counted from 0 or from the launch's offset.
+
+    `axis` is a constant: 0, 1 or 2. Raises RuntimeError outside a kernel.
+    """
     raise _only_in_kernels("global_id")
 
 
 def local_id(axis: int = 0) -> int:
-    """This work-item's index within its group."""
+    """Return this work-item's index on `axis` within its group. Used like `global_id`."""
     raise _only_in_kernels("local_id")
 
 
 def group_id(axis: int = 0) -> int:
-    """The index of this work-item's group."""
+    """Return the index of this work-item's group on `axis`. Used like `global_id`."""
     raise _only_in_kernels("group_id")
 
 
 def global_size(axis: int = 0) -> int:
-    """The number of work-items on one axis of the launch."""
+    """Return the number of work-items on `axis` of the launch. Used like `global_id`."""
     raise _only_in_kernels("global_size")
 
 
 def group_size(axis: int = 0) -> int:
-    """The number of work-items on one axis of a group."""
+    """Return the number of work-items on `axis` of a group. Used like `global_id`."""
     raise _only_in_kernels("group_size")
 
 
 def shared(shape: int | tuple[int, ...], dtype: Any) -> Any:
-    """An array that a group shares, with any contents. Its shape is a constant."""
+    """Return an array of `dtype` that all work-items of a group share. Its contents are undefined.
+
+    `shape` must be a constant. Raises RuntimeError outside a kernel.
+    """
     raise _only_in_kernels("shared")
 
 
 def local_array(shape: int | tuple[int, ...], dtype: Any) -> Any:
-    """An array of zeros that is this work-item's own. Its shape is a constant."""
+    """Return an array of zeros of `dtype` that is private to this work-item.
+
+    `shape` must be a constant. Raises RuntimeError outside a kernel.
+    """
     raise _only_in_kernels("local_array")
 
 
 def barrier() -> None:
-    """Wait for the whole group, and see what it has written. All of it must get here."""
+    """Wait until the whole group gets here, and make its writes visible to it.
+
+    It is a BuildError if only some work-items may get here. Raises RuntimeError outside a kernel.
+    """
     raise _only_in_kernels("barrier")
 
 
 def atomic_add(array: Any, index: Any, value: Any) -> Any:
-    """Add to `array[index]` in one step, and return what it was."""
+    """Add `value` to `array[index]` atomically, and return the element's old value.
+
+    `array` is a kernel's parameter or a shared array, of 32-bit or 64-bit numbers. `index` is an
+    integer, or a tuple with one for each axis. Raises RuntimeError outside a kernel.
+    """
     raise _only_in_kernels("atomic_add")
 
 
 def atomic_sub(array: Any, index: Any, value: Any) -> Any:
-    """Subtract from `array[index]` in one step, and return what it was."""
+    """Like `atomic_add`, but subtract `value`. Return the old value."""
     raise _only_in_kernels("atomic_sub")
 
 
 def atomic_min(array: Any, index: Any, value: Any) -> Any:
-    """Lower `array[index]` to `value` in one step, and return what it was."""
+    """Like `atomic_add`, but keep the lesser of the element and `value`. Return the old value."""
     raise _only_in_kernels("atomic_min")
 
 
 def atomic_max(array: Any, index: Any, value: Any) -> Any:
-    """Raise `array[index]` to `value` in one step, and return what it was."""
+    """Like `atomic_add`, but keep the greater of the element and `value`. Return the old value."""
     raise _only_in_kernels("atomic_max")
 
 
 def atomic_and(array: Any, index: Any, value: Any) -> Any:
-    """Do `array[index] &= value` in one step, and return what it was."""
+    """Like `atomic_add`, but do `array[index] &= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_and")
 
 
 def atomic_or(array: Any, index: Any, value: Any) -> Any:
-    """Do `array[index] |= value` in one step, and return what it was."""
+    """Like `atomic_add`, but do `array[index] |= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_or")
 
 
 def atomic_xor(array: Any, index: Any, value: Any) -> Any:
-    """Do `array[index] ^= value` in one step, and return what it was."""
+    """Like `atomic_add`, but do `array[index] ^= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_xor")
 
 
 def atomic_exchange(array: Any, index: Any, value: Any) -> Any:
-    """Replace `array[index]` in one step, and return what it was."""
+    """Like `atomic_add`, but store `value`. Return the old value."""
     raise _only_in_kernels("atomic_exchange")
 
 
 def atomic_compare_exchange(array: Any, index: Any, expected: Any, value: Any) -> Any:
-    """Replace `array[index]` if it has the bits of `expected`, and return what it was."""
+    """Like `atomic_exchange`, but store only if the element has the bits of `expected`."""
     raise _only_in_kernels("atomic_compare_exchange")
 
 
 def div_euclid(a: Any, b: Any) -> Any:
-    """The integer quotient that leaves a remainder of at least 0. It is 0 if `b` is."""
+    """Return the integer quotient of `a` by `b` that leaves `mod_euclid`, or 0 if `b` is 0."""
     return (a - mod_euclid(a, b)) // b if b else 0
 
 
 def mod_euclid(a: Any, b: Any) -> Any:
-    """The integer remainder from 0 up to `abs(b)`. It is 0 if `b` is."""
+    """Return the remainder of the integers `a` and `b` in `range(abs(b))`, or 0 if `b` is 0."""
     return a % abs(b) if b else 0
 
 

@@ -1,87 +1,83 @@
-"""Floats that are f32 only because they come from literals, and get their bits back beside an f64.
+"""Weak floats: values made only of literals, which are f32 unless they meet an f64.
 
-In Python, `0.1 if c else 0.2` is still a Python float. So a constant remembers its literal, and a
-variable that started as one has a `wish`, which asks the next try for another type.
+In Python, `0.1 if c else 0.2` still has 64 bits. So a constant remembers its literal, and a
+variable that started as one has a `retype` callback, which requests another type for it.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
 from clraw._types.dtypes import DType, f32, f64
-from clraw.lang._ir.expressions import Call, Const, Load, Op, Select, Table, Var
-from clraw.lang._ir.functions import Function
-from clraw.lang._ir.node import Expr
-from clraw.lang._ir.statements import Return
+from clraw.lang import _ir as ir
 
-Wish = Callable[[DType, list[Var]], None]  # takes the type, and all variables of the expression
+Retype = Callable[[DType, list[ir.Var]], None]  # takes the type, and the expression's variables
 
 
-def remember(constant: Const, literal: float) -> None:
+def remember(constant: ir.Const, literal: float) -> None:
     vars(constant)["_literal"] = literal
 
 
-def set_wish(var: Var, wish: Wish | None) -> None:
-    vars(var)["_wish"] = wish
+def set_retype(var: ir.Var, retype: Retype | None) -> None:
+    vars(var)["_retype"] = retype
 
 
-def ask_for(dtype: DType, variables: list[Var]) -> None:
+def request_type(dtype: DType, variables: list[ir.Var]) -> None:
     for var in variables:
-        if wish := vars(var).get("_wish"):
-            wish(dtype, variables)
+        if retype := vars(var).get("_retype"):
+            retype(dtype, variables)
 
 
-def sources(value: Expr) -> list[Var] | None:
+def sources(value: ir.Expr) -> list[ir.Var] | None:
     """The variables in an f32 that is made of literals alone, and None for any other value."""
     found, stack = [], [value] if value.type is f32 else None
     while stack:
-        it: Any = stack.pop()
-        it = it.array if type(it) is Load else it
-        if type(it) is Var and vars(it).get("_wish"):
-            found.append(it)
-        elif type(it) is Select:
-            stack += it.children[1:]
-        elif type(it) is Op:
-            stack += it.args
-        elif type(it) is Table:
-            stack += it.values
-        elif type(it) is Call and "_wide" in vars(it.function):
+        node: Any = stack.pop()
+        node = node.array if type(node) is ir.Load else node
+        if type(node) is ir.Var and vars(node).get("_retype"):
+            found.append(node)
+        elif type(node) is ir.Select:
+            stack += node.children[1:]
+        elif type(node) is ir.Op:
+            stack += node.args
+        elif type(node) is ir.Table:
+            stack += node.values
+        elif type(node) is ir.Call and "_wide" in vars(node.function):
             continue
-        elif "_literal" not in vars(it):
+        elif "_literal" not in vars(node):
             return None
     return None if stack is None else found
 
 
-def widened(value: Expr) -> Expr:
+def widened(value: ir.Expr) -> ir.Expr:
     """An f32 as the f64 that its literals give, if it has nothing else."""
     variables = sources(value)
     if variables:
-        ask_for(f64, variables)
+        request_type(f64, variables)
     return _wide(value) if variables == [] else value
 
 
-def note_returns_literals(function: Function) -> None:
+def note_returns_literals(function: ir.Function) -> None:
     vars(function)["_wide"] = None
 
 
 def _wide(value: Any) -> Any:
-    if type(value) is Const:
-        return Const(f64, vars(value)["_literal"])
-    if type(value) is Select:
-        return Select(value.condition, _wide(value.then), _wide(value.otherwise))
-    if type(value) is Load:
+    if type(value) is ir.Const:
+        return ir.Const(f64, vars(value)["_literal"])
+    if type(value) is ir.Select:
+        return ir.Select(value.condition, _wide(value.then), _wide(value.otherwise))
+    if type(value) is ir.Load:
         table: Any = value.array
-        return value._with(array=Table(table.name, tuple(map(_wide, table.values)), table.shape))
-    if type(value) is Call:
+        return value._with(array=ir.Table(table.name, tuple(map(_wide, table.values)), table.shape))
+    if type(value) is ir.Call:
         old, known = value.function, vars(value.function)
         if not known["_wide"]:
-            known["_wide"] = Function(old.name, old.params, tuple(map(_returning, old.body)), f64)
-        return Call(known["_wide"], value.args)
+            body = tuple(map(_returning, old.body))
+            known["_wide"] = ir.Function(old.name, old.params, body, f64)
+        return ir.Call(known["_wide"], value.args)
     return value._map(_wide)
 
 
 def _returning(node: Any) -> Any:
-    if isinstance(node, Expr):
+    if isinstance(node, ir.Expr):
         return node
-    return node._map(_wide if isinstance(node, Return) else _returning)
+    return node._map(_wide if isinstance(node, ir.Return) else _returning)

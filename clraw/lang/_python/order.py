@@ -1,125 +1,122 @@
 """Python's order of evaluation: each effect happens once, and after the reads written before it.
 
-An effect becomes a statement as soon as it is met, so the values that the front end passes around
-can be repeated, dropped and reordered. A read that it overtakes gets a name in the next try.
+An effect is emitted as a statement at once, so the values that the front end passes around can be
+repeated, dropped and reordered. A read that must precede it gets a temporary in the next attempt.
 """
-
-from __future__ import annotations
 
 import ast
 from collections.abc import Callable
 from typing import Any
 
 from clraw._types.dtypes import void
-from clraw.lang._ir.expressions import Const, LetIn, Load, Member, Ramp, Shuffle, Var
-from clraw.lang._ir.making import name_for
-from clraw.lang._ir.node import EFFECTS, LETS, READS, Expr, Statement
-from clraw.lang._ir.statements import Evaluate, Let
-from clraw.lang._python.values import Results, Row, cast, is_memory, is_static, type_alone, typed
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import name_for
+from clraw.lang._python.casts import cast, own_type, typed
+from clraw.lang._python.values import Results, Row, is_memory, is_static
 from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import Views, is_place, is_view
 
 
 class Order:
-    """Names values where they must be evaluated, and emits each effect in its turn."""
+    """Puts values in temporaries where the order matters, and emits effects in source order."""
 
     def __init__(self, variables: Variables) -> None:
         self.variables, self.views = variables, Views(variables)
         self.reads: list[ast.AST] = []  # of this statement, which nothing has used yet
         self.effects = 0  # how many have been emitted
-        self.temporaries: set[Expr] = set()
-        self.counters: set[Expr] = set()
+        self.temporaries: set[ir.Expr] = set()
+        self.counters: set[ir.Expr] = set()
 
-    def settled(self, node: ast.AST, value: Any, mark: int) -> Any:
-        """A node's value with its effects done. Its operands made the reads from `mark` on."""
-        if isinstance(value, Expr):
-            if value._traits & EFFECTS:
-                return self._done(value, mark)
-            if not value._traits & READS:
+    def sequenced(self, node: ast.AST, value: Any, mark: int) -> Any:
+        """Emit a node's effects, and return its value. `reads[mark:]` are its operands' reads."""
+        if isinstance(value, ir.Expr):
+            if value._traits & ir.EFFECTS:
+                return self._emit_effect(value, mark)
+            if not value._traits & ir.READS:
                 del self.reads[mark:]
                 return value
             if is_place(value) or is_memory(value) or value.type is void:
                 return value
-        elif isinstance(value, Statement):
-            return self._done(value, mark)
+        elif isinstance(value, ir.Statement):
+            return self._emit_effect(value, mark)
         elif isinstance(value, Results):
-            is_effect = value.call._traits & EFFECTS
-            packed = self._done(value.call, mark) if is_effect else self.held(value.call)
-            return tuple(cast(Member(packed, f"item{at}"), it) for at, it in enumerate(value.types))
+            call, is_effect = value.call, value.call._traits & ir.EFFECTS
+            packed = self._emit_effect(call, mark) if is_effect else self.evaluated(call)
+            members = (ir.Member(packed, f"item{at}") for at in range(len(value.types)))
+            return tuple(map(cast, members, value.types))
         elif not isinstance(value, tuple) or is_static(value):
             return value
         del self.reads[mark:]
-        if node in self.variables.lessons.overtaken:
-            return self.held(value)
+        if node in self.variables.inferred.before_effects:
+            return self.evaluated(value)
         self.reads.append(node)
         return value
 
-    def _done(self, effect: Any, mark: int) -> Any:
-        lessons = self.variables.lessons
-        lessons.learn(lessons.overtaken, self.reads[:mark])
+    def _emit_effect(self, effect: Any, mark: int) -> Any:
+        inferred = self.variables.inferred
+        inferred.note(inferred.before_effects, self.reads[:mark])
         del self.reads[mark:]
         self.effects += 1
-        if isinstance(effect, Expr) and effect.type is not void:
-            return self.held(effect)
-        return self.variables.emit(Evaluate(effect) if isinstance(effect, Expr) else effect)
+        if isinstance(effect, ir.Expr) and effect.type is not void:
+            return self.evaluated(effect)
+        return self.variables.emit(ir.Evaluate(effect) if isinstance(effect, ir.Expr) else effect)
 
-    def directly(self, translate: Callable[..., Any], *args: Any) -> Any:
-        """A value that is used at once, and only once. If it is an effect, it needs no name."""
+    def inlined(self, translate: Callable[..., Any], *args: Any) -> Any:
+        """Translate a value that is used once, right away, so that an effect needs no temporary."""
         statements = self.variables.statements
         mark, value = len(statements), translate(*args)
         last = statements[-1] if len(statements) > mark else None
-        if isinstance(last, Let) and last.var is value and last.value._traits & EFFECTS:
+        if isinstance(last, ir.Let) and last.var is value and last.value._traits & ir.EFFECTS:
             statements.pop()
             return last.value
         return value
 
     def lazily(self, translate: Callable[..., Any], *args: Any) -> Any:
-        """An operand that may be skipped or repeated, and so keeps its effects inside itself."""
+        """Translate an operand that may be skipped or repeated, with its effects kept inside it."""
         statements, reads = self.variables.statements, self.reads
         mark, self.reads = len(statements), []
-        value = self.directly(translate, *args)
+        value = self.inlined(translate, *args)
         self.reads = reads
         while len(statements) > mark:
             last = statements.pop()
-            if not isinstance(last, Let) or isinstance(value, tuple):
+            if not isinstance(last, ir.Let) or isinstance(value, tuple):
                 raise TypeError("this call may be skipped: write it in an `if` statement")
-            value = LetIn(last.var, last.value, typed(value))
+            value = ir.LetIn(last.var, last.value, typed(value))
         return value
 
-    def held(self, value: Any, always: bool = False) -> Any:
-        """A value that is evaluated here and now, and can be used again."""
+    def evaluated(self, value: Any, always: bool = False) -> Any:
+        """A value that is evaluated now, into a temporary if need be, and can be used again."""
         if isinstance(value, tuple):
-            return tuple(self.held(item, always) for item in value)
+            return tuple(self.evaluated(item, always) for item in value)
         if isinstance(value, Row):
-            return Row(self.fixed(value.array), self.held(value.indices, always))
-        if not isinstance(value, Expr) or isinstance(value, Const):
+            return Row(self.fix_indices(value.array), self.evaluated(value.indices, always))
+        if not isinstance(value, ir.Expr) or isinstance(value, ir.Const):
             return value
         if is_memory(value) or (self.views.are_kept and is_view(value)):
-            return self.fixed(value)
-        is_steady = value in self.temporaries or value in self.counters
-        if isinstance(value, Var) and (is_steady or not always):
+            return self.fix_indices(value)
+        is_constant = value in self.temporaries or value in self.counters
+        if isinstance(value, ir.Var) and (is_constant or not always):
             return value
-        type_alone(value)
+        own_type(value)
         var = self.variables.temporary(name_for(value), value)
         self.temporaries.add(var)
         self.views.note_copy(var, value)
         return var
 
-    def fixed(self, place: Any) -> Any:
-        """A place that stays the same one, whatever happens to the variables in its indices."""
-        if isinstance(place, Load):
-            indices = (
-                it._map(self._index) if type(it) is Ramp else self._index(it)
-                for it in place.indices
-            )
-            return Load(self.fixed(place.array), tuple(indices), place.where)
-        return place._map(self.fixed) if isinstance(place, Member | Shuffle) else place
+    def fix_indices(self, place: Any) -> Any:
+        """A place with its indices evaluated now, so that later assignments do not move it."""
+        if isinstance(place, ir.Load):
+            indices = tuple(map(self._index, place.indices))
+            return ir.Load(self.fix_indices(place.array), indices, place.where)
+        return place._map(self.fix_indices) if isinstance(place, ir.Member | ir.Shuffle) else place
 
-    def _index(self, index: Expr) -> Any:
-        return self.held(index, always=True)
+    def _index(self, index: ir.Expr) -> Any:
+        is_slice = type(index) is ir.Ramp
+        return index._map(self._index) if is_slice else self.evaluated(index, always=True)
 
-    def pinned(self, place: Any) -> Any:
-        """A place that can be written twice in one statement."""
-        if isinstance(place, Load | Member | Shuffle | Ramp):
-            return place._map(self.pinned)
-        return self.held(place) if isinstance(place, Expr) and place._traits & LETS else place
+    def repeatable(self, place: Any) -> Any:
+        """A place that can appear twice in one statement, since it declares no variable."""
+        if isinstance(place, ir.Access | ir.Ramp):
+            return place._map(self.repeatable)
+        has_lets = isinstance(place, ir.Expr) and place._traits & ir.LETS
+        return self.evaluated(place) if has_lets else place

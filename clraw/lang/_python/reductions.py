@@ -1,31 +1,17 @@
 """Many numbers to one: sums, extremes and dot products of vectors, tuples and small arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean, f16, f32, f64, i32
-from clraw.lang._ir.expressions import Op
-from clraw.lang._ir.making import once
-from clraw.lang._ir.node import Expr
-from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
+from clraw._types.dtypes import boolean, f16, f32, f64, i32
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import once
+from clraw.lang._ir.types import is_narrow, scalar_in
+from clraw.lang._python.casts import astype, cast, common_type, described, promoted, truth, typed
 from clraw.lang._python.indexing import sequence
-from clraw.lang._python.operators import both, counted, fold, operate, side_by_side
-from clraw.lang._python.values import (
-    Fresh,
-    account,
-    astype,
-    cast,
-    common_type,
-    is_literal,
-    is_number,
-    is_value,
-    promoted,
-    truth,
-    typed,
-)
+from clraw.lang._python.operators import as_vectors, both, counted, fold, operate
+from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
 
 
 def extreme(name: str, *values: Any) -> Any:
@@ -38,11 +24,11 @@ def numpy_extreme(name: str, a: Any) -> Any:
 
 
 def python_sum(items: Any, start: Any = None) -> Any:
-    is_vector = is_value(items) and not is_number(items)
-    terms = counted(items) if is_vector else tuple(map(counted, sequence(items)))
+    is_whole = is_value(items) and not is_number(items)
+    terms = counted(items) if is_whole else tuple(map(counted, sequence(items)))
     if start is None:
         return fold("+", terms or (0,))
-    if isinstance(terms, Expr):
+    if isinstance(terms, ir.Expr):
         return operate("+", start, python_sum(terms))
     return python_sum((start, *terms))
 
@@ -51,8 +37,7 @@ def numpy_sum(items: Any) -> Any:
     """Unlike Python's `sum`, this does not wrap at the width of narrow integers."""
 
     def wide(value: Any) -> Any:
-        is_small = isinstance(value, Expr) and kind_of(value.type) in "iu" and is_narrow(value.type)
-        return astype(value, i32) if is_small else value
+        return astype(value, i32) if has_kind(value, "iu") and is_narrow(value.type) else value
 
     return _rounded_once(python_sum, _each(wide, _of_one_type(_flat(items))))
 
@@ -65,7 +50,7 @@ def _flat(items: Any) -> Any:
             return [value]
         return [number for item in sequence(value) for number in numbers(item)]
 
-    if isinstance(items, Fresh) and items.values:
+    if isinstance(items, NewArray) and items.values:
         items = items.values
     return items if is_value(items) else tuple(numbers(items))
 
@@ -79,7 +64,7 @@ def _of_one_type(items: Any) -> Any:
         return items
     if is_narrow(dtype):
         dtype = common_type(list(map(typed, items)))
-    return tuple(promoted(it, dtype) for it in items)
+    return tuple(promoted(item, dtype) for item in items)
 
 
 def _each(change: Callable[..., Any], items: Any) -> Any:
@@ -87,19 +72,19 @@ def _each(change: Callable[..., Any], items: Any) -> Any:
 
 
 def _parts(operands: tuple[Any, ...]) -> list[Any]:
-    return [part for it in operands for part in (it if isinstance(it, tuple) else (it,))]
+    return [part for each in operands for part in (each if isinstance(each, tuple) else (each,))]
 
 
 def _rounded_once(reduce: Callable[..., Any], *operands: Any) -> Any:
     """A reduction of vectors or tuples. NumPy adds up 16-bit floats in 32 bits."""
     if scalar_in(common_type(_parts(operands))) is not f16:
         return reduce(*operands)
-    return cast(reduce(*(_each(partial(astype, dtype=f32), it) for it in operands)), f16)
+    return cast(reduce(*(_each(partial(astype, dtype=f32), operand) for operand in operands)), f16)
 
 
 def any_or_all(name: str, items: Any) -> Any:
-    if isinstance(items, Expr) and isinstance(items.type, Vector):
-        return Op(name, astype(items, boolean))
+    if is_vector(items):
+        return ir.Op(name, astype(items, boolean))
     found: Any = name == "all"
     join = "and" if found else "or"
     for test in map(truth, reversed(sequence(items))):
@@ -119,11 +104,11 @@ def _paired(one: Any, other: Any) -> tuple[Any, Any]:
     pair = [_items(one), _items(other)]
     if any(map(is_number, pair)):
         raise TypeError("this takes vectors, and not one number: to multiply by that, write *")
-    for item in (item for it in pair if isinstance(it, tuple) for item in it):
+    for item in (item for side in pair if isinstance(side, tuple) for item in side):
         if not is_number(item):
-            raise TypeError(f"this takes one axis of numbers, not {account(item)}: go row by row")
+            raise TypeError(f"this takes one axis of numbers, not {described(item)}: go row by row")
     if any(map(is_value, pair)):
-        return side_by_side(*pair)
+        return as_vectors(*pair)
     if (count := len(pair[0])) != len(pair[1]):
         raise ValueError(f"the lengths {count} and {len(pair[1])} differ")
     numbers = _of_one_type((*pair[0], *pair[1]))
@@ -142,7 +127,7 @@ def dot(one: Any, other: Any) -> Any:
 
 def norm(vector: Any) -> Any:
     (floats,) = _as_floats(_flat(vector))
-    return operate("sqrt", once(floats, lambda it: dot(it, it)))
+    return operate("sqrt", once(floats, lambda v: dot(v, v)))
 
 
 def distance(p: Any, q: Any) -> Any:
@@ -152,12 +137,12 @@ def distance(p: Any, q: Any) -> Any:
 
 def _as_floats(*operands: Any) -> list[Any]:
     """Vectors or tuples with their integers as floats, of 64 bits beside an f64."""
-    is_wide = any(scalar_in(it.type) is f64 for it in _parts(operands) if isinstance(it, Expr))
+    types = (part.type for part in _parts(operands) if isinstance(part, ir.Expr))
+    is_wide = any(scalar_in(dtype) is f64 for dtype in types)
 
     def as_float(value: Any) -> Any:
         if is_literal(value):
             return float(value)
-        is_whole = isinstance(value, Expr) and kind_of(value.type) in "iub"
-        return astype(value, f64 if is_wide else f32) if is_whole else value
+        return astype(value, f64 if is_wide else f32) if has_kind(value, "iub") else value
 
-    return [_each(as_float, it) for it in operands]
+    return [_each(as_float, operand) for operand in operands]

@@ -1,24 +1,21 @@
-"""What a helper returns: the type that all its returns agree on. A tuple travels in a struct."""
-
-from __future__ import annotations
+"""A helper's return type, which all its returns must agree on. A tuple is returned as a struct."""
 
 from typing import Any
 
 from clraw._types.dtypes import DType, f32, i32, void
 from clraw._types.structs import Struct
-from clraw.lang._ir.expressions import Construct
-from clraw.lang._ir.making import number_in, zero
-from clraw.lang._ir.node import Expr
-from clraw.lang._ir.statements import Assert, Body, If, Return, always_leaves
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import number_in, zero
 from clraw.lang._ir.types import is_narrow, kind_of, like, member_types, value_type
 from clraw.lang._python.arguments import is_value_type
-from clraw.lang._python.values import cast, common_type, is_literal, promoted
-from clraw.lang._python.variables import Lessons
+from clraw.lang._python.casts import cast, common_type, promoted
+from clraw.lang._python.values import is_literal, is_one_of
+from clraw.lang._python.variables import Inferred
 
 
 class Returns:
-    def __init__(self, name: str, annotation: Any, lessons: Lessons) -> None:
-        self._name, self._lessons = name, lessons
+    def __init__(self, name: str, annotation: Any, inferred: Inferred) -> None:
+        self._name, self._lessons = name, inferred
         self._declared = _declared(annotation)
 
     @property
@@ -39,7 +36,7 @@ class Returns:
         types = self.types
         if not isinstance(types, tuple):
             return types
-        return Struct("results", **{f"item{at}": _storable(it) for at, it in enumerate(types)})
+        return Struct("results", **{f"item{at}": _storable(item) for at, item in enumerate(types)})
 
     @property
     def literal(self) -> Any:
@@ -47,10 +44,10 @@ class Returns:
         results = self._lessons.results
         return results[-1] if results and all(map(is_literal, results)) else None
 
-    def give(self, value: Any) -> Expr | None:
+    def converted(self, value: Any) -> ir.Expr | None:
         """The value of one `return`, in the function's type."""
         if self._declared is None:
-            self._learn(value)
+            self._note_result(value)
         types = self.types
         if isinstance(self._declared, DType) and value is not None:
             return cast(value, types)  # a tuple may give its lanes or members
@@ -58,11 +55,11 @@ class Returns:
             raise TypeError(f"every return of {self._name} must give as many values")
         if isinstance(types, tuple):
             items = map(cast, map(cast, value, types), member_types(self.packed).values())
-            return Construct(self.packed, tuple(items))
+            return ir.Construct(self.packed, tuple(items))
         return None if value is None else promoted(value, types)
 
-    def _learn(self, value: Any) -> None:
-        """If this changes the function's type, earlier returns are wrong."""
+    def _note_result(self, value: Any) -> None:
+        """Record a returned value. If it changes the return type, translate again."""
         results = self._lessons.results
         if results and _count(value) != _count(results[0]):
             return
@@ -71,21 +68,20 @@ class Returns:
         if len(results) > 1 and self.types != before:
             self._lessons.count += 1
 
-    def closed(self, body: Body) -> Body:
+    def terminated(self, body: ir.Body) -> ir.Body:
         """A body that ends in `assert False` needs no return in Python, but does in the IR."""
-        if self.packed is void or always_leaves(body) or not _never_ends(body):
+        if self.packed is void or ir.always_leaves(body) or not _never_ends(body):
             return body
-        return (*body, Return(zero(self.packed)))
+        return (*body, ir.Return(zero(self.packed)))
 
 
 def _declared(annotation: Any) -> Any:
     """An annotation's type, or a tuple of them. Python's own int and float leave the width open."""
     if getattr(annotation, "__origin__", None) is tuple:
         items = annotation.__args__
-        is_exact = all(is_value_type(it) and it is not int and it is not float for it in items)
+        is_exact = all(is_value_type(item) and not is_one_of(item, int, float) for item in items)
         return tuple(map(value_type, items)) if is_exact else None
-    is_open = annotation is None or annotation is int or annotation is float
-    return None if is_open else value_type(annotation)
+    return None if is_one_of(annotation, None, int, float) else value_type(annotation)
 
 
 def _count(value: Any) -> int | str:
@@ -102,8 +98,10 @@ def _storable(dtype: Any) -> Any:
     return dtype
 
 
-def _never_ends(body: Body) -> bool:
+def _never_ends(body: ir.Body) -> bool:
     last = body[-1] if body else None
-    if isinstance(last, If):
+    if isinstance(last, ir.If):
         return _never_ends(last.then) and _never_ends(last.otherwise)
-    return number_in(last.condition) is False if isinstance(last, Assert) else always_leaves(body)
+    if isinstance(last, ir.Assert):
+        return number_in(last.condition) is False
+    return ir.always_leaves(body)

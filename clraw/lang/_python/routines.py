@@ -1,16 +1,11 @@
 """Whole functions: a kernel, and each helper once for every mix of argument types."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from clraw._types.dtypes import DType, f32
-from clraw.lang._ir.expressions import Call, Var
-from clraw.lang._ir.functions import Function, Kernel
-from clraw.lang._ir.node import Expr, Where
-from clraw.lang._ir.statements import Return
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, Image
 from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
 from clraw.lang._python.definition import Definition, Helper
@@ -18,26 +13,26 @@ from clraw.lang._python.literals import note_returns_literals
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.statements import Statements
 from clraw.lang._python.values import Results, Row, is_literal, is_memory
-from clraw.lang._python.variables import Lessons, Variables, until_settled
+from clraw.lang._python.variables import Inferred, Variables, to_fixed_point
 from clraw.lang._python.views import is_place
 
 
-def translate_kernel(definition: Definition, fuse: bool) -> Kernel:
+def translate_kernel(definition: Definition, fuse: bool) -> ir.Kernel:
     instances = Instances()
-    return until_settled(lambda lessons: _Kernel(definition, instances, lessons).translate(fuse))
+    return to_fixed_point(lambda inferred: _Kernel(definition, instances, inferred).translate(fuse))
 
 
 class _Instance(NamedTuple):
-    """A helper for one mix of arguments, with what its callers must know of it."""
+    """A helper specialised for its arguments, and what its callers need to know about it."""
 
-    function: Function
+    function: ir.Function
     types: DType | tuple[DType, ...]  # of what it returns
     literal: Any  # what it returns, if it does no more than return a literal
     changed: list[int]  # the positions of the vectors and structs that it changes
     stored: list[tuple[int, Any]]  # the position of a private array, and what it stores there
 
-    def call(self, args: tuple[Expr, ...]) -> Any:
-        call = Call(self.function, args)
+    def call(self, args: tuple[ir.Expr, ...]) -> Any:
+        call = ir.Call(self.function, args)
         return Results(call, self.types) if isinstance(self.types, tuple) else call
 
 
@@ -46,7 +41,7 @@ class Instances:
 
     def __init__(self) -> None:
         self._made: dict[Hashable, _Instance] = {}
-        self._under_way: list[Definition] = []
+        self._in_progress: list[Definition] = []
 
     def call(self, helper: Helper, args: Sequence[Any], named: dict[str, Any]) -> Any:
         """A call that is made outside any kernel's source."""
@@ -57,24 +52,24 @@ class Instances:
         key = definition, *map(key_of, inside.values())
         if key in self._made:
             return self._made[key]
-        if definition in self._under_way:
+        if definition in self._in_progress:
             raise TypeError(f"{definition.name} calls itself, which no device can: write a loop")
-        self._under_way.append(definition)
+        self._in_progress.append(definition)
         try:
-            made = until_settled(lambda it: _Helper(definition, self, it).translate(inside))
+            made = to_fixed_point(lambda known: _Helper(definition, self, known).translate(inside))
         finally:
-            self._under_way.pop()
+            self._in_progress.pop()
         self._made[key] = made
         return made
 
 
 class _Routine(Statements):
-    """One try at one function."""
+    """One attempt at translating one function."""
 
-    def __init__(self, definition: Definition, instances: Instances, lessons: Lessons) -> None:
-        super().__init__(definition, Variables(lessons))
+    def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
+        super().__init__(definition, Variables(inferred))
         self._instances = instances
-        self._params: list[Var] = []
+        self._params: list[ir.Var] = []
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         inside, passed = bind(helper._definition, args, named)
@@ -88,23 +83,23 @@ class _Routine(Statements):
                     "and an index"
                 )
         for at, value in instance.stored:
-            self.note_item(passed[at], value)
+            self.variables.note_item(passed[at], value)
         return instance.call(passed) if instance.literal is None else instance.literal
 
 
 class _Kernel(_Routine):
-    def translate(self, fuse: bool) -> Kernel:
+    def translate(self, fuse: bool) -> ir.Kernel:
         definition, tree = self.definition, self.definition.tree
         for default in filter(None, (*tree.args.defaults, *tree.args.kw_defaults)):
             message = "a kernel's parameters have no defaults: pass the value in each launch"
             raise definition.where(default)._error(message)
         for param in definition.parameters.values():
-            with definition.blaming(param):
+            with definition.errors_at(param):
                 self._receive(param)
         self.run(tree.body)
-        with definition.blaming(tree):
+        with definition.errors_at(tree):
             params, body = tuple(self._params), self.variables.body()
-            return Kernel(definition.name, params, body, fuse, definition.where(tree))
+            return ir.Kernel(definition.name, params, body, fuse, definition.where(tree))
 
     def _receive(self, param: ast.arg) -> None:
         name, wanted = param.arg, self.definition.annotation(param.arg, param.annotation)
@@ -115,51 +110,52 @@ class _Kernel(_Routine):
             )
         if getattr(wanted, "__name__", "").lower() == "ndarray":
             raise TypeError("annotate an array as clraw.Array[f32], or Array[f32, 2] for two axes")
-        self._params.append(var := Var(name, wanted))
+        self._params.append(var := ir.Var(name, wanted))
         if is_memory(var):
             self.variables.alias(name, var)
         elif name in self.definition.changed:  # a uniform cannot change, so it gets a copy
             self.variables.assign(name, var, param)
         else:
-            self.variables.adopt(name, var)
+            self.variables.bind(name, var)
 
-    def returning(self, value: Any, where: Where) -> Return:
+    def returning(self, value: Any, where: ir.Where) -> ir.Return:
         if value is not None:
             raise TypeError("a kernel returns nothing: store the result in an array")
-        return Return(None, where)
+        return ir.Return(None, where)
 
 
 class _Helper(_Routine):
-    def __init__(self, definition: Definition, instances: Instances, lessons: Lessons) -> None:
-        super().__init__(definition, instances, lessons)
-        self._returned: set[Var] = set()  # whose changes are thus not lost
-        with definition.blaming(definition.tree):
+    def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
+        super().__init__(definition, instances, inferred)
+        self._returned: set[ir.Var] = set()  # the caller sees changes to these
+        with definition.errors_at(definition.tree):
             annotation = definition.annotation("return", definition.tree.returns)
-            self._returns = Returns(definition.name, annotation, lessons)
+            self._returns = Returns(definition.name, annotation, inferred)
 
     def translate(self, inside: dict[str, Any]) -> _Instance:
         definition, returns = self.definition, self._returns
-        with definition.blaming(definition.tree):
+        with definition.errors_at(definition.tree):
             for name, value in inside.items():
                 self._receive(name, value)
             self.run(definition.tree.body)
-            params, body = tuple(self._params), returns.closed(self.variables.body())
-            function = Function(definition.name, params, body, returns.packed)
+            params, body = tuple(self._params), returns.terminated(self.variables.body())
+            function = ir.Function(definition.name, params, body, returns.packed)
         if returns.literal is not None and function.result is f32:
             note_returns_literals(function)
+        stored = [(var, value) for var, value in self.variables.stored if var in params]
         lost = self.views.changed_params - self._returned
         return _Instance(
             function,
             returns.types,
-            literal=returns.literal if [*map(type, body)] == [Return] else None,
+            literal=returns.literal if [*map(type, body)] == [ir.Return] else None,
             changed=[at for at, param in enumerate(params) if param in lost],
-            stored=[(params.index(it), value) for it, value in self.stored if it in params],
+            stored=[(params.index(var), value) for var, value in stored],
         )
 
     def _receive(self, name: str, value: Any) -> None:
         if isinstance(value, Passed):
             var = self._param_for(value)
-            (self.variables.alias if is_memory(var) else self.variables.adopt)(name, var)
+            (self.variables.alias if is_memory(var) else self.variables.bind)(name, var)
         elif isinstance(value, Row):
             array = self._param_for(value.array)
             self.variables.alias(name, Row(array, tuple(map(self._param_for, value.indices))))
@@ -174,11 +170,11 @@ class _Helper(_Routine):
     def _param_for(self, value: Any) -> Any:
         if not isinstance(value, Passed):
             return value
-        self._params.append(var := Var(value.name, value.type))
+        self._params.append(var := ir.Var(value.name, value.type))
         self.views.note_param(var)
         return var
 
-    def returning(self, value: Any, where: Where) -> Return:
+    def returning(self, value: Any, where: ir.Where) -> ir.Return:
         items = value if isinstance(value, tuple) else (value,)
-        self._returned.update(it for it in items if isinstance(it, Var))
-        return Return(self._returns.give(value), where)
+        self._returned.update(item for item in items if isinstance(item, ir.Var))
+        return ir.Return(self._returns.converted(value), where)

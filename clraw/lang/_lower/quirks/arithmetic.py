@@ -1,14 +1,11 @@
 """Arithmetic that Mesa or NVIDIA get wrong, and that the library therefore does in other ways."""
 
-from __future__ import annotations
-
 import functools
 
 from clraw._source.features import NVIDIA_COMPILER, RUSTICL_COMPILER
 from clraw._types.dtypes import i32, i64, u64
-from clraw.lang._ir.expressions import Cast, Op
-from clraw.lang._ir.making import number_in
-from clraw.lang._ir.node import Expr
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.types import scalar_in
 from clraw.lang._library import floats, integers
 from clraw.lang._lower.arithmetic import Arithmetic, recast
@@ -28,13 +25,13 @@ class ArithmeticWithQuirks(Arithmetic):
         if is_rusticl:
             self._from_library |= {"gamma", "lgamma"}  # its own are inaccurate
 
-    def _Cast(self, cast: Cast) -> Expr:
+    def _Cast(self, cast: ir.Cast) -> ir.Expr:
         is_extended = scalar_in(cast.value.type) is i32 and scalar_in(cast.type) in (i64, u64)
         if is_extended and self._may_be_mesa and self._range(cast.value)[0] < 0:
             return recast(self._call(integers.sign_extended, self.visit(cast.value)), cast.type)
         return super()._Cast(cast)
 
-    def _on_floats(self, op: Op, *args: Expr) -> Expr | None:
+    def _on_floats(self, op: ir.Op, *args: ir.Expr) -> ir.Expr | None:
         if op.name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):
             compare = functools.partial(self._library.call, floats.compared, op.name)
             return self._each_lane(_WITH_EQUALS[op.name], compare, *args)

@@ -5,13 +5,10 @@ On an H100 two nested `max` become one instruction, which drops the sign of a ne
 either. A zero that comes with the launch keeps such operations apart, and mostly costs nothing.
 """
 
-from __future__ import annotations
-
 from clraw._types.dtypes import f32, f64, i32, i64, u32, u64
 from clraw._types.values import integer_range
-from clraw.lang._ir.expressions import Cast, Op
-from clraw.lang._ir.making import number_in
-from clraw.lang._ir.node import Expr
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.types import kind_of, like, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Target
@@ -22,34 +19,35 @@ class Nvidia(Rewriter):
         super().__init__()
         self._is_glsl, self._zero = target.is_glsl, extras.zero
 
-    def _Op(self, op: Op) -> Expr:
+    def _Op(self, op: ir.Op) -> ir.Expr:
         op, scalar = op._map(self.visit), scalar_in(op.type)
         if op.name in ("min", "max") and scalar in (i32, u32):
-            return Op("+", op, self._zero(op.type))
+            return ir.Op("+", op, self._zero(op.type))
         if scalar in (i32, u32) and (negated := _negated_by(op)):
-            return Op("-", self._zero(op.type), negated)
+            return ir.Op("-", self._zero(op.type), negated)
         if op.name == "~" and scalar in (i32, u32) and self._is_glsl:
-            return Op("^", *op.args, Op("~", self._zero(op.type)))  # or a byte's `a or ~a` is 0
+            # Otherwise `a or ~a` is 0 for a byte.
+            return ir.Op("^", *op.args, ir.Op("~", self._zero(op.type)))
         if op.name == "_left" and scalar in (i64, u64) and self._is_glsl:
-            return _disguised(op)  # or `(a << 40) + 1` shifts by 8
+            return _opaque(op)  # or `(a << 40) + 1` shifts by 8
         return op
 
-    def _Cast(self, cast: Cast) -> Expr:
+    def _Cast(self, cast: ir.Cast) -> ir.Expr:
         cast = cast._map(self.visit)
         value, given, wanted = cast.value, scalar_in(cast.value.type), scalar_in(cast.type)
         if not self._is_glsl:
             return cast
         if given.kind == "b" and wanted in (i32, u32):  # which it does by negating a mask
-            return Op("&", cast, 1)
+            return ir.Op("&", cast, 1)
         if given is f32 and wanted in (i64, u64):  # which would stop at the limits of 32 bits
-            return Cast(cast.type, Cast(like(cast.type, f64), value))
+            return ir.Cast(cast.type, ir.Cast(like(cast.type, f64), value))
         if given.kind in "iu" and (kind_of(wanted) == "f" or given.itemsize != wanted.itemsize):
             # Or `float(uint(a))` gets the value of a nearby `float(a)`, and `double(-a)` fails.
-            return Cast(cast.type, _disguised(value))
+            return ir.Cast(cast.type, _opaque(value))
         return cast
 
 
-def _negated_by(op: Op) -> Expr | None:
+def _negated_by(op: ir.Op) -> ir.Expr | None:
     """The `a` of `-a`, `0 - a` or `a * -1`, in 32 bits."""
     if op.name == "neg" or (op.name == "-" and number_in(op.args[0]) == 0):
         return op.args[-1]
@@ -60,7 +58,7 @@ def _negated_by(op: Op) -> Expr | None:
     return None
 
 
-def _disguised(value: Expr) -> Expr:
+def _opaque(value: ir.Expr) -> ir.Expr:
     """The same integer, in a form that GLSL's compiler does not merge with what comes next."""
     least, most = integer_range(scalar_in(value.type))
-    return Op("max", value, least) if least else Op("&", value, most)
+    return ir.Op("max", value, least) if least else ir.Op("&", value, most)

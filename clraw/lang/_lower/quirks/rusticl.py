@@ -1,14 +1,9 @@
 """Forms that Mesa's OpenCL does not get wrong on llvmpipe."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from clraw._types.structs import Struct
-from clraw.lang._ir.expressions import Cast, Op, Var
-from clraw.lang._ir.functions import Function
-from clraw.lang._ir.node import Expr
-from clraw.lang._ir.statements import Let
+from clraw.lang import _ir as ir
 from clraw.lang._ir.types import kind_of, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras
@@ -22,20 +17,20 @@ class Rusticl(Rewriter):
     def rewrite(self, routine: Any) -> Any:
         """It passes structs by reference, so a function makes its own copies."""
         routine = super().rewrite(routine)
-        if not isinstance(routine, Function):
+        if not isinstance(routine, ir.Function):
             return routine
-        structs = (it for it in routine.params if isinstance(it.type, Struct))
-        given = {it: Var(f"given_{it.name}", it.type) for it in structs}
+        structs = (param for param in routine.params if isinstance(param.type, Struct))
+        given = {param: ir.Var(f"given_{param.name}", param.type) for param in structs}
         return routine._with(
-            params=tuple(given.get(it, it) for it in routine.params),
-            body=(*(Let(*pair) for pair in given.items()), *routine.body),
+            params=tuple(given.get(param, param) for param in routine.params),
+            body=(*(ir.Let(*pair) for pair in given.items()), *routine.body),
         )
 
-    def _Cast(self, cast: Cast) -> Expr:
+    def _Cast(self, cast: ir.Cast) -> ir.Expr:
         """It crashes on `x > 0 ? 5 : x` if it sees that `x` is a byte. A launch's zero hides it."""
         cast = cast._map(self.visit)
         given = scalar_in(cast.value.type)
         is_byte = given.kind in "iu" and given.itemsize == 1
         if is_byte and kind_of(cast.type) in "iu":
-            return Op("^", cast, self._extras.zero(cast.type))
+            return ir.Op("^", cast, self._extras.zero(cast.type))
         return cast
