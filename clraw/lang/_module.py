@@ -45,7 +45,7 @@ class Module:
             raise TypeError(f"a module holds clraw.lang.Kernel, got {describe(kernel)}")
         if kernel.name in self._kernels:
             raise ValueError(f"this module already has a kernel named {kernel.name!r}")
-        with ir.shallow(kernel.where):
+        with ir.recursion_guard(kernel.where):
             check_barriers(kernel)
         self._kernels[kernel.name] = kernel
 
@@ -61,7 +61,7 @@ class Module:
         if language == "opencl":
             printer = OpenCLPrinter(Target(language, ASSUMED[language], _LANGUAGES[language]))
             for kernel, target in targets.items():
-                with ir.shallow(kernel.where):
+                with ir.recursion_guard(kernel.where):
                     printer.kernel(lower(kernel, target), target)
             return printer.source()
         names = Names()
@@ -89,7 +89,7 @@ class Compiled(NamedTuple):
 
 def compile_kernel(kernel: ir.Kernel, target: Target) -> Compiled:
     """Lower a kernel for a target, and print it."""
-    with ir.shallow(kernel.where), _naming_wide_values(kernel):
+    with ir.recursion_guard(kernel.where), _naming_wide_values(kernel):
         lowered = lower(kernel, target)
         printer: GLSLPrinter | OpenCLPrinter
         if target.is_glsl:

@@ -40,7 +40,7 @@ NOWHERE = Where()
 
 
 @contextlib.contextmanager
-def shallow(where: Where) -> Iterator[None]:
+def recursion_guard(where: Where) -> Iterator[None]:
     """Turn a RecursionError, from a kernel that nests too deeply, into a BuildError at `where`."""
     try:
         yield

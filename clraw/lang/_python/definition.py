@@ -18,7 +18,7 @@ from typing import Any
 from clraw._base.errors import BuildError
 from clraw._base.messages import describe
 from clraw._types.dtypes import DType
-from clraw.lang._ir.node import Where, shallow
+from clraw.lang._ir.node import Where, recursion_guard
 
 _TEXT = "<kernel>"
 # What the front end and the IR raise for an error in the user's source.
@@ -230,7 +230,7 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
     text = textwrap.dedent(text)
     lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names}
     try:
-        with shallow(Where(_TEXT, 1)):
+        with recursion_guard(Where(_TEXT, 1)):
             statements = ast.parse(text, _TEXT).body
     except SyntaxError as error:
         place = Where(_TEXT, error.lineno or 0, error.offset or 0, (error.text or "").rstrip())
@@ -265,7 +265,7 @@ def _run(statement: ast.stmt, lines: list[str], scope: dict[str, Any]) -> None:
 
     module, postponed = ast.Module([statement], []), __future__.annotations.compiler_flag
     try:
-        with shallow(Where(_TEXT, statement.lineno)):
+        with recursion_guard(Where(_TEXT, statement.lineno)):
             code = compile(module, _TEXT, "exec", postponed)
         exec(code, scope)
     except BuildError:
