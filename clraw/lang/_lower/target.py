@@ -1,14 +1,11 @@
 """What a kernel is compiled for, and what its launches must supply beyond its own parameters."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import DType, Vector, i32
-from clraw.lang._ir.expressions import Broadcast, Var
-from clraw.lang._ir.making import converted
-from clraw.lang._ir.node import Expr, Where
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, scalar_in
 
 # A status buffer holds the number of the first failure, its work-item, an index and a length.
@@ -21,6 +18,7 @@ class Target(NamedTuple):
     language: str
     features: frozenset[str]
     device: str
+    quirks: frozenset[str] = frozenset()  # faults of the driver, named in _source.features
     ndim: int = 1
     group: tuple[int, ...] | None = None
     is_guarded: bool = False  # whether groups reach past the size
@@ -28,16 +26,15 @@ class Target(NamedTuple):
     has_offset: bool = False
     checks_bounds: bool = False
     is_device: bool = False  # whether the text is for a driver alone, and not for a reader
-    is_nvidia: bool = False
-    is_llvmpipe: bool = False
+    has_starts: bool = False  # whether arrays may begin partway into the memory that is bound
 
     @property
     def is_glsl(self) -> bool:
-        return self.language != "opencl"
+        return self.language in ("glsl", "gles")
 
     @property
-    def is_rusticl(self) -> bool:
-        return self.is_llvmpipe and not self.is_glsl
+    def is_opencl(self) -> bool:
+        return self.language == "opencl"
 
     def require(self, feature: str, detail: str = "") -> None:
         if feature not in self.features:
@@ -45,39 +42,61 @@ class Target(NamedTuple):
 
 
 class Supplied(NamedTuple):
-    """A hidden parameter: "extent", "size", "offset", "groups", "status", "zero" or "two"."""
+    """A hidden parameter. All are i32, except for "status".
+
+    - "extent": the length of an array or image on one axis.
+    - "start": the index of an array's first element in the memory that is bound.
+    - "size", "offset", "groups": those of the launch on one axis.
+    - "status": the buffer of STATUS_WORDS i32 in which a failure is reported.
+    - "first_site": what is added to a site's number there, so that kernels can share the buffer.
+    - "zero", "two": constants that the driver's optimiser must not see.
+    """
 
     what: str
     axis: int = 0
-    param: int = 0  # the position of the array that has the extent
+    param: int = 0  # the position of the array that has the extent or start
 
 
 class Site(NamedTuple):
     """A place that can fail. The message of a bounds check has {index} and {length} in it."""
 
     message: str
-    where: Where
+    where: ir.Where
     is_bounds_check: bool = False
 
 
 class Extras:
-    """The hidden parameters and the sites that passes have asked for."""
+    """The hidden parameters and the sites of failures that the passes add to a kernel."""
 
     def __init__(self) -> None:
-        self.params: dict[Supplied, Var] = {}
+        self.params: dict[Supplied, ir.Var] = {}
         self.sites: list[Site] = []
 
-    def param(self, supplied: Supplied, name: str, dtype: DType | Array) -> Var:
+    def param(self, supplied: Supplied, name: str, dtype: DType | Array) -> ir.Var:
         if supplied not in self.params:
-            self.params[supplied] = Var(name, dtype)
+            self.params[supplied] = ir.Var(name, dtype)
         return self.params[supplied]
 
-    def zero(self, dtype: DType) -> Expr:
+    def in_order(self) -> tuple[Supplied, ...]:
+        """Each array's extents and then its start, and last what is the same in every call."""
+        of_arrays = [key for key in self.params if key.what in ("extent", "start")]
+        of_arrays.sort(key=lambda key: (key.param, key.what == "start", key.axis))
+        return (*of_arrays, *sorted(self.params.keys() - of_arrays))
+
+    def starts(self, params: tuple[ir.Var, ...]) -> dict[ir.Expr, ir.Var]:
+        """The "start" of each array among a kernel's parameters."""
+        return {
+            param: self.param(Supplied("start", param=position), f"{param.name}_start", i32)
+            for position, param in enumerate(params)
+            if isinstance(param.type, Array)
+        }
+
+    def zero(self, dtype: DType) -> ir.Expr:
         """A 0 that a driver's optimiser cannot see through."""
         zero = converted(self.param(Supplied("zero"), "zero", i32), scalar_in(dtype))
-        return Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
+        return ir.Broadcast(zero, dtype.count) if isinstance(dtype, Vector) else zero
 
     def site(self, site: Site) -> int:
-        """A number from 1, since 0 says that nothing has failed."""
+        """Add a site, and return its number. Numbers start at 1, since 0 means no failure."""
         self.sites.append(site)
         return len(self.sites)
