@@ -1,4 +1,4 @@
-"""tools/fuzz.py: a short run, faults planted for it to find, and what it has found."""
+"""tools/fuzz: a short run, faults planted for it to find, and what it has found."""
 
 import hashlib
 import json
@@ -6,22 +6,22 @@ import struct
 import textwrap
 
 import pytest
-from support import ROOT, run_python
+from support import run_python
 
 from clraw import BuildError
 from clraw._source import saved
 from clraw._source.reading import from_text
 from clraw._source.request import Binary
 
-START = "import sys; sys.path.insert(0, sys.argv.pop(1)); import fuzz\n"
+START = "import sys; from tools.fuzz import search as fuzz\n"
 
 
 def run_with_fuzz(code, *args):
-    return run_python(START + textwrap.dedent(code), ROOT / "tools", *args)
+    return run_python(START + textwrap.dedent(code), *args)
 
 
 def test_a_short_run_finds_nothing():
-    done = run_with_fuzz("sys.exit(fuzz.main())", "--inputs", 100)
+    done = run_python("import runpy; runpy.run_module('tools.fuzz')", "--inputs", 100)
     assert (done.returncode, done.stdout.count("100 inputs, 0 findings")) == (0, 9), done
 
 
@@ -66,7 +66,7 @@ def test_text_that_nests_doubles_or_repeats_is_read_within_the_caps(tmp_path, mo
     assert done.returncode == 0, done.stderr
 
 
-RECIPE = from_text("opencl", "int a;\nint b;\n")
+REQUEST = from_text("opencl", "int a;\nint b;\n")
 
 
 def section(body):
@@ -90,17 +90,17 @@ def section(body):
     ids=lambda text: text[:20],
 )
 def test_a_saved_program_with_right_checksums_and_wrong_contents_is_refused(old, new):
-    whole = saved.pack(RECIPE)
+    whole = saved.pack(REQUEST)
     header, body = whole[:12], whole[52:].decode()
-    assert saved.unpack(header + section(body.encode()), "") == RECIPE
+    assert saved.unpack(header + section(body.encode()), "") == REQUEST
     with pytest.raises(BuildError):
         saved.unpack(header + section(body.replace(old, new, 1).encode()), "")
 
 
 def test_a_binary_with_wrong_fields_is_left_out():
-    source = saved.pack(RECIPE)
+    source = saved.pack(REQUEST)
     fields = json.loads(
-        saved.pack(RECIPE._replace(binary=Binary("a", (b"blob",), {})))[len(source) + 40 :]
+        saved.pack(REQUEST._replace(binary=Binary("a", (b"blob",), {})))[len(source) + 40 :]
     )
     for blobs, is_kept in (fields["blobs"], True), ([], False), ([7], False), (["a"], False):
         request = saved.unpack(source + section(json.dumps(fields | {"blobs": blobs}).encode()), "")

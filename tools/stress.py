@@ -175,7 +175,7 @@ class Run:
         self.arenas = arenas
         self.faults: list[str] = []
         self.stop = threading.Event()
-        sys.unraisablehook = lambda it: self.fail(f"a finalizer raised {it.exc_value!r}")
+        sys.unraisablehook = lambda event: self.fail(f"a finalizer raised {event.exc_value!r}")
 
     def fail(self, fault: str) -> None:
         self.faults.append(fault)
@@ -228,7 +228,9 @@ def main() -> int:
             action(Turn(arena, random.Random(args.seed)))
     tallies = [Counter[str]() for _ in range(args.threads)]
     dice = (random.Random(f"{args.seed} {number}") for number in range(args.threads))
-    threads = [threading.Thread(target=run.work, args=it) for it in zip(dice, tallies, strict=True)]
+    threads = [
+        threading.Thread(target=run.work, args=pair) for pair in zip(dice, tallies, strict=True)
+    ]
     for thread in threads:
         thread.start()
     try:

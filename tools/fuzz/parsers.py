@@ -1,4 +1,4 @@
-"""What tools/fuzz.py feeds: each parser as a function of text, and a grammar for that text.
+"""What the fuzzer feeds: each parser as a function of text, and a grammar for that text.
 
 A rule's first choice must end without recursion. The functions run in an empty folder.
 """
@@ -29,7 +29,7 @@ from clraw.gl._program import written_signature
 
 
 class Parser(NamedTuple):
-    """`repetitions` are those that chance would seldom make: see `Repetition` in fuzz.py."""
+    """`repetitions` are those that chance would seldom make: see `Repetition` in search.py."""
 
     run: Callable[[str], object]
     grammar: dict[str, list[str]]
@@ -146,7 +146,7 @@ def saved_programs(text: str) -> None:
         if isinstance(section, dict) and len(data) > saved._HEADER.size:
             section["of"] = saved._digest(data[saved._HEADER.size :])
         pieces = re.split(r'"\\u0000|\\u0000"', json.dumps(section))
-        pieces[1::2] = (it.replace('\\"', '"') for it in pieces[1::2])
+        pieces[1::2] = (piece.replace('\\"', '"') for piece in pieces[1::2])
         body = "".join(pieces).encode()
         data += saved._SECTION.pack(len(body), bytes.fromhex(saved._digest(body))) + body
     for at, new in damage:
@@ -167,7 +167,7 @@ def _places(data: Any) -> list[tuple[Any, Any]]:
 
 def spirv(text: str) -> None:
     """A word of the module for each number, and a byte for each "." after them."""
-    words = [int(it, 16) for it in re.findall(r"[0-9a-f]{1,8}", text)]
+    words = [int(digits, 16) for digits in re.findall(r"[0-9a-f]{1,8}", text)]
     module = struct.pack(f"{5 + len(words)}I", 0x07230203, 0, 0, 0, 0, *words)
     _check_spirv(module + bytes(text.count(".")), "module")
 

@@ -1,6 +1,6 @@
 """Feed clraw's parsers seeded random input, under a cap on memory and time.
 
-    python tools/fuzz.py [--seed N] [--inputs N] [PARSER ...]
+    python -m tools.fuzz [--seed N] [--inputs N] [PARSER ...]
 
 A parser may answer, or raise BuildError. Anything else is a finding, and the exit status is 1.
 The same seed gives the same inputs, and a longer run starts with those of a shorter one.
@@ -14,16 +14,15 @@ import faulthandler
 import random
 import resource
 import signal
-import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
-from fuzz_parsers import PARSERS, Parser
-
 import clraw
+
+from .parsers import PARSERS, Parser
 
 PACKAGE = clraw.__path__[0]
 MEMORY_NBYTES = 1 << 30
@@ -62,8 +61,8 @@ def derived(rng: random.Random, parser: Parser, rule: str = "", depth: int = 0) 
     choices = parser.grammar[rule or rng.choice(list(parser.grammar))]
     words = (rng.choice(choices) if depth < 8 else choices[0]).split(" ")
     return " ".join(
-        derived(rng, parser, it[1:-1], depth + 1) if it[1:-1] in parser.grammar else it
-        for it in words
+        derived(rng, parser, word[1:-1], depth + 1) if word[1:-1] in parser.grammar else word
+        for word in words
     )
 
 
@@ -129,7 +128,8 @@ def findings(name: str, parser: Parser, seed: int, inputs: int) -> Iterator[str]
                 seconds_for(parser.run, given)
         except (Exception, TooSlow) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            last = next((it for it in frames[::-1] if it.filename.startswith(PACKAGE)), frames[-1])
+            ours = [frame for frame in frames if frame.filename.startswith(PACKAGE)]
+            last = (ours or frames)[-1]
             place = f"{type(error).__name__} at {last.filename}:{last.lineno}"
             if place not in seen:
                 seen.add(place)
@@ -141,7 +141,9 @@ def too_slow(*_: object) -> NoReturn:
 
 
 def main() -> int:
-    options = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    options = argparse.ArgumentParser(
+        "python -m tools.fuzz", description=__doc__.partition("\n")[0]
+    )
     options.add_argument("--seed", type=int, default=0)
     options.add_argument("--inputs", type=int, default=5000, help="for each parser")
     options.add_argument("parsers", nargs="*", metavar="PARSER", help=", ".join(PARSERS))
@@ -161,7 +163,3 @@ def main() -> int:
             print(f"{name}: {args.inputs} inputs, {count} findings", flush=True)
             total += count
     return 1 if total else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,0 +1,1 @@
+"""A fuzzer for the parsers of clraw: `python -m tools.fuzz --help`."""
