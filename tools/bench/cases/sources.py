@@ -1,10 +1,14 @@
-"""Three kernels for benchmark_kernels.py, each in Python and by hand in OpenCL C and GLSL."""
+"""The kernels that cases share: in Python, and by hand in OpenCL C and GLSL."""
 
 # A type checker does not take a dtype for a type.
 # mypy: disable-error-code="type-arg, valid-type"
 
+from typing import Any
+
 import clraw
 from clraw import Array, f32, global_id, local_id
+
+from ..devices import Bench
 
 TILE = 16
 
@@ -38,6 +42,31 @@ def matmul(product: Array[f32, 2], a: Array[f32, 2], b: Array[f32, 2]) -> None:
 
 
 BY_HAND = {
+    "bounded_saxpy": (
+        """
+        kernel void bounded_saxpy(global float *y, global const float *x, float a, int n) {
+            int i = get_global_id(0);
+            if (i < n) y[i] += a * x[i];
+        }""",
+        """#version 430
+        layout(local_size_x = 256) in;
+        layout(std430, binding = 0) buffer Y { float y[]; };
+        layout(std430, binding = 1) readonly buffer X { float x[]; };
+        layout(location = 2) uniform float a;
+        layout(location = 3) uniform int n;
+        void main() {
+            int i = int(gl_GlobalInvocationID.x);
+            if (i < n) y[i] += a * x[i];
+        }""",
+    ),
+    "store": (
+        "kernel void store(global float *y, float a) { y[get_global_id(0)] = a; }",
+        """#version 430
+        layout(local_size_x = 256) in;
+        layout(std430, binding = 0) buffer Y { float y[]; };
+        layout(location = 1) uniform float a;
+        void main() { y[gl_GlobalInvocationID.x] = a; }""",
+    ),
     "saxpy": (
         """
         kernel void saxpy(global float *y, global const float *x, float a) {
@@ -114,3 +143,13 @@ BY_HAND = {
         }""",
     ),
 }
+
+
+def source_of(bench: Bench, name: str) -> str:
+    opencl, glsl = BY_HAND[name]
+    return opencl if bench.backend == "cl" else glsl
+
+
+def hand_written(bench: Bench, name: str) -> Any:
+    program = bench.ctx.build(source_of(bench, name), defines={"TILE": TILE})
+    return program[name if bench.backend == "cl" else "main"]

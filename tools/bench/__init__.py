@@ -1,0 +1,1 @@
+"""The benchmarks of clraw: `python -m tools.bench --help`."""
