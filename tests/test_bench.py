@@ -34,7 +34,7 @@ def test_a_wrong_answer_or_a_crash_fails_the_run_and_loses_no_other_row(tmp_path
     fault = """
 import os
 module = lambda path: ["wrong"] if path.stem == "10" else ["push"]
-kernel = lambda text: os._exit(3)
+kernel = lambda given: os._exit(3) if isinstance(given, str) else given
 """
     done = bench("compiler", cwd=checkout_with(fault, tmp_path))
     assert done.returncode == 1, done

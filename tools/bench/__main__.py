@@ -42,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--plot", type=Path, metavar="FILE", help="with summary: draw its table")
     add("--against", type=Path, metavar="FOLDER", help="another checkout. This one shows the noise")
     add("--pairs", type=positive, metavar="N", help="with --against: pairs of processes")
-    add("--seconds", type=float, default=0.6, help="with --against: for each row (%(default)s)")
+    add("--seconds", type=float, default=0.6, help="with --against: time per row (%(default)s)")
     return parser
 
 

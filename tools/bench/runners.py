@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 
 from .groups import Group
@@ -17,6 +18,9 @@ from .processes import ROOT, Worker, WorkerError, ask_all
 SCALES = {"µs": 1e6, "ms": 1e3}
 TOLERANCE = 1.03
 DOUBT = 1.02  # a row over this is measured for longer
+LEGEND = f"""\
+old -> new, the median ratio, its 95% interval of so many ratios, and the range of pairs' medians.
+A ratio over {TOLERANCE} is SLOWER, or "slower?" if noise could explain it."""
 
 
 @dataclass
@@ -165,7 +169,7 @@ class Comparer(Runner):
                 turns.append((times[0], times[1]))
 
     def conclude(self) -> int:
-        print(f"\n== new ({ROOT}) over old ({self.old}) ==")
+        print(f"\n== new ({ROOT}) over old ({self.old}) ==\n{LEGEND}")
         for _, line in sorted(self.lines):
             print(line)
         if ratios := [ratio for ratio, _ in self.lines]:
@@ -180,16 +184,24 @@ def _ratios(*by_pair: Turns) -> list[float]:
     return [new / old for turns in by_pair for new, old in turns]
 
 
+def _median_interval(ratios: list[float]) -> tuple[float, float]:
+    """Where the true median lies with about 95% confidence, by ranks. It takes six ratios."""
+    rank = max(0, math.floor((len(ratios) - 1.96 * math.sqrt(len(ratios)) - 1) / 2))
+    ordered = sorted(ratios)
+    return ordered[rank], ordered[-1 - rank]
+
+
 def _comparison(by_pair: list[Turns], unit: str) -> str:
     ratios = _ratios(*by_pair)
-    low, ratio, high = quantiles(ratios, method="inclusive")
+    ratio, (low, high) = median(ratios), _median_interval(ratios)
+    mark = "" if ratio <= TOLERANCE else "SLOWER" if low > 1 and len(ratios) > 5 else "slower?"
     pair_medians = [median(_ratios(turns)) for turns in by_pair if turns]
     new, old = (
         median(times[side] for turns in by_pair for times in turns) * SCALES[unit]
         for side in (0, 1)
     )
     return (
-        f"{old:9.3f} ->{new:9.3f} {unit}  x{ratio:.3f} {'SLOWER' if ratio > TOLERANCE else '':6}"
-        f"  quartiles {low:.2f}-{high:.2f} of {len(ratios):<3}"
+        f"{old:9.3f} ->{new:9.3f} {unit}  x{ratio:.3f} {mark:7}"
+        f"  {low:.3f}-{high:.3f} of {len(ratios):<3}"
         f"  pairs {min(pair_medians):.2f}-{max(pair_medians):.2f}"
     )
