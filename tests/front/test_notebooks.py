@@ -10,7 +10,7 @@ from support import ROOT, need, output_of
 
 import clraw
 
-TUTORIAL = ROOT / "docs" / "tutorial.ipynb"
+TUTORIAL = ROOT / "docs" / "guide" / "tutorial.ipynb"
 OPENCL = "kernel void add(global int *y) { y[0] += STEP; }\n"
 GLSL = "#version 430\nlayout(local_size_x = 1) in; buffer Y { int y[]; };\n"
 GLSL += "void main() { y[0] += STEP; }\n"

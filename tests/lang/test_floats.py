@@ -165,7 +165,7 @@ def test_a_compensated_sum_is_not_optimised_away(ctx):
 
 def tolerances():
     """The manual's table: for each function, its units in the last place."""
-    page = (ROOT / "docs" / "python-kernels.md").read_text()
+    page = (ROOT / "docs" / "reference" / "arithmetic.md").read_text()
     rows = re.findall(r"(?m)^\| (`.*`) \| (\d+)\b.*\|$", page.partition("## Float tolerances")[2])
     return {name: int(ulps) for names, ulps in rows for name in re.findall(r"`(.+?)`", names)}
 

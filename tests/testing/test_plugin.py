@@ -135,7 +135,7 @@ def test_a_device_is_chosen_as_for_a_context_and_only_once(cl_ctx, monkeypatch):
 
 
 def test_the_manuals_tests_pass(tmp_path):
-    page = script_of(ROOT / "docs" / "testing.md")
+    page = script_of(ROOT / "docs" / "guide" / "testing.md")
     briefly = "settings.register_profile('default', max_examples=5, derandomize=True)\n"
     (tmp_path / "test_manual.py").write_text(f"{page}{briefly}settings.load_profile('default')")
     assert {*run(tmp_path, "test_manual.py", "--clraw-devices=cl").values()} == {"passed"}
