@@ -28,7 +28,7 @@ plugins:
         python:
           paths: [.]
           options:
-            filters: ["!^_"]
+            filters: ["!^_", "!^TYPE_CHECKING$"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
