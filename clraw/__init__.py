@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from clraw._jit.executor import DeviceExecutor
     from clraw._jit.modules import module
     from clraw._jit.python_kernel import kernel
-    from clraw._jit.tracing import trace
+    from clraw._runtime.interceptors.trace import trace
     from clraw._source.includes import include_dir
     from clraw._types.arguments import NULL, Local, Sampler
     from clraw._types.dtypes import (
@@ -65,7 +65,7 @@ else:
             "clraw._cli.magics": "load_ipython_extension",
             "clraw._jit.modules": "module",
             "clraw._jit.python_kernel": "kernel",
-            "clraw._jit.tracing": "trace",
+            "clraw._runtime.interceptors.trace": "trace",
             "clraw.testing": "testing",
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",

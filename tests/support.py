@@ -44,6 +44,6 @@ def need(is_there, what):
 
 
 def skip_on(ctx, platform, reason):
-    """Skip what an OpenCL driver itself cannot do. docs/drivers.md lists each such limit."""
+    """Skip what an OpenCL driver itself cannot do. docs/internals/faults.md lists these."""
     if isinstance(ctx, clraw.cl.Context) and ctx.device.platform.name == platform:
         pytest.skip(f"{platform}: {reason}")

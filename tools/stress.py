@@ -30,7 +30,7 @@ import numpy as np
 
 import clraw
 from clraw import Array, algorithms, cl, gl, u32
-from clraw._runtime.memory.allocator import give_back_memory
+from clraw._runtime.memory.operations import release_cached_memory
 
 COUNTS = (1, 64, 1000, 20_000, 300_000)
 STAGED_COUNT = 5_000_000  # which a GPU moves through pinned memory
@@ -196,7 +196,7 @@ class Run:
         for turn in range(1, SAMPLES + 1):
             if self.stop.wait(start + seconds * turn / SAMPLES - time.monotonic()):
                 break
-            give_back_memory()  # pools fill slowly, up to a bound far above GROWTH_MIB
+            release_cached_memory()  # pools fill slowly, up to a bound far above GROWTH_MIB
             samples.append((resident_mib(), sys.getallocatedblocks()))
         self.stop.set()
         return samples

@@ -93,7 +93,7 @@ class KernelError(Error):
         self.work_item = work_item
 
 
-def in_brief(error: Exception) -> Exception:
+def without_traceback(error: Exception) -> Exception:
     """Have IPython show no traceback for an error that names the user's own line."""
     vars(error)["_render_traceback_"] = [f"{type(error).__name__}: {error}"].copy
     return error

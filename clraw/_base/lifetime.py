@@ -65,10 +65,10 @@ def _release_when_dropped(
                 if process.releases:
                     release(handle["value"])
         except KeyboardInterrupt:
-            _again = CtrlC()
+            _again = DeferredInterrupt()
 
 
-class CtrlC:
+class DeferredInterrupt:
     """Raises KeyboardInterrupt when it is dropped: for a local, after its function has returned."""
 
     __del__ = _thread.interrupt_main
@@ -79,7 +79,7 @@ class Resource:
 
     _handle: Handle | None = None
     _owned: set[weakref.ref[Resource]] | None = None  # most objects own nothing
-    _send_instead = "send host data, and make it again from that"
+    _pickle_advice = "send host data, and make it again from that"
 
     def __init__(self, handle: Handle, owner: Resource | None = None) -> None:
         self._handle = handle
@@ -132,7 +132,7 @@ class Resource:
 
     def __reduce__(self) -> str:
         # A copy would be a second owner of one handle, and another process cannot use it at all.
-        raise TypeError(f"{self!r} cannot be copied or pickled: {self._send_instead}")
+        raise TypeError(f"{self!r} cannot be copied or pickled: {self._pickle_advice}")
 
 
 class Process:

@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 
-WRONG_ARGUMENT = (TypeError, ValueError, OverflowError)
+ARGUMENT_ERRORS = (TypeError, ValueError, OverflowError)
 
 
 def describe(value: object) -> str:
@@ -18,12 +18,12 @@ def describe(value: object) -> str:
     return f"{type(value).__name__} {reprlib.repr(value)}"
 
 
-def blame(subject: str, error: Exception) -> Exception:
+def with_subject(subject: str, error: Exception) -> Exception:
     """Prefix an error's message with its subject: "needs an int" becomes "x needs an int".
 
     Low layers raise messages with no subject, since only their caller knows what to name.
     """
-    kind = next(kind for kind in WRONG_ARGUMENT if isinstance(error, kind))
+    kind = next(kind for kind in ARGUMENT_ERRORS if isinstance(error, kind))
     is_sentence = str(error).startswith(("a ", "an ", "the ", "this "))
     return kind(f"{subject}{':' if is_sentence else ''} {error}")
 

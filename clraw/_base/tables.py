@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 
-def amount(nbytes: int) -> str:
+def format_nbytes(nbytes: int) -> str:
     power = min(max(nbytes.bit_length() - 1, 0) // 10, 4)
     return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 

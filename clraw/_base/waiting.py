@@ -35,7 +35,7 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
     return True
 
 
-def take_turn(lock: threading.RLock, meanwhile: Callable[[], object]) -> None:
+def acquire_polling(lock: threading.RLock, meanwhile: Callable[[], object]) -> None:
     """Acquire a lock, calling `meanwhile`: inside `ctx.current()`, its holder needs our work."""
     while not lock.acquire(True, _LOCK_POLL_SECONDS):
         meanwhile()

@@ -42,7 +42,7 @@ def _check(file: str, defines: Defines, include_dirs: Folders) -> int:
             found = _in_python(file)
         else:
             code = from_file(file, None, defines, include_dirs, "")
-            default_for(code.language)._program(code).close()
+            default_for(code.language)._build(code).close()
     except BuildError as error:
         found = error.diagnostics
     except (OSError, ValueError, Error) as error:

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from clraw._base.errors import Error, in_brief
+from clraw._base.errors import Error, without_traceback
 from clraw._cli.check import printed_warnings
 from clraw._cli.flags import add_build_flags
 from clraw._jit.default import default_for
@@ -22,7 +22,7 @@ def load_ipython_extension(shell: Any) -> None:
             with printed_warnings():
                 shell.push(_kernels(language, line, cell, shell.user_ns))
         except (Error, ValueError) as error:
-            raise in_brief(error) from None
+            raise without_traceback(error) from None
 
     def opencl(line: str, cell: str) -> None:
         """%%opencl [-D NAME[=VALUE]] [-I FOLDER] [--on CONTEXT] [compiler flags]
@@ -56,10 +56,10 @@ def _kernels(language: Language, line: str, cell: str, variables: dict[str, Any]
     if args.on:
         if not isinstance(context := variables.get(args.on), Context):
             raise ValueError(f"--on takes a variable that holds a context, got {args.on!r}")
-        program = home = context._program(code)
+        program = home = context._build(code)
     else:
         home = module_of(code)
-        program = home._edition.programs.on(default_for(language))  # so that errors show now
+        program = home._version.programs.on(default_for(language))  # so that errors show now
     if not list(program):
         raise ValueError("the cell defines no kernel: start one with `kernel void`")
     return {name: home[name] for name in program}

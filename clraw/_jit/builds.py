@@ -3,173 +3,128 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clraw import lang
-from clraw._base.errors import BuildError, Unsupported
-from clraw._base.messages import WRONG_ARGUMENT, blame
-from clraw._jit.interface import Interface
-from clraw._jit.layout import Layout, lay_out
-from clraw._jit.python_status import Status
+from clraw._base.errors import KernelError
+from clraw._base.lifetime import Handle
+from clraw._base.messages import ARGUMENT_ERRORS, with_subject
+from clraw._jit.interface import rewrite_signature
+from clraw._jit.layout import lay_out
+from clraw._jit.unbound import PerContext
+from clraw._runtime.backend import GeneratedSource
 from clraw._runtime.context import AnyContext
-from clraw._runtime.launch.kernel import Kept
-from clraw._runtime.signature import Param
-from clraw._source import features
-from clraw._source.reading import from_text
+from clraw._runtime.failures import FailureSites
+from clraw._runtime.launch.binding import pack_index
+from clraw._runtime.launch.kernel import Kernel
+from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._types.grid import in_three_axes
+from clraw.lang._ir.fingerprint import fingerprint
 from clraw.lang._ir.node import WAITS
-from clraw.lang._lower.target import Supplied, Target
+from clraw.lang._lower.target import STATUS_WORDS, Site, Supplied, Target
 from clraw.lang._module import compile_kernel
 
-
-class Measured(NamedTuple):
-    """An array or an image, whose lengths on some axes are hidden arguments."""
-
-    position: int
-    param: Param
-    axes: tuple[int, ...]
-    key: object  # under which memory remembers them, for all kernels that ask for the same
+_MOST_STRUCTURES = 256
 
 
-class Variant:
-    """A built kernel. It takes the user's arguments, their lengths, and then the `constants`."""
-
-    def __init__(self, kernel: Any, supplied: Sequence[Supplied], status: Status | None) -> None:
-        self.kernel, self.status = kernel, status
-        self.constants = [it for it in supplied if it.what != "extent"]
-        self.measured, extents = [], [it for it in supplied if it.what == "extent"]
-        for position, param in enumerate(kernel.params[: len(kernel.params) - len(supplied)]):
-            if param.kind != "value":
-                axes = tuple(it.axis for it in extents if it.param == position)
-                key = kernel.context._need(param._replace(space=f"lengths {axes}"))
-                self.measured.append(Measured(position, param, axes, key))
-        # All that the code of a launch depends on.
-        self.form = tuple((it.position, len(it.axes)) for it in self.measured), len(self.constants)
+class _Variant(NamedTuple):
+    kernel: Kernel
+    fixed: Sequence[Supplied]  # the hidden arguments that are the same in every call
+    values: dict[str, Any]  # of those that the grid does not decide either
+    handles: Sequence[Handle] = ()
+    sites: FailureSites | None = None
 
 
-class Prepared:
-    """A variant over one grid, with the values of its constants."""
-
-    __slots__ = ("__weakref__", "constants", "enqueue", "parts", "run", "variant")
-
-    def __init__(self, variant: Variant, launch: Any, layout: Layout) -> None:
-        self.variant, status = variant, variant.status
-        self.run: Callable[..., Any] = status.watching(launch) if status else launch
-        self.enqueue = status.watching(launch.enqueue) if status else launch.enqueue
-        fixed = {"status": [status and status.buffer], "zero": [0], "two": [2], **layout._asdict()}
-        fixed["first_site"] = [0]
-        self.constants = tuple(fixed[it.what][it.axis] for it in variant.constants)
-        self.parts = (*(it.key for it in variant.measured), *self.constants)
+@functools.lru_cache(_MOST_STRUCTURES)
+def _variants_of(structure: bytes) -> PerContext[dict[Target, _Variant]]:
+    """Kernels with one structure, as from a factory, share their builds."""
+    return PerContext(lambda context: {})
 
 
 class Builds:
-    def __init__(
-        self, kernel: lang.Kernel, interface: Interface, checks_bounds: bool, context: AnyContext
-    ) -> None:
-        self._kernel, self._interface = kernel, interface
-        self._context: Any = context
-        self._target = target_for(context)._replace(checks_bounds=checks_bounds)
-        self._variants: dict[Target, Variant] = {}
-        self._kept = Kept[Prepared]()
+    def __init__(self, kernel: lang.Kernel) -> None:
+        self._kernel, self._variants = kernel, _variants_of(fingerprint(kernel))
 
-    def prepared(self, size: Any, group: Any, **more: Any) -> Prepared:
-        """The launch for the arguments of `over`. It lives as long as it is kept here."""
-        return self._kept.of(self._prepare, size, group, more)
-
-    def _prepare(
+    def prepare(
         self,
+        context: AnyContext,
+        checks_bounds: bool,
+        has_starts: bool,
         size: Any,
         group: Any,
         groups: Any = None,
         offset: Any = None,
         pad: bool = False,
-        **others: Any,
-    ) -> Prepared:
-        has_barrier = bool(self._kernel._traits & WAITS)
+        **options: Any,
+    ) -> PreparedLaunch:
+        """The launch for the arguments of `over`."""
+        capabilities, has_barrier = context._capabilities, bool(self._kernel._traits & WAITS)
         try:
-            layout = lay_out(self._context._limits, has_barrier, size, group, groups, offset, pad)
-        except WRONG_ARGUMENT as error:
-            raise blame(f"kernel {self._kernel.name!r}", error) from None
-        target = self._target._replace(
+            layout = lay_out(capabilities.limits, has_barrier, size, group, groups, offset, pad)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"kernel {self._kernel.name!r}", error) from None
+        target = Target(
+            capabilities.dialect,
+            capabilities.features,
+            context.device.name,
+            capabilities.quirks,
             ndim=len(layout.size),
             group=layout.group,
             is_guarded=layout.is_guarded,
             is_folded=layout.is_folded,
             has_offset=any(layout.offset),
+            checks_bounds=checks_bounds,
+            is_device=True,
+            has_starts=has_starts,
         )
-        variant = self._variants.get(target) or self._context._alone(self._build, target)
+        variants = self._variants.on(context)
+        variant = variants.get(target) or context._runtime.queue.exclusively(
+            self._build, context, target, variants
+        )
         groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
-        launch = variant.kernel.over(groups=groups, group=group, **others)
-        return Prepared(variant, launch, layout)
+        plan = variant.kernel._plan(None, group, groups=groups, **options)
+        constants = [
+            variant.values.get(what) or pack_index(getattr(layout, what)[axis])
+            for what, axis, _ in variant.fixed
+        ]
+        launcher = variant.kernel._launcher
+        return PreparedLaunch(launcher, plan, constants, variant.handles, variant.sites)
 
-    def _build(self, target: Target) -> Variant:
-        if target in self._variants:  # another thread was first
-            return self._variants[target]
-        context, name = self._context, self._kernel.name
-        compiled = compile_kernel(self._kernel, target)
-        if compiled.shared_nbytes > (room := context._limits.local_nbytes):
+    def _build(
+        self, context: AnyContext, target: Target, variants: dict[Target, _Variant]
+    ) -> _Variant:
+        if target in variants:  # another thread was first
+            return variants[target]
+        name, compiled = self._kernel.name, compile_kernel(self._kernel, target)
+        if compiled.shared_nbytes > (room := context._capabilities.limits.local_nbytes):
             raise ValueError(
                 f"kernel {name!r} has {compiled.shared_nbytes} bytes of shared arrays, and "
                 f"{target.device} has room for {room} bytes"
             )
-        options = ""
-        if target.is_glsl:
-            count = compiled.text.count(" buffer ")
-            if count > (most := context.device.max_compute_shader_storage_blocks):
-                detail = f"kernel {name!r} needs {count}"
-                raise Unsupported(f"more than {most} arrays in a kernel", target.device, detail)
-        else:
-            from clraw.api.opencl import CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT as EXACT_DIVISION
-
-            options = "-w"  # or drivers print warnings about text that the user did not write
-            if not self._kernel.fuse and context.device.single_fp_config & EXACT_DIVISION:
-                options += " -cl-fp32-correctly-rounded-divide-sqrt"
-            if context.device.platform.name == "Oclgrind":  # or it gets vectors' masks wrong
-                options += " -cl-opt-disable"
-            if features.READ_WRITE_IMAGES in compiled.features:
-                options += f" -cl-std=CL{context.device._opencl[0]}.0"
-        resign = functools.partial(self._interface.resigned, context, compiled.params)
-
-        def build(text: str) -> Any:
-            request = from_text(context._language, text, options=options, name=f"<{name}>")
-            return context._build_generated(request, compiled.name, resign)
-
-        try:
-            kernel = build(compiled.text)
-        except BuildError as error:
-            # NVIDIA's GL cannot unroll some loops over 64-bit integers.
-            if "C5025" not in error.log:
-                raise
-            kernel = build(compiled.text.replace("\n", "\n#pragma optionNV(unroll none)\n", 1))
-        kernel._is_checked = False  # it checks its own indices
-        has_status = Supplied("status") in compiled.supplied
-        status = Status(context, name, compiled.sites, target.ndim) if has_status else None
-        self._variants[target] = Variant(kernel, compiled.supplied, status)
-        return self._variants[target]
+        source = GeneratedSource(name, compiled.text, compiled.features, not self._kernel.fuse)
+        rewrite = functools.partial(rewrite_signature, context, self._kernel, compiled)
+        kernel = context._build_generated(source, rewrite)
+        fixed = [hidden for hidden in compiled.supplied if hidden.what not in ("extent", "start")]
+        variant = _Variant(kernel, fixed, {"zero": pack_index(0), "two": pack_index(2)})
+        if (status := Supplied("status")) in fixed:
+            explain = functools.partial(_kernel_error, name, compiled.sites, target.ndim)
+            runtime, params = context._runtime, kernel._launcher.signature.all_params
+            sites, region = runtime.failures.add_sites(len(compiled.sites), STATUS_WORDS, explain)
+            bound: Any = runtime.buffers.bind(region, params[fixed.index(status) - len(fixed)])
+            variant.values.update(status=bound[0], first_site=pack_index(sites.first))
+            variant = variant._replace(handles=[bound[1]], sites=sites)
+        variants[target] = variant
+        return variant
 
 
-def target_for(context: Any) -> Target:
-    device = context.device
-    if context._language == "opencl":
-        language = "opencl"
-        has = {
-            it
-            for it, needs in features.OPENCL_EXTENSIONS.items()
-            if device.extensions.issuperset(needs)
-        }
-        if device.profile == "FULL_PROFILE" or "cles_khr_int64" in device.extensions:
-            has.add(features.I64)
-        if device._has("max_read_write_image_args"):
-            has.add(features.READ_WRITE_IMAGES)
-    else:
-        language = "gles" if device.es else "glsl"
-        optional = features.GLSL_EXTENSIONS[language]
-        has = set(features.ASSUMED[language] - optional.keys())
-        has |= {it for it, extension in optional.items() if extension in device.extensions}
-        has -= {features.GLSL_450} if device._version < (4, 5) else set()
-    quirks = {features.NVIDIA_COMPILER} if "NVIDIA" in device.vendor else set()
-    if "llvmpipe" in device.name:
-        quirks.add(features.LLVMPIPE_LIMITS)
-        quirks |= {features.RUSTICL_COMPILER} if language == "opencl" else set()
-    return Target(language, frozenset(has), device.name, frozenset(quirks), is_device=True)
+def _kernel_error(
+    name: str, sites: Sequence[Site], ndim: int, number: int, details: Sequence[int]
+) -> KernelError:
+    *ids, index, length = details
+    message, where, is_bounds_check = sites[number - 1]
+    message = message.format(index=index, length=length) if is_bounds_check else message
+    item = tuple(ids[:ndim])
+    place = f"{where.file}:{where.line}: kernel {name!r}, work-item {item if item[1:] else item[0]}"
+    text = f"{place}: {message}\n    {where.text.strip()}".rstrip()
+    return KernelError(text, name, where.file, where.line, item)

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import cast
 
 from clraw._base.errors import Unavailable, Unsupported
 from clraw._base.lifetime import process
-from clraw._runtime.backend import Backend
 from clraw._runtime.context import AnyContext, chosen_context
 from clraw._source.request import Language
 
@@ -17,9 +15,10 @@ _made: dict[Language | None, AnyContext] = {}
 
 
 def default_context() -> AnyContext:
-    """The context of the innermost `with ctx.as_default():`, or else the process's own.
+    """Return the context of the innermost `with ctx.as_default():`, or else the process's own.
 
-    That one is made on first use: on OpenCL if it has a device, else on GL.
+    That one is made on first use: on OpenCL if it has a device, else on GL, else this raises
+    Unavailable.
     """
     return default_for(None)
 
@@ -47,8 +46,7 @@ def _open(language: Language | None) -> AnyContext:
     from clraw import cl, gl
 
     if language:
-        backends: dict[Language, Backend] = {"opencl": cl, "glsl": gl}
-        return cast(AnyContext, backends[language].Context())
+        return cl.Context() if language == "opencl" else gl.Context()
     try:
         return default_for("opencl")
     except (Unavailable, Unsupported) as no_opencl:

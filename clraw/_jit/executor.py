@@ -31,6 +31,7 @@ class DeviceExecutor(ThreadPoolExecutor):
         super().__init__(max_workers=1, thread_name_prefix="clraw-executor")
 
     def submit(self, fn: Callable[..., _T], /, *args: Any, **kwargs: Any) -> Future[_T]:
+        """Queue `fn(*args, **kwargs)`, and return a Future for its result or its device error."""
         if process.is_forked:  # the thread that would run it is gone
             raise fork_error("an executor")
         return super().submit(_run, self._chosen, fn, args, kwargs)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
+import operator
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from clraw._base.messages import suggestion
 from clraw._jit.default import default_for
-from clraw._jit.unbound import PerContext, UnboundKernel, context_of, launch_repr
+from clraw._jit.unbound import PerContext, UnboundKernel
 from clraw._runtime.context import AnyContext
-from clraw._runtime.event import Event
-from clraw._runtime.launch.described import Described, python_signature
-from clraw._runtime.launch.kernel import Kernel, Launch
+from clraw._runtime.launch.described import python_signature
+from clraw._runtime.launch.kernel import Kernel
+from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.program import Program
 from clraw._runtime.signature import Param, Signature
 from clraw._source.includes import include_dir
@@ -32,27 +33,28 @@ _DEFINITION = rf"(?:{_KEYWORD}[^;{{}}]{{0,500}}?\bvoid|\bvoid\s+{_KEYWORD})\s+(?
 def module(
     path: Location, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
 ) -> Module:
-    """The kernels of a file, as attributes. It is read now, and built at its first launch.
+    """Return the kernels of a file as attributes. It is read now, and built at its first launch.
 
     The file is OpenCL C (.cl), SPIR-V (.spv), GLSL (.comp, .glsl), the portable dialect (.gpu)
-    or a saved program.
+    or a saved program. The keywords are those of `ctx.build`. Raises OSError if it cannot be read,
+    and BuildError if it is not source.
     """
     name, *folders = map(os.path.abspath, (name_of(path), *folder_names(include_dirs)))
     origin = name, None, dict(defines or {}), folders, options
-    return Module(_Edition(from_file(*origin)), origin)
+    return Module(_Version(from_file(*origin)), origin)
 
 
 def module_of(code: BuildRequest) -> Module:
     """For text that is in no file."""
-    return Module(_Edition(code), (code.name,))
+    return Module(_Version(code), (code.name,))
 
 
-class _Edition:
+class _Version:
     """A file's code as it was at one time."""
 
     def __init__(self, code: BuildRequest) -> None:
         self.request = code
-        self.programs = PerContext[Program[Kernel]](lambda context: context._program(code))
+        self.programs = PerContext[Program[Kernel]](lambda context: context._build(code))
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -74,23 +76,26 @@ class _Edition:
         """A build's, if there has been one, or else as much as the text tells."""
         for program in self.programs.so_far():
             if name in program:
-                return program[name]._signature
+                return program[name]._launcher.signature
         if self.request.language == "opencl":
             return self._written_signature(name)
-        from clraw.gl._program import written_signature
+        from clraw.gl._glsl.params import written_signature
 
-        return next((written_signature(it) for it in self.request.parts if it.kernel == name), None)
+        parts = self.request.parts
+        return next((written_signature(part) for part in parts if part.kernel == name), None)
 
     def _written_signature(self, name: str) -> Signature | None:
         found = re.findall(_DEFINITION + r"([^()#]*)\)", self._code)
         lists = {" ".join(params.split()) for kernel, params in found if kernel == name}
         if len(lists) != 1:  # none that is plain, or one on each side of an #if
             return None
-        texts = [it.strip() for it in lists.pop().split(",") if it.strip() not in ("", "void")]
+        texts = [
+            text for text in map(str.strip, lists.pop().split(",")) if text not in ("", "void")
+        ]
         named = [re.fullmatch(r".*[ *](\w+)(?: ?\[.*)?", text) for text in texts]
         if not all(named):  # a macro stands for some
             return None
-        return Signature(name, (Param(it[1], "value", declaration=it[0]) for it in named if it))
+        return Signature(name, (Param(m[1], "value", declaration=m[0]) for m in named if m))
 
     @functools.cached_property
     def _may_hide_kernels(self) -> bool:
@@ -109,7 +114,9 @@ class _Edition:
     @functools.cached_property
     def _code(self) -> str:
         files = (file for part in self.request.parts for file in part.source.files)
-        return blank_comments("".join(it.text for it in files if include_dir() not in it.name))
+        return blank_comments(
+            "".join(file.text for file in files if include_dir() not in file.name)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         from clraw._source.saved import pack
@@ -118,24 +125,26 @@ class _Edition:
 
 
 @functools.lru_cache(64)  # a worker that gets one module with every task builds it once
-def _unpickled(data: bytes) -> _Edition:
+def _unpickled(data: bytes) -> _Version:
     from clraw._source.saved import unpack
 
-    return _Edition(unpack(data, "<pickle>"))
+    return _Version(unpack(data, "<pickle>"))
 
 
 class Module:
     """`mod["name"]` is a kernel, and so is `mod.name` unless that is "reload"."""
 
-    def __init__(self, edition: _Edition, origin: tuple[Any, ...]) -> None:
-        self._edition, self._origin = edition, origin
+    def __init__(self, version: _Version, origin: tuple[Any, ...]) -> None:
+        self._version, self._origin = version, origin
         self._kernels: dict[str, ModuleKernel] = {}
 
     def reload(self) -> Module:
-        """Read the file and its headers again. Kernels and launches that you kept follow."""
+        """Read the file and its headers again and return this. Kept launches follow."""
         code = from_file(*self._origin)
-        if code != self._edition.request:
-            self._edition = _Edition(code)
+        if code != self._version.request:
+            self._version = _Version(code)
+            for kernel in self._kernels.values():
+                kernel._forget_prepared()
         return self
 
     def __getitem__(self, name: str) -> ModuleKernel:
@@ -153,11 +162,11 @@ class Module:
         return f"there is no kernel {name!r}{suggestion(str(name), self)} in {self!r}"
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._edition.may_have(name)
+        return isinstance(name, str) and self._version.may_have(name)
 
     def __iter__(self) -> Iterator[str]:
         """The kernels' names, but for any that only a compiler can see."""
-        return iter(self._edition.names)
+        return iter(self._version.names)
 
     def __dir__(self) -> list[str]:
         return [*self, "reload"]
@@ -166,7 +175,7 @@ class Module:
         return list(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self._edition, self._origin)
+        return Module, (self._version, self._origin)
 
     def __repr__(self) -> str:
         return f"<module {self._origin[0]!r}: {', '.join(self)}>"
@@ -178,7 +187,7 @@ class ModuleKernel(UnboundKernel):
     def __init__(self, home: Module, name: str) -> None:
         super().__init__(name)
         self._module = home
-        self._language = home._edition.request.language
+        self._language = home._version.request.language
 
     @property
     def params(self) -> tuple[Param, ...]:
@@ -187,53 +196,20 @@ class ModuleKernel(UnboundKernel):
         return kernel.params
 
     def _python_signature(self) -> inspect.Signature:
-        return python_signature(self._module._edition.signature(self.name))
+        return python_signature(self._module._version.signature(self.name))
 
     def _on(self, context: AnyContext) -> Any:
-        program = self._module._edition.programs.on(context)
+        program = self._module._version.programs.on(context)
         if self.name not in program:
             raise AttributeError(program._lacks(self.name))
         return program[self.name]
 
-    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        return ModuleLaunch(self, over, on)
+    def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch:
+        kernel = self._on(context)
+        return PreparedLaunch(kernel._launcher, kernel._plan(**over))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleKernel, (self._module, self.name)
+        return operator.getitem, (self._module, self.name)
 
     def __repr__(self) -> str:
         return f"<kernel {self.name} of {self._module._origin[0]!r}>"
-
-
-class ModuleLaunch(Described):
-    """A kernel over a grid. Call it with the kernel's arguments, as often as you like."""
-
-    def __init__(self, kernel: ModuleKernel, over: dict[str, Any], on: AnyContext | None) -> None:
-        self._kernel, self._over, self._on = kernel, over, on
-        self._last: tuple[Any, ...] = None, None, None
-        self.__name__, self.__doc__ = kernel.name, Launch.__doc__
-
-    def _python_signature(self) -> inspect.Signature:
-        return self._kernel._python_signature()
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        self._bound(args, kwargs)(*args, **kwargs)
-
-    def enqueue(self, /, *args: Any, **kwargs: Any) -> Event:
-        """Like a call, but return an Event for the kernel's end."""
-        return self._bound(args, kwargs).enqueue(*args, **kwargs)
-
-    def _bound(self, args: Iterable[Any], named: dict[str, Any]) -> Launch:
-        kernel, launch = self._kernel, self._last[2]
-        context = self._on or context_of(args) or context_of(named.values())
-        wanted = context or default_for(kernel._language), kernel._module._edition
-        if self._last[:2] != wanted:
-            launch = kernel._on(wanted[0]).over(**self._over)
-            self._last = *wanted, launch
-        return launch  # type: ignore[no-any-return]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleLaunch, (self._kernel, self._over, self._on)
-
-    def __repr__(self) -> str:
-        return launch_repr(self._kernel.name, self._over)

@@ -6,22 +6,23 @@ import functools
 import inspect
 import math
 import pickle
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any, overload
 
-import clraw
 from clraw import lang
-from clraw._base.errors import BuildError, in_brief
+from clraw._base.errors import BuildError, without_traceback
 from clraw._jit.builds import Builds
-from clraw._jit.interface import Interface
-from clraw._jit.python_launch import make_launch
-from clraw._jit.unbound import PerContext, UnboundKernel
+from clraw._jit.interface import signature_of
+from clraw._jit.unbound import UnboundKernel
 from clraw._runtime.context import AnyContext
+from clraw._runtime.interceptors.guard import is_checking
+from clraw._runtime.launch.binding import needs_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
-from clraw._runtime.launch.kernel import Kept, Launch
+from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
-from clraw._runtime.signature import Param
-from clraw.lang._ir.node import shallow
+from clraw._runtime.signature import Param, Signature
+from clraw.lang._ir.node import recursion_guard
 from clraw.lang._python.definition import Definition, Helper, define, define_text
 from clraw.lang._python.routines import translate_kernel
 
@@ -34,7 +35,6 @@ class PythonKernel(UnboundKernel):
     ) -> None:
         super().__init__(name)
         self._translate, self._definition = translate, definition
-        self._launches = Kept[Launch]()
 
     @functools.cached_property
     def _module(self) -> lang.Module:
@@ -46,62 +46,49 @@ class PythonKernel(UnboundKernel):
         return self._module.kernels[0]
 
     @functools.cached_property
-    def _interface(self) -> Interface:
-        return Interface(self.ir)
+    def _signature(self) -> Signature:
+        return signature_of(self.ir)
 
     @functools.cached_property
-    def _builds(self) -> dict[bool, PerContext[Builds]]:
-        """By whether they check bounds."""
-        builds = functools.partial(Builds, self.ir, self._interface)
-        return {it: PerContext(functools.partial(builds, it)) for it in (False, True)}
+    def _builds(self) -> Builds:
+        return Builds(self.ir)
 
     @property
     def params(self) -> tuple[Param, ...]:
         """The parameters, each with its `.name`, `.kind`, `.dtype` and `.writable`."""
-        return self._interface.signature.params
+        return self._signature.params
 
     def _python_signature(self) -> inspect.Signature:
         if self._definition:  # which may not translate
             return with_plain_types(self._definition.signature)
-        return python_signature(self._interface.signature)
+        return python_signature(self._signature)
 
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
-        """The text in "opencl", "glsl" or "gles". This needs no driver.
+        """Return the kernel as text in "opencl", "glsl" or "gles", for groups of `group`.
 
-        A launch builds a variant of it, for its own device and group.
+        This needs no driver. A launch builds a variant of it, for its own device and group. Raises
+        BuildError for code that is no kernel, and Unsupported for what the language lacks.
         """
         return self._module.source(language, group=group)
 
-    def over(
-        self,
-        size: Any = None,
-        group: int | Sequence[int] | None = None,
-        *,
-        on: AnyContext | None = None,
-        **more: Any,
-    ) -> Launch:
-        """A launch of `size` work-items: an int, a shape or an image. Any size runs.
+    def _new_launch(self, *over: Any) -> Any:
+        _ = self._signature  # so that `over` already raises for a function that is no kernel
+        return super()._new_launch(*over)
 
-        It also takes `groups`, `offset` and `pad`, and on OpenCL `queue` and `after`. It runs
-        `on` a context, else where its buffers live, else on the default context.
-        """
-        if on is not None:  # a launch that is kept would keep its context alive
-            return super().over(size, group, on=on, **more)
-        is_bare = type(size) is int and group is None and not more  # which spares it a call
-        launch = self._launches.get(size) if is_bare else None
-        return launch or self._launches.of(self._new_launch, size, group, more)
+    def _size_of(self, image: Image) -> tuple[int, ...]:
+        return image.shape[: image.ndim]
 
-    _new_launch = UnboundKernel.over  # `super()` would cost more than the lookup
+    def _choose(self, context: AnyContext, args: Iterable[Any]) -> tuple[bool, bool]:
+        """Whether to check bounds, and whether arrays take a start as a hidden argument."""
+        return is_checking(), not context._capabilities.binds_ranges or any(map(needs_start, args))
 
-    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        if isinstance(image := over["size"], Image):
-            over["size"] = image.shape[: image.ndim]
-        return make_launch(self, over, on)
+    def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch:
+        return self._builds.prepare(context, *choice, **over)
 
     @functools.cached_property
     def _pickled(self) -> bytes:
         # Kept, since a build adds caches to the IR, and a worker knows a kernel by these bytes.
-        with shallow(self.ir.where):
+        with recursion_guard(self.ir.where):
             return pickle.dumps(self.ir)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,7 +114,8 @@ def kernel(*, fuse: bool = True) -> Callable[[Callable[..., Any]], PythonKernel]
 def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
     """Make a kernel of a Python function, of the text of one, or of a `clraw.lang.Kernel`.
 
-    With `fuse=False`, `a * b + c` is rounded twice, exactly as NumPy does it, and is slower.
+    With `fuse=False`, `a * b + c` is rounded twice, exactly as NumPy does it, and is slower. Code
+    that a kernel cannot have raises BuildError when the kernel is first used.
     """
     frame = inspect.currentframe()
     caller = frame and frame.f_back
@@ -139,6 +127,7 @@ def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
         return _of_definition(code._definition, fuse)
     if not isinstance(code, str):
         return _of_definition(define(code, caller), fuse)
+    clraw = sys.modules["clraw"]  # which imports this module
     ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
     around = {**caller.f_globals, **caller.f_locals} if caller else {}
     return _of_definition(define_text(code, {"clraw": clraw, "math": math} | ours | around), fuse)
@@ -147,10 +136,10 @@ def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
 def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
     def translate() -> lang.Kernel:
         try:
-            with shallow(definition.where(definition.tree)):
+            with recursion_guard(definition.where(definition.tree)):
                 return translate_kernel(definition, fuse)
         except BuildError as error:  # it shows the user's line, and our frames would bury that
-            raise in_brief(error).with_traceback(None) from None
+            raise without_traceback(error).with_traceback(None) from None
 
     made = PythonKernel(definition.name, translate, definition)
     for name in ("__qualname__", "__module__"):

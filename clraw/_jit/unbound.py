@@ -1,20 +1,32 @@
-"""Kernels tied to no context: where one runs, and building it there once."""
+"""Kernels that belong to no context: finding the context for a launch, and preparing it there."""
 
 from __future__ import annotations
 
+import weakref
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import deepcopy
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from clraw._base.lifetime import Resource
 from clraw._base.messages import describe
+from clraw._jit.default import default_for
 from clraw._runtime.context import AnyContext, Context, live_contexts
 from clraw._runtime.launch.described import USAGE, Described
-from clraw._runtime.launch.kernel import Launch
+from clraw._runtime.launch.kernel import Launch, LaunchCache, launch_key
+from clraw._runtime.launch.launcher import PreparedLaunch
+from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
+from clraw._source.request import Language
+
+if TYPE_CHECKING:
+    import inspect
 
 _T = TypeVar("_T")
+# With its fast routes so far, by whether they give an event.
+_Prepared: TypeAlias = tuple[PreparedLaunch, dict[bool, Callable[..., Any]]]
+_MISSED = object()  # what a fast route returns here, in place of taking the general one
 
 
 class PerContext(Generic[_T]):
@@ -25,13 +37,13 @@ class PerContext(Generic[_T]):
 
     def on(self, context: AnyContext) -> _T:
         made: _T | None = context._made_for.get(self)
-        return context._alone(self._make_once, context) if made is None else made
+        return context._runtime.queue.exclusively(self._once, context) if made is None else made
 
     def so_far(self) -> list[_T]:
-        made = (context._made_for.get(self) for context in list(live_contexts))
-        return [it for it in made if it is not None]
+        found = (context._made_for.get(self) for context in list(live_contexts))
+        return [made for made in found if made is not None]
 
-    def _make_once(self, context: AnyContext) -> _T:
+    def _once(self, context: AnyContext) -> _T:
         if self not in context._made_for:
             context._made_for[self] = self._make(context)
         made: _T = context._made_for[self]
@@ -41,13 +53,26 @@ class PerContext(Generic[_T]):
 class UnboundKernel(Described):
     """A kernel that builds at its first launch in each context."""
 
+    _language: Language | None = None  # if it cannot run on every back end
+
     def __init__(self, name: str) -> None:
         self.name = self.__name__ = name
         self.__doc__ = USAGE
+        self._launches = LaunchCache[Launch]()
+        self._forget_prepared()
+
+    def _forget_prepared(self) -> None:
+        self._prepared = PerContext(lambda context: LaunchCache[_Prepared]())
 
     @abstractmethod
-    def _unbound(self, over: dict[str, Any], on: AnyContext | None) -> Launch:
-        """The launch for these arguments of `over`. With no context, each call finds one."""
+    def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch: ...
+
+    def _choose(self, context: AnyContext, args: Iterable[Any]) -> Hashable:
+        """What decides between builds of this kernel, beside the context and the grid."""
+        return None
+
+    def _size_of(self, image: Image) -> tuple[int, ...]:
+        return image.extent
 
     def over(
         self,
@@ -57,34 +82,103 @@ class UnboundKernel(Described):
         on: AnyContext | None = None,
         **more: Any,
     ) -> Launch:
-        """A launch of `size` work-items. It also takes `groups`, `offset`, `pad` and the like.
+        """Return a Launch of `size` work-items: an int, a shape or an image.
 
-        It runs `on` a context, else where its buffers live, else on the default context.
+        It also takes `groups`, `offset` and `pad`, and on OpenCL `queue` and `after`, as a built
+        kernel's `over` does. The launch runs `on` a context, else where its buffers live, else on
+        the default context. Its first call builds the kernel there, and raises BuildError or
+        Unsupported if that fails, or ValueError for a grid that the device cannot run.
         """
+        is_bare = type(size) is int and group is None and not more  # which spares it a call
+        key = size if is_bare else launch_key(size, group, more)
+        if on is not None:  # a launch that is kept would keep its context alive
+            return self._new_launch(size, group, on, more)
+        return self._launches.get(key) or self._launches.keep(
+            key, self._new_launch(size, group, None, more)
+        )
+
+    def _new_launch(self, size: Any, group: Any, on: Any, more: dict[str, Any]) -> Launch:
         if not (on is None or isinstance(on, Context)):
             raise TypeError(f"on= takes a context, got {describe(on)}")
         if isinstance(after := more.get("after"), Iterable) and not isinstance(after, Resource):
             more["after"] = list(after)  # it is read more than once, and may be an iterator
-        given = {"size": size, "group": group, **more}
-        over = {name: _as_it_is_now(it) for name, it in given.items()}
-        return self._unbound(over, on or context_of(over.values()))
+        over = {
+            name: _snapshot(given) for name, given in dict(size=size, group=group, **more).items()
+        }
+        on = on or context_of(over.values())
+        if isinstance(size, Image):
+            over["size"] = self._size_of(size)
+        return UnboundLaunch(self, over, on)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError(f"say how many work-items run it first: {self.name}.over(size)(...)")
 
 
-def _as_it_is_now(value: Any) -> Any:
+class UnboundLaunch(Described):
+    """It goes straight to the fast route of the context where it last ran.
+
+    Bindings belong to one context, so that route misses if the arguments now live elsewhere.
+    """
+
+    def __init__(
+        self, kernel: UnboundKernel, over: dict[str, Any], on: Any, with_event: bool = False
+    ) -> None:
+        self._kernel, self._over, self._on, self._with_event = kernel, over, on, with_event
+        self.__name__, self.__doc__ = kernel.name, Launch.__doc__
+        more = {name: given for name, given in over.items() if name not in ("size", "group")}
+        self._key = launch_key(over["size"], over["group"], more)
+        self._own = LaunchCache[_Prepared]()  # for a launch with no key, such as one on a queue
+        self._last_fast: Callable[[], Any] = type(None)  # weak, to keep no context alive
+        self._last_cache: object = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        fast = self._last_fast()
+        if fast is not None and self._last_cache is self._kernel._prepared:
+            result = fast(*args, **kwargs)
+            if result is not _MISSED:
+                return result
+        return self._find_and_run(args, kwargs, fast)
+
+    @cached_property
+    def enqueue(self) -> UnboundLaunch:
+        """Launch as a call does, and return an Event for the kernel's end."""
+        return UnboundLaunch(self._kernel, self._over, self._on, with_event=True)
+
+    def _find_and_run(self, args: Sequence[Any], named: dict[str, Any], tried: object) -> Any:
+        kernel, with_event, given = self._kernel, self._with_event, (*args, *named.values())
+        context = self._on or context_of(given) or default_for(kernel._language)
+        cache, choice = kernel._prepared, kernel._choose(context, given)
+        key: object = (self._key, choice) if self._key is not None else (cache, context, choice)
+        known = cache.on(context) if self._key is not None else self._own
+        prepared, routes = known.get(key) or known.keep(
+            key, (kernel._prepare(context, choice, **self._over), {})
+        )
+        if (fast := routes.get(with_event)) is None:
+            fast = routes[with_event] = prepared.fast(with_event, lambda args: _MISSED)
+        if self._on or any(prepared.launcher.keys):  # or nothing would tell of another default
+            self._last_fast, self._last_cache = weakref.ref(fast), cache
+        if fast is not tried and (result := fast(*args, **named)) is not _MISSED:
+            return result
+        return prepared.run(with_event, prepared.launcher.signature.bind_call(args, named))
+
+    def _python_signature(self) -> inspect.Signature:
+        return self._kernel._python_signature()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnboundLaunch, (self._kernel, self._over, self._on, self._with_event)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self._over.items() if value is not None)
+        return f"<Launch of {self._kernel.name} over {', '.join(given)}>"
+
+
+def _snapshot(value: Any) -> Any:
     """The arguments of `over` are read at the first call, and an array may have changed by then."""
     if type(value) in (tuple, list):
-        return type(value)(map(_as_it_is_now, value))
+        return type(value)(map(_snapshot, value))
     if isinstance(value, memoryview):  # which `deepcopy` refuses
         return value.tolist()
     return deepcopy(value) if hasattr(value, "__setitem__") else value
-
-
-def launch_repr(name: str, over: dict[str, Any]) -> str:
-    given = ", ".join(f"{key}={it!r}" for key, it in over.items() if it is not None)
-    return f"<Launch of {name} over {given}>"
 
 
 def context_of(values: Iterable[Any]) -> AnyContext | None:

@@ -1,88 +1,213 @@
-"""What `clraw.cl` and `clraw.gl` share, as Protocols. tests/conformance holds both to it.
+"""The interface that a back end implements: capabilities, a queue, memory and programs.
 
-Buffers, images, events and launches need none: their public methods are written once, in this
-package, and a back end only moves bytes.
+A back end never sees a Context, and never checks an argument. Unless a method says otherwise, its
+work runs after all earlier work on the queue, and may end after the method has returned.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+from clraw._base.lifetime import Handle, Resource
+from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.devices import Device
-from clraw._runtime.event import Timer
-from clraw._runtime.interceptors.record import Recording
-from clraw._runtime.launch.kernel import Launch
-from clraw._runtime.memory.buffer import Buffer
-from clraw._runtime.memory.image import Image
-from clraw._runtime.memory.mirror import Mirror
-from clraw._runtime.signature import Param
-from clraw._source.reading import Defines, Folders, Location
-from clraw._types.dtypes import DTypeLike
+from clraw._runtime.executable import Executable
+from clraw._runtime.memory.pool import Pool, SizeClass
+from clraw._runtime.memory.staging import Pinned, Stager
+from clraw._runtime.profiler import Profiler
+from clraw._runtime.region import Region, Texture
+from clraw._runtime.signature import Param, SignatureRewriter
+from clraw._source.request import Binary, BuildRequest
+from clraw._types.arguments import Sampler
+from clraw._types.box import Box
+from clraw._types.pixels import Pixels
 
-Axes = int | Sequence[int]
-
-
-class Backend(Protocol):
-    """A back end's package."""
-
-    def devices(self) -> Sequence[Device]: ...
-    def Context(self, device: int | str | None = None) -> Context: ...
+_T = TypeVar("_T")
 
 
-class Owned(Protocol):
-    @property
-    def handle(self) -> int: ...
+class CommandQueue(Resource, ABC):
+    """The in-order queue of one context, whose Handle it has. Ctrl-C must end each of its waits."""
+
+    device: Device
+
+    @abstractmethod
+    def wait(self, event: Handle, timeout: float | None) -> bool:
+        """Wait for an event from `Plan.submit`, and return whether it ended in time."""
+
+    @abstractmethod
+    def finish(self, *, is_idle: bool = False) -> None:
+        """Wait for all work so far. With `is_idle`, a read has just waited for this queue's."""
+
+    @abstractmethod
+    def release_finished(self, timeout: float | None) -> None:
+        """Wait for the work so far if that is safe, and drop the memory that only it held."""
+
+    @abstractmethod
+    def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
+        """Call a function, such as a build, while no other thread is in such a call."""
+
+    @abstractmethod
+    def after_wait(self) -> None:
+        """Raise the driver's error for earlier work, if there is one. It follows each wait."""
+
+    def raise_failure(self, event: Handle) -> None:
+        """Raise DriverError if an event that has ended did not succeed."""
+
+    def flush(self) -> None:
+        """Have the device start on the work so far, where it would otherwise stay idle."""
+
+    def may_stall(self) -> bool:
+        """Whether some work may be waiting for the program itself, so that a wait could hang."""
+        return False
+
+
+class Buffers(ABC):
+    """Linear memory. `memory/operations.py` builds on this for the runtime and for back ends."""
+
+    def __init__(self, queue: CommandQueue, pool: Pool, stager: Stager, max_nbytes: int) -> None:
+        self.queue, self.pool, self.stager = queue, pool, stager
+        self.max_nbytes = max_nbytes  # of one allocation
+
+    @abstractmethod
+    def allocate(self, size: SizeClass, packed: memoryview | None) -> Handle:
+        """Memory that the pool could not lend at once, or that has contents. May be OutOfMemory."""
+
+    @abstractmethod
+    def write(self, region: Region, packed: memoryview) -> None:
+        """Copy from the host. The caller may change `packed` as soon as this returns."""
+
+    @abstractmethod
+    def read(self, region: Region, packed: memoryview, *, is_idle: bool = False) -> None:
+        """Copy to the host, and wait for that. With `is_idle`, no work is using the region."""
+
+    @abstractmethod
+    def fill(self, region: Region, pattern: bytes) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: Region, source: Region) -> None:
+        """The two have one size, and do not overlap."""
+
+    @abstractmethod
+    def copy_box(self, target: Region, box: Box, source: Region, source_box: Box) -> None:
+        """Copy a box of bytes between two allocations."""
+
+    @abstractmethod
+    def bind(self, region: Region, param: Param) -> tuple[Any, Handle] | None:
+        """The value for a launch and the Handle that it needs, or None if it is not aligned.
+
+        The value is a new object, so a reused address never passes for an argument that is set.
+        """
+
+    @abstractmethod
+    def pin(self, nbytes: int) -> Pinned | None:
+        """Allocate pinned host memory, if the driver has any."""
+
+    @abstractmethod
+    def wait_for(self, region: Region) -> None:
+        """Wait for the work so far that uses a region."""
+
+    @abstractmethod
+    def move_pinned(self, region: Region, pinned: Pinned, start: int, is_upload: bool) -> None:
+        """Copy a region that no work is using to or from pinned memory, and wait for that."""
+
+    def zero(self, region: Region) -> None:
+        """Fill a new allocation with zeros."""
+        self.fill(region, b"\0")
+
+    def lost_upload(self, allocation: Handle, *, wait: bool = False) -> bool:
+        """Whether the driver accepted the last `write` to an allocation, and then cancelled it."""
+        return False
+
+    def release_cached(self) -> None:
+        """Free the memory that is only kept for later."""
+        self.pool.clear()
+        self.stager.clear()
+
+    def close(self) -> None:
+        self.pool.close()
+        self.stager.close()
+
+
+class Images(ABC):
+    """Images and samplers. Boxes are in pixels and in array order."""
+
+    @abstractmethod
+    def formats(self, ndim: int) -> list[str]: ...
+
+    @abstractmethod
+    def largest_extent(self, ndim: int) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def allocate(self, pixels: Pixels, packed: memoryview | None) -> Handle: ...
+
+    @abstractmethod
+    def write(self, image: Texture, packed: memoryview) -> None: ...
+
+    @abstractmethod
+    def read(self, image: Texture, packed: memoryview) -> None: ...
+
+    @abstractmethod
+    def from_buffer(self, image: Texture, box: Box, source: Region) -> None: ...
+
+    @abstractmethod
+    def to_buffer(self, image: Texture, box: Box, target: Region) -> None: ...
+
+    @abstractmethod
+    def copy(self, image: Texture, box: Box, source: Texture, source_box: Box) -> None:
+        """Copy from another image of the same format and number of axes."""
+
+    @abstractmethod
+    def bind(self, image: Texture) -> Any:
+        """The value for a launch, as `Buffers.bind` gives it."""
+
+    @abstractmethod
+    def sampler(self, sampler: Sampler) -> Any:
+        """The value for a launch, which is good until `close`."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 
-class Context(Owned, Protocol):
-    @property
-    def device(self) -> Device: ...
-    def build(
-        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
-    ) -> Program: ...
-    def load(
-        self,
-        path: Location,
-        *,
-        defines: Defines = None,
-        include_dirs: Folders = (),
-        options: str = "",
-    ) -> Program: ...
-    def buffer(self, host: Any, dtype: DTypeLike | None = None) -> Buffer: ...
-    def buffer_from_handle(self, handle: Any, shape: Axes, dtype: DTypeLike) -> Buffer: ...
-    def empty(self, shape: Axes, dtype: DTypeLike) -> Buffer: ...
-    def zeros(self, shape: Axes, dtype: DTypeLike) -> Buffer: ...
-    def pinned(self, shape: Axes, dtype: DTypeLike) -> Any: ...
-    def image(self, host: Any, format: str | None = None, *, ndim: int | None = None) -> Image: ...  # noqa: A002
-    def empty_image(self, shape: Axes, format: str, *, ndim: int | None = None) -> Image: ...  # noqa: A002
-    def image_formats(self, ndim: int = 2) -> list[str]: ...
-    def mirror(self, host: Any) -> Mirror: ...
-    def finish(self) -> None: ...
-    def timer(self) -> Timer: ...
-    def record(self) -> Recording: ...
-    def as_default(self) -> AbstractContextManager[Context]: ...
+class BuiltProgram(NamedTuple):
+    handle: Handle
+    request: BuildRequest
+    executables: Sequence[Executable]
+    # From the handle, the driver's binaries, empty if it has none, and notes for `restore`.
+    binaries: Callable[[Handle], tuple[tuple[bytes, ...], Any]]
 
 
-class Program(Owned, Protocol):
-    def __getitem__(self, name: str) -> Kernel: ...
-    def __iter__(self) -> Iterator[str]: ...
-    def save(self, path: str) -> None: ...
+class GeneratedSource(NamedTuple):
+    """One kernel that clraw's own compiler wrote."""
+
+    name: str  # as its user knows it
+    text: str
+    features: set[str]  # that the text uses
+    needs_exact_division: bool
 
 
-class Kernel(Owned, Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def params(self) -> Sequence[Param]: ...
-    def over(
-        self,
-        size: Any = None,
-        group: Axes | None = None,
-        *,
-        groups: Axes | None = None,
-        offset: Axes | None = None,
-        pad: bool = False,
-    ) -> Launch: ...
+class Compiler(ABC):
+    """Makes programs. Each method raises BuildError for what the driver refuses."""
+
+    @abstractmethod
+    def build(self, request: BuildRequest) -> BuiltProgram: ...
+
+    @abstractmethod
+    def restore(self, request: BuildRequest, binary: Binary) -> BuiltProgram:
+        """Load a binary that this same driver made."""
+
+    @abstractmethod
+    def build_generated(self, source: GeneratedSource, rewrite: SignatureRewriter) -> Executable:
+        """Build generated text, and give it the signature that its user wrote."""
+
+
+class Backend(NamedTuple):
+    """One context's driver."""
+
+    capabilities: Capabilities
+    queue: CommandQueue
+    buffers: Buffers
+    images: Images
+    compiler: Compiler
+    make_profiler: Callable[[], Profiler]

@@ -1,94 +1,52 @@
-"""A context on any back end: its programs, its waits, and the seams that work passes through."""
+"""A context on any back end: its programs and its waits."""
 
 from __future__ import annotations
 
 import contextlib
-import operator
 import weakref
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from clraw._base.errors import BuildError, DriverError, Unsupported
-from clraw._base.lifetime import Handle, fork_error, process
+from clraw._base.lifetime import process
+from clraw._runtime.backend import Backend, BuiltProgram, GeneratedSource
 from clraw._runtime.event import Timer
 from clraw._runtime.interceptors.record import Recording
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.memory.allocator import Allocator, BufferT, ImageT
-from clraw._runtime.memory.pool import Pool
-from clraw._runtime.memory.staging import Ferry
 from clraw._runtime.program import Program
-from clraw._runtime.signature import Param, Resign
+from clraw._runtime.signature import SignatureRewriter
 from clraw._source.reading import Defines, Folders, Location, from_file, from_text
-from clraw._source.request import LANGUAGE_NAMES, Binary, BuildRequest, Language
-from clraw._source.text import refusal
-from clraw._types.arguments import Local, Null, Sampler
-from clraw._types.grid import Limits
+from clraw._source.request import LANGUAGE_NAMES, BuildRequest
+from clraw._source.text import source_error
 
 ProgramT = TypeVar("ProgramT", bound=Program[Any])
-_T = TypeVar("_T")
-
-Submit: TypeAlias = Callable[[Any, Any, Sequence[Any], bool], Any]
 
 
 class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
     """One device, with the memory and programs made for it. Closing it closes them."""
 
-    _limits: Limits
-    _language: ClassVar[Language]
-    _filters_float32 = True
-    _send_instead = "send kernels and host arrays, and use clraw.default_context() in the worker"
+    _program_type: ClassVar[type[Any]]
+    _pickle_advice = "send kernels and host arrays, and use clraw.default_context() in the worker"
 
-    def __init__(
-        self, handle: Handle, submit: Submit, max_nbytes: int, pool: Pool, ferry: Ferry
-    ) -> None:
-        super().__init__(handle, max_nbytes, pool, ferry)
-        # Every launch passes through `_submit(kernel, plan, values, with_event)`, and every copy
-        # through `_transfer(move, *args)`. Whatever swaps them pays nothing while it is off.
-        self._submit = submit
-        self._transfer: Callable[..., object] = operator.call
-        self._after_wait: list[Callable[[], object]] = []
-        self._after_next_wait: dict[Callable[[], object], None] = {}  # an ordered set
-        self._needs: dict[Param, object] = {}
-        self._made_for = weakref.WeakKeyDictionary[object, Any]()  # kernels tied to no context
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self._made_for = weakref.WeakKeyDictionary[object, Any]()  # see `_jit.PerContext`
         live_contexts.add(self)
         for callback in on_new_context:
             callback(self)
 
-    @abstractmethod
-    def _pass(self, argument: Local | Sampler | Null) -> Any:
-        """The value that `_submit` takes for an argument that belongs to no context."""
-
-    @abstractmethod
-    def _drain(self) -> None:
-        """Wait for all work so far, and let Ctrl-C through."""
-
-    @abstractmethod
-    def _build(self, request: BuildRequest) -> ProgramT:
-        """Build from source."""
-
-    @abstractmethod
-    def _build_generated(self, request: BuildRequest, name: str, resign: Resign) -> Kernel:
-        """Build one kernel that a compiler wrote, under the signature that its user wrote."""
-
-    @abstractmethod
-    def _restore(self, request: BuildRequest, binary: Binary) -> ProgramT:
-        """Load a binary that this same driver made. It may still refuse."""
-
-    @abstractmethod
-    def _target(self) -> str:
-        """The device and the driver, as far as a binary depends on them."""
-
-    @abstractmethod
-    def _alone(self, job: Callable[..., _T], *args: Any) -> _T:
-        """Run a job while no other thread runs one."""
-
     def build(
         self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
     ) -> ProgramT:
-        """Build source text. `options` are an OpenCL compiler's flags, such as "-cl-std=CL2.0"."""
-        return self._program(from_text(self._language, text, defines, include_dirs, options))
+        """Build source text and return the program, or raise BuildError with the compiler's words.
+
+        `defines` maps macros to values, and `#include` looks in `include_dirs`. `options` are an
+        OpenCL compiler's flags, such as "-cl-std=CL2.0".
+        """
+        language = self._capabilities.language
+        return self._build(from_text(language, text, defines, include_dirs, options))
 
     def load(
         self,
@@ -98,24 +56,38 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         include_dirs: Folders = (),
         options: str = "",
     ) -> ProgramT:
-        """Build a file: source, a saved program, or SPIR-V for OpenCL. Its content tells which."""
-        return self._program(from_file(path, self._language, defines, include_dirs, options))
+        """Like `build`, for a file of source, a saved program, or SPIR-V. Its content tells which.
 
-    def _program(self, request: BuildRequest) -> ProgramT:
+        Raises OSError if it cannot be read, and Unsupported if it is for the other back end.
+        """
+        language = self._capabilities.language
+        return self._build(from_file(path, language, defines, include_dirs, options))
+
+    def _build(self, request: BuildRequest) -> ProgramT:
         self._live()
-        if request.language != self._language:
+        if request.language != self._capabilities.language:
             feature = f"{LANGUAGE_NAMES[request.language]} in this context"
-            backend = "cl" if request.language == "opencl" else "gl"
-            raise Unsupported(
-                feature, self.device.name, f"{request.name} needs a {backend}.Context"
+            cure = (
+                f"{request.name} needs a {'cl' if request.language == 'opencl' else 'gl'}.Context"
             )
-        if request.binary and request.binary.target == self._target():
+            raise Unsupported(feature, self.device.name, cure)
+        if request.binary and request.binary.target == self._capabilities.binary_target:
             with contextlib.suppress(BuildError, DriverError):
-                return self._restore(request, request.binary)
+                return self._program(self._runtime.compiler.restore(request, request.binary))
         if not (request.parts or request.spirv):
             cause = "its binary is damaged, or for another device or driver"
-            raise refusal(request.name, 0, f"the saved program has no source, and {cause}")
-        return self._build(request)
+            raise source_error(request.name, 0, f"the saved program has no source, and {cause}")
+        return self._program(self._runtime.compiler.build(request))
+
+    def _program(self, built: BuiltProgram) -> ProgramT:
+        program: ProgramT = self._program_type(self, built)
+        return program
+
+    def _build_generated(self, source: GeneratedSource, rewrite: SignatureRewriter) -> Kernel:
+        """It gets no guard zones, since generated code checks its own indices."""
+        executable = self._runtime.compiler.build_generated(source, rewrite)
+        kernel: Kernel = self._program_type._kernel_type(self, executable, may_guard=False)
+        return kernel
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Self]:
@@ -128,33 +100,24 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
             chosen_context.reset(token)
 
     def finish(self) -> None:
-        """Wait for all work so far."""
+        """Wait for all work so far. Raises KernelError or DriverError if any of it has failed."""
         self._live()
-        self._drain()
-        self._waited()
+        self._runtime.finish()
 
     def timer(self) -> Timer:
-        """`with ctx.timer() as t:`, and then `t.seconds` for the block's completed device work."""
-        return Timer(self)
+        """Return a Timer: after `with ctx.timer() as t:`, `t.seconds` is the block's time."""
+        return Timer(self.finish)
 
     def record(self) -> Recording:
-        """`with ctx.record() as steps:` checks launches and keeps them, for `steps.run()`."""
-        return Recording(self)
-
-    def _need(self, param: Param) -> object:
-        """A token for all this context's parameters that take the same memory."""
-        return self._needs.setdefault(param._need(), object())
-
-    def _waited(self) -> None:
-        for callback in tuple(self._after_wait):
-            callback()
-        for callback in tuple(self._after_next_wait):
-            if self._after_next_wait.pop(callback, False) is None:  # or another wait has run it
-                callback()
+        """Return a Recording: `with ctx.record() as steps:` keeps launches for `steps.run()`."""
+        return Recording(self, self._runtime)
 
     def close(self) -> None:
+        """Free the context and all that was made in it. Work in flight still completes."""
+        self._pool.close()  # first, so that it takes nothing back
         super().close()
         self._made_for.clear()
+        self._runtime.close()
 
     def _summary(self) -> str:
         return self.device.name
@@ -167,14 +130,9 @@ on_new_context: list[Callable[[AnyContext], None]] = []
 chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
 
 
-def _refuse_launch(kernel: Kernel, *launch: object) -> NoReturn:
-    raise fork_error(repr(kernel))
-
-
 def _after_fork() -> None:
     for context in live_contexts:
-        context._submit = _refuse_launch
-        context._pool.stop()
+        context._runtime.stop_after_fork()
 
 
 process.on_fork.append(_after_fork)

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from clraw._base.errors import StateError, Unavailable
 from clraw._base.messages import describe
-from clraw._base.tables import amount, as_html, as_text
+from clraw._base.tables import as_html, as_text, format_nbytes
 
 _BEST_FIRST = ("gpu", "accelerator", "cpu", "custom")
 
@@ -122,5 +122,5 @@ def _rows(devices: Sequence[Device]) -> list[tuple[str, ...]]:
 
 def _facts(device: Device) -> tuple[str, ...]:
     version, group, local_nbytes, buffer_nbytes = device._headlines()
-    sizes = str(group), amount(local_nbytes), amount(buffer_nbytes)
+    sizes = str(group), format_nbytes(local_nbytes), format_nbytes(buffer_nbytes)
     return device.name, device.kind, version, device.vendor, *sizes

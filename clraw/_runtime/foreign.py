@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from clraw._base.messages import describe
-
-if TYPE_CHECKING:
-    from clraw._runtime.memory.pool import Kind
+from clraw._runtime.memory.pool import SizeClass
 
 
 def handle_of(given: Any, noun: str, attribute: str) -> int:
     """An integer, or the `attribute` of an object whose class has `noun` in its name."""
     # Only the class tells a texture's name from a buffer's, or a queue's address from a context's.
-    if any(noun in it.__name__ for it in type(given).__mro__) and hasattr(given, attribute):
+    if any(noun in base.__name__ for base in type(given).__mro__) and hasattr(given, attribute):
         return int(getattr(given, attribute))
     if isinstance(given, numbers.Integral) and not isinstance(given, bool):
         return int(given)
@@ -24,9 +22,9 @@ def handle_of(given: Any, noun: str, attribute: str) -> int:
     )
 
 
-def check_fit(kind: Kind, nbytes: int) -> None:
-    if kind.nbytes > nbytes:
+def check_fit(size: SizeClass, nbytes: int) -> None:
+    if size.nbytes > nbytes:
         raise ValueError(
-            f"{kind.dtype} of the shape {kind.shape} needs {kind.nbytes} bytes, "
+            f"{size.dtype} of the shape {size.shape} needs {size.nbytes} bytes, "
             f"and this buffer has {nbytes} bytes"
         )

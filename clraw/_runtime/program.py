@@ -3,54 +3,50 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, Generic, TypeVar
 
 from clraw._base.files import write_atomically
-from clraw._base.lifetime import Handle, Resource
+from clraw._base.lifetime import Resource
 from clraw._base.messages import suggestion
+from clraw._runtime.backend import BuiltProgram
 from clraw._runtime.launch.kernel import Kernel
-from clraw._source.request import Binary, BuildRequest
-
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
+from clraw._source.request import Binary
 
 KernelT = TypeVar("KernelT", bound=Kernel)
 
 
-class Program(Resource, ABC, Generic[KernelT]):
+class Program(Resource, Generic[KernelT]):
     """`prog["name"]` is a kernel, and so is `prog.name` unless the program has that attribute."""
 
-    _send_instead = "send a clraw.module or a @clraw.kernel, which builds in the worker"
+    _pickle_advice = Kernel._pickle_advice
+    _kernel_type: ClassVar[type[Any]]
 
-    def __init__(
-        self, handle: Handle, context: AnyContext, kernels: Iterable[KernelT], request: BuildRequest
-    ) -> None:
+    def __init__(self, context: Any, built: BuiltProgram) -> None:
         self.context = context
-        self._request = request._replace(binary=None)
-        self._kernels = {kernel.name: kernel for kernel in kernels}
-        super().__init__(handle, context)
+        self._request = built.request._replace(binary=None)
+        self._binaries = built.binaries
+        kernels = (self._kernel_type(context, executable) for executable in built.executables)
+        self._kernels: dict[str, KernelT] = {kernel.name: kernel for kernel in kernels}
+        super().__init__(built.handle, context)
         for name, kernel in self._kernels.items():
             self._own(kernel)
             if name not in vars(self) and not hasattr(type(self), name):
                 setattr(self, name, kernel)
 
-    @abstractmethod
-    def _binaries(self) -> tuple[tuple[bytes, ...], Any]:
-        """The driver's binaries, which are empty if it offers none, and notes for `_restore`."""
-
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the binary with its signatures and source, for `ctx.load` on any device."""
+        """Write the binary, its signatures and its source to a file, which `ctx.load` takes.
+
+        That works on any device. Raises OSError if the file cannot be written.
+        """
         write_atomically(os.fsdecode(path), self._packed())
 
     def _packed(self) -> bytes:
         from clraw._source.saved import pack
 
-        self._live()
-        blobs, notes = self._binaries()
-        binary = Binary(self.context._target(), blobs, notes) if all(blobs) else None
-        return pack(self._request._replace(binary=binary))
+        blobs, notes = self._binaries(self._live())
+        binary = Binary(self.context._capabilities.binary_target, blobs, notes)
+        return pack(self._request._replace(binary=binary if all(blobs) else None))
 
     def __getitem__(self, name: str) -> KernelT:
         if name not in self._kernels:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from clraw._base.messages import blame, suggestion
+from clraw._base.messages import suggestion, with_subject
 from clraw._types.dtypes import Block, DType, void
 
 OMITTED: Any = object()  # the argument for an optional parameter that a call leaves out
-MISSING: Any = object()  # and for any other
+MISSING: Any = object()  # the argument for a required one
 
 
 class Param(NamedTuple):
-    """One parameter of a kernel. For a buffer or local memory, `dtype` is that of an element."""
+    """One parameter of a kernel, with its `name`, `kind`, `dtype` and whether it is `writable`.
+
+    For a buffer or local memory, `dtype` is that of an element. A GLSL block has a `layout`.
+    """
 
     name: str
     kind: Literal["value", "buffer", "local", "image", "sampler"]
@@ -28,9 +31,15 @@ class Param(NamedTuple):
     ndim: int = 0  # of an image
     format: str | None = None  # of an image, if the kernel fixes it
     space: str = ""  # the back end's word for where a buffer or image is bound
+    extents: tuple[int, ...] = ()  # the axes whose lengths are hidden arguments
+    has_start: bool = False  # whether the index of a slice's first element is one too
 
-    def _need(self) -> Param:
-        """All that decides which memory will do."""
+    @property
+    def _takes_memory(self) -> bool:
+        return self.kind in ("buffer", "image") or (self.kind == "sampler" and self.ndim > 0)
+
+    def _requirements(self) -> Param:
+        """This without its names: all that decides which memory will do, and how it is passed."""
         return self._replace(name="", declaration=self.declaration and "known", aliases=())
 
     def __str__(self) -> str:
@@ -42,16 +51,34 @@ class Param(NamedTuple):
 
 
 class Signature:
-    """The first `positional` parameters may be given by position, and all of them by name."""
+    """The first `positional` parameters may be given by position, and all of them by name.
 
-    def __init__(self, name: str, params: Iterable[Param], positional: int | None = None) -> None:
+    The `hidden` ones follow, and no call gives them. First come the `extents` and the start of each
+    parameter in turn, which its argument decides, and then those that are fixed for a launch.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        params: Iterable[Param],
+        positional: int | None = None,
+        hidden: Iterable[Param] = (),
+    ) -> None:
         self.name = name
         self.params = tuple(params)
+        self.all_params = (*self.params, *hidden)
         self.positional = len(self.params) if positional is None else positional
+        self.defaults = [OMITTED if param.optional else MISSING for param in self.params]
+        self.text = f"{name}({', '.join(map(str, self.params))})"
         self._indices: dict[str, int] = {}
 
+    def bind_call(self, args: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+        """One argument for each parameter, of which some may be MISSING."""
+        given = args[: self.positional]
+        return self.bind([*given, *self.defaults[len(given) :]], args[len(given) :], named)
+
     def bind(self, bound: Sequence[Any], more: Sequence[Any], named: dict[str, Any]) -> list[Any]:
-        """Finish what Python has `bound`. It leaves aliases and mistakes in `more` and `named`."""
+        """Add to the arguments that Python has bound those that it left in `more` and `named`."""
         if more:
             raise self._mistake(self._too_many(self.positional + len(more)))
         args = list(bound)
@@ -61,13 +88,12 @@ class Signature:
             if args[index] is not MISSING and args[index] is not OMITTED:
                 raise self._mistake(f"got two arguments for {self.params[index].name!r}")
             args[index] = value
-        for value in args:
-            if value is MISSING:
-                missing = (
-                    repr(p.name) for p, it in zip(self.params, args, strict=True) if it is MISSING
-                )
-                raise self._mistake(f"is missing {', '.join(missing)}")
         return args
+
+    def require_all(self, args: Sequence[Any]) -> None:
+        pairs = zip(self.params, args, strict=True)
+        if missing := [repr(param.name) for param, value in pairs if value is MISSING]:
+            raise self._mistake(f"is missing {', '.join(missing)}")
 
     def _too_many(self, count: int) -> str:
         named = ", ".join(param.name for param in self.params[self.positional :])
@@ -91,18 +117,18 @@ class Signature:
         hint = f": {name}= goes in .over(...)" if is_for_over else suggestion(name, names)
         raise self._mistake(f"has no parameter {name!r}{hint}")
 
-    def blamed(self, param: Param, error: Exception) -> Exception:
-        """An error that reads "needs this, got that", with the parameter that it is about."""
-        blamed = blame(f"kernel {self.name!r}: parameter {param.name!r}", error)
-        return type(blamed)(f"{blamed}\n  {self}")
+    def with_parameter(self, param: Param, error: Exception) -> Exception:
+        """An error of the form "needs this, got that", with the kernel and parameter before it."""
+        named = with_subject(f"kernel {self.name!r}: parameter {param.name!r}", error)
+        return type(named)(f"{named}\n  {self}")
 
     def _mistake(self, what: str) -> TypeError:
         return TypeError(f"kernel {self.name!r} {what}\n  {self}")
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.params))})"
+        return self.text
 
 
-# From a generated kernel's parameters, the signature to check its launches against instead, and the
-# position that each parameter of that had.
-Resign: TypeAlias = Callable[[Sequence[Param]], tuple[Signature, Sequence[int]]]
+# Takes the parameters that the driver found in generated text. Gives the signature to check its
+# launches against, and where each of that signature's `all_params` stands among the driver's.
+SignatureRewriter: TypeAlias = Callable[[Sequence[Param]], tuple[Signature, Sequence[int]]]

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 from clraw._base.errors import BuildError
 from clraw._source import text as texts
-from clraw._source.text import MAX_NBYTES, File, Piece, Source, Step, blank_comments, cut, refusal
+from clraw._source.text import (
+    MAX_NBYTES,
+    File,
+    Piece,
+    Source,
+    Step,
+    blank_comments,
+    cut,
+    source_error,
+)
 
 _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX_NBYTES
 _MAX_PIECES = 1_000_000  # and so would files that are all directives
@@ -43,9 +52,9 @@ def expand(
     """
     if "\0" in text:
         line = first_line + text.count("\n", 0, text.index("\0"))
-        raise refusal(name, line, "the source holds a NUL character")
+        raise source_error(name, line, "the source holds a NUL character")
     if len(text) > MAX_NBYTES:
-        raise refusal(name, 0, _TOO_LARGE)
+        raise source_error(name, 0, _TOO_LARGE)
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines are a mapping, such as {{'SIZE': 4}}, got {defines!r}")
     definitions = "".join(_definition(*item, literal_bits) for item in (defines or {}).items())
@@ -124,7 +133,7 @@ def _find_guards(steps: list[Step]) -> dict[int, int]:
         elif step.kind == "flag":
             flags[step.argument] = index
         elif step.kind in ("else", "endif") and not opened:
-            raise step.refusal(f"#{step.argument} without #if")
+            raise step.source_error(f"#{step.argument} without #if")
         elif step.kind == "else":
             branched.add(opened[-1])
         elif step.kind == "endif":
@@ -134,7 +143,7 @@ def _find_guards(steps: list[Step]) -> dict[int, int]:
                 guards[start] = index
                 steps[flag] = steps[flag]._replace(kind="guard")
     if opened:
-        raise steps[opened[-1]].refusal("#if without #endif")
+        raise steps[opened[-1]].source_error("#if without #endif")
     return guards
 
 
@@ -210,7 +219,7 @@ class _Expansion:
                     break
                 nbytes, count = nbytes + len(item.text), count + 1
                 if nbytes > MAX_NBYTES or self._includes > _MAX_INCLUDES or count > _MAX_PIECES:
-                    raise refusal(name, 0, _TOO_LARGE)
+                    raise source_error(name, 0, _TOO_LARGE)
                 yield item
             else:
                 stack.pop()
@@ -250,7 +259,7 @@ class _Expansion:
             if self._reentries < allowed or not self._open.get(found.real_path):
                 return found
             cure = "give it #pragma once or a guard"
-            found = step.refusal(f"{step.argument} includes itself without end: {cure}")
+            found = step.source_error(f"{step.argument} includes itself without end: {cure}")
         if isinstance(found, BuildError) and not self._guards.conditions:
             raise found
         # Only the driver knows whether this line is compiled, so let it report the error.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from clraw._base.messages import describe
 from clraw._source.includes import expand
 from clraw._source.request import SAVED_MAGIC, BuildRequest, Language, Part, checked_options
-from clraw._source.text import File, comments, decode, read_file, refusal
+from clraw._source.text import File, comments, decode, read_file, source_error
 
 if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
@@ -66,7 +66,7 @@ def from_file(
     data = read_file(name)
     suffix = os.path.splitext(name)[1].lower()
     if not data:
-        raise refusal(name, 0, "the file is empty")
+        raise source_error(name, 0, "the file is empty")
     if SAVED_MAGIC.startswith(data[: len(SAVED_MAGIC)]):
         from clraw._source.saved import unpack
 
@@ -78,7 +78,7 @@ def from_file(
             raise ValueError(f"{name} is SPIR-V, which is compiled already and takes no defines")
         return BuildRequest(name, "opencl", options=checked_options(options), spirv=data)
     if suffix == ".spv":
-        raise refusal(name, 0, "the file is not SPIR-V: it lacks the magic number")
+        raise source_error(name, 0, "the file is not SPIR-V: it lacks the magic number")
     text = decode(data, name)
     if not (language := _SUFFIXES.get(suffix, language)):
         known = ", ".join([*_SUFFIXES, ".spv"])
@@ -110,7 +110,7 @@ def split_kernels(text: str, name: str = "<source>") -> list[tuple[str, int, str
         kernel, shader = marker[2], text[start : marker.start()]
         last_line = line + shader.count("\n")
         if kernel in kernels:
-            raise refusal(name, last_line, f"there is already a kernel named {kernel!r}")
+            raise source_error(name, last_line, f"there is already a kernel named {kernel!r}")
         kernels[kernel] = kernel, line, shader
         start, line = marker.end(), last_line + 1
     if not kernels:
@@ -119,6 +119,6 @@ def split_kernels(text: str, name: str = "<source>") -> list[tuple[str, int, str
     while word := re.compile(r"\S").search(text, at):
         if word.start() not in spans:
             message = "this code needs a line `// end of kernel NAME` after it"
-            raise refusal(name, line + text.count("\n", start, word.start()), message)
+            raise source_error(name, line + text.count("\n", start, word.start()), message)
         at = spans[word.start()]
     return list(kernels.values())

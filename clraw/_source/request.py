@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from clraw._source.text import Source, refusal
+from clraw._source.text import Source, source_error
 
 Language: TypeAlias = Literal["opencl", "glsl"]
 
@@ -40,5 +40,5 @@ def checked_options(options: str) -> str:
     if not isinstance(options, str) or "\0" in options:
         raise TypeError(f"options are one string of compiler flags, got {options!r}")
     if options.split()[-1:] in (["-D"], ["-I"]):  # PoCL segfaults
-        raise refusal("<options>", 0, f"the last flag of {options!r} lacks its value")
+        raise source_error("<options>", 0, f"the last flag of {options!r} lacks its value")
     return options

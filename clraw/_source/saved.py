@@ -1,4 +1,4 @@
-"""The file format of a saved program. docs/kernel-files.md describes it.
+"""The file format of a saved program. docs/reference/saved-programs.md describes it.
 
 The source comes first, with a checksum of its own, so that it still loads if the binary is damaged.
 """
@@ -13,7 +13,7 @@ from types import NoneType
 from typing import Any
 
 from clraw._source.request import SAVED_MAGIC, Binary, BuildRequest, Part, checked_options
-from clraw._source.text import MAX_NBYTES, Source, refusal
+from clraw._source.text import MAX_NBYTES, Source, source_error
 
 VERSION = 1
 
@@ -73,13 +73,13 @@ def unpack(data: bytes, name: str) -> BuildRequest:
     _, version = _HEADER.unpack_from(data.ljust(_HEADER.size, b"\0"))
     if version > VERSION:
         message = f"the program was saved in format {version}, and this clraw reads up to {VERSION}"
-        raise refusal(name, 0, f"{message}: upgrade clraw, unless the file is damaged")
+        raise source_error(name, 0, f"{message}: upgrade clraw, unless the file is damaged")
     body, end = _read_section(data, _HEADER.size)
     try:
         request = _request(body if version else b"")
     except _MALFORMED:
         message = "the saved program is cut short or damaged: save it again"
-        raise refusal(name, 0, message) from None
+        raise source_error(name, 0, message) from None
     with contextlib.suppress(*_MALFORMED):
         source_digest = _digest(data[_HEADER.size : end])
         return request._replace(binary=_binary(_read_section(data, end)[0], request, source_digest))

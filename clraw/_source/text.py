@@ -16,7 +16,7 @@ from clraw._base.errors import BuildError, Diagnostic
 MAX_NBYTES = 64 << 20
 
 
-def refusal(file: str, line: int, message: str) -> BuildError:
+def source_error(file: str, line: int, message: str) -> BuildError:
     """The error for source that cannot be handed to a driver. Line 0 means the whole file."""
     place = f"{file}:{line}" if line else file
     return BuildError(f"{place}: {message}", [Diagnostic(file, line, 0, message)])
@@ -31,7 +31,7 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
     except NotADirectoryError:
         data = _read_zipped(os.path.abspath(name))
     if len(data) > MAX_NBYTES:
-        raise refusal(name, 0, f"the file is too large: over {MAX_NBYTES >> 20} MiB")
+        raise source_error(name, 0, f"the file is too large: over {MAX_NBYTES >> 20} MiB")
     return data
 
 
@@ -47,7 +47,7 @@ def decode(data: bytes, name: str) -> str:
     """A file's text, cleaned up. Bytes that are not UTF-8 are harmless in comments."""
     if b"\0" in data:
         cause = "it holds NUL bytes, as UTF-16, UTF-32 and binary files do"
-        raise refusal(name, 0, f"the file is not UTF-8 text: {cause}. Save it as UTF-8")
+        raise source_error(name, 0, f"the file is not UTF-8 text: {cause}. Save it as UTF-8")
     return clean(data.decode(errors="replace"))
 
 
@@ -117,9 +117,9 @@ class Step(NamedTuple):
     def rewritten(self, kind: str, argument: str, text: str) -> Step:
         return Step(kind, argument, self.piece._replace(text=text + "\n"))
 
-    def refusal(self, message: str) -> BuildError:
+    def source_error(self, message: str) -> BuildError:
         file = self.piece.file
-        return refusal(file.name, file.first_line + self.piece.skipped, message)
+        return source_error(file.name, file.first_line + self.piece.skipped, message)
 
 
 _DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
@@ -143,7 +143,7 @@ def cut(file: File) -> Iterator[Step]:
     if not code.endswith("\n"):  # it would swallow the text that follows this file
         *_, comment = comments(text)
         line = file.first_line + text.count("\n", 0, comment.start())
-        raise refusal(file.name, line, "this comment is never closed")
+        raise source_error(file.name, line, "this comment is never closed")
     done = skipped = 0
     for directive in re.finditer(_DIRECTIVE, code):
         match = kinds.match(directive[2].replace("\\\n", "").rstrip())
@@ -244,7 +244,7 @@ class Source:
         before, after = self._pieces(old, 1, first), self._pieces(old, last + 1, len(old))
         return Source.join(self.name, [*before, *middle, *after])
 
-    def with_words(self, edits: Iterable[tuple[int, int, str]]) -> Source:
+    def with_replacements(self, edits: Iterable[tuple[int, int, str]]) -> Source:
         """Like `edited` for each of many replacements that hold no newline, in one pass."""
         text, done, pieces = self.text, 0, []
         for start, end, words in sorted(edits):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
-from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes, values
 from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of, unwrap, void
 from clraw._types.host import Host, as_array, as_host
@@ -70,8 +70,8 @@ def _with_tail(data: Any, dtype: Block) -> Contents:
     *header, tail = values.members_of(dtype, data)
     try:
         _, shape, packed = contents_of(tail, dtype.tail)
-    except WRONG_ARGUMENT as error:
-        raise blame(f"member {dtype.fields[-1].name!r}", error) from None
+    except ARGUMENT_ERRORS as error:
+        raise with_subject(f"member {dtype.fields[-1].name!r}", error) from None
     whole = pack(dtype, (*header, ())) + packed
     return Contents(dtype.sized(math.prod(shape)), (), memoryview(whole))
 
@@ -142,8 +142,10 @@ def _store(packed: memoryview, dtype: DType, array: Any, given: DType) -> None:
             # NumPy shows the gaps in an array as a longer last axis, or as one more.
             member = member[:, *map(slice, leaf.shape), *[0] * (member.ndim - 1 - len(leaf.shape))]
             _cast(leaf_array(packed, dtype, leaf), leaf.scalar, member)
-        except WRONG_ARGUMENT as error:
-            raise blame(f"member {'.'.join(leaf.path)!r}", error) if leaf.path else error from None
+        except ARGUMENT_ERRORS as error:
+            raise (
+                with_subject(f"member {'.'.join(leaf.path)!r}", error) if leaf.path else error
+            ) from None
 
 
 _CONVERTIBLE_KINDS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}

@@ -230,7 +230,7 @@ class Block(Record):
         super().__init__(name, last.offset + last.dtype.itemsize, fields)
         self.tail = None
         if isinstance(last.dtype, Repeated) and not last.dtype.count:
-            self.tail = spaced(last.dtype.element, last.dtype.stride)
+            self.tail = with_stride(last.dtype.element, last.dtype.stride)
 
     def sized(self, count: int) -> Record:
         """The record with `count` elements in its last field."""
@@ -324,7 +324,7 @@ def is_padded(dtype: DType) -> bool:
     return nbytes_of(base, lanes) != dtype.itemsize
 
 
-def spaced(dtype: DType, stride: int) -> DType:
+def with_stride(dtype: DType, stride: int) -> DType:
     """The type of elements that lie `stride` bytes apart."""
     return dtype if dtype.itemsize == stride else Padded(dtype, stride)
 

@@ -45,9 +45,9 @@ class Host:
         """Where the first element is."""
         raise NotImplementedError
 
-    def receive(self, produce: Callable[[memoryview], object]) -> None:
+    def fill_with(self, produce: Callable[[memoryview], object]) -> None:
         """Have `produce` fill packed bytes, which become the values of this data."""
-        packed = self.gather() if self.is_packed else memoryview(blank_bytes(self.nbytes))
+        packed = self.gather() if self.is_packed else memoryview(uninitialized_bytes(self.nbytes))
         produce(packed)
         if not self.is_packed:
             self.scatter(packed)
@@ -265,7 +265,7 @@ _new_bytearray = _python_api(
 )
 
 
-def blank_bytes(nbytes: int) -> bytearray:
+def uninitialized_bytes(nbytes: int) -> bytearray:
     """An uninitialized bytearray. Zeroing a large one takes longer than reading into it."""
     return _new_bytearray(None, nbytes) if nbytes >= 1 << 16 else bytearray(nbytes)
 

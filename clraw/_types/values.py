@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Matrix, Padded, Record, Repeated, Scalar, Vector, u8, void
 
@@ -53,8 +53,8 @@ def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None
         for field, item in zip(dtype.fields, members_of(dtype, value), strict=True):
             try:
                 _pack_into(packed, offset + field.offset, field.dtype, item)
-            except WRONG_ARGUMENT as error:
-                raise blame(f"member {field.name!r}", error) from None
+            except ARGUMENT_ERRORS as error:
+                raise with_subject(f"member {field.name!r}", error) from None
     elif isinstance(dtype, Padded):
         _pack_into(packed, offset, dtype.element, value)
     else:

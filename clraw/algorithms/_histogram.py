@@ -10,9 +10,8 @@ from clraw._jit.python_kernel import kernel
 from clraw._jit.unbound import PerContext
 from clraw._types.dtypes import Scalar, boolean, f32, i32, u8
 from clraw.algorithms import _bins, _reduce
-from clraw.algorithms._abilities import abilities
 from clraw.algorithms._operands import as_input, as_output, check_length, number_type, unaliased
-from clraw.algorithms._tiles import Tiling, count_in
+from clraw.algorithms._tiles import Tiling, count_in, group_and_room
 from clraw.lang import Array
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import atomic_add, barrier, group_id, local_id, shared
@@ -47,7 +46,7 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
     values = unaliased(values, counts)
     counts.fill(0)
     if values.size and (reachable := edges.size - 1):
-        group, shared_nbytes, *_ = abilities.on(context)
+        group, shared_nbytes = group_and_room(context)
         most = shared_nbytes // (i32.itemsize + max(dtype.itemsize, 4))
         capacity = next((size for size in _CAPACITIES if reachable <= size < most), 0)
         tiling = Tiling(group, 2048 if group == 1 else 128)

@@ -12,7 +12,6 @@ from clraw._runtime.memory.mirror import Mirror
 from clraw._types.dtypes import DType, Scalar, Vector, void
 from clraw._types.host import as_host
 from clraw._types.structs import Layout
-from clraw.algorithms._abilities import abilities
 from clraw.lang import Var
 from clraw.lang._python.definition import Helper
 from clraw.lang._python.routines import Instances
@@ -33,11 +32,10 @@ def as_input(name: str, values: Any, *others: Any) -> Buffer:
 
 
 def _on_device(values: Buffer | Mirror, write: bool) -> Buffer:
-    buffer = values._buffer if isinstance(values, Mirror) else values
-    buffer._live()
     if isinstance(values, Mirror):
-        buffer.context._transfer(values._sync, write)
-    return buffer
+        return values._on_device(write=write)
+    values._live()
+    return values
 
 
 def number_type(name: str, values: Buffer, kinds: str = "iufb") -> Scalar:
@@ -74,7 +72,7 @@ def check_length(name: str, values: Buffer, itemsize: int = 1) -> None:
 
 
 def _most_elements(values: Buffer, itemsize: int) -> int:
-    return int(min(abilities.on(values.context).array_nbytes / itemsize, _LONGEST))
+    return int(min(values.context._capabilities.max_array_nbytes / itemsize, _LONGEST))
 
 
 def chunks(values: Buffer) -> Iterator[tuple[int, Buffer]]:

@@ -8,11 +8,11 @@ import builtins
 import math
 from typing import Any
 
-from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.memory.buffer import Buffer
+from clraw._source.features import I64
 from clraw._types.dtypes import Scalar, boolean, f16, f32, i32, i64, u8, u32, u64, vec
 from clraw._types.values import integer_range, pack
-from clraw.algorithms._abilities import abilities
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._operands import as_input, element_type, number_type, result_type
 from clraw.algorithms._tiles import tiling_for
@@ -31,7 +31,7 @@ def sum(values: Any) -> Any:
     if dtype.kind == "f" or dtype.itemsize == 8:
         return _run_fold(Fold(dtype, f32 if dtype is f16 else dtype), values, 0)
     is_signed = dtype.kind == "i"
-    if abilities.on(values.context).has_i64:
+    if I64 in values.context._capabilities.features:
         return _run_fold(Fold(dtype, i64 if is_signed else u64), values, 0)
     fold = Fold(dtype, _LONG, _add_long, _signed_long if is_signed else _unsigned_long)
     low, high = _run_fold(fold, values, (0, 0))
@@ -63,8 +63,8 @@ def reduce(values: Any, function: Helper, identity: Any) -> Any:
         raise TypeError(f"reduce needs {function!r} to give {dtype}, as it takes, and not {given}")
     try:
         pack(values.dtype, identity)
-    except WRONG_ARGUMENT as error:
-        raise blame("reduce's identity", error) from None
+    except ARGUMENT_ERRORS as error:
+        raise with_subject("reduce's identity", error) from None
     return _run_fold(Fold(dtype, dtype, function, is_ordered=True), values, identity)
 
 
@@ -81,8 +81,10 @@ def _extreme(name: str, values: Any, combine: Helper, side: int) -> Any:
 
 def _run_fold(fold: Fold, values: Buffer, identity: Any) -> Any:
     context = values.context
-    # Larger tiles can save a launch, but on GL they crowd out other groups.
-    tiling = tiling_for(context, fold.dtype, 64 if context._language == "opencl" else 32)
+    # Larger tiles can save a launch, but they may crowd out other groups.
+    tiling = tiling_for(
+        context, fold.dtype, 32 if context._capabilities.prefers_small_tiles else 64
+    )
     if not values.size:
         return context.buffer([identity], fold.dtype).tolist()[0]
     while True:

@@ -5,14 +5,13 @@ from typing import Any
 from clraw._runtime.context import AnyContext
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import Scalar, i32
-from clraw.algorithms._abilities import abilities
 from clraw.algorithms._operands import as_input, as_output, check_length, number_type, unaliased
 from clraw.algorithms._radix import Radix, count_kernel, scatter_kernel
 from clraw.algorithms._scan import scan_into
-from clraw.algorithms._tiles import Tiling
+from clraw.algorithms._tiles import Tiling, group_and_room
 
 # The best keys per work-item on an H100: for plain 32-bit keys, and for wider or indexed ones.
-_FASTEST = {"opencl": (32, 24), "glsl": (19, 16)}
+_LARGE_TILES, _SMALL_TILES = (32, 24), (19, 16)
 
 
 def sort(values: Any, *, out: Any = None) -> Any:
@@ -82,10 +81,10 @@ def _as_bits(keys: Buffer, radix: Radix) -> Buffer:
 
 def _tiling(context: AnyContext, is_wide: bool) -> Tiling:
     """Larger tiles give longer runs to write, until registers or shared memory run short."""
-    group, shared_nbytes, *_ = abilities.on(context)
+    group, shared_nbytes = group_and_room(context)
     if group == 1:
         return Tiling(1, 8192)
-    if context.device.kind == "cpu":
+    if context._capabilities.is_cpu:
         return Tiling(group, 6)  # each key's barriers take long to compile there
-    each = _FASTEST[context._language][is_wide]
+    each = (_SMALL_TILES if context._capabilities.prefers_small_tiles else _LARGE_TILES)[is_wide]
     return Tiling(group, min(each, shared_nbytes // (4 * group) - 4))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from clraw._runtime.context import AnyContext
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import DType
-from clraw.algorithms._abilities import abilities
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import atomic_add, barrier, local_id, shared
 
@@ -30,13 +29,22 @@ class Tiling(NamedTuple):
     def run(self, kernel: Any, values: Buffer, /, *args: Any) -> None:
         """Launch a group for each tile of `values`."""
         kernel.over(self.count(values.size) * self.group, self.group)(*args)
-        if values.size >= _LONG and (start_work := abilities.on(values.context).start_work):
-            start_work()
+        if values.size >= _LONG:
+            values._runtime.queue.flush()
+
+
+def group_and_room(context: AnyContext) -> tuple[int, int]:
+    """How many work-items share a tile on a device, and their bytes of shared memory."""
+    capabilities = context._capabilities
+    items, shared_nbytes = capabilities.limits.group_items, capabilities.shared_nbytes
+    if capabilities.runs_items_in_loops or items < 64:
+        return 1, shared_nbytes
+    return 256 if items >= 256 and shared_nbytes >= 32768 else 64, shared_nbytes
 
 
 def tiling_for(context: AnyContext, dtype: DType, words: int) -> Tiling:
     """Tiles whose size is a power of two, with about `words` 32-bit words for each work-item."""
-    group, shared_nbytes, *_ = abilities.on(context)
+    group, shared_nbytes = group_and_room(context)
     if group == 1 or group * dtype.itemsize > shared_nbytes:
         group, words = 1, 1024
     return Tiling(group, max(words >> ((dtype.itemsize - 1) // 4).bit_length(), 2))

@@ -4,44 +4,43 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, process
 from clraw._runtime.devices import choose_device
 from clraw._runtime.foreign import check_fit, handle_of
-from clraw._runtime.memory.base import Binding
-from clraw._runtime.memory.pool import Kind
+from clraw._runtime.memory.pool import SizeClass
 from clraw._runtime.signature import Param
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import Allocation
-from clraw.cl._buffer import Buffer
+from clraw.cl._backend.buffers import Buffers
+from clraw.cl._backend.commands import ContextHandle, own_queue
 from clraw.cl._device import Device, Platform
 from clraw.cl._driver import call
 from clraw.cl._info import QUERIES
-from clraw.cl._queue import own_queue
-
-if TYPE_CHECKING:
-    from clraw.cl._context import Context
+from clraw.cl._memory import Buffer
 
 _LOWEST_ADDRESS = 4096
 _NO_HOST_READS = c.CL_MEM_HOST_NO_ACCESS | c.CL_MEM_HOST_WRITE_ONLY
 _NO_HOST_WRITES = c.CL_MEM_HOST_NO_ACCESS | c.CL_MEM_HOST_READ_ONLY
 
 
-def adopt_context(given: Any, device: Any, queue: Any) -> tuple[Handle, Device, Handle | None]:
+def adopt_context(
+    given: Any, device: Any, queue: Any
+) -> tuple[ContextHandle, Device, Handle | None]:
     """The context, the device to work on, and the queue if one was given."""
     process.start_driver()
     value = _address(given, "Context")
-    members = [_device(it) for it in _ask("Context", value, "devices")]
+    members = [_device(member) for member in _ask("Context", value, "devices")]
     chosen = None if device is None else _member(members, device)
     if queue is not None:
         queue = _address(queue, "Queue")
         chosen = _device_of(queue, value, chosen)
     if chosen is None and len(members) > 1:
         raise ValueError(f"this context has several devices, {members}: pass device= or queue=")
-    context = _retained(value, c.api.clRetainContext, c.api.clReleaseContext)
+    call(c.api.clRetainContext, value)
+    context = ContextHandle(value)
     if queue is not None:
         call(c.api.clRetainCommandQueue, queue)
         queue = own_queue(queue, context)
@@ -50,7 +49,7 @@ def adopt_context(given: Any, device: Any, queue: Any) -> tuple[Handle, Device, 
 
 def _member(members: list[Device], wanted: Any) -> Device:
     value = wanted.handle if isinstance(wanted, Device) else getattr(wanted, "int_ptr", wanted)
-    if found := next((it for it in members if it.handle == value), None):
+    if found := next((member for member in members if member.handle == value), None):
         return found
     if value is not wanted:
         raise ValueError(f"{wanted!r} is not one of this context's devices, {members}")
@@ -71,7 +70,8 @@ def _device_of(queue: int, context: int, chosen: Device | None) -> Device:
 def _device(value: int) -> Device:
     device = Device(Handle(value), Platform(Handle(_ask("Device", value, "platform"))))
     if device._has("parent_device"):
-        device._handle = _retained(value, c.api.clRetainDevice, c.api.clReleaseDevice)
+        call(c.api.clRetainDevice, value)
+        device._handle = Handle(value, c.api.clReleaseDevice)
     return device
 
 
@@ -83,17 +83,17 @@ class AdoptedBuffer(Buffer):
     _kept: object = None
 
     def _refuse(self, flags: int, use: str) -> None:
-        base: Any = self._base or self
+        base: Any = self._root
         if base._flags & flags:
             raise ValueError(f"{self!r} was made with flags that forbid {use}")
 
-    def _bind(self, param: Param) -> Binding | None:
+    def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
         if param.writable:
             use = f"kernels to write it: declare {param.name!r} const, or pass a copy"
             self._refuse(c.CL_MEM_READ_ONLY, use)
         else:
             self._refuse(c.CL_MEM_WRITE_ONLY, f"kernels to read it: pass {param.name!r} a copy")
-        return super()._bind(param)
+        return super()._bind(param, lead)
 
     def _upload(self, packed: memoryview) -> None:
         self._refuse(_NO_HOST_WRITES, "the host to write it: use .copy_from another buffer")
@@ -112,7 +112,7 @@ class AdoptedBuffer(Buffer):
         self._kept = None
 
 
-def adopt_buffer(context: Context, given: Any, kind: Kind) -> AdoptedBuffer:
+def adopt_buffer(context: Any, given: Any, size: SizeClass) -> AdoptedBuffer:
     value = _address(given, "Buffer")
     if _ask("MemObject", value, "context") != context.handle:
         raise StateError(f"this buffer belongs to another context, and not to {context!r}")
@@ -122,23 +122,23 @@ def adopt_buffer(context: Context, given: Any, kind: Kind) -> AdoptedBuffer:
         _ask("MemObject", value, name)
         for name in ("size", "offset", "associated_memobject", "flags")
     )
-    check_fit(kind, nbytes)
+    check_fit(size, nbytes)
     # A sub-buffer cannot be sliced again, so it becomes a view of its parent.
-    whole = _allocation(context, parent or value)
-    buffer = AdoptedBuffer(whole, context, kind.dtype, kind.shape, offset=offset)
-    part = whole.parts().of(whole, offset, nbytes, value) if parent else None
+    whole = _allocation(context._runtime.buffers, parent or value)
+    buffer = AdoptedBuffer(whole, context, size.dtype, size.shape)
+    theirs = whole.sub_buffers().of(whole, offset, nbytes, value) if parent else None
     # The object too: it may own the host memory behind the buffer, or belong to a pool.
-    buffer._flags, buffer._kept = flags, (given, part)
-    buffer._part = part if kind.nbytes == nbytes else None
+    buffer._offset, buffer._flags, buffer._kept = offset, flags, (given, theirs)
+    buffer._exported = theirs if size.nbytes == nbytes else None
     return buffer
 
 
-def _allocation(context: Context, value: int) -> Allocation:
-    whole: Any = context._pool.shared.get(value)
+def _allocation(buffers: Buffers, value: int) -> Allocation:
+    whole: Any = buffers.pool.shared.get(value)
     if whole is None:
         nbytes = _ask("MemObject", value, "size")
         call(c.api.clRetainMemObject, value)
-        whole = context._pool.shared.setdefault(value, context._heap().own(value, nbytes))
+        whole = buffers.pool.shared.setdefault(value, buffers.queue.heap().own(value, nbytes))
     return whole  # type: ignore[no-any-return]
 
 
@@ -151,8 +151,3 @@ def _address(given: Any, noun: str) -> int:
 
 def _ask(kind: str, value: int, name: str) -> Any:
     return QUERIES[f"clGet{kind}Info"][name].ask(value)
-
-
-def _retained(value: int, retain: Callable[..., int], release: Callable[..., int]) -> Handle:
-    call(retain, value)
-    return Handle(value, release)

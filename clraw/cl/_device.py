@@ -55,6 +55,7 @@ class Platform(_Hardware, queries=("clGetPlatformInfo",)):
     """One installed driver."""
 
     def devices(self) -> list[Device]:
+        """Return its devices, of which it may have none."""
         try:
             handles = listed(c.api.clGetDeviceIDs, self._live(), c.CL_DEVICE_TYPE_ALL)
         except DriverError as error:
@@ -74,7 +75,11 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
         self._is_pocl = platform.name == "Portable Computing Language"
 
     def _names(self) -> Sequence[str]:
-        return [text for it in (self, self.platform) for text in (it.name, it.vendor, it.version)]
+        return [text for of in (self, self.platform) for text in (of.name, of.vendor, of.version)]
+
+    def _binary_target(self) -> str:
+        """The device and its driver, as far as a binary depends on them."""
+        return "\n".join([*self._names(), self.driver_version])
 
     def _headlines(self) -> tuple[str, int, int, int]:
         version = "OpenCL {}.{}".format(*self._opencl)
@@ -91,7 +96,10 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
         return bool(answer & bits if isinstance(answer, int) else answer)
 
     def partition(self, units: int | Sequence[int]) -> list[Device]:
-        """Sub-devices: as many as fit with `units` compute units each, or one for each number."""
+        """Return sub-devices: all that fit with `units` compute units each, or one per number.
+
+        Raises Unsupported if the device cannot be divided so, and ValueError for too many units.
+        """
         if isinstance(units, Sequence):
             counts = [operator.index(count) for count in units]
             scheme = [c.CL_DEVICE_PARTITION_BY_COUNTS, *counts, 0]
@@ -104,11 +112,13 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
             raise ValueError(f"{self!r} has {self.max_compute_units} compute units, got {units}")
         parent = self._live()
         handles = listed(c.api.clCreateSubDevices, parent, array(ctypes.c_ssize_t, [*scheme, 0]))
-        return [Device(Handle(it, c.api.clReleaseDevice, parent), self.platform) for it in handles]
+        return [
+            Device(Handle(sub, c.api.clReleaseDevice, parent), self.platform) for sub in handles
+        ]
 
 
 def platforms() -> list[Platform]:
-    """Every installed driver, with or without devices. With no loader, raise Unavailable."""
+    """Return every installed driver, even one with no device, or raise Unavailable."""
     process.start_driver()
     try:
         return [Platform(Handle(handle)) for handle in listed(c.api.clGetPlatformIDs)]
@@ -123,7 +133,7 @@ def platforms() -> list[Platform]:
 
 
 def devices() -> list[Device]:
-    """Every device of every platform, in the order that an index counts them.
+    """Return every device of every platform, in the order that an index counts them.
 
     With none at all, this raises Unavailable, saying why.
     """

@@ -3,41 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 from clraw._base.errors import Error, StateError
 from clraw._base.lifetime import Handle, Resource, process
 from clraw._base.messages import describe
 from clraw._runtime import event
 from clraw.api import opencl as c
-from clraw.cl._backend.commands import CANCELLED, open_user_events, raise_failure, status_of
+from clraw.cl._backend.commands import CANCELLED, status_of
 from clraw.cl._driver import call, create
 from clraw.cl._info import Queried
-
-if TYPE_CHECKING:
-    from clraw.cl._context import Context
 
 
 class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilingInfo")):
     """The end of a command. On a profiling queue, `command_start` and its kin are nanoseconds."""
 
-    context: Context
-    _timed: Handle | None = None
-
-    def _extend_to(self, later: Handle) -> None:
-        """End with a later command, and keep the times of this one."""
-        self._timed, self._handle = self._timed or self._live(), later
-
     def _subject(self, function: str) -> tuple[object, ...]:
-        handle = self._live()
-        return (self._timed if self._timed and "Profiling" in function else handle,)
-
-    def _has_ended(self, handle: Handle) -> bool:
-        return status_of(handle) <= 0
-
-    def _raise_failure(self, handle: Handle) -> None:
-        super()._raise_failure(handle)
-        raise_failure(handle, "clWaitForEvents", "the command, or one that it waited for, failed")
+        handle = self._live()  # which may be that of a copy that follows the launch
+        return (vars(handle).get("timed", handle) if "Profiling" in function else handle,)
 
     def _summary(self) -> str:
         try:
@@ -60,17 +44,19 @@ class Event(event.Event, Queried, queries=("clGetEventInfo", "clGetEventProfilin
 class UserEvent(Event):
     """Holds back the commands that come `after=` it, until `complete` is called."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Any) -> None:
         parent = context._live()
-        super().__init__(Handle(create(c.api.clCreateUserEvent, parent), _abandon, parent), context)
-        open_user_events.add(self.handle)
+        self._open_events: set[int] = parent.open_events
+        value = create(c.api.clCreateUserEvent, parent)
+        super().__init__(Handle(value, partial(_abandon, self._open_events), parent), context)
+        self._open_events.add(value)
 
     @property
     def seconds(self) -> float:
         raise StateError(f"{self!r} is no command, so it has no times")
 
     def complete(self) -> None:
-        """Let the waiting commands run."""
+        """Let the waiting commands run. Raises StateError if this has ended already."""
         self._end(c.CL_COMPLETE)
 
     def fail(self) -> None:
@@ -82,18 +68,18 @@ class UserEvent(Event):
             raise StateError(f"{self!r} has already ended")
         handle = self._live()  # the thread that this wakes may close it at once
         call(c.api.clSetUserEventStatus, handle, status)
-        open_user_events.discard(handle.value)
+        self._open_events.discard(handle.value)
 
 
-def _abandon(value: int) -> None:
+def _abandon(open_events: set[int], value: int) -> None:
     # Nobody can complete it any more, and whatever waits for it would hang.
-    if value in open_user_events:
+    if value in open_events:
         c.api.clSetUserEventStatus(value, CANCELLED)
-    open_user_events.discard(value)
+    open_events.discard(value)
     c.api.clReleaseEvent(value)
 
 
-def wait_list(after: Event | Iterable[Event], context: Context) -> list[Event]:
+def wait_list(after: Event | Iterable[Event], context: Any) -> list[Event]:
     events = [after] if isinstance(after, Resource) or not isinstance(after, Iterable) else [*after]
     for given in events:
         if not isinstance(given, Event):

@@ -11,10 +11,10 @@ from clraw._base.messages import suggestion
 from clraw._runtime.devices import listing
 from clraw._runtime.signature import MISSING
 from clraw._types.dtypes import DTypeLike
-from clraw.cl._buffer import Buffer
 from clraw.cl._context import Context
 from clraw.cl._device import Device, devices
-from clraw.cl._kernel import Kernel
+from clraw.cl._memory import Buffer
+from clraw.cl._program import Kernel
 
 _STANDARDS = ("1.0", "1.1", "1.2", "2.0", "3.0")
 

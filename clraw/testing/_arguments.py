@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import from_dtype
 from numpy.typing import NDArray
 
-from clraw._base.messages import WRONG_ARGUMENT, blame, describe, suggestion
+from clraw._base.messages import ARGUMENT_ERRORS, describe, suggestion, with_subject
 from clraw._jit.default import default_for
 from clraw._jit.python_kernel import PythonKernel
 from clraw._jit.unbound import UnboundKernel
@@ -66,14 +66,15 @@ def arguments(
             shape = drawn(draw, shape)
             shape = as_shape(_default_shape(param, per_item, over) if shape is None else shape)
             args[param.name] = _argument(draw, context, param, shape, value)
-        except WRONG_ARGUMENT as error:
-            raise blame(f"kernel {kernel.name!r}: parameter {param.name!r}", error) from None
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"kernel {kernel.name!r}: parameter {param.name!r}", error) from None
     return over, args
 
 
 def context_for(kernel: Any) -> AnyContext:
     if isinstance(kernel, Kernel):
-        return kernel.context
+        context: AnyContext = kernel.context
+        return context
     if not isinstance(kernel, UnboundKernel):
         raise TypeError(f"this needs a kernel, got {describe(kernel)}")
     return default_for(getattr(kernel, "_language", None))
@@ -165,8 +166,8 @@ def _records(draw: st.DrawFn, dtype: Any, shape: Shape, given: Any) -> NDArray[A
         try:
             member = records[name]
             member[...] = _array(draw, member.dtype, member.shape, by_member.get(name))
-        except WRONG_ARGUMENT as error:
-            raise blame(f"member {name!r}", error) from None
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"member {name!r}", error) from None
     return records
 
 

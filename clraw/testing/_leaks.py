@@ -29,9 +29,7 @@ def leaks(made: Snapshot, roots: Iterable[object]) -> list[str]:
     # All that a context holds is a cache of clraw's: builds, their status buffers, idle memory.
     caches = (vars(context) for context in live_contexts)
     kept = _reachable([*roots, *open_defaults(), *caches])
-    left = (resource for resource in made.values() if resource._handle and id(resource) not in kept)
-    # Two kernel objects may share one `__dict__`, and then count as one.
-    return sorted({id(vars(resource)): repr(resource) for resource in left}.values())
+    return sorted(repr(left) for left in made.values() if left._handle and id(left) not in kept)
 
 
 def _reachable(roots: list[object]) -> dict[int, object]:

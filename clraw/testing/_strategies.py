@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from hypothesis import strategies as st
 
-from clraw._base.messages import WRONG_ARGUMENT, blame
+from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._types.dtypes import DType, DTypeLike, as_dtype, f32, i32, u32, vec
 from clraw._types.grid import as_extent
 from clraw._types.structs import Struct
@@ -71,8 +71,8 @@ def _axes(name: str, given: Any, ndim: int = 0) -> tuple[int, ...]:
     """An extent with `ndim` axes. A single number is repeated for each."""
     try:
         extent = as_extent(name, given)
-    except WRONG_ARGUMENT as error:
-        raise blame("grids", error) from None
+    except ARGUMENT_ERRORS as error:
+        raise with_subject("grids", error) from None
     if ndim and len(extent) not in (1, ndim):
         raise ValueError(f"grids needs one number for {name}, or one for each axis, got {extent}")
     return extent * ndim if ndim and len(extent) == 1 else extent

@@ -1,11 +1,11 @@
-"""Data that tries the algorithms hard, and contexts that claim other abilities."""
+"""Data that tries the algorithms hard, and contexts that claim other capabilities."""
 
 import numpy as np
 from hypothesis import strategies as st
 from lang.helpers import DTYPES, EFFORT, edges
 from support import open_context
 
-from clraw.algorithms._abilities import abilities
+from clraw.algorithms._tiles import group_and_room
 
 # Each type costs a build of every kernel.
 TYPES = ["u32", "f32", "i64", "f64", "u8", "f16", *(["u64", "i8", "i16", "u16"] * (EFFORT > 1))]
@@ -22,9 +22,15 @@ LENGTHS = st.one_of(
 )
 
 
-def open_with(backend, **changes):
+def open_with(backend, group=None, **changes):
+    """`group` is the number of work-items that are to share a tile."""
     context = open_context(backend)
-    context._made_for[abilities] = abilities.on(context)._replace(**changes)
+    capabilities = context._capabilities
+    if group:
+        changes["runs_items_in_loops"] = group == 1
+        changes["limits"] = capabilities.limits._replace(group_items=max(group, 128))
+    context._capabilities = capabilities._replace(**changes)
+    assert not group or group_and_room(context)[0] == group
     return context
 
 

@@ -99,7 +99,7 @@ def test_a_kernel_reads_and_writes_images_of_one_axis(cl_ctx):
 @pytest.mark.parametrize("shape", [(90, 4), (11, 3, 4), (7, 2, 3, 4), (2, 9, 5, 4)])
 def test_a_large_image_moves_in_bands_so_that_ctrl_c_is_heard(cl_ctx, monkeypatch, shape):
     monkeypatch.setattr("clraw.cl._backend.heap.CHUNK_NBYTES", 100)
-    monkeypatch.setattr("clraw.cl._image.CHUNK_NBYTES", 100)
+    monkeypatch.setattr("clraw.cl._backend.images.CHUNK_NBYTES", 100)
     calls = []
     for name in ("clEnqueueWriteImage", "clEnqueueReadImage"):
         move = getattr(c.api, name)

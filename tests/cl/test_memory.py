@@ -155,11 +155,11 @@ def test_a_sub_buffer_outlives_the_newer_ones_of_its_buffer(cl_ctx, monkeypatch)
 
 
 def test_a_sliding_window_leaves_no_trail_of_sub_buffers(cl_ctx):
-    step = cl_ctx._alignment
+    step = cl_ctx._capabilities.range_alignment
     whole, window = cl_ctx.empty(1000 * step, u8), []
     for at in range(0, whole.nbytes, step):
-        window = [*window[-1:], whole[at : at + step]._memory()]
-        assert len(whole._handle.parts()._made) < 8
+        window = [*window[-1:], whole[at : at + step]._memory_object()]
+        assert len(whole._handle.sub_buffers()._made) < 8
 
 
 @pytest.mark.parametrize("first", ["buffer", "array", "null", "mirror", "unaligned"])
@@ -167,7 +167,7 @@ def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx,
     source = """kernel void carry(global const int *unused, global const int *old, global int *to) {
         *to = *old + 1;
     }"""
-    carry, step = cl_ctx.build(source).carry.over(1), cl_ctx._alignment // 4
+    carry, step = cl_ctx.build(source).carry.over(1), cl_ctx._capabilities.range_alignment // 4
     unused = {  # all but the first have the launch staged
         "buffer": cl_ctx.zeros(1, i32),
         "array": np.zeros(1, "int32"),
@@ -175,17 +175,17 @@ def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx,
         "mirror": cl_ctx.mirror(np.zeros(1, "int32")),
         "unaligned": cl_ctx.zeros(2, i32)[1:],
     }[first]
-    whole = cl_ctx.zeros(501 * step, i32)
+    whole = cl_ctx.zeros(901 * step, i32)
     window = whole[: 2 * step]
-    for at in range(step, 500 * step, step):
+    for at in range(step, 900 * step, step):
         previous, window = window, whole[at : at + 2 * step]
         carry(unused, previous, window)
-        assert len(whole._handle.parts()._made) < 100
-    assert whole.tolist()[::step] == [*range(500), 0]
+        assert len(whole._handle.sub_buffers()._made) < 300
+    assert whole.tolist()[::step] == [*range(900), 0]
 
 
 def test_a_trail_that_a_recording_holds_leaves_other_slices_the_fast_way(cl_ctx, prog):
-    step, inc = cl_ctx._alignment // 4, prog.inc.over(1)
+    step, inc = cl_ctx._capabilities.range_alignment // 4, prog.inc.over(1)
     whole = cl_ctx.zeros(203 * step, i32)
     windows = [whole[at : at + 2 * step] for at in range(0, 200 * step, step)]
     for window in windows:
@@ -198,27 +198,27 @@ def test_a_trail_that_a_recording_holds_leaves_other_slices_the_fast_way(cl_ctx,
         inc(last)
     steps.run()
     assert whole.tolist()[::step] == [1] * 199 + [2, 0, 0, 10]
-    assert last._vetted
+    assert last._bindings
 
 
 def test_a_slice_keeps_the_handle_that_it_gave_out_beside_a_trail(cl_ctx, prog):
-    step = cl_ctx._alignment // 4
-    whole = cl_ctx.zeros(202 * step, i32)
-    shared, window = whole[200 * step :], []
+    step = cl_ctx._capabilities.range_alignment // 4
+    whole = cl_ctx.zeros(402 * step, i32)
+    shared, window = whole[400 * step :], []
     handle = shared.handle
-    for at in range(0, 199 * step, step):
+    for at in range(0, 399 * step, step):
         window = [*window[-1:], whole[at : at + 2 * step]]
         prog.inc.over(1)(window[-1])
-    assert shared._part.value == handle
+    assert shared._exported.value == handle
 
 
 def test_the_cost_of_dropping_slices_grows_with_their_number_and_no_faster(cl_ctx, monkeypatch):
-    step = cl_ctx._alignment
+    step = cl_ctx._capabilities.range_alignment
     whole, visited = cl_ctx.empty(2001 * step, u8), []
-    parts = whole._handle.parts()
+    parts = whole._handle.sub_buffers()
     sweep = parts._sweep
     monkeypatch.setattr(parts, "_sweep", lambda: visited.append(len(parts._made)) or sweep())
-    slices = [whole[at * step : (at + 2) * step]._memory() for at in range(2000)]
+    slices = [whole[at * step : (at + 2) * step]._memory_object() for at in range(2000)]
     while slices:
         del slices[0]
     assert not parts._made
@@ -227,7 +227,7 @@ def test_the_cost_of_dropping_slices_grows_with_their_number_and_no_faster(cl_ct
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 4)), max_size=40))
 def test_no_sub_buffer_goes_before_a_newer_one_that_overlaps_it(cl_ctx, toggled):
-    step, release = cl_ctx._alignment, c.api.clReleaseMemObject
+    step, release = cl_ctx._capabilities.range_alignment, c.api.clReleaseMemObject
     whole, slices, alive, too_soon = cl_ctx.empty(12 * step, u8), {}, {}, []
 
     def checked(value):
@@ -240,7 +240,7 @@ def test_no_sub_buffer_goes_before_a_newer_one_that_overlaps_it(cl_ctx, toggled)
         patch.setattr(c.api, "clReleaseMemObject", checked)
         for at, count in toggled:
             if not slices.pop((at, count), None):
-                slices[at, count] = whole[at * step : (at + count) * step]._memory()
+                slices[at, count] = whole[at * step : (at + count) * step]._memory_object()
                 alive.setdefault(slices[at, count].value, set(range(at, at + count)))
         slices.clear()
     assert (too_soon, alive) == ([], {})

@@ -7,7 +7,7 @@ from support import output_of
 import clraw
 from clraw import cl, f32, i32, i64
 from clraw.api import opencl as c
-from clraw.cl import _program
+from clraw.cl._backend import building
 
 STORE = "kernel void store(global int *out) { *out = VALUE; }"
 
@@ -172,13 +172,13 @@ def test_flags_in_options_bear_on_includes(cl_ctx, tmp_path):
 def test_a_kernel_with_no_parameters_leaves_the_others_their_signatures(
     cl_ctx, monkeypatch, tmp_path, is_like_nvidia
 ):
-    def build(context, source, options, real=_program.build_source):
+    def build(context, source, options, real=building.build_source):
         if "clraw_unused" not in source.text:
             raise clraw.BuildError("", [], "Parsing error near '}': syntax error")
         return real(context, source, options)
 
     if is_like_nvidia:
-        monkeypatch.setattr(_program, "build_source", build)
+        monkeypatch.setattr(building, "build_source", build)
     built = cl_ctx.build("""typedef float real; kernel void idle() {} kernel void rest(void) {}
                             kernel void put(global real *y, real a) { y[0] = a; }""")
     built.save(tmp_path / "saved")

@@ -15,7 +15,7 @@ COUNT = 2**18
 @pytest.fixture
 def kernels(monkeypatch):
     """Those of a context that has had no other queue and no user event."""
-    monkeypatch.setattr("clraw.cl._context._LEAST_REFILLED_NBYTES", 0)  # as on a GPU
+    monkeypatch.setattr("clraw.cl._backend.buffers._LEAST_REFILLED_NBYTES", 0)  # as on a GPU
     with cl.Context() as ctx:
         kernels = Kernels(ctx, "cl")
         for _ in range(2):
@@ -92,7 +92,9 @@ def test_the_pool_is_emptied_for_a_command_that_finds_no_room(kernels, monkeypat
 
     def crowded(*args):
         return (
-            c.CL_MEM_OBJECT_ALLOCATION_FAILURE if any(ctx._pool.shelves.values()) else fill(*args)
+            c.CL_MEM_OBJECT_ALLOCATION_FAILURE
+            if any(ctx._pool.free_lists.values())
+            else fill(*args)
         )
 
     crowded.__name__ = fill.__name__

@@ -27,7 +27,11 @@ def test_types_survive(cl_ctx, tmp_path, monkeypatch, is_linked, target):
     else:
         original = cl_ctx.build(TYPES, options="-cl-std=CL1.2")
     original.save(tmp_path / "saved")
-    monkeypatch.setattr(cl_ctx, *(("_target", lambda: target) if target else ("_build", None)))
+    if target:
+        elsewhere = cl_ctx._capabilities._replace(binary_target=target)
+        monkeypatch.setattr(cl_ctx, "_capabilities", elsewhere)
+    else:
+        monkeypatch.setattr(cl_ctx._runtime.compiler, "build", None)
     program = cl_ctx.load(tmp_path / "saved")
     assert program.weigh.params == original.weigh.params
     assert weighed(program) == 6

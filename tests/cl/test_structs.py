@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clraw import Struct, f32, i8, i32, u8, u16, u32, u64, vec
-from clraw.cl import _program
+from clraw.cl._backend import compiler
 
 SOURCE = """
 #define real float
@@ -97,9 +97,9 @@ def test_a_struct_that_spoils_the_probe_spoils_no_other(cl_ctx):
 
 
 def test_what_the_probe_finds_is_plain_data(cl_ctx, monkeypatch):
-    resolve = _program.resolve_typedefs
+    resolve = compiler.resolve_typedefs
     monkeypatch.setattr(
-        _program, "resolve_typedefs", lambda *a: json.loads(json.dumps(resolve(*a)))
+        compiler, "resolve_typedefs", lambda *a: json.loads(json.dumps(resolve(*a)))
     )
     kernel = cl_ctx.build(f"{SOURCE} kernel void f(later_t a) {{}}", options="-Werror").f
     assert kernel.params[0].dtype == KNOWN["later_t"]

@@ -10,8 +10,8 @@ from support import output_of
 
 import clraw
 from clraw import u32
-from clraw.cl._backend.commands import settle
-from clraw.cl._backend.profiler import _Twin
+from clraw.cl._backend.commands import wait_for_event
+from clraw.cl._backend.profiler import _ProfilingQueue
 
 
 def alone(test):
@@ -103,7 +103,7 @@ def test_work_may_be_cancelled_behind_work_that_still_runs(ctx, kernels):
             with pytest.raises(clraw.DriverError):
                 events[-1].wait(20)
         del events
-        assert settle(work.event._live(), 20)
+        assert wait_for_event(work.event._live(), 20)
         time.sleep(0.01)  # for the driver to tell the cancelled commands
 
 
@@ -127,13 +127,13 @@ def test_a_profiling_queue_gives_the_same_time_as_its_event(cl_ctx, kernels):
 
 def test_ctrl_c_just_after_a_command_starts_keeps_its_place(cl_ctx, kernels, monkeypatch):
     kernels.keep_busy(0).event.wait()
-    (launch, _), tally, join = kernels._pace, cl_ctx.zeros(2, u32), _Twin.join
+    (launch, _), tally, join = kernels._pace, cl_ctx.zeros(2, u32), _ProfilingQueue.join
 
     def interrupted(*args):
-        monkeypatch.setattr(_Twin, "join", join)
+        monkeypatch.setattr(_ProfilingQueue, "join", join)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_Twin, "join", interrupted)
+    monkeypatch.setattr(_ProfilingQueue, "join", interrupted)
     with pytest.raises(KeyboardInterrupt), clraw.trace():
         launch(tally)
     tally.fill(7)
@@ -146,7 +146,7 @@ def test_work_that_overlaps_gets_tracks_of_its_own(cl_ctx, tmp_path):
         for _ in range(3):
             cl_ctx.zeros(4, u32)
     for span, start in zip(trace._spans, (0, 5, 10), strict=True):
-        span.start, span.nanoseconds = trace._start - span.tracer.offset + start, 10
+        span.start, span.nanoseconds = trace._start - span.profiler.offset + start, 10
     trace.save(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     first, second, third = (it["tid"] for it in events if it["ph"] == "X")

@@ -6,6 +6,7 @@ from kernels import Kernels
 from support import open_context, skip_on
 
 from clraw import u32
+from clraw._runtime.context import live_contexts
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +29,13 @@ def files(backend, tmp_path):
 @pytest.fixture
 def builds(ctx, monkeypatch):
     """A list that gains the context whenever one of this back end builds from source."""
-    seen, build = [], type(ctx)._build
-    monkeypatch.setattr(type(ctx), "_build", lambda it, code: seen.append(it) or build(it, code))
+    seen, compiler_type = [], type(ctx._runtime.compiler)
+
+    def noting(compiler, request, build=compiler_type.build):
+        seen.extend(context for context in live_contexts if context._runtime.compiler is compiler)
+        return build(compiler, request)
+
+    monkeypatch.setattr(compiler_type, "build", noting)
     return seen
 
 

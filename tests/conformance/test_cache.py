@@ -9,7 +9,7 @@ from kernels import GLSL_VERSIONS
 from support import output_of
 
 from clraw import f32, i32
-from clraw.cl._signatures import typedefs as _typedefs
+from clraw.cl._backend import compiler
 from clraw.gl._compute import building as _building
 
 
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """A list that gains an item whenever a compiler does the work that the cache could spare."""
     seen = []
-    for module, name in (_typedefs, "_run"), (_building, "compile_and_link"):
+    for module, name in (compiler, "_run_probe"), (_building, "compile_and_link"):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *it, real=real: seen.append(it) or real(*it))
     return seen
@@ -73,7 +73,10 @@ def test_other_options_are_another_entry(cl_ctx):
 
 def test_another_driver_is_another_entry(ctx, backend, compiled, monkeypatch):
     check(ctx.build(source(backend, "#define REAL float")))
-    monkeypatch.setattr(type(ctx), "_target", lambda _: "the next release")
+    if backend == "cl":
+        monkeypatch.setattr(ctx.device, "_binary_target", lambda: "the next release")
+    else:
+        monkeypatch.setattr(ctx._queue, "binary_target", "the next release")
     check(ctx.build(source(backend, "#define REAL float")))
     assert len(compiled) == 2
 

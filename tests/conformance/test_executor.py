@@ -57,7 +57,7 @@ def test_a_future_is_done_when_the_device_is(ctx, kernels):
 
 def test_an_error_comes_through_its_own_future(ctx, files):
     def fails_at_the_wait():
-        ctx._after_next_wait[lambda: [][0]] = None
+        ctx._runtime.failures.pending[lambda: [][0]] = None
 
     with DeviceExecutor(ctx) as executor:
         broken = executor.submit(stored, clraw.module(files.kernel("tpyo")))

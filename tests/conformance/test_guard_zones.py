@@ -214,8 +214,8 @@ def test_glsl_lengths_stay_right(ctx, backend, before, length, is_caught):
 
 def test_python_kernels_and_unchecked_ones_get_no_zones(backend, monkeypatch):
     with open_context(backend) as context:
-        plain, data = context._submit, context.zeros(1, u32)
+        plain, data = context._runtime.interceptors, context.zeros(1, u32)
         clraw.kernel("def f(a: Array[u32]):\n    a[0] += 1").over(1)(data)
         monkeypatch.setenv("CLRAW_CHECK", "0")
         Kernels(context, backend).add.over(1)(data, 1)
-        assert (data.tolist(), context._submit) == ([2], plain)
+        assert (data.tolist(), context._runtime.interceptors) == ([2], plain)

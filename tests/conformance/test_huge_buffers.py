@@ -15,7 +15,7 @@ def test_a_huge_buffer_fills_copies_slices_and_reads(other_ctx, backend, edge_nb
     ctx, edge = other_ctx, edge_nbytes // 4
     count = edge + STEP + 3
     # It takes two. GL's limit is all of the device's memory, and OpenCL's a quarter of it.
-    has_room = ctx.device.kind == "gpu" and ctx._max_nbytes > 4 * count * (
+    has_room = ctx.device.kind == "gpu" and ctx._runtime.buffers.max_nbytes > 4 * count * (
         1 + 2 * (backend != "cl")
     )
     if edge_nbytes == 2**32 and not has_room:

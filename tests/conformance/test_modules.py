@@ -111,7 +111,7 @@ def test_a_worker_needs_no_files_and_builds_once(files):
                 for it in (module.store.over(1), kernel.over(1), launch):
                     it(y := array.array("i", [0]))
                     print(*y)
-                ctx._build = None
+                ctx._runtime.compiler.build = None
                 del module, kernel, launch, it
     """
     assert output_of(code, files.backend, tasks).split() == ["42"] * 6
@@ -149,7 +149,7 @@ def test_an_image_as_the_size_chooses_the_context(other_ctx, files, builds):
 def test_neither_a_module_nor_a_context_keeps_the_other_alive(ctx, files):
     module, context = clraw.module(files.kernel("1")), open_context(files.backend)
     assert stored(module, on=context) == stored(module, on=ctx)
-    references = weakref.ref(context), weakref.ref(module._edition.programs.on(ctx))
+    references = weakref.ref(context), weakref.ref(module._version.programs.on(ctx))
     del context
     gc.collect()
     assert references[0]() is None

@@ -9,7 +9,6 @@ from support import open_context
 
 from clraw import OutOfMemory, cl, u8, u32
 from clraw.api import opencl as c
-from clraw.gl import _context as gl_context
 
 
 def crowd(monkeypatch, owner, name, is_full):
@@ -32,7 +31,7 @@ def releases(monkeypatch, table, name):
 
 
 def test_an_open_user_event_does_not_hold_up_the_refusal(monkeypatch):
-    monkeypatch.setattr("clraw.cl._context.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("clraw.cl._backend.queue.PATIENCE_SECONDS", 0.01)
     with cl.Context() as ctx:
         data, gate = ctx.zeros(1, u32), ctx.user_event()
         Kernels(ctx, "cl").add.over(1, after=gate)(data, 1)
@@ -58,29 +57,29 @@ def test_another_contexts_launch_on_a_second_queue_lets_go(monkeypatch):
 @pytest.mark.parametrize("backend", ["gl", "gles"])
 def test_a_busy_gl_context_deletes_what_it_kept(backend, monkeypatch):
     with open_context(backend) as ctx, open_context(backend) as neighbour:
-        deleted = releases(monkeypatch, neighbour._gl, "glDeleteBuffers")
+        deleted = releases(monkeypatch, neighbour._queue.gl, "glDeleteBuffers")
         neighbour.empty(8, u8)
-        neighbour._post(time.sleep, 0.4)
+        neighbour._queue.post(time.sleep, 0.4)
         crowd(monkeypatch, ctx._pool, "make", lambda: not deleted)
         assert ctx.zeros(3, u8).tolist() == [0] * 3
 
 
-@pytest.mark.parametrize(("nbytes", "name"), [(4, "allocate_pinned"), (2**17, "allocate_outbox")])
+@pytest.mark.parametrize(("nbytes", "name"), [(4, "_pin"), (2**17, "_make")])
 def test_the_pool_makes_way_for_what_a_gl_read_passes_through(monkeypatch, nbytes, name):
     with open_context("gl") as ctx:
         data = ctx.buffer(bytes(nbytes))
         ctx.empty(8, u8)
         monkeypatch.setattr(ctx.device, "kind", "gpu")
-        crowd(monkeypatch, gl_context, name, lambda: any(ctx._pool.shelves.values()))
+        crowd(monkeypatch, ctx._runtime.buffers, name, lambda: any(ctx._pool.free_lists.values()))
         assert data.read() == bytes(nbytes)
-        assert not ctx._pool.shelves
+        assert not ctx._pool.free_lists
 
 
 def test_what_waits_to_be_released_goes_as_the_device_fills_up(monkeypatch):
     released = releases(monkeypatch, c.api, "clReleaseMemObject")
     with cl.Context() as ctx:
-        ctx._heap()._is_host = ctx._pool._is_host = False  # as on a GPU,
-        monkeypatch.setattr(ctx._heap(), "sweep", lambda: None)  # and a busy one
+        ctx._runtime.queue.heap()._is_host = ctx._pool._is_host = False  # as on a GPU,
+        monkeypatch.setattr(ctx._runtime.queue.heap(), "sweep", lambda: None)  # and a busy one
         ctx._pool._device_nbytes = 10_000
         ctx.empty(4000, u8)
         assert ctx.empty(3000, u8).handle

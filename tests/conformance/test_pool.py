@@ -22,7 +22,7 @@ def slab_of(buffer):
 
 
 def idle_nbytes(ctx):
-    return sum(room * len(shelf) for room, shelf in ctx._pool.shelves.items())
+    return sum(room * len(shelf) for room, shelf in ctx._pool.free_lists.items())
 
 
 def test_a_dropped_or_closed_buffer_serves_the_next_of_about_its_size(other_ctx):
@@ -111,26 +111,26 @@ def test_a_temporary_is_spared_only_the_checks_that_its_like_has_passed(
 
 def test_the_pool_is_bounded_in_bytes_and_in_slabs(other_ctx):
     pool = other_ctx._pool
-    pool.most_nbytes = 2**20
+    pool.budget_nbytes = 2**20
     for nbytes in (*range(1, 1500), *range(2**21, 0, -(2**16))):
         other_ctx.empty(nbytes, u8)
-        assert sum(bool(ref()) for ref in list(pool._rooms)) <= 1024
+        assert sum(bool(ref()) for ref in list(pool._capacities)) <= 1024
         assert idle_nbytes(other_ctx) <= 2**20
     assert idle_nbytes(other_ctx)
     other_ctx.close()
-    assert not any(ref() for ref in pool._rooms)
+    assert not any(ref() for ref in pool._capacities)
 
 
 def test_the_bound_holds_as_buffers_are_dropped_with_no_further_call(other_ctx):
-    other_ctx._pool.most_nbytes = 2**20
+    other_ctx._pool.budget_nbytes = 2**20
     for _ in range(3):
         buffers = [other_ctx.empty(2**18, u8) for _ in range(10)]
         del buffers
-        assert 0 < sum(bool(ref()) for ref in other_ctx._pool._rooms) <= 4
+        assert 0 < sum(bool(ref()) for ref in other_ctx._pool._capacities) <= 4
 
 
 def test_two_buffers_take_turns_where_the_pool_has_room_for_one(other_ctx):
-    other_ctx._pool.most_nbytes, slabs = 1500, set()
+    other_ctx._pool.budget_nbytes, slabs = 1500, set()
     for _ in range(10):
         newest = other_ctx.empty(1000, u8)
         slabs.add(slab_of(newest))
@@ -204,7 +204,7 @@ def test_the_pool_is_emptied_as_the_device_fills_up(other_ctx):
 
 def test_a_cpu_clears_the_pool_before_a_slab_that_would_overrun_it(other_ctx):
     """PoCL allocates at first use, and aborts if it cannot."""
-    other_ctx._pool.most_nbytes, other_ctx._pool._is_host = 10_000, True
+    other_ctx._pool.budget_nbytes, other_ctx._pool._is_host = 10_000, True
     other_ctx.empty(4000, u8), other_ctx.empty(5000, u8)
     assert idle_nbytes(other_ctx) == 9000
     _kept = other_ctx.empty(2000, u8)

@@ -79,7 +79,7 @@ def test_ctrl_c_ends_any_wait_and_nothing_writes_to_the_host_afterwards(ctx, ker
 def test_a_ctrl_c_that_lands_in_a_finalizer_is_not_lost(ctx, kernels):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    class CtrlC:
+    class DeferredInterrupt:
         __del__ = _thread.interrupt_main  # which is due at the next line of Python
 
     def drop(things):
@@ -88,12 +88,17 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_is_not_lost(ctx, kernels):
 
     released = []
     with pytest.raises(KeyboardInterrupt):
-        drop([Handle(1, lambda it: released.append(it), Handle(2, released.append)), CtrlC()])
+        drop(
+            [
+                Handle(1, lambda it: released.append(it), Handle(2, released.append)),
+                DeferredInterrupt(),
+            ]
+        )
     with pytest.raises(KeyboardInterrupt):
         drop([Handle(3, lambda it: (released.append(it), _thread.interrupt_main()))])
     assert released == [1, 2, 3]
     for make in (ctx.empty, ctx.zeros, ctx.zeros, lambda count, it: ctx.buffer([0] * count, it)):
-        things = [make(4, u32), CtrlC()]
+        things = [make(4, u32), DeferredInterrupt()]
         ctx.finish()
         with pytest.raises(KeyboardInterrupt):
             drop(things)

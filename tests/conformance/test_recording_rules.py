@@ -105,12 +105,12 @@ def test_a_recording_has_one_block_and_runs_only_after_it(ctx, add, data):
 
 
 def test_an_exception_discards_the_recording(ctx, add, data):
-    slots, steps = (ctx._submit, ctx._transfer), ctx.record()
+    slots, steps = ctx._runtime.interceptors, ctx.record()
     with pytest.raises(ZeroDivisionError), steps:
         add(data, 1), add(data, 1 // 0)
     with refused(StateError, "exception"):
         steps.run()
-    assert (ctx._submit, ctx._transfer) == slots
+    assert ctx._runtime.interceptors == slots
     assert data.tolist() == [0] * 4
 
 
@@ -139,10 +139,10 @@ def test_recordings_nest_and_one_records_the_run_of_another(ctx, add, data):
 
 def test_a_long_run_waits_between_batches(ctx, add, data, monkeypatch):
     monkeypatch.setattr(recording, "_MOST_STEPS", 8)
-    drain, waits = type(ctx)._drain, []
+    drain, waits = ctx._runtime.queue.finish, []
     steps = recorded(ctx, lambda: (add(data, 1), add(data, 2)))
     outer = recorded(ctx, steps.run, 3)
-    monkeypatch.setattr(type(ctx), "_drain", lambda it: waits.append(drain(it)))
+    monkeypatch.setattr(ctx._runtime.queue, "finish", lambda: waits.append(drain()))
     steps.run(4)
     assert len(waits) == 0
     steps.run(9)
@@ -158,7 +158,7 @@ def test_other_threads_are_not_recorded_and_blocks_end_in_any_order(ctx, add, da
         add(theirs, 1)
         return theirs.tolist()
 
-    slots, theirs, second = (ctx._submit, ctx._transfer), ctx.zeros(4, u32), ctx.record()
+    slots, theirs, second = ctx._runtime.interceptors, ctx.zeros(4, u32), ctx.record()
     with ThreadPoolExecutor(1) as thread:
         with ctx.record() as first:
             assert thread.submit(work).result() == [6] * 4
@@ -167,7 +167,7 @@ def test_other_threads_are_not_recorded_and_blocks_end_in_any_order(ctx, add, da
         add(data, 10)
         thread.submit(add, data, 100).result()
         thread.submit(second.__exit__, None).result()
-    assert (ctx._submit, ctx._transfer) == slots
+    assert ctx._runtime.interceptors == slots
     for steps, total in [(first, 11), (second, 111)]:
         steps.run()
         assert data.tolist() == [total] * 4

@@ -42,7 +42,7 @@ def test_another_process_loads_it(backend, path):
     code = """
         import sys, support, conformance.helpers as helpers
         ctx = support.open_context(sys.argv[1])
-        ctx._build = None
+        ctx._runtime.compiler.build = None
         print(helpers.stored(ctx.load(sys.argv[2])))
     """
     assert output_of(code, backend, path) == "42\n"
@@ -60,8 +60,8 @@ def test_sizes_that_are_given_at_launch(ctx, backend, tmp_path):
 
 
 def test_another_device_rebuilds(ctx, path, builds, monkeypatch):
-    monkeypatch.setattr(ctx, "_target", lambda: "another")
-    monkeypatch.setattr(ctx, "_restore", pytest.fail)
+    monkeypatch.setattr(ctx, "_capabilities", ctx._capabilities._replace(binary_target="another"))
+    monkeypatch.setattr(ctx._runtime.compiler, "restore", pytest.fail)
     assert (stored(ctx.load(path)), builds) == (42, [ctx])
 
 
@@ -105,8 +105,9 @@ def test_damaged_bytes_never_reach_the_driver(ctx, path, monkeypatch):
     whole = path.read_bytes()
     request = saved.unpack(whole, "")._replace(binary=None)
     source_nbytes = len(saved.pack(request))
-    monkeypatch.setattr(ctx, "_restore", pytest.fail)
-    monkeypatch.setattr(ctx, "_build", lambda it: it)
+    monkeypatch.setattr(ctx._runtime.compiler, "restore", pytest.fail)
+    monkeypatch.setattr(ctx._runtime.compiler, "build", lambda request: request)
+    monkeypatch.setattr(ctx, "_program", lambda built: built)
 
     @given(st.integers(0, 60) | st.integers(0, len(whole) - 1), st.integers(0, 255))
     def check(at, mask):

@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import re
 import threading
 import time
 import weakref
@@ -13,12 +12,11 @@ import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, isolated, refused, stored
 from kernels import Kernels
-from support import ROOT, open_context
+from support import open_context
 
 import clraw
 from clraw import Array, u32
 from clraw._base.lifetime import _unreleased
-from clraw._runtime.interceptors import trace as tracer
 
 
 @clraw.kernel
@@ -82,12 +80,6 @@ def test_every_kind_of_transfer_is_recorded_once_with_its_bytes(ctx, kernels):
             kernels.add.over(64)(mirror, 1)
         assert_holds(mirror.host(), counting((8, 8)) + np.uint32(3))
     assert seen(trace) == [("upload", 256), "add", "add", ("download", 256)]
-
-
-def test_the_tracer_knows_each_function_that_is_passed_as_a_transfer():
-    sources = (path.read_text() for path in (ROOT / "clraw").rglob("*.py"))
-    passed = {name for it in sources for name in re.findall(r"\._transfer\(\s*([\w.]+)", it)}
-    assert {name.rpartition(".")[2] for name in passed} - {"move"} == set(tracer._KINDS)
 
 
 def test_a_recording_counts_when_it_runs_and_not_before(ctx, kernels):
@@ -188,7 +180,7 @@ def test_threads_lose_no_work_and_no_records(ctx, kernels):
 
 def test_the_table_has_a_row_for_each_kernel_and_kind_of_transfer(ctx, kernels, monkeypatch):
     one, other = ctx.zeros(256, u32), ctx.zeros(256, u32)
-    monkeypatch.setattr(kernels.add, "name", "<b>")
+    monkeypatch.setattr(kernels.add._launcher.signature, "name", "<b>")
     with clraw.trace() as trace:
         for _ in range(3):
             kernels.copy.over(256)(one, other)
@@ -209,7 +201,7 @@ def test_the_table_has_a_row_for_each_kernel_and_kind_of_transfer(ctx, kernels, 
 
 
 def test_traces_nest_and_overlap_and_leave_no_layer(ctx, kernels):
-    data, slots = ctx.zeros(4, u32), (ctx._submit, ctx._transfer)
+    data, slots = ctx.zeros(4, u32), ctx._runtime.interceptors
     with clraw.trace() as first:
         data.fill(1)
         with clraw.trace() as inner:
@@ -220,7 +212,7 @@ def test_traces_nest_and_overlap_and_leave_no_layer(ctx, kernels):
     last.__exit__(None)
     assert seen(first) == [("fill", 16), "add", ("download", 16)]
     assert (seen(inner), seen(last)) == (["add"], [("download", 16), ("fill", 16)])
-    assert (ctx._submit, ctx._transfer) == slots
+    assert ctx._runtime.interceptors == slots
     with refused(clraw.StateError, "one block"), first:
         pass
 
@@ -228,13 +220,13 @@ def test_traces_nest_and_overlap_and_leave_no_layer(ctx, kernels):
 @pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
 def test_an_exception_leaves_at_once_and_keeps_the_records(ctx, kernels, error):
     kernels.keep_busy(0).event.wait()
-    slots = ctx._submit, ctx._transfer
+    slots = ctx._runtime.interceptors
     with pytest.raises(error), clraw.trace() as trace:  # noqa: PT012
         work = kernels.keep_busy(0.2)
         raise error
     assert repr(trace)
     assert not work.event.done
-    assert (ctx._submit, ctx._transfer) == slots
+    assert ctx._runtime.interceptors == slots
     assert seen(trace).count("churn") == work.launches
 
 

@@ -29,15 +29,15 @@ def stage_early(ctx, patch):
     patch.setattr(pinned, "_PIECE_NBYTES", 2**14)
     patch.setattr(pinned, "_FIRST_STEP_NBYTES", 2**15)
     patch.setattr(pinned, "_thread_count", lambda: 3)
-    patch.setattr("clraw.cl._context._LEAST_REFILLED_NBYTES", 0)
-    ctx._ferry.least_staged_nbytes = 2**16 + 1
-    moves, move = [], ctx._buffer_type._move_pinned
+    patch.setattr("clraw.cl._backend.buffers._LEAST_REFILLED_NBYTES", 0)
+    ctx._runtime.buffers.stager.least_staged_nbytes = 2**16 + 1
+    moves, move = [], type(ctx._runtime.buffers).move_pinned
 
-    def noted(buffer, memory, *place):
+    def noted(buffers, region, memory, *place):
         moves.append(memory.value)
-        move(buffer, memory, *place)
+        move(buffers, region, memory, *place)
 
-    patch.setattr(ctx._buffer_type, "_move_pinned", noted)
+    patch.setattr(type(ctx._runtime.buffers), "move_pinned", noted)
     return moves
 
 
@@ -135,9 +135,12 @@ def test_staging_is_made_when_needed_and_goes_with_its_context(backend, monkeypa
     ctx = open_context(backend)
     stage_early(ctx, monkeypatch)
     ctx.buffer(counting(100)).read()
-    assert ctx._ferry._idle == [None]
+    assert ctx._runtime.buffers.stager._idle == [None]
     ctx.buffer(counting(COUNT))
-    staging, threads = weakref.ref(ctx._ferry._idle[0]._staging), ctx._ferry._idle[0]._threads
+    staging, threads = (
+        weakref.ref(ctx._runtime.buffers.stager._idle[0]._pinned),
+        ctx._runtime.buffers.stager._idle[0]._threads,
+    )
     if how == "closed":
         ctx.close()
     else:
@@ -149,9 +152,11 @@ def test_staging_is_made_when_needed_and_goes_with_its_context(backend, monkeypa
 
 
 def test_staging_stays_within_256_mib_for_more_than_that(other_ctx, monkeypatch):
-    sizes, pin = [], other_ctx._pin
-    monkeypatch.setattr(other_ctx, "_pin", lambda nbytes: sizes.append(nbytes) or pin(nbytes))
-    other_ctx._ferry.least_staged_nbytes = 2**20
+    sizes, pin = [], other_ctx._runtime.buffers.pin
+    monkeypatch.setattr(
+        other_ctx._runtime.buffers, "pin", lambda nbytes: sizes.append(nbytes) or pin(nbytes)
+    )
+    other_ctx._runtime.buffers.stager.least_staged_nbytes = 2**20
     host = np.arange(2**26 + 1, dtype="uint32")
     buffer = other_ctx.buffer(host)
     assert np.array_equal(np.frombuffer(buffer.read(), host.dtype), host)
@@ -162,16 +167,23 @@ def test_with_no_room_for_staging_a_transfer_goes_the_slow_way(other_ctx, moves,
     def refuse(nbytes):
         raise clraw.OutOfMemory("no memory can be pinned")
 
-    monkeypatch.setattr(other_ctx, "_pin", refuse)
+    monkeypatch.setattr(other_ctx._runtime.buffers, "pin", refuse)
     assert_holds(other_ctx.buffer(counting(COUNT)), counting(COUNT))
     assert not moves
 
 
-def test_a_buffer_that_is_closed_midway_raises_and_the_next_transfer_works(
-    other_ctx, moves, monkeypatch
-):
-    buffer, move = other_ctx.buffer(counting(COUNT)), other_ctx._buffer_type._move_pinned
-    monkeypatch.setattr(buffer, "_move_pinned", lambda *it: (move(buffer, *it), buffer.close()))
+def test_a_buffer_that_is_closed_midway_is_still_read_whole(other_ctx, moves, monkeypatch):
+    buffer, buffers = other_ctx.buffer(counting(COUNT)), other_ctx._runtime.buffers
+    move = buffers.move_pinned
+
+    def move_and_close(*place):
+        move(*place)
+        buffer.close()
+        other_ctx.zeros(COUNT, u32)  # which must not get its memory
+
+    with monkeypatch.context() as patch:
+        patch.setattr(buffers, "move_pinned", move_and_close)
+        assert np.array_equal(buffer.numpy(), counting(COUNT))
     with refused(clraw.StateError, "closed"):
         buffer.read()
     assert_holds(other_ctx.buffer(counting(COUNT) + 1), counting(COUNT) + 1)
@@ -203,7 +215,7 @@ def test_a_large_transfer_works_while_the_process_exits(backend, before):
         from support import open_context
 
         ctx, data = open_context(sys.argv[1]), bytes(range(256)) * 2**13
-        ctx._ferry.least_staged_nbytes = 2**20
+        ctx._runtime.buffers.stager.least_staged_nbytes = 2**20
         {before}
         atexit.register(lambda: print(ctx.buffer(data).read() == data))
     """
@@ -259,7 +271,7 @@ def test_a_view_of_a_pinned_array_outlives_the_context(ctx, kernels):
     for how in ("closed", "dropped"):
         maker = open_context(kernels.backend)
         view = maker.pinned(2**23, u32)[2**22 :]
-        (memory,) = maker._ferry.arrays.valuerefs()
+        (memory,) = maker._runtime.buffers.stager.arrays.valuerefs()
         view[:] = 7
         if how == "closed":
             maker.close()

@@ -32,7 +32,7 @@ def fail_once(monkeypatch, name):
 def test_a_group_is_blamed_only_if_it_is_over_the_promise(monkeypatch, promised, error, words):
     with cl.Context() as ctx:
         kernel = ctx.build("kernel void f(global uint *a) { a[0] = 1; }").f
-        monkeypatch.setattr(type(kernel), "work_group_size", promised, raising=False)
+        monkeypatch.setattr("clraw.cl._backend.executable._ask", lambda *query: promised)
         fail_once(monkeypatch, "clEnqueueNDRangeKernel")
         with refused(error, words):
             kernel.over(4, 4)(ctx.empty(4, u32))

@@ -18,7 +18,7 @@ from support import open_context
 import clraw
 from clraw import Array, Local, algorithms, u8, u32
 from clraw._base.waiting import wait_until
-from clraw._runtime.memory.allocator import give_back_memory
+from clraw._runtime.memory.operations import release_cached_memory, wait_for_dropped_memory
 from clraw.cl._backend.commands import held
 from clraw.gl import _device as gl_device
 
@@ -41,7 +41,7 @@ def builds(ctx, kernels):
 
 
 def buffers(ctx, kernels):
-    give_back_memory()
+    release_cached_memory()
     data, copy = ctx.buffer(WORDS), ctx.zeros(128, u32)
     copy.copy_from(data)
     copy[:2].fill(7)
@@ -90,9 +90,11 @@ def events(ctx, kernels):
 
 
 def staged_transfers(ctx, kernels):
-    give_back_memory()
+    release_cached_memory()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ctx._ferry, "least_staged_nbytes", 0)  # so that it is put back
+        patch.setattr(
+            ctx._runtime.buffers.stager, "least_staged_nbytes", 0
+        )  # so that it is put back
         stage_early(ctx, patch)
         data, host = ctx.buffer(LARGE), ctx.pinned(LARGE.size, u32)
         assert_holds(data.read(into=host), LARGE)
@@ -206,7 +208,7 @@ class Trial:
                 while with_failures and self._fail_once(ctx, kernels):
                     pass
                 step(ctx, kernels)
-            ctx._wait_for_memory()
+            wait_for_dropped_memory(ctx._runtime.buffers)
             ctx.finish()
             kept = self._objects(contexts=1)
             kept.pop("Event", None)  # which of them are still held depends on timing

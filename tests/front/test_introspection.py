@@ -89,7 +89,7 @@ def test_a_modules_kernel_shows_them_without_a_build(ctx, file, names):
     for thing in module.scale, module.scale.over(1):
         assert_shows(thing, names)
     assert not inspect.signature(module.close).parameters
-    assert module._edition.programs.so_far() == []
+    assert module._version.programs.so_far() == []
 
 
 def test_what_a_macro_hides_shows_once_it_is_built(cl_ctx, tmp_path):
@@ -150,8 +150,10 @@ def test_repr_and_completion_never_raise_wait_or_build(backend, file, monkeypatc
     context = open_context(backend)
     things = one_of_each(context, backend, file)
     calls = []
-    for method in "_program", "_build_generated", "_drain", "_waited":
-        monkeypatch.setattr(type(context), method, lambda *args, name=method: calls.append(name))
+    queue = context._runtime.queue
+    for owner, methods in (context, "_build _build_generated"), (queue, "finish after_wait"):
+        for method in methods.split():
+            monkeypatch.setattr(type(owner), method, lambda *_, name=method: calls.append(name))
     for state in "open", "closed":
         for thing in things:
             assert " object at 0x" not in repr(thing), state

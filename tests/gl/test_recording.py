@@ -123,7 +123,7 @@ def test_a_repeat_that_fails_is_raised(order):
         raw.glEnable(0) if len(calls) == 2 else raw.glDispatchCompute(*counts)
 
     with gl.Context() as ctx, ctx.current():
-        calls, ctx._dispatch_compute = [], dispatch
+        calls, ctx._queue.dispatch_compute = [], dispatch
         launch = ctx.build(DOUBLE).main.over(1)
         buffers = {it: ctx.buffer([it], i32) for it in order}
         with ctx.record() as steps:

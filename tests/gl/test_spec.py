@@ -68,7 +68,7 @@ def test_a_swizzled_texture_is_copied_as_it_is_stored(other_ctx):
 
 def test_a_trace_outlasts_a_clock_of_30_bits(other_ctx):
     """That is the least that GL allows. This one wraps just after the first stamp, and again."""
-    period, checked, first = 2**30, other_ctx._gl, []
+    period, checked, first = 2**30, other_ctx._queue.gl, []
     suffix = "EXT" * other_ctx.device.es
 
     def narrow(name, query, change):

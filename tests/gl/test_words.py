@@ -17,16 +17,17 @@ NBYTES = 2**15
 
 @pytest.fixture
 def shaded(other_ctx, monkeypatch):
-    other_ctx._word_program = other_ctx._call(word_program, other_ctx)
-    monkeypatch.setattr("clraw.gl._buffer._LEAST_SHADED_NBYTES", 8)
+    queue = other_ctx._queue
+    other_ctx._runtime.buffers._word_program = queue.call(word_program, queue)
+    monkeypatch.setattr("clraw.gl._compute.buffers._LEAST_SHADED_NBYTES", 8)
     monkeypatch.setattr("clraw.gl._compute.words._STEP_NBYTES", 5000)
     return other_ctx
 
 
 def test_any_run_is_copied_or_filled_and_no_other_byte(shaded, monkeypatch):
-    dispatched, dispatch = [], shaded._gl.glDispatchCompute
+    dispatched, dispatch = [], shaded._queue.gl.glDispatchCompute
     monkeypatch.setattr(
-        shaded._gl, "glDispatchCompute", lambda *it: dispatched.append(dispatch(*it))
+        shaded._queue.gl, "glDispatchCompute", lambda *it: dispatched.append(dispatch(*it))
     )
     noise = np.random.default_rng(0).integers(0, 256, NBYTES, "uint8")
     expected, source, target = np.zeros_like(noise), shaded.buffer(noise), shaded.zeros(NBYTES, u8)
@@ -83,28 +84,31 @@ def test_a_copy_leaves_raw_bindings_as_they_were(shaded):
 def test_an_adopted_context_stages_and_gives_out_no_memory_that_could_vanish(other_ctx):
     words = np.arange(2**18, dtype="uint32")
     with other_ctx.current(), gl.Context.from_current() as adopted:
-        adopted._ferry.least_staged_nbytes = 2**20
+        adopted._runtime.buffers.stager.least_staged_nbytes = 2**20
         array = adopted.buffer(words).read(into=adopted.pinned(words.shape, u32))
-        assert adopted._ferry._idle[0]
-        assert not adopted._ferry.arrays
+        assert adopted._runtime.buffers.stager._idle[0]
+        assert not adopted._runtime.buffers.stager.arrays
     other_ctx.close()
     assert np.array_equal(array, words)
 
 
 def test_without_buffer_storage_all_memory_is_ordinary(other_ctx):
     other_ctx.device.extensions -= {"GL_ARB_buffer_storage", "GL_EXT_buffer_storage"}
-    other_ctx._ferry.least_staged_nbytes = 2**20
+    other_ctx._runtime.buffers.stager.least_staged_nbytes = 2**20
     array = other_ctx.pinned(2**18, u32)
     array[:] = np.arange(2**18)
     assert np.array_equal(other_ctx.buffer(array), np.arange(2**18))
     assert other_ctx.buffer(array[:3]).tolist() == [0, 1, 2]
-    assert (other_ctx._ferry._idle, len(other_ctx._ferry.arrays)) == ([None], 0)
+    assert (
+        other_ctx._runtime.buffers.stager._idle,
+        len(other_ctx._runtime.buffers.stager.arrays),
+    ) == ([None], 0)
 
 
 def test_a_buffer_that_raw_calls_have_bound_may_be_dropped_behind_a_copy(shaded):
     source, target = shaded.buffer([7] * 4, i32), shaded.zeros(4, i32)
     bound = [shaded.buffer([1] * 4, i32)]
     with shaded.current(), ThreadPoolExecutor(1) as other:
-        shaded._gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, 0, bound[0].handle, 0, 16)
+        shaded._queue.gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, 0, bound[0].handle, 0, 16)
         other.submit(lambda: (target.copy_from(source), bound.clear())).result()
         assert target.tolist() == [7] * 4

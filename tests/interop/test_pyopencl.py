@@ -79,7 +79,7 @@ def test_their_buffer_is_retained_once_and_given_back(both):
     assert theirs.reference_count == 2
     del adoptions
     both.ctx.finish()
-    both.ctx._give_back()
+    both.ctx._runtime.buffers.release_cached()
     assert (theirs.reference_count, both.read(theirs)) == (1, [0, 1, 2, 3])
 
 

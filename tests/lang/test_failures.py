@@ -132,9 +132,9 @@ def test_a_long_loop_is_right_or_raises(ctx, loop):
 def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
     texts, build = [], type(ctx)._build_generated
 
-    def noting(context, request, *rest):
-        texts.append(request.parts[0].source.text)
-        return build(context, request, *rest)
+    def noting(context, source, *rest):
+        texts.append(source.text)
+        return build(context, source, *rest)
 
     @clraw.kernel
     def plain(a: Array[f32]):
@@ -144,7 +144,7 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
     monkeypatch.setattr(type(ctx), "_build_generated", noting)
     ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
-    assert not ctx._after_next_wait
+    assert not ctx._runtime.failures.pending
     assert [
         word for word in ("status", "if", "while", "size_0", "length") if word in texts[0]
     ] == []

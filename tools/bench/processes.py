@@ -55,7 +55,7 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):  # `receive` reports it
             print(json.dumps(request), file=self.process.stdin, flush=True)
 
-    def receive(self) -> Any:
+    def fill_with(self) -> Any:
         assert self.process.stdout
         if not select.select([self.process.stdout], [], [], STUCK_SECONDS)[0]:
             self.process.kill()
@@ -67,7 +67,7 @@ class Worker:
 
     def ask(self, *request: Any) -> Any:
         self.send(*request)
-        return self.receive()
+        return self.fill_with()
 
     def close(self) -> None:
         self.process.kill()  # it has nothing to save, and may be stuck in a driver
@@ -82,7 +82,7 @@ def ask_all(workers: Sequence[Worker], *request: Any) -> list[Any]:
     results, errors = [], []
     for worker in workers:
         try:
-            results.append(worker.receive())
+            results.append(worker.fill_with())
         except WorkerError as error:  # the others' replies must still be read
             errors.append(error)
     if errors:

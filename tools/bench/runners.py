@@ -165,7 +165,7 @@ class Comparer(Runner):
             pair, turns = self.workers[2 * index : 2 * index + 2], by_pair[index]
             first = (len(turns) // 2 + index) % 2
             for order in (first, 1 - first), (1 - first, first):
-                times = {side: pair[side].ask("take_turn", name) for side in order}
+                times = {side: pair[side].ask("acquire_polling", name) for side in order}
                 turns.append((times[0], times[1]))
 
     def conclude(self) -> int:

@@ -58,7 +58,7 @@ class Server:
         rows = {row.name: row for row in self.race.rows}
         return [rows[name].seconds() / (rows[name].steps or self.race.steps) for name in names]
 
-    def take_turn(self, name: str) -> float:
+    def acquire_polling(self, name: str) -> float:
         """Time a row just after another process has had the processor and the device."""
         start = time.perf_counter()
         seconds = self.time_rows([name])

@@ -24,8 +24,8 @@ from clraw.cl._backend.building import _check_spirv
 from clraw.cl._signatures.members import Structs
 from clraw.cl._signatures.texels import Texels
 from clraw.gl._compute.building import _with_bindings, specialised
-from clraw.gl._compute.guard import _measured
-from clraw.gl._program import written_signature
+from clraw.gl._compute.executable import measured_members
+from clraw.gl._glsl.params import written_signature
 
 
 class Parser(NamedTuple):
@@ -90,7 +90,7 @@ def settings(text: str) -> None:
 def glsl(text: str) -> None:
     source = _as_source(text)
     python_signature(written_signature(Part(source, "main")))
-    _measured(source.text)
+    measured_members(source.text)
     _trace_lines(specialised(source, (1, 1, 1), _EveryLength()))
     _trace_lines(_with_bindings(source))
 

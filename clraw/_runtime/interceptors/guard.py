@@ -4,29 +4,24 @@ from __future__ import annotations
 
 import os
 import threading
-from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 from clraw._base.errors import KernelError
-from clraw._base.waiting import take_turn
-from clraw._runtime.interceptors.base import Layer
+from clraw._base.lifetime import Handle
+from clraw._base.waiting import acquire_polling
+from clraw._runtime.backend import Buffers
+from clraw._runtime.commands import Command, Launch, Submit
 from clraw._runtime.memory.buffer import Buffer
-from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.memory.operations import allocate
+from clraw._runtime.region import Region
+from clraw._runtime.runtime import Runtime
 from clraw._runtime.signature import Param
-from clraw._types.dtypes import void
-
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
 
 ZONE_NBYTES = 64 << 10  # a multiple of every driver's alignment
 # A launch holds memory until its zones are read, which is at the latest after this many, or bytes.
 _MOST_UNREAD, _MOST_COPIED_NBYTES = 32, 256 << 20
-
-Copy: TypeAlias = tuple[Buffer, Buffer]  # a part of a stand-in, and its original
-
-_lock = threading.Lock()
 
 
 def is_checking() -> bool:
@@ -36,185 +31,154 @@ def is_checking() -> bool:
 class _Argument(NamedTuple):
     position: int
     param: Param
-    buffer: Buffer
-    start: int  # in its allocation
-    nbytes: int
+    region: Region
+
+    @property
+    def start(self) -> int:
+        return self.region.offset
 
     @property
     def end(self) -> int:
-        return self.start + self.nbytes
+        return self.region.offset + self.region.nbytes
 
 
 class _Zones:
-    """A copy of the bytes on either side of a stand-in, which is kept past its launch."""
+    """A copy of the bytes on either side of a temporary buffer, which is kept past its launch."""
 
-    def __init__(self, kernel: Any, shared: Sequence[_Argument], start: int, end: int) -> None:
-        written = [it for it in shared if it.param.writable]
-        first, last = min(written, key=lambda it: it.start), max(written, key=lambda it: it.end)
-        self._kernel_name = kernel.name
+    def __init__(self, buffers: Buffers, name: str, shared: Sequence[_Argument], end: int) -> None:
+        written = [argument for argument in shared if argument.param.writable]
+        first = min(written, key=lambda argument: argument.start)
+        last = max(written, key=lambda argument: argument.end)
+        self._kernel_name = name
         # For each zone, the nearest parameter, its size, and the zone's offset from its start.
+        before = shared[0].start - ZONE_NBYTES - first.start
         self._places = (
-            ("before the start", first.param, first.nbytes, start - ZONE_NBYTES - first.start),
-            ("past the end", last.param, last.nbytes, end - last.start),
+            ("before the start", first.param, first.region.nbytes, before),
+            ("past the end", last.param, last.region.nbytes, end - last.start),
         )
         # A small float, which any sum changes. No two are alike, so a copy between zones shows.
-        word = bytes((it + first.position) % 256 for it in b"\xa5\x5a\xc3") + b"\x3c"
+        word = bytes((byte + first.position) % 256 for byte in b"\xa5\x5a\xc3") + b"\x3c"
         self._intact = word * (ZONE_NBYTES // 4)
-        context, both = kernel.context, memoryview(self._intact * 2)
-        kind = context._kind(len(both), void)
-        self.buffer: Buffer = context._with_room(len(both), context._new_buffer, kind, both)
+        self.region = allocate(buffers, 2 * ZONE_NBYTES, memoryview(self._intact * 2))
 
-    def failure(self, both: bytearray) -> KernelError | None:
-        zones, name = (both[:ZONE_NBYTES], both[ZONE_NBYTES:]), self._kernel_name
+    def failure(self, buffers: Buffers) -> KernelError | None:
+        both, name = bytearray(self.region.nbytes), self._kernel_name
+        buffers.read(self.region, memoryview(both), is_idle=True)
+        zones = both[:ZONE_NBYTES], both[ZONE_NBYTES:]
         for zone, (where, param, nbytes, offset) in zip(zones, self._places, strict=True):
             if zone != self._intact:
-                at = offset + next(at for at, it in enumerate(zone) if it != self._intact[at])
+                at = offset + next(at for at, byte in enumerate(zone) if byte != self._intact[at])
                 message = f"wrote {where} of {param.name!r}, at byte {at} of its {nbytes}"
                 return KernelError(f"kernel {name!r} {message}", name, "", 0, ())
         return None
 
 
-class Guard(Layer):
-    """Takes the launches that really run. A trace lies below it, and sees none of its copies."""
+class Guard:
+    """The interceptor. A context keeps it once it has built a kernel that needs it."""
 
-    depth = 1
-    word_nbytes: ClassVar[int] = 1  # what a kernel's view of a buffer is rounded up to
+    depth: ClassVar[int] = 1  # so a trace sees none of its copies
 
-    def __init__(self, context: AnyContext) -> None:
-        self._unread: deque[tuple[Any, list[_Zones]]] = deque()  # with the event of their launch
+    def __init__(self, runtime: Runtime) -> None:
+        self._queue, self._buffers = runtime.queue, runtime.buffers
+        self._pending, self._word = runtime.failures.pending, runtime.capabilities.word_nbytes
+        self._unread: deque[tuple[Handle, list[_Zones]]] = deque()  # with their launch's event
         self._failure: KernelError | None = None
         self._copied_nbytes = 0
         self._turn = threading.RLock()
-        self._due = context._after_next_wait
-        super().__init__(context)
 
-    @classmethod
-    def on(cls, context: AnyContext) -> Self:
-        """The context's own, which stays from its first use on."""
-        with _lock:
-            if cls not in context._made_for:
-                context._made_for[cls] = cls(context)
-            guard: Self = context._made_for[cls]
-        return guard
-
-    @abstractmethod
-    def _between(self, copies: list[Copy], kernel: Any, plan: Any, values: list[Any]) -> Any:
-        """Make the copies, launch, and copy back. Give an event for it all."""
-
-    @abstractmethod
-    def _has_run(self, event: Any, *, hurry: bool) -> bool:
-        """Whether a launch's zones can be read. In a `hurry`, wait for that if it is safe to."""
-
-    @abstractmethod
-    def _read(self, zones: Buffer, packed: memoryview) -> None: ...
-
-    @abstractmethod
-    def _can_reach_past(self, kernel: Any, param: Param) -> bool:
-        """Whether the kernel would notice nothing if its argument took in the zone behind it."""
-
-    def _can_move(self, buffer: Buffer) -> bool:
-        """Whether a copy elsewhere would serve a kernel as well."""
-        return True
-
-    def transfer(self, move: Any, *args: Any) -> object:
-        return self._transfer(move, *args)
-
-    def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
+    def intercept(self, forward: Submit, command: Command) -> Any:
+        if type(command) is not Launch:
+            return forward(command)
         if len(self._unread) >= _MOST_UNREAD or self._copied_nbytes > _MOST_COPIED_NBYTES:
             self._sweep(hurry=True)
         # Or a copy back would undo what another thread's launch has written.
-        take_turn(self._turn, lambda: kernel.context._alone(int))
+        acquire_polling(self._turn, lambda: self._queue.exclusively(int))
         try:
-            return self._launch(kernel, plan, values, with_event)
+            is_guarded = command.is_guarded and not command.plan.grid.is_empty
+            groups = list(_written_groups(command)) if is_guarded else []
+            return self._launch(forward, command, groups) if groups else forward(command)
         finally:
             self._turn.release()
 
-    def _launch(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
-        is_checked = kernel._is_checked and not plan.grid.is_empty
-        groups = [
-            shared
-            for shared in (_by_memory(kernel.params, values[-1]) if is_checked else ())
-            if any(it.param.writable for it in shared) and self._can_move(shared[0].buffer)
-        ]
-        if not groups:
-            return self._submit(kernel, plan, values, with_event)
-        moved, copies = list(values), list[Copy]()
-        zones = [self._move(kernel, shared, moved, copies) for shared in groups]
-        event = self._between(copies, kernel, plan, moved)
-        self._unread.append((event._live(), zones))
-        self._copied_nbytes += sum(it.nbytes for it, _ in copies)
-        self._due[self._raise_failure] = None
-        return event if with_event else None
+    def _launch(self, forward: Submit, launch: Launch, groups: list[list[_Argument]]) -> Any:
+        moved = launch._replace(values=[*launch.values], handles=[*launch.handles], with_event=True)
+        copies: list[tuple[Region, Region]] = []
+        zones = [self._move(moved, shared, copies) for shared in groups]
+        for temporary, original in copies:
+            launch.plan.copy(temporary, original, False, None)
+        event = forward(moved)
+        for temporary, original in copies:
+            event = launch.plan.copy(temporary, original, True, event)
+        self._unread.append((event, zones))
+        self._copied_nbytes += sum(temporary.nbytes for temporary, _ in copies)
+        self._pending[self._raise_failure] = None
+        return event if launch.with_event else None
 
     def _move(
-        self, kernel: Any, shared: Sequence[_Argument], values: list[Any], copies: list[Copy]
+        self, launch: Any, shared: Sequence[_Argument], copies: list[tuple[Region, Region]]
     ) -> _Zones:
-        """Put a stand-in for some arguments into `values`, and add to the copies that fill it."""
-        start = shared[0].start
-        nbytes = max(it.end for it in shared) - start
-        room = self._in_words(nbytes)
-        zones = _Zones(kernel, shared, start, start + room)
+        """Give a launch a temporary buffer for some arguments, and add the copies that fill it."""
+        buffers, start = self._buffers, shared[0].start
+        nbytes = max(argument.end for argument in shared) - start
+        room = nbytes + -nbytes % self._word
+        zones = _Zones(buffers, launch.executable.signature.name, shared, start + room)
         middle = ZONE_NBYTES + start % ZONE_NBYTES  # so that each argument is aligned as before
-        stand_in = kernel.context.empty(middle + room + ZONE_NBYTES, void)
+        temporary = allocate(buffers, middle + room + ZONE_NBYTES)
         sources = (
-            (middle - ZONE_NBYTES, zones.buffer[:ZONE_NBYTES]),
-            (middle, shared[0].buffer._bytes(0, nbytes)),
-            (middle + room, zones.buffer[ZONE_NBYTES:]),
+            (middle - ZONE_NBYTES, zones.region.part(0, ZONE_NBYTES)),
+            (middle, shared[0].region.part(0, nbytes)),
+            (middle + room, zones.region.part(ZONE_NBYTES, ZONE_NBYTES)),
         )
-        copies += [(stand_in._bytes(at, it.nbytes), it) for at, it in sources if it.nbytes]
-        for it in shared:
-            reach = self._in_words(it.nbytes)
-            fits = reach + ZONE_NBYTES <= (it.param.max_nbytes or stand_in.nbytes)
-            if fits and self._can_reach_past(kernel, it.param):
+        copies += [(temporary.part(at, part.nbytes), part) for at, part in sources if part.nbytes]
+        for position, param, region in shared:
+            reach = region.nbytes + -region.nbytes % self._word
+            fits = reach + ZONE_NBYTES <= (param.max_nbytes or temporary.nbytes)
+            if fits and launch.executable.can_reach_past(param):
                 reach += ZONE_NBYTES
-            view = stand_in._bytes(middle + it.start - start, reach)
-            values[it.position], handle = view._bind(it.param)
-            values.insert(-1, handle)
+            bound = buffers.bind(temporary.part(middle + region.offset - start, reach), param)
+            assert bound, "it is aligned as the argument was"
+            launch.values[position] = bound[0]
+            launch.handles.append(bound[1])
         return zones
 
-    def _in_words(self, nbytes: int) -> int:
-        return nbytes + -nbytes % self.word_nbytes
-
     def _sweep(self, *, hurry: bool) -> None:
+        """Read the zones of the launches that have ended. In a `hurry`, wait if that is safe."""
         self._copied_nbytes = 0
         for _ in range(len(self._unread)):
             try:
                 event, all_zones = launched = self._unread.popleft()
             except IndexError:  # another thread has swept the rest
                 return
-            if not self._has_run(event, hurry=hurry):
+            if not self._queue.wait(event, None if hurry and not self._queue.may_stall() else 0):
                 self._unread.append(launched)
                 continue
             for zones in all_zones:
-                both = bytearray(zones.buffer.nbytes)
-                self._read(zones.buffer, memoryview(both))
-                self._failure = self._failure or zones.failure(both)
+                self._failure = self._failure or zones.failure(self._buffers)
 
     def _raise_failure(self) -> None:
         try:
             self._sweep(hurry=False)
         finally:
             if self._unread:
-                self._due[self._raise_failure] = None
+                self._pending[self._raise_failure] = None
         failure, self._failure = self._failure, None
         if failure:
             raise failure
 
 
-def _by_memory(params: Sequence[Param], given: Sequence[Any]) -> Iterator[list[_Argument]]:
-    """A launch's buffers, with those that overlap together, by where they start."""
-    stand_ins = getattr(given, "stand_ins", {})
-    by_allocation: dict[object, list[_Argument]] = {}
-    for position, (param, value) in enumerate(zip(params, given, strict=True)):
-        buffer = value._buffer if isinstance(value, Mirror) else stand_ins.get(param.name, value)
-        if isinstance(buffer, Buffer):
-            argument = _Argument(position, param, buffer, buffer._offset, buffer.nbytes)
-            by_allocation.setdefault(buffer._live(), []).append(argument)
+def _written_groups(launch: Launch) -> Iterator[list[_Argument]]:
+    """A launch's buffers in groups that overlap, by where they start, if it may write one."""
+    by_allocation: dict[Handle, list[_Argument]] = {}
+    for position, buffer in launch.memory.items():
+        if isinstance(buffer, Buffer) and buffer._is_movable:
+            param, region = launch.executable.signature.params[position], buffer._region()
+            by_allocation.setdefault(region.allocation, []).append(
+                _Argument(position, param, region)
+            )
     for arguments in by_allocation.values():
-        shared: list[_Argument] = []
-        for argument in sorted(arguments, key=lambda it: it.start):
-            if shared and all(it.end <= argument.start for it in shared):
-                yield shared
-                shared = []
-            shared.append(argument)
-        yield shared
+        groups: list[list[_Argument]] = []
+        for argument in sorted(arguments, key=lambda argument: argument.start):
+            if not groups or all(other.end <= argument.start for other in groups[-1]):
+                groups.append([])
+            groups[-1].append(argument)
+        yield from (group for group in groups if any(one.param.writable for one in group))

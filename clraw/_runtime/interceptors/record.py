@@ -4,34 +4,30 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextvars import ContextVar
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from clraw._base.errors import StateError
+from clraw._base.lifetime import Resource
 from clraw._base.messages import describe
-from clraw._base.waiting import take_turn
-from clraw._runtime.interceptors.base import Layer
-from clraw._runtime.launch.checks import HostArgument, Sampled
-from clraw._runtime.launch.kernel import Kernel, Step, call_each
-from clraw._runtime.memory.base import Memory
-from clraw._runtime.memory.mirror import Mirror
-
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
+from clraw._base.waiting import acquire_polling
+from clraw._runtime.commands import Command, Launch, Submit, Transfer
+from clraw._runtime.executable import Step, call_each
+from clraw._runtime.memory.mirror import Mirror, MirrorUpdate
+from clraw._runtime.runtime import Runtime
 
 _MOST_STEPS = 4096  # that a run queues before it waits for the device
-
 _player_of = operator.itemgetter(0)
 
 
 class Recording:
     """What a `with ctx.record()` block would have done on the device. `run` does it."""
 
-    def __init__(self, context: AnyContext) -> None:
+    def __init__(self, context: Resource, runtime: Runtime) -> None:
         context._live()
-        self.context = context
+        self.context, self._runtime = context, runtime
         self._state = "not started"
         self._script: _Script | None = None
         self._lock = threading.RLock()
@@ -40,12 +36,15 @@ class Recording:
     def __enter__(self) -> Self:
         if self._state != "not started":
             raise StateError(f"{self!r} records one block: call ctx.record() for another")
-        self._recorder = _Recorder(self.context)
+        self.context._live()
+        self._recorder = _Recorder()
+        self._runtime.add(self._recorder)
         self._state = "under way"
         return self
 
     def __exit__(self, error_type: object, *error: object) -> None:
-        self._recorder.remove()
+        self._runtime.remove(self._recorder)
+        self._recorder.stop()
         if error_type:  # half of a block is not what anyone meant to run
             self._state = "ended by an exception"
         elif self._state == "under way":
@@ -56,6 +55,7 @@ class Recording:
         """Run the steps in order, `times` times over, on what their buffers hold by then.
 
         Like a launch it returns at once, but it waits rather than queue many thousands of steps.
+        Raises StateError if the block did not complete, or if something that it uses is closed.
         """
         try:
             times = operator.index(times)
@@ -63,7 +63,9 @@ class Recording:
             raise TypeError(f"times needs an integer, got {describe(times)}") from None
         if times < 0:
             raise ValueError(f"times needs 0 or more, got {times}")
-        self.context._transfer(self._replay, times)  # which another recording may take
+        if self._runtime.is_direct:
+            return self._replay(times)
+        self._runtime.submit(_Replay(self, times))  # which another recording may take
 
     def _live(self) -> _Script:
         self.context._live()
@@ -74,14 +76,14 @@ class Recording:
         return script
 
     def _replay(self, times: int) -> None:
-        script = self._live()
-        take_turn(self._lock, self.context._drain)  # threads share the steps' temporary buffers
+        script, queue = self._live(), self._runtime.queue
+        acquire_polling(self._lock, queue.finish)  # threads share the steps' temporary buffers
         try:
             while times and script.length:
                 count = min(times, _MOST_STEPS // script.length or 1)
-                script.play(self.context, count)
+                script.play(self._runtime, count)
                 if times := times - count:
-                    self.context._drain()
+                    queue.finish()
                     self._live()
         finally:
             self._lock.release()
@@ -96,113 +98,118 @@ class Recording:
         return f"<Recording of {script.length} step{'s' * (script.length != 1)}>"
 
 
+class _Replay(NamedTuple):
+    """The command that runs a recording."""
+
+    recording: Recording
+    times: int
+
+    def run(self) -> None:
+        self.recording._replay(self.times)
+
+
 class _Script:
     """A recording's steps, and what must be done around them. Its dicts are ordered sets."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.calls: list[tuple[str, Any]] = []  # the same for a tracer: its method and arguments
+        self.commands: list[Command] = []
+        self.steps: list[Step] = []  # the same, ready for the back end
         self.length = 0  # which counts the steps of other recordings that it runs
-        self.used: dict[Kernel | Memory | Recording, None] = {}
+        self.used: dict[Resource | Recording, None] = {}
         self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each
-        self.after_wait: dict[Callable[[], object], None] = {}
+        self.checks: dict[object, None] = {}
 
     def add(
-        self, step: Step, call: tuple[str, Any], objects: Iterable[object], length: int = 1
+        self,
+        command: Command,
+        used: Iterable[Resource | Recording],
+        step: Step | None = None,
+        length: int = 1,
     ) -> None:
-        self.steps.append(step)
-        self.calls.append(call)
+        self.commands.append(command)
+        self.steps.append(step or (call_each, command.run, ()))
         self.length += length
-        self.used |= {it: None for it in objects if isinstance(it, Kernel | Memory | Recording)}
+        self.used |= dict.fromkeys(used)
 
-    def play(self, context: AnyContext, times: int) -> None:
+    def play(self, runtime: Runtime, times: int) -> None:
         for mirror, is_written in self.mirrors.items():
             mirror._sync(is_written)
         try:
-            if tracer := context._tracer:
-                for method, args in self.calls * times:
-                    getattr(tracer, method)(*args)
-            else:
+            if runtime.is_direct:
                 for player, steps in groupby(self.steps * times, _player_of):
                     player(steps)
+            else:
+                for command in self.commands * times:
+                    runtime.submit(command)
         finally:
-            context._after_next_wait.update(self.after_wait)
+            runtime.failures.pending.update(self.checks)
 
 
-class _Recorder(Layer):
-    """Takes the work of the thread or task that made it, and passes on that of any other."""
+class _Recorder:
+    """The interceptor. It takes the commands of the thread or task that made it, and no other's."""
 
-    def __init__(self, context: AnyContext) -> None:
+    depth: ClassVar[int] = 0
+
+    def __init__(self) -> None:
         self.script = _Script()
-        self._made: dict[object, tuple[Step, object]] = {}
+        self._steps: dict[object, Step] = {}
         self._thread: ContextVar[int | None] = ContextVar("clraw.recording", default=None)
-        super().__init__(context)
         self._token = self._thread.set(threading.get_ident())
 
-    def remove(self) -> None:
-        super().remove()
+    def stop(self) -> None:
         self._thread.reset(self._token)
 
-    def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
+    def intercept(self, forward: Submit, command: Command) -> Any:
         if self._thread.get() != threading.get_ident():
-            return self._submit(kernel, plan, values, with_event)
-        objects = [kernel, *kernel._used_by(plan)]
-        for param, given in zip(kernel.params, values[-1], strict=True):
-            if param.kind == "sampler" and type(given) in (tuple, Sampled):
-                given = given[0]
-            if isinstance(given, HostArgument):
-                raise TypeError(
-                    f"kernel {kernel.name!r}: parameter {param.name!r} got a host array, and a "
-                    "recording cannot wait to copy one: pass a buffer, an image or a ctx.mirror"
+            return forward(command)
+        script = self.script
+        match command:
+            case Launch() | Transfer() if command.plan and not command.plan.is_in_order:
+                raise StateError(
+                    "a recording runs in order on the context's own queue, so its block cannot use "
+                    "queue= or after=. To hold a recording back, use ctx.queue.barrier"
                 )
-            objects.append(given)
-        if with_event:
+            case Launch():
+                self._add_launch(command)
+            case Transfer(is_initial=True, kind="upload"):
+                return forward(command)
+            case Transfer(is_initial=True):  # zeros are written now, and again in each replay
+                forward(command)
+                command.memory[0]._fill(b"\0")  # type: ignore[attr-defined]
+            case Transfer(kind="fill" | "copy"):
+                script.add(command, command.memory)
+            case MirrorUpdate(mirror, "device", is_written):
+                script.mirrors[mirror] = is_written or script.mirrors.get(mirror, False)
+                script.used[mirror._buffer] = None
+            case _Replay(recording, times):
+                script.add(command, [recording], length=recording._live().length * times)
+            case Transfer() | MirrorUpdate():
+                subject = command.memory[0] if isinstance(command, Transfer) else command.mirror
+                raise StateError(
+                    f"{subject!r} cannot be read or written by the host while recording, since "
+                    "nothing runs until later: do that outside the block, or use .fill or "
+                    ".copy_from"
+                )
+        return None
+
+    def _add_launch(self, launch: Launch) -> None:
+        plan, name = launch.plan, launch.executable.signature.name
+        if launch.host_param:
+            raise TypeError(
+                f"kernel {name!r}: parameter {launch.host_param.name!r} got a host array, and a "
+                "recording cannot wait to copy one: pass a buffer, an image or a ctx.mirror"
+            )
+        if launch.with_event:
             raise StateError(
-                f"kernel {kernel.name!r} is being recorded and does not run now, so it has no "
+                f"kernel {name!r} is being recorded and does not run now, so it has no "
                 "event: call the launch itself, and use ctx.finish() after the recording's run"
             )
-        script = self.script
-        launch: tuple[Any, ...] = kernel, plan, values, False
-        step, call = self._step(kernel, plan, values), ("submit", launch)
-        if kernel._is_checked:  # each replay needs zones of its own
-            guarded = kernel._guard_type.on(kernel.context).submit
-            step, call = (call_each, guarded, launch), ("transfer", (guarded, *launch))
-        script.add(step, call, objects)
-        if plan.after_wait:
-            script.after_wait[plan.after_wait] = None
-        return None
-
-    def _step(self, kernel: Kernel, plan: Any, values: Sequence[Any]) -> Step:
-        """Equal launches share a step, since drivers are slower over many kernel objects."""
-        own = values[: len(kernel.params)]
-        key = id(plan), *(it if type(it) is bytes else id(it) for it in own)
-        if key not in self._made:
-            self._made[key] = kernel._step(plan, values), (plan, own)  # which keeps their ids
-        return self._made[key][0]
-
-    def transfer(self, move: Callable[..., object], *args: Any) -> object:
-        if self._thread.get() != threading.get_ident():
-            return self._transfer(move, *args)
-        if move == self._context()._zero:  # now, and again in each replay
-            self._transfer(move, *args)
-            move, args = args[0]._fill, (b"\0",)
-        owner, step = getattr(move, "__self__", None), (call_each, move, args)
-        call = "transfer", (move, *args)
-        if isinstance(owner, Mirror) and move == owner._sync:
-            self.script.mirrors[owner] = args[0] or self.script.mirrors.get(owner, False)
-            self.script.used[owner._buffer] = None
-        elif isinstance(owner, Mirror) or any(isinstance(it, memoryview) for it in args):
-            raise StateError(
-                f"{owner!r} cannot be read or written by the host while recording, since nothing "
-                "runs until later: do that outside the block, or use .fill or .copy_from"
-            )
-        elif isinstance(owner, Recording):
-            self.script.add(step, call, [owner], owner._live().length * args[0])
-        elif isinstance(owner, Memory):
-            self.script.add(step, call, (owner, *args))
-        else:
-            raise StateError(
-                "a recording runs in order on the context's own queue, so its block cannot use "
-                "queue= or after="
-            )
-        return None
+        # Equal launches share a step, since drivers are slower over many kernel objects. The
+        # script keeps the objects whose ids these are.
+        key = id(plan), *(value if type(value) is bytes else id(value) for value in launch.values)
+        if key not in self._steps:
+            self._steps[key] = plan.record(launch.values, launch.handles)
+        used = launch.launcher, *plan.used, *launch.memory.values()
+        self.script.add(launch, used, self._steps[key])
+        if launch.check:
+            self.script.checks[launch.check] = None

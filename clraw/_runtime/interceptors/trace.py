@@ -1,128 +1,187 @@
-"""Timing one context's launches and transfers, for the traces that are under way."""
+"""`clraw.trace()`: what ran on the devices, as records, a table or a time line."""
 
 from __future__ import annotations
 
-import math
+import contextlib
+import json
+import os
 import threading
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
-from clraw._runtime.interceptors.base import Layer
-from clraw._types.box import Box
+from clraw._base import tables
+from clraw._base.errors import Error, StateError
+from clraw._base.files import write_atomically
+from clraw._base.lifetime import process
+from clraw._runtime.context import AnyContext, live_contexts, on_new_context
+from clraw._runtime.interceptors.tracer import Tracer
+from clraw._runtime.profiler import Profiler, Span
 
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
+_HEADINGS = "name", "count", "total", "mean", "bytes", "rate"
 
-_T = TypeVar("_T")
-
-# By the name of the function that moves the bytes. A test holds this to the calls of `_transfer`.
-_KINDS: dict[str, str | None] = {
-    "_upload": "upload",
-    "_download": "download",
-    "_fill": "fill",
-    "_zero": "fill",
-    "_copy": "copy",
-    "_copy_box": "copy",
-    "_copy_in_line": "copy",
-    "_from_buffer": "copy",
-    "_from_image": "copy",
-    "_to_buffer": "copy",
-    **dict.fromkeys(("_sync", "_fetch", "_replay")),  # which only lead to others
-}
-_LEAST_SWEPT = 64
+_under_way: list[Trace] = []
+_tracers: list[Tracer] = []  # one for each context, while any trace is under way
+_lock = threading.RLock()  # for adding and removing those
 
 
-@dataclass(slots=True, eq=False)
-class Span:
-    """One launch or transfer. `start` is on its tracer's clock, and None until it has run."""
+class Record(NamedTuple):
+    """One launch or transfer. `start` is in seconds from the start of the trace."""
 
-    tracer: Tracer
-    kind: str
-    name: str
+    kind: str  # "launch", "upload", "download", "fill" or "copy"
+    name: str  # the kernel's, or else the kind
+    start: float
+    seconds: float
     nbytes: int
-    queue: str = "default queue"
-    start: int | None = None
-    nanoseconds: int = 0
-    is_on_host: bool = False  # and so by `time.perf_counter_ns`, whatever the tracer's clock
+    context: str
+    queue: str
 
 
-class Tracer(Layer):
-    """The lowest layer, which sees only what really runs. All traces share it."""
+def trace() -> Trace:
+    """Return a Trace. `with clraw.trace() as t:` times the work of every context and thread.
 
-    depth = 2
+    `print(t)` is a table, `t.save(path)` writes a Chrome trace, and `t.records` is plain data.
+    """
+    return Trace()
 
-    def __init__(self, context: AnyContext, report: Callable[[Span], None]) -> None:
-        self.device_name = context.device.name
-        self.offset = 0  # from the device's clock to `time.perf_counter_ns`
-        self.pending: dict[Span, Any] = {}  # with the driver's objects that will tell their times
-        self._report = report
-        self._until_sweep = _LEAST_SWEPT
-        self._busy: set[int] = set()  # threads in a span: what that starts in turn is part of it
-        super().__init__(context)
-        context._tracer = self
 
-    def remove(self) -> None:
-        if (context := self._context()) and context._tracer is self:
-            context._tracer = None
-            super().remove()
+class Trace:
+    """The launches and transfers that were started in a `with` block, with the devices' times."""
+
+    def __init__(self) -> None:
+        self._spans: list[Span] = []
+        self._start: int | None = None
+
+    def __enter__(self) -> Self:
+        if self._start is not None:
+            raise StateError(f"{self!r} traces one block: call clraw.trace() for another")
+        self._start = time.perf_counter_ns()
+        _under_way.append(self)
+        try:
+            for context in list(live_contexts):
+                _attach(context)
+        except BaseException as error:  # such as Ctrl-C, which must not leave tracing on
+            self.__exit__(type(error))
+            raise
+        return self
+
+    def __exit__(self, error_type: object, *error: object) -> None:
+        if process.is_forked:  # which may have left the lock held
+            return
+        with _lock:
+            _under_way.remove(self)
+            while _tracers and not _under_way:
+                _tracers.pop().remove()
+        if error_type is None:
+            self._wait()
+
+    def _wait(self) -> list[Span]:
+        spans = self._spans.copy()
+        for span in spans:
+            if span in span.profiler.pending and not process.is_forked:
+                with contextlib.suppress(Error):  # the context's own next wait reports it
+                    span.profiler.wait(span)
+        return spans
 
     @property
-    def is_orphaned(self) -> bool:
-        """Whether its context has been closed or dropped."""
-        return not ((context := self._context()) and context._handle)
+    def records(self) -> list[Record]:
+        """What has run, in the order that it started. This waits for it."""
+        records, contexts = [], dict[Profiler, str]()
+        for span in self._wait():
+            if span.start is not None:
+                profiler = span.profiler
+                title = f"context {len(contexts) + 1}: {profiler.device_name}"
+                start = span.start + (0 if span.is_on_host else profiler.offset)
+                times = (start - (self._start or 0)) / 1e9, span.nanoseconds / 1e9
+                place = contexts.setdefault(profiler, title), span.queue
+                records.append(Record(span.kind, span.name, *times, span.nbytes, *place))
+        return sorted(records, key=lambda record: record.start)
 
-    @abstractmethod
-    def _time_launch(self, span: Span, *launch: Any) -> Any:
-        """Run `_submit(*launch)`, and have `span` get its times."""
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a time line to `path` in Chrome's trace format, for Perfetto, or raise OSError."""
+        events = list(_chrome_events(self.records))
+        write_atomically(os.fspath(path), json.dumps({"traceEvents": events}).encode())
 
-    @abstractmethod
-    def _time_transfer(self, span: Span, move: Callable[..., Any], *args: Any) -> Any:
-        """Run `move(*args)`, and have `span` get its times."""
+    def _rows(self) -> list[tuple[str, ...]]:
+        groups = defaultdict[str, list[Record]](list)
+        for record in self.records:  # brackets, since a kernel too may be called `copy`
+            groups[record.name if record.kind == "launch" else f"[{record.kind}]"].append(record)
+        totals = {name: sum(one.seconds for one in group) for name, group in groups.items()}
+        rows: list[tuple[str, ...]] = []
+        for name, seconds in sorted(totals.items(), key=lambda total: -total[1]):
+            count, nbytes = len(groups[name]), sum(one.nbytes for one in groups[name])
+            amount = tables.format_nbytes(nbytes) if nbytes else ""
+            rate = f"{nbytes / seconds / 1e9:.2f} GB/s" if nbytes and seconds else ""
+            rows.append((name, str(count), _time(seconds), _time(seconds / count), amount, rate))
+        if count := sum(span in span.profiler.pending for span in self._spans):
+            rows.append(("[not ended]", str(count), "", "", "", ""))
+        return rows
 
-    @abstractmethod
-    def sweep(self) -> None:
-        """Start to take the spans that have ended out of `pending`. This never waits."""
+    def __str__(self) -> str:
+        return tables.as_text(self._rows(), _HEADINGS, has_figures=True)
 
-    @abstractmethod
-    def wait(self, span: Span) -> None:
-        """Take a span out of `pending`, unless that might take for ever."""
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._rows(), _HEADINGS)
 
-    def submit(self, kernel: Any, plan: Any, values: Sequence[Any], with_event: bool) -> Any:
-        launch = kernel, plan, values, with_event
-        if plan.grid.is_empty or threading.get_ident() in self._busy:
-            return self._submit(*launch)
-        return self._run(self._time_launch, Span(self, "launch", kernel.name, 0), *launch)
-
-    def transfer(self, move: Callable[..., object], *args: Any) -> object:
-        if kind := _KINDS.get(getattr(move, "__name__", "")):
-            nbytes = _nbytes_moved(getattr(move, "__self__", None), args)
-            return self.timed(kind, nbytes, self._transfer, move, *args)
-        return self._transfer(move, *args)
-
-    def timed(self, kind: str, nbytes: int, move: Callable[..., _T], *args: Any) -> _T:
-        """Run a transfer."""
-        if threading.get_ident() in self._busy:
-            return move(*args)
-        result: _T = self._run(self._time_transfer, Span(self, kind, kind, nbytes), move, *args)
-        return result
-
-    def _run(self, time: Callable[..., Any], span: Span, *work: Any) -> Any:
-        try:
-            self._busy.add(threading.get_ident())
-            result = time(span, *work)
-        finally:
-            self._busy.discard(threading.get_ident())
-        self._report(span)
-        self._until_sweep -= 1
-        if self._until_sweep <= 0:
-            self.sweep()
-            self._until_sweep = max(len(self.pending) // 2, _LEAST_SWEPT)
-        return result
+    def __repr__(self) -> str:
+        count, state = len(self._spans), ", under way" if self in _under_way else ""
+        return f"<Trace of {count} record{'s' * (count != 1)}{state}>"
 
 
-def _nbytes_moved(owner: object, args: Sequence[Any]) -> int:
-    if isinstance(box := args[0], Box):  # of an image's pixels, or of a buffer's bytes
-        return math.prod(box.shape) * getattr(owner, "_pixel_nbytes", 1)
-    return next(int(it.nbytes) for it in (owner, *args) if hasattr(it, "nbytes"))
+def _attach(context: AnyContext) -> None:
+    with _lock, contextlib.suppress(StateError):  # one that is closed has no more work
+        runtime = context._runtime
+        if _under_way and context._live() and Tracer not in map(type, runtime.interceptors):
+            _tracers.append(Tracer(runtime, _report))
+            runtime.add(_tracers[-1])
+
+
+def _on_new_context(context: AnyContext) -> None:
+    with _lock:
+        for tracer in _tracers.copy():  # or a long trace would hold on to every context
+            if tracer.is_orphaned:
+                tracer.profiler.sweep()
+                tracer.remove()
+                if not tracer.profiler.pending:
+                    _tracers.remove(tracer)
+        _attach(context)
+
+
+def _report(span: Span) -> None:
+    for each in _under_way.copy():
+        each._spans.append(span)
+
+
+def _time(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.2f} {unit}"
+
+
+def _chrome_events(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
+    """A context is a process there, and a queue a thread."""
+    pids: dict[str, int] = {}
+    tids: dict[tuple[str, str, int], int] = {}
+    ends: dict[tuple[str, str, int], int] = {}
+    for kind, name, start, seconds, nbytes, context, queue in records:
+        if context not in pids:
+            pids[context] = len(pids) + 1
+            yield _title("process_name", context, pid=pids[context])
+        # Viewers drop work that overlaps on one track, as it may on an out-of-order queue.
+        begin, length, track = round(start * 1e9), round(seconds * 1e9), (context, queue, 0)
+        while ends.get(track, begin) > begin:
+            track = context, queue, track[2] + 1
+        ends[track] = begin + length
+        if track not in tids:
+            tids[track] = len(tids) + 1001  # a thread with a process's id is its main one
+            yield _title("thread_name", queue, pid=pids[context], tid=tids[track])
+        place = {"pid": pids[context], "tid": tids[track], "ts": begin / 1e3, "dur": length / 1e3}
+        args = {"bytes": nbytes} if nbytes else {}
+        yield {"ph": "X", "name": name, "cat": kind, **place, "args": args}
+
+
+def _title(what: str, name: str, **place: int) -> dict[str, Any]:
+    return {"ph": "M", "name": what, **place, "args": {"name": name}}
+
+
+on_new_context.append(_on_new_context)

@@ -1,146 +1,206 @@
-"""Checked arguments as a driver takes them, with device copies for those that it cannot."""
+"""Turning checked arguments into a back end's values, with temporary buffers where needed."""
 
 from __future__ import annotations
 
+import math
+import struct
 from collections.abc import Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from clraw._runtime.launch.checks import HostArgument, Sampled
+from clraw._base.lifetime import Handle, Resource
+from clraw._runtime.commands import Transfer
+from clraw._runtime.executable import Plan
+from clraw._runtime.launch.checks import MOST_ELEMENTS, HostArgument, Sampled, element_shape
+from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
-from clraw._runtime.signature import OMITTED, Param
+from clraw._runtime.signature import Param, Signature
+from clraw._types.arguments import NULL, Sampler
 from clraw._types.conversion import Contents
 
-if TYPE_CHECKING:
-    from clraw._runtime.launch.kernel import Kernel
+pack_index = struct.Struct("=i").pack  # every hidden number is an i32
 
 
-class _Arguments(list[Any]):
-    """A launch's arguments, and the memory that stands in for some, by their parameters' names."""
+def bind(param: Param, key: object, memory: Any) -> Binding | None:
+    """Bind a buffer or an image that has passed its checks, and remember how under `key`.
 
-    def __init__(self, arguments: Sequence[Any]) -> None:
-        super().__init__(arguments)
-        self.stand_ins: dict[str, Memory] = {}
+    Return None for a slice that the driver cannot reach where it lies.
+    """
+    hidden: list[bytes] = []
+    bound: tuple[Any, Handle] | None
+    if param.extents:
+        shape = memory.shape if param.kind == "image" else element_shape(param, memory)
+        hidden = [pack_index(shape[axis]) for axis in param.extents]
+    if param.kind != "buffer":
+        bound = memory._runtime.images.bind(texture := memory._texture()), texture.allocation
+    elif param.has_start:
+        if (lead := _lead(param, memory)) is None:
+            return None
+        bound = memory._bind(param, lead)
+        hidden.append(pack_index(lead // param.dtype.itemsize))
+    else:
+        bound = memory._bind(param)
+    if not bound:
+        return None
+    memory._remember(key, binding := (bound[0], bound[1], tuple(hidden)))
+    return binding
 
 
-class Staging:
-    """One launch's `values`: one for each parameter, the Handles that must outlive the call, and
-    last the arguments themselves, for whatever has swapped `_submit`.
+def _lead(param: Param, buffer: Buffer) -> int | None:
+    """How many bytes before a slice to bind too: whole elements, from where the driver can bind."""
+    capabilities, itemsize = buffer._runtime.capabilities, param.dtype.itemsize
+    offset, alignment = buffer._offset if buffer.nbytes else 0, capabilities.range_alignment
+    most_nbytes = min(MOST_ELEMENTS * itemsize, capabilities.max_array_nbytes)
+    first = offset % alignment if capabilities.binds_ranges else offset
+    for lead in (first, offset % alignment, offset % math.lcm(alignment, itemsize)):
+        if not lead or (not lead % itemsize and lead + buffer.nbytes <= most_nbytes):
+            return lead
+    return None
 
-    Host arrays, and slices that the driver cannot align, get a stand-in on the device.
+
+def needs_start(argument: object) -> bool:
+    """Whether this is a slice that can be bound in place only for a parameter with `has_start`."""
+    return isinstance(argument, Buffer) and bool(
+        argument._offset % argument._runtime.capabilities.range_alignment
+        or not argument._ends_on_word()
+    )
+
+
+def plain_value(context: AnyAllocator, checked: object) -> Any:
+    """The back end's value for an argument that is not memory."""
+    if type(checked) is Sampler:
+        return context._runtime.images.sampler(checked)
+    return None if checked is NULL else checked
+
+
+class BoundArguments:
+    """One launch's `values` and `handles`, as `Plan.submit` takes them, less the fixed ones.
+
+    Host arrays, and slices that the driver cannot bind, are copied to temporary memory.
     """
 
-    def __init__(self, kernel: Kernel, plan: Any, arguments: Sequence[Any]) -> None:
-        self._kernel, self._plan = kernel, plan
-        self._context = kernel.context
-        self._stand_ins: dict[object, Memory] = {}
-        self._written: dict[Memory, HostArgument | Buffer] = {}
-        self._handles: list[object] = []
-        self._arguments = _Arguments(arguments)
-        self.blocks = False
-        self._pairs = list(zip(kernel.params, arguments, strict=True))
+    def __init__(
+        self,
+        context: AnyAllocator,
+        signature: Signature,
+        keys: Sequence[object],
+        plan: Plan,
+        arguments: Sequence[Any],
+    ) -> None:
+        self.values: list[Any] = []
+        self.handles: list[Handle] = []
+        self.memory: dict[int, Resource] = {}
+        self.host_param: Param | None = None
+        self._context, self._name, self._plan = context, signature.name, plan
+        self._pairs = list(zip(signature.params, arguments, strict=True))
+        self._temporaries: dict[object, Memory] = {}
+        self._written: dict[Any, HostArgument | Buffer] = {}  # by temporary
         self._check_host_overlaps()
-        values = [self._stage(param, argument) for param, argument in self._pairs]
-        self.values = (*values, *self._handles, self._arguments)
-
-    def finish(self, event: Any) -> None:
-        """Copy back what the kernel may have written."""
-        for stand_in, original in self._written.items():
-            if isinstance(original, Buffer):
-                assert isinstance(stand_in, Buffer)
-                self._kernel._copy_slice(self._plan, original, stand_in, event)
-            else:
-                original.host.receive(stand_in._fetch)
-        if self.blocks:
-            event.wait()
-
-    def _stage(self, param: Param, argument: Any) -> Any:
-        if isinstance(argument, Sampled):
-            return self._stage(param, argument.image), self._context._pass(argument.sampler)
-        if isinstance(argument, Memory):
-            binding = self._bind_in_place(param, argument) or self._bind_slice(param, argument)
-        elif isinstance(argument, Mirror):
-            self._context._transfer(argument._sync, param.writable)
-            binding = argument._buffer._bind(param)
-        elif isinstance(argument, HostArgument):
-            binding = self._bind_host(param, argument)
-        elif isinstance(argument, Contents):
-            binding = self._context._allocate(*argument)._bind(param)
-        else:
-            is_ready = param.kind == "value" or argument is OMITTED
-            return argument if is_ready else self._context._pass(argument)
-        assert binding, "a whole allocation is always aligned"
-        self._handles.append(binding[1])
-        return binding[0]
-
-    def _bind_in_place(self, param: Param, memory: Memory) -> Binding | None:
-        # Vetted here too, since that is when OpenCL lets go of a trail of sub-buffers.
-        need = self._context._need(param)
-        if not (binding := memory._vetted.get(need)) and (binding := memory._bind(param)):
-            memory._vet(need, binding)
-        return binding
-
-    def _bind_slice(self, param: Param, memory: Memory) -> Binding | None:
-        assert isinstance(memory, Buffer)
-        self._check_slice_overlaps(param, memory)
-        key = memory._handle, memory._offset, memory.nbytes
-        if key not in self._stand_ins:
-            stand_in = self._stand_ins[key] = self._context._allocate(memory.dtype, memory.shape)
-            self._kernel._copy_slice(self._plan, stand_in, memory)
-        return self._use(self._stand_ins[key], param, memory)
-
-    def _bind_host(self, param: Param, argument: HostArgument) -> Binding | None:
-        host, pixels = argument
-        self.blocks = True
-        key = _identity(argument)
-        if key not in self._stand_ins:
-            self._stand_ins[key] = (
-                self._context._allocate_image(pixels, host.gather())
-                if pixels
-                else self._context._allocate(host.dtype, host.shape, host.gather())
+        hidden: list[bytes] = []
+        for position, (param, argument) in enumerate(self._pairs):
+            sampler = None
+            if type(argument) is Sampled:
+                argument, sampler = argument
+            if (memory := self._memory_for(param, argument)) is None:
+                self.values.append(plain_value(context, argument))
+                hidden += [pack_index(0)] * (len(param.extents) + param.has_start)  # of a null
+                continue
+            binding = memory._bindings.get(keys[position]) or bind(param, keys[position], memory)
+            if binding is None:
+                memory = self._copy_of_slice(param, memory)
+                binding = bind(param, keys[position], memory)
+                assert binding, "a whole allocation is always aligned"
+            self.values.append(
+                (binding[0], plain_value(context, sampler)) if sampler else binding[0]
             )
-        return self._use(self._stand_ins[key], param, argument)
+            self.handles.append(binding[1])
+            self.memory[position] = memory
+            hidden += binding[2]
+        self.values += hidden
 
-    def _use(self, stand_in: Memory, param: Param, original: Any) -> Binding | None:
-        self._arguments.stand_ins[param.name] = stand_in
+    def copy_back(self, event: Handle | None) -> Handle | None:
+        """Copy back what the kernel may have written. Return the event for the end of it all."""
+        for temporary, original in self._written.items():
+            if isinstance(original, Buffer):
+                event = self._copy(temporary, original, True, event)
+            else:
+                original.host.fill_with(temporary._fetch)
+        return event
+
+    def _memory_for(self, param: Param, argument: Any) -> Any:
+        if not param._takes_memory:
+            return None
+        if isinstance(argument, (Buffer, Image)):
+            return argument
+        if isinstance(argument, Mirror):
+            return argument._on_device(write=param.writable)
+        if isinstance(argument, Contents):
+            return self._context._buffer_of(*argument)
+        return self._copy_of_host(param, argument) if isinstance(argument, HostArgument) else None
+
+    def _copy_of_host(self, param: Param, argument: HostArgument) -> Any:
+        (host, pixels), context = argument, self._context
+        self.host_param = self.host_param or param
+        if (temporary := self._temporaries.get(key := argument.identity())) is None:
+            temporary = self._temporaries[key] = (
+                context._image_of(pixels, host.gather())
+                if pixels
+                else context._buffer_of(host.dtype, host.shape, host.gather())
+            )
+        return self._use(param, temporary, argument, host)
+
+    def _copy_of_slice(self, param: Param, buffer: Buffer) -> Any:
+        self._check_slice_overlaps(param, buffer)
+        if (temporary := self._temporaries.get(key := buffer._region())) is None:
+            temporary = self._temporaries[key] = self._context.empty(buffer.shape, buffer.dtype)
+            self._copy(temporary, buffer, False, None)
+        return self._use(param, temporary, buffer, buffer)
+
+    def _use(self, param: Param, temporary: Any, original: Any, like: Any) -> Any:
         if param.writable:
-            self._written[stand_in] = original
-        return stand_in._bind(param)
+            self._written[temporary] = original
+        # Two arguments with the same bytes share one copy, but each has its own lengths.
+        is_alike = (temporary.shape, temporary.dtype.itemsize) == (like.shape, like.dtype.itemsize)
+        return temporary if is_alike else temporary._view(like.dtype, like.shape)
+
+    def _copy(self, temporary: Any, original: Buffer, is_back: bool, event: Handle | None) -> Any:
+        if not original.nbytes:
+            return event
+        args = temporary._region(), original._region(), is_back, event
+        plan, used = self._plan, (temporary, original)
+        copy = Transfer("copy", original.nbytes, plan.copy, args, used, plan=plan)
+        return self._context._runtime.submit(copy)
 
     def _check_host_overlaps(self) -> None:
-        # Each with what decides whether two arguments get the same device memory.
-        hosts = [
-            (param, it._view, it) if isinstance(it, Mirror) else (param, it.host, _identity(it))
-            for param, it in self._pairs
-            if isinstance(it, HostArgument | Mirror)
-        ]
-        for (param, host, key), (other_param, other, other_key) in combinations(hosts, 2):
-            if (
-                (param.writable or other_param.writable)
-                and key != other_key
-                and host.overlaps(other)
-            ):
+        hosts = [pair for pair in self._pairs if type(pair[1]) in (HostArgument, Mirror)]
+        for (param, one), (other_param, other) in combinations(hosts, 2):
+            # Two that are the same get the same device memory.
+            (host, key), (other_host, other_key) = map(_host_and_key, (one, other))
+            is_written = param.writable or other_param.writable
+            if is_written and key != other_key and host.overlaps(other_host):
                 raise ValueError(
-                    f"kernel {self._kernel.name!r} got host arrays that partly overlap for "
+                    f"kernel {self._name!r} got host arrays that partly overlap for "
                     f"{param.name!r} and {other_param.name!r}: pass a copy of one"
                 )
 
     def _check_slice_overlaps(self, param: Param, buffer: Buffer) -> None:
-        """Copying a stand-in back would undo what the kernel wrote through another parameter."""
+        """Copying a temporary back would undo what the kernel wrote through another parameter."""
         for other_param, other in self._pairs:
             if not (param.writable and other_param.writable and isinstance(other, Buffer)):
                 continue
-            is_same = (other._offset, other.nbytes) == (buffer._offset, buffer.nbytes)
-            if buffer._overlaps(other) and not is_same:
+            if buffer._overlaps(other) and other._region() != buffer._region():
                 raise ValueError(
-                    f"kernel {self._kernel.name!r} may write both {param.name!r} and "
+                    f"kernel {self._name!r} may write both {param.name!r} and "
                     f"{other_param.name!r}, which overlap, and {param.name!r} starts at byte "
                     f"{buffer._offset}, where this device needs a copy of it. "
                     "Declare one of them const (OpenCL) or readonly (GLSL)"
                 )
 
 
-def _identity(argument: HostArgument) -> object:
-    return argument.host.identity(), argument.pixels
+def _host_and_key(argument: HostArgument | Mirror) -> tuple[Any, object]:
+    if isinstance(argument, Mirror):
+        return argument._view, argument
+    return argument.host, argument.identity()

@@ -1,41 +1,31 @@
-"""Whether an argument will do for a parameter. Errors read on from the parameter's name."""
+"""The one place that judges whether an argument will do for a parameter.
+
+An error here reads "needs this, got that", and gets the parameter's name put before it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from clraw._base.errors import Unsupported
-from clraw._base.messages import describe
+from clraw._base.errors import StateError, Unsupported
+from clraw._base.messages import ARGUMENT_ERRORS, describe
+from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.buffer import Buffer
-from clraw._runtime.memory.image import Image, Pixels, host_pixels
+from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
-from clraw._runtime.signature import OMITTED, Param
+from clraw._runtime.signature import OMITTED, Param, Signature
+from clraw._types import dtypes
 from clraw._types.arguments import NULL, Local, Sampler
 from clraw._types.conversion import contents_of, is_one_record
-from clraw._types.dtypes import (
-    Block,
-    DType,
-    Matrix,
-    Record,
-    Scalar,
-    boolean,
-    f32,
-    i8,
-    i32,
-    is_padded,
-    nbytes_of,
-    u8,
-    u32,
-    unwrap,
-    void,
-)
+from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, nbytes_of, unwrap, void
 from clraw._types.formats import FORMATS
 from clraw._types.host import Host, as_host
+from clraw._types.pixels import Pixels, host_pixels
 from clraw._types.values import pack
 
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
+MOST_ELEMENTS = 2**31 - 1  # that a hidden argument can count
 
 
 class HostArgument(NamedTuple):
@@ -43,6 +33,10 @@ class HostArgument(NamedTuple):
 
     host: Host
     pixels: Pixels | None = None
+
+    def identity(self) -> object:
+        """Equal for two arguments that can share their device memory."""
+        return self.host.identity(), self.pixels
 
 
 class Sampled(NamedTuple):
@@ -52,8 +46,29 @@ class Sampled(NamedTuple):
     sampler: Sampler
 
 
-def check_value(param: Param, context: AnyContext, value: Any) -> object:
-    if value is OMITTED:  # so that a launch which leaves out a uniform can take the fast way
+def check_arguments(
+    context: AnyAllocator, signature: Signature, local_nbytes: int, args: Sequence[Any]
+) -> list[Any]:
+    """Check one argument for each parameter, and return them in the forms that binding takes."""
+    checked, used_nbytes = [], 0
+    for param, value in zip(signature.params, args, strict=True):
+        try:
+            checked.append(value if value is OMITTED else CHECKS[param.kind](param, context, value))
+        except ARGUMENT_ERRORS as error:
+            raise signature.with_parameter(param, error) from None
+        except StateError as error:
+            raise StateError(f"kernel {signature.name!r}: {param.name!r}: {error}") from None
+        used_nbytes += value.nbytes if type(value) is Local else 0
+    if used_nbytes > local_nbytes:
+        raise ValueError(
+            f"kernel {signature.name!r} has room for {local_nbytes} bytes of "
+            f"Local memory, got {used_nbytes} bytes"
+        )
+    return checked
+
+
+def check_value(param: Param, context: AnyAllocator, value: Any) -> object:
+    if value is OMITTED:  # so that a launch which leaves out a uniform can take the fast route
         return value
     if param.dtype is not void:
         return pack(param.dtype, value)
@@ -62,15 +77,15 @@ def check_value(param: Param, context: AnyContext, value: Any) -> object:
     return bytes(value)
 
 
-def check_local(param: Param, context: AnyContext, value: Any) -> Local:
+def check_local(param: Param, context: AnyAllocator, value: Any) -> Local:
     if not isinstance(value, Local):
         raise TypeError(f"needs clraw.Local(shape, dtype), got {describe(value)}")
     _check_elements(param.dtype, value.dtype, value.shape, "change the Local's dtype")
     return value
 
 
-def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
-    if (value is NULL or value is None) and context._language == "glsl":
+def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
+    if (value is NULL or value is None) and not context._capabilities.has_null_pointers:
         raise TypeError("needs a buffer, since GLSL has no null pointers: pass an empty buffer")
     if value is NULL:
         return value
@@ -86,7 +101,7 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
     )
     if takes_value and param.layout and _is_only_member(value, param.layout):
         value = {param.layout.fields[0].name: value}
-    if is_one_record(value) and isinstance(layout, Record) and not param.writable:
+    if is_one_record(value) and isinstance(layout, Record) and not (param.writable or param.ndim):
         return contents_of(value, layout)
     host = as_host(value) if param.declaration else None
     if host is None:
@@ -98,7 +113,7 @@ def check_buffer(param: Param, context: AnyContext, value: Any) -> object:
     return HostArgument(host)
 
 
-def check_image(param: Param, context: AnyContext, value: Any) -> Image | HostArgument:
+def check_image(param: Param, context: AnyAllocator, value: Any) -> Image | HostArgument:
     if param.space and not param.ndim:
         raise TypeError(f"needs an {param.space}, and clraw has only plain 1D, 2D and 3D images")
     if isinstance(value, Image):
@@ -114,7 +129,7 @@ def check_image(param: Param, context: AnyContext, value: Any) -> Image | HostAr
     return HostArgument(host, pixels)
 
 
-def check_sampler(param: Param, context: AnyContext, value: Any) -> Sampler | Sampled:
+def check_sampler(param: Param, context: AnyAllocator, value: Any) -> Sampler | Sampled:
     if not param.ndim:
         if not isinstance(value, Sampler):
             raise TypeError(f"needs a clraw.Sampler, got {describe(value)}")
@@ -123,18 +138,18 @@ def check_sampler(param: Param, context: AnyContext, value: Any) -> Sampler | Sa
     return Sampled(check_image(param, context, image), sampler)
 
 
-def split_texture(param: Param, context: AnyContext, value: Any) -> tuple[Any, Sampler]:
+def split_texture(param: Param, context: AnyAllocator, value: Any) -> tuple[Any, Sampler]:
     """The image and the sampler in an argument for a GLSL sampler."""
     if isinstance(value, Sampler):
         raise TypeError("needs an image, or the pair (image, sampler), got a sampler alone")
     if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Sampler)):
         return value, _NEAREST
-    if value[1].filter == "linear" and param.dtype in (i32, u32):
+    if value[1].filter == "linear" and param.dtype in (dtypes.i32, dtypes.u32):
         raise ValueError("reads integers, which no device filters: use filter='nearest'")
-    if value[1].filter == "linear" and not context._filters_float32:
+    if value[1].filter == "linear" and not context._capabilities.filters_float32:
         image = check_image(param, context, value[0])
         pixels = image._pixels if isinstance(image, Image) else image.pixels
-        if pixels and pixels.format.scalar is f32:  # every sample would be 0
+        if pixels and pixels.format.scalar is dtypes.f32:  # every sample would be 0
             cure = "use a float16 image, or filter='nearest'"
             raise Unsupported("filtering a float32 image", context.device.name, cure)
     return value
@@ -143,7 +158,7 @@ def split_texture(param: Param, context: AnyContext, value: Any) -> tuple[Any, S
 _NEAREST = Sampler()
 
 
-CHECKS: dict[str, Callable[[Param, AnyContext, Any], Any]] = {
+CHECKS: dict[str, Callable[[Param, AnyAllocator, Any], Any]] = {
     "value": check_value,
     "local": check_local,
     "buffer": check_buffer,
@@ -166,19 +181,42 @@ def _check_pixels(param: Param, pixels: Pixels) -> None:
     if param.format and pixels.format.name != param.format:
         raise TypeError(f"needs an image of the format {param.format}, got {pixels.format.name}")
     if param.dtype is not void and pixels.format.in_kernel is not param.dtype:
-        usable = ", ".join(name for name, it in FORMATS.items() if it.in_kernel is param.dtype)
+        usable = ", ".join(
+            name for name, known in FORMATS.items() if known.in_kernel is param.dtype
+        )
         raise TypeError(f"needs an image of one of the formats {usable}, got {pixels.format.name}")
 
 
 def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> None:
-    # A block with one member takes that member's elements, or itself as a whole.
-    is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
-    wanted = param.layout if param.layout and is_whole else param.dtype
-    _check_elements(wanted, array.dtype, array.shape, advice)
+    if array.dtype is not param.dtype:
+        # A block with one member takes that member's elements, or itself as a whole.
+        is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
+        wanted = param.layout if param.layout and is_whole else param.dtype
+        _check_elements(wanted, array.dtype, array.shape, advice)
+    if param.ndim and len(element_shape(param, array)) != param.ndim:
+        raise TypeError(
+            f"needs an array of {param.dtype} with {param.ndim} axes, got {array.dtype} of the "
+            f"shape {array.shape}: reshape it, or annotate it as a flat Array[T]"
+        )
+    if param.extents and not 0 < array.nbytes <= MOST_ELEMENTS:
+        shape = element_shape(param, array)
+        if max(math.prod(shape), *shape) > MOST_ELEMENTS:
+            limit = f"counts elements in an i32, up to {MOST_ELEMENTS}"
+            raise ValueError(f"{limit}, got the shape {shape}")
     if array.nbytes < param.min_nbytes:
         raise ValueError(f"needs at least {param.min_nbytes} bytes, got {array.nbytes} bytes")
     if param.max_nbytes is not None and array.nbytes > param.max_nbytes:
         raise ValueError(f"takes at most {param.max_nbytes} bytes here, got {array.nbytes} bytes")
+
+
+def element_shape(param: Param, array: Buffer | Mirror | Host) -> tuple[int, ...]:
+    """An array's shape in a parameter's elements. On either side, lanes may be a last axis."""
+    shape, itemsize, wanted = array.shape, array.dtype.itemsize, param.dtype.itemsize
+    if not param.ndim or (itemsize < wanted and len(shape) == 1):
+        return (array.nbytes // wanted,)
+    if itemsize >= wanted:
+        return (*shape, itemsize // wanted) if itemsize // wanted > 1 else shape
+    return shape[:-1] if shape and shape[-1] * itemsize == wanted else ()
 
 
 def _is_only_member(value: Any, layout: Block) -> bool:
@@ -210,7 +248,11 @@ def _check_elements(wanted: DType, given: DType, shape: tuple[int, ...], advice:
         spelling = repr(base) if isinstance(base, Scalar) else "clraw.void"
         holds = "" if isinstance(base, Scalar) else f", which holds {_names(scalars)}"
         raise TypeError(f"needs {wanted} data{holds}, got {given}: {advice.format(spelling)}")
-    if is_padded(wanted) and isinstance(given, Scalar) and _lacks_padding(wanted, given, shape):
+    if (
+        dtypes.is_padded(wanted)
+        and isinstance(given, Scalar)
+        and _lacks_padding(wanted, given, shape)
+    ):
         raise TypeError(
             f"needs {wanted}, {wanted.itemsize} bytes apart, and an array of the shape {shape} "
             f"has no such padding: pass ctx.buffer(array, {_spelling(wanted, lanes)})"
@@ -219,8 +261,8 @@ def _check_elements(wanted: DType, given: DType, shape: tuple[int, ...], advice:
 
 
 def _serves(given: Scalar, wanted: Scalar) -> bool:
-    if boolean in (given, wanted):
-        return {given, wanted} <= {boolean, i8, u8}
+    if dtypes.boolean in (given, wanted):
+        return {given, wanted} <= {dtypes.boolean, dtypes.i8, dtypes.u8}
     return given._real() is wanted._real()
 
 

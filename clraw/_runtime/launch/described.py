@@ -69,8 +69,10 @@ def _parameter(param: Param, has_position: bool) -> inspect.Parameter:
 def with_plain_types(signature: inspect.Signature) -> inspect.Signature:
     """A Python kernel's signature, whose types read as they were written."""
     params = (
-        it if isinstance(it.annotation, type) else it.replace(annotation=_Unquoted(it.annotation))
-        for it in signature.parameters.values()
+        param
+        if isinstance(param.annotation, type)
+        else param.replace(annotation=_Unquoted(param.annotation))
+        for param in signature.parameters.values()
     )
     return signature.replace(parameters=list(params), return_annotation=signature.empty)
 

@@ -1,153 +1,194 @@
-"""The fast way through a launch, written out as one function for each signature.
+"""The fast route of a launch, written out as one Python function for each signature.
 
-Loops and calls over the parameters cost more than PyOpenCL's whole launch leaves to spare: 1.22 of
-its time on PoCL. For `scale(global float *y, float a)` the steps below come to:
+Loops and calls over the parameters would take 1.22 of PyOpenCL's whole launch on PoCL. For
+`scale(global float *y, float a)` the conversions that this writes come to:
 
-    a0, handle0 = given0._vetted[need0]
-    a1 = pack1(given1) if type(given1) in plain1 else check1(given1)
+    value0, handle0, _ = y._bindings.get(key0) or rebind0(y)
+    value1 = pack1(a) if type(a) in plain1 else convert1(a)
 
-This decides nothing. The real checks vet memory when it is first seen. On any exception the launch
-starts over in `Kernel._run`, which stages host arrays and finds the words for mistakes.
+The back end's own lines follow. This route judges nothing: memory has a binding only once it has
+passed `checks.py`, and after any exception the launch starts over on the general route, which
+copies host arrays and words the error.
 """
 
 from __future__ import annotations
 
-import functools
+import itertools
+import keyword
+import linecache
 import re
 import struct
-import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
+from textwrap import indent
 from types import CodeType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
+from clraw._runtime.executable import FastRoute
+from clraw._runtime.launch.binding import bind, plain_value
 from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
-from clraw._runtime.signature import MISSING, OMITTED, Param, Signature
+from clraw._runtime.memory.allocator import AnyAllocator
+from clraw._runtime.signature import Param, Signature
 from clraw._types.dtypes import Scalar
 from clraw._types.values import PLAIN_TYPES
 
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
-    from clraw._runtime.memory.base import Binding, Memory
-
-Launcher: TypeAlias = Callable[[Any, Any, bool], Any]  # from (kernel, plan, with_event)
-
-# Only positions go into the text, never a name from the user's source. The parameters are renamed
-# once it is compiled, so that Python itself binds the arguments that have names.
-_LAUNCHER = """\
-def launcher(kernel, plan, with_event):
-    context = kernel.context
-    def launch({positional} *more, {keyword} **named):
-        if more or named:
-            ({given}) = bind(({given}), more, named)
-{direct}
-        try:
-            {steps}
-        except Exception:
-            pass
-        else:
-            return context._submit(kernel, plan, ({arguments} {handles} ({given}),), with_event)
-        return kernel._run(plan, bind(({given}), (), {{}}), with_event)
+_LAUNCH = """\
+def make_launch(prepared, otherwise):
+    plan, fixed_handles, failure_check = prepared.plan, prepared.handles, prepared.check
+    [{fixed}] = prepared.constants
+{setup}
+    def launch({positional}*more_args, {by_name}**more_named):
+        if more_args or more_named:
+            [{given}] = bind_arguments([{given}], more_args, more_named)
+        if runtime.is_direct and {is_open}:
+            try:
+{convert}
+            except Exception:
+                pass
+            else:
+                try:
+{start}
+                finally:
+                    if failure_check:
+                        pending_checks[failure_check] = None
+        return otherwise([{given}])
     return launch
 """
-_MEMORY = "a#, handle# = given#._vetted[need#]"
-_NUMBER = "a# = pack#(given#) if type(given#) in plain# else check#(given#)"
-_VALUE = "a# = check#(given#)"
-_OTHER = "a# = context._pass(check#(given#))"
-_TEXTURE = (
-    "a#, sampler = split#(given#); a#, handle# = a#._vetted[need#]; a# = a#, context._pass(sampler)"
-)
+# In these, `#` stands for a parameter's position and `@` for its argument.
+_MEMORY = "value#, handle#, {hidden} = @._bindings.get(key#) or rebind#(@)"
+_TEXTURE = "value#, handle# = rebind#(@)"
+_NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
+_OTHER = "value# = convert#(@)"
+_SET_IF_CHANGED = """\
+if value# {differs} last[#]:
+    last[#] = value#
+    {setter}"""
+# The same number as last time needs no packing. An array of one number may have changed in place.
+_SET_IF_OTHER_NUMBER = """\
+if @ is not last[#]:
+    if type(@) in plain#:
+        last[#], value# = @, pack#(@)
+    else:
+        last[#], value# = not_set, convert#(@)
+    {setter}"""
+_MOST_TEXTS = 512
+
+_compiled: dict[str, CodeType] = {}
+_text_numbers = itertools.count(1)
 
 
-# The way through `_submit` vets new memory in place of that lookup. A back end's direct way does
-# not, since a driver may find at the first use that it has no room, and only `_submit` would tell.
-_LOOKUP, _LOOKUP_OR_VET = r"(\w+)\._vetted\[need(\d+)\]", r"\1._vetted.get(need\2) or vet\2(\1)"
+def generate(
+    context: AnyAllocator, signature: Signature, local_nbytes: int, route: FastRoute
+) -> Callable[..., Any]:
+    """Write `make_launch(prepared, otherwise)`, which gives the function that a user calls.
+
+    That calls `otherwise(arguments)` whenever it does not reach the driver itself.
+    """
+    runtime, params, names = context._runtime, signature.params, route.names
+    names |= {"runtime": runtime, "pending_checks": runtime.failures.pending}
+    names |= {"bind_arguments": signature.bind, "not_set": object()}
+    hidden = (f"value{index}" for index in range(len(params), len(signature.all_params)))
+    lines, setters = [], []
+    for index, param in enumerate(params):
+        own = itertools.islice(hidden, len(param.extents) + param.has_start)
+        line, helpers = _conversion(context, param)
+        if line is _NUMBER and route.setters:
+            setters.append(_at(index, _SET_IF_OTHER_NUMBER.format(setter=route.setters[index])))
+        else:
+            lines.append(_at(index, line.format(hidden=f"[{', '.join(own)}]")))
+            setters += _setter(route, index, param)
+        helpers["default"] = signature.defaults[index]
+        names |= {f"{name}{index}": helper for name, helper in helpers.items()}
+    for index in range(len(params), len(signature.all_params)):
+        setters += _setter(route, index, signature.all_params[index])
+    if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
+        lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
+
+    values = "".join(f"value{index}, " for index in range(len(signature.all_params)))
+    handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
+    parameters = [f"@{index}=default{index}, " for index in range(len(params))]
+    text = _LAUNCH.format(
+        fixed=", ".join(hidden),
+        setup=indent(route.setup, " " * 4),
+        positional="".join(parameters[: signature.positional]),
+        by_name="".join(parameters[signature.positional :]),
+        given=", ".join(f"@{index}" for index in range(len(params))),
+        is_open=route.is_open,
+        convert=indent("\n".join([*lines, route.acquire, *setters]).strip() or "pass", " " * 16),
+        start=indent(route.start, " " * 20).replace("$values", values).replace("$handles", handles),
+    )
+    return define(_with_names(text, params), names)
 
 
-class Shortcut:
-    """`steps` are lines that turn each `given#` into its value `a#`, and `names` their globals."""
-
-    def __init__(self, signature: Signature, context: AnyContext) -> None:
-        self._signature = signature
-        self.names: dict[str, Any] = {"bind": signature.bind}
-        self.steps = []
-        for index, param in enumerate(signature.params):
-            step, helpers = _step(param, context)
-            helpers["default"] = OMITTED if param.optional else MISSING
-            self.steps.append(step.replace("#", str(index)))
-            self.names |= {f"{name}{index}": helper for name, helper in helpers.items()}
-        self.arguments = "".join(f"a{index}, " for index in range(len(self.steps)))
-        self.handles = "".join(f"handle{i}, " for i, it in enumerate(self.steps) if "handle" in it)
-        if sizes := [
-            f"given{i}.nbytes" for i, it in enumerate(signature.params) if it.kind == "local"
-        ]:
-            self.steps.append(
-                f"if {' + '.join(sizes)} > kernel._limits.local_nbytes: raise ValueError"
-            )
-
-    def launcher(self, direct: str = "") -> Launcher:
-        """`direct` is a back end's own way to the driver: lines that return if they get there."""
-        params, positional = self._signature.params, self._signature.positional
-        indices = range(len(params))
-        parameters = [f"given{index}=default{index}, " for index in indices]
-        text = _LAUNCHER.format(
-            positional="".join(parameters[:positional]),
-            keyword="".join(parameters[positional:]),
-            given="".join(f"given{index}, " for index in indices),
-            arguments=self.arguments,
-            handles=self.handles,
-            steps=re.sub(_LOOKUP, _LOOKUP_OR_VET, "\n            ".join(self.steps)) or "pass",
-            direct=textwrap.indent(direct, " " * 8),
-        )
-        return with_names(self.define(text), [param.name for param in params])
-
-    def define(self, text: str) -> Callable[..., Any]:
-        """The function in some text. It is not among its own globals, which would be a cycle."""
-        defined: dict[str, Callable[..., Any]] = {}
-        exec(_compiled(text), self.names, defined)
-        return defined.popitem()[1]
+def _at(index: int, text: str) -> str:
+    return text.replace("@", f"@{index}").replace("#", str(index))
 
 
-def _step(param: Param, context: AnyContext) -> tuple[str, dict[str, Any]]:
-    if param.kind in ("buffer", "image") or (param.kind == "sampler" and param.ndim):
-        need = context._need(param)
-        helpers = {"need": need, "vet": functools.partial(_vet, param, context, need)}
-        if param.kind != "sampler":
-            return _MEMORY, helpers
-        return _TEXTURE, helpers | {"split": functools.partial(split_texture, param, context)}
-    check = functools.partial(CHECKS[param.kind], param, context)
-    if param.kind != "value":
-        return _OTHER, {"check": check}
-    if not isinstance(param.dtype, Scalar):
-        return _VALUE, {"check": check}
+def _setter(route: FastRoute, index: int, param: Param) -> Iterator[str]:
+    if route.setters:
+        differs = "!=" if param.kind == "value" else "is not"
+        yield _at(index, _SET_IF_CHANGED.format(differs=differs, setter=route.setters[index]))
+
+
+def _conversion(context: AnyAllocator, param: Param) -> tuple[str, dict[str, Any]]:
+    """The line that converts an argument, and the globals that it needs."""
+    if param._takes_memory:
+        key = context._binding_key(param)
+        rebind = _rebind_texture if param.kind == "sampler" else _rebind
+        helpers = {"key": key, "rebind": partial(rebind, param, context, key)}
+        return _TEXTURE if param.kind == "sampler" else _MEMORY, helpers
+    check = partial(CHECKS[param.kind], param, context)
+    if param.kind == "sampler":
+        return _OTHER, {"convert": lambda given: plain_value(context, check(given))}
+    if param.kind != "value" or not isinstance(param.dtype, Scalar):
+        return _OTHER, {"convert": check}
     pack = struct.Struct("=" + param.dtype._code).pack
-    return _NUMBER, {"pack": pack, "plain": PLAIN_TYPES[param.dtype.kind], "check": check}
+    return _NUMBER, {"convert": check, "pack": pack, "plain": PLAIN_TYPES[param.dtype.kind]}
 
 
-def _vet(param: Param, context: AnyContext, need: object, memory: Memory) -> Binding:
-    check = check_buffer if param.kind == "buffer" else check_image
-    if check(param, context, memory) is not memory or not (binding := memory._bind(param)):
-        raise LookupError("it needs a stand-in")
-    memory._vet(need, binding)
-    return binding
+def _rebind(param: Param, context: AnyAllocator, key: object, memory: Any) -> Any:
+    """Check and bind a new view, or memory that is new to this parameter, or return None."""
+    # The first launch on an allocation needs an event, which tells if the driver found no room.
+    if not memory._has_launched():
+        return None
+    (check_buffer if param.kind == "buffer" else check_image)(param, context, memory)
+    return bind(param, key, memory)
 
 
-@functools.lru_cache(256)
-def _compiled(text: str) -> CodeType:
-    return compile(text, "<clraw launch>", "exec")
+def _rebind_texture(param: Param, context: AnyAllocator, key: object, given: Any) -> Any:
+    image, sampler = split_texture(param, context, given)
+    value, handle, _ = image._bindings.get(key) or _rebind(param, context, key, image)
+    return (value, plain_value(context, sampler)), handle
 
 
-def with_names(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
-    """Rename each `given#` inside a function after its parameter."""
-    new_names = {f"given{index}": name for index, name in enumerate(names)}
-    function.__code__ = _renamed(function.__code__, new_names)
-    return function
+def _with_names(text: str, params: tuple[Param, ...]) -> str:
+    """Name each argument after its parameter, so that Python itself binds keywords.
+
+    A name that Python cannot take, or that the text uses otherwise, is left to `bind_arguments`.
+    """
+    words, names = set(re.findall(r"(?<![.\w])\w+", text)), []
+    keywords = {name for param in params for name in (param.name, *param.aliases)}
+    for index, param in enumerate(params):
+        name = param.name
+        if name in words or keyword.iskeyword(name) or not re.fullmatch(r"(?a)(?!__|\d)\w+", name):
+            name = f"argument{index}"
+            while name in keywords:
+                name += "_"
+        words.add(name)
+        names.append(name)
+    return re.sub(r"@(\d+)", lambda match: names[int(match[1])], text)
 
 
-def _renamed(constant: Any, names: dict[str, str]) -> Any:
-    """Code with other names for its variables, which its constants hold for keywords' defaults."""
-    if isinstance(constant, CodeType):
-        variables, constants = _renamed((constant.co_varnames, constant.co_consts), names)
-        return constant.replace(co_varnames=variables, co_consts=constants)
-    if isinstance(constant, tuple):
-        return tuple(_renamed(it, names) for it in constant)
-    return names.get(constant, constant) if isinstance(constant, str) else constant
+def define(text: str, names: dict[str, Any]) -> Callable[..., Any]:
+    """Define the function in some text, with `names` as its globals. A debugger can list it."""
+    if (code := _compiled.get(text)) is None:
+        if len(_compiled) >= _MOST_TEXTS:
+            for old in tuple(_compiled.values()):
+                linecache.cache.pop(old.co_filename, None)
+            _compiled.clear()
+        file = f"<clraw launch {next(_text_numbers)}>"
+        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+        code = _compiled[text] = compile(text, file, "exec")
+    defined: dict[str, Callable[..., Any]] = {}  # apart from its globals, which would be a cycle
+    exec(code, names, defined)
+    return defined.popitem()[1]

@@ -9,44 +9,44 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._base.errors import DriverError, StateError
 from clraw._base.lifetime import Handle, Resource
-from clraw._base.messages import WRONG_ARGUMENT, blame, describe
+from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
+from clraw._runtime.commands import Transfer, TransferKind
+from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
-from clraw._types.dtypes import DType, Record, nbytes_of, unwrap, void
-from clraw._types.host import DLPACK_CPU, Host, as_host, blank_bytes
-from clraw._types.layout import compact, repack, same_bytes, same_values, with_lanes
+from clraw._types.dtypes import DType, nbytes_of, unwrap, void
+from clraw._types.host import DLPACK_CPU, Host, as_host, uninitialized_bytes
+from clraw._types.layout import compact, repack, same_bytes, with_lanes
+from clraw._types.pixels import check_same_type
 from clraw._types.values import unpack_all
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from clraw._runtime.context import AnyContext
-    from clraw._runtime.signature import Param
-
-# What a back end passes for some memory, and the Handle that must outlive the call. The first is
-# new for each object, so a reused handle value never passes for an argument that is already set.
-Binding: TypeAlias = tuple[Any, Handle | None]
-
-_DLPACK_DEVICE_TYPES = {"opencl": 4, "glsl": 12}  # GL has none of its own, so it is "other"
+# How some memory is passed for a parameter: the back end's value, the Handle that must outlive the
+# launch, and the values of the hidden arguments that describe the memory.
+Binding: TypeAlias = tuple[Any, Handle, tuple[bytes, ...]]
+_CONVERTED = (list, tuple, range, dict)
 
 
 class Memory(Resource, ABC):
     """An array on a device."""
 
-    def __init__(
-        self,
-        handle: Handle,
-        context: AnyContext,
-        dtype: DType,
-        shape: tuple[int, ...],
-        owner: Resource | None = None,
-    ) -> None:
-        self.context = context
-        self.dtype = dtype
-        self.shape = shape
+    context: Any
+    """The context that it belongs to."""
+    dtype: DType
+    """The type of its elements."""
+    shape: tuple[int, ...]
+    """The length of each axis, in NumPy's order."""
+    nbytes: int
+    """Its size in bytes."""
+
+    def __init__(self, handle: Handle, context: Any, dtype: DType, shape: tuple[int, ...]) -> None:
+        self.context, self.dtype, self.shape = context, dtype, shape
         self.nbytes = nbytes_of(dtype, shape)
-        # The needs that this has passed the checks for, so that a launch need not repeat them.
-        self._vetted: dict[object, Binding] = {}
-        super().__init__(handle, context if owner is None else owner)
+        self._runtime: Runtime = context._runtime
+        # By the key of each kind of parameter whose checks this has passed.
+        self._bindings: dict[object, Binding] = {}
+        super().__init__(handle, context)
 
     @abstractmethod
     def _upload(self, packed: memoryview) -> None: ...
@@ -54,15 +54,15 @@ class Memory(Resource, ABC):
     @abstractmethod
     def _download(self, packed: memoryview) -> None: ...
 
-    @abstractmethod
-    def _bind(self, param: Param) -> Binding | None:
-        """How to pass this to a kernel, or None if the driver cannot reach it where it lies."""
-
-    def _vet(self, key: object, value: Any) -> None:
-        """Note what a launch has found out about this, for the next."""
-        self._vetted[key] = value
+    def _remember(self, key: object, binding: Binding) -> None:
+        """Keep a binding that has passed the checks, so that later launches can skip them."""
+        self._bindings[key] = binding
         if self._handle is None:  # another thread has closed it meanwhile
-            self._vetted.clear()
+            self._bindings = {}
+
+    def _has_launched(self) -> bool:
+        """Whether a launch has used this allocation. A driver may find room for it only then."""
+        return bool(self._bindings)
 
     @property
     def size(self) -> int:
@@ -78,28 +78,32 @@ class Memory(Resource, ABC):
         return True
 
     def write(self, host: Any) -> None:
-        """Replace the contents with host data of the same scalar type and count, in any shape."""
+        """Replace the contents with host data of the same scalar type and count, in any shape.
+
+        Only a list's values are converted. Another type is a TypeError, another size a ValueError.
+        """
         self._live()
         try:
-            if isinstance(host, list | tuple | range | dict):
+            if isinstance(host, _CONVERTED):
                 packed = contents_of(host, self.dtype).packed
                 self._check_nbytes(packed.nbytes, self.nbytes)
             else:
                 view = self._host_view(host)
                 layout = self._host_layout(view)
                 packed = repack(view.gather(), layout, self.dtype) if layout else view.gather()
-        except WRONG_ARGUMENT as error:
-            raise blame(f"write to {self!r}", error) from None
-        self._transfer(self._upload, packed)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"write to {self!r}", error) from None
+        self._transfer("upload", self._upload, packed)
 
     def read(self, into: Any = None) -> Any:
         """Wait for earlier work, and return the bytes as a bytearray.
 
-        With `into`, fill and return that host array, of the same scalar type and count.
+        With `into`, fill and return that host array instead. It needs the same scalar type and
+        count, or this raises TypeError or ValueError. Like any wait, it may raise KernelError.
         """
         self._live()
         if into is None:
-            packed = blank_bytes(self.nbytes)
+            packed = uninitialized_bytes(self.nbytes)
             self._fetch(memoryview(packed))
             return packed
         try:
@@ -107,16 +111,16 @@ class Memory(Resource, ABC):
             layout = self._host_layout(view)
             if view.readonly:
                 raise ValueError("needs memory that it can write, got read-only data")
-        except WRONG_ARGUMENT as error:
-            raise blame(f"read from {self!r}", error) from None
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"read from {self!r}", error) from None
         if layout is None:
-            view.receive(self._fetch)
+            view.fill_with(self._fetch)
         else:
             view.scatter(repack(memoryview(self.read()), self.dtype, layout))
         return into
 
     def numpy(self) -> NDArray[Any]:
-        """The contents as a new NumPy array. A vector's lanes are its last axis."""
+        """Wait, and return the contents as a new NumPy array. Vector lanes are its last axis."""
         import numpy as np
 
         base, shape = unwrap(compact(self.dtype), self.shape)
@@ -129,7 +133,7 @@ class Memory(Resource, ABC):
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_DEVICE_TYPES[self.context._language], 0
+        return self._runtime.capabilities.dlpack_device_type, 0
 
     def __dlpack__(
         self,
@@ -148,20 +152,29 @@ class Memory(Resource, ABC):
         return self.numpy().__dlpack__(max_version=max_version)
 
     def tolist(self) -> Any:
-        """The contents as nested lists of Python values. Needs no NumPy."""
+        """Wait, and return the contents as nested lists of Python values. This needs no NumPy."""
         return unpack_all(self.dtype, self.shape, self.read())
 
     def _fetch(self, packed: memoryview) -> None:
         try:
-            self._transfer(self._download, packed)
+            self._transfer("download", self._download, packed)
         except DriverError:
-            self.context._waited()  # a kernel before it may be the real cause
+            self._runtime.after_wait()  # a kernel before it may be the real cause
             raise
-        self.context._waited()
+        self._runtime.after_wait()
 
-    def _transfer(self, move: Callable[..., None], *args: Any) -> None:
-        if self.nbytes:
-            self.context._transfer(move, *args)
+    def _transfer(
+        self,
+        kind: TransferKind,
+        move: Callable[..., object],
+        *args: Any,
+        source: Memory | None = None,
+        nbytes: int | None = None,
+    ) -> None:
+        """Submit `move(*args)`, which moves all of this, or `nbytes` of it."""
+        if nbytes := self.nbytes if nbytes is None else nbytes:
+            used = (self,) if source is None else (self, source)
+            self._runtime.submit(Transfer(kind, nbytes, move, args, used))
 
     def _host_view(self, data: Any) -> Host:
         host = as_host(as_lanes(data, self.dtype))
@@ -204,7 +217,7 @@ class Memory(Resource, ABC):
                 )
         return source
 
-    def _check_context(self, context: AnyContext) -> None:
+    def _check_context(self, context: object) -> None:
         self._live()
         if self.context is not context:
             raise StateError(
@@ -212,15 +225,9 @@ class Memory(Resource, ABC):
             )
 
     def close(self) -> None:
+        """Free this and its views. Work that is using them still completes."""
         super().close()
-        self._vetted.clear()
+        self._bindings = {}  # a new one, since equal views share theirs
 
     def _summary(self) -> str:
         return f"{self.dtype} {self.shape}"
-
-
-def check_same_type(wanted: DType, given: DType, advice: str) -> None:
-    are_records = isinstance(wanted, Record) and isinstance(given, Record)
-    if not (same_values(wanted, given) if are_records else wanted is given):
-        sizes = f" ({wanted.itemsize} and {given.itemsize} bytes each)" if are_records else ""
-        raise TypeError(f"needs {wanted} data, got {given}{sizes}: {advice}")

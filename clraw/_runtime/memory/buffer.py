@@ -6,15 +6,17 @@ import contextlib
 import math
 import numbers
 import operator
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle
-from clraw._base.messages import WRONG_ARGUMENT, blame, suggestion
-from clraw._runtime.memory.base import Memory
+from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
+from clraw._runtime.memory.base import Binding, Memory
+from clraw._runtime.memory.operations import download, upload
 from clraw._runtime.memory.pool import Lease
+from clraw._runtime.region import Region
+from clraw._runtime.signature import Param
 from clraw._types.box import Box, box_in, nested_boxes
 from clraw._types.conversion import whole_elements
 from clraw._types.dtypes import (
@@ -29,74 +31,44 @@ from clraw._types.dtypes import (
     is_padded,
     is_sequence,
     nbytes_of,
-    spaced,
     unwrap,
-    void,
+    with_stride,
 )
 from clraw._types.values import pack, unflatten
 
-if TYPE_CHECKING:
-    from clraw._runtime.context import AnyContext
-    from clraw._runtime.memory.staging import Pinned
+_MOST_DROPPED_VIEWS = 256  # whose bindings a buffer keeps, in case an equal view is made again
+_new: Any = object.__new__
 
 
 class Buffer(Memory):
     """An array of elements on a device. Its views share its memory, and close with it."""
 
-    # `Pool.lend` makes most buffers, and leaves these as they are.
-    _base: Buffer | None = None
+    # Views and pooled buffers are made without `__init__`, which would take several times as long.
+    _base: Buffer | None = None  # of a view
     _offset = 0  # in bytes, from the start of the allocation
-    _is_mapped = False  # kept on the base
+    _is_movable = True  # whether a copy elsewhere would serve a kernel as well
+    # These two are kept on the base. The bindings are by a view's offset, shape and dtype's id,
+    # with that dtype, so that the id stays its own.
+    _is_mapped = False
+    _view_bindings: dict[object, tuple[dict[object, Binding], DType]] | None = None
 
-    def __init__(
-        self,
-        handle: Handle,
-        context: AnyContext,
-        dtype: DType,
-        shape: tuple[int, ...],
-        base: Buffer | None = None,
-        offset: int = 0,
-    ) -> None:
-        self._base, self._offset = base, offset
-        super().__init__(handle, context, dtype, shape, base)
-
-    @abstractmethod
-    def _fill(self, pattern: bytes) -> None: ...
-
-    @abstractmethod
-    def _copy(self, source: Self) -> None:
-        """Copy as many bytes from a buffer that this does not overlap."""
-
-    @abstractmethod
-    def _copy_box(self, box: Box, source: Self, source_box: Box) -> None:
-        """Copy a box of bytes from another allocation."""
-
-    @abstractmethod
-    def _move_pinned(
-        self, pinned: Pinned, pinned_at: int, at: int, nbytes: int, is_upload: bool
-    ) -> None:
-        """Move bytes that no work is using to or from pinned memory, and wait until they have."""
-
-    @abstractmethod
-    def _wait_for_turn(self) -> None:
-        """Wait, in a way that Ctrl-C can end, for the work so far that uses this."""
-
-    def _carry(self, packed: memoryview, *, is_upload: bool) -> bool:
-        """Upload or download by a fast route, if there is one."""
-        ferry = self.context._ferry
-        if not ferry.takes(packed):
-            return False
-        self._wait_for_turn()
-        return ferry.carry(self, packed, is_upload=is_upload)
-
-    def _lost_upload(self, *, wait: bool = False) -> bool:
-        """Whether the driver has accepted the last write from the host, and then cancelled it."""
-        return False
+    @property
+    def _root(self) -> Buffer:
+        return self if self._base is None else self._base
 
     def _live(self) -> Handle:
-        if (self._base or self)._is_mapped:
+        if (self if self._base is None else self._base)._is_mapped:
             raise StateError(f"{self!r} is mapped: leave its `with` block before using it")
-        return super()._live()
+        return Memory._live(self)
+
+    def _region(self) -> Region:
+        return Region(self._live(), self._offset, self.nbytes)
+
+    def _upload(self, packed: memoryview) -> None:
+        upload(self._runtime.buffers, self._region(), packed)
+
+    def _download(self, packed: memoryview) -> None:
+        download(self._runtime.buffers, self._region(), packed)
 
     @property
     def handle(self) -> int:
@@ -104,18 +76,50 @@ class Buffer(Memory):
         whole = self._live()
         if isinstance(whole, Lease):
             whole.slab.withdraw()
-        self.context._pool.shared[whole.value] = whole
+        self._runtime.buffers.pool.shared[whole.value] = whole
         return whole.value
 
-    def _vet(self, key: object, value: Any) -> None:
-        super()._vet(key, value)
-        if self._base is None and isinstance(lease := self._handle, Lease):
-            lease.bequeath(self._vetted)
+    # Bindings
+
+    def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
+        """Bind this and the `lead` bytes before it, or return None if the driver cannot."""
+        if not (param.has_start or self._ends_on_word()):  # or a store could change a neighbour
+            return None
+        region = Region(self._live(), self._offset - lead, lead + self.nbytes)
+        return self._runtime.buffers.bind(region, param)
+
+    def _ends_on_word(self) -> bool:
+        """The end of a whole buffer counts, since its allocation is padded."""
+        end = self._offset + self.nbytes
+        return not end % self._runtime.capabilities.word_nbytes or end == self._root.nbytes
+
+    def _remember(self, key: object, binding: Binding) -> None:
+        Memory._remember(self, key, binding)
+        if (base := self._base) is not None:
+            known = base._view_bindings = base._view_bindings or {}
+            known[self._offset, self.shape, id(self.dtype)] = self._bindings, self.dtype
+        elif isinstance(lease := self._handle, Lease):
+            lease.hand_on(self._bindings)
+
+    def _has_launched(self) -> bool:
+        return bool((root := self._root)._bindings or root._view_bindings)
+
+    def _forget_view_bindings(self) -> None:
+        self._view_bindings = None
+        for view in self._dependents():
+            vars(view)["_bindings"] = {}
+
+    def close(self) -> None:
+        super().close()
+        self._view_bindings = None
 
     # Views
 
     def view(self, dtype: DTypeLike) -> Self:
-        """The same bytes as another type. The last axis grows or shrinks to fit."""
+        """Return a view of the same bytes as `dtype`, whose last axis grows or shrinks to fit.
+
+        Raises ValueError if the bytes do not make whole elements.
+        """
         dtype = self.context._dtype(dtype)
         try:
             if isinstance(dtype, Block) and dtype.tail:
@@ -123,7 +127,7 @@ class Buffer(Memory):
                 return self._view(dtype.sized(whole_elements(tail_nbytes, dtype.tail)), ())
             return self._view(dtype, self._shape_as(dtype))
         except ValueError as error:
-            raise blame(f"a view of {self!r}", error) from None
+            raise with_subject(f"a view of {self!r}", error) from None
 
     def _shape_as(self, dtype: DType) -> tuple[int, ...]:
         (base, lanes), (old_base, old_lanes) = unwrap(dtype), unwrap(self.dtype)
@@ -139,7 +143,7 @@ class Buffer(Memory):
         return (*self.shape[:-1], row_nbytes // dtype.itemsize)
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Self:
-        """The same elements in another shape. One length may be -1."""
+        """Return a view in another shape, where one length may be -1, or raise ValueError."""
         lengths: list[Any] = (
             [*shape, *more] if isinstance(shape, Sequence) or is_sequence(shape) else [shape, *more]
         )
@@ -156,11 +160,12 @@ class Buffer(Memory):
             return self._member(key)
         if not isinstance(key, slice):
             raise TypeError(f"a buffer takes a slice such as [a:b], not {key!r}: use .numpy()")
-        start, stop, step = key.indices(len(self))
+        start, stop, step = key.indices((shape := self.shape)[0] if self.shape else len(self))
         if step != 1:
             raise ValueError(f"a slice of a buffer has no step, got {step}")
-        shape = (max(stop - start, 0), *self.shape[1:])
-        return self._view(self.dtype, shape, start * nbytes_of(self.dtype, shape[1:]))
+        row_nbytes = self.nbytes // (shape[0] or 1)
+        rows = stop - start if stop > start else 0
+        return self._view(self.dtype, (rows, *shape[1:]), start * row_nbytes)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")
@@ -173,20 +178,23 @@ class Buffer(Memory):
             raise KeyError(f"{self.dtype} has no member {name!r}{suggestion(name, fields)}")
         _, member, offset = fields[name]
         if isinstance(member, Repeated) and not isinstance(member, Matrix):
-            return self._view(spaced(member.element, member.stride), (member.count,), offset)
+            return self._view(with_stride(member.element, member.stride), (member.count,), offset)
         return self._view(member, (), offset)
 
     def _view(self, dtype: DType, shape: tuple[int, ...], start: int = 0) -> Self:
-        offset = self._offset + start
-        return type(self)(self._live(), self.context, dtype, shape, self._base or self, offset)
-
-    def _family(self) -> list[Self]:
-        """The base and all its views."""
-        base: Any = self._base or self
-        return [base, *base._dependents()]
-
-    def _bytes(self, start: int, nbytes: int) -> Self:
-        return self._view(void, (nbytes,), start)
+        base = self if self._base is None else self._base
+        view: Self = _new(type(self))
+        view.context, view._runtime, view._handle = self.context, self._runtime, self._live()
+        view.dtype, view.shape, view.nbytes = dtype, shape, math.prod(shape) * dtype.itemsize
+        view._base, view._offset, view._bindings = base, self._offset + start, {}
+        if known := base._view_bindings:
+            if equal := known.get((view._offset, shape, id(dtype))):
+                view._bindings = equal[0]
+            elif len(known) > _MOST_DROPPED_VIEWS + 2 * len(base._owned or ()):
+                # All at once, since a back end may have to free the newest before the older ones.
+                base._forget_view_bindings()
+        base._own(view)
+        return view
 
     def _overlaps(self, other: Buffer) -> bool:
         return (
@@ -198,27 +206,26 @@ class Buffer(Memory):
     # Fills and copies
 
     def fill(self, value: Any) -> None:
-        """Set every element to `value`. One number fills all of a vector, and 0 a record."""
+        """Set every element to `value`, or raise TypeError or OverflowError if it does not fit.
+
+        One number fills every lane of a vector, and 0 fills a struct.
+        """
         self._live()
         try:
             pattern = element_bytes(self.dtype, value)
-        except WRONG_ARGUMENT as error:
-            raise blame(f"fill of {self!r}", error) from None
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"fill of {self!r}", error) from None
         # The shortest period, since drivers fill with few pattern sizes.
-        self._transfer(self._fill, pattern[: (pattern * 2).find(pattern, 1)])
+        self._fill(pattern[: (pattern * 2).find(pattern, 1)])
 
-    def _fill_by_doubling(self, pattern: bytes) -> None:
-        """Fill with a pattern that the driver cannot take."""
-        done = min(self.nbytes, len(pattern) * max(1, 2**16 // len(pattern)))
-        self._bytes(0, done)._upload(memoryview(pattern * (done // len(pattern))))
-        while step := min(done, self.nbytes - done):
-            self._bytes(done, step)._copy(self._bytes(0, step))
-            done += step
+    def _fill(self, pattern: bytes) -> None:
+        self._transfer("fill", self._runtime.buffers.fill, self._region(), pattern)
 
     def copy_from(self, source: Memory, *, origin: Sequence[int] | None = None) -> None:
         """Copy a buffer or image of the same scalar type and count, in any shape.
 
         With `origin`, copy all of the smaller of the two, to or from that index of the larger.
+        Raises TypeError for another type, and ValueError for a size that does not fit.
         """
         try:
             source = self._check_source(source)
@@ -227,9 +234,13 @@ class Buffer(Memory):
             if origin is not None:
                 return self._copy_rect(source, *nested_boxes(self.shape, source.shape, origin))
             self._check_nbytes(source.nbytes, self.nbytes)
-        except WRONG_ARGUMENT as error:
-            raise blame(f"copy to {self!r}", error) from None
-        self._transfer(self._copy, source._duplicate() if self._overlaps(source) else source)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"copy to {self!r}", error) from None
+        self._copy(source._duplicate() if self._overlaps(source) else source)
+
+    def _copy(self, source: Buffer) -> None:
+        ends = self._region(), source._region()
+        self._transfer("copy", self._runtime.buffers.copy, *ends, source=source)
 
     def copy_rect(
         self,
@@ -239,14 +250,17 @@ class Buffer(Memory):
         origin: Sequence[int] | None = None,
         source_origin: Sequence[int] | None = None,
     ) -> None:
-        """Copy a box of `shape` from `source_origin` in another buffer to `origin` in this one."""
+        """Copy a box of `shape` from `source_origin` in another buffer to `origin` in this one.
+
+        Raises TypeError for another type, and ValueError if the box is not inside both.
+        """
         try:
             if not isinstance(self._check_source(source), Buffer):
                 raise TypeError(f"needs a buffer, got {source!r}: use .copy_from")
             box = box_in(self.shape, origin, as_shape(shape))
             self._copy_rect(source, box, box_in(source.shape, source_origin, box.shape))
-        except WRONG_ARGUMENT as error:
-            raise blame(f"copy to {self!r}", error) from None
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"copy to {self!r}", error) from None
 
     def _copy_rect(self, source: Buffer, box: Box, source_box: Box) -> None:
         itemsize = self.dtype.itemsize
@@ -254,12 +268,13 @@ class Buffer(Memory):
             raise TypeError(f"needs elements the size of {self.dtype}, got {source.dtype}")
         if 0 not in box.shape:
             source = source._duplicate() if source._handle is self._handle else source
-            boxes = box.in_bytes(itemsize), source, source_box.in_bytes(itemsize)
-            self._transfer(self._copy_box, *boxes)
+            box, source_box = box.in_bytes(itemsize), source_box.in_bytes(itemsize)
+            args = self._runtime.buffers.copy_box, self._region(), box, source._region(), source_box
+            self._transfer("copy", *args, source=source, nbytes=math.prod(box.shape))
 
     def _duplicate(self) -> Self:
-        duplicate: Self = self.context._allocate(self.dtype, self.shape)
-        duplicate._transfer(duplicate._copy, self)
+        duplicate: Self = self.context.empty(self.shape, self.dtype)
+        duplicate._copy(self)
         return duplicate
 
     # Mapping
@@ -268,13 +283,14 @@ class Buffer(Memory):
     def map(self) -> Iterator[memoryview]:
         """Give the contents as a writable memoryview for a `with` block, and store them after it.
 
-        Nothing else can use the buffer meanwhile. An array made from the view stays valid memory.
+        Any other use of the buffer meanwhile raises StateError. An array made from the view stays
+        valid memory after the block.
         """
-        base = self._base or self
+        base = self._root
         with self._mapped() as packed:
             base._is_mapped = True
-            for buffer in self._family():
-                buffer._vetted.clear()
+            base._bindings = {}
+            base._forget_view_bindings()
             try:
                 yield _typed(packed, self.dtype, self.shape)
             finally:
@@ -288,7 +304,7 @@ class Buffer(Memory):
             yield packed
         finally:
             if self._handle:
-                self._transfer(self._upload, packed)
+                self._transfer("upload", self._upload, packed)
 
 
 def element_bytes(dtype: DType, value: Any) -> bytes:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.host import Host, as_array
 
 
 class Mirror:
-    """Passes to a kernel as a buffer, and copies only when the other side has changed."""
+    """A host array and a buffer. Pass it to a kernel, and it copies only what is out of date."""
 
     def __init__(self, array: Any, view: Host, buffer: Buffer) -> None:
         self.context, self.dtype, self.shape = buffer.context, buffer.dtype, buffer.shape
@@ -22,29 +22,38 @@ class Mirror:
         self._lock = threading.Lock()
 
     def host(self, *, write: bool = False) -> Any:
-        """The array, fetched first if a kernel has written.
+        """Return the host array, after downloading it if a kernel has written the buffer.
 
-        Say `write=True` before changing it, so that the next launch uploads it.
+        Say `write=True` before changing it, so that the next launch uploads it. Raises
+        StateError if the mirror is closed, or inside a recording.
         """
         self._buffer._live()
-        self.context._transfer(self._fetch, write)
+        self._buffer._runtime.submit(MirrorUpdate(self, "host", write))
         return self._array
 
     def _fetch(self, write: bool) -> None:
         with self._lock:
-            if self._newer == "device" and self._buffer._lost_upload(wait=True):
+            if self._newer == "device" and self._lost_upload(wait=True):
                 self._newer = "host"  # the buffer never got the array
-                self.context._waited()
+                self._buffer._runtime.after_wait()
             if self._newer == "device":
                 self._buffer.read(into=self._array)
                 self._newer = None
             if write:
                 self._newer = "host"
 
+    def _on_device(self, *, write: bool) -> Buffer:
+        """The buffer, brought up to date for work that may write it."""
+        self._buffer._live()
+        self._buffer._runtime.submit(MirrorUpdate(self, "device", write))
+        return self._buffer
+
+    def _lost_upload(self, *, wait: bool = False) -> bool:
+        return self._buffer._runtime.buffers.lost_upload(self._buffer._live(), wait=wait)
+
     def _sync(self, write: bool) -> None:
-        """Bring the buffer up to date, for work that may write it."""
         with self._lock:
-            if self._newer == "host" or self._buffer._lost_upload():
+            if self._newer == "host" or self._lost_upload():
                 self._buffer.write(self._array)
                 self._newer = None
             if write:
@@ -83,3 +92,14 @@ class Mirror:
     def __repr__(self) -> str:
         state = f"newer on the {self._newer}" if self._newer else "in step"
         return f"<Mirror {self.dtype} {self.shape}, {state}>"
+
+
+class MirrorUpdate(NamedTuple):
+    """The command that brings one side of a mirror up to date, which may then be written."""
+
+    mirror: Mirror
+    side: str  # "host" or "device"
+    is_written: bool
+
+    def run(self) -> None:
+        (self.mirror._fetch if self.side == "host" else self.mirror._sync)(self.is_written)

@@ -6,26 +6,24 @@ import array
 import math
 import struct
 import zlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from clraw._types.dtypes import f16, u8
 from clraw._types.formats import Format
+from clraw._types.pixels import Pixels
 from clraw._types.values import integer_range
 
-if TYPE_CHECKING:
-    from clraw._runtime.memory.image import Image
-
+_RowReader = Callable[[tuple[int, ...]], bytearray]  # takes the index of its first pixel
 _LONGEST_SIDE = 1024
 _STRIP_HEIGHT = 16  # of a 1D image, which could hardly be seen as one row
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # PNG's numbers for grey, RGB and RGBA
 
 
-def png_of(image: Image) -> bytes:
+def png_of(image: Pixels, read_row: _RowReader) -> bytes:
     """Every n-th pixel of a large image, and the middle slice of a volume."""
     width, height = (*image.extent, 1)[:2]
     step = math.ceil(max(width, height) / _LONGEST_SIDE)
-    planes = _as_bytes(_sampled(image, step), image._format)
+    planes = _as_bytes(_sampled(image, read_row, step), image.format)
     if len(planes) == 2:
         planes.append(bytes(len(planes[0])))
     pixels = bytearray(sum(map(len, planes)))
@@ -36,18 +34,16 @@ def png_of(image: Image) -> bytes:
     return _encoded(pixels, math.ceil(width / step), len(planes))
 
 
-def _sampled(image: Image, step: int) -> list[Sequence[float]]:
+def _sampled(image: Pixels, read_row: _RowReader, step: int) -> list[Sequence[float]]:
     """The values of each channel. Only the rows that are shown leave the device."""
     width, height, depth = (*image.extent, 1, 1)[:3]
-    channels, code = image._format.channels, image._format.scalar._code
-    planes = [array.array("f" if image.dtype is f16 else code) for _ in range(channels)]
-    with image.context.empty((*(1, 1, width)[-image.ndim :], channels), image.dtype) as row:
-        row.read()  # a recording refuses this, and would keep the copies below as its steps
-        for y in range(0, height, step):
-            row.copy_from(image, origin=(depth // 2, y, 0)[-image.ndim :])
-            values = struct.unpack(f"={width * channels}{code}", row.read())
-            for channel, plane in enumerate(planes):
-                plane.extend(values[channel :: channels * step])
+    channels, code = image.format.channels, image.format.scalar._code
+    planes = [array.array("f" if image.format.scalar is f16 else code) for _ in range(channels)]
+    for y in range(0, height, step):
+        row = read_row((depth // 2, y, 0)[-image.ndim :])
+        values = struct.unpack(f"={width * channels}{code}", row)
+        for channel, plane in enumerate(planes):
+            plane.extend(values[channel :: channels * step])
     return list(planes)
 
 
@@ -66,7 +62,8 @@ def _as_bytes(planes: list[Sequence[float]], stored: Format) -> list[bytes]:
     scale = 255 / (white - black or 1)
     return [
         bytes(
-            255 if it >= white else round((it - black) * scale) if it > black else 0 for it in plane
+            255 if level >= white else round((level - black) * scale) if level > black else 0
+            for level in plane
         )
         for plane in planes
     ]
@@ -78,5 +75,6 @@ def _encoded(pixels: bytearray, width: int, channels: int) -> bytes:
     header = struct.pack(">IIBBBBB", width, len(rows), 8, _COLOUR_TYPES[channels], 0, 0, 0)
     chunks = b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(rows)), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
     )

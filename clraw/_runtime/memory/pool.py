@@ -17,62 +17,57 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
-from clraw._base.lifetime import CtrlC, Handle, Process, process
+from clraw._base.lifetime import DeferredInterrupt, Handle, Process, Resource, process
 from clraw._types.dtypes import DType, nbytes_of
-
-if TYPE_CHECKING:
-    from clraw._runtime.memory.allocator import Allocator, BufferT
-    from clraw._runtime.memory.buffer import Buffer
 
 _MOST_SLABS = 1024
 _MOST_HOST_NBYTES = 256 << 20
 _EXACT_NBYTES = 64 << 10  # past this, sizes within a sixteenth of one another share slabs
-_KINDS_FOR_A_SLAB = 16
+_SIZE_CLASSES_FOR_A_SLAB = 16
 
 _new: Any = object.__new__
-_NOT_VETTED: tuple[dict[Any, Any], list[Any]] = {}, []
 
 
-class Kind:
-    """A type and a shape, worked out once. `room` is the size of the slabs that serve it."""
+class SizeClass:
+    """A type and a shape, worked out once. `capacity` is the size of the slabs that serve it."""
 
-    __slots__ = ("dtype", "nbytes", "room", "shape", "spelling")
+    __slots__ = ("capacity", "dtype", "nbytes", "shape", "spelling")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], spelling: object, pool: Pool) -> None:
         self.dtype, self.shape = dtype, shape
-        self.spelling = spelling  # kept, since a kind is looked up by its id
-        self.room = self.nbytes = nbytes_of(dtype, shape)
-        if _EXACT_NBYTES < self.nbytes <= pool.most_nbytes:
-            self.room += -self.nbytes % (1 << self.nbytes.bit_length() - 5)
+        self.spelling = spelling  # kept, since a size class is looked up by its id
+        self.capacity = self.nbytes = nbytes_of(dtype, shape)
+        if _EXACT_NBYTES < self.nbytes <= pool.budget_nbytes:
+            self.capacity += -self.nbytes % (1 << self.nbytes.bit_length() - 5)
 
 
 class Slab:
-    """It lives while its lease or the pool's budget has it."""
+    """An allocation of the driver's. It lives while its lease or the pool's budget holds it."""
 
     ref: weakref.ref[Slab]
-    come_back: Callable[[], object]  # what its lease does when it is dropped
+    on_return: Callable[[], object]  # what its lease does when it is dropped
     is_reusable = True
 
-    def __init__(self, memory: Handle, room: int, pool: Pool) -> None:
-        self.memory, self.room, self.pool = memory, room, weakref.ref(pool)
-        self.holder: Callable[[], Buffer | None] = lambda: None
-        self.vetted: dict[Kind, tuple[dict[object, Any], list[tuple[object, Any]]]] = {}
+    def __init__(self, memory: Handle, capacity: int, pool: Pool) -> None:
+        self.memory, self.capacity, self.pool = memory, capacity, weakref.ref(pool)
+        self.holder: Callable[[], Resource | None] = lambda: None
+        self.bindings: dict[SizeClass, list[tuple[object, Any, Any]]] = {}
 
-    def lose_place(self) -> None:
-        next(asking := _ask_for_place(self.ref, self.pool, process))
-        self.come_back = partial(next, asking, None)
+    def leave_budget(self) -> None:
+        next(asking := _ask_for_budget(self.ref, self.pool, process))
+        self.on_return = partial(next, asking, None)
 
     def withdraw(self) -> None:
         """Never serve another buffer."""
         self.is_reusable = False
-        self.lose_place()
+        self.leave_budget()
         if pool := self.pool():
-            pool._placed.discard(self)
+            pool._budgeted.discard(self)
 
 
-def _ask_for_place(
+def _ask_for_budget(
     slab_ref: weakref.ref[Slab], pool_ref: weakref.ref[Pool], process: Process
 ) -> Iterator[None]:
     """A generator, so that it can pass on a Ctrl-C as a Handle's finalizer does."""
@@ -82,15 +77,15 @@ def _ask_for_place(
         if process.releases and (slab := slab_ref()) and (pool := pool_ref()):
             pool.admit(slab)
     except KeyboardInterrupt:
-        _again = CtrlC()
+        _again = DeferredInterrupt()
 
 
-Shelf: TypeAlias = list[weakref.ref[Slab]]  # of idle slabs, the newest last
+FreeList: TypeAlias = list[weakref.ref[Slab]]  # of idle slabs, the newest last
 
 
-def take_from(shelf: Shelf) -> Slab | None:
+def take_from(free_list: FreeList) -> Slab | None:
     try:
-        return shelf.pop()()
+        return free_list.pop()()
     except IndexError:
         return None
 
@@ -98,23 +93,22 @@ def take_from(shelf: Shelf) -> Slab | None:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("__weakref__", "_as_parameter_", "kind", "nbytes", "parent", "slab", "value")
+    __slots__ = ("__weakref__", "_as_parameter_", "nbytes", "parent", "size", "slab", "value")
     slab: Slab
-    kind: Kind
+    size: SizeClass
     nbytes: int
 
     # Python calls what this gives, and runs no code of ours to find it.
-    __del__: Any = property(operator.attrgetter("slab.come_back"))
+    __del__: Any = property(operator.attrgetter("slab.on_return"))
 
-    def bequeath(self, vetted: dict[object, Any]) -> None:
-        """Spare the next buffer of this kind the checks that this one has passed, some 30 µs."""
-        facts = dict(vetted)
-        bound = [(need, it[0]) for need, it in facts.items() if it and it[-1] is self]
-        for need, _ in bound:
-            del facts[need]
-        if len(self.slab.vetted) >= _KINDS_FOR_A_SLAB:
-            self.slab.vetted.clear()
-        self.slab.vetted[self.kind] = facts, bound
+    def hand_on(self, bindings: dict[object, Any]) -> None:
+        """Spare the next buffer of this size class the checks that this one has passed."""
+        if len(self.slab.bindings) >= _SIZE_CLASSES_FOR_A_SLAB:
+            self.slab.bindings.clear()
+        # Without this Handle, which would keep the slab from coming back.
+        self.slab.bindings[self.size] = [
+            (key, value, hidden) for key, (value, _, hidden) in bindings.copy().items()
+        ]
 
 
 class Pool:
@@ -124,27 +118,37 @@ class Pool:
 
     def __init__(self, device_nbytes: int, is_host: bool) -> None:
         self._device_nbytes, self._is_host = device_nbytes, is_host
-        self.most_nbytes = min(device_nbytes // 8, _MOST_HOST_NBYTES if is_host else device_nbytes)
+        self.budget_nbytes = min(
+            device_nbytes // 8, _MOST_HOST_NBYTES if is_host else device_nbytes
+        )
         self.is_open = True
         self.lends_busy = True  # whether a slab may go out while earlier work is still using it
-        self._rooms: dict[weakref.ref[Slab], int] = {}  # of all slabs
+        self._capacities: dict[weakref.ref[Slab], int] = {}  # of all slabs
         self._nbytes = 0  # their sum
         self._released: list[weakref.ref[Slab]] = []  # which are still among those
         # The Handles of memory that other libraries know, by value. To adopt it again gives the
         # same one, and that is how an overlap is seen.
         self.shared = weakref.WeakValueDictionary[int, Handle]()
-        self._placed: set[Slab] = set()  # in the budget, whether idle or lent
-        self._placed_nbytes = 0
-        self.shelves: dict[int, Shelf] = {}  # by room
+        self._budgeted: set[Slab] = set()  # in the budget, whether idle or lent
+        self._budgeted_nbytes = 0
+        self.free_lists: dict[int, FreeList] = {}  # by capacity
 
-    def take(self, room: int) -> Slab | None:
-        """An idle slab, which earlier work on the context's own queue may still be using."""
-        try:
-            return self.shelves[room].pop()() if self.lends_busy else None
-        except LookupError:
-            return None
+    def lend(self, size: SizeClass, slab: Slab | None = None) -> Lease | None:
+        """A lease of the slab, or else of an idle one, which queued work may still be using."""
+        if slab is None:
+            try:
+                slab = self.free_lists[size.capacity].pop()() if self.lends_busy else None
+            except LookupError:
+                return None
+            if slab is None:
+                return None
+        lease: Lease = _new(self.lease_type)  # a constructor would take twice as long
+        lease.slab, lease.size, lease.nbytes = slab, size, size.nbytes
+        lease.parent = memory = slab.memory
+        lease.value = lease._as_parameter_ = memory.value
+        return lease
 
-    def is_in_the_way(self, nbytes: int) -> bool:
+    def should_clear_for(self, nbytes: int) -> bool:
         """Whether to clear this before asking for more, since some drivers never refuse.
 
         They spill to the host's memory, or abort at first use. On a CPU nothing tells how much
@@ -152,55 +156,44 @@ class Pool:
         """
         while self._released:
             with contextlib.suppress(LookupError):
-                room = self._rooms.pop(self._released.pop())
-                self._nbytes -= room
-        overruns = self._is_host and self._placed_nbytes + nbytes > self.most_nbytes
+                capacity = self._capacities.pop(self._released.pop())
+                self._nbytes -= capacity
+        overruns = self._is_host and self._budgeted_nbytes + nbytes > self.budget_nbytes
         return overruns or self._nbytes + nbytes > 0.9 * self._device_nbytes
 
-    def make(self, room: int, allocate: Callable[[int], Handle]) -> Slab:
-        """A new slab."""
-        slab = Slab(allocate(room), room, self)
+    def make(self, capacity: int, allocate: Callable[[int], Handle]) -> Slab:
+        slab = Slab(allocate(capacity), capacity, self)
         # With no call in between for Ctrl-C to land in, since a dead ref cannot get its hash.
         slab.ref = weakref.ref(slab, self._released.append)
-        self._rooms[slab.ref] = room
-        self._nbytes += room
-        slab.lose_place()
+        self._capacities[slab.ref] = capacity
+        self._nbytes += capacity
+        slab.leave_budget()
         return slab
-
-    def lend(self, context: Allocator[BufferT, Any], kind: Kind, slab: Slab) -> BufferT:
-        """A buffer on a slab. Through the constructors, this takes four times as long."""
-        lease = _new(self.lease_type)
-        lease.slab, lease.kind = slab, kind
-        lease.parent = memory = slab.memory
-        lease.value = lease._as_parameter_ = memory.value
-        facts, bound = slab.vetted.get(kind, _NOT_VETTED)
-        vetted = facts.copy()
-        for need, argument in bound:
-            vetted[need] = argument, lease
-        buffer = _new(context._buffer_type)
-        buffer.context, buffer.dtype, buffer.shape = context, kind.dtype, kind.shape
-        buffer.nbytes = lease.nbytes = kind.nbytes
-        buffer._vetted, buffer._handle = vetted, lease
-        slab.holder = weakref.ref(buffer)
-        return buffer  # type: ignore[no-any-return]
 
     def admit(self, slab: Slab) -> None:
         """Give a slab that has come back a place in the budget, if it can have one."""
-        cost = max(slab.room, self.most_nbytes // _MOST_SLABS)
-        if not (self.is_open and slab.is_reusable and cost <= self.most_nbytes):
+        cost = max(slab.capacity, self.budget_nbytes // _MOST_SLABS)
+        if not (self.is_open and slab.is_reusable and cost <= self.budget_nbytes):
             return
-        if self._placed_nbytes + cost > self.most_nbytes:
+        if self._budgeted_nbytes + cost > self.budget_nbytes:
             self.clear()  # sizes that are still in use soon come back
-        slab.come_back = shelve = partial(self.shelves.setdefault(slab.room, []).append, slab.ref)
-        self._placed_nbytes += cost
-        self._placed.add(slab)
-        shelve()
+        slab.on_return = free = partial(
+            self.free_lists.setdefault(slab.capacity, []).append, slab.ref
+        )
+        self._budgeted_nbytes += cost
+        self._budgeted.add(slab)
+        free()
 
     def clear(self) -> None:
         """Give the idle slabs back to the driver. Those that are lent must find a new place."""
-        placed, self._placed, self._placed_nbytes, self.shelves = self._placed, set(), 0, {}
-        for slab in placed.copy():
-            slab.lose_place()
+        budgeted, self._budgeted, self._budgeted_nbytes, self.free_lists = (
+            self._budgeted,
+            set(),
+            0,
+            {},
+        )
+        for slab in budgeted.copy():
+            slab.leave_budget()
 
     def stop(self) -> None:
         """Keep and lend no more."""
@@ -209,6 +202,6 @@ class Pool:
 
     def close(self) -> None:
         self.stop()
-        for ref in self._rooms.copy():
+        for ref in self._capacities.copy():
             if (slab := ref()) and (buffer := slab.holder()):
                 buffer.close()

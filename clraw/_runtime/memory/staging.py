@@ -15,15 +15,13 @@ import time
 import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from clraw._base.errors import DriverError, OutOfMemory
 from clraw._base.lifetime import Handle
+from clraw._runtime.region import Region
 from clraw._types.dtypes import DType, Scalar
 from clraw._types.host import address_of
-
-if TYPE_CHECKING:
-    from clraw._runtime.memory.buffer import Buffer
 
 SMALL_NBYTES = 64 << 10  # up to here a private copy costs less than a second wait
 
@@ -65,17 +63,25 @@ def array_of(packed: memoryview, base: DType, shape: tuple[int, ...]) -> Any:
     return np.frombuffer(packed, base.dtype).reshape(shape)
 
 
-class Ferry:
-    """One context's fast routes between host memory and buffers."""
+class PinnedAccess(Protocol):
+    """The part of a back end's `Buffers` that staging uses."""
+
+    def pin(self, nbytes: int) -> Pinned | None: ...
+
+    def move_pinned(self, region: Region, pinned: Pinned, start: int, is_upload: bool) -> None: ...
+
+
+class Stager:
+    """One context's fast routes between host memory and buffers: pinned arrays, and staging."""
 
     def __init__(self, least_staged_nbytes: int, *, stages: bool) -> None:
         is_worth_it = stages and _thread_count() >= _LEAST_THREADS
         self.least_staged_nbytes = least_staged_nbytes if is_worth_it else math.inf
         self.arrays = weakref.WeakValueDictionary[int, Pinned]()  # the user's, by address
         # Empty while a transfer has it. Another does not wait: it might hold what the first needs.
-        self._idle: list[_Dock | None] = [None]
+        self._idle: list[_StagingArea | None] = [None]
 
-    def takes(self, packed: memoryview) -> bool:
+    def accepts(self, packed: memoryview) -> bool:
         """Whether there is a fast route for these bytes."""
         return len(packed) >= self.least_staged_nbytes or bool(self._pinned_under(packed))
 
@@ -87,27 +93,29 @@ class Ferry:
                     return pinned
         return None
 
-    def carry(self, buffer: Buffer, packed: memoryview, *, is_upload: bool) -> bool:
-        """Move all of a buffer that no work is using, or return False and move nothing."""
+    def move(
+        self, access: PinnedAccess, region: Region, packed: memoryview, is_upload: bool
+    ) -> bool:
+        """Move a region that no work is using, or return False and move nothing."""
         if pinned := self._pinned_under(packed):
-            _move_in_steps(buffer, pinned, address_of(packed) - pinned.value, is_upload)
+            _move_in_steps(access, region, pinned, address_of(packed) - pinned.value, is_upload)
             return True
         idle = self._idle
         try:
-            dock = idle.pop()
+            area = idle.pop()
         except IndexError:
             return False
         try:
-            if dock := dock or _open_dock(buffer):
-                (dock.upload if is_upload else dock.download)(buffer, packed)
-            return bool(dock)
+            if area := area or _open_area(access):
+                (area.upload if is_upload else area.download)(access, region, packed)
+            return bool(area)
         except BaseException:
-            broken, dock = dock, None
+            broken, area = area, None
             if broken:
                 broken.stop()  # so that nothing writes to the user's memory afterwards
             raise
         finally:
-            idle.append(dock)
+            idle.append(area)
 
     def clear(self) -> None:
         """Free the staging area, unless it is in use."""
@@ -116,18 +124,18 @@ class Ferry:
             idle[0] = None
 
     def close(self) -> None:
-        self._idle = []  # a new list, since a transfer under way gives its dock back to the old
+        self._idle = []  # a new list, since a transfer under way gives its area back to the old
 
 
 # The target, the source, the size, where to report, and what keeps both alive.
 _Piece: TypeAlias = tuple[int, int, int, SimpleQueue[None], object]
 
 
-class _Dock:
+class _StagingArea:
     """A staging area in slots, and the threads that fill and empty them."""
 
-    def __init__(self, staging: Pinned) -> None:
-        self._staging = staging
+    def __init__(self, pinned: Pinned) -> None:
+        self._pinned = pinned
         self._pieces = SimpleQueue[_Piece | None]()
         self._copied = [SimpleQueue[None]() for _ in range(_SLOTS)]
         self._threads: list[threading.Thread] = []
@@ -137,22 +145,22 @@ class _Dock:
             thread.start()
             self._threads.append(thread)
 
-    def upload(self, buffer: Buffer, packed: memoryview) -> None:
+    def upload(self, access: PinnedAccess, region: Region, packed: memoryview) -> None:
         chunks = _chunks(len(packed))
         for chunk in chunks[:_SLOTS]:
             self._start_copy(packed, *chunk, is_upload=True)
         for index, (slot, at, nbytes) in enumerate(chunks):
             self._finish_copy(slot, nbytes)
-            buffer._move_pinned(self._staging, slot * _SLOT_NBYTES, at, nbytes, True)
+            access.move_pinned(region.part(at, nbytes), self._pinned, slot * _SLOT_NBYTES, True)
             if index + _SLOTS < len(chunks):
                 self._start_copy(packed, *chunks[index + _SLOTS], is_upload=True)
 
-    def download(self, buffer: Buffer, packed: memoryview) -> None:
+    def download(self, access: PinnedAccess, region: Region, packed: memoryview) -> None:
         chunks = _chunks(len(packed))
         for index, (slot, at, nbytes) in enumerate(chunks):
             if index >= _SLOTS:
                 self._finish_copy(slot, chunks[index - _SLOTS][2])
-            buffer._move_pinned(self._staging, slot * _SLOT_NBYTES, at, nbytes, False)
+            access.move_pinned(region.part(at, nbytes), self._pinned, slot * _SLOT_NBYTES, False)
             self._start_copy(packed, slot, at, nbytes, is_upload=False)
         for slot, _, nbytes in chunks[-_SLOTS:]:
             self._finish_copy(slot, nbytes)
@@ -160,9 +168,9 @@ class _Dock:
     def _start_copy(
         self, packed: memoryview, slot: int, at: int, nbytes: int, *, is_upload: bool
     ) -> None:
-        ours, theirs = self._staging.value + slot * _SLOT_NBYTES, address_of(packed) + at
+        ours, theirs = self._pinned.value + slot * _SLOT_NBYTES, address_of(packed) + at
         target, source = (ours, theirs) if is_upload else (theirs, ours)
-        copied, kept = self._copied[slot], (packed, self._staging)
+        copied, kept = self._copied[slot], (packed, self._pinned)
         for done in range(0, nbytes, _PIECE_NBYTES):
             count = min(_PIECE_NBYTES, nbytes - done)
             self._pieces.put((target + done, source + done, count, copied, kept))
@@ -181,20 +189,22 @@ class _Dock:
         self._pieces.put(None)
 
 
-def _move_in_steps(buffer: Buffer, pinned: Pinned, start: int, is_upload: bool) -> None:
-    """In as few blocking calls as leave Ctrl-C a tenth of a second to wait."""
+def _move_in_steps(
+    access: PinnedAccess, region: Region, pinned: Pinned, start: int, is_upload: bool
+) -> None:
+    """Use few blocking calls, each so short that Ctrl-C waits at most a tenth of a second."""
     at, step = 0, _FIRST_STEP_NBYTES
-    while nbytes := min(step, buffer.nbytes - at):
+    while nbytes := min(step, region.nbytes - at):
         began = time.monotonic()
-        buffer._move_pinned(pinned, start + at, at, nbytes, is_upload)
+        access.move_pinned(region.part(at, nbytes), pinned, start + at, is_upload)
         at += nbytes
         step *= 8 if time.monotonic() - began < 0.01 else 1
 
 
-def _open_dock(buffer: Buffer) -> _Dock | None:
+def _open_area(access: PinnedAccess) -> _StagingArea | None:
     try:
-        staging = buffer.context._pin(_SLOTS * _SLOT_NBYTES)
-        return _Dock(staging) if staging else None
+        pinned = access.pin(_SLOTS * _SLOT_NBYTES)
+        return _StagingArea(pinned) if pinned else None
     except (OutOfMemory, DriverError, RuntimeError):  # the last if no thread can start, as at exit
         return None
 

@@ -9,31 +9,44 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from clraw._base.errors import DriverError, Error
+from clraw._base.errors import DriverError, Error, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
-from clraw._runtime.memory.allocator import give_back_memory
+from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
-from clraw.cl._driver import array, call, failure
+from clraw.cl._device import Device
+from clraw.cl._driver import array, call, create, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
 _POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
-# While there is one, any command may yet be cancelled, and must have its event held:
-# PoCL 3.1 uses a cancelled command's event after freeing it, unless someone else has it too.
-open_user_events: set[int] = set()
-
 # What a trace puts in place of `enqueue_here`, for the length of one launch or transfer.
-detour: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.detour", default=None)
+redirect: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.redirect", default=None)
+_open_events = weakref.WeakValueDictionary[int, set[int]]()
+
+
+class ContextHandle(Handle):
+    """A `cl_context`, which is the parent of each queue's Handle."""
+
+    def __init__(self, value: int, parent: object = None) -> None:
+        super().__init__(value, c.api.clReleaseContext, parent)
+        # Its user events that have not ended, whichever Context made them. While there is one, any
+        # command may yet be cancelled, and must have its event held: PoCL 3.1 uses a cancelled
+        # command's event after freeing it, unless someone else has it too.
+        self.open_events = _open_events.setdefault(value, set())
+
+
+def open_events(queue: Handle) -> set[int]:
+    return queue.parent.open_events  # type: ignore[attr-defined,no-any-return]
 
 
 def enqueue(
     queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
 ) -> Handle:
     """Start a command that ends in (count, wait list, event), and return its event."""
-    return (detour.get() or enqueue_here)(queue, function, args, after)
+    return (redirect.get() or enqueue_here)(queue, function, args, after)
 
 
 def enqueue_here(
@@ -46,12 +59,12 @@ def enqueue_here(
     cell = ctypes.c_void_p()
     args = queue, *args, len(after), waits, ctypes.byref(cell)
     if (code := function(*args)) == c.CL_MEM_OBJECT_ALLOCATION_FAILURE:
-        give_back_memory()  # a driver may find room for memory only at its first use
+        release_cached_memory()  # a driver may find room for memory only at its first use
         code = function(*args)
     if code:
         raise failure(function.__name__, code)
     event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
-    if open_user_events:
+    if open_events(queue):
         held.add(event)
     if code := c.api.clFlush(queue):  # or polling, and other queues, might wait for ever
         raise failure("clFlush", code)
@@ -70,9 +83,9 @@ def status_of(event: Handle) -> int:
     return status.value
 
 
-def settle(event: Handle, timeout: float | None = None) -> bool:
+def wait_for_event(event: Handle, timeout: float | None = None) -> bool:
     """Wait until a command has ended, well or badly."""
-    return wait_until(lambda: status_of(event) <= 0, timeout)
+    return status_of(event) <= 0 or wait_until(lambda: status_of(event) <= 0, timeout)
 
 
 def raise_failure(event: Handle, function: str, detail: str = "it failed on the device") -> None:
@@ -115,7 +128,7 @@ class Watch(NamedTuple):
     function: str
     kernel_name: str = ""
     memory: object = None  # to keep alive
-    on_success: Callable[[], None] | None = None
+    on_success: Callable[[], object] | None = None
 
 
 class Watched(Pending):
@@ -141,10 +154,6 @@ class Watched(Pending):
             raise _command_failure(function, status, detail)
 
 
-# Each context's, by its default queue. Weakly, since it holds memory that must find it in turn.
-watched_on = weakref.WeakValueDictionary[int, Watched]()
-
-
 class _Held(Pending):
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         # PoCL 3.1 uses a cancelled command's event again when the work ahead of it ends, which may
@@ -164,5 +173,22 @@ def release_when_idle(queue: Handle, resource: Handle) -> None:
     if c.api.clEnqueueMarkerWithWaitList(queue, 0, None, ctypes.byref(cell)) == c.CL_SUCCESS:
         event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
         with contextlib.suppress(Error):
-            if c.api.clFlush(queue) == c.CL_SUCCESS and not settle(event, _IDLE_SECONDS):
+            if c.api.clFlush(queue) == c.CL_SUCCESS and not wait_for_event(event, _IDLE_SECONDS):
                 held.add(event, resource)
+
+
+def open_queue(
+    context: Handle, device: Device, *, out_of_order: bool = False, profiling: bool = False
+) -> Handle:
+    reordering = c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+    if out_of_order and not device._has("queue_properties", reordering):
+        raise Unsupported("out-of-order queues", device.name)
+    flags = (reordering if out_of_order else 0) | (c.CL_QUEUE_PROFILING_ENABLE if profiling else 0)
+    # Deprecated, but the one way that every version has.
+    return own_queue(create(c.api.clCreateCommandQueue, context, device._live(), flags), context)
+
+
+def own_queue(value: int, context: Handle) -> Handle:
+    queue = Handle(value, c.api.clReleaseCommandQueue, context)
+    # Releasing a busy queue blocks on some drivers, and an exit must still wait for its work.
+    return Handle(value, lambda _: release_when_idle(queue, queue), context)

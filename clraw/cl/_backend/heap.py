@@ -17,14 +17,14 @@ from clraw.cl._backend.allocation import CHUNK_NBYTES, Allocation
 from clraw.cl._backend.commands import (
     enqueue,
     marker,
+    open_queue,
     raise_failure,
     release_when_idle,
-    settle,
     status_of,
+    wait_for_event,
 )
 from clraw.cl._device import Device
 from clraw.cl._driver import create
-from clraw.cl._queue import open_queue
 
 _LARGE_NBYTES = 1 << 20
 IDLE_SECONDS = 0.0002  # for a marker to pass through a GPU's empty queue
@@ -48,14 +48,14 @@ class Heap:
         return open_queue(self._context, self._device)
 
     def buffer(self, nbytes: int, packed: memoryview | None = None) -> Allocation:
-        """Only a CPU takes contents here, and at most a chunk."""
+        """A new memory object. Only a CPU takes its contents here, and at most a chunk."""
         flags, address = self.initial(packed)
         value = create(c.api.clCreateBuffer, self._context, flags, max(nbytes, 1), address)
         memory = self.own(value, nbytes)
         if nbytes >= _LARGE_NBYTES and not self._is_host:  # NVIDIA finds room only at first use
             listed, flags = ctypes.c_void_p(value), c.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
             migrate = c.api.clEnqueueMigrateMemObjects
-            settle(enqueue(self._side_queue, migrate, 1, ctypes.byref(listed), flags))
+            wait_for_event(enqueue(self._side_queue, migrate, 1, ctypes.byref(listed), flags))
         return memory
 
     def initial(self, packed: memoryview | None) -> tuple[int, int | None]:
@@ -66,10 +66,14 @@ class Heap:
             return c.CL_MEM_READ_WRITE | c.CL_MEM_COPY_HOST_PTR, address_of(packed)
         return c.CL_MEM_READ_WRITE, None
 
-    def move_aside(self, function: Callable[..., int], memory: Allocation, *args: Any) -> None:
+    def move_on_side_queue(
+        self, function: Callable[..., int], memory: Allocation, *args: Any
+    ) -> None:
         """Read or write memory that no work is using, with nothing ahead of the blocking call."""
         event = enqueue(self._side_queue, function, memory, True, *args)
-        settle(event)  # in OpenCL 1.2, a blocking write may return as soon as it has taken a copy
+        wait_for_event(
+            event
+        )  # in OpenCL 1.2, a blocking write may return as soon as it has taken a copy
         raise_failure(event, function.__name__)
 
     def zero(self, memory: Allocation) -> None:
@@ -77,7 +81,7 @@ class Heap:
         zeros = bytes(min(memory.nbytes, _LARGE_NBYTES))
         for at in range(0, memory.nbytes, len(zeros)):
             place = at, min(len(zeros), memory.nbytes - at)
-            self.move_aside(c.api.clEnqueueWriteBuffer, memory, *place, zeros)
+            self.move_on_side_queue(c.api.clEnqueueWriteBuffer, memory, *place, zeros)
 
     def pin(self, nbytes: int) -> Pinned:
         value = create(c.api.clCreateBuffer, self._context, c.CL_MEM_ALLOC_HOST_PTR, nbytes, None)
@@ -122,7 +126,7 @@ class Heap:
         """Release what has been dropped, if the queue is idle."""
         if self._dropped and (self._marker is None or status_of(self._marker) <= 0):
             self._marker = marker(self.queue)
-            if settle(self._marker, IDLE_SECONDS):
+            if wait_for_event(self._marker, IDLE_SECONDS):
                 self.release_dropped()
 
     def release_dropped(self) -> None:

@@ -12,20 +12,19 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from clraw._base.lifetime import Handle
+from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.memory import pool
-from clraw._runtime.memory.pool import Lease, Shelf, Slab, take_from
+from clraw._runtime.memory.pool import FreeList, Lease, Slab, take_from
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import Allocation
-from clraw.cl._backend.commands import marker, open_user_events, settle, status_of
+from clraw.cl._backend.commands import marker, status_of, wait_for_event
 from clraw.cl._backend.heap import IDLE_SECONDS
 from clraw.cl._device import Device
-from clraw.cl._queue import Queue
 
-_DEAR_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
+_LARGE_NBYTES = 1 << 20  # from here a short wait for a slab beats making another
 
 
-class Loan(Lease, Allocation):
+class PooledAllocation(Lease, Allocation):
     """A slab as one buffer's allocation."""
 
     elsewhere: Any = property(attrgetter("parent.elsewhere"))
@@ -39,58 +38,59 @@ class Loan(Lease, Allocation):
 class Pool(pool.Pool):
     """It lends busy slabs only while there is no other queue, and no user event is open."""
 
-    lease_type = Loan
+    lease_type = PooledAllocation
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, open_events: set[int]) -> None:
         super().__init__(device.global_mem_size, device.kind == "cpu")
-        self.other_queues: set[weakref.ref[Queue]] = set()
+        self._open_events = open_events
+        self.other_queues: set[weakref.ref[Resource]] = set()
         self._lock = threading.RLock()  # for `lends_busy`
-        self._last_in_line: Handle | None = None  # from when that was last turned off
-        # By room: slabs, and the marker that they are free after, until it has passed.
-        self._cooling: dict[int, tuple[Shelf, Handle | None]] = {}
+        self._old_work_marker: Handle | None = None  # from when that was last turned off
+        # By capacity: slabs, and the marker that they are free after, until it has passed.
+        self._waiting: dict[int, tuple[FreeList, Handle | None]] = {}
 
     def lend_only_idle(self, queue: Handle) -> None:
         """Call this between making another queue or a user event, and its first use."""
         with self._lock:
             if self.lends_busy:
-                self.lends_busy, self._last_in_line = False, None
-            self._last_in_line = self._last_in_line or marker(queue)
+                self.lends_busy, self._old_work_marker = False, None
+            self._old_work_marker = self._old_work_marker or marker(queue)
 
     def lend_busy_if_safe(self) -> None:
-        if not (self.other_queues or open_user_events):  # a first look spares most calls the lock
+        if not (self.other_queues or self._open_events):  # a first look spares most calls the lock
             with self._lock:
-                self.lends_busy |= not (self.other_queues or open_user_events)
+                self.lends_busy |= not (self.other_queues or self._open_events)
 
     def behind_old_work(self, queue: Handle) -> Handle:
-        """A marker behind the old work on all that `take` has given, and behind no user event."""
+        """A marker behind the old work on all that `lend` has given, and behind no user event."""
         with self._lock:
-            return (None if self.lends_busy else self._last_in_line) or marker(queue)
+            return (None if self.lends_busy else self._old_work_marker) or marker(queue)
 
-    def take_idle(self, room: int, queue: Handle) -> Slab | None:
-        """A slab that no work is using. A whole shelf cools behind one marker."""
-        batch, event = self._cooling.get(room, ([], None))
+    def take_idle(self, capacity: int, queue: Handle) -> Slab | None:
+        """A slab that no work is using. One marker serves a whole free list."""
+        batch, event = self._waiting.get(capacity, ([], None))
         if not batch:
-            if not (batch := _take_all(self.shelves.get(room, []))):
+            if not (batch := _take_all(self.free_lists.get(capacity, []))):
                 return None
-            self._cooling[room] = batch, (event := marker(queue))
-            settle(event, IDLE_SECONDS if room >= _DEAR_NBYTES else 0)
+            self._waiting[capacity] = batch, (event := marker(queue))
+            wait_for_event(event, IDLE_SECONDS if capacity >= _LARGE_NBYTES else 0)
         status = status_of(event) if event else c.CL_COMPLETE
         if status == c.CL_COMPLETE:
-            self._cooling[room] = batch, None
+            self._waiting[capacity] = batch, None
             return take_from(batch)
         if status < 0:  # a marker that was cancelled says nothing about the work before it
-            self.shelves.get(room, []).extend(_take_all(batch))
+            self.free_lists.get(capacity, []).extend(_take_all(batch))
         return None
 
     def clear(self) -> None:
         super().clear()
-        self._cooling = {}
+        self._waiting = {}
 
     def close(self) -> None:
         super().close()
-        self._last_in_line = None  # which holds the driver's context
+        self._old_work_marker = None  # which holds the driver's context
 
 
-def _take_all(shelf: Shelf) -> Shelf:
+def _take_all(free_list: FreeList) -> FreeList:
     """One at a time, since other threads may take some, or add more."""
-    return [slab.ref for slab in iter(partial(take_from, shelf), None)]
+    return [slab.ref for slab in iter(partial(take_from, free_list), None)]

@@ -1,8 +1,8 @@
 """Device times from profiling events.
 
-Profiling slows a queue and cannot be turned on later, so a traced command runs on a profiling twin
-of its queue. It waits for a marker on its own queue, and a barrier there waits for it. The two
-hold its place, for whatever else uses that queue.
+Profiling slows a queue and cannot be turned on later, so a traced command runs on a profiling queue
+that stands beside its own. It waits for a marker on its own queue, and a barrier there waits for
+it. The two hold its place, for whatever else uses that queue.
 """
 
 from __future__ import annotations
@@ -16,22 +16,17 @@ from typing import Any, NamedTuple
 
 from clraw._base.errors import Error
 from clraw._base.lifetime import Handle
-from clraw._runtime.interceptors import trace as tracer
-from clraw._runtime.interceptors.trace import Span
+from clraw._runtime import profiler
+from clraw._runtime.commands import Launch, Transfer
+from clraw._runtime.profiler import Span
 from clraw.api import opencl as c
-from clraw.cl._backend.commands import (
-    detour,
-    enqueue_here,
-    marker,
-    open_user_events,
-    settle,
-    status_of,
-)
+from clraw.cl._backend import commands
+from clraw.cl._backend.commands import enqueue_here, marker, open_queue, status_of
+from clraw.cl._backend.queue import CommandQueue
 from clraw.cl._driver import call
-from clraw.cl._queue import open_queue
 
-_TIMED = tuple(f"clEnqueue{it}" for it in ("NDRange", "Read", "Write", "Copy", "Fill"))
-_MOST_TWINS = 64
+_TIMED = tuple(f"clEnqueue{verb}" for verb in ("NDRange", "Read", "Write", "Copy", "Fill"))
+_MOST_QUEUES = 64
 
 
 class _Run(NamedTuple):
@@ -42,13 +37,13 @@ class _Run(NamedTuple):
     last: Handle
 
 
-class _Twin:
+class _ProfilingQueue:
     """A profiling queue that runs another's commands."""
 
-    def __init__(self, context: Any, is_unordered: bool) -> None:
+    def __init__(self, owner: CommandQueue, is_unordered: bool) -> None:
         flags = {"out_of_order": is_unordered, "profiling": True}
-        self.queue = open_queue(context._live(), context.device, **flags)
-        self._scratch = context._heap().buffer(1) if is_unordered else None
+        self.queue = open_queue(owner._live(), owner.device, **flags)
+        self._scratch = owner.heap().buffer(1) if is_unordered else None
 
     def turn_on(self, queue: Handle) -> Handle:
         """An event for when the queue would start a command."""
@@ -65,23 +60,21 @@ class _Twin:
             marker(queue, [event])
 
 
-class Tracer(tracer.Tracer):
-    def __init__(self, context: Any, report: Callable[[Span], None]) -> None:
-        self._twins: dict[tuple[int, bool], _Twin] = {}
+class Profiler(profiler.Profiler):
+    def __init__(self, owner: CommandQueue) -> None:
+        super().__init__(owner.device.name)
+        self._owner = owner
+        self._queues: dict[tuple[int, bool], _ProfilingQueue] = {}
         self._numbers: dict[int, int] = {}  # of the user's own queues
-        super().__init__(context, report)
 
-    def _time_launch(self, span: Span, *launch: Any) -> Any:
-        return self._time_transfer(span, self._submit, *launch)
-
-    def _time_transfer(self, span: Span, move: Callable[..., Any], *args: Any) -> Any:
+    def time(self, span: Span, command: Launch | Transfer) -> Any:
         runs: dict[int, _Run] = {}
         start = time.perf_counter_ns()
         try:
-            detour.set(partial(self._enqueue, span, runs))
-            result = move(*args)
+            commands.redirect.set(partial(self._enqueue, span, runs))
+            result = command.run()
         finally:
-            detour.set(None)
+            commands.redirect.set(None)
         if runs:
             self.pending[span] = list(runs.values())
         else:  # a CPU's new memory gets its contents with no command
@@ -106,41 +99,43 @@ class Tracer(tracer.Tracer):
         if flags & c.CL_QUEUE_PROFILING_ENABLE:
             asked_at, event = time.perf_counter_ns(), enqueue_here(queue, function, args, after)
         else:
-            twin = self._twin(queue, bool(flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
-            after = [twin.turn_on(queue), *after]
+            beside = self._profiling_queue(
+                queue, bool(flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+            )
+            after = [beside.turn_on(queue), *after]
             try:
                 asked_at = time.perf_counter_ns()
-                event = enqueue_here(twin.queue, function, args, after)
-                twin.join(queue, event)
+                event = enqueue_here(beside.queue, function, args, after)
+                beside.join(queue, event)
             except KeyboardInterrupt:  # the command may have started all the same
-                twin.join(queue, marker(twin.queue))
+                beside.join(queue, marker(beside.queue))
                 raise
         runs[queue.value] = runs.get(queue.value, _Run(asked_at, event, event))._replace(last=event)
         return event
 
     def _name_of(self, queue: Handle, span: Span) -> str:
-        if queue.value == self._context()._queue().value:
+        if queue.value == self._owner.own().value:
             return span.queue
         if span.kind not in ("launch", "copy"):
             return "transfers"
         return f"queue {self._numbers.setdefault(queue.value, len(self._numbers) + 1)}"
 
-    def _twin(self, queue: Handle, is_unordered: bool) -> _Twin:
+    def _profiling_queue(self, queue: Handle, is_unordered: bool) -> _ProfilingQueue:
         key = queue.value, is_unordered
-        if twin := self._twins.get(key):
-            return twin
-        if len(self._twins) >= _MOST_TWINS:  # most are then for queues that are gone
-            self._twins.clear()
-        return self._twins.setdefault(key, _Twin(self._context(), is_unordered))
+        if beside := self._queues.get(key):
+            return beside
+        if len(self._queues) >= _MOST_QUEUES:  # most are then for queues that are gone
+            self._queues.clear()
+        return self._queues.setdefault(key, _ProfilingQueue(self._owner, is_unordered))
 
     def sweep(self) -> None:
         for span in list(self.pending):
             self._read(span)
 
     def wait(self, span: Span) -> None:
-        if not open_user_events:  # which this very thread may be the one to complete
+        if not self._owner.may_stall():  # which this very thread may be the one to complete
             for run in self.pending.get(span, ()):
-                settle(run.last)
+                commands.wait_for_event(run.last)
         self._read(span)
 
     def _read(self, span: Span) -> None:
@@ -161,9 +156,8 @@ class Tracer(tracer.Tracer):
         self.offset = max(offset, self.offset or offset)
         span.nanoseconds, span.start = sum(ends) - sum(starts), starts[0]
 
-    def remove(self) -> None:
-        super().remove()
-        self._twins.clear()
+    def stop(self) -> None:
+        self._queues.clear()
 
 
 def _ask(function: Callable[..., int], subject: Handle, query: int) -> int:

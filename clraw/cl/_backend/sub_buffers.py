@@ -14,20 +14,17 @@ from clraw._base.lifetime import Handle
 from clraw.api import opencl as c
 from clraw.cl._driver import call, create
 
-_MOST_UNUSED = 64  # beyond those that only wait for a sweep
 
-
-class _Part(Handle):
+class _SubBuffer(Handle):
     __slots__ = ("__weakref__",)
 
 
-class Parts:
+class SubBuffers:
     def __init__(self) -> None:
         # By region and in order of age: each one's value, and the Handle that its users share.
-        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_Part]]] = {}
-        self._in_use: set[weakref.ref[_Part]] = set()
-        self._left = 0  # since the last sweep
-        self._asked_at = 0  # how many there were at the last `should_let_go`
+        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_SubBuffer]]] = {}
+        self._in_use: set[weakref.ref[_SubBuffer]] = set()
+        self._dropped_count = 0  # since the last sweep
         self._lock = threading.Lock()
 
     def of(self, whole: Handle, offset: int, nbytes: int, adopted: int = 0) -> Handle:
@@ -38,28 +35,19 @@ class Parts:
                 value, user = self._made.get(key) or (0, None)
                 if not (part := user and user()):
                     value = value or _retain(adopted) or _create(whole, offset, nbytes)
-                    part = _Part(value, self._leave, whole)
+                    part = _SubBuffer(value, self._on_drop, whole)
                     user = weakref.ref(part, self._in_use.discard)
                     self._made[key] = value, user
                     self._in_use.add(user)
                 return part
         finally:
-            self._tidy()
+            self._sweep_if_due()
 
-    def should_let_go(self) -> bool:
-        """Whether many are kept only because a newer one, which is in use, overlaps them.
+    def _on_drop(self, value: int) -> None:
+        self._dropped_count += 1
+        self._sweep_if_due()
 
-        It asks again only once their number changes: a recording may hold that one, and no slice.
-        """
-        before = self._asked_at
-        self._asked_at = count = len(self._made)
-        return count != before and count > 2 * len(self._in_use) + _MOST_UNUSED
-
-    def _leave(self, value: int) -> None:
-        self._left += 1
-        self._tidy()
-
-    def _tidy(self) -> None:
+    def _sweep_if_due(self) -> None:
         # A finalizer may have interrupted the lock's holder, who looks again later.
         while self._is_sweep_due() and not self._lock.locked():
             with self._lock:
@@ -67,10 +55,10 @@ class Parts:
 
     def _is_sweep_due(self) -> bool:
         """A sweep visits them all, so it waits until half as many Handles have gone, or all."""
-        return self._left > (len(self._made) // 2 if self._in_use else 0)
+        return self._dropped_count > (len(self._made) // 2 if self._in_use else 0)
 
     def _sweep(self) -> None:
-        self._left = 0
+        self._dropped_count = 0
         edges: list[int] = []  # where the bytes under newer ones start and end, in turn
         for key, (value, user) in reversed(self._made.copy().items()):
             start, end, _ = key

@@ -44,7 +44,7 @@ _ACCESSES = {
 }
 
 
-class Reported(NamedTuple):
+class ReportedParam(NamedTuple):
     """A parameter as the driver reports it, with typedefs unresolved. `type` may be empty."""
 
     name: str
@@ -76,16 +76,16 @@ class Reported(NamedTuple):
 # What a type stands for, as plain data that a saved program can hold: a built-in type's name, the
 # size of a struct whose members are unknown, an array as {"element": ..., "lengths": ...},
 # or a struct as {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}.
-Meaning: TypeAlias = str | int | dict[str, Any]
-Typedefs = Mapping[str, Meaning]
+ResolvedType: TypeAlias = str | int | dict[str, Any]
+Typedefs = Mapping[str, ResolvedType]
 
 
-def reported_params(kernel: Handle) -> list[Reported]:
+def reported_params(kernel: Handle) -> list[ReportedParam]:
     count = QUERIES["clGetKernelInfo"]["num_args"].ask(kernel)
     return [_reported(kernel, index) for index in range(count)]
 
 
-def _reported(kernel: Handle, index: int) -> Reported:
+def _reported(kernel: Handle, index: int) -> ReportedParam:
     def ask(name: str) -> Any:
         try:
             return QUERIES["clGetKernelArgInfo"][name].ask(kernel, index)
@@ -96,11 +96,11 @@ def _reported(kernel: Handle, index: int) -> Reported:
 
     name, type_name = ask("name") or f"arg{index}", ask("type_name")
     if not type_name:
-        return Reported(name, "", _space_by_trial(kernel, index))
+        return ReportedParam(name, "", _space_by_trial(kernel, index))
     space = _SPACES.get(ask("address_qualifier"), "")
     is_const = bool((ask("type_qualifier") or 0) & c.CL_KERNEL_ARG_TYPE_CONST)
     access = _ACCESSES.get(ask("access_qualifier"), "")
-    return Reported(name, type_name.replace("unsigned ", "u"), space, access, is_const)
+    return ReportedParam(name, type_name.replace("unsigned ", "u"), space, access, is_const)
 
 
 def _space_by_trial(kernel: Handle, index: int) -> str:
@@ -111,7 +111,7 @@ def _space_by_trial(kernel: Handle, index: int) -> str:
     return "local" if c.api.clSetKernelArg(kernel, index, nbytes, ctypes.byref(null)) else "global"
 
 
-def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Param:
+def as_param(reported: ReportedParam, typedefs: Typedefs, constant_nbytes: int) -> Param:
     meaning = typedefs.get(reported.element, reported.element)
     param = Param(reported.name, "value", declaration=str(reported))
     if reported.access:
@@ -131,7 +131,7 @@ def as_param(reported: Reported, typedefs: Typedefs, constant_nbytes: int) -> Pa
     return param
 
 
-def _dtype_of(meaning: Meaning, struct_name: str) -> DType:
+def _dtype_of(meaning: ResolvedType, struct_name: str) -> DType:
     if isinstance(meaning, str):
         return _BUILT_IN.get(meaning, void)
     if isinstance(meaning, int):

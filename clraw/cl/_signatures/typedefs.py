@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING
 
 from clraw._base.errors import BuildError
-from clraw._base.lifetime import Handle
 from clraw._source.request import Part
 from clraw._source.text import Source, blank_comments
-from clraw.api import opencl as c
-from clraw.cl._backend.commands import enqueue, raise_failure, settle
-from clraw.cl._driver import call, create, sizes
-from clraw.cl._queue import open_queue
+from clraw.cl._device import Device
 from clraw.cl._signatures.members import Shape, Structs
-from clraw.cl._signatures.reflection import IMAGES, NUMBERS, SAMPLER, Meaning, Reported, Typedefs
+from clraw.cl._signatures.reflection import (
+    IMAGES,
+    NUMBERS,
+    SAMPLER,
+    ReportedParam,
+    ResolvedType,
+    Typedefs,
+)
 
-if TYPE_CHECKING:
-    from clraw.cl._context import Context
-
+# Builds the program again with another source in place of a part's, runs the kernel of that name
+# on a buffer of so many bytes, and returns them.
+RunProbe = Callable[[Source, str, int], bytes]
 _KERNEL = "clraw_probe_types"
 _ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
 _PARAMETER = rf"\b(?:{_ACCESS}\s+)?(\w+)(?=\s+(?:const\s+)?(\w+)\s*[,)])"  # its type and name
@@ -29,23 +30,20 @@ _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
 def resolve_typedefs(
-    context: Context,
-    params: Collection[Reported],
-    part: Part,
-    build: Callable[[Source], Handle],
-) -> dict[str, Meaning]:
-    """`build` makes the program again, with another source in place of this part's."""
+    device: Device, params: Collection[ReportedParam], part: Part, run: RunProbe
+) -> dict[str, ResolvedType]:
+    """What each type among the parameters stands for."""
     unresolved = {param.element: param for param in params if not param.is_resolved}
-    probe = _Probe(context, part, build)
+    probe = _Probe(device, part, run)
     # A type that spoils a probe, as an incomplete struct does, keeps the meaning that it had.
     meanings = _each(probe.types, list(unresolved.values()))
-    structs = [unresolved[name] for name, it in meanings.items() if isinstance(it, int)]
+    structs = [unresolved[name] for name, found in meanings.items() if isinstance(found, int)]
     return meanings | _each(probe.members, structs)
 
 
 def _each(
-    ask: Callable[[list[Reported]], dict[str, Meaning]], params: list[Reported]
-) -> dict[str, Meaning]:
+    ask: Callable[[list[ReportedParam]], dict[str, ResolvedType]], params: list[ReportedParam]
+) -> dict[str, ResolvedType]:
     """Ask about all at once, or if that does not build, about as many as will."""
     try:
         return ask(params) if params else {}
@@ -54,9 +52,11 @@ def _each(
         return _each(ask, params[:half]) | _each(ask, params[half:]) if half else {}
 
 
-def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) -> list[Reported]:
+def misread(
+    device: Device, params: Iterable[ReportedParam], typedefs: Typedefs
+) -> list[ReportedParam]:
     """Images and samplers behind typedefs, with which PoCL and Oclgrind read junk or crash."""
-    if not context.device._is_pocl and context.device.platform.name != "Oclgrind":
+    if not device._is_pocl and device.platform.name != "Oclgrind":
         return []
     return [
         param
@@ -66,7 +66,9 @@ def misread(context: Context, params: Iterable[Reported], typedefs: Typedefs) ->
     ]
 
 
-def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) -> Source:
+def with_built_in_types(
+    source: Source, params: Iterable[ReportedParam], typedefs: Typedefs
+) -> Source:
     """The source with built-in types in the declarations of these images and samplers."""
     spellings: dict[tuple[str, ...], str] = {
         (param.type, param.name): f"{param.access} {meaning}"
@@ -74,19 +76,19 @@ def spelt_out(source: Source, params: Iterable[Reported], typedefs: Typedefs) ->
         if (meaning := typedefs.get(param.element)) in (SAMPLER, *IMAGES)
     }
     found = re.finditer(_PARAMETER, blank_comments(source.text))
-    return source.with_words(
-        (*it.span(), spellings[it.groups()]) for it in found if it.groups() in spellings
+    return source.with_replacements(
+        (*match.span(), spellings[match.groups()]) for match in found if match.groups() in spellings
     )
 
 
 class _Probe:
     """Puts constant expressions to the compiler, in a kernel after the program's own source."""
 
-    def __init__(self, context: Context, part: Part, build: Callable[[Source], Handle]) -> None:
-        self._context, self._build = context, build
+    def __init__(self, device: Device, part: Part, run: RunProbe) -> None:
+        self._device, self._run = device, run
         self._source, self._options = part.source, part.options
 
-    def types(self, params: list[Reported]) -> dict[str, Meaning]:
+    def types(self, params: list[ReportedParam]) -> dict[str, ResolvedType]:
         """The built-in type of each parameter, or else its size."""
         candidates = [self._candidates(param) for param in params]
         questions = []
@@ -101,7 +103,7 @@ class _Probe:
             )
         }
 
-    def members(self, params: list[Reported]) -> dict[str, Meaning]:
+    def members(self, params: list[ReportedParam]) -> dict[str, ResolvedType]:
         """The layout of each array or struct whose members can all be named, and hold numbers."""
         structs = Structs(self._source.text)
         shapes = {param.element: structs.shape_of(param.type_name) for param in params}
@@ -110,7 +112,7 @@ class _Probe:
             return {}
         names = [*self._numbers(), "bool"]
         values = {f"(*(__typeof__({name}) *)0)": shape for name, shape in shapes.items()}
-        questions = (it for value in values for it in _about(value, values[value], names))
+        questions = (text for value in values for text in _about(value, values[value], names))
         answers = iter(self._ask(list(questions)))
         found = {name: _read(answers, shape, names) for name, shape in shapes.items()}
         return {
@@ -119,26 +121,26 @@ class _Probe:
             if meaning
         }
 
-    def _candidates(self, param: Reported) -> list[str]:
+    def _candidates(self, param: ReportedParam) -> list[str]:
         if not param.access:
             return [*self._numbers(), "bool" if param.space else SAMPLER]
-        writes_volumes = "cl_khr_3d_image_writes" in self._context.device.extensions
+        writes_volumes = "cl_khr_3d_image_writes" in self._device.extensions
         most = 3 if writes_volumes or param.access == "read_only" else 2
         return [name for name, ndim in IMAGES.items() if ndim <= most]
 
     def _numbers(self) -> Iterator[str]:
         for name in NUMBERS:
             needed = _EXTENSIONS.get(name.rstrip("123468"))
-            if needed is None or needed in self._context.device.extensions or name == "half":
+            if needed is None or needed in self._device.extensions or name == "half":
                 yield name
         yield "signed char"  # which C keeps apart from char
 
     def _ask(self, questions: list[str]) -> list[int]:
-        enabled = self._context.device.extensions & set(_EXTENSIONS.values())
+        enabled = self._device.extensions & set(_EXTENSIONS.values())
         lines = [
             *(f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(enabled)),
             f"__kernel void {_KERNEL}(__global unsigned *{_KERNEL}_out) {{",
-            *(f"    {_KERNEL}_out[{index}] = {it};" for index, it in enumerate(questions)),
+            *(f"    {_KERNEL}_out[{index}] = {text};" for index, text in enumerate(questions)),
             "}",
         ]
         end = len(self._source.text)
@@ -149,10 +151,10 @@ class _Probe:
         from clraw._base.cache import Entry
 
         if re.search(r"-include|-imacros|@", self._options):  # files that the key would not cover
-            return _run(self._context, self._build(probed), nbytes)
-        entry = Entry(self._context._target(), self._options, probed.text)
+            return self._run(probed, _KERNEL, nbytes)
+        entry = Entry(self._device._binary_target(), self._options, probed.text)
         if (answers := entry.read()) is None:
-            entry.write(answers := _run(self._context, self._build(probed), nbytes))
+            entry.write(answers := self._run(probed, _KERNEL, nbytes))
         return answers
 
 
@@ -176,7 +178,9 @@ def _about(value: str, shape: Shape, names: list[str]) -> Iterator[str]:
         yield from _about(inner, member, names)
 
 
-def _read(answers: Iterator[int], shape: Shape, names: list[str]) -> tuple[Meaning, list[int], int]:
+def _read(
+    answers: Iterator[int], shape: Shape, names: list[str]
+) -> tuple[ResolvedType, list[int], int]:
     """A value's innermost type, which is "" if unknown, its array lengths and its size."""
     extents = list(islice(answers, shape.rank + 1))
     lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
@@ -185,7 +189,7 @@ def _read(answers: Iterator[int], shape: Shape, names: list[str]) -> tuple[Meani
     return ["", *names][next(answers)], lengths, extents[0]
 
 
-def _layout(answers: Iterator[int], shape: Shape, names: list[str], nbytes: int) -> Meaning:
+def _layout(answers: Iterator[int], shape: Shape, names: list[str], nbytes: int) -> ResolvedType:
     struct_alignment = next(answers)
     members, end, is_whole = [], 0, True
     for name, member in shape.members:
@@ -197,17 +201,3 @@ def _layout(answers: Iterator[int], shape: Shape, names: list[str], nbytes: int)
         end = offset + member_nbytes
     is_whole &= nbytes - end < struct_alignment
     return {"nbytes": nbytes, "members": members} if is_whole else ""
-
-
-def _run(context: Context, program: Handle, nbytes: int) -> bytes:
-    # On a queue of its own, since the context's may be busy, or held back by a user event.
-    queue = open_queue(context._live(), context.device)
-    kernel = Handle(create(c.api.clCreateKernel, program, _KERNEL.encode()), c.api.clReleaseKernel)
-    memory, reply = context._heap().buffer(nbytes), ctypes.create_string_buffer(nbytes)
-    pointer = ctypes.c_void_p(memory.value)
-    call(c.api.clSetKernelArg, kernel, 0, ctypes.sizeof(pointer), ctypes.byref(pointer))
-    event = enqueue(queue, c.api.clEnqueueNDRangeKernel, kernel, 1, None, sizes([1]), sizes([1]))
-    settle(event)
-    raise_failure(event, "clEnqueueNDRangeKernel", "the driver builds kernels, but cannot run one")
-    enqueue(queue, c.api.clEnqueueReadBuffer, memory, True, 0, nbytes, reply)
-    return reply.raw

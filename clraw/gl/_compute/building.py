@@ -1,4 +1,7 @@
-"""From a shader's text to a linked program, for one group size and one size of shared memory."""
+"""From a shader's text to a linked program, for one group size and one size of shared memory.
+
+A function that takes the queue makes GL calls, and so must run as a job.
+"""
 
 from __future__ import annotations
 
@@ -8,23 +11,21 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from clraw._base.cache import Entry
 from clraw._base.errors import BuildError, DriverError
 from clraw._base.lifetime import Handle
 from clraw._source.diagnostics import build_error, report_log
-from clraw._source.text import Source, blank_comments, refusal
+from clraw._source.text import Source, blank_comments, source_error
 from clraw._types.grid import Extent
 from clraw.api import opengl as g
-from clraw.gl._device import Device
 from clraw.gl._glsl.params import space_of
 from clraw.gl._glsl.reflection import Active, reflect
 from clraw.gl._glsl.scanner import scan
+from clraw.gl._thread.device import Device
 from clraw.gl._thread.driver import reply
-
-if TYPE_CHECKING:
-    from clraw.gl._context import Context
+from clraw.gl._thread.queue import CommandQueue
 
 _ES_PRECISIONS = " ".join(
     f"precision highp {prefix}{kind}{ndim}D;"
@@ -61,7 +62,7 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
         for declared in shader.declarations
         if declared.unsized_at is not None
     ]
-    source = source.with_words(edits)
+    source = source.with_replacements(edits)
     if group:
         sizes = ", ".join(
             f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
@@ -71,68 +72,72 @@ def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]
     return source
 
 
-def link(context: Context, source: Source) -> Linked:
-    """A job. No two of the program's blocks, images or samplers share a binding point."""
-    linked = _through_cache(context, source)
+def link(queue: CommandQueue, source: Source) -> Linked:
+    """Compile and link, or load from the cache. No two blocks or images share a binding point."""
+    linked = _through_cache(queue, source)
     # NVIDIA links these two.
     if not re.search(r"\bmain\b", blank_comments(source.text)):
-        raise refusal(source.name, 0, "a shader needs a function `void main()`")
-    count = sum(it.space == "texture" for it in linked.actives)
-    if count > (most := context.device.max_compute_texture_image_units):
-        raise refusal(source.name, 0, f"a shader takes up to {most} samplers here, got {count}")
-    if context.device.es and _crowded(linked.actives) - {"texture"}:
+        raise source_error(source.name, 0, "a shader needs a function `void main()`")
+    count = sum(active.space == "texture" for active in linked.actives)
+    if count > (most := queue.device.max_compute_texture_image_units):
+        raise source_error(
+            source.name, 0, f"a shader takes up to {most} samplers here, got {count}"
+        )
+    if queue.device.es and _clashing(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
-        linked = _through_cache(context, _with_bindings(source))
-        if spaces := _crowded(linked.actives) - {"texture"}:
-            names = ", ".join(it.name for it in linked.actives if it.space in spaces)
-            raise refusal(source.name, 0, f"on GLES, give each of these its own binding: {names}")
-    return _spread(context, linked)
+        linked = _through_cache(queue, _with_bindings(source))
+        if spaces := _clashing(linked.actives) - {"texture"}:
+            names = ", ".join(active.name for active in linked.actives if active.space in spaces)
+            raise source_error(
+                source.name, 0, f"on GLES, give each of these its own binding: {names}"
+            )
+    return _with_own_bindings(queue, linked)
 
 
-def binary_of(context: Context, program: Handle) -> bytes:
-    """A job: the number of the driver's format and then its binary, or nothing if it has none."""
-    gl, kind = context._gl, ctypes.c_uint32()
+def binary_of(queue: CommandQueue, program: Handle) -> bytes:
+    """The number of the driver's format and then its binary, or nothing if it has none."""
+    gl, kind = queue.gl, ctypes.c_uint32()
     nbytes = reply(gl.glGetProgramiv, program.value, g.GL_PROGRAM_BINARY_LENGTH)
-    if not (nbytes and context.device.num_program_binary_formats):
+    if not (nbytes and queue.device.num_program_binary_formats):
         return b""
     binary = ctypes.create_string_buffer(nbytes)
     gl.glGetProgramBinary(program.value, nbytes, None, ctypes.byref(kind), binary)
     return bytes(kind) + binary.raw
 
 
-def restore(context: Context, source: Source, blob: bytes) -> Linked:
-    """A job: the program that `binary_of` gave this for."""
-    return _spread(context, _from_binary(context, source, blob))
+def restore(queue: CommandQueue, source: Source, blob: bytes) -> Linked:
+    """The program that `binary_of` gave this for."""
+    return _with_own_bindings(queue, _from_binary(queue, source, blob))
 
 
-def _through_cache(context: Context, source: Source) -> Linked:
-    entry = Entry(context._target(), source.text)
+def _through_cache(queue: CommandQueue, source: Source) -> Linked:
+    entry = Entry(queue.binary_target, source.text)
     if blob := entry.read():
         with contextlib.suppress(BuildError, DriverError):
-            return _from_binary(context, source, blob)
-    linked = compile_and_link(context, source)
+            return _from_binary(queue, source, blob)
+    linked = compile_and_link(queue, source)
     # A binary would lose the warnings.
-    if not linked.log and (blob := binary_of(context, linked.handle)):
+    if not linked.log and (blob := binary_of(queue, linked.handle)):
         entry.write(blob)
     return linked
 
 
-def _from_binary(context: Context, source: Source, blob: bytes) -> Linked:
-    program, kind, binary = _new_program(context), ctypes.c_uint32.from_buffer_copy(blob), blob[4:]
-    context._gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
-    context._gl.glProgramBinary(program.value, kind.value, binary, len(binary))
-    return _inspect(context, program, source)
+def _from_binary(queue: CommandQueue, source: Source, blob: bytes) -> Linked:
+    program, kind, binary = _new_program(queue), ctypes.c_uint32.from_buffer_copy(blob), blob[4:]
+    queue.gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
+    queue.gl.glProgramBinary(program.value, kind.value, binary, len(binary))
+    return _inspect(queue, program, source)
 
 
-def _spread(context: Context, linked: Linked) -> Linked:
-    gl, crowded, used = context._gl, _crowded(linked.actives), Counter[str]()
+def _with_own_bindings(queue: CommandQueue, linked: Linked) -> Linked:
+    gl, clashing, used = queue.gl, _clashing(linked.actives), Counter[str]()
     movers: dict[str, Callable[[int, int, int], object]] = {
         "SHADER_STORAGE": gl.glShaderStorageBlockBinding,
         "UNIFORM": gl.glUniformBlockBinding,
     }
     actives = []
     for active in linked.actives:
-        if active.space in crowded:
+        if active.space in clashing:
             active = active._replace(point=used[active.space])
             used[active.space] += 1
             move = movers.get(active.space, gl.glProgramUniform1i)
@@ -141,8 +146,8 @@ def _spread(context: Context, linked: Linked) -> Linked:
     return linked._replace(actives=actives)
 
 
-def _crowded(actives: Iterable[Active]) -> set[str]:
-    uses = Counter((it.space, it.point) for it in actives if it.space in _MOVABLE)
+def _clashing(actives: Iterable[Active]) -> set[str]:
+    uses = Counter((active.space, active.point) for active in actives if active.space in _MOVABLE)
     return {space for (space, _), count in uses.items() if count > 1}
 
 
@@ -152,20 +157,20 @@ def _with_bindings(source: Source) -> Source:
         space, at = space_of(declared), shader.storage_at.get((declared.storage, declared.name))
         if space in _MOVABLE and at is not None:
             # NVIDIA refuses a second binding, which should override the first.
-            own = _BINDING.search(code, max(code.rfind(it, 0, at) for it in ";}") + 1, at)
+            own = _BINDING.search(code, max(code.rfind(end, 0, at) for end in ";}") + 1, at)
             binding = f"binding = {used[space]}"
             edits.append((*own.span(), binding) if own else (at, at, f"layout({binding}) "))
             used[space] += math.prod(length or 1 for length in declared.lengths)
-    return source.with_words(edits)
+    return source.with_replacements(edits)
 
 
-def compile_and_link(context: Context, source: Source) -> Linked:
-    gl, program = context._gl, _new_program(context)
+def compile_and_link(queue: CommandQueue, source: Source) -> Linked:
+    gl, program = queue.gl, _new_program(queue)
     shader = gl.glCreateShader(g.GL_COMPUTE_SHADER)
     try:
         gl.glShaderSource(shader, 1, (ctypes.c_char_p * 1)(source.text.encode()), None)
         gl.glCompileShader(shader)
-        context._runner.driver.log_messages(quiet=True)  # they repeat the build log
+        queue.runner.driver.log_messages(quiet=True)  # they repeat the build log
         log = _check(gl.glGetShaderiv, gl.glGetShaderInfoLog, shader, g.GL_COMPILE_STATUS, source)
         gl.glAttachShader(program.value, shader)
         gl.glProgramParameteri(program.value, g.GL_PROGRAM_BINARY_RETRIEVABLE_HINT, True)
@@ -173,18 +178,18 @@ def compile_and_link(context: Context, source: Source) -> Linked:
         gl.glDetachShader(program.value, shader)
     finally:
         gl.glDeleteShader(shader)
-    return _inspect(context, program, source, log)
+    return _inspect(queue, program, source, log)
 
 
-def _new_program(context: Context) -> Handle:
-    runner, gl = context._runner, context._gl
+def _new_program(queue: CommandQueue) -> Handle:
+    runner, gl = queue.runner, queue.gl
     release = lambda name: runner.defer(gl.glDeleteProgram, name)  # noqa: E731
-    return Handle(gl.glCreateProgram(), release, context._live())
+    return Handle(gl.glCreateProgram(), release, queue._live())
 
 
-def _inspect(context: Context, program: Handle, source: Source, log: str = "") -> Linked:
-    gl, group = context._gl, (ctypes.c_int32 * 3)()
-    context._runner.driver.log_messages(quiet=True)
+def _inspect(queue: CommandQueue, program: Handle, source: Source, log: str = "") -> Linked:
+    gl, group = queue.gl, (ctypes.c_int32 * 3)()
+    queue.runner.driver.log_messages(quiet=True)
     link_log = _check(
         gl.glGetProgramiv, gl.glGetProgramInfoLog, program.value, g.GL_LINK_STATUS, source
     )

@@ -1,7 +1,7 @@
 """The GL calls that run one linked program on a launch's values, written out as Python.
 
 On an H100, loops and calls over the parameters cost a third of ModernGL's whole dispatch. Only
-numbers go into the text, never a name from the user's source.
+numbers go into these lines, never a name from the user's source.
 """
 
 from __future__ import annotations
@@ -24,12 +24,12 @@ from clraw.gl._thread.runner import Runner
 # bindings that it had, so nothing starts until they are right: a raw call's error does not recur.
 _BIND = """\
 get_integer({current_program}, to_in_use)
-if in_use.value != {program}:
-    use_program({program})
+if in_use.value != program_name:
+    use_program(program_name)
 {bind}
 if code := get_error():
     driver.report_stale_errors(code)
-    use_program({program})
+    use_program(program_name)
     {bind_again}
     if code := get_error():
         raise driver.failure("glUseProgram or glBind*", code)"""
@@ -50,14 +50,16 @@ if code := get_error():
     raise driver.failure("glDispatchCompute", code)
 return"""
 # `last#` is None while its value is being stored, since Ctrl-C may come in between.
-_UNIFORM = "if a# != last#: last# = None; set#(a#); last# = a#"
-_LISTED = "if a# is not last#: last# = None; names[@], starts[@], sizes[@] = a#; last# = a#"
+_UNIFORM = "if value# != last#: last# = None; set#(value#); last# = value#"
+_LISTED = (
+    "if value# is not last#: last# = None; names[@], starts[@], sizes[@] = value#; last# = value#"
+)
 _RUN = "bind_ranges({target}, {point}, {count}, names@, starts@, sizes@)"
-_RANGE = "name, at, nbytes = last# = a#; bind_range({target}, {point}, name, at, nbytes)"
+_RANGE = "last# = None; bind_range({target}, {point}, *value#); last# = value#"
 # These leave `last#` alone, and so run every time: a transfer binds textures too.
-_IMAGE = "name, stored = a#; bind_image({point}, name, 0, {layered}, 0, {access}, stored)"
+_IMAGE = "texture, stored = value#; bind_image({point}, texture, 0, {layered}, 0, {access}, stored)"
 _TEXTURE = (
-    "(name, _), sampler = a#; activate({unit}); bind_texture({target}, name); "
+    "(texture, _), sampler = value#; activate({unit}); bind_texture({target}, texture); "
     "bind_sampler({point}, sampler.value)"
 )
 _NEVER_BLOCK = {
@@ -80,7 +82,7 @@ class Use(NamedTuple):
 
 
 class Dispatch(NamedTuple):
-    """Lines that take the values `a0`, `a1`..., and the names that they need."""
+    """Lines that take the values `value0`, `value1`..., and the names that they need."""
 
     in_job: str  # which also take `start` and its arguments, `where`
     in_launch: str  # for `ctx.current()`, where a raw call may have changed any binding
@@ -88,18 +90,19 @@ class Dispatch(NamedTuple):
 
 
 def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatch:
-    """A job."""
+    """Write the lines for one program. Run this as a job."""
     driver, in_use = runner.driver, ctypes.c_int32()
     # A software renderer computes inside the call.
     here = driver.quick if runner.device.kind == "gpu" else driver.raw.bare
     names: dict[str, Any] = {
-        **{name: driver.quick(it) for name, it in _NEVER_BLOCK.items()},
+        **{name: driver.quick(function) for name, function in _NEVER_BLOCK.items()},
         **{f"last{use.position}": None for use in uses},
         "barrier": driver.raw.bare("glMemoryBarrier"),
         "barrier_here": here("glMemoryBarrier"),
         "dispatch_here": here("glDispatchCompute"),
         "get_error": driver.get_error,
         "driver": driver,
+        "program_name": program,
         "bindings": runner.bindings,
         "in_use": in_use,
         "to_in_use": ctypes.byref(in_use),
@@ -111,12 +114,11 @@ def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatc
     memory = [use for use in uses if use.active.space != "value"]
     binds = list(_binds(runner, memory, names))
     bind = _BIND.format(
-        program=program,
         current_program=g.GL_CURRENT_PROGRAM,
         bind="\n".join(binds),
         bind_again="\n    ".join(binds),
     )
-    has_changed = " ".join(_each("or a# is not last#", memory))
+    has_changed = " ".join(_each("or value# is not last#", memory))
     bind_if_changed = _BIND_IF_CHANGED.format(has_changed=has_changed, bind=indent(bind, " " * 4))
     steps = partial(
         _STEPS.format,
@@ -127,7 +129,7 @@ def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatc
     )
     return Dispatch(
         steps(bind=bind_if_changed, start="start(*where)", barrier="barrier"),
-        steps(bind=bind, start="dispatch_here(*plan.counts)", barrier="barrier_here"),
+        steps(bind=bind, start="dispatch_here(*group_counts)", barrier="barrier_here"),
         names,
     )
 
@@ -155,12 +157,17 @@ def _runs(buffers: list[Use], names: dict[str, Any]) -> Iterator[str]:
     names |= {name: (kind * len(buffers))() for name, kind in kinds.items()}
     for slot, use in enumerate(buffers):
         yield from _each(_LISTED.replace("@", str(slot)), [use])
-    runs = groupby(enumerate(buffers), lambda it: (it[1].active.space, it[1].active.point - it[0]))
+    runs = groupby(enumerate(buffers), _run_of)
     for _, ((slot, first), *others) in runs:
         for name, kind in kinds.items():
             names[f"{name}{slot}"] = ctypes.byref(names[name], slot * ctypes.sizeof(kind))
         line = _RUN.format(target=_target(first), point=first.active.point, count=1 + len(others))
         yield line.replace("@", str(slot))
+
+
+def _run_of(numbered: tuple[int, Use]) -> tuple[str, int]:
+    slot, use = numbered
+    return use.active.space, use.active.point - slot
 
 
 def _bind(use: Use) -> str:

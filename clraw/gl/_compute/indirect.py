@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 from clraw._base.lifetime import Handle
-from clraw._types.dtypes import u32, unwrap, void
-from clraw.gl._buffer import Buffer
+from clraw._runtime import executable
+from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.operations import allocate
+from clraw._runtime.region import Region
+from clraw._types.grid import Grid
+from clraw.gl._compute.buffers import Buffers
+from clraw.gl._compute.executable import Executable, Plan
+from clraw.gl._compute.helpers import HelperShaders
 
-if TYPE_CHECKING:
-    from clraw.gl._context import Context
-
-_GUARD = """
+_CHECK = """
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Wanted { uint wanted[3]; };
 layout(std430, binding = 1) writeonly buffer Allowed { uint allowed[3]; };
@@ -29,49 +34,39 @@ void main() {
 """
 
 
-class Indirect:
-    """Three group counts in a buffer. Too many run nothing, and raise at the next wait."""
+class IndirectPlan(Plan):
+    """Takes three group counts from a buffer. Too many run nothing, and raise at the next wait."""
 
-    def __init__(self, context: Context, kernel_name: str, counts: Buffer) -> None:
-        counts._check_context(context)
-        if unwrap(counts.dtype)[0] not in (u32, void):
-            raise TypeError(f"needs uint32 group counts, got {counts!r}")
-        if counts.nbytes not in (12, 16):
-            raise ValueError(f"needs three group counts, 12 bytes, got {counts.nbytes} bytes")
-        self._context, self.counts = context, counts.view(void)
-        self._allowed = context._allocate(u32, (3,))
-        self._refusals = _Refusals(context, kernel_name)
-        self._guard = context._helper(_GUARD).over(1)
+    def __init__(
+        self, kernel: Executable, grid: Grid, helpers: HelperShaders, counts: Buffer
+    ) -> None:
+        super().__init__(kernel, grid)
+        buffers, limit = kernel.buffers, kernel.limits.groups
+        self.fast_route, self.used = None, [counts]
+        self._helpers, self._shader, self._counts = helpers, helpers.build(_CHECK), counts
+        self._allowed, refused = allocate(buffers, 12), allocate(buffers, 12, memoryview(bytes(12)))
+        self._args = {"allowed": self._allowed, "refused": refused, "limit": limit}
+        self.check = partial(_raise_refusal, buffers, refused, kernel.signature.name, limit)
 
-    def check(self) -> Handle:
-        """Start the check, and return the buffer that it fills."""
-        limit, refusals = self._context._limits.groups, self._refusals
-        self._guard(self.counts, self._allowed, refusals.counts, limit=limit)
-        refusals.look_after_next_wait()
-        return self._allowed._live()
+    def start(self) -> tuple[Callable[..., object], tuple[Any, ...]]:
+        self._helpers.run(self._shader, 1, self._args | {"wanted": self._counts._region()})
+        return self._dispatch, ()
 
-    def start(self, allowed: Handle) -> None:
-        """A job."""
-        self._context._bindings.buffer("DISPATCH_INDIRECT", allowed.value)
-        self._context._gl.glDispatchComputeIndirect(0)
+    def _dispatch(self) -> None:
+        queue = self.executable.queue
+        queue.bindings.buffer("DISPATCH_INDIRECT", self._allowed.allocation.value)
+        queue.gl.glDispatchComputeIndirect(0)
+
+    def record(self, values: Sequence[Any], handles: Sequence[Handle]) -> executable.Step:
+        return executable.Plan.record(self, values, handles)  # each replay checks the counts
 
 
-class _Refusals:
-    """Its buffer is used past `context._transfer`, since none of this belongs in a recording."""
-
-    def __init__(self, context: Context, kernel_name: str) -> None:
-        self._name = kernel_name
-        self.counts = context.buffer([0] * 3, u32)
-
-    def look_after_next_wait(self) -> None:
-        self.counts.context._after_next_wait[self._look] = None
-
-    def _look(self) -> None:
-        packed = bytearray(self.counts.nbytes)
-        self.counts._download(memoryview(packed))
-        if any(refused := struct.unpack("=3I", packed)):
-            self.counts._fill(b"\0")
-            raise ValueError(
-                f"kernel {self._name!r} runs at most {self.counts.context._limits.groups} groups, "
-                f"and its buffer of counts held {refused}, so it did not run"
-            )
+def _raise_refusal(buffers: Buffers, refused: Region, name: str, limit: tuple[int, ...]) -> None:
+    packed = bytearray(refused.nbytes)
+    buffers.read(refused, memoryview(packed))
+    if any(counts := struct.unpack("=3I", packed)):
+        buffers.fill(refused, b"\0")
+        raise ValueError(
+            f"kernel {name!r} runs at most {limit} groups, "
+            f"and its buffer of counts held {counts}, so it did not run"
+        )

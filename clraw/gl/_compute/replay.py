@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from clraw._runtime.launch.kernel import Step
+from clraw._runtime.executable import Step
 from clraw.api.opengl import GL_ALL_BARRIER_BITS
 from clraw.gl._thread.runner import MOST_JOBS, Runner
 
@@ -24,7 +24,7 @@ def post_each(steps: Iterable[Step]) -> None:
 
 
 def _dispatch_each(runner: Runner, steps: Sequence[Step]) -> None:
-    """A job. No raw call can come between its dispatches, so each sets only what differs."""
+    """No raw call can come between the dispatches of one job, so each sets only what differs."""
     bindings, last, is_checked = runner.bindings, None, True
     were_private = bindings.are_private
     try:

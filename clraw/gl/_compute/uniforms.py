@@ -29,7 +29,7 @@ _SUFFIXES = {
 
 
 def make_setter(driver: Driver, program: int, param: Param, active: Active) -> Callable[[Any], Any]:
-    """A job. The setter of an optional uniform takes OMITTED, for the value that it has now."""
+    """Run this as a job. The setter of an optional uniform takes OMITTED, for its first value."""
     if "Mesa" in driver.text(g.GL_VERSION) and _is_misaligned(param.dtype):
         feature = f"a 64-bit member after 32-bit ones in the struct uniform {param.name!r}"
         cure = "it would be misread. Put those members first, or the uniform in a block"

@@ -1,93 +1,67 @@
-"""One linked program of a kernel, and the two ways to dispatch it."""
+"""One linked program of a kernel, with the job that dispatches it and the fast route to that."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from clraw._base.errors import Unsupported
 from clraw._base.lifetime import Resource
-from clraw._runtime.launch.generator import Launcher, Shortcut
+from clraw._runtime.executable import FastRoute
+from clraw._runtime.launch.generator import define
 from clraw._runtime.signature import Signature
 from clraw.gl._compute.building import Linked
 from clraw.gl._compute.dispatch import Use, write_dispatch
 from clraw.gl._glsl.params import key_of
 from clraw.gl._thread.bindings import Bindings
+from clraw.gl._thread.queue import CommandQueue
 from clraw.gl._thread.runner import MOST_JOBS
 
-if TYPE_CHECKING:
-    from clraw.gl._context import Context
-
 _JOB = """\
-def dispatch(start, where, alive, {arguments} *handles):
+def dispatch(start, where, alive, {values}*handles):
 {steps}"""
 # A launch queues its job itself, and in `ctx.current()` it makes the GL calls. `alive` outlasts
 # another thread's `close`.
-_DIRECT = """\
-if context._submit is submit and not with_event and (alive := plan.variant._handle):
-    try:
-        {checks}
-    except Exception:
-        pass
-    else:
-        if runner.borrower is None:
-            job = dispatch_compute, plan.counts, alive, {arguments} {handles}
-            put((plan.variant.dispatch, job))
-            if count_jobs() > {most_jobs}:
-                runner.wait_for_jobs()
-            return
-        if read_current() == native and not count_jobs():
+_SETUP = "variant, group_counts = plan.variant, plan.counts"
+_START = """\
+if runner.borrower is None:
+    put_job((variant.dispatch, (dispatch_compute, group_counts, alive, $values$handles)))
+    if count_jobs() > {most_jobs}:
+        runner.wait_for_jobs()
+    return
+if read_current() == native and not count_jobs():
 {steps}"""
 
 
 class Variant(Resource):
-    """A kernel as compiled for one group size and one size of shared memory. Made in a job."""
+    """A kernel as compiled for one group size and one size of shared memory. Make it in a job."""
+
+    fast_route: FastRoute | None = None
 
     def __init__(
         self,
-        context: Context,
+        queue: CommandQueue,
         linked: Linked,
         signature: Signature,
         keys: Sequence[tuple[str, str]],
-        submit: Callable[..., object],
     ) -> None:
         super().__init__(linked.handle)
-        runner, uses = context._runner, _uses(linked, signature, keys)
+        runner, uses = queue.runner, _uses(linked, signature, keys)
         in_job, in_launch, names = write_dispatch(runner, linked.handle.value, uses)
-        shortcut = Shortcut(signature, context)
-        shortcut.names |= names
-        job = _JOB.format(arguments=shortcut.arguments, steps=indent(in_job, " " * 4))
-        self.dispatch, self.barrier = shortcut.define(job), names["barrier"]
+        values = "".join(f"value{index}, " for index in range(len(signature.all_params)))
+        job = _JOB.format(values=values, steps=indent(in_job, " " * 4))
+        self.dispatch, self.barrier = define(job, names), names["barrier"]
         if runner.bindings.restores:
             self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
-            self.launcher = shortcut.launcher()
-        else:
-            self.launcher = _direct_launcher(shortcut, in_launch, context, submit)
-
-
-def _direct_launcher(
-    shortcut: Shortcut, steps: str, context: Context, submit: Callable[..., object]
-) -> Launcher:
-    runner = context._runner
-    shortcut.names |= {
-        "submit": submit,
-        "runner": runner,
-        "put": runner.jobs.put,
-        "count_jobs": runner.jobs.qsize,
-        "read_current": runner.read_current,
-        "native": runner.value,
-        "dispatch_compute": context._dispatch_compute,
-    }
-    direct = _DIRECT.format(
-        checks="\n        ".join(shortcut.steps) or "pass",
-        arguments=shortcut.arguments,
-        handles=shortcut.handles,
-        most_jobs=MOST_JOBS,
-        steps=indent(steps, " " * 12),
-    )
-    return shortcut.launcher(direct)
+            return
+        names |= {"runner": runner, "put_job": runner.jobs.put, "count_jobs": runner.jobs.qsize}
+        names |= {"read_current": runner.read_current, "native": runner.value}
+        names["dispatch_compute"] = queue.dispatch_compute
+        start = _START.format(most_jobs=MOST_JOBS, steps=indent(in_launch, " " * 4))
+        is_open = "(alive := variant._handle)"
+        self.fast_route = FastRoute(names, setup=_SETUP, is_open=is_open, start=start)
 
 
 def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]]) -> list[Use]:
@@ -95,10 +69,12 @@ def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]])
     uses = []
     for active in linked.actives:
         position = positions.get(key_of(active))
-        if position is None or (active.space != "value" and signature.params[position].optional):
+        if position is None or (
+            active.space != "value" and signature.all_params[position].optional
+        ):
             detail = "a macro or #if hides it, and only some sizes use it"
             raise Unsupported(f"the parameter {active.name}", "clraw", detail)
-        uses.append(Use(position, signature.params[position], active))
+        uses.append(Use(position, signature.all_params[position], active))
     return uses
 
 

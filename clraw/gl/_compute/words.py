@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING
 
 from clraw._base.lifetime import Handle
+from clraw._runtime.region import Region
 from clraw._source.reading import from_text
 from clraw.api import opengl as g
 from clraw.gl._compute.building import compile_and_link, with_version
-
-if TYPE_CHECKING:
-    from clraw.gl._context import Context
+from clraw.gl._thread.queue import CommandQueue
 
 _GROUP_WORDS = 1024
 _STEP_NBYTES = 128_000_000  # which any device can bind and cover, with a lead
@@ -35,23 +33,15 @@ void main() {
 """
 
 
-def word_program(context: Context) -> Handle:
-    """A job. A kernel would keep its context alive, and a recording would catch its launches."""
+def word_program(queue: CommandQueue) -> Handle:
+    """Build the shader. Run this as a job."""
     (part,) = from_text("glsl", _SHADER).parts
-    return compile_and_link(context, with_version(part.source, context.device)).handle
+    return compile_and_link(queue, with_version(part.source, queue.device)).handle
 
 
-def store_words(
-    program: Handle,
-    context: Context,
-    target: Handle,
-    at: int,
-    source: Handle | None,
-    source_at: int,
-    nbytes: int,
-) -> None:
-    """A job, for multiples of 4. With no source, `source_at` is the word to fill with."""
-    gl, bindings = context._gl, context._bindings
+def store_words(program: Handle, queue: CommandQueue, target: Region, source: Region | int) -> None:
+    """Copy whole words from a region, or fill with one word. Run this as a job."""
+    gl, bindings = queue.gl, queue.bindings
     bindings.left_by = None
     if not bindings.are_private:  # nobody expects a copy to change what raw calls have bound
         bindings.save_program()
@@ -59,22 +49,22 @@ def store_words(
             bindings.save_range("SHADER_STORAGE", point)
     gl.glMemoryBarrier(g.GL_SHADER_STORAGE_BARRIER_BIT)  # a raw dispatch may have placed another
     gl.glUseProgram(program.value)
-    for done in range(0, nbytes, _STEP_NBYTES):
-        step = min(_STEP_NBYTES, nbytes - done)
-        first = _bind(context, 0, target, at + done, step)
-        if source:
-            job = step // 4, first, _bind(context, 1, source, source_at + done, step), False
+    for done in range(0, target.nbytes, _STEP_NBYTES):
+        step = min(_STEP_NBYTES, target.nbytes - done)
+        first = _bind(queue, 0, target, done, step)
+        if isinstance(source, int):
+            _bind(queue, 1, target, done, step)  # never read, but GL wants it bound
+            job = step // 4, first, source, True
         else:
-            _bind(context, 1, target, at + done, step)  # never read, but GL wants it bound
-            job = step // 4, first, source_at, True
+            job = step // 4, first, _bind(queue, 1, source, done, step), False
         gl.glProgramUniform4uiv(program.value, 0, 1, (ctypes.c_uint32 * 4)(*job))
         gl.glDispatchCompute(-(-step // (4 * _GROUP_WORDS)), 1, 1)
     gl.glMemoryBarrier(g.GL_ALL_BARRIER_BITS)
 
 
-def _bind(context: Context, point: int, buffer: Handle, at: int, nbytes: int) -> int:
-    """Bind from where the device allows, and return how many words that is before `at`."""
-    lead: int = at % context._alignments["SHADER_STORAGE"]
-    place = buffer.value, at - lead, lead + nbytes
-    context._gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, point, *place)
+def _bind(queue: CommandQueue, point: int, region: Region, at: int, nbytes: int) -> int:
+    """Bind part of a region from where the device allows. Return how many words early that is."""
+    lead = (region.offset + at) % queue.alignments["SHADER_STORAGE"]
+    place = region.allocation.value, region.offset + at - lead, lead + nbytes
+    queue.gl.glBindBufferRange(g.GL_SHADER_STORAGE_BUFFER, point, *place)
     return lead // 4

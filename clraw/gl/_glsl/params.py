@@ -6,16 +6,18 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, product
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._runtime.signature import Param, Signature
-from clraw._types.dtypes import Block, DType, Record, Repeated, spaced, u32, void
+from clraw._source.request import Part
+from clraw._types.dtypes import Block, DType, Record, Repeated, u32, void, with_stride
 from clraw._types.formats import FORMATS
-from clraw.gl._device import Device
 from clraw.gl._glsl.reflection import Active, as_declared, block_layout
-from clraw.gl._glsl.scanner import Declaration
+from clraw.gl._glsl.scanner import Declaration, scan
 from clraw.gl._glsl.types import COUNTER, opaque, shared_dtype, uniform_dtype
+from clraw.gl._thread.device import Device
 
 # In all arrays of blocks, images and samplers. Beyond it, only the elements in use are listed.
 _MAX_MEMBERS = 20_000
@@ -175,7 +177,7 @@ def _element(layout: Block) -> DType:
         return layout
     only = layout.fields[0].dtype
     if type(only) is Repeated:
-        return spaced(only.element, only.stride)
+        return with_stride(only.element, only.stride)
     return Block(layout.name, only.fields) if isinstance(only, Record) and only.fields else only
 
 
@@ -204,3 +206,12 @@ def _text(declared: Declaration) -> str:
         members = (f"{kind} {name}{lengths(shape)};" for name, kind, shape, _ in declared.members)
         words += ["{", *members, "}", declared.instance]
     return " ".join(filter(None, words)) + lengths(declared.lengths)
+
+
+def written_signature(part: Part) -> Signature | None:
+    """A shader's parameters as its text declares them, unless a macro or #if leaves some doubt."""
+    declarations = scan(part.source.text).declarations
+    if not all(declared.is_certain for declared in declarations):
+        return None
+    no_device: Any = SimpleNamespace(max_shader_storage_block_size=0)
+    return make_signature(part.kernel, declarations, (), no_device)[0]

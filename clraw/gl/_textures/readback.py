@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
+from clraw._runtime.memory.operations import allocate
+from clraw._runtime.region import Region, Texture
 from clraw._types.box import Box
-from clraw._types.dtypes import u32
 from clraw._types.formats import Format
 from clraw._types.grid import in_three_axes
 from clraw._types.values import integer_range
 from clraw.api import opengl as g
+from clraw.gl._compute.helpers import HelperShaders
 from clraw.gl._thread.driver import reply
-
-if TYPE_CHECKING:
-    from clraw.gl._buffer import Buffer
-    from clraw.gl._image import Image
+from clraw.gl._thread.queue import CommandQueue
 
 _GROUP = 64
 _MAX_GROUPS = 65535
@@ -53,52 +52,54 @@ void main() {
 """
 
 
-def copy_texels(image: Image, box: Box, target: Buffer) -> None:
-    context, pixel_format = image.context, image._format
-    prefix = pixel_format.in_kernel.kind.strip("f")
-    kernel = context._helper(
+def copy_texels(
+    helpers: HelperShaders, image: Texture, bound: Any, sampler: Any, box: Box, target: Region
+) -> None:
+    """`bound` and `sampler` are the launch's values for the image, and for nearest sampling."""
+    buffers, (pixel_format, _, ndim) = helpers.buffers, image.pixels
+    shader = helpers.build(
         _SHADER,
         GROUP=_GROUP,
-        SAMPLER=f"{prefix}sampler{image.ndim}D",
-        AXES="xyz"[: image.ndim],
+        SAMPLER=f"{pixel_format.in_kernel.kind.strip('f')}sampler{ndim}D",
+        AXES="xyz"[:ndim],
         CHANNELS=f"{pixel_format.channels}u",
         BITS=8 * pixel_format.scalar.itemsize,
         **{"BITS_OF(v)": _bits_of(pixel_format)},
     )
-    corner, extent = in_three_axes(box.origin[::-1], 0), in_three_axes(box.shape[::-1])
+    place = {"corner": in_three_axes(box.origin[::-1], 0), "extent": in_three_axes(box.shape[::-1])}
     # Whole words go to a buffer of their own, in pieces that any device can bind and cover.
     step = 4 * _GROUP * _MAX_GROUPS
-    with _unswizzled(image):
+    with _unswizzled(buffers.queue, image):
         for at in range(0, target.nbytes, step):
             nbytes = min(step, target.nbytes - at)
-            words = context._allocate(u32, (-(-nbytes // 4),))
-            launch = kernel.over(words.size, pad=True)
-            launch(words, image=image, corner=corner, extent=extent, first_word=at // 4)
-            target._bytes(at, nbytes)._copy(words._bytes(0, nbytes))
+            words, groups = allocate(buffers, nbytes), -(-nbytes // (4 * _GROUP))
+            args = {"words": words, "image": (bound, sampler), "first_word": at // 4}
+            helpers.run(shader, groups, args | place)
+            buffers.copy(target.part(at, nbytes), words)
 
 
 @contextlib.contextmanager
-def _unswizzled(image: Image) -> Iterator[None]:
+def _unswizzled(queue: CommandQueue, image: Texture) -> Iterator[None]:
     """A toolkit's texture may reorder its channels for samplers."""
-    context, texture, changed = image.context, image._live(), dict[int, int]()
+    texture, ndim, changed = image.allocation, image.pixels.ndim, dict[int, int]()
 
     def straighten() -> None:
-        target = context._bindings.texture(image.ndim, texture.value)
+        target = queue.bindings.texture(ndim, texture.value)
         for channel, own in _CHANNELS.items():
-            if (source := reply(context._gl.glGetTexParameteriv, target, channel)) != own:
+            if (source := reply(queue.gl.glGetTexParameteriv, target, channel)) != own:
                 changed[channel] = source
-                context._gl.glTexParameteri(target, channel, own)
+                queue.gl.glTexParameteri(target, channel, own)
 
     def put_back() -> None:
         for channel, source in changed.items():
-            target = context._bindings.texture(image.ndim, texture.value)
-            context._gl.glTexParameteri(target, channel, source)
+            target = queue.bindings.texture(ndim, texture.value)
+            queue.gl.glTexParameteri(target, channel, source)
 
     try:
-        context._post(straighten)
+        queue.post(straighten)
         yield
     finally:
-        context._post(put_back)
+        queue.post(put_back)
 
 
 def _bits_of(pixel_format: Format) -> str:

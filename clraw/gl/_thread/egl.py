@@ -32,7 +32,7 @@ def device_displays() -> list[int]:
     devices = (ctypes.c_void_p * count.value)()
     extensions.eglQueryDevicesEXT(len(devices), devices, ctypes.byref(count))
     platform = egl.EGL_PLATFORM_DEVICE_EXT
-    displays = (extensions.eglGetPlatformDisplayEXT(platform, it, None) for it in devices)
+    displays = (extensions.eglGetPlatformDisplayEXT(platform, device, None) for device in devices)
     return list(filter(None, displays))
 
 

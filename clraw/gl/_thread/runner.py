@@ -13,15 +13,15 @@ from typing import Any, TypeVar
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle
 from clraw.api import opengl as g
-from clraw.gl._device import Device
 from clraw.gl._thread.bindings import Bindings
 from clraw.gl._thread.current import Native, made_current
+from clraw.gl._thread.device import Device
 from clraw.gl._thread.driver import Driver, Lookup
 
 _T = TypeVar("_T")
 
 MOST_JOBS = 4096  # queued launches, past which the caller waits
-_DEAF_NANOSECONDS = 2_000_000
+_BLOCKING_NANOSECONDS = 2_000_000
 
 
 class Fence(Handle):
@@ -35,7 +35,7 @@ class Fence(Handle):
 
 
 class Runner(ABC):
-    """A job is a function that makes GL calls."""
+    """Runs jobs. A job is a function that makes GL calls, and so needs the context current."""
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
@@ -125,12 +125,12 @@ class Runner(ABC):
         fence.value = fence._as_parameter_ = sync or 0
         self.poll()
 
-    def catch_up(self) -> bool:
-        """A job: wait for all work so far. Being deaf to Ctrl-C, it soon gives up with False."""
+    def wait_briefly(self) -> bool:
+        """Wait for all work so far, in a job. Ctrl-C cannot end this, so it soon returns False."""
         gl = self.driver.gl
         sync = gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
         try:
-            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, _DEAF_NANOSECONDS)
+            status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, _BLOCKING_NANOSECONDS)
         finally:
             gl.glDeleteSync(sync)
         self.poll()  # so that earlier events are done too

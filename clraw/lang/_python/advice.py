@@ -53,7 +53,7 @@ def unknown_attribute(module: Any, name: str) -> str:
     return f"module {module.__name__!r} has no attribute {name!r}{hint}"
 
 
-def refusal(callee: Any, written: str) -> str:
+def source_error(callee: Any, written: str) -> str:
     """`written` is how the source spells the callee."""
     if is_memory(callee) or isinstance(callee, tuple | Row):
         return f"an index goes in square brackets, as in {written}[i]"

@@ -254,7 +254,7 @@ class Expressions(Order, ABC):
         if isinstance(callee, Helper):
             return self.call_helper(callee, args, named)
         if not (handler := calls.handler_for(callee, self.definition.where(node))):
-            raise TypeError(advice.refusal(callee, ast.unparse(node.func)))
+            raise TypeError(advice.source_error(callee, ast.unparse(node.func)))
         try:
             return handler(*args, **named)
         except TypeError:

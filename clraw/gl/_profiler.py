@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
-from clraw._runtime.interceptors import trace as tracer
-from clraw._runtime.interceptors.trace import Span
+from clraw._runtime import profiler
+from clraw._runtime.commands import Launch, Transfer
+from clraw._runtime.profiler import Span
 from clraw.api import opengl as g
-from clraw.gl._kernel import submit
 from clraw.gl._thread.driver import reply
-from clraw.gl._thread.runner import Runner
+from clraw.gl._thread.queue import CommandQueue
 
 
 class _Stamp(NamedTuple):
@@ -23,29 +23,26 @@ class _Stamp(NamedTuple):
     query: Handle | None = None
 
 
-class Tracer(tracer.Tracer):
+class Profiler(profiler.Profiler):
     """A pending span has its two stamps, and its context's Handle to keep the runner going."""
 
-    def __init__(self, context: Any, report: Callable[[Span], None]) -> None:
-        self._runner: Runner = context._runner
+    def __init__(self, queue: CommandQueue) -> None:
+        super().__init__(queue.device.name)
+        self._queue, self._runner = queue, queue.runner
         # With a toolkit's framebuffer, llvmpipe takes a timestamp only when it next draws.
-        self._trusts_queries = context._is_ours or context.device.kind != "cpu"
-        super().__init__(context, report)
+        self._trusts_queries = queue.is_ours or queue.device.kind != "cpu"
 
-    def _time_launch(self, span: Span, *launch: Any) -> Any:
-        kernel, plan, values, with_event = launch
-        alive, stamps = self._context()._live(), list[_Stamp]()
-        # In one job, so that neither a build nor another thread's work comes in between.
-        post = partial(self._runner.post, self._between_stamps, stamps)
-        event = submit(kernel, plan, values, with_event, post)
-        self.pending[span] = stamps, alive
-        return event
-
-    def _time_transfer(self, span: Span, move: Callable[..., Any], *args: Any) -> Any:
-        alive, stamps = self._context()._live(), list[_Stamp]()
-        self._runner.post(self._stamp, stamps)
-        result = move(*args)
-        self._runner.post(self._stamp, stamps)
+    def time(self, span: Span, command: Launch | Transfer) -> Any:
+        alive, stamps, post = self._queue._live(), list[_Stamp](), self._runner.post
+        if isinstance(command, Launch):
+            # In one job, so that neither a build nor another thread's work comes in between.
+            plan: Any = command.plan
+            timed = partial(post, self._between_stamps, stamps)
+            result = plan.submit(command.values, command.handles, command.with_event, timed)
+        else:
+            post(self._stamp, stamps)
+            result = command.run()
+            post(self._stamp, stamps)
         self.pending[span] = stamps, alive
         return result
 
@@ -58,7 +55,7 @@ class Tracer(tracer.Tracer):
             spans = list(self.pending)
             wait_until(lambda: self._runner.call(self._read, spans) or span not in self.pending)
 
-    # Jobs
+    # The rest runs as jobs.
 
     @cached_property
     def _period(self) -> int:

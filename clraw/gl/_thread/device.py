@@ -65,7 +65,7 @@ class Device:
         return [*super().__dir__(), *self._limits]
 
     def info(self) -> dict[str, Any]:
-        """The device's names and limits."""
+        """Return the device's names and limits, by the names of their attributes."""
         names = ("name", "vendor", "version", "extensions")
         return {name: getattr(self, name) for name in names} | self._limits
 
@@ -119,7 +119,7 @@ class Device:
 
 
 def devices() -> list[Device]:
-    """Every device that EGL can open, in the order that an index counts them.
+    """Return every device that EGL can open, in the order that an index counts them.
 
     With none at all, this raises Unavailable, saying why.
     """
@@ -137,7 +137,7 @@ def _devices() -> list[Device]:
 def _open_each() -> list[Device]:
     failures: list[str] = []
     for displays in (_egl.device_displays, _egl.surfaceless_displays, _egl.default_displays):
-        if found := [device for it in displays() if (device := _open(it, failures))]:
+        if found := [device for display in displays() if (device := _open(display, failures))]:
             return found
     from clraw.gl._drivers_missing import no_device_error
 

@@ -1,0 +1,124 @@
+"""The two routes from a call to a back end, which every kind of kernel takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from clraw._base.lifetime import Handle, Resource
+from clraw._runtime.commands import Launch
+from clraw._runtime.event import Event
+from clraw._runtime.executable import Executable, FastRoute, Plan
+from clraw._runtime.interceptors.guard import Guard
+from clraw._runtime.launch.binding import BoundArguments
+from clraw._runtime.launch.checks import check_arguments
+from clraw._runtime.launch.described import Described, python_signature
+from clraw._runtime.launch.generator import generate
+from clraw._runtime.memory.allocator import AnyAllocator
+
+if TYPE_CHECKING:
+    import inspect
+
+# The end of the fast route where a launch needs an event, or the back end has no lines of its own.
+_SUBMIT = "plan.submit(($values), ($handles *fixed_handles,), {})"
+
+
+class Launcher(Resource, Described):
+    """All of a Kernel that its launches need. If they held the Kernel, it would be in a cycle."""
+
+    def __init__(
+        self, context: AnyAllocator, executable: Executable, event: type[Event], is_guarded: bool
+    ) -> None:
+        self.signature, self.limits = executable.signature, executable.limits
+        self.executable, self.is_guarded = executable, is_guarded
+        self.allocator, self.make_event = context, partial(event, context=context)
+        params = self.signature.params
+        self.keys = [param._takes_memory and context._binding_key(param) for param in params]
+        self._submitting: dict[bool, FastRoute] = {}
+        super().__init__(executable._live(), context)
+        if is_guarded:
+            context._runtime.add(Guard(context._runtime), is_unique=True)
+
+    def make_launch(self, route: FastRoute | None, with_event: bool) -> Callable[..., Any]:
+        if with_event or route is None:
+            route = self._submitting.get(with_event) or self._submitting_route(with_event)
+        if route.generated is None:
+            local_nbytes = self.limits.local_nbytes
+            route.generated = generate(self.allocator, self.signature, local_nbytes, route)
+        return route.generated
+
+    def _submitting_route(self, with_event: bool) -> FastRoute:
+        start = f"return make_event({_SUBMIT})" if with_event else f"return {_SUBMIT}"
+        route = self._submitting[with_event] = FastRoute(
+            {"make_event": self.make_event},
+            setup="launcher = prepared.launcher",
+            is_open="launcher._handle",
+            start=start.format(with_event),
+        )
+        return route
+
+    def close(self) -> None:
+        super().close()
+        self.executable.close()
+
+    def _python_signature(self) -> inspect.Signature:
+        return python_signature(self.signature)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.signature}{'' if self._handle else ' (closed)'}>"
+
+
+class PreparedLaunch:
+    """A kernel over a grid, with the values and Handles of its fixed hidden arguments.
+
+    `check` is what the next wait must look at, for `Failures.pending`.
+    """
+
+    __slots__ = ("check", "constants", "handles", "launcher", "plan")
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        plan: Plan,
+        constants: Sequence[Any] = (),
+        handles: Sequence[Handle] = (),
+        check: object = None,
+    ) -> None:
+        self.launcher, self.plan, self.constants, self.handles = launcher, plan, constants, handles
+        self.check = check or plan.check
+
+    def fast(self, with_event: bool, otherwise: Callable[[list[Any]], Any]) -> Any:
+        """The fast route, as a function of the kernel's arguments."""
+        return self.launcher.make_launch(self.plan.fast_route, with_event)(self, otherwise)
+
+    def run(self, with_event: bool, args: Sequence[Any]) -> Event | None:
+        """The general route, which takes one argument for each parameter."""
+        launcher, plan = self.launcher, self.plan
+        context, signature = launcher.allocator, launcher.signature
+        signature.require_all(args)
+        launcher._live()
+        checked = check_arguments(context, signature, launcher.limits.local_nbytes, args)
+        bound = BoundArguments(context, signature, launcher.keys, plan, checked)
+        launch = Launch(
+            launcher,
+            launcher.executable,
+            plan,
+            (*bound.values, *self.constants),
+            (*bound.handles, *self.handles),
+            bound.memory,
+            bound.host_param,
+            self.check,
+            launcher.is_guarded,
+            with_event or bound.host_param is not None,
+        )
+        try:
+            handle = context._runtime.submit(launch)
+        finally:
+            if self.check:
+                context._runtime.failures.pending[self.check] = None
+        handle = bound.copy_back(handle)
+        event = launcher.make_event(handle) if handle else None
+        if event and bound.host_param:
+            event.wait()
+        return event if with_event else None

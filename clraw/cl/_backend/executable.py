@@ -1,0 +1,232 @@
+"""A kernel object, and the calls that launch it."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from clraw._base.errors import DriverError
+from clraw._base.lifetime import Handle, Resource
+from clraw._runtime import executable
+from clraw._runtime.executable import FastRoute, Step
+from clraw._runtime.region import Region
+from clraw._runtime.signature import Param, Signature
+from clraw._types.dtypes import void
+from clraw._types.grid import Grid, Limits
+from clraw.api import opencl as c
+from clraw.cl._backend.allocation import Allocation
+from clraw.cl._backend.commands import Watch, enqueue, marker
+from clraw.cl._backend.queue import CommandQueue
+from clraw.cl._driver import create, failure, sizes
+from clraw.cl._info import QUERIES
+
+_as_pointer: Any = ctypes.c_void_p.from_param
+_as_size: Any = ctypes.c_size_t.from_param
+_NOT_SET = object()
+
+# The fast route has no event and no lock, so it opens only once such a launch has succeeded. It
+# borrows a spare kernel object, which remembers its last arguments. A spare that does not come
+# back, after an error or Ctrl-C, is simply dropped. On a failure `submit` tries again, and reports.
+_SETUP = """\
+kernel, has_succeeded = plan.executable, plan.has_succeeded
+work_dim, global_offset, global_size, local_size = plan.geometry"""
+_ACQUIRE = """\
+spares = kernel.spares
+last = spares.pop()"""
+_SET = "if set_argument(last[-3], #, {size_and_value}): raise ValueError"
+_START = """\
+if not enqueue(last[-2], last[-3], work_dim, global_offset, global_size, local_size, 0, None, None):
+    return spares.append(last)"""
+
+
+class Executable(executable.Executable):
+    def __init__(
+        self, queue: CommandQueue, handle: Handle, signature: Signature, limits: Limits
+    ) -> None:
+        super().__init__(handle)
+        self.queue, self.signature, self.limits = queue, signature, _limits(handle, queue, limits)
+        self.lock = threading.Lock()  # arguments are state of the driver's kernel object
+        self.spares: list[list[Any]] = []
+        # PoCL compiles for each group size at its first launch, and may fail only then.
+        self.succeeded: dict[tuple[int, ...], set[bool]] = {}
+
+    def plan(
+        self, grid: Grid, queue: Resource | None = None, after: Sequence[Resource] = ()
+    ) -> Plan:
+        """Its launches run on `queue`, or else the context's own, after those events."""
+        return Plan(self, grid, queue, after)
+
+    @cached_property
+    def bare_enqueue(self) -> Callable[..., int]:
+        # Calls with no argtypes take half as long. An enqueue can block, and so must free the GIL,
+        # except on a PoCL with worker threads, whose queue has no end.
+        device = self.queue.device
+        never_blocks = device._is_pocl and device.kind == "cpu" and device.max_compute_units > 1
+        return c.api.bare("clEnqueueNDRangeKernel", keep_gil=never_blocks)
+
+    @cached_property
+    def fast_route(self) -> FastRoute:
+        names = {"open_events": self.queue.open_events, "size_and_value": _size_and_value}
+        names |= {"set_argument": c.api.bare("clSetKernelArg", keep_gil=True)}
+        names["enqueue"], setters = self.bare_enqueue, []
+        for index, param in enumerate(self.signature.all_params):
+            if param.kind == "local" or (param.kind == "value" and param.dtype is void):
+                names[f"param{index}"] = param
+                setters.append(_SET.format(size_and_value="*size_and_value(param#, value#)"))
+            else:
+                nbytes, _ = _size_and_value(param, bytes(param.dtype.itemsize))
+                names[f"size{index}"] = _as_size(nbytes.value)
+                setters.append(_SET.format(size_and_value="size#, value#"))
+        is_open = "has_succeeded and not open_events"
+        return FastRoute(
+            names, setup=_SETUP, is_open=is_open, acquire=_ACQUIRE, setters=setters, start=_START
+        )
+
+    def make_spare(self) -> list[Any]:
+        """Each parameter's last value, another kernel object, its queue, and what owns both."""
+        handle, queue = self._live(), self.queue.own()
+        name = QUERIES["clGetKernelInfo"]["function_name"].ask(handle)
+        value = create(c.api.clCreateKernel, handle.parent, name.encode())
+        owner = Handle(value, c.api.clReleaseKernel, (handle.parent, queue))
+        last = [_NOT_SET] * len(self.signature.all_params)
+        return [*last, _as_pointer(value), _as_pointer(queue.value), owner]
+
+    def set_arguments(self, handle: Handle, values: Sequence[Any]) -> None:
+        for index, (param, value) in enumerate(zip(self.signature.all_params, values, strict=True)):
+            if code := c.api.clSetKernelArg(handle, index, *_size_and_value(param, value)):
+                subject = f"kernel {self.signature.name!r}: parameter {param.name!r}"
+                if code == c.CL_INVALID_ARG_SIZE:
+                    mistake = f"{subject} has another size than its argument"
+                    raise TypeError(f"{mistake}\n  {self.signature}")
+                raise failure("clSetKernelArg", code, f"for {subject}")
+
+    def close(self) -> None:
+        super().close()
+        self.spares = []  # a new list, since a launch under way gives its spare back to the old
+
+
+class Plan(executable.Plan):
+    def __init__(
+        self, kernel: Executable, grid: Grid, queue: Resource | None, after: Sequence[Resource]
+    ) -> None:
+        self.executable, self.grid, self._queue, self._after = kernel, grid, queue, after
+        extents = (extent and sizes(extent) for extent in (grid.offset, grid.size, grid.group))
+        self.geometry = len(grid.size), *(extent and ctypes.byref(extent) for extent in extents)
+        # Empty until then. The events that tell hold this, and not the plan, to make no cycle.
+        self.has_succeeded = kernel.succeeded.setdefault(grid.group, set()) if grid.group else set()
+        self.is_in_order = not (queue or after)
+        if self.is_in_order and not grid.is_empty:
+            self.fast_route = kernel.fast_route
+
+    def submit(
+        self, values: Sequence[Any], handles: Sequence[Handle], with_event: bool
+    ) -> Handle | None:
+        """It always makes an event, since a driver may accept a launch and then fail."""
+        kernel, owner = self.executable, self.executable.queue
+        spares, handle, own_queue = kernel.spares, kernel._live(), owner.own()
+        queue = self._queue._live() if self._queue else own_queue
+        after = [event._live() for event in self._after]
+        if self.grid.is_empty:
+            return marker(queue, after) if with_event else None
+        used: list[Any] = []
+        if queue is not own_queue:
+            used = [held if isinstance(held, Allocation) else held.parent for held in handles]
+            after += (event for allocation in used for event in allocation.under_way())
+        with kernel.lock:
+            kernel.set_arguments(handle, values)
+            try:
+                function = c.api.clEnqueueNDRangeKernel
+                event = enqueue(queue, function, handle, *self.geometry, after=after)
+            except DriverError as error:
+                raise self._refusal(handle, error) from None
+        for allocation in used:
+            allocation.elsewhere.add(event)
+        opens_fast_route = self.fast_route is not None and not with_event
+        on_success = partial(self.has_succeeded.add, True) if opens_fast_route else None
+        name = kernel.signature.name
+        owner.watched.add(event, Watch("clEnqueueNDRangeKernel", name, used, on_success))
+        if opens_fast_route and not spares:
+            spares.append(kernel.make_spare())
+        return event if with_event else None
+
+    def _refusal(self, handle: Handle, error: DriverError) -> Exception:
+        name, group = self.executable.signature.name, self.grid.group
+        if group and error.function == "clEnqueueNDRangeKernel":
+            most = _ask(handle, self.executable.queue, "work_group_size")
+            lacks_registers = error.code == c.CL_OUT_OF_RESOURCES and math.prod(group) > most
+            if error.code == c.CL_INVALID_WORK_GROUP_SIZE or lacks_registers:
+                return ValueError(
+                    f"kernel {name!r} cannot run in groups of {group} ({error.name}). "
+                    f"The driver promises {most} work-items in a group"
+                )
+        return failure(error.function, error.code, f"for kernel {name!r} over {self.grid}")
+
+    def copy(
+        self, temporary: Region, original: Region, is_back: bool, launched: Handle | None
+    ) -> Handle | None:
+        """It runs on the launch's own queue, and so holds up no other."""
+        owner, name = self.executable.queue, self.executable.signature.name
+        target, source = (original, temporary) if is_back else (temporary, original)
+        ours: Any = temporary.allocation
+        theirs: Any = original.allocation
+        # The queue may be out of order.
+        after = [*(event._live() for event in self._after), *filter(None, [launched])]
+        after += [*theirs.under_way(), *ours.under_way(), *ours.elsewhere.sweep()]
+        # A copy back would undo what other queues' launches write, but they may be held for long.
+        if not owner.open_events:
+            after += theirs.elsewhere.sweep()
+        queue = self._queue._live() if self._queue else owner.own()
+        both, place = (source.allocation, target.allocation), (source.offset, target.offset)
+        event = enqueue(queue, c.api.clEnqueueCopyBuffer, *both, *place, target.nbytes, after=after)
+        ours.last_transfer = event
+        theirs.elsewhere.add(event)
+        owner.watched.add(event, Watch("clEnqueueCopyBuffer", name, both))
+        if launched is None:
+            return None
+        vars(event)["timed"] = vars(launched).get("timed", launched)  # for `Event.seconds`
+        return event
+
+    def record(self, values: Sequence[Any], handles: Sequence[Handle]) -> Step:
+        kernel = self.executable
+        if self.grid.is_empty:
+            return super().record(values, handles)
+        # With a kernel object to itself, a step never sets an argument again.
+        *_, spare, queue, owner = kernel.make_spare()
+        kernel.set_arguments(owner, values)
+        fast = kernel.bare_enqueue, (queue, spare, *self.geometry, 0, None, None)
+        general = partial(self.submit, values, handles, False)
+        return _enqueue_each, self.has_succeeded, kernel.queue.open_events, *fast, general, owner
+
+
+def _enqueue_each(steps: Iterable[Step]) -> None:
+    """Play recorded launches, on the same terms as the fast route."""
+    for _, has_succeeded, open_events, bare_enqueue, args, submit, _ in steps:
+        if not has_succeeded or open_events or bare_enqueue(*args):
+            submit()
+
+
+def _size_and_value(param: Param, value: Any) -> tuple[Any, Any]:
+    """The last two arguments of clSetKernelArg."""
+    if param.kind == "local":
+        return ctypes.c_size_t(value.nbytes or 1), None
+    nbytes = len(value) if param.kind == "value" else ctypes.sizeof(ctypes.c_void_p)
+    return ctypes.c_size_t(nbytes), value
+
+
+def _ask(kernel: Handle, queue: CommandQueue, name: str) -> Any:
+    return QUERIES["clGetKernelWorkGroupInfo"][name].ask(kernel, queue.device_handle)
+
+
+def _limits(kernel: Handle, queue: CommandQueue, device: Limits) -> Limits:
+    names = "work_group_size", "compile_work_group_size", "local_mem_size"
+    group_items, required_group, local_nbytes = (_ask(kernel, queue, name) for name in names)
+    return device._replace(
+        # NVIDIA says 256 for every kernel, and runs up to the device's limit if registers allow.
+        group_items=device.group_items if "NVIDIA" in queue.device.vendor else group_items,
+        local_nbytes=device.local_nbytes - local_nbytes,
+        required_group=required_group if any(required_group) else None,
+    )

@@ -1,0 +1,247 @@
+"""Buffers: allocation, transfers, fills, copies and the ranges that a shader sees."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from clraw._base.errors import DriverError
+from clraw._base.lifetime import Handle
+from clraw._runtime import backend
+from clraw._runtime.memory.operations import fill_by_doubling, upload, with_room
+from clraw._runtime.memory.pool import Pool, SizeClass
+from clraw._runtime.memory.staging import SMALL_NBYTES, Pinned, Stager
+from clraw._runtime.region import Region
+from clraw._runtime.signature import Param
+from clraw._types.box import Box
+from clraw._types.host import address_of
+from clraw.api import opengl as g
+from clraw.gl._compute.words import store_words, word_program
+from clraw.gl._thread.driver import reply
+from clraw.gl._thread.queue import CommandQueue
+
+CHUNK_NBYTES = 16 << 20  # of one blocking call, which Ctrl-C cannot end
+PADDING = 16  # drivers lose stores to a last partial word, and read uniform blocks by the vec4
+_LEAST_SHADED_NBYTES = 4096  # of a copy or a fill
+_LEAST_STAGED_NBYTES = 8 << 20  # at half of this, waking the threads costs what they save
+_LARGE_NBYTES = 1 << 20  # from here a second slab costs more than a trip to our thread
+_VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the core headers lack
+
+
+class Buffers(backend.Buffers):
+    queue: CommandQueue
+
+    def __init__(self, queue: CommandQueue) -> None:
+        nbytes, is_host = queue.call(_largest_nbytes, queue), queue.device.kind == "cpu"
+        stager = Stager(_LEAST_STAGED_NBYTES, stages=not is_host)
+        super().__init__(queue, Pool(nbytes, is_host), stager, nbytes)
+        self._word_program = None if is_host else queue.call(word_program, queue)
+        # What reads pass through, since NVIDIA moves a buffer that is read to the host for good.
+        self._small_readback: Pinned | None = None
+        self._large_readback: Handle | None = None
+
+    def allocate(self, size: SizeClass, packed: memoryview | None) -> Handle:
+        if packed and not self.stager.accepts(packed):
+            # A write to a slab that is still in use would wait, or make the driver keep a copy.
+            return self.queue.call(self._make, size.nbytes, packed)
+        lease: Handle | None = self.pool.lend(size)
+        if not lease and self.pool.should_clear_for(size.capacity):
+            self.pool.clear()  # not in the job, which the deletions would come after
+        lease = lease or self.queue.call(self._lease, size)
+        if packed:
+            upload(self, Region(lease, 0, size.nbytes), packed)
+        return lease
+
+    def write(self, region: Region, packed: memoryview) -> None:
+        if region.nbytes <= SMALL_NBYTES:
+            return self.queue.post(self._store, region, memoryview(bytes(packed)))
+        self.queue.finish()
+        for at in range(0, region.nbytes, CHUNK_NBYTES):
+            self.queue.call(self._store, region.part(at, 0), packed[at : at + CHUNK_NBYTES])
+
+    def read(self, region: Region, packed: memoryview, *, is_idle: bool = False) -> None:
+        queue = self.queue
+        if region.nbytes <= SMALL_NBYTES and (small := self._small_readback or self._open_small()):
+            # The first try gives up if earlier work is far from done.
+            for _ in range(2):
+                if queue.call(self._load_small, region, small, packed):
+                    return
+                queue.finish()
+        large = None if queue.device.kind == "cpu" else self._large_readback or self._open_large()
+        queue.finish()
+        for at in range(0, region.nbytes, CHUNK_NBYTES):
+            queue.call(self._load, region.part(at, 0), large, packed[at : at + CHUNK_NBYTES])
+
+    def _open_small(self) -> Pinned | None:
+        self._small_readback = small = with_room(self, SMALL_NBYTES, self.pin, SMALL_NBYTES)
+        return small
+
+    def _open_large(self) -> Handle:
+        job = self._make, CHUNK_NBYTES, None, g.GL_STREAM_READ
+        self._large_readback = large = with_room(self, CHUNK_NBYTES, self.queue.call, *job)
+        return large  # type: ignore[no-any-return]
+
+    def pin(self, nbytes: int) -> Pinned | None:
+        return self.queue.call(self._pin, nbytes)
+
+    def wait_for(self, region: Region) -> None:
+        self.queue.finish()
+
+    def move_pinned(self, region: Region, pinned: Pinned, start: int, is_upload: bool) -> None:
+        host = Region(pinned.parent, start, region.nbytes)
+        self.queue.call(self._copy_now, *((region, host) if is_upload else (host, region)))
+
+    def fill(self, region: Region, pattern: bytes) -> None:
+        is_small, is_in_words = region.nbytes < _LEAST_SHADED_NBYTES, _is_in_words(region)
+        if is_small and is_in_words and not any(pattern) and not self.queue.device.es:
+            self.queue.post(self._clear, region)
+        elif not is_small and is_in_words and not 4 % len(pattern) and self._word_program:
+            word = int.from_bytes((pattern * 4)[:4], sys.byteorder)
+            self.queue.post(store_words, self._word_program, self.queue, region, word)
+        else:
+            fill_by_doubling(self, region, pattern)
+
+    def copy(self, target: Region, source: Region) -> None:
+        is_large = target.nbytes >= _LEAST_SHADED_NBYTES
+        self.queue.post(self._copier(target, source) if is_large else self._copy, target, source)
+
+    def _copier(self, target: Region, source: Region) -> Callable[[Region, Region], None]:
+        """The job that copies fastest: a shader, if these are whole words on a GPU."""
+        if (program := self._word_program) and _is_in_words(target) and _is_in_words(source):
+            return partial(store_words, program, self.queue)
+        return self._copy
+
+    def copy_box(self, target: Region, box: Box, source: Region, source_box: Box) -> None:
+        rows = list(zip(source_box.starts(1), box.starts(1), strict=True))
+        self.queue.post(self._copy, target.part(0, box.shape[-1]), source, rows)
+
+    def bind(self, region: Region, param: Param) -> tuple[Any, Handle] | None:
+        whole, start, nbytes = region
+        start = start if nbytes else 0
+        if start % self.queue.alignments[param.space]:
+            return None
+        nbytes += -nbytes % (PADDING if param.space == "UNIFORM" else 4)
+        # GL refuses an empty range. In one of a single byte, an array has no elements either.
+        return (whole.value, ctypes.c_ssize_t(start), ctypes.c_ssize_t(nbytes or 1)), whole
+
+    def close(self) -> None:
+        super().close()
+        self._small_readback = self._large_readback = self._word_program = None
+
+    # The rest of this file runs as jobs.
+
+    def inspect(self, name: int, title: str) -> tuple[int, bool]:
+        """A toolkit's buffer's size, and whether its storage is immutable."""
+        gl = self.queue.gl
+        if not 0 < name < 2**32 or not gl.glIsBuffer(name):
+            raise ValueError(f"{name} is not a buffer of {title}")
+        target = self.queue.bindings.buffer("COPY_READ", name)
+
+        def ask(query: int) -> int:
+            return reply(gl.glGetBufferParameteri64v, target, query, kind=ctypes.c_int64)
+
+        if ask(g.GL_BUFFER_MAPPED) and not ask(g.GL_BUFFER_ACCESS_FLAGS) & g.GL_MAP_PERSISTENT_BIT:
+            raise ValueError(f"buffer {name} is mapped: have its maker unmap it first")
+        has_storage = self.queue.device._has_buffer_storage
+        return ask(g.GL_BUFFER_SIZE), bool(has_storage and ask(g.GL_BUFFER_IMMUTABLE_STORAGE))
+
+    def _lease(self, size: SizeClass) -> Any:
+        """The jobs before this one may have held the last references to a slab."""
+        lease = self.pool.lend(size) if size.capacity >= _LARGE_NBYTES else None
+        return lease or self.pool.lend(size, self.pool.make(size.capacity, self._make))
+
+    def _new_name(self) -> tuple[Handle, int]:
+        """A new buffer object, and the target that it is bound to."""
+        gl = self.queue.gl
+        whole = self.queue.named(reply(gl.glGenBuffers, 1), gl.glDeleteBuffers)
+        return whole, self.queue.bindings.buffer("COPY_WRITE", whole.value)
+
+    def _make(
+        self, nbytes: int, packed: memoryview | None = None, usage: int = g.GL_STATIC_DRAW
+    ) -> Handle:
+        whole, target = self._new_name()
+        self.queue.gl.glBufferData(target, max(nbytes + -nbytes % PADDING, PADDING), None, usage)
+        if packed:
+            self.queue.gl.glBufferSubData(target, 0, nbytes, address_of(packed))
+        return whole
+
+    def _pin(self, nbytes: int) -> Pinned | None:
+        """A buffer in the host's memory that stays mapped. Deleting it unmaps it."""
+        gl, device = self.queue.gl, self.queue.device
+        if not device._has_buffer_storage:
+            return None
+        whole, target = self._new_name()
+        access = g.GL_MAP_READ_BIT | g.GL_MAP_WRITE_BIT
+        access |= g.GL_MAP_PERSISTENT_BIT | g.GL_MAP_COHERENT_BIT
+        make_storage = gl.glBufferStorageEXT if device.es else gl.glBufferStorage
+        make_storage(target, nbytes, None, access | g.GL_CLIENT_STORAGE_BIT)
+        address = gl.glMapBufferRange(target, 0, nbytes, access)
+        return Pinned(address, nbytes, None, whole) if address else None
+
+    def _store(self, start: Region, packed: memoryview) -> None:
+        target = self.queue.bindings.buffer("COPY_WRITE", start.allocation.value)
+        self.queue.gl.glBufferSubData(target, start.offset, len(packed), address_of(packed))
+
+    def _clear(self, region: Region) -> None:
+        """On an H100, a write in its place holds up the next launch by 45 µs or more."""
+        target = self.queue.bindings.buffer("COPY_WRITE", region.allocation.value)
+        # No pointer means zeros. Mesa would read any other value by the host's pixel settings.
+        zeros = g.GL_RED_INTEGER, g.GL_UNSIGNED_INT, None
+        self.queue.gl.glClearBufferSubData(target, g.GL_R32UI, region.offset, region.nbytes, *zeros)
+
+    def _load_small(self, region: Region, readback: Pinned, packed: memoryview) -> bool:
+        """Read a few bytes in one trip to our thread, or return False."""
+        target = Region(readback.parent, 0, region.nbytes)
+        self._copier(target, region)(target, region)
+        if has_read := self.queue.runner.wait_briefly():
+            ctypes.memmove(address_of(packed), readback.value, region.nbytes)
+        return has_read
+
+    def _load(self, start: Region, readback: Handle | None, packed: memoryview) -> None:
+        gl = self.queue.gl
+        if readback:
+            self._copy(through := Region(readback, 0, len(packed)), start)
+            start = through
+        target = self.queue.bindings.buffer("COPY_READ", start.allocation.value)
+        address = gl.glMapBufferRange(target, start.offset, len(packed), g.GL_MAP_READ_BIT)
+        try:
+            ctypes.memmove(address_of(packed), address or 0, len(packed))
+        finally:
+            try:
+                is_intact = gl.glUnmapBuffer(target)
+            except DriverError:
+                self._large_readback = None  # which may be mapped for good
+                raise
+        if not is_intact:
+            raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
+
+    def _copy(self, target: Region, source: Region, rows: Any = ((0, 0),)) -> None:
+        """Copy `target.nbytes` bytes for each pair of offsets, into the source and the target."""
+        bind = self.queue.bindings.buffer
+        ends = (
+            bind("COPY_READ", source.allocation.value),
+            bind("COPY_WRITE", target.allocation.value),
+        )
+        for source_at, at in rows:
+            offsets = source.offset + source_at, target.offset + at
+            self.queue.gl.glCopyBufferSubData(*ends, *offsets, target.nbytes)
+
+    def _copy_now(self, target: Region, source: Region) -> None:
+        self._copy(target, source)
+        self.queue.gl.glFinish()
+
+
+def _is_in_words(region: Region) -> bool:
+    return not (region.offset % 4 or region.nbytes % 4)
+
+
+def _largest_nbytes(queue: CommandQueue) -> int:
+    """GL has no such limit, and NVIDIA takes minutes over a buffer that does not fit."""
+    if "Mesa" in queue.device.version:  # which counts a buffer's bytes in 32 bits, at times signed
+        return 2**31 - 16
+    if "GL_NVX_gpu_memory_info" in queue.device.extensions:
+        return 1024 * queue.runner.driver.integer(_VIDEO_MEMORY_KIB)
+    return 2**34

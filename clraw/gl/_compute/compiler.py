@@ -1,0 +1,63 @@
+"""Making programs: one or more shaders, each linked alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from clraw._base.errors import BuildError, Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime import backend
+from clraw._runtime.backend import BuiltProgram, GeneratedSource
+from clraw._runtime.signature import SignatureRewriter
+from clraw._source.reading import from_text
+from clraw._source.request import Binary, BuildRequest
+from clraw._types.grid import Limits
+from clraw.gl._compute.buffers import Buffers
+from clraw.gl._compute.building import binary_of, with_version
+from clraw.gl._compute.executable import Executable, Saved
+
+
+class Compiler(backend.Compiler):
+    def __init__(self, buffers: Buffers, limits: Limits) -> None:
+        self._queue, self._device = buffers.queue, buffers.queue.device
+        self._executable = partial(Executable, buffers, limits)
+
+    def build(self, request: BuildRequest) -> BuiltProgram:
+        if request.options:
+            raise Unsupported("options=", self._device.name, "GLSL has no flags: use defines=")
+        return self._program(request, [None] * len(request.parts))
+
+    def restore(self, request: BuildRequest, binary: Binary) -> BuiltProgram:
+        return self._program(request, zip(binary.blobs, binary.notes, strict=True))
+
+    def _program(self, request: BuildRequest, saved: Iterable[Saved]) -> BuiltProgram:
+        shaders = [
+            self._executable(part.kernel, with_version(part.source, self._device), binary)
+            for part, binary in zip(request.parts, saved, strict=True)
+        ]
+
+        def binaries(first: Handle) -> tuple[tuple[bytes, ...], Any]:
+            blobs = (self._queue.call(binary_of, self._queue, one._live()) for one in shaders)
+            return tuple(blobs), [shader.first_sizes for shader in shaders]
+
+        return BuiltProgram(shaders[0]._live(), request, shaders, binaries)
+
+    def build_generated(self, source: GeneratedSource, rewrite: SignatureRewriter) -> Executable:
+        count = source.text.count(" buffer ")
+        if count > (most := self._device.max_compute_shader_storage_blocks):
+            detail = f"kernel {source.name!r} needs {count}"
+            raise Unsupported(f"more than {most} arrays in a kernel", self._device.name, detail)
+
+        def build(text: str) -> Executable:
+            [part] = from_text("glsl", text, name=f"<{source.name}>").parts
+            return self._executable(source.name, part.source, None, rewrite)
+
+        try:
+            return build(source.text)
+        except BuildError as error:
+            # NVIDIA cannot unroll some loops over 64-bit integers.
+            if "C5025" not in error.log:
+                raise
+        return build(source.text.replace("\n", "\n#pragma optionNV(unroll none)\n", 1))

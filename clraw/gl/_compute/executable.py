@@ -1,0 +1,187 @@
+"""A compute shader, compiled once for each group size and size of shared memory, and its plans."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from clraw._base.errors import BuildError, Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime import executable
+from clraw._runtime.executable import Step
+from clraw._runtime.region import Region
+from clraw._runtime.signature import Param, SignatureRewriter
+from clraw._source.text import Source, blank_comments
+from clraw._types.arguments import Local
+from clraw._types.dtypes import void
+from clraw._types.grid import Extent, Grid, Limits, in_three_axes
+from clraw.gl._compute.buffers import Buffers
+from clraw.gl._compute.building import Linked, link, restore, specialised
+from clraw.gl._compute.replay import post_each
+from clraw.gl._compute.variant import Variant
+from clraw.gl._glsl.params import make_signature
+from clraw.gl._glsl.scanner import Declaration, scan
+from clraw.gl._glsl.types import shared_dtype
+from clraw.gl._thread.runner import MOST_JOBS
+
+Saved: TypeAlias = tuple[bytes, Any] | None  # a binary, and the sizes that it was built with
+
+# Sizes to build with before any is known. A shader's constants may be invalid with some.
+_TRIAL_GROUPS = ((64, 1, 1), (8, 8, 1), (4, 4, 4), (1, 1, 1))
+_TRIAL_LENGTHS = (64, 1024, 1)
+
+
+class Executable(executable.Executable):
+    def __init__(
+        self,
+        buffers: Buffers,
+        limits: Limits,
+        name: str,
+        source: Source,
+        saved: Saved = None,
+        rewrite: SignatureRewriter | None = None,
+    ) -> None:
+        self.buffers, self._source = buffers, source
+        self.queue = queue = buffers.queue
+        shader = scan(source.text)
+        declared = shader.declarations
+        self._unsized = {one.name: one for one in declared if one.unsized_at is not None}
+        if saved:
+            blob, (axes, lengths) = saved
+            group, linked = axes and tuple(axes), queue.call(restore, queue, source, blob)
+        else:
+            (group, lengths), linked = self._first_build(shader.has_local_size)
+        super().__init__(linked.handle)
+        self.first_sizes = group, lengths
+        self.signature, self._keys = make_signature(name, declared, linked.actives, queue.device)
+        if rewrite:
+            self.signature, positions = rewrite(self.signature.params)
+            self._keys = [self._keys[position] for position in positions]
+        shared = (one for one in declared if one.storage == "shared" and one.is_certain)
+        self.limits = limits._replace(
+            required_group=None if group else linked.group,
+            local_nbytes=limits.local_nbytes - sum(map(_least_nbytes, shared)),
+        )
+        self._locals = [
+            at for at, param in enumerate(self.signature.params) if param.kind == "local"
+        ]
+        self._variants = {(group, *sorted(lengths.items())): self._new_variant(linked)}
+
+    def _first_build(
+        self, has_local_size: bool | None
+    ) -> tuple[tuple[Extent | None, dict[str, int]], Linked]:
+        """Build now, so that errors and parameters are known before any launch."""
+        groups: list[Extent | None] = [] if has_local_size is False else [None]
+        groups += () if has_local_size else _TRIAL_GROUPS
+        errors = []
+        for length in _TRIAL_LENGTHS if self._unsized else (0,):
+            for group in groups:
+                sizes = group, dict.fromkeys(self._unsized, length)
+                try:
+                    return sizes, self.queue.call(link, self.queue, self._text_for(*sizes))
+                except BuildError as error:
+                    errors.append(error)
+        raise errors[0]
+
+    def _text_for(self, group: Extent | None, lengths: Mapping[str, int]) -> Source:
+        return specialised(self._source, group, lengths) if group or lengths else self._source
+
+    def _new_variant(self, linked: Linked) -> Variant:
+        variant = self.queue.call(Variant, self.queue, linked, self.signature, self._keys)
+        self._own(variant)
+        return variant
+
+    def variant(self, group: Extent | None, values: Sequence[Any]) -> Variant:
+        """The program for a group size, and for the sizes of the Locals among a launch's values."""
+        lengths = {}
+        for index in self._locals:
+            param, local, count = self.signature.params[index], values[index], 0
+            if isinstance(local, Local):
+                inner = math.prod(length or 1 for length in self._unsized[param.name].lengths)
+                element = local.dtype if param.dtype is void else param.dtype
+                count = -(-local.nbytes // (element.itemsize * inner))
+            lengths[param.name] = max(count, 1)
+        if (key := (group, *sorted(lengths.items()))) not in self._variants:
+            # In a job, since jobs run one at a time: threads that race here compile once.
+            self.queue.call(self._add_variant, key, self._text_for(group, lengths))
+        return self._variants[key]
+
+    def _add_variant(self, key: Any, source: Source) -> None:
+        if key not in self._variants:
+            self._variants[key] = self._new_variant(link(self.queue, source))
+
+    def plan(self, grid: Grid) -> Plan:
+        return Plan(self, grid)
+
+    def can_reach_past(self, param: Param) -> bool:
+        """A driver may drop any write outside the range that is bound, which hides it."""
+        if not (param.space == "SHADER_STORAGE" and param.layout and param.layout.tail):
+            return False
+        return self._measured is not None and param.layout.fields[-1].name not in self._measured
+
+    @cached_property
+    def _measured(self) -> set[str] | None:
+        return measured_members(self._source.text)
+
+
+class Plan(executable.Plan):
+    def __init__(self, kernel: Executable, grid: Grid) -> None:
+        if grid.offset and any(grid.offset):
+            detail = "GLSL's ids start at 0, so add a uniform to them"
+            raise Unsupported("offset= on a shader", kernel.queue.device.name, detail)
+        if grid.group is None:
+            name = kernel.signature.name
+            raise ValueError(f"kernel {name!r} declares no local_size, so it needs group=")
+        self.executable, self.grid = kernel, grid
+        self._group = None if kernel.limits.required_group else in_three_axes(grid.group)
+        counts = (size // step for size, step in zip(grid.size, grid.group, strict=True))
+        self.counts = (0, 0, 0) if grid.is_empty else in_three_axes(tuple(counts))
+        self.variant = None if kernel._locals else kernel.variant(self._group, ())
+        self.fast_route = self.variant.fast_route if self.variant else None
+
+    def start(self) -> tuple[Callable[..., object], tuple[Any, ...]]:
+        """The GL call that dispatches, and its arguments."""
+        return self.executable.queue.dispatch_compute, self.counts
+
+    def submit(
+        self, values: Sequence[Any], handles: Sequence[Handle], with_event: bool, post: Any = None
+    ) -> Handle | None:
+        """A trace gives its own `post`, in place of the runner's."""
+        kernel, runner = self.executable, self.executable.queue.runner
+        variant = self.variant or kernel.variant(self._group, values)
+        alive = variant._handle or kernel._live()  # until it has run, even if closed meanwhile
+        (post or runner.post)(variant.dispatch, *self.start(), alive, *values, *handles)
+        if runner.jobs.qsize() > MOST_JOBS:
+            runner.wait_for_jobs()
+        return kernel.queue.fence() if with_event else None
+
+    def copy(
+        self, temporary: Region, original: Region, is_back: bool, launched: Handle | None
+    ) -> Handle | None:
+        self.executable.buffers.copy(*((original, temporary) if is_back else (temporary, original)))
+        return launched
+
+    def record(self, values: Sequence[Any], handles: Sequence[Handle]) -> Step:
+        variant = self.variant or self.executable.variant(self._group, values)
+        job = *self.start(), variant._live(), *values, *handles
+        return post_each, self.executable.queue.runner, variant, job
+
+
+def _least_nbytes(declared: Declaration) -> int:
+    return shared_dtype(declared).itemsize * math.prod(length or 0 for length in declared.lengths)
+
+
+def measured_members(text: str) -> set[str] | None:
+    """The blocks' members that a shader calls `length()` on, or None if it might be any."""
+    code = blank_comments(text).replace("\\\n", "")
+    for line in code.split("\n"):
+        if re.match(r"\s*#\s*define\b", line) and re.search(r"##|\blength\b(?!\s*\(\s*\w)", line):
+            return None
+    words = re.findall(r"\w+|\S", code)
+    triples = zip(words, words[1:], words[2:], strict=False)
+    names = {name for name, dot, word in triples if (dot, word) == (".", "length")}
+    members = {member.name for block in scan(text).declarations for member in block.members}
+    return names if names <= members else None

@@ -1,0 +1,135 @@
+"""Buffers, images, events, kernels and programs, with what GL adds to each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from clraw._base.lifetime import Handle
+from clraw._base.messages import ARGUMENT_ERRORS, with_subject
+from clraw._runtime import event, program
+from clraw._runtime.executable import Plan
+from clraw._runtime.launch import kernel
+from clraw._runtime.launch.kernel import Launch
+from clraw._runtime.memory import buffer, image
+from clraw._runtime.memory.operations import allocate, download, duplicate
+from clraw._runtime.signature import Param
+from clraw._types.dtypes import u32, unwrap, void
+from clraw._types.grid import as_extent, in_three_axes
+from clraw.gl._compute.buffers import PADDING
+from clraw.gl._compute.executable import Executable
+from clraw.gl._compute.indirect import IndirectPlan
+from clraw.gl._thread.runner import Guest
+
+
+class Buffer(buffer.Buffer):
+    """An array of elements in a GL context. A view has its base's `handle`, and an `offset`."""
+
+    @property
+    def offset(self) -> int:
+        """Where this starts in the buffer object, in bytes."""
+        return self._offset
+
+
+class AdoptedBuffer(Buffer):
+    """A toolkit's buffer. It has no padding, and its storage may be closed to the host."""
+
+    # Both are kept on the base. GL always allows a copy, so the host reaches immutable storage
+    # through a buffer of ours.
+    _is_immutable = False
+    _kept: object = None
+
+    def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
+        unit = PADDING if param.space == "UNIFORM" else 4
+        is_whole_units = self.nbytes and not (lead + self.nbytes) % unit
+        return super()._bind(param, lead) if is_whole_units else None
+
+    def _upload(self, packed: memoryview) -> None:
+        if not vars(self._root).get("_is_immutable"):
+            return super()._upload(packed)
+        buffers = self._runtime.buffers
+        buffers.copy(self._region(), allocate(buffers, self.nbytes, packed))
+
+    def _download(self, packed: memoryview) -> None:
+        if not vars(self._root).get("_is_immutable"):
+            return super()._download(packed)
+        buffers = self._runtime.buffers
+        download(buffers, duplicate(buffers, self._region()), packed)
+
+    def close(self) -> None:
+        super().close()
+        self._kept = None
+
+
+class Image(image.Image):
+    """Pixels in a GL context. `handle` is the texture's name."""
+
+
+class Event(event.Event):
+    """The end of all work in a context up to some point."""
+
+    @property
+    def handle(self) -> int:
+        """The `GLsync`."""
+        fence = self._live()
+        return self._runtime.queue.exclusively(lambda: fence.value)  # once its turn has come
+
+    def _summary(self) -> str:
+        fence: Any = self._handle
+        return "" if fence is None else "done" if fence.ended.is_set() else "pending"
+
+    def add_done_callback(self, callback: Callable[[Self], object]) -> None:
+        """Call `callback(event)` on another thread when the work ends. An exception is logged.
+
+        In an adopted context this first waits for the work, since no other thread can watch it.
+        """
+        if isinstance(self.context._queue.runner, Guest):
+            self._runtime.queue.wait(self._live(), None)
+        super().add_done_callback(callback)
+
+
+class Kernel(kernel.Kernel):
+    """A compute shader. Each group size, and size of shared memory, is compiled once."""
+
+    _executable: Executable
+    _event_type = Event
+
+    def over(
+        self,
+        size: Any = None,
+        group: int | Sequence[int] | None = None,
+        *,
+        groups: int | Sequence[int] | Buffer | None = None,
+        offset: int | Sequence[int] | None = None,
+        pad: bool = False,
+    ) -> Launch:
+        """Return a Launch of `size` work-items, or of `groups` groups, to call with the arguments.
+
+        `size` is an int, up to three, or an image. `group` is the size of a work-group, and
+        `pad=True` rounds `size` up to whole groups. `groups` may be a buffer of three uint32, which
+        the device reads when the launch runs. Raises ValueError for a grid that the device cannot
+        run, and Unsupported for an `offset`.
+        """
+        return self._over(size, group, groups, offset, pad)
+
+    def _plan(self, size: Any = None, group: Any = None, **more: Any) -> Plan:
+        if not isinstance(counts := more.get("groups"), Buffer):
+            return super()._plan(size, group, **more)
+        try:
+            axes = None if group is None else in_three_axes(as_extent("group", group))
+            counts._check_context(self.context)
+            if unwrap(counts.dtype)[0] not in (u32, void):
+                raise TypeError(f"needs uint32 group counts, got {counts!r}")
+            if counts.nbytes not in (12, 16):
+                raise ValueError(f"needs three group counts, 12 bytes, got {counts.nbytes} bytes")
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"kernel {self.name!r}", error) from None
+        more["groups"] = 1, 1, 1
+        grid = self._grid(size, axes, **more)
+        return IndirectPlan(self._executable, grid, self.context._helpers, counts)
+
+
+class Program(program.Program[Kernel]):
+    """Built shaders: `prog["name"]`, or `prog.name`. A lone shader is `prog.main`."""
+
+    _kernel_type = Kernel

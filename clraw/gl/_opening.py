@@ -1,0 +1,95 @@
+"""Making a GL context current, and putting the back end together for it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from clraw._base.errors import DriverError, Unavailable, Unsupported
+from clraw._runtime.backend import Backend
+from clraw._runtime.capabilities import Capabilities
+from clraw._source import features
+from clraw._types.grid import Limits
+from clraw.gl._compute.buffers import Buffers
+from clraw.gl._compute.compiler import Compiler
+from clraw.gl._compute.helpers import HelperShaders
+from clraw.gl._profiler import Profiler
+from clraw.gl._textures.images import Images
+from clraw.gl._thread import egl
+from clraw.gl._thread.current import Native, current_native
+from clraw.gl._thread.device import Device
+from clraw.gl._thread.driver import Lookup
+from clraw.gl._thread.queue import CommandQueue
+
+_DLPACK_OTHER = 12  # GL has no device type of its own
+
+
+def open_with_egl(device: Device, es: bool) -> tuple[Native | None, Callable[[], object]]:
+    try:
+        native = egl.create_current(device.handle, es)
+    except DriverError as error:
+        raise Unsupported("GLES" if es else "desktop GL", device.name, str(error)) from None
+    return native, partial(egl.destroy_current, native)
+
+
+def open_with_hook(
+    create_context: Callable[[], object], lookup: Lookup | None
+) -> tuple[Native | None, Callable[[], object]]:
+    made = create_context()  # kept, in case it owns the context
+    native = current_native()
+    if not native and (not lookup or sys.platform == "linux"):
+        raise Unavailable(
+            "create_context must leave a GL context current on the thread that calls it. "
+            "Outside EGL and GLX, also pass get_proc_address"
+        )
+    return native, lambda: (made, native and native.unbind())
+
+
+def open_backend(queue: CommandQueue) -> tuple[Backend, HelperShaders]:
+    capabilities, buffers = _capabilities(queue), Buffers(queue)
+    compiler = Compiler(buffers, capabilities.limits)
+    helpers = HelperShaders(buffers, compiler)
+    parts = queue, buffers, Images(helpers), compiler, partial(Profiler, queue)
+    return Backend(capabilities, *parts), helpers
+
+
+def _capabilities(queue: CommandQueue) -> Capabilities:
+    device = queue.device
+    dialect = "gles" if device.es else "glsl"
+    optional = features.GLSL_EXTENSIONS[dialect]
+    has = set(features.ASSUMED[dialect] - optional.keys())
+    has |= {feature for feature, extension in optional.items() if extension in device.extensions}
+    has -= {features.GLSL_450} if device._version < (4, 5) else set()
+    quirks = {features.NVIDIA_COMPILER} if "NVIDIA" in device.vendor else set()
+    quirks |= {features.LLVMPIPE_LIMITS} if "llvmpipe" in device.name else set()
+    limits = Limits(
+        group_items=device.max_compute_work_group_invocations,
+        group=device.max_compute_work_group_size,
+        groups=device.max_compute_work_group_count,
+        total_groups=2**32 - 1 if device.kind == "cpu" else 2**63,  # as llvmpipe counts them
+        last_id=2**32,
+        local_nbytes=device.max_compute_shared_memory_size,
+    )
+    return Capabilities(
+        language="glsl",
+        dialect=dialect,
+        features=frozenset(has),
+        quirks=frozenset(quirks),
+        binary_target=queue.binary_target,
+        layout_rule="std430",
+        limits=limits,
+        shared_nbytes=limits.local_nbytes,
+        max_array_nbytes=device.max_shader_storage_block_size,
+        word_nbytes=4,
+        range_alignment=queue.alignments["SHADER_STORAGE"],
+        binds_ranges=True,
+        has_null_pointers=False,
+        filters_float32=not device.es or "GL_OES_texture_float_linear" in device.extensions,
+        # Pinned memory would vanish under its array if the context's maker destroyed it.
+        has_pinned_arrays=queue.is_ours,
+        dlpack_device_type=_DLPACK_OTHER,
+        is_cpu=device.kind == "cpu",
+        runs_items_in_loops=device.kind == "cpu" and features.LLVMPIPE_LIMITS not in quirks,
+        prefers_small_tiles=True,
+    )

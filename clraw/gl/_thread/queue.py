@@ -1,0 +1,76 @@
+"""A context's command queue: the jobs of its runner, and fences as events."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from clraw._base.lifetime import Handle
+from clraw._base.waiting import wait_until
+from clraw._runtime import backend
+from clraw.gl._thread.device import Device
+from clraw.gl._thread.runner import Fence, Runner
+
+_T = TypeVar("_T")
+
+
+class Name(Handle):
+    """The Handle of a GL object. `Pool.shared` can refer to it."""
+
+    __slots__ = ("__weakref__",)
+
+
+class CommandQueue(backend.CommandQueue):
+    device: Device
+
+    def __init__(self, runner: Runner, *, is_ours: bool) -> None:
+        super().__init__(Handle(runner.value, lambda _: runner.stop()))
+        self.is_ours = is_ours  # or another library may destroy the context
+        self.runner, self.gl, self.bindings = runner, runner.driver.gl, runner.bindings
+        self.device = device = runner.device
+        self.post = runner.post
+        self.dispatch_compute = self.call(runner.driver.raw.bare, "glDispatchCompute")
+        self.binary_target = "\n".join([device.name, device.vendor, device.version])
+        self.alignments: dict[str, int] = {
+            "SHADER_STORAGE": device.shader_storage_buffer_offset_alignment,
+            "UNIFORM": device.uniform_buffer_offset_alignment,
+            "ATOMIC_COUNTER": 4,
+        }
+
+    def call(self, job: Callable[..., _T], *args: Any) -> _T:
+        """Run a job, and return its result."""
+        _alive = self._live()  # or the thread that would answer might have stopped
+        return self.runner.call(job, *args)
+
+    def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
+        return self.call(function, *args)  # a lock could be held by one who waits for `current()`
+
+    def named(self, name: int, delete: Callable[..., object]) -> Handle:
+        """A Handle for an object that `delete(count, names)` frees."""
+        runner, names = self.runner, ctypes.byref(ctypes.c_uint32(name))
+        return Name(name, lambda _: runner.defer(delete, 1, names), self._live())
+
+    def fence(self) -> Fence:
+        return self.runner.fence(self._live())
+
+    def wait(self, event: Any, timeout: float | None) -> bool:
+        runner, ended = self.runner, event.ended
+        if ended.is_set() or not runner.is_here():
+            return bool(ended.wait(timeout))
+        return wait_until(lambda: runner.call(runner.poll) or ended.is_set(), timeout)
+
+    def finish(self, *, is_idle: bool = False) -> None:
+        if not (is_idle or self.call(self.runner.wait_briefly)):
+            self.wait(self.fence(), None)
+
+    def release_finished(self, timeout: float | None) -> None:
+        if self.runner.can_be_awaited():
+            self.wait(self.fence(), timeout)
+
+    def after_wait(self) -> None:
+        self.runner.raise_failure()
+
+    def flush(self) -> None:
+        if self.device.kind == "gpu":  # whose thread would wait for ours to free the GIL
+            self.call(self.gl.glFlush)
