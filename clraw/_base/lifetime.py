@@ -87,8 +87,8 @@ class Resource:
             owner._own(self)
 
     def _own(self, resource: Resource) -> None:
-        first: set[weakref.ref[Resource]] = set()  # made first: no thread switch in the next line
-        owned = self._owned = first if self._owned is None else self._owned
+        if (owned := self._owned) is None:
+            owned = vars(self).setdefault("_owned", set())  # in one step, for other threads' sake
         owned.add(weakref.ref(resource, owned.discard))
 
     @property

@@ -134,7 +134,7 @@ class UnboundLaunch(Described):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         fast = self._last_fast()
         if fast is not None and self._last_cache is self._kernel._prepared:
-            result = fast(*args, **kwargs)
+            result = fast(*args, **kwargs) if kwargs else fast(*args)  # which copies no dict
             if result is not _MISSED:
                 return result
         return self._find_and_run(args, kwargs, fast)

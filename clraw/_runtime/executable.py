@@ -26,8 +26,9 @@ class FastRoute:
 
     `setup` runs once for each `plan`. If `is_open` is true at a launch, the arguments are converted
     to `value0`, `value1` and so on, after `acquire`. Each of the `setters` runs only if its value
-    differs from the one in the list `last`. Then `start` returns if it reaches the driver. In it,
-    `$values` and `$handles` stand for those lists. `names` are the globals of all these lines.
+    differs from the one in the list `last`, which has one more place for the generator. Then
+    `start` returns if it reaches the driver. In it, `$values` and `$handles` stand for those lists.
+    `names` are the globals of all these lines.
     """
 
     generated: Callable[..., Any] | None = None  # the generator keeps its result here

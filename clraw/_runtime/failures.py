@@ -79,8 +79,9 @@ class Failures:
 
     def raise_first(self) -> None:
         """Raise the first failure since the last call. Call this after each wait."""
-        if self.pending:
-            self.read_status()
+        if not (self.pending or self._error):
+            return
+        self.read_status()
         error, self._error = self._error, None
         if error:
             try:

@@ -163,7 +163,10 @@ def test_a_sliding_window_leaves_no_trail_of_sub_buffers(cl_ctx):
 
 
 @pytest.mark.parametrize("first", ["buffer", "array", "null", "mirror", "unaligned"])
-def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx, first):
+def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(
+    cl_ctx, monkeypatch, first
+):
+    monkeypatch.setattr("clraw._runtime.memory.buffer._MOST_DROPPED_VIEWS", 64)
     source = """kernel void carry(global const int *unused, global const int *old, global int *to) {
         *to = *old + 1;
     }"""
@@ -175,13 +178,13 @@ def test_a_window_that_overlaps_its_last_position_leaves_a_bounded_trail(cl_ctx,
         "mirror": cl_ctx.mirror(np.zeros(1, "int32")),
         "unaligned": cl_ctx.zeros(2, i32)[1:],
     }[first]
-    whole = cl_ctx.zeros(901 * step, i32)
+    whole = cl_ctx.zeros(501 * step, i32)
     window = whole[: 2 * step]
-    for at in range(step, 900 * step, step):
+    for at in range(step, 500 * step, step):
         previous, window = window, whole[at : at + 2 * step]
         carry(unused, previous, window)
-        assert len(whole._handle.sub_buffers()._made) < 300
-    assert whole.tolist()[::step] == [*range(900), 0]
+        assert len(whole._handle.sub_buffers()._made) < 100
+    assert whole.tolist()[::step] == [*range(500), 0]
 
 
 def test_a_trail_that_a_recording_holds_leaves_other_slices_the_fast_way(cl_ctx, prog):
@@ -201,7 +204,8 @@ def test_a_trail_that_a_recording_holds_leaves_other_slices_the_fast_way(cl_ctx,
     assert last._bindings
 
 
-def test_a_slice_keeps_the_handle_that_it_gave_out_beside_a_trail(cl_ctx, prog):
+def test_a_slice_keeps_the_handle_that_it_gave_out_beside_a_trail(cl_ctx, prog, monkeypatch):
+    monkeypatch.setattr("clraw._runtime.memory.buffer._MOST_DROPPED_VIEWS", 64)
     step = cl_ctx._capabilities.range_alignment // 4
     whole = cl_ctx.zeros(402 * step, i32)
     shared, window = whole[400 * step :], []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import struct
 from collections.abc import Sequence
 from itertools import combinations
@@ -53,11 +52,13 @@ def _lead(param: Param, buffer: Buffer) -> int | None:
     """How many bytes before a slice to bind too: whole elements, from where the driver can bind."""
     capabilities, itemsize = buffer._runtime.capabilities, param.dtype.itemsize
     offset, alignment = buffer._offset if buffer.nbytes else 0, capabilities.range_alignment
-    most_nbytes = min(MOST_ELEMENTS * itemsize, capabilities.max_array_nbytes)
-    first = offset % alignment if capabilities.binds_ranges else offset
-    for lead in (first, offset % alignment, offset % math.lcm(alignment, itemsize)):
-        if not lead or (not lead % itemsize and lead + buffer.nbytes <= most_nbytes):
+    lead = offset % alignment if capabilities.binds_ranges else offset
+    for period in (alignment, alignment * itemsize, 0):
+        end = lead + buffer.nbytes
+        fits = end <= capabilities.max_array_nbytes and end <= MOST_ELEMENTS * itemsize
+        if not lead or (fits and not lead % itemsize):
             return lead
+        lead = offset % (period or 1)
     return None
 
 

@@ -3,7 +3,8 @@
 Loops and calls over the parameters would take 1.22 of PyOpenCL's whole launch on PoCL. For
 `scale(global float *y, float a)` the conversions that this writes come to:
 
-    value0, handle0, _ = y._bindings.get(key0) or rebind0(y)
+    try: value0, handle0, _ = y._bindings[key0]
+    except KeyError: value0, handle0, _ = rebind0(y)
     value1 = pack1(a) if type(a) in plain1 else convert1(a)
 
 The back end's own lines follow. This route judges nothing: memory has a binding only once it has
@@ -18,7 +19,7 @@ import keyword
 import linecache
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from textwrap import indent
 from types import CodeType
@@ -35,7 +36,7 @@ from clraw._types.values import PLAIN_TYPES
 _LAUNCH = """\
 def make_launch(prepared, otherwise):
     plan, fixed_handles, failure_check = prepared.plan, prepared.handles, prepared.check
-    [{fixed}] = prepared.constants
+    [{fixed}] = fixed_values = prepared.constants
 {setup}
     def launch({positional}*more_args, {by_name}**more_named):
         if more_args or more_named:
@@ -55,14 +56,18 @@ def make_launch(prepared, otherwise):
     return launch
 """
 # In these, `#` stands for a parameter's position and `@` for its argument.
-_MEMORY = "value#, handle#, {hidden} = @._bindings.get(key#) or rebind#(@)"
+_MEMORY = """\
+try:
+    value#, handle#, {hidden} = @._bindings[key#]
+except KeyError:
+    value#, handle#, {hidden} = rebind#(@)"""
 _TEXTURE = "value#, handle# = rebind#(@)"
 _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
 _OTHER = "value# = convert#(@)"
 _SET_IF_CHANGED = """\
-if value# {differs} last[#]:
-    last[#] = value#
-    {setter}"""
+if {value} {differs} last[#]:
+    last[#] = {value}
+{setters}"""
 # The same number as last time needs no packing. An array of one number may have changed in place.
 _SET_IF_OTHER_NUMBER = """\
 if @ is not last[#]:
@@ -87,28 +92,28 @@ def generate(
     runtime, params, names = context._runtime, signature.params, route.names
     names |= {"runtime": runtime, "pending_checks": runtime.failures.pending}
     names |= {"bind_arguments": signature.bind, "not_set": object()}
-    hidden = (f"value{index}" for index in range(len(params), len(signature.all_params)))
+    hidden = iter(range(len(params), count := len(signature.all_params)))
     lines, setters = [], []
     for index, param in enumerate(params):
-        own = itertools.islice(hidden, len(param.extents) + param.has_start)
+        own = list(itertools.islice(hidden, len(param.extents) + param.has_start))
         line, helpers = _conversion(context, param)
         if line is _NUMBER and route.setters:
             setters.append(_at(index, _SET_IF_OTHER_NUMBER.format(setter=route.setters[index])))
         else:
-            lines.append(_at(index, line.format(hidden=f"[{', '.join(own)}]")))
-            setters += _setter(route, index, param)
+            lines.append(_at(index, line.format(hidden=f"[{_values(own)}]" if own else "_")))
+            setters.append(_set_if_changed(route, signature, index, own))
         helpers["default"] = signature.defaults[index]
         names |= {f"{name}{index}": helper for name, helper in helpers.items()}
-    for index in range(len(params), len(signature.all_params)):
-        setters += _setter(route, index, signature.all_params[index])
+    if fixed := list(hidden):
+        setters.append(_set_if_changed(route, signature, count, fixed))
     if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
 
-    values = "".join(f"value{index}, " for index in range(len(signature.all_params)))
+    values = _values(range(count))
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
     parameters = [f"@{index}=default{index}, " for index in range(len(params))]
     text = _LAUNCH.format(
-        fixed=", ".join(hidden),
+        fixed=_values(fixed),
         setup=indent(route.setup, " " * 4),
         positional="".join(parameters[: signature.positional]),
         by_name="".join(parameters[signature.positional :]),
@@ -124,10 +129,28 @@ def _at(index: int, text: str) -> str:
     return text.replace("@", f"@{index}").replace("#", str(index))
 
 
-def _setter(route: FastRoute, index: int, param: Param) -> Iterator[str]:
-    if route.setters:
-        differs = "!=" if param.kind == "value" else "is not"
-        yield _at(index, _SET_IF_CHANGED.format(differs=differs, setter=route.setters[index]))
+def _values(indices: Iterable[int]) -> str:
+    return "".join(f"value{index}, " for index in indices)
+
+
+def _set_if_changed(
+    route: FastRoute, signature: Signature, index: int, dependents: Sequence[int] = ()
+) -> str:
+    """The lines that set one value, and the hidden ones that can change only when it does.
+
+    The index past the last parameter stands for the list of fixed values.
+    """
+    if not route.setters:
+        return ""
+    is_value = index < len(signature.all_params)
+    setters = [_at(index, route.setters[index])] if is_value else []
+    setters += (_set_if_changed(route, signature, dependent) for dependent in dependents)
+    text = _SET_IF_CHANGED.format(
+        value="value#" if is_value else "fixed_values",
+        differs="!=" if is_value and signature.all_params[index].kind == "value" else "is not",
+        setters=indent("\n".join(setters), " " * 4),
+    )
+    return _at(index, text)
 
 
 def _conversion(context: AnyAllocator, param: Param) -> tuple[str, dict[str, Any]]:

@@ -172,7 +172,11 @@ class Memory(Resource, ABC):
         nbytes: int | None = None,
     ) -> None:
         """Submit `move(*args)`, which moves all of this, or `nbytes` of it."""
-        if nbytes := self.nbytes if nbytes is None else nbytes:
+        if not (nbytes := self.nbytes if nbytes is None else nbytes):
+            return
+        if self._runtime.is_direct:
+            move(*args)
+        else:
             used = (self,) if source is None else (self, source)
             self._runtime.submit(Transfer(kind, nbytes, move, args, used))
 

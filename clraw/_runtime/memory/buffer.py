@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, Self
 
 from clraw._base.errors import StateError
-from clraw._base.lifetime import Handle
+from clraw._base.lifetime import Handle, process
 from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.operations import download, upload
@@ -36,8 +36,9 @@ from clraw._types.dtypes import (
 )
 from clraw._types.values import pack, unflatten
 
-_MOST_DROPPED_VIEWS = 256  # whose bindings a buffer keeps, in case an equal view is made again
+_MOST_DROPPED_VIEWS = 1024  # whose bindings a buffer keeps, in case an equal view is made again
 _new: Any = object.__new__
+_new_tuple: Any = tuple.__new__  # twice as fast as a NamedTuple's own constructor
 
 
 class Buffer(Memory):
@@ -59,10 +60,11 @@ class Buffer(Memory):
     def _live(self) -> Handle:
         if (self if self._base is None else self._base)._is_mapped:
             raise StateError(f"{self!r} is mapped: leave its `with` block before using it")
-        return Memory._live(self)
+        handle = self._handle
+        return Memory._live(self) if handle is None or process.is_forked else handle
 
     def _region(self) -> Region:
-        return Region(self._live(), self._offset, self.nbytes)
+        return _new_tuple(Region, (self._live(), self._offset, self.nbytes))  # type: ignore[no-any-return]
 
     def _upload(self, packed: memoryview) -> None:
         upload(self._runtime.buffers, self._region(), packed)
@@ -85,7 +87,7 @@ class Buffer(Memory):
         """Bind this and the `lead` bytes before it, or return None if the driver cannot."""
         if not (param.has_start or self._ends_on_word()):  # or a store could change a neighbour
             return None
-        region = Region(self._live(), self._offset - lead, lead + self.nbytes)
+        region = _new_tuple(Region, (self._live(), self._offset - lead, lead + self.nbytes))
         return self._runtime.buffers.bind(region, param)
 
     def _ends_on_word(self) -> bool:
@@ -102,7 +104,8 @@ class Buffer(Memory):
             lease.hand_on(self._bindings)
 
     def _has_launched(self) -> bool:
-        return bool((root := self._root)._bindings or root._view_bindings)
+        root = self if self._base is None else self._base
+        return bool(root._view_bindings or root._bindings)
 
     def _forget_view_bindings(self) -> None:
         self._view_bindings = None
@@ -156,16 +159,17 @@ class Buffer(Memory):
 
     def __getitem__(self, key: slice | str) -> Self:
         """`buf[a:b]` is a view of some rows, and `buf["name"]` of a member of a single record."""
-        if isinstance(key, str):
-            return self._member(key)
-        if not isinstance(key, slice):
+        if type(key) is not slice:
+            if isinstance(key, str):
+                return self._member(key)
             raise TypeError(f"a buffer takes a slice such as [a:b], not {key!r}: use .numpy()")
-        start, stop, step = key.indices((shape := self.shape)[0] if self.shape else len(self))
+        shape = self.shape
+        start, stop, step = key.indices(shape[0] if shape else len(self))
         if step != 1:
             raise ValueError(f"a slice of a buffer has no step, got {step}")
-        row_nbytes = self.nbytes // (shape[0] or 1)
-        rows = stop - start if stop > start else 0
-        return self._view(self.dtype, (rows, *shape[1:]), start * row_nbytes)
+        rows = (stop - start if stop > start else 0,)
+        offset = start and start * (self.nbytes // shape[0])
+        return self._view(self.dtype, rows + shape[1:], offset)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")

@@ -17,7 +17,7 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 from clraw._base.lifetime import DeferredInterrupt, Handle, Process, Resource, process
 from clraw._types.dtypes import DType, nbytes_of
@@ -93,10 +93,14 @@ def take_from(free_list: FreeList) -> Slab | None:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("__weakref__", "_as_parameter_", "nbytes", "parent", "size", "slab", "value")
+    __slots__ = ("__weakref__", "size", "slab")
     slab: Slab
     size: SizeClass
-    nbytes: int
+
+    # Properties, since most leases are never asked for these.
+    nbytes: Any = property(operator.attrgetter("size.nbytes"))
+    parent: Any = property(operator.attrgetter("slab.memory"))
+    value = _as_parameter_ = cast(int, property(operator.attrgetter("slab.memory.value")))
 
     # Python calls what this gives, and runs no code of ours to find it.
     __del__: Any = property(operator.attrgetter("slab.on_return"))
@@ -143,9 +147,7 @@ class Pool:
             if slab is None:
                 return None
         lease: Lease = _new(self.lease_type)  # a constructor would take twice as long
-        lease.slab, lease.size, lease.nbytes = slab, size, size.nbytes
-        lease.parent = memory = slab.memory
-        lease.value = lease._as_parameter_ = memory.value
+        lease.slab, lease.size = slab, size
         return lease
 
     def should_clear_for(self, nbytes: int) -> bool:

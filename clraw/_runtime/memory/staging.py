@@ -83,7 +83,9 @@ class Stager:
 
     def accepts(self, packed: memoryview) -> bool:
         """Whether there is a fast route for these bytes."""
-        return len(packed) >= self.least_staged_nbytes or bool(self._pinned_under(packed))
+        nbytes = len(packed)
+        is_pinned = nbytes > SMALL_NBYTES and self._pinned_under(packed) is not None
+        return is_pinned or nbytes >= self.least_staged_nbytes
 
     def _pinned_under(self, packed: memoryview) -> Pinned | None:
         if len(packed) > SMALL_NBYTES and self.arrays:

@@ -37,9 +37,11 @@ work_dim, global_offset, global_size, local_size = plan.geometry"""
 _ACQUIRE = """\
 spares = kernel.spares
 last = spares.pop()"""
-_SET = "if set_argument(last[-3], #, {size_and_value}): raise ValueError"
+_SET = "if set_argument(last[{kernel}], #, {size_and_value}): raise ValueError"
 _START = """\
-if not enqueue(last[-2], last[-3], work_dim, global_offset, global_size, local_size, 0, None, None):
+if not enqueue(
+    last[{queue}], last[{kernel}], work_dim, global_offset, global_size, local_size, 0, None, None
+):
     return spares.append(last)"""
 
 
@@ -72,18 +74,21 @@ class Executable(executable.Executable):
     def fast_route(self) -> FastRoute:
         names = {"open_events": self.queue.open_events, "size_and_value": _size_and_value}
         names |= {"set_argument": c.api.bare("clSetKernelArg", keep_gil=True)}
+        at = len(self.signature.all_params) + 1  # where a spare has its kernel object
         names["enqueue"], setters = self.bare_enqueue, []
         for index, param in enumerate(self.signature.all_params):
             if param.kind == "local" or (param.kind == "value" and param.dtype is void):
                 names[f"param{index}"] = param
-                setters.append(_SET.format(size_and_value="*size_and_value(param#, value#)"))
+                setters.append(
+                    _SET.format(kernel=at, size_and_value="*size_and_value(param#, value#)")
+                )
             else:
                 nbytes, _ = _size_and_value(param, bytes(param.dtype.itemsize))
                 names[f"size{index}"] = _as_size(nbytes.value)
-                setters.append(_SET.format(size_and_value="size#, value#"))
-        is_open = "has_succeeded and not open_events"
+                setters.append(_SET.format(kernel=at, size_and_value="size#, value#"))
+        is_open, start = "has_succeeded and not open_events", _START.format(kernel=at, queue=at + 1)
         return FastRoute(
-            names, setup=_SETUP, is_open=is_open, acquire=_ACQUIRE, setters=setters, start=_START
+            names, setup=_SETUP, is_open=is_open, acquire=_ACQUIRE, setters=setters, start=start
         )
 
     def make_spare(self) -> list[Any]:
@@ -92,7 +97,7 @@ class Executable(executable.Executable):
         name = QUERIES["clGetKernelInfo"]["function_name"].ask(handle)
         value = create(c.api.clCreateKernel, handle.parent, name.encode())
         owner = Handle(value, c.api.clReleaseKernel, (handle.parent, queue))
-        last = [_NOT_SET] * len(self.signature.all_params)
+        last = [_NOT_SET] * (len(self.signature.all_params) + 1)
         return [*last, _as_pointer(value), _as_pointer(queue.value), owner]
 
     def set_arguments(self, handle: Handle, values: Sequence[Any]) -> None:

@@ -27,8 +27,8 @@ _LARGE_NBYTES = 1 << 20  # from here a short wait for a slab beats making anothe
 class PooledAllocation(Lease, Allocation):
     """A slab as one buffer's allocation."""
 
-    elsewhere: Any = property(attrgetter("parent.elsewhere"))
-    queue: Any = property(attrgetter("parent.queue"))
+    elsewhere: Any = property(attrgetter("slab.memory.elsewhere"))
+    queue: Any = property(attrgetter("slab.memory.queue"))
 
     def inherited(self) -> list[Handle]:
         lender: Any = self.slab.pool()

@@ -78,7 +78,7 @@ class CommandQueue(backend.CommandQueue):
     def after_wait(self) -> None:
         held.sweep()
         self.watched.raise_failure()
-        self.heap().sweep()
+        (self.open_heap or self.heap()).sweep()
 
     def may_stall(self) -> bool:
         return bool(self.open_events)

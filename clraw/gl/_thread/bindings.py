@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from clraw.api import opengl as g
 from clraw.gl._thread.driver import Driver, reply
@@ -14,6 +14,7 @@ _PIXEL_STORE = "ROW_LENGTH SKIP_ROWS SKIP_PIXELS SKIP_IMAGES IMAGE_HEIGHT ALIGNM
 _IMAGE_UNIT = "NAME LEVEL LAYERED LAYER ACCESS FORMAT"
 
 
+@cache
 def _constant(name: str) -> int:
     constant: int = getattr(g, "GL_" + name)
     return constant
@@ -36,9 +37,10 @@ class Bindings:
 
     def buffer(self, target: str, name: int) -> int:
         """Bind a buffer, and return the target's constant."""
-        self._save_buffer(target)
-        self._gl.glBindBuffer(_constant(f"{target}_BUFFER"), name)
-        return _constant(f"{target}_BUFFER")
+        if self.restores:
+            self._save_buffer(target)
+        self._gl.glBindBuffer(constant := _constant(f"{target}_BUFFER"), name)
+        return constant
 
     def texture(self, ndim: int, name: int) -> int:
         """Bind a texture to the active unit, and return the target's constant."""
