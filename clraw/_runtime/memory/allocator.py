@@ -70,7 +70,8 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         # The first line only spares the usual case a call.
         size = self._size_classes.get((shape, id(dtype))) if type(shape) is int else None
         size = size or self._size_class(shape, dtype)
-        return self._new_buffer(size, self._pool.lend(size) or self._allocate(size, None))
+        lease = self._pool.lend(size)
+        return self._allocate(size, None) if lease is None else self._buffer_on(lease)
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike) -> BufferT:
         """Return a buffer as `empty` does, filled with zeros."""
@@ -165,22 +166,24 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         if not packed:
             return self.empty(shape, dtype)
         size = self._size_classes.get((shape, id(dtype))) or self._size_class(shape, dtype)
-        return self._new_buffer(size, self._allocate(size, packed))
+        return self._allocate(size, packed)
 
-    def _allocate(self, size: SizeClass, packed: memoryview | None) -> Handle:
-        return self._with_room(size.nbytes, self._runtime.buffers.allocate, size, packed)
+    def _allocate(self, size: SizeClass, packed: memoryview | None) -> BufferT:
+        handle = self._with_room(size.nbytes, self._runtime.buffers.allocate, size, packed)
+        if isinstance(handle, Lease):
+            return self._buffer_on(handle)
+        buffer: BufferT = self._buffer_type(handle, self, size.dtype, size.shape)
+        return buffer
 
-    def _new_buffer(self, size: SizeClass, handle: Any) -> BufferT:
-        buffer: BufferT
-        if not isinstance(handle, Lease):
-            buffer = self._buffer_type(handle, self, size.dtype, size.shape)
-            return buffer
-        buffer = _new(self._buffer_type)
+    def _buffer_on(self, lease: Lease) -> BufferT:
+        buffer: BufferT = _new(self._buffer_type)
+        size, slab = lease.size, lease.slab
         buffer.context, buffer.dtype, buffer.shape = self, size.dtype, size.shape
-        buffer.nbytes, buffer._runtime, buffer._handle = size.nbytes, self._runtime, handle
-        buffer._bindings, slab = {}, handle.slab
-        for key, value, hidden in slab.bindings.get(size, ()):
-            buffer._bindings[key] = value, handle, hidden
+        buffer.nbytes, buffer._runtime, buffer._handle = size.nbytes, self._runtime, lease
+        bindings = buffer._bindings = {}
+        if size in slab.bindings:
+            for key, value, hidden in slab.bindings.get(size, ()):
+                bindings[key] = value, lease, hidden
         slab.holder = weakref.ref(buffer)  # through which the pool closes it
         return buffer
 
