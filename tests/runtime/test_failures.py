@@ -1,0 +1,88 @@
+"""How a kernel's failure reaches the next wait."""
+
+import gc
+
+import pytest
+from conformance.helpers import refused
+from runtime.fake import Buffers
+from runtime.helpers import adder, asserting, names
+
+import clraw
+from clraw import i32
+
+
+def test_ten_kernels_cost_one_status_read_and_none_costs_none(routed):
+    data, kernels = routed.zeros(1, i32), [asserting(routed, number) for number in range(10)]
+    for _ in range(3):
+        for kernel in kernels:
+            kernel.over(1)(data, 1)
+        routed.finish()
+        assert names(routed, "read") == ["read"]
+    adder(routed).over(1)(data, 1)
+    routed.finish()
+    assert names(routed, "read") == []
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0)])
+def test_the_first_failure_in_time_is_raised_once(routed, order):
+    data, kernels = routed.zeros(1, i32), [asserting(routed, number) for number in range(3)]
+    for kernel in kernels:
+        kernel.over(1)(data, 1)
+    routed.device.is_held = True
+    for number in order:
+        kernels[number].over(1)(data, 0)
+    with pytest.raises(clraw.KernelError) as caught:
+        routed.finish()
+    assert (caught.value.kernel, caught.value.line) == (f"positive{order[0]}", 2)
+    kernels[order[0]].over(1)(data, 1)
+    routed.finish()
+
+
+@pytest.mark.parametrize("wait", ["finish", "read", "event", "replay"])
+def test_every_kind_of_wait_raises_it(routed, wait):
+    data, launch = routed.zeros(1, i32), asserting(routed, 0).over(1)
+    with routed.record() as steps:
+        launch(data, 0)
+    routed.finish()
+    event = steps.run() if wait == "replay" else launch.enqueue(data, 0)
+    with refused(clraw.KernelError, "positive0", "assert n > 0"):
+        event.wait() if wait == "event" else data.read() if wait == "read" else routed.finish()
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("method", ["read", "write"])
+def test_ctrl_c_while_the_status_is_read_or_cleared_loses_nothing(fake, monkeypatch, method, when):
+    data, launch, real = fake.zeros(1, i32), asserting(fake, 0).over(1), getattr(Buffers, method)
+
+    def interrupted(*args, **options):
+        if when == "after":
+            real(*args, **options)
+        raise KeyboardInterrupt
+
+    launch(data, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Buffers, method, interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            fake.finish()
+    with refused(clraw.KernelError, "positive0"):
+        fake.finish()
+    launch(data, 1)
+    fake.finish()
+
+
+def test_the_failure_of_a_dropped_kernel_is_still_raised(routed):
+    data = routed.zeros(1, i32)
+    asserting(routed, 0).over(1)(data, 0)
+    for number in range(1, 300):  # more than the cache of builds holds
+        clraw.kernel(clraw.lang.Kernel(f"k{number}", [], [])).over(1, on=routed)()
+    gc.collect()
+    with refused(clraw.KernelError, "positive0"):
+        routed.finish()
+
+
+def test_a_failure_stays_in_its_own_context(fake, routed):
+    asserting(routed, 0).over(1)(routed.zeros(1, i32), 1)
+    asserting(fake, 0).over(1)(fake.zeros(1, i32), 0)
+    routed.finish()
+    with refused(clraw.KernelError, "positive0"):
+        fake.finish()
