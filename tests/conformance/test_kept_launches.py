@@ -58,7 +58,7 @@ def test_a_kept_launch_follows_a_reload(ctx, files, kept):
         if kept == "with a traceback":  # whose frames hold all that the old version launched with
             for call in (launch, launch.enqueue):
                 with pytest.raises(TypeError) as caught:
-                    call("no buffer")
+                    call(y, "one too many")
                 errors.append(caught.value)
 
 

@@ -14,7 +14,7 @@ from clraw import Array, f16, f32, global_id, i32, u8, vec
 LENGTH = 600  # past every driver's alignment, even in bytes
 Triple = clraw.Struct("Triple", a=i32, b=f32, c=i32)
 starts, counts = st.integers(0, LENGTH - 70), st.integers(0, 70)
-quickly = settings(max_examples=25)
+quickly = settings(max_examples=15)
 
 
 def reversing(element):

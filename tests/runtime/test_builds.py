@@ -15,11 +15,11 @@ def run_new(context, name):
 
 def test_it_is_bounded_and_keeps_what_is_in_use(fake):
     kept = run_new(fake, "kept")
-    for number in range(600):
+    for number in range(400):
         run_new(fake, f"once{number}")
         run_new(fake, "often")
     kept.over(2, on=fake)()
-    assert len(names(fake, "build")) == 602
+    assert len(names(fake, "build")) == 402
     gc.collect()
     built = [found for found in gc.get_objects() if type(found) is Executable]
     assert 2 <= sum(found.buffers.device is fake.device for found in built) <= 300

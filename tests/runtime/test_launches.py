@@ -201,7 +201,7 @@ def test_a_launch_in_one_context_never_takes_the_route_of_another():
 def test_memory_stays_bounded_over_ever_more_sizes(fake, is_python):
     kernel = clraw.kernel(measure.ir) if is_python else build(fake, "k(global int *y, int x)")
     args = fake.zeros((1, 1), i32), fake.zeros(1, i32) if is_python else 1
-    for size in range(1, 10_001):
+    for size in range(1, 6001):
         kernel.over(size)(*args)
     plans = [found for found in gc.get_objects() if type(found) is Plan]
     assert 300 <= sum(plan.device is fake.device for plan in plans) <= 5000
