@@ -118,7 +118,7 @@ class Resource:
         return ""
 
     def __repr__(self) -> str:
-        backend = type(self).__module__.split(".")[1]
+        backend = type(self).__module__.removeprefix("clraw.").partition(".")[0]
         state = "" if self._handle else "(closed)"
         words = (f"{backend}.{type(self).__name__}", self._summary(), state)
         return f"<{' '.join(filter(None, words))}>"

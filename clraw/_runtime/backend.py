@@ -98,6 +98,7 @@ class Buffers(ABC):
         """The value for a launch and the Handle that it needs, or None if it is not aligned.
 
         The value is a new object, so a reused address never passes for an argument that is set.
+        It must not refer to the Handle, or pooled memory would never come back.
         """
 
     @abstractmethod

@@ -163,9 +163,11 @@ class BoundArguments:
     def _use(self, param: Param, temporary: Any, original: Any, like: Any) -> Any:
         if param.writable:
             self._written[temporary] = original
-        # Two arguments with the same bytes share one copy, but each has its own lengths.
-        is_alike = (temporary.shape, temporary.dtype.itemsize) == (like.shape, like.dtype.itemsize)
-        return temporary if is_alike else temporary._view(like.dtype, like.shape)
+        # Two arguments with the same bytes share one copy, but each is bound as its own type.
+        is_alike = (temporary.shape, temporary.dtype) == (like.shape, like.dtype)
+        if is_alike or isinstance(temporary, Image):
+            return temporary
+        return temporary._view(like.dtype, like.shape)
 
     def _copy(self, temporary: Any, original: Buffer, is_back: bool, event: Handle | None) -> Any:
         if not original.nbytes:

@@ -16,15 +16,14 @@ from __future__ import annotations
 
 import itertools
 import keyword
-import linecache
 import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from textwrap import indent
-from types import CodeType
 from typing import Any
 
+from clraw._base.generated import define
 from clraw._runtime.executable import FastRoute
 from clraw._runtime.launch.binding import bind, plain_value
 from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
@@ -76,10 +75,6 @@ if @ is not last[#]:
     else:
         last[#], value# = not_set, convert#(@)
     {setter}"""
-_MOST_TEXTS = 512
-
-_compiled: dict[str, CodeType] = {}
-_text_numbers = itertools.count(1)
 
 
 def generate(
@@ -200,18 +195,3 @@ def _with_names(text: str, params: tuple[Param, ...]) -> str:
         words.add(name)
         names.append(name)
     return re.sub(r"@(\d+)", lambda match: names[int(match[1])], text)
-
-
-def define(text: str, names: dict[str, Any]) -> Callable[..., Any]:
-    """Define the function in some text, with `names` as its globals. A debugger can list it."""
-    if (code := _compiled.get(text)) is None:
-        if len(_compiled) >= _MOST_TEXTS:
-            for old in tuple(_compiled.values()):
-                linecache.cache.pop(old.co_filename, None)
-            _compiled.clear()
-        file = f"<clraw launch {next(_text_numbers)}>"
-        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-        code = _compiled[text] = compile(text, file, "exec")
-    defined: dict[str, Callable[..., Any]] = {}  # apart from its globals, which would be a cycle
-    exec(code, names, defined)
-    return defined.popitem()[1]

@@ -8,9 +8,9 @@ from textwrap import indent
 from typing import Any
 
 from clraw._base.errors import Unsupported
+from clraw._base.generated import define
 from clraw._base.lifetime import Resource
 from clraw._runtime.executable import FastRoute
-from clraw._runtime.launch.generator import define
 from clraw._runtime.signature import Signature
 from clraw.gl._compute.building import Linked
 from clraw.gl._compute.dispatch import Use, write_dispatch
