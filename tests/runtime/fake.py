@@ -245,7 +245,7 @@ class Executable(executable.Executable):
             self.fast_route = executable.FastRoute({}, is_open="plan.is_open()", start=start)
         elif fast == "setters":
             arguments = [None] * count  # which a driver would keep from launch to launch
-            names = {"arguments": arguments, "remembered": [object()] * count}
+            names = {"arguments": arguments, "remembered": [object()] * (count + 1)}
             self.fast_route = executable.FastRoute(
                 names,
                 is_open="plan.is_open()",
