@@ -139,7 +139,10 @@ class Module:
         self._kernels: dict[str, ModuleKernel] = {}
 
     def reload(self) -> Module:
-        """Read the file and its headers again and return this. Kept launches follow."""
+        """Read the file and its headers again, and return this. Raises what `module` raises.
+
+        Each kernel is compiled at its next launch, even through a Launch that was made earlier.
+        """
         code = from_file(*self._origin)
         if code != self._version.request:
             self._version = _Version(code)
@@ -182,7 +185,7 @@ class Module:
 
 
 class ModuleKernel(UnboundKernel):
-    """A kernel of a module."""
+    """A kernel of a module. Launch it with `over`, as a Python kernel."""
 
     def __init__(self, home: Module, name: str) -> None:
         super().__init__(name)

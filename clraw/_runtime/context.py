@@ -109,7 +109,10 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         return Timer(self.finish)
 
     def record(self) -> Recording:
-        """Return a Recording: `with ctx.record() as steps:` keeps launches for `steps.run()`."""
+        """Return a Recording: `with ctx.record() as steps:` keeps launches for `steps.run()`.
+
+        In the block, work that needs an event, a host array or a read raises StateError.
+        """
         return Recording(self, self._runtime)
 
     def close(self) -> None:

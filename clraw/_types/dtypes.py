@@ -28,7 +28,7 @@ class DType:
     """The type of a buffer's elements or a kernel's parameter. It has a `name` and `itemsize`.
 
     The scalars are `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`, and `void` is untyped
-    bytes. A DType equals NumPy's spellings of the same type, and NumPy takes it as a dtype.
+    bytes. `f32` equals `np.float32` and "float32", and NumPy takes it as a dtype.
     """
 
     def __init__(self, name: str, itemsize: int, identity: object = None) -> None:

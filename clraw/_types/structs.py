@@ -62,7 +62,7 @@ class Struct(DType):
         return {field.name: field.offset for field in self._laid_out(rule).fields}
 
     def numpy(self, rule: str) -> np.dtype[Any]:
-        """Return a NumPy dtype with a rule's layout. Gaps inside an array show as more lanes."""
+        """Return a NumPy dtype with a rule's layout. Padded array elements get extra entries."""
         return self._laid_out(rule).dtype
 
     def declare(self, rule: str) -> str:

@@ -37,7 +37,7 @@ class _Hardware(Resource, Queried):
         return self.name, self._opencl
 
     def close(self) -> None:
-        """Free a sub-device. Others have nothing to free, and stay usable."""
+        """Free this if it is a sub-device. A platform or a whole device stays usable."""
         if self._handle and self._handle.parent:
             super().close()
 

@@ -65,6 +65,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
             self.context._buffers.queue.transfer(c.api.clEnqueueUnmapMemObject, [whole], address)
 
     def close(self) -> None:
+        """Free the buffer and close its views. Work in flight still completes."""
         super().close()
         self._exported = None
 

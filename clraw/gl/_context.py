@@ -85,10 +85,10 @@ class Context(context.Context[Buffer, Image, Program]):
 
     @contextlib.contextmanager
     def current(self) -> Iterator[Self]:
-        """Make this current on the calling thread for a `with` block: for raw GL calls, or a burst.
+        """Make this current on the calling thread for a `with` block, as raw GL calls need.
 
-        Other threads that need the context wait until the block ends. Raises Unsupported outside
-        EGL and GLX.
+        Launches in the block are faster. Other threads that need the context wait until it ends.
+        Raises Unsupported outside EGL and GLX.
         """
         _alive = self._live()
         with self._queue.runner.current():

@@ -86,7 +86,10 @@ class Trace:
 
     @property
     def records(self) -> list[Record]:
-        """What has run, in the order that it started. This waits for it."""
+        """Wait for the work, and return a record of each piece, in the order that they started.
+
+        Each has a `kind`, a `name`, a `start`, `seconds`, `nbytes`, a `context` and a `queue`.
+        """
         records, contexts = [], dict[Profiler, str]()
         for span in self._wait():
             if span.start is not None:

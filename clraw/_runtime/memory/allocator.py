@@ -52,8 +52,8 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
         """Return a buffer with a copy of host data: an array, bytes, or a list with a `dtype`.
 
-        Values are converted to `dtype` if that is given. Raises TypeError or OverflowError if that
-        would lose some, and OutOfMemory if the device has no room.
+        Values are converted to `dtype` if that is given, and floats are rounded. Raises TypeError
+        or OverflowError for a value that it cannot hold, and OutOfMemory if there is no room.
         """
         wanted = None if dtype is None else self._dtype(dtype)
         try:

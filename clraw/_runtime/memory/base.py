@@ -120,7 +120,7 @@ class Memory(Resource, ABC):
         return into
 
     def numpy(self) -> NDArray[Any]:
-        """Wait, and return the contents as a new NumPy array. Vector lanes are its last axis."""
+        """Wait, and return the contents as a new NumPy array. Its last axis is for vectors."""
         import numpy as np
 
         base, shape = unwrap(compact(self.dtype), self.shape)

@@ -42,7 +42,7 @@ _new_tuple: Any = tuple.__new__  # twice as fast as a NamedTuple's own construct
 
 
 class Buffer(Memory):
-    """An array of elements on a device. Its views share its memory, and close with it."""
+    """An array on a device. A view, such as `buf[a:b]`, shares its memory and closes with it."""
 
     # Views and pooled buffers are made without `__init__`, which would take several times as long.
     _base: Buffer | None = None  # of a view
