@@ -1,6 +1,6 @@
 """GPU compute from plain Python, through OpenCL (`clraw.cl`) or headless GL (`clraw.gl`)."""
 
-# ruff: noqa: F403, F405
+# ruff: noqa: F403, F405, I001
 from clraw._base.lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"
@@ -8,17 +8,8 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from clraw import algorithms, cl, gl, lang, testing
-    from clraw._base.errors import (
-        BuildError,
-        Diagnostic,
-        DriverError,
-        Error,
-        KernelError,
-        OutOfMemory,
-        StateError,
-        Unavailable,
-        Unsupported,
-    )
+    from clraw._base.errors import BuildError, Diagnostic, DriverError, Error, KernelError
+    from clraw._base.errors import OutOfMemory, StateError, Unavailable, Unsupported
     from clraw._cli.magics import load_ipython_extension as load_ipython_extension
     from clraw._jit.default import default_context
     from clraw._jit.executor import DeviceExecutor
@@ -27,22 +18,8 @@ if TYPE_CHECKING:
     from clraw._runtime.interceptors.trace import trace
     from clraw._source.includes import include_dir
     from clraw._types.arguments import NULL, Local, Sampler
-    from clraw._types.dtypes import (
-        DType,
-        f16,
-        f32,
-        f64,
-        i8,
-        i16,
-        i32,
-        i64,
-        u8,
-        u16,
-        u32,
-        u64,
-        vec,
-        void,
-    )
+    from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+    from clraw._types.dtypes import DType, vec, void
     from clraw._types.structs import Struct
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function

@@ -26,7 +26,7 @@ class Handle:
     ctypes takes a Handle wherever it takes the value.
     """
 
-    __slots__ = ("__dict__", "_duty")
+    __slots__ = ("__dict__", "__weakref__", "_duty")
 
     def __init__(
         self, value: int, release: Callable[[int], object] | None = None, parent: object = None

@@ -15,14 +15,14 @@ from clraw._jit.layout import lay_out
 from clraw._jit.unbound import PerContext
 from clraw._runtime.backend import GeneratedSource
 from clraw._runtime.context import AnyContext
-from clraw._runtime.failures import FailureSites
+from clraw._runtime.failures import StatusSlot
 from clraw._runtime.launch.binding import pack_index
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._types.grid import in_three_axes
 from clraw.lang._ir.fingerprint import fingerprint
 from clraw.lang._ir.node import WAITS
-from clraw.lang._lower.target import STATUS_WORDS, Site, Supplied, Target
+from clraw.lang._lower.target import Site, Supplied, Target
 from clraw.lang._module import compile_kernel
 
 _MOST_STRUCTURES = 256
@@ -33,7 +33,7 @@ class _Variant(NamedTuple):
     fixed: Sequence[Supplied]  # the hidden arguments that are the same in every call
     values: dict[str, Any]  # of those that the grid does not decide either
     handles: Sequence[Handle] = ()
-    sites: FailureSites | None = None
+    slot: StatusSlot | None = None
 
 
 @functools.lru_cache(_MOST_STRUCTURES)
@@ -71,7 +71,7 @@ class Builds:
             capabilities.quirks,
             ndim=len(layout.size),
             group=layout.group,
-            is_guarded=layout.is_guarded,
+            has_partial_groups=layout.has_partial_groups,
             is_folded=layout.is_folded,
             has_offset=any(layout.offset),
             checks_bounds=checks_bounds,
@@ -89,7 +89,7 @@ class Builds:
             for what, axis, _ in variant.fixed
         ]
         launcher = variant.kernel._launcher
-        return PreparedLaunch(launcher, plan, constants, variant.handles, variant.sites)
+        return PreparedLaunch(launcher, plan, constants, variant.handles, variant.slot)
 
     def _build(
         self, context: AnyContext, target: Target, variants: dict[Target, _Variant]
@@ -110,18 +110,16 @@ class Builds:
         if (status := Supplied("status")) in fixed:
             explain = functools.partial(_kernel_error, name, compiled.sites, target.ndim)
             runtime, params = context._runtime, kernel._launcher.signature.all_params
-            sites, region = runtime.failures.add_sites(len(compiled.sites), STATUS_WORDS, explain)
-            bound: Any = runtime.buffers.bind(region, params[fixed.index(status) - len(fixed)])
-            variant.values.update(status=bound[0], first_site=pack_index(sites.first))
-            variant = variant._replace(handles=[bound[1]], sites=sites)
+            slot = runtime.failures.new_slot(explain)
+            bound: Any = runtime.buffers.bind(slot.status, params[fixed.index(status) - len(fixed)])
+            variant.values.update(status=bound[0], slot=pack_index(slot.start))
+            variant = variant._replace(handles=[bound[1]], slot=slot)
         variants[target] = variant
         return variant
 
 
-def _kernel_error(
-    name: str, sites: Sequence[Site], ndim: int, number: int, details: Sequence[int]
-) -> KernelError:
-    *ids, index, length = details
+def _kernel_error(name: str, sites: Sequence[Site], ndim: int, words: Sequence[int]) -> KernelError:
+    number, *ids, index, length = words
     message, where, is_bounds_check = sites[number - 1]
     message = message.format(index=index, length=length) if is_bounds_check else message
     item = tuple(ids[:ndim])

@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     is_folded: bool
 
     @property
-    def is_guarded(self) -> bool:
+    def has_partial_groups(self) -> bool:
         return any(map(operator.mod, self.size, self.group))
 
 

@@ -155,6 +155,7 @@ class UnboundLaunch(Described):
         )
         if (fast := routes.get(with_event)) is None:
             fast = routes[with_event] = prepared.fast(with_event, lambda args: _MISSED)
+            fast.__qualname__ = kernel.name  # for Python's own messages about arguments
         if self._on or any(prepared.launcher.keys):  # or nothing would tell of another default
             self._last_fast, self._last_cache = weakref.ref(fast), cache
         if fast is not tried and (result := fast(*args, **named)) is not _MISSED:

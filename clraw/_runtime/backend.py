@@ -62,6 +62,9 @@ class CommandQueue(Resource, ABC):
         """Whether some work may be waiting for the program itself, so that a wait could hang."""
         return False
 
+    def __repr__(self) -> str:
+        return f"the context on {self.device.name}"  # which is what users know this as
+
 
 class Buffers(ABC):
     """Linear memory. `memory/operations.py` builds on this for the runtime and for back ends."""

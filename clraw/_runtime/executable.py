@@ -90,7 +90,7 @@ class Executable(Resource, ABC):
     @abstractmethod
     def plan(self, grid: Grid) -> Plan: ...
 
-    def can_reach_past(self, param: Param) -> bool:
+    def allows_guard_zone(self, param: Param) -> bool:
         """Whether the kernel would notice nothing if its argument included the guard zone."""
         return True
 

@@ -1,8 +1,6 @@
 """How a kernel's failure on the device becomes an exception at the context's next wait."""
 
-from __future__ import annotations
-
-import struct
+import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,87 +10,84 @@ from clraw._runtime.backend import Buffers
 from clraw._runtime.memory.operations import allocate
 from clraw._runtime.region import Region
 
+# The first word of a status buffer counts failures, and slots follow. A slot's first word is 0
+# until its kernel fails, and its last word is then that count.
+_SLOT_WORDS = 7
+_SLOTS = 128  # in one buffer
 
-class FailureSites:
-    """The places where one kernel can fail. It reports place `n`, from 1, as `first + n`."""
+
+class StatusSlot:
+    """Where one kernel reports its first failure. `explain` makes the error from its words."""
 
     def __init__(
-        self, first: int, count: int, explain: Callable[[int, Sequence[int]], KernelError]
+        self, status: Region, start: int, explain: Callable[[Sequence[int]], KernelError]
     ) -> None:
-        self.first, self.count, self.explain = first, count, explain
+        self.status, self.start, self.explain = status, start, explain
 
 
 class Failures:
     """One context's checks for failed launches.
 
     Whatever starts a launch that can fail then puts its check in `pending`: a function that raises,
-    or the kernel's FailureSites. All kernels with sites share one status buffer, whose first word
-    the first of them to fail claims, so a wait reads it once however many have run.
+    or the kernel's StatusSlot. Slots share a buffer, so that a wait reads them all at once.
     """
 
     def __init__(self, buffers: Buffers) -> None:
         self.pending: dict[Any, None] = {}  # an ordered set
         self._buffers = buffers
-        self._status: Region | None = None
-        self._sites = weakref.WeakValueDictionary[int, FailureSites]()  # by `first`
-        self._site_count = 0
-        self._error: KernelError | None = None
+        self._statuses: list[Region] = []
+        self._slots = weakref.WeakValueDictionary[int, StatusSlot]()
+        self._errors: dict[StatusSlot, KernelError] = {}  # not raised yet, the earliest first
 
-    def add_sites(
-        self, count: int, status_words: int, explain: Callable[[int, Sequence[int]], KernelError]
-    ) -> tuple[FailureSites, Region]:
-        """Number a kernel's sites, and give the status buffer too. Call it within a build.
-
-        `explain` makes the error from a site's own number and the buffer's other words.
-        """
-        if (status := self._status) is None:
-            zeros = memoryview(bytes(4 * status_words))
-            status = self._status = allocate(self._buffers, len(zeros), zeros)
-        sites = self._sites[self._site_count] = FailureSites(self._site_count, count, explain)
-        self._site_count += count
-        return sites, status
+    def new_slot(self, explain: Callable[[Sequence[int]], KernelError]) -> StatusSlot:
+        """A slot that is its caller's until it is dropped. Call this within a build."""
+        number = next(number for number in itertools.count() if number not in self._slots)
+        which, position = divmod(number, _SLOTS)
+        if which == len(self._statuses):
+            zeros = memoryview(bytes(4 * (1 + _SLOTS * _SLOT_WORDS)))
+            self._statuses.append(allocate(self._buffers, len(zeros), zeros))
+        slot = StatusSlot(self._statuses[which], 1 + position * _SLOT_WORDS, explain)
+        return self._slots.setdefault(number, slot)
 
     def read_status(self) -> bool:
-        """If a launch may have written the status, read it. Return whether that was done."""
-        taken = [
-            check
-            for check in tuple(self.pending)
-            if type(check) is FailureSites and self.pending.pop(check, False) is None
-        ]
-        if not taken or (status := self._status) is None:
-            return False
+        """Read the slots that launches may have written. Return whether there were any."""
+        slots = [check for check in tuple(self.pending) if type(check) is StatusSlot]
+        slots = [slot for slot in slots if self._take(slot)]
         try:
-            packed = bytearray(status.nbytes)
-            self._buffers.read(status, memoryview(packed))
-            if any(packed):
-                self._note(*struct.unpack(f"={len(packed) // 4}i", packed))
-                self._buffers.write(status, memoryview(bytes(len(packed))))
+            for status in dict.fromkeys(slot.status for slot in slots):
+                self._read(status, [slot for slot in slots if slot.status is status])
         except BaseException:  # such as Ctrl-C, after which the next wait must look again
-            self.pending.update(dict.fromkeys(taken))
+            self.pending.update(dict.fromkeys(slots))
             raise
-        return True
+        return bool(slots)
 
-    def _note(self, number: int, *details: int) -> None:
-        for reference in self._sites.valuerefs():
-            if (sites := reference()) and 0 < number - sites.first <= sites.count:
-                self._error = self._error or sites.explain(number - sites.first, details)
+    def _read(self, status: Region, slots: list[StatusSlot]) -> None:
+        self._buffers.read(status, packed := memoryview(bytearray(status.nbytes)))
+        words, zeros = packed.cast("i"), memoryview(bytes(4 * _SLOT_WORDS))
+        failed = [slot for slot in slots if words[slot.start]]
+        for slot in sorted(failed, key=lambda slot: words[slot.start + _SLOT_WORDS - 1]):
+            self._errors.setdefault(slot, slot.explain(words[slot.start :][: _SLOT_WORDS - 1]))
+            self._buffers.write(status.part(4 * slot.start, len(zeros)), zeros)
+
+    def _take(self, check: object) -> bool:
+        """Remove a pending check, unless another thread's wait has taken it."""
+        return self.pending.pop(check, False) is None
 
     def raise_first(self) -> None:
-        """Raise the first failure since the last call. Call this after each wait."""
-        if not (self.pending or self._error):
+        """Raise the earliest failure that has not been raised. Call this after each wait."""
+        if not (self.pending or self._errors):
             return
         self.read_status()
-        error, self._error = self._error, None
-        if error:
-            try:
-                raise error
-            finally:
-                del error  # or it would hold this frame, and so itself
+        for slot in tuple(self._errors):
+            if error := self._errors.pop(slot, None):
+                try:
+                    raise error
+                finally:
+                    del error  # or it would hold this frame, and so itself
         for check in tuple(self.pending):
-            # Another thread's wait may have taken it.
-            if type(check) is not FailureSites and self.pending.pop(check, False) is None:
+            if type(check) is not StatusSlot and self._take(check):
                 check()
 
     def close(self) -> None:
-        self._status = None
+        self._statuses, self._errors = [], {}
         self.pending.clear()

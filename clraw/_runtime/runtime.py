@@ -1,4 +1,4 @@
-"""The inside of one context, which its objects share: the back end and the way to it."""
+"""A context's back end, interceptors and pending failures, which its objects share."""
 
 from __future__ import annotations
 

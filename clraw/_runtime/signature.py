@@ -80,20 +80,20 @@ class Signature:
     def bind(self, bound: Sequence[Any], more: Sequence[Any], named: dict[str, Any]) -> list[Any]:
         """Add to the arguments that Python has bound those that it left in `more` and `named`."""
         if more:
-            raise self._mistake(self._too_many(self.positional + len(more)))
+            raise self._call_error(self._too_many(self.positional + len(more)))
         args = list(bound)
         for name, value in named.items():
             if (index := self._indices.get(name)) is None:
                 index = self._indices[name] = self._index_of(name)
             if args[index] is not MISSING and args[index] is not OMITTED:
-                raise self._mistake(f"got two arguments for {self.params[index].name!r}")
+                raise self._call_error(f"got two arguments for {self.params[index].name!r}")
             args[index] = value
         return args
 
     def require_all(self, args: Sequence[Any]) -> None:
         pairs = zip(self.params, args, strict=True)
         if missing := [repr(param.name) for param, value in pairs if value is MISSING]:
-            raise self._mistake(f"is missing {', '.join(missing)}")
+            raise self._call_error(f"is missing {', '.join(missing)}")
 
     def _too_many(self, count: int) -> str:
         named = ", ".join(param.name for param in self.params[self.positional :])
@@ -111,18 +111,18 @@ class Signature:
             return found[0]
         if found:
             candidates = " or ".join(repr(self.params[index].name) for index in found)
-            raise self._mistake(f"has several parameters that go by {name!r}: use {candidates}")
+            raise self._call_error(f"has several parameters that go by {name!r}: use {candidates}")
         names = [known for param in self.params for known in (param.name, *param.aliases)]
         is_for_over = name in ("group", "groups", "offset", "pad", "queue", "after", "on")
         hint = f": {name}= goes in .over(...)" if is_for_over else suggestion(name, names)
-        raise self._mistake(f"has no parameter {name!r}{hint}")
+        raise self._call_error(f"has no parameter {name!r}{hint}")
 
     def with_parameter(self, param: Param, error: Exception) -> Exception:
         """An error of the form "needs this, got that", with the kernel and parameter before it."""
         named = with_subject(f"kernel {self.name!r}: parameter {param.name!r}", error)
         return type(named)(f"{named}\n  {self}")
 
-    def _mistake(self, what: str) -> TypeError:
+    def _call_error(self, what: str) -> TypeError:
         return TypeError(f"kernel {self.name!r} {what}\n  {self}")
 
     def __str__(self) -> str:

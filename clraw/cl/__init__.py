@@ -37,6 +37,9 @@ __all__ = [
     "Image",
     "Kernel",
     "Launch",
+]
+__all__ += [
+    "Launch",
     "Platform",
     "Program",
     "Queue",

@@ -33,7 +33,7 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
         size: Any = None,
         group: int | Sequence[int] | None = None,
         *,
-        groups: int | Sequence[int] | None = None,
+        groups: Any = None,
         offset: int | Sequence[int] | None = None,
         pad: bool = False,
         queue: Queue | None = None,

@@ -19,14 +19,5 @@ else:
         },
     )
 
-__all__ = [
-    "Buffer",
-    "Context",
-    "Device",
-    "Event",
-    "Image",
-    "Kernel",
-    "Launch",
-    "Program",
-    "devices",
-]
+__all__ = ["Buffer", "Context", "Device", "Event", "Image", "Kernel", "Launch"]
+__all__ += ["Program", "devices"]

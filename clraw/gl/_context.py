@@ -20,9 +20,9 @@ from clraw.gl._textures.inspecting import inspect_texture
 from clraw.gl._thread.current import current_native
 from clraw.gl._thread.device import Device, devices
 from clraw.gl._thread.driver import Lookup
-from clraw.gl._thread.owner import Owner
-from clraw.gl._thread.queue import CommandQueue, Name
-from clraw.gl._thread.runner import Guest, Runner
+from clraw.gl._thread.queue import CommandQueue
+from clraw.gl._thread.runner import AdoptedRunner, Runner
+from clraw.gl._thread.thread_runner import ThreadRunner
 
 
 class Context(context.Context[Buffer, Image, Program]):
@@ -58,7 +58,7 @@ class Context(context.Context[Buffer, Image, Program]):
             if not isinstance(device, Device):
                 device = choose_device(devices(), device, "CLRAW_GL_DEVICE")
             opener = partial(open_with_egl, device, es or device.es)
-        self._start(Owner(opener, get_proc_address), is_ours=not create_context)
+        self._start(ThreadRunner(opener, get_proc_address), is_ours=not create_context)
 
     @classmethod
     def from_current(cls, get_proc_address: Lookup | None = None) -> Self:
@@ -75,7 +75,7 @@ class Context(context.Context[Buffer, Image, Program]):
                 "thread. Outside EGL and GLX, also pass the toolkit's get_proc_address"
             )
         adopted = cls.__new__(cls)
-        adopted._start(Guest(native, lookup), is_ours=False)
+        adopted._start(AdoptedRunner(native, lookup), is_ours=False)
         return adopted
 
     def _start(self, runner: Runner, *, is_ours: bool) -> None:
@@ -107,12 +107,11 @@ class Context(context.Context[Buffer, Image, Program]):
         clraw never deletes it. Raises ValueError if it is too small, mapped, or not this context's.
         """
         size, name = self._size_class(shape, dtype), handle_of(handle, "Buffer", "glo")
-        nbytes, is_immutable = self._queue.call(self._helpers.buffers.inspect, name, repr(self))
-        check_fit(size, nbytes)
-        whole = self._pool.shared.setdefault(name, Name(name, None, self._live()))
+        whole = self._pool.shared.get(name) or Handle(name, None, self._live())
+        check_fit(size, self._queue.call(self._helpers.buffers.inspect, whole, repr(self)))
+        whole = self._pool.shared.setdefault(name, whole)
         buffer = AdoptedBuffer(whole, self, size.dtype, size.shape)
-        # The object too, since a toolkit may delete the buffer when that is dropped.
-        buffer._is_immutable, buffer._kept = is_immutable, handle
+        buffer._kept = handle  # since a toolkit may delete the buffer when that object is dropped
         return buffer
 
     def image_from_handle(self, handle: Any) -> Image:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 from clraw._base.lifetime import Handle
@@ -10,16 +10,14 @@ from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._runtime import event, program
 from clraw._runtime.executable import Plan
 from clraw._runtime.launch import kernel
-from clraw._runtime.launch.kernel import Launch
 from clraw._runtime.memory import buffer, image
-from clraw._runtime.memory.operations import allocate, download, duplicate
 from clraw._runtime.signature import Param
 from clraw._types.dtypes import u32, unwrap, void
 from clraw._types.grid import as_extent, in_three_axes
 from clraw.gl._compute.buffers import PADDING
 from clraw.gl._compute.executable import Executable
 from clraw.gl._compute.indirect import IndirectPlan
-from clraw.gl._thread.runner import Guest
+from clraw.gl._thread.runner import AdoptedRunner
 
 
 class Buffer(buffer.Buffer):
@@ -32,29 +30,14 @@ class Buffer(buffer.Buffer):
 
 
 class AdoptedBuffer(Buffer):
-    """A toolkit's buffer. It has no padding, and its storage may be closed to the host."""
+    """A toolkit's buffer. It has no padding."""
 
-    # Both are kept on the base. GL always allows a copy, so the host reaches immutable storage
-    # through a buffer of ours.
-    _is_immutable = False
     _kept: object = None
 
     def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
         unit = PADDING if param.space == "UNIFORM" else 4
         is_whole_units = self.nbytes and not (lead + self.nbytes) % unit
         return super()._bind(param, lead) if is_whole_units else None
-
-    def _upload(self, packed: memoryview) -> None:
-        if not vars(self._root).get("_is_immutable"):
-            return super()._upload(packed)
-        buffers = self._runtime.buffers
-        buffers.copy(self._region(), allocate(buffers, self.nbytes, packed))
-
-    def _download(self, packed: memoryview) -> None:
-        if not vars(self._root).get("_is_immutable"):
-            return super()._download(packed)
-        buffers = self._runtime.buffers
-        download(buffers, duplicate(buffers, self._region()), packed)
 
     def close(self) -> None:
         super().close()
@@ -83,34 +66,20 @@ class Event(event.Event):
 
         In an adopted context this first waits for the work, since no other thread can watch it.
         """
-        if isinstance(self.context._queue.runner, Guest):
+        if isinstance(self.context._queue.runner, AdoptedRunner):
             self._runtime.queue.wait(self._live(), None)
         super().add_done_callback(callback)
 
 
 class Kernel(kernel.Kernel):
-    """A compute shader. Each group size, and size of shared memory, is compiled once."""
+    """A compute shader. Each group size, and size of shared memory, is compiled once.
+
+    In `over`, `groups` may be a buffer of three uint32, which the device reads when the launch
+    runs. An `offset` raises Unsupported.
+    """
 
     _executable: Executable
     _event_type = Event
-
-    def over(
-        self,
-        size: Any = None,
-        group: int | Sequence[int] | None = None,
-        *,
-        groups: int | Sequence[int] | Buffer | None = None,
-        offset: int | Sequence[int] | None = None,
-        pad: bool = False,
-    ) -> Launch:
-        """Return a Launch of `size` work-items, or of `groups` groups, to call with the arguments.
-
-        `size` is an int, up to three, or an image. `group` is the size of a work-group, and
-        `pad=True` rounds `size` up to whole groups. `groups` may be a buffer of three uint32, which
-        the device reads when the launch runs. Raises ValueError for a grid that the device cannot
-        run, and Unsupported for an `offset`.
-        """
-        return self._over(size, group, groups, offset, pad)
 
     def _plan(self, size: Any = None, group: Any = None, **more: Any) -> Plan:
         if not isinstance(counts := more.get("groups"), Buffer):

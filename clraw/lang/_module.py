@@ -133,6 +133,6 @@ def _plain_target(kernel: ir.Kernel, language: str, group: Any) -> Target:
         ndim = len(group)
     elif language != "opencl":
         group = _GROUPS[ndim]
-    is_guarded = not kernel._traits & ir.WAITS
+    has_partial_groups = not kernel._traits & ir.WAITS
     target = Target(language, ASSUMED[language], _LANGUAGES[language])
-    return target._replace(ndim=ndim, group=group, is_guarded=is_guarded)
+    return target._replace(ndim=ndim, group=group, has_partial_groups=has_partial_groups)

@@ -198,3 +198,10 @@ def test_memory_stays_flat_while_objects_come_and_go(ctx, kernels):
         if len(gc.get_objects()) - objects >= 1000:
             ctx.finish()
     assert len(gc.get_objects()) - objects < 1000
+
+
+def test_a_closed_context_is_named_as_one(backend):
+    with open_context(backend) as closed:
+        pass
+    with refused(StateError, "context on", "closed"):
+        closed.pinned(4, "int32")

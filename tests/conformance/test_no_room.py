@@ -31,7 +31,7 @@ def releases(monkeypatch, table, name):
 
 
 def test_an_open_user_event_does_not_hold_up_the_refusal(monkeypatch):
-    monkeypatch.setattr("clraw.cl._backend.queue.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("clraw.cl._backend.queue.RELEASE_TIMEOUT_SECONDS", 0.01)
     with cl.Context() as ctx:
         data, gate = ctx.zeros(1, u32), ctx.user_event()
         Kernels(ctx, "cl").add.over(1, after=gate)(data, 1)

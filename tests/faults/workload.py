@@ -20,7 +20,7 @@ from clraw import Array, Local, algorithms, u8, u32
 from clraw._base.waiting import wait_until
 from clraw._runtime.memory.operations import release_cached_memory, wait_for_dropped_memory
 from clraw.cl._backend.commands import held
-from clraw.gl import _device as gl_device
+from clraw.gl._thread import device as gl_device
 
 WORDS = counting(128)
 LARGE = counting(40_000)

@@ -220,3 +220,18 @@ def test_many_branches_are_right_or_refused(ctx, kind, count):
     else:
         launch(out)
         assert out.tolist() == list(range(1000, 1000 + count))
+
+
+def test_each_kernel_that_fails_is_reported_in_the_order_of_failing(ctx):
+    first, second = (
+        clraw.kernel(f"def {name}(y: Array[i32], n: i32):\n    assert n > 0").over(4)
+        for name in ("first", "second")
+    )
+    data = ctx.zeros(1, i32)
+    for launch, n in (second, 1), (first, 0), (second, 0), (first, 0):
+        launch(data, n)
+    for name in "first", "second":
+        with pytest.raises(clraw.KernelError) as caught:
+            ctx.finish()
+        assert caught.value.kernel == name
+    ctx.finish()

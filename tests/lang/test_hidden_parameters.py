@@ -31,12 +31,12 @@ def launch(ctx, kernel, size, args, hidden, **fields):
 
 def on_slices(ctx, kernel, size, *slices, **fields):
     """Each slice is a buffer, a start and a length."""
-    hidden = {Supplied("first_site"): 0, Supplied("status"): ctx.zeros(STATUS_WORDS, i32)}
+    hidden = {Supplied("slot"): 1, Supplied("status"): ctx.zeros(STATUS_WORDS + 2, i32)}
     for position, (_, start, length) in enumerate(slices):
         hidden[Supplied("start", param=position)] = start
         hidden[Supplied("extent", param=position)] = length
     launch(ctx, kernel, size, [memory for memory, *_ in slices], hidden, has_starts=True, **fields)
-    return np.asarray(hidden[Supplied("status")])
+    return np.asarray(hidden[Supplied("status")])[1:-1]
 
 
 @pytest.mark.parametrize("lanes", [1, 2, 3, 4])
@@ -119,18 +119,17 @@ def test_each_array_has_its_extents_then_its_start(language, tmp_path):
         ("start", 0, 2),
         ("extent", 0, 3),
         ("start", 0, 3),
-        *map(Supplied, ["first_site", "size", "status"]),
+        *map(Supplied, ["size", "slot", "status"]),
     )
     assert "_start" not in several.source(language)
-    assert "first_site" not in several.source(language)
+    assert "slot" not in several.source(language)
     validate([compiled.text] * (language != "opencl"), tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("earlier", "two", "wanted"),
-    [(0, 2, 41), (7, 2, 7), (40, -1, 40), (43, -1, 43), (0, -1, 42), (41, -1, 42)],
+    ("earlier", "two", "wanted"), [(0, 2, 1), (7, 2, 7), (0, -1, 2), (1, -1, 2)]
 )
-def test_a_failure_is_numbered_from_the_first_site(ctx, earlier, two, wanted):
+def test_a_failure_goes_to_the_kernels_own_slot(ctx, earlier, two, wanted):
     """With a `two` of -1, the last loop runs until llvmpipe ends it."""
     if two < 0 and "llvmpipe" not in ctx.device.name:
         pytest.skip("only llvmpipe ends loops")
@@ -141,8 +140,9 @@ def test_a_failure_is_numbered_from_the_first_site(ctx, earlier, two, wanted):
             y[0] += 1
         assert y[0] < 0
 
-    status = ctx.buffer([earlier] + [0] * (STATUS_WORDS - 1), i32)
-    hidden = {Supplied("status"): status, Supplied("first_site"): 40, Supplied("two"): two}
+    status = ctx.buffer([5, 0, 0, earlier] + [0] * STATUS_WORDS, i32)
+    hidden = {Supplied("status"): status, Supplied("slot"): 3, Supplied("two"): two}
     quirks = frozenset({features.LLVMPIPE_LIMITS})
     launch(ctx, count, 1, [ctx.zeros(1, i32)], hidden, quirks=quirks)
-    assert np.asarray(status)[0] == wanted
+    count, order = (5, 0) if earlier else (6, 5)
+    assert status.tolist() == [count, 0, 0, wanted, 0, 0, 0, 0, 0, order]

@@ -204,3 +204,28 @@ def test_host_arguments_with_the_same_bytes_keep_their_own_shapes(ctx):
     out, host = ctx.zeros(2, i32), counting(6, "int32")
     shapes.over(1)(out, host.reshape(2, 3), host.reshape(3, 2))
     assert (out.tolist(), host.tolist()) == ([23, 32], [0, 1, 32, 3, 4, 5])
+
+
+@clraw.kernel
+def shift(y: Array[i32], x: Array[i32]):
+    y[global_id(0)] = x[global_id(0)]
+
+
+@pytest.mark.parametrize(("to", "start"), [(1, 0), (0, 1), (3, 2)])
+def test_a_slice_that_is_read_does_not_see_what_an_overlapping_one_gets(ctx, to, start):
+    wanted = np.arange(3000, dtype="int32")
+    data, launch = ctx.buffer(wanted), shift.over(2000)
+    y, x, apart = data[to : to + 2000], data[start : start + 2000], ctx.zeros(2001, i32)[1:]
+    for _ in range(3):
+        for other in y, x, y:  # after which the fast route knows both
+            launch(apart, other)
+            launch(other, apart)
+            ctx.finish()
+        launch(y, x)
+        wanted[to : to + 2000] = wanted[start : start + 2000].copy()
+    assert_holds(data, wanted)
+
+
+def test_an_argument_given_twice_names_the_kernel(ctx):
+    with refused(TypeError, "bump", "'y'"):
+        bump.over(1)(data := ctx.zeros(1, i32), y=data)

@@ -25,9 +25,10 @@ def adder(context):
 def asserting(context, number):
     """A Python kernel that fails if its `n` is not positive, as its generated code would."""
 
-    def body(size, /, status, first_site, n, **others):
-        if n <= 0 and not status[0]:
-            status[0] = first_site + 1
+    def body(size, /, status, slot, n, **others):
+        if n <= 0 and not status[slot]:
+            status[slot], status[slot + 6] = 1, status[0]
+            status[0] += 1
 
     context.device.bodies[f"positive{number}"] = body
     return clraw.kernel(f"def positive{number}(y: Array[i32], n: i32):\n    assert n > 0")

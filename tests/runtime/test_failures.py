@@ -24,16 +24,17 @@ def test_ten_kernels_cost_one_status_read_and_none_costs_none(routed):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0)])
-def test_the_first_failure_in_time_is_raised_once(routed, order):
+def test_each_wait_raises_the_earliest_failure_that_is_left(routed, order):
     data, kernels = routed.zeros(1, i32), [asserting(routed, number) for number in range(3)]
     for kernel in kernels:
         kernel.over(1)(data, 1)
     routed.device.is_held = True
     for number in order:
         kernels[number].over(1)(data, 0)
-    with pytest.raises(clraw.KernelError) as caught:
-        routed.finish()
-    assert (caught.value.kernel, caught.value.line) == (f"positive{order[0]}", 2)
+    for number in order:
+        with pytest.raises(clraw.KernelError) as caught:
+            routed.finish()
+        assert (caught.value.kernel, caught.value.line) == (f"positive{number}", 2)
     kernels[order[0]].over(1)(data, 1)
     routed.finish()
 
@@ -78,6 +79,16 @@ def test_the_failure_of_a_dropped_kernel_is_still_raised(routed):
     gc.collect()
     with refused(clraw.KernelError, "positive0"):
         routed.finish()
+
+
+def test_more_kernels_than_one_status_buffer_holds_all_report(fake):
+    data, kernels = fake.zeros(1, i32), [asserting(fake, number) for number in range(140)]
+    for number, kernel in enumerate(kernels):
+        kernel.over(1)(data, number not in (3, 139))
+    for number in (3, 139):
+        with refused(clraw.KernelError, f"'positive{number}'"):
+            fake.finish()
+    fake.finish()
 
 
 def test_a_failure_stays_in_its_own_context(fake, routed):

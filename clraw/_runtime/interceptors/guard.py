@@ -84,21 +84,21 @@ class Guard:
         self._unread: deque[tuple[Handle, list[_Zones]]] = deque()  # with their launch's event
         self._failure: KernelError | None = None
         self._copied_nbytes = 0
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def intercept(self, forward: Submit, command: Command) -> Any:
         if type(command) is not Launch:
             return forward(command)
         if len(self._unread) >= _MOST_UNREAD or self._copied_nbytes > _MOST_COPIED_NBYTES:
-            self._sweep(hurry=True)
+            self._sweep(may_wait=True)
         # Or a copy back would undo what another thread's launch has written.
-        acquire_polling(self._turn, lambda: self._queue.exclusively(int))
+        acquire_polling(self._lock, lambda: self._queue.exclusively(int))
         try:
             is_guarded = command.is_guarded and not command.plan.grid.is_empty
             groups = list(_written_groups(command)) if is_guarded else []
             return self._launch(forward, command, groups) if groups else forward(command)
         finally:
-            self._turn.release()
+            self._lock.release()
 
     def _launch(self, forward: Submit, launch: Launch, groups: list[list[_Argument]]) -> Any:
         moved = launch._replace(values=[*launch.values], handles=[*launch.handles], with_event=True)
@@ -133,7 +133,7 @@ class Guard:
         for position, param, region in shared:
             reach = region.nbytes + -region.nbytes % self._word
             fits = reach + ZONE_NBYTES <= (param.max_nbytes or temporary.nbytes)
-            if fits and launch.executable.can_reach_past(param):
+            if fits and launch.executable.allows_guard_zone(param):
                 reach += ZONE_NBYTES
             bound = buffers.bind(temporary.part(middle + region.offset - start, reach), param)
             assert bound, "it is aligned as the argument was"
@@ -141,15 +141,15 @@ class Guard:
             launch.handles.append(bound[1])
         return zones
 
-    def _sweep(self, *, hurry: bool) -> None:
-        """Read the zones of the launches that have ended. In a `hurry`, wait if that is safe."""
+    def _sweep(self, *, may_wait: bool) -> None:
+        """Read the zones of the launches that have ended. With `may_wait`, wait if that is safe."""
         self._copied_nbytes = 0
         for _ in range(len(self._unread)):
             try:
                 event, all_zones = launched = self._unread.popleft()
             except IndexError:  # another thread has swept the rest
                 return
-            if not self._queue.wait(event, None if hurry and not self._queue.may_stall() else 0):
+            if not self._queue.wait(event, None if may_wait and not self._queue.may_stall() else 0):
                 self._unread.append(launched)
                 continue
             for zones in all_zones:
@@ -157,7 +157,7 @@ class Guard:
 
     def _raise_failure(self) -> None:
         try:
-            self._sweep(hurry=False)
+            self._sweep(may_wait=False)
         finally:
             if self._unread:
                 self._pending[self._raise_failure] = None

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.commands import Transfer
 from clraw._runtime.executable import Plan
 from clraw._runtime.launch.checks import MOST_ELEMENTS, HostArgument, Sampled, element_shape
+from clraw._runtime.launch.overlaps import check_host_overlaps, check_slice_copy, would_race
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.buffer import Buffer
@@ -95,13 +95,13 @@ class BoundArguments:
         self.handles: list[Handle] = []
         self.memory: dict[int, Resource] = {}
         self.host_param: Param | None = None
-        self._context, self._name, self._plan = context, signature.name, plan
-        self._pairs = list(zip(signature.params, arguments, strict=True))
+        self._context, self._plan = context, plan
+        pairs = list(zip(signature.params, arguments, strict=True))
         self._temporaries: dict[object, Memory] = {}
         self._written: dict[Any, HostArgument | Buffer] = {}  # by temporary
-        self._check_host_overlaps()
+        check_host_overlaps(signature.name, pairs)
         hidden: list[bytes] = []
-        for position, (param, argument) in enumerate(self._pairs):
+        for position, (param, argument) in enumerate(pairs):
             sampler = None
             if type(argument) is Sampled:
                 argument, sampler = argument
@@ -109,10 +109,12 @@ class BoundArguments:
                 self.values.append(plain_value(context, argument))
                 hidden += [pack_index(0)] * (len(param.extents) + param.has_start)  # of a null
                 continue
-            binding = memory._bindings.get(keys[position]) or bind(param, keys[position], memory)
+            key, binding = keys[position], None
+            if not (param.has_start and needs_start(memory) and would_race(param, memory, pairs)):
+                binding = memory._bindings.get(key) or bind(param, key, memory)
             if binding is None:
-                memory = self._copy_of_slice(param, memory)
-                binding = bind(param, keys[position], memory)
+                check_slice_copy(signature.name, param, memory, pairs)
+                binding = bind(param, key, memory := self._copy_of_slice(param, memory))
                 assert binding, "a whole allocation is always aligned"
             self.values.append(
                 (binding[0], plain_value(context, sampler)) if sampler else binding[0]
@@ -154,7 +156,6 @@ class BoundArguments:
         return self._use(param, temporary, argument, host)
 
     def _copy_of_slice(self, param: Param, buffer: Buffer) -> Any:
-        self._check_slice_overlaps(param, buffer)
         if (temporary := self._temporaries.get(key := buffer._region())) is None:
             temporary = self._temporaries[key] = self._context.empty(buffer.shape, buffer.dtype)
             self._copy(temporary, buffer, False, None)
@@ -176,34 +177,3 @@ class BoundArguments:
         plan, used = self._plan, (temporary, original)
         copy = Transfer("copy", original.nbytes, plan.copy, args, used, plan=plan)
         return self._context._runtime.submit(copy)
-
-    def _check_host_overlaps(self) -> None:
-        hosts = [pair for pair in self._pairs if type(pair[1]) in (HostArgument, Mirror)]
-        for (param, one), (other_param, other) in combinations(hosts, 2):
-            # Two that are the same get the same device memory.
-            (host, key), (other_host, other_key) = map(_host_and_key, (one, other))
-            is_written = param.writable or other_param.writable
-            if is_written and key != other_key and host.overlaps(other_host):
-                raise ValueError(
-                    f"kernel {self._name!r} got host arrays that partly overlap for "
-                    f"{param.name!r} and {other_param.name!r}: pass a copy of one"
-                )
-
-    def _check_slice_overlaps(self, param: Param, buffer: Buffer) -> None:
-        """Copying a temporary back would undo what the kernel wrote through another parameter."""
-        for other_param, other in self._pairs:
-            if not (param.writable and other_param.writable and isinstance(other, Buffer)):
-                continue
-            if buffer._overlaps(other) and other._region() != buffer._region():
-                raise ValueError(
-                    f"kernel {self._name!r} may write both {param.name!r} and "
-                    f"{other_param.name!r}, which overlap, and {param.name!r} starts at byte "
-                    f"{buffer._offset}, where this device needs a copy of it. "
-                    "Declare one of them const (OpenCL) or readonly (GLSL)"
-                )
-
-
-def _host_and_key(argument: HostArgument | Mirror) -> tuple[Any, object]:
-    if isinstance(argument, Mirror):
-        return argument._view, argument
-    return argument.host, argument.identity()

@@ -1,4 +1,4 @@
-"""The one place that judges whether an argument will do for a parameter.
+"""The one place that judges whether an argument will do for its parameter.
 
 An error here reads "needs this, got that", and gets the parameter's name put before it.
 """

@@ -27,6 +27,7 @@ from clraw._base.generated import define
 from clraw._runtime.executable import FastRoute
 from clraw._runtime.launch.binding import bind, plain_value
 from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
+from clraw._runtime.launch.overlaps import partly_overlap
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.signature import Param, Signature
 from clraw._types.dtypes import Scalar
@@ -62,6 +63,7 @@ except KeyError:
     value#, handle#, {hidden} = rebind#(@)"""
 _TEXTURE = "value#, handle# = rebind#(@)"
 _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
+_OVERLAP = "if @{0}._handle is @{1}._handle and partly_overlap(@{0}, @{1}): raise ValueError"
 _OTHER = "value# = convert#(@)"
 _SET_IF_CHANGED = """\
 if {value} {differs} last[#]:
@@ -85,8 +87,8 @@ def generate(
     That calls `otherwise(arguments)` whenever it does not reach the driver itself.
     """
     runtime, params, names = context._runtime, signature.params, route.names
-    names |= {"runtime": runtime, "pending_checks": runtime.failures.pending}
-    names |= {"bind_arguments": signature.bind, "not_set": object()}
+    names |= {"runtime": runtime, "pending_checks": runtime.failures.pending, "not_set": object()}
+    names |= {"bind_arguments": signature.bind, "partly_overlap": partly_overlap}
     hidden = iter(range(len(params), count := len(signature.all_params)))
     lines, setters = [], []
     for index, param in enumerate(params):
@@ -101,6 +103,9 @@ def generate(
         names |= {f"{name}{index}": helper for name, helper in helpers.items()}
     if fixed := list(hidden):
         setters.append(_set_if_changed(route, signature, count, fixed))
+    arrays = [at for at, param in enumerate(params) if param.has_start]
+    pairs = itertools.combinations(arrays, 2)
+    lines += (_OVERLAP.format(a, b) for a, b in pairs if params[a].writable != params[b].writable)
     if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
 

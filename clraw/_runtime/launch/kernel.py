@@ -13,6 +13,7 @@ from clraw._runtime.executable import Executable, Plan
 from clraw._runtime.interceptors.guard import is_checking
 from clraw._runtime.launch.described import USAGE, Described, python_signature
 from clraw._runtime.launch.launcher import Launcher, PreparedLaunch
+from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param
 from clraw._types.grid import Grid, make_grid
@@ -39,7 +40,7 @@ class Launch(Protocol):
 
 
 def launch_key(size: Any, group: Any, more: dict[str, Any]) -> object:
-    """What tells the arguments of one `over` from another's, or None. A bare int is its own key."""
+    """A cache key for the arguments of `over`, or None if they cannot be cached."""
     if type(size) is int and (group is None or type(group) is int) and not more:
         return size if group is None else (size, group)
     text = f"{size!r} {group!r} {more or ''}"  # since 4.0 equals 4, and must not pass for it
@@ -86,11 +87,15 @@ class Kernel(Resource, Described):
         size: Any = None,
         group: int | Sequence[int] | None = None,
         *,
-        groups: int | Sequence[int] | None = None,
+        groups: int | Sequence[int] | Buffer | None = None,
         offset: int | Sequence[int] | None = None,
         pad: bool = False,
     ) -> Launch:
-        """Return a Launch of `size` work-items, or of `groups` groups. Back ends add options."""
+        """Return a Launch of `size` work-items, or of `groups` groups, to call with the arguments.
+
+        `size` is an int, up to three, or an image. `group` is the size of a work-group, and
+        `pad=True` rounds `size` up to whole groups. A grid that cannot run is a ValueError.
+        """
         return self._over(size, group, groups, offset, pad)
 
     def _over(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Launch:

@@ -20,8 +20,8 @@ from clraw._runtime.memory.allocator import AnyAllocator
 if TYPE_CHECKING:
     import inspect
 
-# The end of the fast route where a launch needs an event, or the back end has no lines of its own.
-_SUBMIT = "plan.submit(($values), ($handles *fixed_handles,), {})"
+_SETUP, _IS_OPEN = "launcher = prepared.launcher", "launcher._handle"
+_SUBMIT = "plan.submit(($values), ($handles *fixed_handles,), "
 
 
 class Launcher(Resource, Described):
@@ -35,28 +35,22 @@ class Launcher(Resource, Described):
         self.allocator, self.make_event = context, partial(event, context=context)
         params = self.signature.params
         self.keys = [param._takes_memory and context._binding_key(param) for param in params]
-        self._submitting: dict[bool, FastRoute] = {}
+        # For a launch that needs an event, and where the back end has no lines of its own.
+        self._submitting = [
+            FastRoute({"make_event": self.make_event}, setup=_SETUP, is_open=_IS_OPEN, start=start)
+            for start in (f"return {_SUBMIT}False)", f"return make_event({_SUBMIT}True))")
+        ]
         super().__init__(executable._live(), context)
         if is_guarded:
             context._runtime.add(Guard(context._runtime), is_unique=True)
 
     def make_launch(self, route: FastRoute | None, with_event: bool) -> Callable[..., Any]:
         if with_event or route is None:
-            route = self._submitting.get(with_event) or self._submitting_route(with_event)
+            route = self._submitting[with_event]
         if route.generated is None:
             local_nbytes = self.limits.local_nbytes
             route.generated = generate(self.allocator, self.signature, local_nbytes, route)
         return route.generated
-
-    def _submitting_route(self, with_event: bool) -> FastRoute:
-        start = f"return make_event({_SUBMIT})" if with_event else f"return {_SUBMIT}"
-        route = self._submitting[with_event] = FastRoute(
-            {"make_event": self.make_event},
-            setup="launcher = prepared.launcher",
-            is_open="launcher._handle",
-            start=start.format(with_event),
-        )
-        return route
 
     def close(self) -> None:
         super().close()

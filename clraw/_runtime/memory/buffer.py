@@ -101,7 +101,7 @@ class Buffer(Memory):
             known = base._view_bindings = base._view_bindings or {}
             known[self._offset, self.shape, id(self.dtype)] = self._bindings, self.dtype
         elif isinstance(lease := self._handle, Lease):
-            lease.hand_on(self._bindings)
+            lease.save_bindings(self._bindings)
 
     def _has_launched(self) -> bool:
         root = self if self._base is None else self._base

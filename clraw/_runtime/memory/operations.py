@@ -16,7 +16,7 @@ from clraw._types.dtypes import void
 
 _T = TypeVar("_T")
 
-PATIENCE_SECONDS = 1.0  # for memory that is held by work which may never end
+RELEASE_TIMEOUT_SECONDS = 1.0  # for memory that is held by work which may never end
 
 live_buffers = weakref.WeakSet[Buffers]()  # of every context, since they may share a device
 
@@ -49,7 +49,7 @@ def wait_for_dropped_memory(own: Buffers) -> None:
     for _ in range(2):  # what the work lets go of joins a pool, and GL deletes it later still
         for buffers in list(live_buffers):
             with contextlib.suppress(Error):  # one that is closed or lost has no work
-                buffers.queue.release_finished(None if buffers is own else PATIENCE_SECONDS)
+                buffers.queue.release_finished(None if buffers is own else RELEASE_TIMEOUT_SECONDS)
         release_cached_memory()
 
 

@@ -33,11 +33,11 @@ _new: Any = object.__new__
 class SizeClass:
     """A type and a shape, worked out once. `capacity` is the size of the slabs that serve it."""
 
-    __slots__ = ("capacity", "dtype", "nbytes", "shape", "spelling")
+    __slots__ = ("capacity", "dtype", "given_dtype", "nbytes", "shape")
 
-    def __init__(self, dtype: DType, shape: tuple[int, ...], spelling: object, pool: Pool) -> None:
+    def __init__(self, dtype: DType, shape: tuple[int, ...], given: object, pool: Pool) -> None:
         self.dtype, self.shape = dtype, shape
-        self.spelling = spelling  # kept, since a size class is looked up by its id
+        self.given_dtype = given  # kept, since a size class is looked up by its id
         self.capacity = self.nbytes = nbytes_of(dtype, shape)
         if _EXACT_NBYTES < self.nbytes <= pool.budget_nbytes:
             self.capacity += -self.nbytes % (1 << self.nbytes.bit_length() - 5)
@@ -93,7 +93,7 @@ def take_from(free_list: FreeList) -> Slab | None:
 class Lease(Handle):
     """One buffer's Handle. Its parent is the slab's own."""
 
-    __slots__ = ("__weakref__", "size", "slab")
+    __slots__ = ("size", "slab")
     slab: Slab
     size: SizeClass
 
@@ -105,7 +105,7 @@ class Lease(Handle):
     # Python calls what this gives, and runs no code of ours to find it.
     __del__: Any = property(operator.attrgetter("slab.on_return"))
 
-    def hand_on(self, bindings: dict[object, Any]) -> None:
+    def save_bindings(self, bindings: dict[object, Any]) -> None:
         """Spare the next buffer of this size class the checks that this one has passed."""
         if len(self.slab.bindings) >= _SIZE_CLASSES_FOR_A_SLAB:
             self.slab.bindings.clear()

@@ -35,7 +35,7 @@ _LEAST_THREADS, _MOST_THREADS = 3, 12
 class Pinned(Handle):
     """Pinned memory. `value` is its address, and `parent` the Handle of the driver's buffer."""
 
-    __slots__ = ("__weakref__", "nbytes")
+    __slots__ = ("nbytes",)
     parent: Handle
     nbytes: int
 

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clraw._base.lifetime import Handle
-from clraw.cl._backend.commands import (
-    Pending,
-    status_of,
-)
+from clraw.cl._backend.commands import Pending, status_of
 from clraw.cl._backend.sub_buffers import SubBuffers
 
 CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
@@ -27,7 +24,7 @@ class Allocation(Handle):
         super().__init__(value, release, queue)
         self.queue = queue
         self.nbytes = nbytes
-        self.elsewhere = Pending()  # launches on other queues, which a transfer waits for
+        self.other_queue_events = Pending()  # launches on other queues, which a transfer waits for
 
     def sub_buffers(self) -> SubBuffers:
         """Its sub-buffers. Most allocations never have any."""
@@ -38,7 +35,7 @@ class Allocation(Handle):
         """What ends the work of an earlier buffer on this memory."""
         return []
 
-    def under_way(self) -> list[Handle]:
+    def pending_events(self) -> list[Handle]:
         """What another queue must wait for. A transfer that was cancelled holds up nothing."""
         events = self.last_transfer, *self.inherited()
         return [event for event in events if event and status_of(event) > 0]

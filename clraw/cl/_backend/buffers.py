@@ -107,7 +107,7 @@ class Buffers(backend.Buffers):
         if not (readback := self._take_readback()):
             return False
         try:
-            for event in whole.elsewhere.sweep():
+            for event in whole.other_queue_events.sweep():
                 wait_for_event(event)
             place = region.offset, region.nbytes, readback.value
             wait_for_event(

@@ -38,10 +38,6 @@ class ContextHandle(Handle):
         self.open_events = _open_events.setdefault(value, set())
 
 
-def open_events(queue: Handle) -> set[int]:
-    return queue.parent.open_events  # type: ignore[attr-defined,no-any-return]
-
-
 def enqueue(
     queue: Handle, function: Callable[..., int], *args: Any, after: Sequence[Handle] = ()
 ) -> Handle:
@@ -63,8 +59,9 @@ def enqueue_here(
         code = function(*args)
     if code:
         raise failure(function.__name__, code)
-    event = Handle(cell.value or 0, c.api.clReleaseEvent, queue.parent)
-    if open_events(queue):
+    context: Any = queue.parent
+    event = Handle(cell.value or 0, c.api.clReleaseEvent, context)
+    if context.open_events:
         held.add(event)
     if code := c.api.clFlush(queue):  # or polling, and other queues, might wait for ever
         raise failure("clFlush", code)

@@ -91,7 +91,7 @@ class Executable(executable.Executable):
             names, setup=_SETUP, is_open=is_open, acquire=_ACQUIRE, setters=setters, start=start
         )
 
-    def make_spare(self) -> list[Any]:
+    def clone_kernel(self) -> list[Any]:
         """Each parameter's last value, another kernel object, its queue, and what owns both."""
         handle, queue = self._live(), self.queue.own()
         name = QUERIES["clGetKernelInfo"]["function_name"].ask(handle)
@@ -130,7 +130,7 @@ class Plan(executable.Plan):
     def submit(
         self, values: Sequence[Any], handles: Sequence[Handle], with_event: bool
     ) -> Handle | None:
-        """It always makes an event, since a driver may accept a launch and then fail."""
+        """Enqueue with an event, since a driver may accept a launch and then fail."""
         kernel, owner = self.executable, self.executable.queue
         spares, handle, own_queue = kernel.spares, kernel._live(), owner.own()
         queue = self._queue._live() if self._queue else own_queue
@@ -140,25 +140,25 @@ class Plan(executable.Plan):
         used: list[Any] = []
         if queue is not own_queue:
             used = [held if isinstance(held, Allocation) else held.parent for held in handles]
-            after += (event for allocation in used for event in allocation.under_way())
+            after += (event for allocation in used for event in allocation.pending_events())
         with kernel.lock:
             kernel.set_arguments(handle, values)
             try:
                 function = c.api.clEnqueueNDRangeKernel
                 event = enqueue(queue, function, handle, *self.geometry, after=after)
             except DriverError as error:
-                raise self._refusal(handle, error) from None
+                raise self._launch_error(handle, error) from None
         for allocation in used:
-            allocation.elsewhere.add(event)
+            allocation.other_queue_events.add(event)
         opens_fast_route = self.fast_route is not None and not with_event
         on_success = partial(self.has_succeeded.add, True) if opens_fast_route else None
         name = kernel.signature.name
         owner.watched.add(event, Watch("clEnqueueNDRangeKernel", name, used, on_success))
         if opens_fast_route and not spares:
-            spares.append(kernel.make_spare())
+            spares.append(kernel.clone_kernel())
         return event if with_event else None
 
-    def _refusal(self, handle: Handle, error: DriverError) -> Exception:
+    def _launch_error(self, handle: Handle, error: DriverError) -> Exception:
         name, group = self.executable.signature.name, self.grid.group
         if group and error.function == "clEnqueueNDRangeKernel":
             most = _ask(handle, self.executable.queue, "work_group_size")
@@ -173,22 +173,26 @@ class Plan(executable.Plan):
     def copy(
         self, temporary: Region, original: Region, is_back: bool, launched: Handle | None
     ) -> Handle | None:
-        """It runs on the launch's own queue, and so holds up no other."""
+        """Copy on the launch's own queue, so that no other queue has to wait."""
         owner, name = self.executable.queue, self.executable.signature.name
         target, source = (original, temporary) if is_back else (temporary, original)
         ours: Any = temporary.allocation
         theirs: Any = original.allocation
         # The queue may be out of order.
         after = [*(event._live() for event in self._after), *filter(None, [launched])]
-        after += [*theirs.under_way(), *ours.under_way(), *ours.elsewhere.sweep()]
+        after += [
+            *theirs.pending_events(),
+            *ours.pending_events(),
+            *ours.other_queue_events.sweep(),
+        ]
         # A copy back would undo what other queues' launches write, but they may be held for long.
         if not owner.open_events:
-            after += theirs.elsewhere.sweep()
+            after += theirs.other_queue_events.sweep()
         queue = self._queue._live() if self._queue else owner.own()
         both, place = (source.allocation, target.allocation), (source.offset, target.offset)
         event = enqueue(queue, c.api.clEnqueueCopyBuffer, *both, *place, target.nbytes, after=after)
         ours.last_transfer = event
-        theirs.elsewhere.add(event)
+        theirs.other_queue_events.add(event)
         owner.watched.add(event, Watch("clEnqueueCopyBuffer", name, both))
         if launched is None:
             return None
@@ -200,7 +204,7 @@ class Plan(executable.Plan):
         if self.grid.is_empty:
             return super().record(values, handles)
         # With a kernel object to itself, a step never sets an argument again.
-        *_, spare, queue, owner = kernel.make_spare()
+        *_, spare, queue, owner = kernel.clone_kernel()
         kernel.set_arguments(owner, values)
         fast = kernel.bare_enqueue, (queue, spare, *self.geometry, 0, None, None)
         general = partial(self.submit, values, handles, False)

@@ -71,9 +71,7 @@ class Heap:
     ) -> None:
         """Read or write memory that no work is using, with nothing ahead of the blocking call."""
         event = enqueue(self._side_queue, function, memory, True, *args)
-        wait_for_event(
-            event
-        )  # in OpenCL 1.2, a blocking write may return as soon as it has taken a copy
+        wait_for_event(event)  # in OpenCL 1.2, a blocking write may return once it has a copy
         raise_failure(event, function.__name__)
 
     def zero(self, memory: Allocation) -> None:

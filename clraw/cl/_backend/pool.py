@@ -27,12 +27,12 @@ _LARGE_NBYTES = 1 << 20  # from here a short wait for a slab beats making anothe
 class PooledAllocation(Lease, Allocation):
     """A slab as one buffer's allocation."""
 
-    elsewhere: Any = property(attrgetter("slab.memory.elsewhere"))
+    other_queue_events: Any = property(attrgetter("slab.memory.other_queue_events"))
     queue: Any = property(attrgetter("slab.memory.queue"))
 
     def inherited(self) -> list[Handle]:
         lender: Any = self.slab.pool()
-        return [] if self.was_idle else [lender.behind_old_work(self.queue)]
+        return [] if self.was_idle else [lender.old_work_marker(self.queue)]
 
 
 class Pool(pool.Pool):
@@ -61,7 +61,7 @@ class Pool(pool.Pool):
             with self._lock:
                 self.lends_busy |= not (self.other_queues or self._open_events)
 
-    def behind_old_work(self, queue: Handle) -> Handle:
+    def old_work_marker(self, queue: Handle) -> Handle:
         """A marker behind the old work on all that `lend` has given, and behind no user event."""
         with self._lock:
             return (None if self.lends_busy else self._old_work_marker) or marker(queue)

@@ -45,7 +45,7 @@ class _ProfilingQueue:
         self.queue = open_queue(owner._live(), owner.device, **flags)
         self._scratch = owner.heap().buffer(1) if is_unordered else None
 
-    def turn_on(self, queue: Handle) -> Handle:
+    def ready_event(self, queue: Handle) -> Handle:
         """An event for when the queue would start a command."""
         if self._scratch is None:
             return marker(queue)
@@ -102,7 +102,7 @@ class Profiler(profiler.Profiler):
             beside = self._profiling_queue(
                 queue, bool(flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
             )
-            after = [beside.turn_on(queue), *after]
+            after = [beside.ready_event(queue), *after]
             try:
                 asked_at = time.perf_counter_ns()
                 event = enqueue_here(beside.queue, function, args, after)

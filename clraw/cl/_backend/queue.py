@@ -13,7 +13,7 @@ from clraw._base.errors import Error
 from clraw._base.lifetime import Handle, process
 from clraw._base.waiting import wait_until
 from clraw._runtime import backend
-from clraw._runtime.memory.operations import PATIENCE_SECONDS
+from clraw._runtime.memory.operations import RELEASE_TIMEOUT_SECONDS
 from clraw._runtime.memory.staging import SMALL_NBYTES
 from clraw._types.host import address_of
 from clraw.cl._backend import commands
@@ -70,7 +70,7 @@ class CommandQueue(backend.CommandQueue):
 
     def release_finished(self, timeout: float | None) -> None:
         events = self.unfinished()
-        timeout = PATIENCE_SECONDS if self.open_events else timeout
+        timeout = RELEASE_TIMEOUT_SECONDS if self.open_events else timeout
         wait_until(lambda: all(status_of(event) <= 0 for event in events), timeout)
         self.watched.sweep()
         held.sweep()
@@ -92,7 +92,7 @@ class CommandQueue(backend.CommandQueue):
         """Start `function(queue, *used, *args, ...)` after other queues' work on that memory."""
         after = []
         for allocation in used:
-            after += allocation.elsewhere.sweep()
+            after += allocation.other_queue_events.sweep()
         event = commands.enqueue(used[0].queue, function, *used, *args, after=after)
         for allocation in used:
             allocation.last_transfer = event
@@ -102,7 +102,7 @@ class CommandQueue(backend.CommandQueue):
 
     def wait_for(self, allocation: Any) -> None:
         """Wait, as Ctrl-C allows, until a blocking call would have nothing ahead of it."""
-        for event in (*allocation.elsewhere.sweep(), marker(allocation.queue)):
+        for event in (*allocation.other_queue_events.sweep(), marker(allocation.queue)):
             wait_for_event(event)
 
     def move_now(

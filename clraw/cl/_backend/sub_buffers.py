@@ -15,15 +15,11 @@ from clraw.api import opencl as c
 from clraw.cl._driver import call, create
 
 
-class _SubBuffer(Handle):
-    __slots__ = ("__weakref__",)
-
-
 class SubBuffers:
     def __init__(self) -> None:
         # By region and in order of age: each one's value, and the Handle that its users share.
-        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[_SubBuffer]]] = {}
-        self._in_use: set[weakref.ref[_SubBuffer]] = set()
+        self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[Handle]]] = {}
+        self._in_use: set[weakref.ref[Handle]] = set()
         self._dropped_count = 0  # since the last sweep
         self._lock = threading.Lock()
 
@@ -35,7 +31,7 @@ class SubBuffers:
                 value, user = self._made.get(key) or (0, None)
                 if not (part := user and user()):
                     value = value or _retain(adopted) or _create(whole, offset, nbytes)
-                    part = _SubBuffer(value, self._on_drop, whole)
+                    part = Handle(value, self._on_drop, whole)
                     user = weakref.ref(part, self._in_use.discard)
                     self._made[key] = value, user
                     self._in_use.add(user)

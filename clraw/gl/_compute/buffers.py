@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +12,13 @@ from typing import Any
 from clraw._base.errors import DriverError
 from clraw._base.lifetime import Handle
 from clraw._runtime import backend
-from clraw._runtime.memory.operations import fill_by_doubling, upload, with_room
+from clraw._runtime.memory.operations import (
+    allocate,
+    duplicate,
+    fill_by_doubling,
+    upload,
+    with_room,
+)
 from clraw._runtime.memory.pool import Pool, SizeClass
 from clraw._runtime.memory.staging import SMALL_NBYTES, Pinned, Stager
 from clraw._runtime.region import Region
@@ -42,6 +49,8 @@ class Buffers(backend.Buffers):
         # What reads pass through, since NVIDIA moves a buffer that is read to the host for good.
         self._small_readback: Pinned | None = None
         self._large_readback: Handle | None = None
+        # Storage that may be closed to the host. GL always allows a copy to or from one of ours.
+        self._immutable = weakref.WeakSet[Handle]()
 
     def allocate(self, size: SizeClass, packed: memoryview | None) -> Handle:
         if packed and not self.stager.accepts(packed):
@@ -56,6 +65,8 @@ class Buffers(backend.Buffers):
         return lease
 
     def write(self, region: Region, packed: memoryview) -> None:
+        if self._immutable and region.allocation in self._immutable:
+            return self.copy(region, allocate(self, region.nbytes, packed))
         if region.nbytes <= SMALL_NBYTES:
             return self.queue.post(self._store, region, memoryview(bytes(packed)))
         self.queue.finish()
@@ -64,6 +75,8 @@ class Buffers(backend.Buffers):
 
     def read(self, region: Region, packed: memoryview, *, is_idle: bool = False) -> None:
         queue = self.queue
+        if self._immutable and region.allocation in self._immutable:
+            region = duplicate(self, region)
         if region.nbytes <= SMALL_NBYTES and (small := self._small_readback or self._open_small()):
             # The first try gives up if earlier work is far from done.
             for _ in range(2):
@@ -133,9 +146,9 @@ class Buffers(backend.Buffers):
 
     # The rest of this file runs as jobs.
 
-    def inspect(self, name: int, title: str) -> tuple[int, bool]:
-        """A toolkit's buffer's size, and whether its storage is immutable."""
-        gl = self.queue.gl
+    def inspect(self, whole: Handle, title: str) -> int:
+        """Return the size of a toolkit's buffer, and note whether its storage is immutable."""
+        gl, name = self.queue.gl, whole.value
         if not 0 < name < 2**32 or not gl.glIsBuffer(name):
             raise ValueError(f"{name} is not a buffer of {title}")
         target = self.queue.bindings.buffer("COPY_READ", name)
@@ -145,8 +158,9 @@ class Buffers(backend.Buffers):
 
         if ask(g.GL_BUFFER_MAPPED) and not ask(g.GL_BUFFER_ACCESS_FLAGS) & g.GL_MAP_PERSISTENT_BIT:
             raise ValueError(f"buffer {name} is mapped: have its maker unmap it first")
-        has_storage = self.queue.device._has_buffer_storage
-        return ask(g.GL_BUFFER_SIZE), bool(has_storage and ask(g.GL_BUFFER_IMMUTABLE_STORAGE))
+        if self.queue.device._has_buffer_storage and ask(g.GL_BUFFER_IMMUTABLE_STORAGE):
+            self._immutable.add(whole)
+        return ask(g.GL_BUFFER_SIZE)
 
     def _lease(self, size: SizeClass) -> Any:
         """The jobs before this one may have held the last references to a slab."""

@@ -34,11 +34,11 @@ if code := get_error():
     if code := get_error():
         raise driver.failure("glUseProgram or glBind*", code)"""
 _BIND_IF_CHANGED = """\
-if bindings.left_by is not token {has_changed}:
-    bindings.left_by = None
+if bindings.last_dispatch is not token {has_changed}:
+    bindings.last_dispatch = None
 {bind}
     if bindings.are_private:
-        bindings.left_by = token"""
+        bindings.last_dispatch = token"""
 _STEPS = """\
 {state}
 {bind}

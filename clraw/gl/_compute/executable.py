@@ -116,7 +116,7 @@ class Executable(executable.Executable):
     def plan(self, grid: Grid) -> Plan:
         return Plan(self, grid)
 
-    def can_reach_past(self, param: Param) -> bool:
+    def allows_guard_zone(self, param: Param) -> bool:
         """A driver may drop any write outside the range that is bound, which hides it."""
         if not (param.space == "SHADER_STORAGE" and param.layout and param.layout.tail):
             return False

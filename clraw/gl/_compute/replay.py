@@ -43,7 +43,7 @@ def _dispatch_each(runner: Runner, steps: Sequence[Step]) -> None:
         _check(runner)
     finally:
         if not were_private:
-            bindings.are_private, bindings.left_by = False, None
+            bindings.are_private, bindings.last_dispatch = False, None
 
 
 def _check(runner: Runner) -> None:

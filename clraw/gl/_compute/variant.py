@@ -54,7 +54,7 @@ class Variant(Resource):
         job = _JOB.format(values=values, steps=indent(in_job, " " * 4))
         self.dispatch, self.barrier = define(job, names), names["barrier"]
         if runner.bindings.restores:
-            self.dispatch = functools.partial(_as_guest, self.dispatch, runner.bindings, uses)
+            self.dispatch = functools.partial(_with_restore, self.dispatch, runner.bindings, uses)
             return
         names |= {"runner": runner, "put_job": runner.jobs.put, "count_jobs": runner.jobs.qsize}
         names |= {"read_current": runner.read_current, "native": runner.value}
@@ -78,7 +78,7 @@ def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]])
     return uses
 
 
-def _as_guest(
+def _with_restore(
     dispatch: Callable[..., None], bindings: Bindings, uses: list[Use], *job: Any
 ) -> None:
     bindings.save_program()

@@ -42,7 +42,7 @@ def word_program(queue: CommandQueue) -> Handle:
 def store_words(program: Handle, queue: CommandQueue, target: Region, source: Region | int) -> None:
     """Copy whole words from a region, or fill with one word. Run this as a job."""
     gl, bindings = queue.gl, queue.bindings
-    bindings.left_by = None
+    bindings.last_dispatch = None
     if not bindings.are_private:  # nobody expects a copy to change what raw calls have bound
         bindings.save_program()
         for point in (0, 1):

@@ -28,7 +28,7 @@ class Bindings:
         self._es = es
         self.restores = restores
         self.are_private = not restores  # no raw call can come between two of ours
-        self.left_by: object = None  # the dispatch whose program and buffers are surely still bound
+        self.last_dispatch: object = None  # whose program and buffers are surely still bound
         self._undo: list[Callable[[], object]] = []
 
     def restore(self) -> None:

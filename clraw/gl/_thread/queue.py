@@ -15,12 +15,6 @@ from clraw.gl._thread.runner import Fence, Runner
 _T = TypeVar("_T")
 
 
-class Name(Handle):
-    """The Handle of a GL object. `Pool.shared` can refer to it."""
-
-    __slots__ = ("__weakref__",)
-
-
 class CommandQueue(backend.CommandQueue):
     device: Device
 
@@ -49,7 +43,7 @@ class CommandQueue(backend.CommandQueue):
     def named(self, name: int, delete: Callable[..., object]) -> Handle:
         """A Handle for an object that `delete(count, names)` frees."""
         runner, names = self.runner, ctypes.byref(ctypes.c_uint32(name))
-        return Name(name, lambda _: runner.defer(delete, 1, names), self._live())
+        return Handle(name, lambda _: runner.defer(delete, 1, names), self._live())
 
     def fence(self) -> Fence:
         return self.runner.fence(self._live())

@@ -25,7 +25,7 @@ _BLOCKING_NANOSECONDS = 2_000_000
 
 
 class Fence(Handle):
-    """A sync object. Its value comes when its turn does."""
+    """A sync object. It has no value until its job has run."""
 
     __slots__ = ("ended",)
 
@@ -39,12 +39,12 @@ class Runner(ABC):
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
-        self.borrower: int | None = None  # the thread in `with ctx.current():`, if ours made way
+        self.borrower: int | None = None  # the thread in `with ctx.current():`, if there is one
         self._fences: deque[Fence] = deque()
         self._failure: Exception | None = None
 
     def _attach(self, native: Native | None, lookup: Lookup, *, is_adopted: bool) -> None:
-        """Get to know the context that is current. `native` is None outside EGL and GLX."""
+        """Load the current context's functions. `native` is None outside EGL and GLX."""
         self.native = native
         self.value = native.context if native else id(self)
         self.read_current = native.reader() if native else lambda: None
@@ -153,7 +153,7 @@ class Runner(ABC):
 _STILL_RUNNING = g.GL_TIMEOUT_EXPIRED
 
 
-class Guest(Runner):
+class AdoptedRunner(Runner):
     """Works in a toolkit's context, on the toolkit's thread, and leaves its bindings as found."""
 
     def __init__(self, native: Native | None, lookup: Lookup) -> None:

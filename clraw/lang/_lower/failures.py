@@ -34,17 +34,15 @@ class Reporter:
         return ir.Evaluate(ir.Call(self._function, (site, index, limit)))
 
     def override(self, site: Site) -> ir.Body:
-        """Report a failure that may have caused others of this kernel, and so replaces them."""
-        number, word = self.number(site), ir.Load(self._status, (_ZERO,))
-        first, last = self._code(ir.Const(i32, 1)), self._code(number)
-        is_own = ir.Op("and", ir.Op(">=", word, first), ir.Op("<=", word, last))
-        return self.report(number), ir.If(is_own, (ir.Store(word, last),))
+        """Report a failure that may have caused others, and so replaces them."""
+        return self.report(self.number(site)), ir.Store(self._word(0), self.number(site))
 
-    def _code(self, number: ir.Expr) -> ir.Expr:
-        """What the status buffer holds for a site. On a device, other kernels share the buffer."""
-        if not self._target.is_device:
-            return number
-        return ir.Op("+", self._extras.param(Supplied("first_site"), "first_site", i32), number)
+    def _word(self, at: int) -> ir.Load:
+        """A word of this kernel's status. On a device, other kernels share the buffer."""
+        index: ir.Expr = ir.Const(i32, at)
+        if self._target.is_device:
+            index = ir.Op("+", self._extras.param(Supplied("slot"), "slot", i32), index)
+        return ir.Load(self._status, (index,))
 
     @property
     def _status(self) -> ir.Var:
@@ -53,10 +51,14 @@ class Reporter:
     @cached_property
     def _function(self) -> ir.Function:
         site, index, limit = (ir.Var(name, i32) for name in ("site", "index", "limit"))
-        words = [ir.Load(self._status, (ir.Const(i32, at),)) for at in range(STATUS_WORDS)]
+        words = [self._word(at) for at in range(STATUS_WORDS)]
         ids = (ir.Id("global_id", axis) for axis in range(self._target.ndim))
-        details = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
-        exchange = ir.Atomic("compare_exchange", words[0], (_ZERO, self._code(site)))
+        details: ir.Body = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
+        if self._target.is_device:  # which tells the order in which kernels have failed
+            count = ir.Atomic("add", ir.Load(self._status, (_ZERO,)), (ir.Const(i32, 1),))
+            order = ir.Let(ir.Var("order", i32), count)
+            details += order, ir.Store(self._word(STATUS_WORDS), order.var)
+        exchange = ir.Atomic("compare_exchange", words[0], (_ZERO, site))
         claim = ir.Let(ir.Var("earlier", i32), exchange)
         body = claim, ir.If(ir.Op("==", claim.var, 0), details)
         # A new Function would refuse a hidden parameter as out of scope.

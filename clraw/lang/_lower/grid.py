@@ -23,10 +23,10 @@ class Grid(Rewriter):
 
     def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
         kernel, target = self.routine(kernel), self._target
-        if not (target.is_guarded or target.is_folded):
+        if not (target.has_partial_groups or target.is_folded):
             return kernel
         # Folding adds whole groups to the first axis alone, so a barrier is safe behind this.
-        axes = range(target.ndim) if target.is_guarded else [0]
+        axes = range(target.ndim) if target.has_partial_groups else [0]
         outside = functools.reduce(functools.partial(ir.Op, "or"), map(self._is_past, axes))
         return kernel._with(body=(ir.If(outside, (ir.Return(),)), *kernel.body))
 

@@ -21,7 +21,7 @@ class Target(NamedTuple):
     quirks: frozenset[str] = frozenset()  # faults of the driver, named in _source.features
     ndim: int = 1
     group: tuple[int, ...] | None = None
-    is_guarded: bool = False  # whether groups reach past the size
+    has_partial_groups: bool = False  # whether groups reach past the size
     is_folded: bool = False  # whether groups are numbered in a row, to get past the driver's limit
     has_offset: bool = False
     checks_bounds: bool = False
@@ -48,7 +48,7 @@ class Supplied(NamedTuple):
     - "start": the index of an array's first element in the memory that is bound.
     - "size", "offset", "groups": those of the launch on one axis.
     - "status": the buffer of STATUS_WORDS i32 in which a failure is reported.
-    - "first_site": what is added to a site's number there, so that kernels can share the buffer.
+    - "slot": where those words start on a device, laid out as `_runtime/failures.py` says.
     - "zero", "two": constants that the driver's optimiser must not see.
     """
 

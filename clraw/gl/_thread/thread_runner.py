@@ -29,10 +29,10 @@ _T = TypeVar("_T")
 _SPIN_NANOSECONDS = 100_000
 _LAST_JOB_SECONDS = 30  # at exit: a software renderer crashes if it is unloaded in mid-dispatch
 
-_running: set[Owner] = set()
+_running: set[ThreadRunner] = set()
 
 
-class Owner(Runner):
+class ThreadRunner(Runner):
     """`open_context` makes a context current, and gives it with a function that disposes of it."""
 
     def __init__(
@@ -66,12 +66,8 @@ class Owner(Runner):
             except BaseException as error:
                 return opened.set_exception(error)
             opened.set_result(None)
-            perform, get, is_idle, fences = (
-                self._perform,
-                self.jobs.get,
-                self.jobs.empty,
-                self._fences,
-            )
+            perform, fences = self._perform, self._fences
+            get, is_idle = self.jobs.get, self.jobs.empty
             while not self._is_stopped:
                 perform(*(self._next_job() if fences or is_idle() else get()))
 
@@ -146,7 +142,7 @@ class Owner(Runner):
     def _borrowed(self, native: Native) -> Iterator[None]:
         released, returned = futures.Future[None](), threading.Event()
         try:
-            self.defer(self._step_aside, native, released, returned)
+            self.defer(self._release_context, native, released, returned)
             released.result()
             self.borrower = threading.get_ident()
             yield
@@ -158,21 +154,21 @@ class Owner(Runner):
             finally:
                 returned.set()
 
-    def _step_aside(
+    def _release_context(
         self, native: Native, released: futures.Future[None], returned: threading.Event
     ) -> None:
         try:
             native.unbind()
         except Exception as error:
             return released.set_exception(error.with_traceback(None))
-        self.bindings.are_private, self.bindings.left_by = False, None
+        self.bindings.are_private, self.bindings.last_dispatch = False, None
         released.set_result(None)
         returned.wait()
-        self._take_back(native)
+        self._rebind_context(native)
         self.driver.report_stale_errors()
         self.bindings.are_private = True
 
-    def _take_back(self, native: Native) -> None:
+    def _rebind_context(self, native: Native) -> None:
         for _ in range(2):
             with contextlib.suppress(Error):
                 return native.bind()
@@ -182,7 +178,7 @@ class Owner(Runner):
     def stop(self) -> None:
         self.defer(setattr, self, "_is_stopped", True)
 
-    def _wind_down(self, deadline: float) -> None:
+    def _drain(self, deadline: float) -> None:
         """Wait for the jobs so far. Past the deadline, drop those that have not started."""
 
         def is_idle() -> bool:
@@ -204,9 +200,9 @@ class Owner(Runner):
             wait_until(is_idle, _LAST_JOB_SECONDS)
 
 
-def _wind_down_all(deadline: float) -> None:
+def _drain_all(deadline: float) -> None:
     for owner in list(_running):
-        owner._wind_down(deadline)
+        owner._drain(deadline)
 
 
-process.on_exit.insert(0, _wind_down_all)
+process.on_exit.insert(0, _drain_all)

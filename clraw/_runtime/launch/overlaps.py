@@ -1,0 +1,51 @@
+"""The checks on arguments that share memory with one another."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, TypeAlias
+
+from clraw._runtime.launch.checks import HostArgument
+from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.signature import Param
+
+_Pairs: TypeAlias = Sequence[tuple[Param, Any]]  # each parameter with its checked argument
+
+
+def check_host_overlaps(name: str, pairs: _Pairs) -> None:
+    """Two host arguments that are the same get the same device memory. Others get their own."""
+    hosts = [
+        (param, one._view, one) if type(one) is Mirror else (param, one.host, one.identity())
+        for param, one in pairs
+        if type(one) in (HostArgument, Mirror)
+    ]
+    for (param, host, key), (other, other_host, other_key) in combinations(hosts, 2):
+        if (param.writable or other.writable) and key != other_key and host.overlaps(other_host):
+            raise ValueError(
+                f"kernel {name!r} got host arrays that partly overlap for "
+                f"{param.name!r} and {other.name!r}: pass a copy of one"
+            )
+
+
+def partly_overlap(one: Buffer, other: Buffer) -> bool:
+    return one._overlaps(other) and (one._offset, one.nbytes) != (other._offset, other.nbytes)
+
+
+def _overlapping(buffer: Buffer, pairs: _Pairs) -> list[Param]:
+    return [to for to, one in pairs if isinstance(one, Buffer) and partly_overlap(buffer, one)]
+
+
+def would_race(param: Param, buffer: Buffer, pairs: _Pairs) -> bool:
+    """Whether, without a copy, one argument might read what is written through another."""
+    return any(other.writable != param.writable for other in _overlapping(buffer, pairs))
+
+
+def check_slice_copy(name: str, param: Param, buffer: Buffer, pairs: _Pairs) -> None:
+    """Copying a temporary back would undo what the kernel wrote through another parameter."""
+    for other in _overlapping(buffer, pairs):
+        if param.writable and other.writable:
+            raise ValueError(
+                f"kernel {name!r} may write both {param.name!r} and {other.name!r}, which overlap, "
+                f"and {param.name!r} starts at byte {buffer._offset}, where this device needs a "
+                "copy of it. Declare one of them const (OpenCL) or readonly (GLSL)"
+            )
