@@ -27,24 +27,6 @@ else:
         },
     )
 
-__all__ = [
-    "Buffer",
-    "Compiled",
-    "Context",
-    "Device",
-    "Event",
-    "Facade",
-    "Image",
-    "Kernel",
-    "Launch",
-]
-__all__ += [
-    "Launch",
-    "Platform",
-    "Program",
-    "Queue",
-    "SharedBuffer",
-    "UserEvent",
-    "devices",
-    "platforms",
-]
+__all__ = ["Buffer", "Compiled", "Context", "Device", "Event", "Facade", "Image", "Kernel"]
+__all__ += ["Launch", "Platform", "Program", "Queue", "SharedBuffer", "UserEvent"]
+__all__ += ["devices", "platforms"]

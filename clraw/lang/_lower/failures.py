@@ -35,7 +35,7 @@ class Reporter:
 
     def override(self, site: Site) -> ir.Body:
         """Report a failure that may have caused others, and so replaces them."""
-        return self.report(self.number(site)), ir.Store(self._word(0), self.number(site))
+        return self.report(number := self.number(site)), ir.Store(self._word(0), number)
 
     def _word(self, at: int) -> ir.Load:
         """A word of this kernel's status. On a device, other kernels share the buffer."""
