@@ -88,7 +88,8 @@ class Resource:
 
     def _own(self, resource: Resource) -> None:
         if (owned := self._owned) is None:
-            owned = vars(self).setdefault("_owned", set())  # in one step, for other threads' sake
+            first: set[weakref.ref[Resource]] = set()  # so that the next line is one step
+            owned = self._owned = first if self._owned is None else self._owned
         owned.add(weakref.ref(resource, owned.discard))
 
     @property

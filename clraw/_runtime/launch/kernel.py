@@ -101,8 +101,7 @@ class Kernel(Resource, Described):
     def _over(self, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Launch:
         is_simple = groups is None and offset is None and not pad
         more = {} if is_simple else {"groups": groups, "offset": offset, "pad": pad}
-        if not isinstance(size, (int, tuple)) and isinstance(size, Image):  # an ABC is slow to ask
-            size = size.extent
+        size = size.extent if isinstance(size, Image) else size
         key = launch_key(size, group, more)
         return self._launches.get(key) or self._launches.keep(
             key, self._launch(self._plan(size, group, **more))

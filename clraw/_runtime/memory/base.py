@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -28,7 +28,7 @@ Binding: TypeAlias = tuple[Any, Handle, tuple[bytes, ...]]
 _CONVERTED = (list, tuple, range, dict)
 
 
-class Memory(Resource, ABC):
+class Memory(Resource):  # not an ABC, which would make `isinstance` several times as slow
     """An array on a device."""
 
     context: Any

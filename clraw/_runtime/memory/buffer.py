@@ -164,12 +164,12 @@ class Buffer(Memory):
                 return self._member(key)
             raise TypeError(f"a buffer takes a slice such as [a:b], not {key!r}: use .numpy()")
         shape = self.shape
-        start, stop, step = key.indices(shape[0] if shape else len(self))
+        start, stop, step = key.indices(length := shape[0] if shape else len(self))
         if step != 1:
             raise ValueError(f"a slice of a buffer has no step, got {step}")
-        rows = (stop - start if stop > start else 0,)
-        offset = start and start * (self.nbytes // shape[0])
-        return self._view(self.dtype, rows + shape[1:], offset)
+        rows, row_nbytes = stop - start if stop > start else 0, self.nbytes // (length or 1)
+        shape = (rows,) if len(shape) == 1 else (rows, *shape[1:])
+        return self._view(self.dtype, shape, start * row_nbytes, rows * row_nbytes)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")
@@ -185,18 +185,17 @@ class Buffer(Memory):
             return self._view(with_stride(member.element, member.stride), (member.count,), offset)
         return self._view(member, (), offset)
 
-    def _view(self, dtype: DType, shape: tuple[int, ...], start: int = 0) -> Self:
-        base = self if self._base is None else self._base
+    def _view(self, dtype: DType, shape: tuple[int, ...], start: int = 0, nbytes: int = 0) -> Self:
+        if (base := self._base) is None:
+            base = self
         view: Self = _new(type(self))
         view.context, view._runtime, view._handle = self.context, self._runtime, self._live()
-        view.dtype, view.shape, view.nbytes = dtype, shape, math.prod(shape) * dtype.itemsize
-        view._base, view._offset, view._bindings = base, self._offset + start, {}
-        if known := base._view_bindings:
-            if equal := known.get((view._offset, shape, id(dtype))):
-                view._bindings = equal[0]
-            elif len(known) > _MOST_DROPPED_VIEWS + 2 * len(base._owned or ()):
-                # All at once, since a back end may have to free the newest before the older ones.
-                base._forget_view_bindings()
+        view.dtype, view.shape, view.nbytes = dtype, shape, nbytes or nbytes_of(dtype, shape)
+        view._base, view._offset = base, (start := self._offset + start)
+        equal = (known := base._view_bindings) and known.get((start, shape, id(dtype)))
+        view._bindings = equal[0] if equal else {}
+        if known and not equal and len(known) > _MOST_DROPPED_VIEWS + 2 * len(base._owned or ()):
+            base._forget_view_bindings()  # all, since a back end may have to free the newest first
         base._own(view)
         return view
 
