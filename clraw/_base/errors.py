@@ -1,7 +1,5 @@
 """The exceptions of clraw. A wrong argument raises a built-in one, such as TypeError."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

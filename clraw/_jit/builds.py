@@ -1,7 +1,5 @@
 """A Python kernel in one context: a variant for each kind of launch, compiled for the device."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The context for work that names none."""
 
-from __future__ import annotations
-
 import os
 import threading
 

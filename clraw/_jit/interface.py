@@ -1,7 +1,5 @@
 """A Python kernel's parameters as its user wrote them, laid over those of the generated text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How a Python kernel's work-items, in array order, are laid on a device's grid."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import Any, NamedTuple

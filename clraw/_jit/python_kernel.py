@@ -1,7 +1,5 @@
 """`@clraw.kernel`: a Python function that runs on every back end."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import math

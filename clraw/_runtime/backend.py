@@ -4,8 +4,6 @@ A back end never sees a Context, and never checks an argument. Unless a method s
 work runs after all earlier work on the queue, and may end after the method has returned.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar

@@ -1,7 +1,5 @@
 """What a device can do, as data. Code above the runtime reads this, and never asks for a driver."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from clraw._source.request import Language

@@ -1,7 +1,5 @@
 """The records in which work passes through a context's interceptors to its back end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 

@@ -1,7 +1,5 @@
 """A context on any back end: its programs and its waits."""
 
-from __future__ import annotations
-
 import contextlib
 import weakref
 from collections.abc import Callable, Iterator

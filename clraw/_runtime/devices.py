@@ -1,7 +1,5 @@
 """Choosing a device by index, kind or name."""
 
-from __future__ import annotations
-
 import operator
 import os
 from collections.abc import Sequence

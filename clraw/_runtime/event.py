@@ -1,7 +1,5 @@
 """Events and timers: knowing when device work has ended."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Generator
 from typing import Any, Self

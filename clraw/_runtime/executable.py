@@ -1,7 +1,5 @@
 """A back end's side of a launch: a compiled kernel, and its plan for one grid."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias

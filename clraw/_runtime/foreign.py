@@ -1,7 +1,5 @@
 """Other libraries' driver objects: their handles, and the checks that both back ends make."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A built program: its kernels, by name."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any, ClassVar, Generic, TypeVar

@@ -1,7 +1,5 @@
 """A context's back end, interceptors and pending failures, which its objects share."""
 
-from __future__ import annotations
-
 import contextlib
 import operator
 import threading

@@ -1,7 +1,5 @@
 """Kernel arguments that are neither numbers nor memory. They belong to no context."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Sequence
 from typing import NamedTuple, Self

@@ -1,7 +1,5 @@
 """The same values under two layouts: packed as on the host, or spaced out as on a device."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any

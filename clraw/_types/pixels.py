@@ -1,7 +1,5 @@
 """The format and shape of an image, and whether host data fits them."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import NamedTuple

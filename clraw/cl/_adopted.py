@@ -1,7 +1,5 @@
 """Another library's contexts, queues and buffers. Each is retained, so either side may go first."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from typing import Any

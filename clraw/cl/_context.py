@@ -1,7 +1,5 @@
 """The OpenCL context: where every other object is made."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast

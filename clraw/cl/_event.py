@@ -1,7 +1,5 @@
 """Events: of commands, and those that the user completes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Buffers and images, with what OpenCL adds: queries, mapping and shared virtual memory."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Programs, their kernels, and the compiled parts that link into one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

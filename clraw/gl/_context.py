@@ -1,7 +1,5 @@
 """The GL context: where every other object is made."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Buffers, images, events, kernels and programs, with what GL adds to each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 

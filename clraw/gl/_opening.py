@@ -1,7 +1,5 @@
 """Making a GL context current, and putting the back end together for it."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Device times from pairs of timestamps, since llvmpipe's GL_TIME_ELAPSED is wrong."""
 
-from __future__ import annotations
-
 import ctypes
 import time
 from collections.abc import Callable

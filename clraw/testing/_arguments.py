@@ -1,7 +1,5 @@
 """A Hypothesis strategy for a kernel's arguments, from its parameters."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Comparing a kernel with a Python reference, and describing the smallest difference."""
 
-from __future__ import annotations
-
 import copy
 import textwrap
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """CLRAW_CHECK for hand-written kernels: each launch runs on copies that lie between two zones."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque

@@ -1,7 +1,5 @@
 """The interceptor that times one context's launches and transfers, for all traces under way."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Callable

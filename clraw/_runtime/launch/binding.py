@@ -1,7 +1,5 @@
 """Turning checked arguments into a back end's values, with temporary buffers where needed."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 from typing import Any

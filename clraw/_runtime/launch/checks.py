@@ -3,8 +3,6 @@
 An error here reads "needs this, got that", and gets the parameter's name put before it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple

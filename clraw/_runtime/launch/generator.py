@@ -12,8 +12,6 @@ passed `checks.py`, and after any exception the launch starts over on the genera
 copies host arrays and words the error.
 """
 
-from __future__ import annotations
-
 import itertools
 import keyword
 import re

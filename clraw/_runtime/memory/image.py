@@ -1,7 +1,5 @@
 """Images: arrays of pixels in a format that a device's texture units can read."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Callable, Sequence

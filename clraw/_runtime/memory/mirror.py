@@ -1,7 +1,5 @@
 """A host array and a buffer that stand for one another."""
 
-from __future__ import annotations
-
 import threading
 from typing import Any, NamedTuple, Self
 

@@ -1,7 +1,5 @@
 """Allocations and transfers that are the same on every back end, built on its `Buffers`."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import weakref

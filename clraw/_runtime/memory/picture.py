@@ -1,7 +1,5 @@
 """An image as a PNG, for notebooks."""
 
-from __future__ import annotations
-
 import array
 import math
 import struct

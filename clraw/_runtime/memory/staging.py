@@ -4,8 +4,6 @@ A driver moves ordinary memory at the pace of one thread's memcpy, a fifth of wh
 Here several threads copy each chunk to or from a staging area, while the device moves another.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import math

@@ -1,7 +1,5 @@
 """A memory object, and the commands that its next use must wait for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from clraw._base.lifetime import Handle

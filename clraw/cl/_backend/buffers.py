@@ -1,7 +1,5 @@
 """Buffers: allocation, transfers, and the sub-buffers through which a kernel sees a slice."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import math

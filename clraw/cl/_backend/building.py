@@ -1,7 +1,5 @@
 """Having the driver make a program: from source, SPIR-V or a binary, whole or in parts."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Commands on a queue: starting them, following them, and keeping alive what they use."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import weakref

@@ -1,7 +1,5 @@
 """Making programs, and finding their kernels' signatures."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import re

@@ -1,7 +1,5 @@
 """Getting memory objects from the driver, and giving them back without waiting for the device."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 from collections.abc import Callable

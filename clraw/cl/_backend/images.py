@@ -1,7 +1,5 @@
 """Images and samplers."""
 
-from __future__ import annotations
-
 import ctypes
 import re
 from collections.abc import Iterator

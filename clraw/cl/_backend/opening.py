@@ -1,7 +1,5 @@
 """Putting the back end together for one context, with what its device can do."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 from functools import partial

@@ -4,8 +4,6 @@ A launch on another queue holds its buffers' Handles until it ends. A launch on 
 has no event, so only a marker behind it tells when its memory is free.
 """
 
-from __future__ import annotations
-
 import threading
 import weakref
 from functools import partial

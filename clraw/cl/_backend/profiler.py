@@ -5,8 +5,6 @@ that stands beside its own. It waits for a marker on its own queue, and a barrie
 it. The two hold its place, for whatever else uses that queue.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import time

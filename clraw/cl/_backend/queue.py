@@ -1,7 +1,5 @@
 """A context's own queue: its waits, and transfers that stay in order with every other queue."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

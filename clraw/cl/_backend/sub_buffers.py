@@ -3,8 +3,6 @@
 NVIDIA's crashes if one is released before a newer one that overlaps it.
 """
 
-from __future__ import annotations
-
 import bisect
 import ctypes
 import threading

@@ -1,7 +1,5 @@
 """Resolving typedefs, which drivers report as written, by asking the compiler in a probe kernel."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise

@@ -1,7 +1,5 @@
 """Buffers: allocation, transfers, fills, copies and the ranges that a shader sees."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 import weakref

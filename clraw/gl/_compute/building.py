@@ -3,8 +3,6 @@
 A function that takes the queue makes GL calls, and so must run as a job.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import math

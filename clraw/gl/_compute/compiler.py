@@ -1,7 +1,5 @@
 """Making programs: one or more shaders, each linked alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Any

@@ -4,8 +4,6 @@ On an H100, loops and calls over the parameters cost a third of ModernGL's whole
 numbers go into these lines, never a name from the user's source.
 """
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The back end's own shaders. They run past the interceptors, and their arguments are trusted."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from clraw._runtime.memory.operations import duplicate

@@ -1,7 +1,5 @@
 """Dispatch from counts that are on the device, where only a shader can check them."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial

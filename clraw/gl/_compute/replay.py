@@ -1,7 +1,5 @@
 """Recorded dispatches, many to a job."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from clraw._runtime.executable import Step

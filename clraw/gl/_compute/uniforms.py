@@ -1,7 +1,5 @@
 """Setting a uniform, of any type, from its packed value."""
 
-from __future__ import annotations
-
 import ctypes
 import struct
 from collections.abc import Callable, Iterator

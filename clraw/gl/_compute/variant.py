@@ -1,7 +1,5 @@
 """One linked program of a kernel, with the job that dispatches it and the fast route to that."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from textwrap import indent

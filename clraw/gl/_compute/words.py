@@ -1,7 +1,5 @@
 """Copies and fills as a shader. NVIDIA's own calls for them take 3 to 40 times as long."""
 
-from __future__ import annotations
-
 import ctypes
 
 from clraw._base.lifetime import Handle

@@ -1,7 +1,5 @@
 """A shader's signature: what reflection found, joined with what its text declares."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Images as textures, and samplers."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

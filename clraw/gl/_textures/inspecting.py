@@ -1,7 +1,5 @@
 """Which formats a device has, and what a texture that a toolkit made holds."""
 
-from __future__ import annotations
-
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import f32
 from clraw._types.formats import FORMATS

@@ -1,7 +1,5 @@
 """Copying part of an image to a buffer with a shader. GLES has no call that reads every format."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import Any

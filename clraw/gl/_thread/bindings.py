@@ -1,7 +1,5 @@
 """Changing a context's bindings, and putting them back where the context is a toolkit's."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache, partial
 

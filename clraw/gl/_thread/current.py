@@ -1,7 +1,5 @@
 """A thread's current context, under EGL or GLX: reading it, replacing it and putting it back."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterator

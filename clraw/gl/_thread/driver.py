@@ -1,7 +1,5 @@
 """Calling GL so that an error becomes an exception, and its debug messages become log records."""
 
-from __future__ import annotations
-
 import ctypes
 import logging
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Headless contexts from EGL."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 from typing import Any

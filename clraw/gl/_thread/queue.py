@@ -1,7 +1,5 @@
 """A context's command queue: the jobs of its runner, and fences as events."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
