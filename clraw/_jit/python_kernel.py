@@ -15,7 +15,7 @@ from clraw._jit.interface import signature_of
 from clraw._jit.unbound import UnboundKernel
 from clraw._runtime.context import AnyContext
 from clraw._runtime.interceptors.guard import is_checking
-from clraw._runtime.launch.binding import needs_start
+from clraw._runtime.launch.binding import prefers_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
@@ -78,7 +78,7 @@ class PythonKernel(UnboundKernel):
 
     def _choose(self, context: AnyContext, args: Iterable[Any]) -> tuple[bool, bool]:
         """Whether to check bounds, and whether arrays take a start as a hidden argument."""
-        return is_checking(), not context._capabilities.binds_ranges or any(map(needs_start, args))
+        return is_checking(), any(map(prefers_start, args))
 
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch:
         return self._builds.prepare(context, *choice, **over)

@@ -60,12 +60,18 @@ def _lead(param: Param, buffer: Buffer) -> int | None:
     return None
 
 
-def needs_start(argument: object) -> bool:
+def _needs_start(buffer: Buffer) -> bool:
     """Whether this is a slice that can be bound in place only for a parameter with `has_start`."""
-    return isinstance(argument, Buffer) and bool(
-        argument._offset % argument._runtime.capabilities.range_alignment
-        or not argument._ends_on_word()
-    )
+    alignment = buffer._runtime.capabilities.range_alignment
+    return bool(buffer._offset % alignment) or not buffer._ends_on_word()
+
+
+def prefers_start(argument: object) -> bool:
+    """Whether `has_start` would spare this argument a copy, or a driver object of its own."""
+    if not isinstance(argument, Buffer) or argument.nbytes == argument._root.nbytes:
+        return False
+    is_small = argument.nbytes < 1 << 20  # past this, a start in each index can cost more
+    return _needs_start(argument) or (is_small and not argument._runtime.capabilities.binds_ranges)
 
 
 def plain_value(context: AnyAllocator, checked: object) -> Any:
@@ -108,7 +114,7 @@ class BoundArguments:
                 hidden += [pack_index(0)] * (len(param.extents) + param.has_start)  # of a null
                 continue
             key, binding = keys[position], None
-            if not (param.has_start and needs_start(memory) and would_race(param, memory, pairs)):
+            if not (param.has_start and _needs_start(memory) and would_race(param, memory, pairs)):
                 binding = memory._bindings.get(key) or bind(param, key, memory)
             if binding is None:
                 check_slice_copy(signature.name, param, memory, pairs)
