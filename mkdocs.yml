@@ -28,6 +28,7 @@ plugins:
         python:
           paths: [.]
           options:
+            extensions: [docs/site_hooks.py]
             filters: ["!^_", "!^TYPE_CHECKING$"]
             heading_level: 3
             inherited_members: true

@@ -66,6 +66,14 @@ def on_page_markdown(markdown, page, **_):
     )
 
 
+class HideDraw(griffe.Extension):
+    """Hypothesis passes the first argument of a composite strategy, and its caller does not."""
+
+    def on_function_instance(self, *, func, **_):
+        if any(decorator.callable_path.endswith(".composite") for decorator in func.decorators):
+            del func.parameters["draw"]
+
+
 @functools.cache
 def package():
     return griffe.load("clraw", search_paths=[ROOT])

@@ -108,6 +108,13 @@ def test_one_unaligned_slice_passed_twice_is_one_memory(ctx, kernels):
     assert buffer.tolist() == [0, 11, 11, 0]
 
 
+def test_two_written_slices_that_overlap_and_need_copies_are_refused(ctx, kernels):
+    buffer = ctx.zeros(4, u32)
+    with refused(ValueError, "'first' and 'second', which overlap"):
+        kernels.bump_both.over(2)(buffer[1:3], buffer[2:4])
+    assert buffer.tolist() == [0] * 4
+
+
 def test_an_untyped_view_serves_any_pointer(ctx, kernels):
     buffer = ctx.zeros(2, f32)
     kernels.add.over(2)(buffer.view(void), 0x3F800000)
