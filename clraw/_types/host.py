@@ -79,7 +79,13 @@ class _ArrayHost(Host):
         self.is_packed = flags.c_contiguous and _is_native(values.dtype)
 
     def gather(self) -> memoryview:
-        packed = self.array if self.is_packed else self.array.astype(self._native(), order="C")
+        packed = self.array
+        if not self.is_packed:
+            numpy = sys.modules["numpy"]  # with zeros in a record's gaps, equal values pack alike
+            packed = (numpy.zeros if packed.dtype.names else numpy.empty)(
+                self.shape, self._native()
+            )
+            packed[...] = self.array
         return memoryview(packed.reshape(-1).view("uint8"))
 
     def scatter(self, packed: memoryview) -> None:

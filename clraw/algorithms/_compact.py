@@ -40,8 +40,8 @@ def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
         if ends.size > 1:
             scan_into(ends, ends)
         (count,) = ends[-1:].tolist()
-    kept = _operands.as_output("compact", out, values, values.dtype, count, is_exact=False)
-    kept = kept if out is None else kept.reshape(-1)[:count]
+    whole = _operands.as_output("compact", out, values, values.dtype, count, is_exact=False)
+    kept = whole if out is None else whole.reshape(-1)[:count]
     if count:
         target, source = kept, _operands.unaliased(values, kept)
         arrays = (target.view(dtype), source.view(dtype)) if is_bits else (target, source)

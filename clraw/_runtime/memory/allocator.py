@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import weakref
 from collections.abc import Callable, Sequence
@@ -140,7 +141,14 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         """Return a Mirror, which pairs a host array with a buffer. Anything else is a TypeError."""
         if (view := as_host(host)) is None:
             raise TypeError(f"a mirror needs an array in host memory, got {describe(host)}")
-        return Mirror(host, view, self.empty(view.shape, view.dtype))
+        return Mirror(host, self.empty(view.shape, view.dtype))
+
+    def _close_mirrors(self) -> None:
+        """Close every one, even if some raise."""
+        with contextlib.ExitStack() as stack:
+            for resource in self._dependents():
+                if isinstance(resource, Mirror):
+                    stack.callback(resource.close)
 
     def _dtype(self, dtype: DTypeLike) -> DType:
         return as_dtype(dtype)._laid_out(self._capabilities.layout_rule)
