@@ -53,7 +53,8 @@ def _param(var: lang.Var, is_written: bool) -> Param:
     dtype, declaration = var.type, f"{var.name}: {var.type}"
     if isinstance(dtype, lang.Array):
         ndim = 0 if dtype.is_flat else dtype.ndim
-        return Param(var.name, "buffer", dtype.element, is_written, declaration, ndim=ndim)
+        array = Param(var.name, "buffer", dtype.element, is_written, declaration)
+        return array._replace(ndim=ndim, keeps_elements=True)
     if isinstance(dtype, lang.Image):
         texel = FORMATS[dtype.format].in_kernel
         image = Param(var.name, "image", texel, is_written, declaration)

@@ -33,6 +33,7 @@ class Param(NamedTuple):
     space: str = ""  # the back end's word for where a buffer or image is bound
     extents: tuple[int, ...] = ()  # the axes whose lengths are hidden arguments
     has_start: bool = False  # whether the index of a slice's first element is one too
+    keeps_elements: bool = False  # whether data must have the same elements here as in NumPy
 
     @property
     def _takes_memory(self) -> bool:

@@ -10,6 +10,7 @@ from clraw._types import dtypes, values
 from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of, unwrap, void
 from clraw._types.host import Host, as_array, as_host
 from clraw._types.layout import leaf_array, same_bytes, with_lanes
+from clraw._types.masks import refuse_masked
 from clraw._types.values import by_name, out_of_range, pack, pack_all, unflatten, unpack_all
 
 
@@ -45,6 +46,7 @@ def as_lanes(data: Any, dtype: DType | None) -> Any:
         return data
     if not (names := getattr(getattr(data, "dtype", None), "names", None)):
         return data
+    refuse_masked(data)
     lanes = tuple(f"s{lane}" for lane in range(dtype.count))
     if names not in (lanes, (*lanes, "padding0")):
         return data

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
+from clraw._types.masks import refuse_masked
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -64,6 +66,7 @@ class DType:
 
         if not isinstance(self, Scalar) or len(values) != 1 or members:
             raise TypeError(f"outside a kernel, {self} can only be called to cast one number")
+        refuse_masked(values[0])
         return np.asarray(values[0]).astype(self.dtype)[()]
 
     def __eq__(self, other: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from clraw._base.lifetime import Resource
 from clraw._types.dtypes import DType, Record, as_dtype, nbytes_of, scalar_of, void
+from clraw._types.masks import refuse_masked
 
 DLPACK_CPU = 1
 _DLPACK_HOST_DEVICES = (DLPACK_CPU, 3, 11)  # with CUDA's and ROCm's pinned memory
@@ -193,6 +194,8 @@ def as_host(data: Any) -> Host | None:
     """A view of `data`, or None if it is not an array in host memory."""
     if numpy := sys.modules.get("numpy"):
         if isinstance(data, numpy.ndarray):
+            if type(data) is not numpy.ndarray:
+                refuse_masked(data)
             return _ArrayHost(numpy.asarray(data))
         if isinstance(data, numpy.generic):
             return None  # one value, although it has the buffer protocol

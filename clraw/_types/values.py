@@ -10,6 +10,7 @@ from typing import Any
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Matrix, Padded, Record, Repeated, Scalar, Vector, u8, void
+from clraw._types.masks import refuse_masked
 
 # For each kind of scalar, the types that `struct` converts and range-checks just as `pack` would.
 # NumPy's scalar types are added when they are first seen.
@@ -64,6 +65,7 @@ def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None
 def _items(dtype: Repeated, value: Any) -> Sequence[Any]:
     if isinstance(value, complex) and dtype.count == 2:
         return value.real, value.imag
+    refuse_masked(value)
     items = value
     if getattr(getattr(value, "dtype", None), "names", None) and value.shape:
         items = list(value)  # records, whose names `tolist` would drop
@@ -102,6 +104,7 @@ def members_of(dtype: Record, value: Any) -> Sequence[Any]:
 
 
 def _record_names(value: Any) -> tuple[str, ...]:
+    refuse_masked(value)
     is_one = getattr(value, "shape", None) == ()
     return (is_one and getattr(getattr(value, "dtype", None), "names", None)) or ()
 
@@ -179,6 +182,7 @@ def _pack_scalar(dtype: Scalar, value: Any) -> bytes:
 
 
 def _as_number(dtype: Scalar, value: Any) -> Any:
+    refuse_masked(value)
     is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
     number = value.item() if is_numpy_scalar else value
     wanted, noun = _ACCEPTED[dtype.kind]

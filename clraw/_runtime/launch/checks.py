@@ -18,6 +18,7 @@ from clraw._types import dtypes
 from clraw._types.arguments import NULL, Local, Sampler
 from clraw._types.conversion import contents_of, is_one_record
 from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, nbytes_of, unwrap, void
+from clraw._types.elements import check_same_elements
 from clraw._types.formats import FORMATS
 from clraw._types.host import Host, as_host
 from clraw._types.pixels import Pixels, host_pixels
@@ -191,6 +192,8 @@ def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> No
         is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
         wanted = param.layout if param.layout and is_whole else param.dtype
         _check_elements(wanted, array.dtype, array.shape, advice)
+        if param.keeps_elements:
+            check_same_elements(wanted, array.dtype, array.shape)
     if param.ndim and len(element_shape(param, array)) != param.ndim:
         raise TypeError(
             f"needs an array of {param.dtype} with {param.ndim} axes, got {array.dtype} of the "

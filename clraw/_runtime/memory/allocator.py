@@ -26,6 +26,7 @@ from clraw._types.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nby
 from clraw._types.formats import format_named
 from clraw._types.host import as_host
 from clraw._types.layout import compact
+from clraw._types.masks import is_masked_array
 from clraw._types.pixels import Pixels, host_pixels, pixels_of
 
 BufferT = TypeVar("BufferT", bound=Buffer)
@@ -139,6 +140,10 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
 
     def mirror(self, host: Any) -> Mirror:
         """Return a Mirror, which pairs a host array with a buffer. Anything else is a TypeError."""
+        if is_masked_array(host):
+            raise TypeError(
+                "a mirror has no mask: mirror the masked array's .data or .filled(value)"
+            )
         if (view := as_host(host)) is None:
             raise TypeError(f"a mirror needs an array in host memory, got {describe(host)}")
         return Mirror(host, self.empty(view.shape, view.dtype))
