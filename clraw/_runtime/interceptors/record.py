@@ -132,8 +132,8 @@ class _Script:
         self.used |= dict.fromkeys(used)
 
     def play(self, runtime: Runtime, times: int) -> None:
-        for mirror, is_written in self.mirrors.items():
-            mirror._sync(is_written)
+        # A mirror counts as being written for as long as what this returns lives.
+        in_use = [mirror._sync(is_written) for mirror, is_written in self.mirrors.items()]
         try:
             if runtime.is_direct:
                 for player, steps in groupby(self.steps * times, _player_of):
@@ -143,6 +143,7 @@ class _Script:
                     runtime.submit(command)
         finally:
             runtime.failures.pending.update(self.checks)
+            del in_use
 
 
 class _Recorder:

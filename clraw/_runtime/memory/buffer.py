@@ -14,6 +14,7 @@ from clraw._base.lifetime import Handle, process
 from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.operations import download, upload
+from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.memory.pool import Lease
 from clraw._runtime.region import Region
 from clraw._runtime.signature import Param
@@ -41,7 +42,7 @@ _new: Any = object.__new__
 _new_tuple: Any = tuple.__new__  # twice as fast as a NamedTuple's own constructor
 
 
-class Buffer(Memory):
+class Buffer(NoOperators, Memory):
     """An array on a device. A view, such as `buf[a:b]`, shares its memory and closes with it."""
 
     # Views and pooled buffers are made without `__init__`, which would take several times as long.

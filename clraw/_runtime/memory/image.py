@@ -10,6 +10,7 @@ from clraw._base.lifetime import Handle
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._runtime.memory.base import Memory
 from clraw._runtime.memory.buffer import Buffer, element_bytes
+from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.region import Texture
 from clraw._types.box import Box, box_in, nested_boxes
 from clraw._types.dtypes import Repeated, unwrap, void
@@ -17,7 +18,7 @@ from clraw._types.pixels import Pixels
 from clraw._types.values import integer_range
 
 
-class Image(Memory):
+class Image(NoOperators, Memory):
     """Pixels on a device. `shape` is in array order, with the channels last."""
 
     format: str

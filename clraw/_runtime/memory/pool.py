@@ -205,5 +205,5 @@ class Pool:
     def close(self) -> None:
         self.stop()
         for ref in self._capacities.copy():
-            if (slab := ref()) and (buffer := slab.holder()):
+            if (slab := ref()) and (buffer := slab.holder()) is not None:
                 buffer.close()
