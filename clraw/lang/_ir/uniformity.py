@@ -9,7 +9,7 @@ from clraw.lang import _ir as ir
 
 _SKIPPED = (
     "every work-item of a group must reach this barrier, and whether one does depends on its "
-    "global_id or local_id. Move it out of that `if` or loop, or decide by group_id"
+    "global_id or local_id. Move it out of that `if`, `and`, `or` or loop, or decide by group_id"
 )
 _LEFT = (
     "only some work-items return here, and the rest would wait for them at the barrier on line "
@@ -85,7 +85,7 @@ class _Flow:
         if isinstance(loop, ir.For):
             self._set(loop.var, any(list(map(self._varies, loop.children[1:4]))))
         seen = None
-        while seen != (state := (set(self._varying), self._has_jumped, self._left)):
+        while seen != (state := (set(self._varying), self._is_split, self._has_jumped, self._left)):
             seen = state
             self._is_split |= self._varies(loop.children[0])
             self.block(loop.body)
@@ -100,10 +100,20 @@ class _Flow:
         if isinstance(value, ir.LetIn):
             self._set(value.var, self._varies(value.value))
             return self._varies(value.body)
+        if isinstance(value, ir.Select) or ir.is_op(value, "and", "or"):
+            return self._choice(*value.children)
         operands = list(map(self._varies, value.children))
         if isinstance(value, ir.Call):
             return self._call(value, operands)
         return isinstance(value, ir.Atomic) or any(operands)
+
+    def _choice(self, condition: ir.Expr, *operands: ir.Expr) -> bool:
+        """Follow operands that the condition may skip, as the branches of an `if` are followed."""
+        was_split, is_divided = self._is_split, self._varies(condition)
+        self._is_split |= is_divided
+        varies = any(list(map(self._varies, operands)))
+        self._is_split = was_split
+        return is_divided or varies
 
     def _call(self, call: ir.Call, operands: list[bool]) -> bool:
         function: ir.Routine = call.function
