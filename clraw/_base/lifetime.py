@@ -16,6 +16,7 @@ from clraw._base.errors import StateError
 # How long an exiting process gives its devices to finish. Drivers crash if their libraries are
 # torn down under a launch that is still being compiled, but an endless kernel must not hold us.
 _EXIT_SECONDS = 3.0
+_BUSY_EXIT_SECONDS = 30.0  # more, where there is no way to keep them from being torn down
 
 
 class Handle:
@@ -152,7 +153,9 @@ class Process:
             raise fork_error("the driver")
         if not self._is_started:
             self._is_started = True
-            atexit.register(self._exit)
+            # Any exit handler may use a device, so ours must come last. Python drops their
+            # arguments once it has called them all, and before it stops the daemon threads.
+            atexit.register(id, _OnDrop(self._exit))
             if hasattr(os, "register_at_fork"):
                 os.register_at_fork(after_in_child=self._forked)
 
@@ -160,11 +163,12 @@ class Process:
         self.is_forked, self.releases = True, False
         for callback in self.on_fork:
             callback()
-        # A driver's exit handlers would tear down what the parent still uses. With glibc, have
-        # the child end just before them, once Python has finished.
-        libc = ctypes.CDLL(None)
-        if hasattr(libc, "on_exit"):
-            libc.on_exit(libc._exit, None)
+        _skip_c_exit_handlers()  # a driver's would tear down what the parent still uses
+
+    def exit_during(self, wait_for_work: Callable[[float], object]) -> None:
+        """Call this at exit if a driver is still at work, with a function that takes a timeout."""
+        if not _skip_c_exit_handlers():
+            wait_for_work(_BUSY_EXIT_SECONDS)
 
     def _exit(self) -> None:
         self.releases = False  # the system frees everything, and in a safe order
@@ -175,6 +179,22 @@ class Process:
 
 
 process = Process()
+
+
+class _OnDrop:
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self._callback = callback
+
+    def __del__(self) -> None:
+        self._callback()
+
+
+def _skip_c_exit_handlers() -> bool:
+    """With glibc, have the process end just before them, once Python has finished."""
+    libc = ctypes.CDLL(None) if os.name == "posix" else None
+    if libc is None or not hasattr(libc, "on_exit"):
+        return False
+    return not libc.on_exit(libc._exit, None)
 
 
 def fork_error(what: str) -> StateError:

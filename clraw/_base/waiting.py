@@ -1,11 +1,20 @@
 """Waiting for a device by polling, since Ctrl-C cannot interrupt a driver's own waits."""
 
+import _thread
+import contextlib
+import functools
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import Any, ParamSpec, TypeVar
 
 from clraw._base.lifetime import process
+
+_T = TypeVar("_T")
+_P = ParamSpec("_P")
 
 # A sleep overshoots by some 60 µs, so short waits only yield. Longer ones sleep for a fraction of
 # the time waited so far, which bounds both the delay and the processor time that they take.
@@ -13,6 +22,7 @@ SPIN_SECONDS = 0.002
 _PAUSE_FRACTION = 1 / 32
 _LONGEST_PAUSE_SECONDS = 0.002
 _LOCK_POLL_SECONDS = 0.001
+_SIGNAL_POLL_SECONDS = 0.05  # a signal wakes only the thread that the system gives it to
 
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -41,6 +51,110 @@ def acquire_polling(lock: threading.RLock, meanwhile: Callable[[], object]) -> N
         meanwhile()
 
 
+def call_locked(
+    lock: threading.RLock, meanwhile: Callable[[], object], function: Callable[..., _T], *args: Any
+) -> _T:
+    """Call a function with a lock held. Inside `ctx.current()`, its holder needs `meanwhile`."""
+    is_held = False
+    try:
+        # Ctrl-C can land between a call and the store of its result, but not in a loop's header.
+        for is_held in iter(functools.partial(lock.acquire, True, _LOCK_POLL_SECONDS), None):
+            if is_held:
+                break
+            meanwhile()
+        return function(*args)
+    finally:
+        if is_held:
+            lock.release()
+
+
+class Flag:
+    """Like `threading.Event`, whose lock Ctrl-C can leave held."""
+
+    __slots__ = ("_is_set", "_waiters")
+
+    def __init__(self) -> None:
+        self._is_set = False
+        self._waiters: list[SimpleQueue[None]] = []
+
+    def is_set(self) -> bool:
+        return self._is_set
+
+    def set(self) -> None:
+        self._is_set = True
+        for waiter in self._waiters.copy():
+            waiter.put(None)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if self._is_set or timeout == 0:
+            return self._is_set
+        deadline = time.perf_counter() + (float("inf") if timeout is None else timeout)
+        self._waiters.append(waiter := SimpleQueue[None]())
+        try:
+            while not self._is_set and (seconds := deadline - time.perf_counter()) > 0:
+                with contextlib.suppress(Empty):
+                    waiter.get(True, min(seconds, _SIGNAL_POLL_SECONDS))
+        finally:
+            self._waiters.remove(waiter)
+        return self._is_set
+
+
+# What a call on another thread has returned, or else raised.
+Replies = SimpleQueue[tuple[Any, BaseException | None]]
+
+
+def take_reply(replies: Replies) -> Any:
+    """Wait for a call's result, and return or raise it."""
+    while True:
+        try:
+            result, error = replies.get(True, _SIGNAL_POLL_SECONDS)
+            break
+        except Empty:
+            pass
+    if error is None:
+        return result
+    try:
+        raise error
+    finally:
+        del error  # or it would hold this frame, and so itself
+
+
+_long_calls: set[Replies] = set()
+
+
+def interruptible(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Let Ctrl-C leave a long driver call to finish by itself, on another thread."""
+
+    def answer(replies: Replies, call: list[Any]) -> None:
+        try:
+            _long_calls.add(replies)
+            replies.put((call.pop()(), None))
+        except BaseException as error:
+            replies.put((None, error.with_traceback(None)))
+        finally:
+            _long_calls.discard(replies)
+
+    @functools.wraps(function)
+    def call_and_wait(*args: _P.args, **named: _P.kwargs) -> _T:
+        job = Replies(), [functools.partial(function, *args, **named)]
+        if threading.current_thread() is not threading.main_thread() or sys.is_finalizing():
+            answer(*job)  # only the main thread gets signals
+        else:
+            try:
+                _thread.start_new_thread(answer, job)  # `Thread.start` waits for an Event
+            except RuntimeError:  # no thread can start, as at exit
+                answer(*job)
+        result: _T = take_reply(job[0])
+        return result
+
+    return call_and_wait
+
+
+def _leave_long_calls(deadline: float) -> None:
+    if _long_calls:
+        process.exit_during(lambda seconds: wait_until(lambda: not _long_calls, seconds))
+
+
 class Watcher:
     """Runs callbacks on a thread of its own, so that no driver's thread ever enters Python."""
 
@@ -54,8 +168,9 @@ class Watcher:
         with self._lock:
             self._watched.append((has_ended, callback))
             if self._thread is None:
-                self._thread = threading.Thread(None, self._run, "clraw-callbacks", daemon=True)
-                self._thread.start()
+                thread = threading.Thread(None, self._run, "clraw-callbacks", daemon=True)
+                thread.start()
+                self._thread = thread  # only now, in case Ctrl-C has kept it from starting
 
     def _run(self) -> None:
         while time.monotonic() < self._deadline:
@@ -88,4 +203,4 @@ def _call_if_ended(has_ended: Callable[[], bool], callback: Callable[[], object]
 
 
 watcher = Watcher()
-process.on_exit.append(watcher._exit)
+process.on_exit += watcher._exit, _leave_long_calls

@@ -2,10 +2,11 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
+from clraw._base.blocks import DecoratingBlock
 from clraw._base.errors import BuildError, DriverError, Unsupported
 from clraw._base.lifetime import process
 from clraw._runtime.backend import Backend, BuiltProgram, GeneratedSource
@@ -87,15 +88,9 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         kernel: Kernel = self._program_type._kernel_type(self, executable, may_guard=False)
         return kernel
 
-    @contextlib.contextmanager
-    def as_default(self) -> Iterator[Self]:
+    def as_default(self) -> contextlib.AbstractContextManager[Self]:
         """Make this `clraw.default_context()` for a `with` block, in this thread or task alone."""
-        self._live()
-        token = chosen_context.set(self)
-        try:
-            yield self
-        finally:
-            chosen_context.reset(token)
+        return _AsDefault(self)
 
     def finish(self) -> None:
         """Wait for all work so far. Raises KernelError or DriverError if any of it has failed."""
@@ -115,10 +110,13 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
 
     def close(self) -> None:
         """Free the context and all that was made in it. Work in flight still completes."""
-        self._pool.close()  # first, so that it takes nothing back
-        super().close()
-        self._made_for.clear()
-        self._runtime.close()
+        try:
+            self._close_mirrors()
+        finally:
+            self._pool.close()  # before the buffers, so that it takes nothing back
+            super().close()
+            self._made_for.clear()
+            self._runtime.close()
 
     def _summary(self) -> str:
         return self.device.name
@@ -129,6 +127,22 @@ AnyContext: TypeAlias = Context[Any, Any, Any]
 live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
 on_new_context: list[Callable[[AnyContext], None]] = []
 chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
+
+
+class _AsDefault(DecoratingBlock[Any]):
+    def __init__(self, context: AnyContext) -> None:
+        self._context = context
+        self._before: AnyContext | None = context
+
+    def _begin(self) -> AnyContext:
+        self._context._live()
+        self._before = chosen_context.get()
+        chosen_context.set(self._context)
+        return self._context
+
+    def _end(self, is_complete: bool) -> None:
+        if chosen_context.get() is self._context:  # or another thread or task is ending the block
+            chosen_context.set(self._before)
 
 
 def _after_fork() -> None:

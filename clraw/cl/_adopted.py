@@ -1,7 +1,7 @@
 """Another library's contexts, queues and buffers. Each is retained, so either side may go first."""
 
-import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from clraw._base.errors import StateError
@@ -101,9 +101,9 @@ class AdoptedBuffer(Buffer):
         self._refuse(_NO_HOST_READS, "the host to read it: copy it to another buffer first")
         super()._download(packed)
 
-    def _mapped(self) -> contextlib.AbstractContextManager[memoryview]:  # type: ignore[override]
+    def _map(self) -> tuple[memoryview, Callable[[], object]]:
         self._refuse(_NO_HOST_READS | _NO_HOST_WRITES, "the host to map it")
-        return super()._mapped()
+        return super()._map()
 
     def close(self) -> None:
         super().close()

@@ -1,8 +1,7 @@
 """Buffers and images, with what OpenCL adds: queries, mapping and shared virtual memory."""
 
-import contextlib
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 from clraw._base.errors import Unsupported
@@ -45,22 +44,17 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
         """Whether a mapping's address stays valid memory for as long as the allocation lives."""
         return bool(self.context.device._is_pocl and self.context.device.kind == "cpu")
 
-    @contextlib.contextmanager
-    def _mapped(self) -> Iterator[memoryview]:
+    def _map(self) -> tuple[memoryview, Callable[[], object]]:
         if not self.nbytes or not self._maps_in_place():
-            with super()._mapped() as packed:
-                yield packed
-            return
+            return super()._map()
         whole: Any = self._live()
         self._view(void, (1,)).read()  # which waits and fails as any read does
         place = c.CL_MAP_READ | c.CL_MAP_WRITE, self._offset, self.nbytes
         address = create(c.api.clEnqueueMapBuffer, whole.queue, whole, True, *place, 0, None, None)
-        try:
-            memory = (ctypes.c_ubyte * self.nbytes).from_address(address)
-            vars(memory)["allocation"] = whole  # for an array that outlives the block
-            yield memoryview(memory).cast("B")
-        finally:
-            self.context._buffers.queue.transfer(c.api.clEnqueueUnmapMemObject, [whole], address)
+        memory = (ctypes.c_ubyte * self.nbytes).from_address(address)
+        vars(memory)["allocation"] = whole  # for an array that outlives the block
+        transfer, unmap = self.context._buffers.queue.transfer, c.api.clEnqueueUnmapMemObject
+        return memoryview(memory).cast("B"), lambda: transfer(unmap, [whole], address)
 
     def close(self) -> None:
         """Free the buffer and close its views. Work in flight still completes."""

@@ -1,8 +1,8 @@
 """The GL context: where every other object is made."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Self
 
@@ -81,16 +81,13 @@ class Context(context.Context[Buffer, Image, Program]):
         backend, self._helpers = open_backend(self._queue)
         super().__init__(backend)
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[Self]:
+    def current(self) -> AbstractContextManager[Self]:
         """Make this current on the calling thread for a `with` block, as raw GL calls need.
 
         Launches in the block are faster. Other threads that need the context wait until it ends.
         Raises Unsupported outside EGL and GLX.
         """
-        _alive = self._live()
-        with self._queue.runner.current():
-            yield self
+        return self._queue.runner.current(self)
 
     def fence(self) -> Event:
         """Return an event for the end of all work so far."""

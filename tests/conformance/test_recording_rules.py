@@ -74,12 +74,12 @@ def test_its_end_lets_go_of_its_memory(other_ctx, backend, end):
     data = other_ctx.zeros(4, u32)
     steps = recorded(other_ctx, Kernels(other_ctx, backend).add.over(4), data, 1)
     alive, data = weakref.ref(data), None
-    assert alive()
+    assert alive() is not None
     if end == "drop":
         del steps
     else:
         (steps if end == "close" else other_ctx).close()
-    assert not alive()
+    assert alive() is None
 
 
 def test_a_recording_has_one_block_and_runs_only_after_it(ctx, add, data):

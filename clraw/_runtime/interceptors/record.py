@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import threading
 from collections.abc import Iterable
@@ -9,10 +10,11 @@ from contextvars import ContextVar
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Self
 
+from clraw._base.blocks import Block
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Resource
 from clraw._base.messages import describe
-from clraw._base.waiting import acquire_polling
+from clraw._base.waiting import call_locked
 from clraw._runtime.commands import Command, Launch, Submit, Transfer
 from clraw._runtime.executable import Step, call_each
 from clraw._runtime.memory.mirror import Mirror, MirrorUpdate
@@ -22,34 +24,39 @@ _MOST_STEPS = 4096  # that a run queues before it waits for the device
 _player_of = operator.itemgetter(0)
 
 
-class Recording:
+class Recording(Block["Recording"]):
     """What a `with ctx.record()` block would have done on the device. `run` does it."""
+
+    _reuse_advice = "records one block: call ctx.record() for another"
 
     def __init__(self, context: Resource, runtime: Runtime) -> None:
         context._live()
         self.context, self._runtime = context, runtime
         self._state = "not started"
         self._script: _Script | None = None
+        self._recorder: _Recorder | None = None
         self._lock = threading.RLock()
         context._own(self)  # type: ignore[arg-type]
 
-    def __enter__(self) -> Self:
-        if self._state != "not started":
-            raise StateError(f"{self!r} records one block: call ctx.record() for another")
+    def _begin(self) -> Self:
+        if self._state == "closed":
+            raise StateError(f"{self!r} {self._reuse_advice}")
         self.context._live()
-        self._recorder = _Recorder()
-        self._runtime.add(self._recorder)
+        self._recorder = recorder = _Recorder()
+        self._runtime.add(recorder)
         self._state = "under way"
         return self
 
-    def __exit__(self, error_type: object, *error: object) -> None:
-        self._runtime.remove(self._recorder)
-        self._recorder.stop()
-        if error_type:  # half of a block is not what anyone meant to run
+    def _end(self, is_complete: bool) -> None:
+        if (recorder := self._recorder) is None:
+            return
+        self._runtime.remove(recorder)
+        recorder.stop()
+        if not is_complete:  # half of a block is not what anyone meant to run
             self._state = "ended by an exception"
         elif self._state == "under way":
-            self._script = self._recorder.script
-        del self._recorder
+            self._script = recorder.script
+        self._recorder = None
 
     def run(self, times: int = 1) -> None:
         """Run the steps in order, `times` times over, on what their buffers hold by then.
@@ -76,17 +83,16 @@ class Recording:
         return script
 
     def _replay(self, times: int) -> None:
-        script, queue = self._live(), self._runtime.queue
-        acquire_polling(self._lock, queue.finish)  # threads share the steps' temporary buffers
-        try:
-            while times and script.length:
-                count = min(times, _MOST_STEPS // script.length or 1)
-                script.play(self._runtime, count)
-                if times := times - count:
-                    queue.finish()
-                    self._live()
-        finally:
-            self._lock.release()
+        # With a lock, since threads share the steps' temporary buffers.
+        call_locked(self._lock, self._runtime.queue.finish, self._play, self._live(), times)
+
+    def _play(self, script: _Script, times: int) -> None:
+        while times and script.length:
+            count = min(times, _MOST_STEPS // script.length or 1)
+            script.play(self._runtime, count)
+            if times := times - count:
+                self._runtime.queue.finish()
+                self._live()
 
     def close(self) -> None:
         """Let go of the kernels and memory that the steps use. Work in flight still completes."""
@@ -158,7 +164,8 @@ class _Recorder:
         self._token = self._thread.set(threading.get_ident())
 
     def stop(self) -> None:
-        self._thread.reset(self._token)
+        with contextlib.suppress(RuntimeError, ValueError):  # a second time, or in another task
+            self._thread.reset(self._token)
 
     def intercept(self, forward: Submit, command: Command) -> Any:
         if self._thread.get() != threading.get_ident():

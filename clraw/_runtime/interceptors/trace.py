@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from clraw._base import tables
+from clraw._base.blocks import Block
 from clraw._base.errors import Error, StateError
 from clraw._base.files import write_atomically
 from clraw._base.lifetime import process
@@ -46,34 +47,32 @@ def trace() -> Trace:
     return Trace()
 
 
-class Trace:
+class Trace(Block["Trace"]):
     """The launches and transfers that were started in a `with` block, with the devices' times."""
+
+    _reuse_advice = "traces one block: call clraw.trace() for another"
 
     def __init__(self) -> None:
         self._spans: list[Span] = []
         self._start: int | None = None
 
-    def __enter__(self) -> Self:
-        if self._start is not None:
-            raise StateError(f"{self!r} traces one block: call clraw.trace() for another")
+    def _begin(self) -> Self:
         self._start = time.perf_counter_ns()
         _under_way.append(self)
-        try:
-            for context in list(live_contexts):
-                _attach(context)
-        except BaseException as error:  # such as Ctrl-C, which must not leave tracing on
-            self.__exit__(type(error))
-            raise
+        for context in list(live_contexts):
+            _attach(context)
         return self
 
-    def __exit__(self, error_type: object, *error: object) -> None:
+    def _end(self, is_complete: bool) -> None:
         if process.is_forked:  # which may have left the lock held
             return
         with _lock:
-            _under_way.remove(self)
+            if self in _under_way:
+                _under_way.remove(self)
             while _tracers and not _under_way:
-                _tracers.pop().remove()
-        if error_type is None:
+                _tracers[-1].remove()
+                del _tracers[-1]
+        if is_complete:
             self._wait()
 
     def _wait(self) -> list[Span]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import numbers
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self
 
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, process
 from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
 from clraw._runtime.memory.base import Binding, Memory
+from clraw._runtime.memory.mapping import Mapping
 from clraw._runtime.memory.operations import download, upload
 from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.memory.pool import Lease
@@ -27,7 +28,6 @@ from clraw._types.dtypes import (
     Matrix,
     Record,
     Repeated,
-    Scalar,
     as_shape,
     is_padded,
     is_sequence,
@@ -97,11 +97,13 @@ class Buffer(NoOperators, Memory):
         return not end % self._runtime.capabilities.word_nbytes or end == self._root.nbytes
 
     def _remember(self, key: object, binding: Binding) -> None:
-        Memory._remember(self, key, binding)
         if (base := self._base) is not None:
-            known = base._view_bindings = base._view_bindings or {}
-            known[self._offset, self.shape, id(self.dtype)] = self._bindings, self.dtype
-        elif isinstance(lease := self._handle, Lease):
+            if (known := base._view_bindings) is None:
+                known = base._view_bindings = {}
+            place = self._offset, self.shape, id(self.dtype)
+            self._bindings, _ = known.setdefault(place, (self._bindings, self.dtype))
+        Memory._remember(self, key, binding)
+        if base is None and isinstance(lease := self._handle, Lease):
             lease.save_bindings(self._bindings)
 
     def _has_launched(self) -> bool:
@@ -109,9 +111,10 @@ class Buffer(NoOperators, Memory):
         return bool(root._view_bindings or root._bindings)
 
     def _forget_view_bindings(self) -> None:
+        """Each view that has any shares them with the base, so the other views cost nothing."""
+        for bindings, _ in (self._view_bindings or {}).copy().values():
+            bindings.clear()
         self._view_bindings = None
-        for view in self._dependents():
-            vars(view)["_bindings"] = {}
 
     def close(self) -> None:
         super().close()
@@ -283,32 +286,24 @@ class Buffer(NoOperators, Memory):
 
     # Mapping
 
-    @contextlib.contextmanager
-    def map(self) -> Iterator[memoryview]:
+    def map(self) -> AbstractContextManager[memoryview]:
         """Give the contents as a writable memoryview for a `with` block, and store them after it.
 
         Any other use of the buffer meanwhile raises StateError. An array made from the view stays
         valid memory after the block.
         """
-        base = self._root
-        with self._mapped() as packed:
-            base._is_mapped = True
-            base._bindings = {}
-            base._forget_view_bindings()
-            try:
-                yield _typed(packed, self.dtype, self.shape)
-            finally:
-                base._is_mapped = False
+        return Mapping(self)
 
-    @contextlib.contextmanager
-    def _mapped(self) -> Iterator[memoryview]:
+    def _map(self) -> tuple[memoryview, Callable[[], object]]:
+        """The bytes, and a function that stores them."""
         # Through a copy: a driver's own mapping would vanish under an array that outlives it.
         packed = memoryview(self.read())
-        try:
-            yield packed
-        finally:
+
+        def store() -> None:
             if self._handle:
                 self._transfer("upload", self._upload, packed)
+
+        return packed, store
 
 
 def element_bytes(dtype: DType, value: Any) -> bytes:
@@ -319,17 +314,3 @@ def element_bytes(dtype: DType, value: Any) -> bytes:
             return bytes(dtype.itemsize)
         value = unflatten([value] * math.prod(lanes), lanes)
     return pack(dtype, value)
-
-
-def _typed(packed: memoryview, dtype: DType, shape: tuple[int, ...]) -> memoryview:
-    base, lanes = unwrap(dtype)
-    if not packed.nbytes or not isinstance(base, Scalar):
-        return packed[:]  # another view, which its user may release
-    if lanes or is_padded(dtype):
-        shape += (dtype.itemsize // base.itemsize,)
-    if base.kind == "c" or base._code == "e":  # which memoryview cannot cast to
-        import numpy as np
-
-        return np.frombuffer(packed, base.dtype).reshape(shape).data
-    code: Any = base._code
-    return packed.cast(code, shape)

@@ -49,7 +49,9 @@ class Image(NoOperators, Memory):
         self._copy(self._runtime.images.from_buffer, box, source, source._region())
 
     def _to_buffer(self, box: Box, target: Buffer) -> None:
-        self._copy(self._runtime.images.to_buffer, box, target, target._region())
+        nbytes = math.prod(box.shape) * self._pixels.pixel_nbytes
+        args = self._runtime.images.to_buffer, self._texture(), box, target._region()
+        target._transfer("copy", *args, source=self, nbytes=nbytes)
 
     def fill(self, value: Any) -> None:
         """Set every pixel to a number, or to one for each channel.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from clraw._base.errors import BuildError, Unsupported
 from clraw._base.lifetime import Handle
+from clraw._base.waiting import interruptible
 from clraw._source.diagnostics import build_error
 from clraw._source.text import Source, source_error
 from clraw.api import opencl as c
@@ -31,12 +32,14 @@ def build_source(queue: CommandQueue, source: Source, options: str) -> Handle:
     return _build(queue, _from_source(queue, source), options, source)
 
 
+@interruptible
 def build_without_signatures(queue: CommandQueue, source: Source, options: str) -> Handle:
     program = _from_source(queue, source)
     code = c.api.clBuildProgram(program, *_devices(queue), options.encode(), None, None)
     return _checked(queue, program, "clBuildProgram", code, options, source)
 
 
+@interruptible
 def compile_source(queue: CommandQueue, source: Source, options: str) -> Handle:
     program = _from_source(queue, source)
     no_headers = 0, None, None
@@ -45,6 +48,7 @@ def compile_source(queue: CommandQueue, source: Source, options: str) -> Handle:
     return _checked(queue, program, "clCompileProgram", code, options, source)
 
 
+@interruptible
 def link(queue: CommandQueue, parts: Sequence[Handle], options: str) -> Handle:
     if not queue.device.linker_available:
         raise Unsupported("linking", queue.device.name)
@@ -81,6 +85,7 @@ def build_binary(queue: CommandQueue, binary: bytes, options: str) -> Handle:
     return _build(queue, _owned(queue, value), options, None)
 
 
+@interruptible
 def binary_of(program: Handle) -> bytes:
     """The driver's own binary, which is empty if it offers none."""
     counts = QUERIES["clGetProgramInfo"]["binary_sizes"].ask(program)
@@ -101,6 +106,7 @@ def _from_source(queue: CommandQueue, source: Source) -> Handle:
     return _owned(queue, create(c.api.clCreateProgramWithSource, queue._live(), 1, texts, None))
 
 
+@interruptible
 def _build(queue: CommandQueue, program: Handle, options: str, source: Source | None) -> Handle:
     code = c.api.clBuildProgram(program, *_devices(queue), _flags(options), None, None)
     return _checked(queue, program, "clBuildProgram", code, options, source)

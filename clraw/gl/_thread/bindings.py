@@ -30,8 +30,14 @@ class Bindings:
         self._undo: list[Callable[[], object]] = []
 
     def restore(self) -> None:
+        """Each step is dropped only once it has run, so that Ctrl-C skips none."""
         while self._undo:
-            self._undo.pop()()
+            try:
+                self._undo[-1]()
+            except Exception:
+                del self._undo[-1]
+                raise
+            del self._undo[-1]
 
     def buffer(self, target: str, name: int) -> int:
         """Bind a buffer, and return the target's constant."""

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from clraw._base.blocks import DecoratingBlock
 from clraw._base.errors import DriverError, StateError, Unavailable
+from clraw._base.lifetime import Handle, Resource
 from clraw.api import egl, glx
 
 
@@ -78,20 +80,39 @@ def current_native() -> Native | None:
     return None
 
 
-@contextlib.contextmanager
-def made_current(native: Native) -> Iterator[None]:
-    before = current_native()
-    if before and before.context == native.context:
-        yield
-        return
-    with contextlib.ExitStack() as stack:
-        # One must be released before the other is bound: GLX over EGL even exits the process.
-        if before:
-            before.unbind()
-            stack.callback(_put_back, before)
-        native.bind()
-        stack.callback(_unbind_any)
-        yield
+class MadeCurrent(DecoratingBlock[Any]):
+    """Makes a context current for a block, if there is one, and then puts back the earlier one."""
+
+    _reuse_advice = "serves one block: call .current() for another"
+
+    def __init__(self, native: Native | None, owner: Resource | None) -> None:
+        self._native, self._owner = native, owner
+        self._alive: Handle | None = None  # even if the block closes the owner
+        self._before: Native | None = None
+        self._has_switched = False
+
+    def _begin(self) -> Any:
+        self._alive = self._owner._live() if self._owner else None
+        self._prepare()
+        if native := self._native:
+            before = current_native()
+            if not (before and before.context == native.context):
+                self._before, self._has_switched = before, True
+                # One must be released before the other is bound: GLX over EGL exits the process.
+                if before:
+                    before.unbind()
+                native.bind()
+        return self._owner
+
+    def _prepare(self) -> None:
+        """Have the context released by the thread that has it."""
+
+    def _end(self, is_complete: bool) -> None:
+        if self._has_switched:
+            _unbind_any()
+            if self._before:
+                _put_back(self._before)
+        self._alive = None
 
 
 def _put_back(native: Native) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from clraw._base.lifetime import Handle
-from clraw._base.waiting import wait_until
 from clraw._runtime import backend
 from clraw.gl._thread.device import Device
 from clraw.gl._thread.runner import Fence, Runner
@@ -35,8 +34,16 @@ class CommandQueue(backend.CommandQueue):
         _alive = self._live()  # or the thread that would answer might have stopped
         return self.runner.call(job, *args)
 
+    def build(self, job: Callable[..., _T], *args: Any) -> _T:
+        """Like `call`, but Ctrl-C does not wait for the job. It must not use the user's memory."""
+        _alive = self._live()
+        return self.runner.build(job, *args)
+
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
-        return self.call(function, *args)  # a lock could be held by one who waits for `current()`
+        return self.build(function, *args)  # a lock could be held by one who waits for `current()`
+
+    def together(self, function: Callable[..., _T], *args: Any) -> _T:
+        return self.runner.together(function, *args)
 
     def named(self, name: int, delete: Callable[..., object]) -> Handle:
         """A Handle for an object that `delete(count, names)` frees."""
@@ -46,11 +53,11 @@ class CommandQueue(backend.CommandQueue):
     def fence(self) -> Fence:
         return self.runner.fence(self._live())
 
+    def markers(self) -> list[Handle]:
+        return [self.fence()]
+
     def wait(self, event: Any, timeout: float | None) -> bool:
-        runner, ended = self.runner, event.ended
-        if ended.is_set() or not runner.is_here():
-            return bool(ended.wait(timeout))
-        return wait_until(lambda: runner.call(runner.poll) or ended.is_set(), timeout)
+        return self.runner.wait_for_fence(event, timeout)
 
     def finish(self, *, is_idle: bool = False) -> None:
         if not (is_idle or self.call(self.runner.wait_briefly)):

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
+import contextvars
 import queue
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
 
 from clraw._base.errors import StateError
-from clraw._base.lifetime import Handle
+from clraw._base.lifetime import Handle, Resource
+from clraw._base.waiting import Flag, wait_until
 from clraw.api import opengl as g
 from clraw.gl._thread.bindings import Bindings
-from clraw.gl._thread.current import Native, made_current
+from clraw.gl._thread.current import MadeCurrent, Native
 from clraw.gl._thread.device import Device
 from clraw.gl._thread.driver import Driver, Lookup
 
@@ -22,6 +23,8 @@ _T = TypeVar("_T")
 
 MOST_JOBS = 4096  # queued launches, past which the caller waits
 _BLOCKING_NANOSECONDS = 2_000_000
+
+Job: TypeAlias = tuple[Callable[..., Any], Any]  # a function and its arguments
 
 
 class Fence(Handle):
@@ -31,17 +34,18 @@ class Fence(Handle):
 
     def __init__(self, runner: Runner, context: Handle) -> None:
         super().__init__(0, lambda sync: runner.defer(runner.driver.gl.glDeleteSync, sync), context)
-        self.ended = threading.Event()
+        self.ended = Flag()
 
 
 class Runner(ABC):
     """Runs jobs. A job is a function that makes GL calls, and so needs the context current."""
 
     def __init__(self) -> None:
-        self.jobs: queue.SimpleQueue[tuple[Callable[..., Any], Any]] = queue.SimpleQueue()
+        self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self.borrower: int | None = None  # the thread in `with ctx.current():`, if there is one
         self._fences: deque[Fence] = deque()
         self._failure: Exception | None = None
+        self._gathered = contextvars.ContextVar[list[Job] | None]("clraw.jobs", default=None)
 
     def _attach(self, native: Native | None, lookup: Lookup, *, is_adopted: bool) -> None:
         """Load the current context's functions. `native` is None outside EGL and GLX."""
@@ -63,8 +67,8 @@ class Runner(ABC):
         """Whether the calling thread can wait for a job, and disturb nobody's context."""
 
     @abstractmethod
-    def current(self) -> contextlib.AbstractContextManager[None]:
-        """Make the context current on the calling thread."""
+    def current(self, owner: Resource | None = None) -> MadeCurrent:
+        """Make the context current on the calling thread, for a block that gives `owner`."""
 
     @abstractmethod
     def stop(self) -> None:
@@ -80,15 +84,34 @@ class Runner(ABC):
         try:
             return job(*args)
         finally:
-            self.bindings.restore()
+            try:
+                self.bindings.restore()
+            except BaseException:  # such as Ctrl-C
+                self.bindings.restore()
+                raise
             self.driver.log_messages()
+
+    def build(self, job: Callable[..., _T], *args: Any) -> _T:
+        """Like `call`, for a job that uses no memory of the caller's, so Ctrl-C need not wait."""
+        return self.call(job, *args)
 
     def post(self, job: Callable[..., object], *args: Any) -> None:
         """Run a job, perhaps later. Then its failure is raised by the next wait."""
-        if self.is_here():
+        if (gathered := self._gathered.get()) is not None:
+            gathered.append((job, args))
+        elif self.is_here():
             self.call(job, *args)
         else:
             self.jobs.put((job, args))
+
+    def together(self, function: Callable[..., _T], *args: Any) -> _T:
+        """Call a function that waits for nothing, and run all that it posts as one job."""
+        jobs, gathering = list[Job](), contextvars.copy_context()
+        gathering.run(self._gathered.set, jobs)
+        try:
+            return gathering.run(function, *args)
+        finally:
+            self.post(_run_each, jobs)
 
     def defer(self, job: Callable[..., object], *args: Any) -> None:
         """Run a job later. This is all that a finalizer may do, since it can run anywhere."""
@@ -97,6 +120,10 @@ class Runner(ABC):
     def wait_for_jobs(self) -> None:
         """Until those so far have run, which the device may take longer over."""
         self.call(lambda: None)
+
+    def wait_for_fence(self, fence: Fence, timeout: float | None) -> bool:
+        has_ended = fence.ended.is_set
+        return has_ended() or wait_until(lambda: self.call(self.poll) or has_ended(), timeout)
 
     def raise_failure(self) -> None:
         failure, self._failure = self._failure, None
@@ -120,9 +147,13 @@ class Runner(ABC):
         return fence
 
     def _insert(self, fence: Fence) -> None:
-        self._fences.append(fence)
-        sync = self.driver.gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
+        try:
+            sync = self.driver.gl.glFenceSync(g.GL_SYNC_GPU_COMMANDS_COMPLETE, 0)
+        except Exception:  # nobody may be left waiting
+            self._fences.append(fence)
+            raise
         fence.value = fence._as_parameter_ = sync or 0
+        self._fences.append(fence)
         self.poll()
 
     def wait_briefly(self) -> bool:
@@ -153,6 +184,11 @@ class Runner(ABC):
 _STILL_RUNNING = g.GL_TIMEOUT_EXPIRED
 
 
+def _run_each(jobs: Iterable[Job]) -> None:
+    for job, args in jobs:
+        job(*args)
+
+
 class AdoptedRunner(Runner):
     """Works in a toolkit's context, on the toolkit's thread, and leaves its bindings as found."""
 
@@ -174,15 +210,11 @@ class AdoptedRunner(Runner):
             raise StateError("this adopted GL context works only on the thread that adopted it")
         return super().call(job, *args)
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[None]:
-        if not self.native or self.read_current() == self.value:
-            yield
-        elif self.native.system == "EGL":
-            with made_current(self.native):
-                yield
-        else:  # GLX ends the process if the context is busy or gone, and cannot be asked first
+    def current(self, owner: Resource | None = None) -> MadeCurrent:
+        # GLX ends the process if the context is busy or gone, and cannot be asked first.
+        if self.native and self.native.system == "GLX" and self.read_current() != self.value:
             raise StateError("this adopted GL context is not current: have its toolkit make it so")
+        return MadeCurrent(self.native, owner)
 
     def stop(self) -> None:
         if self.read_current() == self.value:

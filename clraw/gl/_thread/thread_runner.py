@@ -10,24 +10,27 @@ from __future__ import annotations
 import contextlib
 import operator
 import queue
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent import futures
+from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
-from clraw._base.errors import Error, Unsupported
-from clraw._base.lifetime import process
-from clraw._base.waiting import SPIN_SECONDS, pause_after, wait_until
+from clraw._base.blocks import despite_interrupt
+from clraw._base.errors import Error, StateError, Unsupported
+from clraw._base.lifetime import Resource, process
+from clraw._base.waiting import SPIN_SECONDS, Flag, Replies, pause_after, take_reply, wait_until
 from clraw.api import opengl as g
-from clraw.gl._thread.current import Native, made_current
+from clraw.gl._thread.current import MadeCurrent, Native
 from clraw.gl._thread.driver import Lookup
-from clraw.gl._thread.runner import Runner
+from clraw.gl._thread.runner import Fence, Job, Runner
 
 _T = TypeVar("_T")
 
 _SPIN_NANOSECONDS = 100_000
-_LAST_JOB_SECONDS = 30  # at exit: a software renderer crashes if it is unloaded in mid-dispatch
+_LEAST_EXIT_SECONDS = 0.5
 
 _running: set[ThreadRunner] = set()
 
@@ -41,19 +44,23 @@ class ThreadRunner(Runner):
         lookup: Lookup | None,
     ) -> None:
         super().__init__()
+        if sys.is_finalizing():
+            raise StateError("a GL context needs a thread, and Python is too far into its exit")
         self._lending = threading.Lock()
-        self._is_stopped = False
-        opened: futures.Future[None] = futures.Future()
+        self._loan: _Loan | None = None
+        self._interrupted_job = threading.Lock()  # which is held while that job runs
+        self._is_stopped = self._has_exited = False
+        opened = Replies()
         arguments = opened, open_context, lookup
         self._thread = threading.Thread(None, self._run, "clraw-gl", arguments, daemon=True)
-        self._thread.start()
         try:
-            opened.result()
+            self._thread.start()
+            take_reply(opened)
         except BaseException:
             self.stop()
             raise
 
-    def _run(self, opened: futures.Future[None], open_context: Any, lookup: Lookup | None) -> None:
+    def _run(self, opened: Replies, open_context: Any, lookup: Lookup | None) -> None:
         with contextlib.ExitStack() as stack:
             _running.add(self)
             stack.callback(_running.discard, self)
@@ -64,14 +71,14 @@ class ThreadRunner(Runner):
                 if self.device._is_at_least((4, 3), (3, 2)):
                     self.driver.keep_log()
             except BaseException as error:
-                return opened.set_exception(error)
-            opened.set_result(None)
+                return opened.put((None, error))
+            opened.put((None, None))
             perform, fences = self._perform, self._fences
             get, is_idle = self.jobs.get, self.jobs.empty
             while not self._is_stopped:
                 perform(*(self._next_job() if fences or is_idle() else get()))
 
-    def _next_job(self) -> tuple[Callable[..., Any], Any]:
+    def _next_job(self) -> Job:
         if self.jobs.empty():
             self.driver.raw.glFlush()
             start = time.monotonic()
@@ -92,27 +99,29 @@ class ThreadRunner(Runner):
         return threading.current_thread() is not self._thread
 
     def call(self, job: Callable[..., _T], *args: Any) -> _T:
-        if self.is_here() or threading.current_thread() is self._thread:
-            return super().call(job, *args)
-        # With a Future, the round trip takes 50 µs on an H100's host. With these it takes 28.
-        wanted, running, replies = [(job, *args)], threading.Lock(), queue.SimpleQueue[Any]()
-        try:
-            self.defer(self._answer, wanted, running, replies)
-            result, error = replies.get()
-        except BaseException:
-            with running:  # after Ctrl-C, the job may still be using the caller's memory
-                wanted.clear()
-            raise
-        if error is None:
-            return result  # type: ignore[no-any-return]
-        try:
-            raise error
-        finally:
-            del error  # or it would hold this frame, and so itself
+        return self._call(job, args, uses_host_memory=True)
 
-    def _answer(
-        self, wanted: list[Any], running: threading.Lock, replies: queue.SimpleQueue[Any]
-    ) -> None:
+    def build(self, job: Callable[..., _T], *args: Any) -> _T:
+        return self._call(job, args, uses_host_memory=False)
+
+    def _call(self, job: Callable[..., _T], args: Any, uses_host_memory: bool) -> _T:
+        if (thread := threading.get_ident()) == self.borrower or thread == self._thread.ident:
+            return super().call(job, *args)
+        self._check_running()
+        # With a Future, the round trip takes 50 µs on an H100's host. With these it takes 28.
+        wanted, running, replies = [(job, *args)], threading.Lock(), Replies()
+        try:
+            self.jobs.put((self._answer, (wanted, running, replies)))
+            return take_reply(replies)  # type: ignore[no-any-return]
+        except BaseException:
+            wanted.clear()
+            self._interrupted_job = running
+            if uses_host_memory:
+                with running:  # after Ctrl-C, the job may still be using it
+                    pass
+            raise
+
+    def _answer(self, wanted: list[Any], running: threading.Lock, replies: Replies) -> None:
         with running:
             if wanted:
                 try:
@@ -123,86 +132,155 @@ class ThreadRunner(Runner):
                 else:
                     replies.put((result, None))
 
-    def _serve(self) -> None:
-        if self.is_here():
-            super()._serve()
+    def wait_for_fence(self, fence: Fence, timeout: float | None) -> bool:
+        if fence.ended.is_set() or self.is_here():
+            return super().wait_for_fence(fence, timeout)
+        self._check_running()
+        return fence.ended.wait(timeout)
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[None]:
+    def defer(self, job: Callable[..., object], *args: Any) -> None:
+        loan = self._loan
+        (loan.deferred.append if loan and self.is_here() else self.jobs.put)((job, args))
+
+    def stop(self) -> None:
+        self.jobs.put((setattr, (self, "_is_stopped", True)))
+
+    # Lending the context to another thread
+
+    def current(self, owner: Resource | None = None) -> MadeCurrent:
         if self.native is None:
             raise Unsupported("ctx.current()", self.device.name, "it needs EGL or GLX")
-        with contextlib.ExitStack() as stack:
-            if not self.is_here():
-                stack.enter_context(self._lending)
-                stack.enter_context(self._borrowed(self.native))
-            stack.enter_context(made_current(self.native))
-            yield
+        return _Borrowed(self, self.native, owner)
 
-    @contextlib.contextmanager
-    def _borrowed(self, native: Native) -> Iterator[None]:
-        released, returned = futures.Future[None](), threading.Event()
-        try:
-            self.defer(self._release_context, native, released, returned)
-            released.result()
-            self.borrower = threading.get_ident()
-            yield
-        finally:
-            self.borrower = None
+    def _borrow(self, loan: _Loan) -> None:
+        thread, job = threading.get_ident(), (self._lend, (loan,))
+        # Ctrl-C can land after a call, but not between a loop's header and these stores.
+        for _ in map(self._lending.acquire, [True]):
+            self._loan, self.borrower = loan, thread
+            self.jobs.put(job)
+
+    def _give_back(self, loan: _Loan) -> None:
+        if self._loan is loan and not self._has_exited:
+            self._loan = self.borrower = None
             try:
-                if self.read_current() == self.value:  # the driver has once refused to release it
-                    native.unbind()
+                loan.requests.put(None)
             finally:
-                returned.set()
+                self._lending.release()
 
-    def _release_context(
-        self, native: Native, released: futures.Future[None], returned: threading.Event
-    ) -> None:
-        try:
-            native.unbind()
-        except Exception as error:
-            return released.set_exception(error.with_traceback(None))
+    def _serve(self) -> None:
+        if not ((loan := self._loan) and self.is_here()):
+            return
+        if not (self.jobs.empty() or self._has_exited):
+            despite_interrupt(loan.wait_for_queued_jobs)
+        while loan.deferred:
+            self._perform(*loan.deferred.popleft())
+
+    def _lend(self, loan: _Loan) -> None:
+        """The job that lasts as long as a loan."""
         self.bindings.are_private, self.bindings.last_dispatch = False, None
-        released.set_result(None)
-        returned.wait()
-        self._rebind_context(native)
-        self.driver.report_stale_errors()
+        is_free: Flag | None = loan.granted
+        while is_free:
+            with contextlib.suppress(Error):  # if both fail, the borrower's bind says so
+                despite_interrupt(loan.native.unbind)
+            is_free.set()
+            is_free = loan.requests.get()
+            self._rebind_context(loan.native)
+            for _ in range(self.jobs.qsize() if is_free else 0):
+                self._perform(*self.jobs.get())
+        while loan.deferred:
+            self._perform(*loan.deferred.popleft())
         self.bindings.are_private = True
 
     def _rebind_context(self, native: Native) -> None:
         for _ in range(2):
             with contextlib.suppress(Error):
-                return native.bind()
+                native.bind()
+                return self.driver.report_stale_errors()
         # With no context current, every GL call would do nothing and seem to succeed.
         self.driver.get_error = lambda: g.GL_CONTEXT_LOST
 
-    def stop(self) -> None:
-        self.defer(setattr, self, "_is_stopped", True)
+    # The exit, after which Python stops our thread, and may still run finalizers
 
-    def _drain(self, deadline: float) -> None:
-        """Wait for the jobs so far. Past the deadline, drop those that have not started."""
+    def _check_running(self) -> None:
+        if self._has_exited and (self._is_stopped or sys.is_finalizing()):
+            raise StateError("Python is exiting, and this GL context was still busy")
 
-        def is_idle() -> bool:
-            time.sleep(0)  # the thread needs the GIL
-            return bool(reached and not self._is_stopped) or not self._thread.is_alive()
+    def _exit(self, deadline: float) -> None:
+        """Wait for the jobs so far, and lend the context to the exiting thread for good."""
+        if not self.is_here():
+            soon = time.monotonic() + _LEAST_EXIT_SECONDS
+            is_unwanted = self._interrupted_job.locked()  # such as a long build
+            if not self._take_over(soon if is_unwanted else max(soon, deadline)):
+                self._is_stopped = True
+                process.exit_during(self._thread.join)
+        self._has_exited = True
 
+    def _take_over(self, deadline: float) -> bool:
         def catch_up() -> None:
             if self.device.kind == "cpu":  # which may still be computing, on threads of its own
                 self.driver.raw.glFinish()
-            reached.append(None)
+            if loan:
+                return self._lend(loan)
+            self._is_stopped = True
 
-        reached: list[None] = []
-        self.defer(catch_up)
-        if self.borrower is None and not wait_until(is_idle, deadline - time.monotonic()):
-            with contextlib.suppress(queue.Empty):
-                while True:
-                    self.jobs.get_nowait()
-            self.defer(catch_up)
-            wait_until(is_idle, _LAST_JOB_SECONDS)
+        def is_idle() -> bool:
+            time.sleep(0)  # the thread needs the GIL
+            return bool(loan and loan.granted.is_set()) or not self._thread.is_alive()
+
+        loan = _Loan(self.native) if self.native else None
+        if not self._lending.acquire(timeout=max(deadline - time.monotonic(), 0)):
+            return False
+        self.jobs.put((catch_up, ()))
+        if not wait_until(is_idle, deadline - time.monotonic()):
+            return False
+        if loan and loan.granted.is_set():
+            self._loan, self.borrower = loan, threading.get_ident()
+        return True
 
 
-def _drain_all(deadline: float) -> None:
-    for owner in list(_running):
-        owner._drain(deadline)
+class _Loan:
+    """What the runner's thread and a borrower share."""
+
+    def __init__(self, native: Native) -> None:
+        self.native = native
+        self.granted = self.is_free = Flag()  # the second is that of the latest request
+        self.requests = queue.SimpleQueue[Flag | None]()  # None ends the loan
+        self.deferred = deque[Job]()  # by the borrower's own finalizers
+
+    def wait_for_queued_jobs(self) -> None:
+        """Have the runner's thread run other threads' jobs, since here Ctrl-C could lose one."""
+        self.native.unbind()
+        self.is_free = is_free = Flag()
+        self.requests.put(is_free)
+        is_free.wait()
+        self.native.bind()
 
 
-process.on_exit.insert(0, _drain_all)
+class _Borrowed(MadeCurrent):
+    def __init__(self, runner: ThreadRunner, native: Native, owner: Resource | None) -> None:
+        super().__init__(native, owner)
+        self._runner, self._context = runner, native
+        self._loan: _Loan | None = None  # of the outermost block
+
+    def _prepare(self) -> None:
+        runner = self._runner
+        if not runner.is_here():
+            runner._check_running()
+            self._loan = _Loan(self._context)
+            runner._borrow(self._loan)
+        assert runner._loan
+        runner._loan.is_free.wait()
+
+    def _end(self, is_complete: bool) -> None:
+        with contextlib.suppress(Error):  # then the next wait reports the context lost
+            despite_interrupt(partial(super()._end, is_complete))
+        if self._loan:
+            self._runner._give_back(self._loan)
+
+
+def _exit_all(deadline: float) -> None:
+    for runner in _running.copy():
+        runner._exit(deadline)
+
+
+process.on_exit.append(_exit_all)
