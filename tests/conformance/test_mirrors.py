@@ -1,10 +1,22 @@
 """A mirror copies only when the other side has changed."""
 
+import array
+import contextlib
+import gc
+import random
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from conformance.helpers import assert_holds, counting, refused
+from conformance.helpers import assert_holds, counting, isolated, recorded, refused
+from kernels import build
 
-from clraw import StateError, u32
+import clraw
+from clraw import StateError, algorithms, u32
 
 
 @pytest.fixture
@@ -97,3 +109,252 @@ def test_numpy_sees_the_values_of_whatever_is_mirrored(ctx, kernels):
     kernels.add.over(4)(mirror, 1)
     assert_holds(mirror, counting(4) + 1)
     assert_holds(ctx.mirror(bytes(range(4))), counting(4, "uint8"))
+
+
+def test_a_mirror_and_its_own_array_overlap(kernels, mirror):
+    with refused(ValueError, "overlap"):
+        kernels.copy.over(4)(mirror, mirror.host())
+
+
+# Edits to the host array
+
+LARGE = 1 << 17  # elements, which are too many to compare at each launch
+
+ROUTES = {
+    "host": lambda mirror, given, kept: mirror.host(),
+    "asarray": lambda mirror, given, kept: np.asarray(mirror),
+    "a new view": lambda mirror, given, kept: mirror.host()[:2],
+    "the given array": lambda mirror, given, kept: given,
+    "a kept array": lambda mirror, given, kept: kept,
+}
+
+
+@pytest.mark.parametrize("count", [4, LARGE])
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_numpy_array_is_read_only_after_a_launch(ctx, add, route, count):
+    mirror = ctx.mirror(given := counting(count))
+    kept = mirror.host(write=True)
+    add(mirror, 1)
+    with refused(ValueError, "read-only"):
+        ROUTES[route](mirror, given, kept)[0] = 100
+    mirror.host(write=True)
+    ROUTES[route](mirror, given, kept)[0] = 100
+    add(mirror, 1)
+    assert mirror.host()[:2].tolist() == [101, 3]
+
+
+def with_old_view():
+    return (host := counting(4)), host[:]
+
+
+def with_base():
+    return (whole := counting(2 * LARGE))[:LARGE], whole
+
+
+def unlockable():
+    return (host := array.array("I", range(4))), host
+
+
+def strided():
+    return np.lib.stride_tricks.as_strided(host := counting(4)), host
+
+
+ALIASED = pytest.mark.parametrize("make", [with_old_view, with_base, unlockable, strided])
+
+
+@ALIASED
+def test_an_edit_that_cannot_be_refused_is_seen(ctx, kernels, add, data, make):
+    host, alias = make()
+    mirror = ctx.mirror(host)
+    steps = recorded(ctx, kernels.copy.over(4), data, mirror)
+    steps.run()
+    alias[0] = 100
+    steps.run()
+    assert data.tolist() == [100, 1, 2, 3]
+    add(mirror, 1)
+    mirror.host()
+    alias[1] = 200
+    add(mirror, 1)
+    assert list(mirror.host()[:4]) == [102, 201, 4, 5]
+
+
+@ALIASED
+def test_an_edit_to_an_array_that_is_out_of_date_is_an_error(ctx, add, make):
+    host, alias = make()
+    mirror = ctx.mirror(host)
+    add(mirror, 1)
+    alias[0] = 100
+    for use in (lambda: add(mirror, 1), mirror.host, mirror.close):
+        with refused(StateError, "was changed", "host(write=True)"):
+            use()
+    assert list(host[:2]) == [100, 1]
+    assert "closed" in repr(mirror)
+
+
+def test_an_array_that_is_made_writable_by_hand_is_uploaded(ctx, kernels, data):
+    mirror = ctx.mirror(host := counting(LARGE))
+    kernels.copy.over(4)(data, mirror)
+    host.flags.writeable = True
+    host[0] = 9
+    kernels.copy.over(4)(data, mirror)
+    assert data.tolist() == [9, 1, 2, 3]
+
+
+def test_two_mirrors_of_one_array_see_what_the_other_brings(ctx, add):
+    host = counting(LARGE)
+    first = ctx.mirror(host)
+    add(first, 1)
+    first.host()
+    second = ctx.mirror(host)
+    add(second, 1)
+    second.close()
+    assert not host.flags.writeable
+    add(first, 1)
+    first.close()
+    assert (host[0], host.flags.writeable) == (3, True)
+
+
+def test_the_gaps_in_strided_records_are_no_edit(ctx, backend):
+    host = np.zeros(64, np.dtype([("a", "u1"), ("b", "u4")], align=True))[::2]
+    with ctx.mirror(host) as mirror:
+        for litter in range(20):
+            assert mirror.handle
+            np.full(host.nbytes, litter, "u1")
+
+
+# Closing
+
+
+@pytest.mark.parametrize("how", ["close", "drop", "collect", "context", "exception"])
+def test_the_array_gets_the_results_however_its_mirror_ends(other_ctx, backend, how):
+    mirror = other_ctx.mirror(host := counting(4))
+    build(other_ctx, backend, "add").add.over(4)(mirror, 1)
+    if how in ("drop", "collect"):
+        mirror.cycle = mirror if how == "collect" else None
+        del mirror
+        gc.collect()
+    elif how == "exception":
+        with pytest.raises(ZeroDivisionError), mirror:
+            raise ZeroDivisionError
+    else:
+        (mirror if how == "close" else other_ctx).close()
+    assert (host.tolist(), host.flags.writeable) == ([1, 2, 3, 4], True)
+
+
+def test_closing_keeps_changes_on_the_host_and_a_read_only_flag(ctx, kernels, mirror, data):
+    (host := mirror.host(write=True))[0] = 7
+    mirror.close()
+    assert host.tolist() == [7, 1, 2, 3]
+    host.flags.writeable = False
+    with ctx.mirror(host) as constant:
+        kernels.copy.over(4)(data, constant)
+    assert not host.flags.writeable
+
+
+@clraw.kernel
+def failing(y: clraw.Array[u32]):
+    assert y[0] == 99
+    y[0] = 1
+
+
+def test_closing_raises_a_failure_and_dropping_leaves_it_for_the_next_wait(ctx):
+    with pytest.raises(clraw.KernelError), ctx.mirror(host := counting(4)) as mirror:
+        failing.over(1)(mirror)
+    assert host.flags.writeable
+    failing.over(1)(ctx.mirror(host))
+    with pytest.raises(clraw.KernelError):
+        ctx.finish()
+
+
+def test_a_mirror_with_results_does_not_close_while_recording(ctx, add, mirror):
+    add(mirror, 1)
+    with ctx.record(), refused(StateError, "while recording"):
+        mirror.close()
+    assert mirror.host().tolist() == [1, 2, 3, 4]
+
+
+# Other threads, and signals
+
+
+def ways_to_add_one(ctx, add, mirror):
+    """Each adds 1 to the first element of a mirror."""
+    steps = recorded(ctx, add, mirror, 1)
+
+    def with_an_algorithm():
+        algorithms.scan(ctx.buffer([mirror.host()[0] + 1, 0, 0, 0], u32), out=mirror)
+
+    return [lambda: add(mirror, 1), steps.run, with_an_algorithm]
+
+
+def test_a_reader_on_another_thread_leaves_a_mirror_right(ctx, add, thread_safe):
+    mirror, done = ctx.mirror(counting(4)), threading.Event()
+    ways = ways_to_add_one(ctx, add, mirror)
+
+    def read():
+        while not done.wait(0.0001):
+            mirror.host()
+
+    with ThreadPoolExecutor() as pool:
+        reader = pool.submit(read)
+        try:
+            for turn in range(300):
+                ways[turn % 3]()
+                assert mirror.host()[0] == turn + 1
+        finally:
+            done.set()
+        reader.result()
+
+
+@contextlib.contextmanager
+def before_each_line(act):
+    """Call `act` wherever a signal's handler could run in the code of a mirror or a launch."""
+
+    def trace(frame, event, _):
+        if not frame.f_code.co_filename.endswith(("mirror.py", "watched.py", "launcher.py")):
+            return None
+        act()
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(previous)
+
+
+@pytest.mark.parametrize("make", [with_old_view, unlockable])
+def test_a_read_at_any_line_leaves_a_mirror_right(ctx, add, make):
+    mirror = ctx.mirror(make()[0])
+    for turn, way in enumerate(ways_to_add_one(ctx, add, mirror) * 2):
+        with before_each_line(mirror.host):
+            way()
+            mirror.host(write=turn > 2)
+        assert mirror.host()[0] == turn + 1
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signals")
+@isolated
+def test_signals_that_read_or_interrupt_leave_a_mirror_right(ctx, kernels):
+    mirror, add, seen = ctx.mirror(counting(4)), kernels.add.over(4), ctx.empty(4, u32)
+    steps, rng = recorded(ctx, add, mirror, 1), random.Random(0)
+
+    def work(handler):
+        signal.signal(signal.SIGALRM, handler)
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-6, 5e-4))
+            add(mirror, 1)
+            mirror.host(write=rng.random() < 0.5)
+            steps.run()
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                pass
+            time.sleep(0)
+
+    for turn in range(200):
+        work(lambda *_: mirror.host())
+        assert mirror.host()[0] == 2 * turn + 2
+    for _ in range(400):
+        work(signal.default_int_handler)
+        host = mirror.host().tolist()
+        kernels.copy.over(4)(seen, mirror)
+        assert seen.tolist() == host

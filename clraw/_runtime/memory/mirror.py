@@ -6,10 +6,12 @@ import _thread
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, process
+from clraw._base.waiting import call_locked
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.host import as_array
 from clraw._types.watched import WatchedArray
@@ -19,6 +21,9 @@ _T = TypeVar("_T")
 
 class Mirror:
     """A host array and a buffer. Pass it to a kernel, and it copies only what is out of date."""
+
+    _READ = ".host()"
+    _UPDATE = "on the array from .host(write=True)"
 
     def __init__(self, array: Any, buffer: Buffer) -> None:
         self.context, self.dtype, self.shape = buffer.context, buffer.dtype, buffer.shape
@@ -43,7 +48,8 @@ class Mirror:
     def _on_device(self, *, write: bool) -> Buffer:
         """The buffer, brought up to date. To write it, keep the result until the work is queued."""
         self._buffer._live()
-        return self._buffer._runtime.submit(MirrorUpdate(self, "device", write)) or self._buffer
+        buffer = self._buffer._runtime.submit(MirrorUpdate(self, "device", write))
+        return self._buffer if buffer is None else buffer  # which a recording updates at each run
 
     def _sync(self, write: bool) -> Buffer:
         return self._sides.exclusively(self._sides.update_device, write)
@@ -119,16 +125,8 @@ class _Sides:
         self.array = WatchedArray.of(array, self._key)
 
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
-        held: list[bool] = []
-        try:
-            while not held:
-                held += filter(None, map(self._lock.acquire, [True], [0.001]))
-                if not held:
-                    self._runtime.queue.exclusively(int)
-            return function(*args)
-        finally:
-            if held:
-                self._lock.release()
+        serve = partial(self._runtime.queue.exclusively, int)
+        return call_locked(self._lock, serve, function, *args)
 
     def has_results(self) -> bool:
         """Whether the buffer holds something that the array lacks."""

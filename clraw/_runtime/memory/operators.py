@@ -4,13 +4,13 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-_ARITHMETIC = "compute in a kernel, or on a host copy from .numpy() and then .write() that back"
-_COMPARISON = "compare its .numpy() or .tolist()"
+_ARITHMETIC = "compute in a kernel, or {0._UPDATE}"
+_COMPARISON = "compare its {0._READ}"
 
 
 def _refusal(symbol: str, advice: str = _ARITHMETIC) -> Callable[..., NoReturn]:
     def refuse(self: object, *operands: object) -> NoReturn:
-        raise TypeError(f"{self!r} is on a device, and has no `{symbol}`: {advice}")
+        raise TypeError(f"{self!r} is on a device, and has no `{symbol}`: {advice.format(self)}")
 
     return refuse
 
@@ -19,6 +19,8 @@ class NoOperators:
     """Without this, NumPy would turn `buf -= array` into a download that rebinds `buf`."""
 
     __slots__ = ()
+    _READ = ".numpy()"
+    _UPDATE = "on a host copy from .numpy() and then .write() that back"
 
     # NumPy's operators give way to ours. `__array_ufunc__ = None` would refuse `np.sum(buf)` too.
     __array_priority__ = float("inf")
@@ -52,6 +54,6 @@ class NoOperators:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            f"{self!r} is on a device, and is neither true nor false: test its .numpy().any() for "
+            f"{self!r} is on a device, and is neither true nor false: test its {self._READ}.any() for "
             "the contents, its .size for emptiness, or `is not None`"
         )
