@@ -5,6 +5,9 @@ import operator
 from typing import Any, NamedTuple
 
 from clraw._types.grid import Extent, Limits, as_extent, in_three_axes, make_grid
+from clraw._types.structs import Struct
+from clraw.lang import _ir as ir
+from clraw.lang._ir.types import lanes_of
 
 _LAST_ID = 2**31 - 1
 _GROUP_ITEMS = 256
@@ -28,7 +31,14 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    limits: Limits, has_barrier: bool, size: Any, group: Any, groups: Any, offset: Any, pad: bool
+    limits: Limits,
+    has_barrier: bool,
+    size: Any,
+    group: Any,
+    groups: Any,
+    offset: Any,
+    pad: bool,
+    private_nbytes: int = 0,
 ) -> Layout:
     """Check the arguments of `over`. Errors read on from the kernel's name."""
     given = groups if size is None else size
@@ -36,12 +46,19 @@ def lay_out(
     widest = limits.group[:ndim][::-1]
     if group is None and has_barrier:
         raise ValueError("has a barrier, so it needs group=, to say which work-items wait together")
+    fitting = _items_that_fit(limits, private_nbytes)
     if group is None and groups is None and size is not None:
-        group = _group_for(as_extent("size", size), widest, min(limits.group_items, _GROUP_ITEMS))
+        items = min(limits.group_items, _GROUP_ITEMS, 1 << fitting.bit_length() - 1)
+        group = _group_for(as_extent("size", size), widest, items)
     most = _AXIS_GROUPS**2
     ours = limits._replace(group=widest, groups=(most,) * 3, total_groups=most, last_id=2**63)
     grid = make_grid(ours, size, group, groups, offset, pad or not has_barrier)
     assert grid.group
+    if math.prod(grid.group) > fitting:
+        raise ValueError(
+            f"has {private_nbytes} bytes of local arrays in each work-item, and this device has "
+            f"room for those of {fitting} in a group, got group={grid.group}"
+        )
     size = grid.size if has_barrier or size is None else as_extent("size", size)
     offset = grid.offset or (0,) * ndim
     if max(map(operator.add, size, offset)) > _LAST_ID:
@@ -52,6 +69,36 @@ def lay_out(
         return Layout(size, grid.group, groups, offset, groups[::-1], is_folded=False)
     rows = -(-math.prod(groups) // _AXIS_GROUPS)
     return Layout(size, grid.group, groups, offset, (-(-math.prod(groups) // rows), rows), True)
+
+
+def private_nbytes_of(kernel: ir.Kernel) -> int:
+    """An upper bound on one work-item's arrays and structs. Each call of a helper has its own."""
+    totals: dict[ir.Routine, int] = {}
+    for routine in kernel._routines():
+        types = [node.var.type for node in routine._own(ir.Let, ir.Allocate)]
+        types += [param.type for param in routine.params if isinstance(param.type, Struct)]
+        calls = (totals[call.function] for call in routine._own(ir.Call))
+        totals[routine] = sum(map(_private_nbytes, types)) + sum(calls)
+    return totals[kernel]
+
+
+def _private_nbytes(dtype: Any) -> int:
+    if isinstance(dtype, Struct):
+        return dtype.itemsize
+    if getattr(dtype, "space", "") != "private":
+        return 0
+    element = dtype.element  # a narrow number takes a word
+    nbytes: int = dtype.size * max(element.itemsize, 4 * lanes_of(element))
+    return nbytes
+
+
+def _items_that_fit(limits: Limits, private_nbytes: int) -> int:
+    if private_nbytes > limits.item_private_nbytes:
+        raise ValueError(
+            f"has {private_nbytes} bytes of local arrays in each work-item, and this device has "
+            f"room for {limits.item_private_nbytes}: give each a row of an array parameter instead"
+        )
+    return int(min(limits.group_private_nbytes / max(private_nbytes, 1), limits.group_items))
 
 
 def _group_for(size: Extent, widest: Extent, items: int) -> Extent:

@@ -32,5 +32,9 @@ GLSL_EXTENSIONS = {
 
 # Quirks: faults of a driver's component, which generated code works around.
 NVIDIA_COMPILER = "NVIDIA's compiler"
+MESA_GLSL_COMPILER = "Mesa's GLSL compiler"
 RUSTICL_COMPILER = "rusticl's compiler"
 LLVMPIPE_LIMITS = "llvmpipe's limits on loops and branches"
+
+LLVMPIPE_ITERATIONS = 65535  # of all loops together, after which each ends at once
+LLVMPIPE_LANES = 8  # the work-items that it runs in one vector

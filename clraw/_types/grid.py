@@ -35,6 +35,9 @@ class Limits(NamedTuple):
     last_id: int
     local_nbytes: int
     required_group: Extent | None = None
+    # The room for work-items' own arrays, where a driver would crash and not report a lack of it.
+    item_private_nbytes: float = math.inf
+    group_private_nbytes: float = math.inf
 
 
 def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Grid:

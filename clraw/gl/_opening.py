@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from clraw._base.errors import DriverError, Unavailable, Unsupported
+from clraw._base.stack import free_stack_nbytes
 from clraw._runtime.backend import Backend
 from clraw._runtime.capabilities import Capabilities
 from clraw._source import features
@@ -60,6 +61,7 @@ def _capabilities(queue: CommandQueue) -> Capabilities:
     has |= {feature for feature, extension in optional.items() if extension in device.extensions}
     has -= {features.GLSL_450} if device._version < (4, 5) else set()
     quirks = {features.NVIDIA_COMPILER} if "NVIDIA" in device.vendor else set()
+    quirks |= {features.MESA_GLSL_COMPILER} if "Mesa" in device.version else set()
     quirks |= {features.LLVMPIPE_LIMITS} if "llvmpipe" in device.name else set()
     limits = Limits(
         group_items=device.max_compute_work_group_invocations,
@@ -69,6 +71,10 @@ def _capabilities(queue: CommandQueue) -> Capabilities:
         last_id=2**32,
         local_nbytes=device.max_compute_shared_memory_size,
     )
+    if features.LLVMPIPE_LIMITS in quirks:
+        # No loop could fill a longer array, and it would take many minutes to compile.
+        room = min(free_stack_nbytes() // features.LLVMPIPE_LANES, 4 * features.LLVMPIPE_ITERATIONS)
+        limits = limits._replace(item_private_nbytes=room)
     return Capabilities(
         language="glsl",
         dialect=dialect,

@@ -142,6 +142,7 @@ def test_a_failure_goes_to_the_kernels_own_slot(ctx, earlier, two, wanted):
 
     status = ctx.buffer([5, 0, 0, earlier] + [0] * STATUS_WORDS, i32)
     hidden = {Supplied("status"): status, Supplied("slot"): 3, Supplied("two"): two}
+    hidden[Supplied("zero")] = 0
     quirks = frozenset({features.LLVMPIPE_LIMITS})
     launch(ctx, count, 1, [ctx.zeros(1, i32)], hidden, quirks=quirks)
     count, order = (5, 0) if earlier else (6, 5)

@@ -2,10 +2,12 @@
 
 import ctypes
 import math
+import os
 from functools import partial
 
 from clraw._base.errors import Unsupported
 from clraw._base.lifetime import Handle
+from clraw._base.stack import free_stack_nbytes
 from clraw._runtime.backend import Backend
 from clraw._runtime.capabilities import Capabilities
 from clraw._source import features
@@ -34,6 +36,9 @@ def open_backend(context: ContextHandle, device: Device, adopted: Handle | None 
     """`adopted` is another library's queue, to use in place of a new one."""
     if device._opencl < (1, 2):
         raise Unsupported("OpenCL 1.2", device.name, f"it has {device.version}")
+    if device._is_pocl and device.driver_version.startswith("7."):
+        # Or it repeats a load after a barrier, when another work-item has changed that memory.
+        os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
     queue = CommandQueue(context, device, adopted or open_queue(context, device))
     buffers = Buffers(queue)
     capabilities = _capabilities(device, buffers.alignment)
@@ -61,6 +66,11 @@ def _capabilities(device: Device, alignment: int) -> Capabilities:
         last_id=2**device.address_bits - 1,
         local_nbytes=device.local_mem_size,
     )
+    if is_rusticl:
+        limits = limits._replace(item_private_nbytes=free_stack_nbytes() // features.LLVMPIPE_LANES)
+    elif device._is_pocl and device.kind == "cpu":
+        room = free_stack_nbytes()
+        limits = limits._replace(item_private_nbytes=room, group_private_nbytes=room)
     return Capabilities(
         language="opencl",
         dialect="opencl",

@@ -127,6 +127,17 @@ def sign_extended(a: Any) -> Any:
 
 
 @function
+def lesser(a: Any, b: Any) -> Any:
+    """Mesa's GLSL compiler crashes if it compares the constants of nested 64-bit min and max."""
+    return b if b < a else a
+
+
+@function
+def greater(a: Any, b: Any) -> Any:
+    return b if b > a else a
+
+
+@function
 def wrap_int8(a: Any) -> Any:
     return a << 24 >> 24
 

@@ -11,7 +11,7 @@ from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
-from clraw.lang._print.printer import Printer, Text, hoisted_in
+from clraw.lang._print.printer import Printer, Text, hoisted_in, ordered_by_barriers, own_params
 
 _TYPES = {
     boolean: ("bool", "b"),
@@ -55,11 +55,12 @@ class GLSLPrinter(Printer):
         super().__init__(target)
         self._kernel, self._precise = lowered.kernel, lowered.precise
         self._accesses = accesses = self._kernel._accesses()
+        own = own_params(lowered)
+        self._writes_arrays = any(var.type.space == "global" for var in accesses.written & own)
         # What one work-item writes and another, or an atomic operation, then sees.
-        self._coherent = accesses.atomic & (accesses.read | accesses.stored)
-        if self._kernel._traits & ir.WAITS:
-            self._coherent |= accesses.written & accesses.read
-        self._coherent &= set(self._kernel.params)
+        self._coherent = accesses.atomic & (accesses.read | accesses.stored) & own
+        self._coherent |= (ordered := ordered_by_barriers(lowered))
+        self._fences_buffers = bool(ordered or accesses.written & accesses.read & own)
 
     def shader(self) -> tuple[str, list[str]]:
         """The text, and the names that the kernel's parameters got."""
@@ -95,7 +96,7 @@ class GLSLPrinter(Printer):
             return f"uniform {self.declaration(dtype, name)};"
         access = "coherent " * (param in self._coherent)
         # A driver takes a readonly array to be constant, though it may also be one that is written.
-        may_change = isinstance(dtype, Array) and accesses.written and self.target.is_device
+        may_change = isinstance(dtype, Array) and self._writes_arrays and self.target.is_device
         if param not in accesses.written and not may_change:
             access = "readonly "
         if isinstance(dtype, Array):
@@ -145,7 +146,11 @@ class GLSLPrinter(Printer):
 
     def _Barrier(self, barrier: ir.Statement) -> str:
         # By itself, barrier() orders only shared memory.
-        return "{ groupMemoryBarrier(); barrier(); }" if self._coherent else "barrier();"
+        if self._fences_buffers:
+            return "{ groupMemoryBarrier(); barrier(); }"
+        if features.MESA_GLSL_COMPILER in self.target.quirks:  # or it moves loads past the barrier
+            return "{ memoryBarrierShared(); barrier(); }"
+        return "barrier();"
 
     def store(self, store: ir.Store) -> str:
         place, value = store.place, store.value

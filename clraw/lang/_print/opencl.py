@@ -10,10 +10,19 @@ from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32
 from clraw._types.grid import in_three_axes
 from clraw._types.structs import OPENCL_NAMES
 from clraw.lang import _ir as ir
+from clraw.lang._ir.aliasing import Order, early_stores
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
-from clraw.lang._print.printer import UNARY, Printer, Text, hoisted_in, infix
+from clraw.lang._print.printer import (
+    UNARY,
+    Printer,
+    Text,
+    hoisted_in,
+    infix,
+    ordered_by_barriers,
+    own_params,
+)
 
 _IDS = {"_group_size": "get_local_size", "_groups": "get_num_groups"}
 _ATOMICS = {"exchange": "xchg", "compare_exchange": "cmpxchg"}
@@ -38,6 +47,8 @@ class OpenCLPrinter(Printer):
         """Add a kernel, and return the names that it and its parameters got."""
         kernel, self.target = lowered.kernel, target
         self._accesses = kernel._accesses()
+        self._fences = self._fences_for(lowered)
+        self._may_alias = self._written_as_any_type(lowered)
         self._fuses &= kernel.fuse
         name = self.names.top(kernel, kernel.name)
         with self.names.block():
@@ -98,15 +109,32 @@ class OpenCLPrinter(Printer):
             return "read_write"
         return "write_only" if is_written else "read_only"
 
+    def _fences_for(self, lowered: Lowered) -> str:
+        """The flags of a barrier. In a launch, any two parameters may be one buffer."""
+        own, ordered, accesses = own_params(lowered), ordered_by_barriers(lowered), self._accesses
+        written, read = accesses.written & own, (accesses.read | accesses.atomic) & own
+        is_global = ordered or (written and read if self.target.is_device else written & read)
+        has_image = any(isinstance(var.type, Image) for var in ordered & written & read)
+        spaces = ["LOCAL", *["GLOBAL"] * bool(is_global), *["IMAGE"] * has_image]
+        return " | ".join(f"CLK_{space}_MEM_FENCE" for space in spaces)
+
+    def _written_as_any_type(self, lowered: Lowered) -> set[ir.Var]:
+        """The arrays for which C's rule, that two types are never the same memory, could matter."""
+        kernel, own = lowered.kernel, own_params(lowered)
+        arrays = {var for var in own if isinstance(var.type, Array)}
+        if not self.target.is_device or len({var.type.element for var in arrays}) < 2:
+            return set()
+        is_safe = not (early_stores(kernel, arrays) or Order(kernel, arrays).read_later)
+        return set() if is_safe else arrays & self._accesses.stored
+
+    def _aliasing_type(self, dtype: Any) -> str:
+        if (key := ("may_alias", plain := self.type_name(dtype))) not in self._printed:
+            self._printed[key] = name = self.names.top(key, f"aliasing_{plain}")
+            self.types.append(f"typedef {plain} __attribute__((may_alias)) {name};")
+        return self._printed[key]
+
     def _Barrier(self, barrier: ir.Statement) -> str:
-        accesses = self._accesses
-        written, read = (
-            {array for array in arrays if ir.space_of(array) in ("global", "image")}
-            for arrays in (accesses.written, accesses.read | accesses.atomic)
-        )
-        # In a launch, two parameters may be one buffer.
-        is_global = bool(written and read if self.target.is_device else written & read)
-        return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * is_global});"
+        return f"barrier({self._fences});"
 
     def store(self, store: ir.Store) -> str:
         place, value = store.place, store.value
@@ -142,6 +170,9 @@ class OpenCLPrinter(Printer):
             return Text(f"read_image{_PIXELS[kind_of(load.type)]}({self._pixel(load)}){lanes}")
         if isinstance(load.indices[0], ir.Ramp):
             return Text(f"vload{load.type.count}(0, {self._address(load)})")
+        if load.array in self._may_alias:
+            pointer = f"(global {self._aliasing_type(load.type)} *){self.text(load.array)}"
+            return Text(f"({pointer})[{self.text(load.indices[0])}]")
         return super()._Load(load)
 
     def _Const(self, const: ir.Const) -> Text:

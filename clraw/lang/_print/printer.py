@@ -11,7 +11,9 @@ from clraw._types.dtypes import Scalar, Vector, boolean, f32, void
 from clraw._types.structs import Struct
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
+from clraw.lang._ir.aliasing import Order
 from clraw.lang._ir.types import Array, member_types
+from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
 from clraw.lang._print.names import Names
 
@@ -312,6 +314,20 @@ def is_hoisted(var: ir.Var) -> bool:
 def hoisted_in(kernel: ir.Routine) -> list[ir.Var]:
     found = (allocate.var for allocate in kernel._all(ir.Allocate))
     return list(dict.fromkeys(filter(is_hoisted, found)))
+
+
+def own_params(lowered: Lowered) -> set[ir.Var]:
+    """Those that a caller passes, and so not the status buffer."""
+    params = lowered.kernel.params
+    return set(params[: len(params) - len(lowered.supplied)])
+
+
+def ordered_by_barriers(lowered: Lowered) -> set[ir.Var]:
+    """The parameters that are written before a barrier, or may see such a write after it."""
+    if not lowered.kernel._traits & ir.WAITS:
+        return set()
+    pairs = Order(lowered.kernel, own_params(lowered)).across_barrier
+    return {var for pair in pairs for var in pair}
 
 
 def _unless_broadcast(value: ir.Expr) -> ir.Expr:

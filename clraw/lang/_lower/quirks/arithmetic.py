@@ -13,6 +13,7 @@ from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.target import Target
 
 _WITH_EQUALS = {"<=": "at_most", ">=": "at_least", "==": "equal", "!=": "unequal"}
+_CHOICES = {"min": integers.lesser, "max": integers.greater}
 
 
 class ArithmeticWithQuirks(Arithmetic):
@@ -30,6 +31,12 @@ class ArithmeticWithQuirks(Arithmetic):
         if is_extended and self._may_be_mesa and self._range(cast.value)[0] < 0:
             return recast(self._call(integers.sign_extended, self.visit(cast.value)), cast.type)
         return super()._Cast(cast)
+
+    def _on_ints(self, op: ir.Op, *args: ir.Expr) -> ir.Expr | None:
+        is_wide = op.name in _CHOICES and scalar_in(op.type).itemsize == 8
+        if is_wide and self._target.is_glsl and not self._is_nvidia_gl:
+            return self._call(_CHOICES[op.name], *args)
+        return super()._on_ints(op, *args)
 
     def _on_floats(self, op: ir.Op, *args: ir.Expr) -> ir.Expr | None:
         if op.name in _WITH_EQUALS and self._is_nvidia_gl and 0 in map(number_in, args):

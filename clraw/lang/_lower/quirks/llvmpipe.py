@@ -1,40 +1,84 @@
-"""The two limits past which llvmpipe silently gives wrong results: loop iterations and nesting."""
+"""Where llvmpipe silently gives wrong results: in loops, and past its limits.
+
+It runs several work-items in the lanes of a vector, and masks off those that skip a branch or have
+left a loop.
+"""
 
 from typing import Any
 
 from clraw._base.errors import Unsupported
-from clraw._source.features import LLVMPIPE_LIMITS
+from clraw._source.features import LLVMPIPE_ITERATIONS, LLVMPIPE_LANES, LLVMPIPE_LIMITS
 from clraw._types.dtypes import i32, u32
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import converted
+from clraw.lang._ir.builders import converted, negation, number_in
+from clraw.lang._ir.types import Array
 from clraw.lang._lower.failures import Reporter
+from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
 
-_MAX_ITERATIONS = 65535
 _MAX_DEPTH = 75  # it has room for 80, and adds some of its own
+
+
+class Llvmpipe(Rewriter):
+    wanted = ir.LOOPS | ir.READS
+
+    def __init__(self, target: Target, extras: Extras) -> None:
+        super().__init__()
+        self._is_glsl, self._zero = target.is_glsl, extras.zero
+        self._copiers: dict[Any, ir.Function] = {}
+
+    def _While(self, loop: ir.While) -> ir.Statement:
+        """Give the loop a first exit that is never taken.
+
+        What a loop computes before its first exit is computed again in lanes that have left it, and
+        then read from there after the loop. A CountedLoop only compares its counter there.
+        """
+        loop = loop._map(self.visit)
+        leave = ir.If(negation(loop.condition), (ir.Break(),))
+        body = loop.body if number_in(loop.condition) else (leave, *loop.body)
+        return ir.While(ir.Op("==", self._zero(i32), 0), body)
+
+    def _Load(self, load: ir.Load) -> ir.Expr:
+        """Index a work-item's own array by a copy, which the optimiser cannot tell is one.
+
+        GL reads a variable that is an index too late, when it may hold its next value already.
+        """
+        load = load._map(self.visit)
+        index = load.indices[0]
+        is_own = isinstance(load.array.type, Array) and ir.space_of(load) in ("private", "item", "")
+        if not (self._is_glsl and is_own) or isinstance(index, ir.Const):
+            return load
+        if index.type not in self._copiers:
+            given = ir.Var("index", index.type)
+            copy = ir.Op("^", given, ir.Op("_right", given, 31))  # a constant still folds
+            body = (ir.Return(copy),)
+            self._copiers[index.type] = ir.Function("index_copy", (given,), body, index.type)
+        return load._with(indices=(ir.Call(self._copiers[index.type], (index,)),))
 
 
 def check_loops(kernel: ir.Kernel, target: Target, extras: Extras, reporter: Reporter) -> ir.Kernel:
     """Append a loop of two iterations, and report a failure if the driver cuts it short."""
-    if not (LLVMPIPE_LIMITS in target.quirks and kernel._traits & ir.LOOPS):
-        return kernel
-    if _iterations(kernel.body, {}) < _MAX_ITERATIONS:
+    if LLVMPIPE_LIMITS not in target.quirks or _iterations(kernel.body, {}) < LLVMPIPE_ITERATIONS:
         return kernel
     two, turns = extras.param(Supplied("two"), "two", i32), ir.Var("turns", u32)
     limit = converted(two, u32)
     message = (
         f"{target.device} ends all loops once neighbouring work-items have made "
-        f"{_MAX_ITERATIONS} turns in all, so the results are wrong: do less in each launch"
+        f"{LLVMPIPE_ITERATIONS} turns in all, so the results are wrong: do less in each launch"
     )
     last: ir.Body = (
         ir.Let(turns, ir.Const(u32, 0)),
         ir.While(ir.Op("<", turns, limit), (ir.Store(turns, ir.Op("+", turns, 1)),)),
         ir.If(ir.Op("!=", turns, limit), reporter.override(Site(message, kernel.where))),
     )
-    if not kernel._own(ir.Return):
-        return kernel._with(body=kernel.body + last)
-    work = ir.Function("work", (), ())._with(body=kernel.body)
-    return kernel._with(body=(ir.Evaluate(ir.Call(work, ())), *last))
+    body = kernel.body
+    if kernel._own(ir.Return):
+        body = (ir.Evaluate(ir.Call(ir.Function("work", (), ())._with(body=body), ())),)
+    if target.group and target.group[-1] % LLVMPIPE_LANES:
+        # The lanes past a group's row run too. They load 0 and store nothing, so may never finish.
+        row = ir.Op("+", extras.zero(i32), target.group[-1])
+        body = (ir.If(ir.Op("<", ir.Id("local_id", target.ndim - 1), row), body),)
+    return kernel._with(body=body + last)
 
 
 def _iterations(nodes: tuple[Any, ...], known: dict[ir.Routine, float]) -> float:
