@@ -37,7 +37,7 @@ class Compiler(backend.Compiler):
         ]
 
         def binaries(first: Handle) -> tuple[tuple[bytes, ...], Any]:
-            blobs = (self._queue.call(binary_of, self._queue, one._live()) for one in shaders)
+            blobs = (self._queue.build(binary_of, self._queue, one._live()) for one in shaders)
             return tuple(blobs), [shader.first_sizes for shader in shaders]
 
         return BuiltProgram(shaders[0]._live(), request, shaders, binaries)

@@ -51,7 +51,7 @@ class Executable(executable.Executable):
         self._unsized = {one.name: one for one in declared if one.unsized_at is not None}
         if saved:
             blob, (axes, lengths) = saved
-            group, linked = axes and tuple(axes), queue.call(restore, queue, source, blob)
+            group, linked = axes and tuple(axes), queue.build(restore, queue, source, blob)
         else:
             (group, lengths), linked = self._first_build(shader.has_local_size)
         super().__init__(linked.handle)
@@ -81,7 +81,7 @@ class Executable(executable.Executable):
             for group in groups:
                 sizes = group, dict.fromkeys(self._unsized, length)
                 try:
-                    return sizes, self.queue.call(link, self.queue, self._text_for(*sizes))
+                    return sizes, self.queue.build(link, self.queue, self._text_for(*sizes))
                 except BuildError as error:
                     errors.append(error)
         raise errors[0]
@@ -90,7 +90,7 @@ class Executable(executable.Executable):
         return specialised(self._source, group, lengths) if group or lengths else self._source
 
     def _new_variant(self, linked: Linked) -> Variant:
-        variant = self.queue.call(Variant, self.queue, linked, self.signature, self._keys)
+        variant = self.queue.build(Variant, self.queue, linked, self.signature, self._keys)
         self._own(variant)
         return variant
 
@@ -106,7 +106,7 @@ class Executable(executable.Executable):
             lengths[param.name] = max(count, 1)
         if (key := (group, *sorted(lengths.items()))) not in self._variants:
             # In a job, since jobs run one at a time: threads that race here compile once.
-            self.queue.call(self._add_variant, key, self._text_for(group, lengths))
+            self.queue.build(self._add_variant, key, self._text_for(group, lengths))
         return self._variants[key]
 
     def _add_variant(self, key: Any, source: Source) -> None:
