@@ -9,8 +9,9 @@ from clraw._base.errors import KernelError
 from clraw._base.lifetime import Handle
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._jit.interface import rewrite_signature
-from clraw._jit.layout import lay_out
+from clraw._jit.layout import Layout, lay_out
 from clraw._jit.unbound import PerContext
+from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.backend import GeneratedSource
 from clraw._runtime.context import AnyContext
 from clraw._runtime.failures import StatusSlot
@@ -24,6 +25,7 @@ from clraw.lang._lower.target import Site, Supplied, Target
 from clraw.lang._module import compile_kernel
 
 _MOST_STRUCTURES = 256
+_GRID_ARGUMENTS = ("size", "group", "groups", "offset", "pad")
 
 
 class _Variant(NamedTuple):
@@ -34,34 +36,53 @@ class _Variant(NamedTuple):
     slot: StatusSlot | None = None
 
 
-@functools.lru_cache(_MOST_STRUCTURES)
-def _variants_of(structure: bytes) -> PerContext[dict[Target, _Variant]]:
+def builds_of(kernel: lang.Kernel) -> "Builds":
     """Kernels with one structure, as from a factory, share their builds."""
-    return PerContext(lambda context: {})
+    shared = _shared(fingerprint(kernel))
+    return shared.get(None) or shared.setdefault(None, Builds(kernel))
+
+
+@functools.lru_cache(_MOST_STRUCTURES)
+def _shared(structure: bytes) -> dict[None, "Builds"]:
+    return {}
 
 
 class Builds:
     def __init__(self, kernel: lang.Kernel) -> None:
-        self._kernel, self._variants = kernel, _variants_of(fingerprint(kernel))
+        self._kernel = kernel
+        self._variants = PerContext[dict[Target, _Variant]](lambda context: {})
+        self._choosers: dict[bool, Chooser] = {}
+        ids = (query for query in kernel._all(lang.Id) if query.name.endswith("id"))
+        self._axes = frozenset(query.axis for query in ids)
+
+    def chooser(self, is_thorough: bool) -> Chooser:
+        known = self._choosers
+        return known.get(is_thorough) or known.setdefault(
+            is_thorough, Chooser(self._kernel, is_thorough)
+        )
+
+    def layout(self, context: AnyContext, over: dict[str, Any]) -> Layout:
+        """Check the grid in the arguments of `over`."""
+        limits, has_barrier = context._capabilities.limits, bool(self._kernel._traits & WAITS)
+        try:
+            given: list[Any] = list(map(over.get, _GRID_ARGUMENTS))
+            layout = lay_out(limits, has_barrier, *given)
+            _check_axes(layout.size, self._axes)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"kernel {self._kernel.name!r}", error) from None
+        return layout
 
     def prepare(
         self,
         context: AnyContext,
-        checks_bounds: bool,
+        chooser: Chooser,
+        choice: Choice,
         has_starts: bool,
-        size: Any,
-        group: Any,
-        groups: Any = None,
-        offset: Any = None,
-        pad: bool = False,
-        **options: Any,
+        over: dict[str, Any],
     ) -> PreparedLaunch:
         """The launch for the arguments of `over`."""
-        capabilities, has_barrier = context._capabilities, bool(self._kernel._traits & WAITS)
-        try:
-            layout = lay_out(capabilities.limits, has_barrier, size, group, groups, offset, pad)
-        except ARGUMENT_ERRORS as error:
-            raise with_subject(f"kernel {self._kernel.name!r}", error) from None
+        capabilities, layout = context._capabilities, self.layout(context, over)
+        options = {name: given for name, given in over.items() if name not in _GRID_ARGUMENTS}
         target = Target(
             capabilities.dialect,
             capabilities.features,
@@ -72,7 +93,7 @@ class Builds:
             has_partial_groups=layout.has_partial_groups,
             is_folded=layout.is_folded,
             has_offset=any(layout.offset),
-            checks_bounds=checks_bounds,
+            index_work=choice.work,
             is_device=True,
             has_starts=has_starts,
         )
@@ -87,7 +108,10 @@ class Builds:
             for what, axis, _ in variant.fixed
         ]
         launcher = variant.kernel._launcher
-        return PreparedLaunch(launcher, plan, constants, variant.handles, variant.slot)
+        prepared = PreparedLaunch(launcher, plan, constants, variant.handles, variant.slot)
+        if precondition := chooser.precondition(context, choice):
+            prepared.precondition, prepared.grid_numbers = precondition, grid_numbers(layout)
+        return prepared
 
     def _build(
         self, context: AnyContext, target: Target, variants: dict[Target, _Variant]
@@ -116,10 +140,24 @@ class Builds:
         return variant
 
 
+def _check_axes(size: tuple[int, ...], axes: frozenset[int]) -> None:
+    """Otherwise the launch would leave out most of an array, or do the same work several times."""
+    if max(axes, default=0) >= len(size):
+        raise ValueError(
+            f"reads an id on axis {max(axes)}, and its launch has only the size {size}: "
+            f"give over() a size on each of {max(axes) + 1} axes, such as an array's shape"
+        )
+    for axis, length in enumerate(size):
+        if axes and axis not in axes and length > 1:
+            raise ValueError(
+                f"reads no id on axis {axis}, and its launch has the size {size}: give over() only "
+                "the axes that it reads. For a flat array that is its size, not its shape"
+            )
+
+
 def _kernel_error(name: str, sites: Sequence[Site], ndim: int, words: Sequence[int]) -> KernelError:
     number, *ids, index, length = words
-    message, where, is_bounds_check = sites[number - 1]
-    message = message.format(index=index, length=length) if is_bounds_check else message
+    message, where = sites[number - 1].explain(index, length), sites[number - 1].where
     item = tuple(ids[:ndim])
     place = f"{where.file}:{where.line}: kernel {name!r}, work-item {item if item[1:] else item[0]}"
     text = f"{place}: {message}\n    {where.text.strip()}".rstrip()

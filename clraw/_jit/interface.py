@@ -19,6 +19,7 @@ from clraw._types.dtypes import (
 )
 from clraw._types.formats import FORMATS
 from clraw._types.structs import Struct
+from clraw.lang._ir.aliasing import seeing_writes
 from clraw.lang._module import Compiled
 
 _BOOL_IN_A_WORD = Scalar("bool", "b", 4, "?3x")
@@ -38,12 +39,13 @@ def rewrite_signature(
     """A SignatureRewriter: the user's parameters as the driver takes them, then the hidden ones."""
     found = [param.name for param in built]
     positions = [found.index(name) for name in compiled.params]
-    params = []
+    params, seeing = [], seeing_writes(kernel)
     for index, own in enumerate(signature_of(kernel).params):
         about = [hidden for hidden in compiled.supplied if hidden.param == index]
         extents = tuple(hidden.axis for hidden in about if hidden.what == "extent")
         has_start = any(hidden.what == "start" for hidden in about)
         param = _as_built(own, built[positions[index]], context)
+        param = param._replace(sees_writes=kernel.params[index] in seeing)
         params.append(param._replace(extents=extents, has_start=has_start))
     rest = (built[position] for position in positions[len(params) :])
     return Signature(kernel.name, params, hidden=rest), positions

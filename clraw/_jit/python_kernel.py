@@ -5,18 +5,20 @@ import inspect
 import math
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from clraw import lang
 from clraw._base.errors import BuildError, without_traceback
-from clraw._jit.builds import Builds
+from clraw._jit.builds import Builds, builds_of
 from clraw._jit.interface import signature_of
-from clraw._jit.unbound import UnboundKernel
+from clraw._jit.unbound import PerContext, UnboundKernel, UnboundLaunch
+from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.context import AnyContext
 from clraw._runtime.interceptors.guard import is_checking
 from clraw._runtime.launch.binding import prefers_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
+from clraw._runtime.launch.kernel import LaunchCache
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param, Signature
@@ -33,6 +35,7 @@ class PythonKernel(UnboundKernel):
     ) -> None:
         super().__init__(name)
         self._translate, self._definition = translate, definition
+        self._grids = PerContext(lambda context: LaunchCache[Sequence[int]]())
 
     @functools.cached_property
     def _module(self) -> lang.Module:
@@ -49,7 +52,7 @@ class PythonKernel(UnboundKernel):
 
     @functools.cached_property
     def _builds(self) -> Builds:
-        return Builds(self.ir)
+        return builds_of(self.ir)
 
     @property
     def params(self) -> tuple[Param, ...]:
@@ -76,12 +79,22 @@ class PythonKernel(UnboundKernel):
     def _size_of(self, image: Image) -> tuple[int, ...]:
         return image.shape[: image.ndim]
 
-    def _choose(self, context: AnyContext, args: Iterable[Any]) -> tuple[bool, bool]:
-        """Whether to check bounds, and whether arrays take a start as a hidden argument."""
-        return is_checking(), any(map(prefers_start, args))
+    def _choose(
+        self, context: AnyContext, launch: UnboundLaunch, args: Sequence[Any], named: dict[str, Any]
+    ) -> tuple[Chooser, Choice, bool]:
+        """Which indices to check, and whether arrays take a start as a hidden argument."""
+        chooser, args = self._builds.chooser(is_checking()), self._signature.bind_call(args, named)
+        grid: Sequence[int] = ()
+        if not chooser.is_fixed:
+            grids, key = self._grids.on(context), launch._key
+            grid = grids.get(key) or grids.keep(
+                key, grid_numbers(self._builds.layout(context, launch._over))
+            )
+        return chooser, chooser.choose(context, grid, args), any(map(prefers_start, args))
 
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch:
-        return self._builds.prepare(context, *choice, **over)
+        chooser, chosen, has_starts = choice
+        return self._builds.prepare(context, chooser, chosen, has_starts, over)
 
     @functools.cached_property
     def _pickled(self) -> bytes:
@@ -105,37 +118,42 @@ def _unpickled(data: bytes) -> PythonKernel:
 
 @overload
 def kernel(
-    code: Callable[..., Any] | str | lang.Kernel, /, *, fuse: bool = True
+    code: Callable[..., Any] | str | lang.Kernel, /, *, fuse: bool = True, check: bool = True
 ) -> PythonKernel: ...
 @overload
-def kernel(*, fuse: bool = True) -> Callable[[Callable[..., Any]], PythonKernel]: ...
-def kernel(code: Any = None, /, *, fuse: bool = True) -> Any:
+def kernel(
+    *, fuse: bool = True, check: bool = True
+) -> Callable[[Callable[..., Any]], PythonKernel]: ...
+def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any:
     """Make a kernel of a Python function, of the text of one, or of a `clraw.lang.Kernel`.
 
-    With `fuse=False`, `a * b + c` is rounded twice, exactly as NumPy does it, and is slower. Code
+    With `fuse=False`, `a * b + c` is rounded twice, exactly as NumPy does it, and is slower. With
+    `check=False`, an index out of range is not a KernelError, and may overwrite other memory. Code
     that a kernel cannot have raises BuildError when the kernel is first used.
     """
     frame = inspect.currentframe()
     caller = frame and frame.f_back
     if code is None:
-        return lambda function: _of_definition(define(function, caller), fuse)
+        return lambda function: _of_definition(define(function, caller), fuse, check)
     if isinstance(code, lang.Kernel):
-        return PythonKernel(code.name, lambda: code)
+        return PythonKernel(code.name, lambda: code if check else code._with(check=False))
     if isinstance(code, Helper):
-        return _of_definition(code._definition, fuse)
+        return _of_definition(code._definition, fuse, check)
     if not isinstance(code, str):
-        return _of_definition(define(code, caller), fuse)
+        return _of_definition(define(code, caller), fuse, check)
     clraw = sys.modules["clraw"]  # which imports this module
     ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
     around = {**caller.f_globals, **caller.f_locals} if caller else {}
-    return _of_definition(define_text(code, {"clraw": clraw, "math": math} | ours | around), fuse)
+    return _of_definition(
+        define_text(code, {"clraw": clraw, "math": math} | ours | around), fuse, check
+    )
 
 
-def _of_definition(definition: Definition, fuse: bool) -> PythonKernel:
+def _of_definition(definition: Definition, fuse: bool, check: bool) -> PythonKernel:
     def translate() -> lang.Kernel:
         try:
             with recursion_guard(definition.where(definition.tree)):
-                return translate_kernel(definition, fuse)
+                return translate_kernel(definition, fuse)._with(check=check)
         except BuildError as error:  # it shows the user's line, and our frames would bury that
             raise without_traceback(error).with_traceback(None) from None
 

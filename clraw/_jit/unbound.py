@@ -67,7 +67,9 @@ class UnboundKernel(Described):
     @abstractmethod
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch: ...
 
-    def _choose(self, context: AnyContext, args: Iterable[Any]) -> Hashable:
+    def _choose(
+        self, context: AnyContext, launch: UnboundLaunch, args: Sequence[Any], named: dict[str, Any]
+    ) -> Hashable:
         """What decides between builds of this kernel, beside the context and the grid."""
         return None
 
@@ -147,7 +149,7 @@ class UnboundLaunch(Described):
     def _find_and_run(self, args: Sequence[Any], named: dict[str, Any], tried: object) -> Any:
         kernel, with_event, given = self._kernel, self._with_event, (*args, *named.values())
         context = self._on or context_of(given) or default_for(kernel._language)
-        cache, choice = kernel._prepared, kernel._choose(context, given)
+        cache, choice = kernel._prepared, kernel._choose(context, self, args, named)
         key: object = (self._key, choice) if self._key is not None else (cache, context, choice)
         known = cache.on(context) if self._key is not None else self._own
         prepared, routes = known.get(key) or known.keep(

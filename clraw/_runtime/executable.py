@@ -29,8 +29,6 @@ class FastRoute:
     `names` are the globals of all these lines.
     """
 
-    generated: Callable[..., Any] | None = None  # the generator keeps its result here
-
     def __init__(
         self,
         names: dict[str, Any],
@@ -43,6 +41,7 @@ class FastRoute:
     ) -> None:
         self.names, self.setup, self.is_open = names, setup, is_open
         self.acquire, self.setters, self.start = acquire, setters, start
+        self.generated: dict[object, Callable[..., Any]] = {}  # the generator's results
 
 
 class Plan(ABC):

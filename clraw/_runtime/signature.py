@@ -33,6 +33,8 @@ class Param(NamedTuple):
     space: str = ""  # the back end's word for where a buffer or image is bound
     extents: tuple[int, ...] = ()  # the axes whose lengths are hidden arguments
     has_start: bool = False  # whether the index of a slice's first element is one too
+    # Whether it is read after another parameter is written, and so cannot be a copy.
+    sees_writes: bool = False
     keeps_elements: bool = False  # whether data must have the same elements here as in NumPy
 
     @property

@@ -1,4 +1,4 @@
-"""Asserts, bounds checks and loops that a driver cuts short all raise KernelError."""
+"""Asserts and loops that a driver cuts short raise KernelError."""
 
 import contextlib
 import linecache
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import clraw
-from clraw import Array, KernelError, f32, global_id, i32, u8
+from clraw import Array, KernelError, f32, global_id, i32
 
 
 @clraw.function
@@ -63,42 +63,6 @@ def test_an_assert_before_a_barrier_does_not_hang_its_group(ctx):
     with pytest.raises(KernelError, match=r"work-item \(1, 5\)"):
         ctx.finish()
     assert np.argwhere(a.numpy() == 0).tolist() == [[1, 5]]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("a[i + 1] = 7", "index 4 is outside a, of length 4"),
-        ("a[0] = a[i - 1] * 0", "index -1 is outside a"),
-        ("grid[0, i] += 0", "index 3 is outside axis 1 of grid, of length 3"),
-        ("atomic_add(a, i * i // 2, 0)", "index 4 is outside a"),
-        ("own = local_array(3, i32); a[i] = own[i]", "outside own, of length 3"),
-        ("a[0] = a[i // 3 : i // 3 + 4].w * 0", "index 4 is outside a"),
-    ],
-)
-def test_bounds_are_checked_on_request(ctx, monkeypatch, line, message):
-    monkeypatch.setenv("CLRAW_CHECK", "1")
-    text = f"def f(a: Array[i32], grid: Array[u8, 2]):\n    i = global_id(0)\n    {line}"
-    whole, grid = ctx.zeros(8, i32), ctx.zeros((2, 3), u8)
-    clraw.kernel(text).over(4)(whole[:4], grid)
-    with pytest.raises(KernelError, match=f"<kernel>:3: .*work-item [03]: .*{message}") as caught:
-        ctx.finish()
-    assert (caught.value.line, caught.value.work_item) == (3, (0 if "i - 1" in line else 3,))
-    assert whole.tolist()[4:] == [0] * 4
-
-
-def test_a_checked_kernel_that_stays_in_bounds_is_right(ctx, monkeypatch):
-    monkeypatch.setenv("CLRAW_CHECK", "1")
-    a = np.arange(1, 6, dtype=i32)
-    text = """
-        def f(a: Array[i32]):
-            i = global_id(0)
-            if i + 5 < len(a) and a[i + 5]:
-                return
-            a[i] = a[i + 9] if i < 0 else a[i] * 2
-    """
-    clraw.kernel(text).over(5, on=ctx)(a)
-    assert a.tolist() == [2, 4, 6, 8, 10]
 
 
 LOOPS = {

@@ -8,6 +8,7 @@ import clraw
 from clraw import Array, f16, f32, global_id, i16, i32, u8, u32, vec
 from clraw import lang as ir
 from clraw._source import features
+from clraw.lang._bounds.decisions import IndexWork
 from clraw.lang._lower.target import STATUS_WORDS, Supplied, Target
 from clraw.lang._module import compile_kernel
 
@@ -99,7 +100,8 @@ def test_bounds_are_those_of_the_slice(ctx):
         y[global_id(0)] = 1
 
     out = ctx.zeros(8, i32)
-    status = on_slices(ctx, fill, 4, (out, 2, 3), checks_bounds=True)
+    work = IndexWork(check=frozenset((load, 0) for load in fill.ir._all(ir.Load)))
+    status = on_slices(ctx, fill, 4, (out, 2, 3), index_work=work)
     assert np.asarray(out).tolist() == [0, 0, 1, 1, 1, 0, 0, 0]
     assert status.tolist() == [1, 3, 0, 0, 3, 3]
 
@@ -119,7 +121,7 @@ def test_each_array_has_its_extents_then_its_start(language, tmp_path):
         ("start", 0, 2),
         ("extent", 0, 3),
         ("start", 0, 3),
-        *map(Supplied, ["size", "slot", "status"]),
+        *map(Supplied, ["size", "status", "slot"]),
     )
     assert "_start" not in several.source(language)
     assert "slot" not in several.source(language)

@@ -24,10 +24,21 @@ def number(a: Array[i32, 2]):
     a[row, column] += row * a.shape[1] + column + 1
 
 
-@clraw.kernel
-def visit(counts: Array[i32]):
-    row = global_id(0) * clraw.global_size(1) + global_id(1)
-    counts[row * clraw.global_size(2) + global_id(2)] += 1
+def visiting(size):
+    """A kernel that counts the visits of each work-item, on as many axes as `size` has."""
+    axes = tuple(range(np.size(size)))
+
+    @clraw.kernel
+    def visit(counts: Array[i32]):
+        at = 0
+        for axis in axes:
+            at = at * clraw.global_size(axis) + global_id(axis)
+        counts[at] += 1
+
+    return visit
+
+
+visit = visiting(1)
 
 
 def test_every_kind_of_argument(ctx):
@@ -49,7 +60,7 @@ def test_every_kind_of_argument(ctx):
 def test_each_item_runs_once_and_none_past_the_size(ctx, size):
     count = np.prod(size)
     counts = np.zeros(count + 5000, i32)
-    visit.over(size, on=ctx)(counts)
+    visiting(size).over(size, on=ctx)(counts)
     np.testing.assert_array_equal(counts, np.arange(len(counts)) < count)
 
 
@@ -61,7 +72,7 @@ def test_each_item_runs_once_and_none_past_the_size(ctx, size):
 def test_a_grid_past_the_drivers_limit(ctx, size, group):
     count = np.prod(size)
     counts = ctx.zeros(count + 5000, i32)
-    visit.over(size, group)(counts)
+    visiting(size).over(size, group)(counts)
     assert np.array_equal(counts.numpy(), np.arange(len(counts)) < count)
 
 

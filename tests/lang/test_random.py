@@ -36,7 +36,7 @@ def test_a_random_kernel_gives_numpys_answer(ctx, check, source):
 FAULTS = {
     "quotient for remainder": (arithmetic._DIVISIONS, "%", (integers.div_or_zero,) * 3),
     "no wrapping": (widen.Widen, "_wrapped", lambda self, value, dtype: value),
-    "wrong ranges": (ranges, "_binary", lambda name, a, b: (1, 100)),
+    "wrong ranges": (ranges, "range_of", lambda name, *operands: (1, 100)),
     "wrong shifts": (arithmetic.Arithmetic, "_shift", lambda self, op, a, b: Op("_left", a, b)),
     "effects out of order": (Inferred, "note", lambda *args: None),
     "no short circuit": (sequence, "_any_to_hoist", lambda values: False),

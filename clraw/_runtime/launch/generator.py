@@ -19,7 +19,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from textwrap import indent
-from typing import Any
+from typing import Any, NamedTuple
 
 from clraw._base.generated import define
 from clraw._runtime.executable import FastRoute
@@ -77,14 +77,31 @@ if @ is not last[#]:
     {setter}"""
 
 
+class Precondition(NamedTuple):
+    """What a build of a kernel needs of its arguments, beyond their types.
+
+    `lines` raise if that does not hold, and `@2` in them is the third argument. `setup` runs once
+    for each `prepared` launch. `names` are the globals of both.
+    """
+
+    setup: str
+    lines: str
+    names: dict[str, Any]
+
+
 def generate(
-    context: AnyAllocator, signature: Signature, local_nbytes: int, route: FastRoute
+    context: AnyAllocator,
+    signature: Signature,
+    local_nbytes: int,
+    route: FastRoute,
+    precondition: Precondition,
 ) -> Callable[..., Any]:
     """Write `make_launch(prepared, otherwise)`, which gives the function that a user calls.
 
     That calls `otherwise(arguments)` whenever it does not reach the driver itself.
     """
     runtime, params, names = context._runtime, signature.params, route.names
+    names |= precondition.names
     names |= {"runtime": runtime, "pending_checks": runtime.failures.pending, "not_set": object()}
     names |= {"bind_arguments": signature.bind, "partly_overlap": partly_overlap}
     hidden = iter(range(len(params), count := len(signature.all_params)))
@@ -106,13 +123,14 @@ def generate(
     lines += (_OVERLAP.format(a, b) for a, b in pairs if params[a].writable != params[b].writable)
     if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
+    lines.append(precondition.lines)
 
     values = _values(range(count))
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
     parameters = [f"@{index}=default{index}, " for index in range(len(params))]
     text = _LAUNCH.format(
         fixed=_values(fixed),
-        setup=indent(route.setup, " " * 4),
+        setup=indent(f"{route.setup}\n{precondition.setup}".strip(), " " * 4),
         positional="".join(parameters[: signature.positional]),
         by_name="".join(parameters[signature.positional :]),
         given=", ".join(f"@{index}" for index in range(len(params))),

@@ -14,7 +14,7 @@ from clraw._runtime.interceptors.guard import Guard
 from clraw._runtime.launch.binding import BoundArguments
 from clraw._runtime.launch.checks import check_arguments
 from clraw._runtime.launch.described import Described, python_signature
-from clraw._runtime.launch.generator import generate
+from clraw._runtime.launch.generator import Precondition, generate
 from clraw._runtime.memory.allocator import AnyAllocator
 
 if TYPE_CHECKING:
@@ -44,13 +44,16 @@ class Launcher(Resource, Described):
         if is_guarded:
             context._runtime.add(Guard(context._runtime), is_unique=True)
 
-    def make_launch(self, route: FastRoute | None, with_event: bool) -> Callable[..., Any]:
+    def make_launch(
+        self, route: FastRoute | None, with_event: bool, precondition: Precondition
+    ) -> Callable[..., Any]:
         if with_event or route is None:
             route = self._submitting[with_event]
-        if route.generated is None:
-            local_nbytes = self.limits.local_nbytes
-            route.generated = generate(self.allocator, self.signature, local_nbytes, route)
-        return route.generated
+        if (key := precondition[:2]) not in route.generated:
+            context, local_nbytes = self.allocator, self.limits.local_nbytes
+            made = generate(context, self.signature, local_nbytes, route, precondition)
+            route.generated[key] = made
+        return route.generated[key]
 
     def close(self) -> None:
         super().close()
@@ -69,7 +72,15 @@ class PreparedLaunch:
     `check` is what the next wait must look at, for `Failures.pending`.
     """
 
-    __slots__ = ("check", "constants", "handles", "launcher", "plan")
+    __slots__ = (
+        "check",
+        "constants",
+        "grid_numbers",
+        "handles",
+        "launcher",
+        "plan",
+        "precondition",
+    )
 
     def __init__(
         self,
@@ -81,10 +92,13 @@ class PreparedLaunch:
     ) -> None:
         self.launcher, self.plan, self.constants, self.handles = launcher, plan, constants, handles
         self.check = check or plan.check
+        self.precondition = Precondition("", "", {})  # whoever sets one must test it before `run`
+        self.grid_numbers: Sequence[int] = ()  # for its setup
 
     def fast(self, with_event: bool, otherwise: Callable[[list[Any]], Any]) -> Any:
         """The fast route, as a function of the kernel's arguments."""
-        return self.launcher.make_launch(self.plan.fast_route, with_event)(self, otherwise)
+        make = self.launcher.make_launch(self.plan.fast_route, with_event, self.precondition)
+        return make(self, otherwise)
 
     def run(self, with_event: bool, args: Sequence[Any]) -> Event | None:
         """The general route, which takes one argument for each parameter."""

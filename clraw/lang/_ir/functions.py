@@ -131,7 +131,8 @@ class Kernel(Routine):
     """The `body` that each work-item runs. Its `params` are values, global arrays and images.
 
     With `fuse`, `a * b + c` may be rounded once instead of twice. Errors about the kernel name
-    `where`. Raises TypeError if a variable is out of scope, or a value parameter is stored to.
+    `where`. With `check`, a launch checks every index. Raises TypeError if a variable is out of
+    scope, or a value parameter is stored to.
     """
 
     name: str
@@ -139,6 +140,7 @@ class Kernel(Routine):
     body: stmt.Body
     fuse: bool = True
     where: Where = NOWHERE
+    check: bool = True
 
     def __post_init__(self) -> None:
         self._check(void)

@@ -9,11 +9,12 @@ from typing import Any
 from clraw._types.dtypes import Vector, boolean
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.intervals import is_within
 from clraw.lang._ir.builders import converted, hoisted, is_repeatable, number_in
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS
 from clraw.lang._ir.types import kind_of, scalar_in, with_kind
 from clraw.lang._library import floats, integers
-from clraw.lang._lower.ranges import Ranges, is_within
+from clraw.lang._lower.ranges import Ranges
 from clraw.lang._lower.rewriter import Library, Rewriter
 from clraw.lang._lower.target import Target
 from clraw.lang._python.definition import Helper

@@ -1,98 +1,68 @@
-"""Lowers asserts and bounds checks to reports in a status buffer.
+"""Lowers asserts and index checks to reports in a status buffer.
 
 A work-item that fails returns. It cannot if its group waits for it at a barrier, or if it is in the
-middle of an expression, as with bounds checks. Then it continues, with its stores masked off.
+middle of an expression, as with index checks. Then it continues, with its stores masked off.
 """
 
-from functools import cached_property
 from typing import Any
 
 from clraw._base.errors import BuildError
-from clraw._types.dtypes import boolean, i32, i64, void
+from clraw._types.dtypes import DType, void
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import converted, negation, number_in, zero
-from clraw.lang._ir.types import Array
+from clraw.lang._ir.builders import negation, zero
+from clraw.lang._ir.types import lanes_of
 from clraw.lang._ir.uniformity import check_barriers
-from clraw.lang._lower.indices import length
+from clraw.lang._lower.index_checks import IndexChecks
+from clraw.lang._lower.indices import Gathers
+from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
-from clraw.lang._lower.sequence import hoist_indices, hoist_value
-from clraw.lang._lower.target import STATUS_WORDS, Extras, Site, Supplied, Target
-
-_ZERO = ir.Const(i32, 0)
+from clraw.lang._lower.sequence import Sequence, hoist_indices, hoist_value
+from clraw.lang._lower.target import Site, Target
 
 
-class Reporter:
-    """Builds the calls that report a failure. The status buffer keeps only the first."""
+def lower_failures(
+    kernel: ir.Kernel, target: Target, sequence: Sequence, reporter: Reporter
+) -> ir.Kernel:
+    """Afterwards, as after `Sequence`, each effect has a statement of its own."""
 
-    def __init__(self, extras: Extras, target: Target) -> None:
-        self._extras, self._target = extras, target
+    def lowered(ends_loops: bool) -> ir.Kernel:
+        made = IndexChecks(target.index_work, reporter, ends_loops).routine(kernel)
+        if made._traits & ir.READS:
+            made = Gathers(target, made._accesses().atomic).routine(made)
+        return Failures(target, reporter, ends_loops).kernel(sequence.routine(made))
 
-    def number(self, site: Site) -> ir.Const:
-        return ir.Const(i32, self._extras.site(site))
-
-    def report(self, site: ir.Expr, index: ir.Expr = _ZERO, limit: ir.Expr = _ZERO) -> ir.Statement:
-        return ir.Evaluate(ir.Call(self._function, (site, index, limit)))
-
-    def override(self, site: Site) -> ir.Body:
-        """Report a failure that may have caused others, and so replaces them."""
-        return self.report(number := self.number(site)), ir.Store(self._word(0), number)
-
-    def _word(self, at: int) -> ir.Load:
-        """A word of this kernel's status. On a device, other kernels share the buffer."""
-        index: ir.Expr = ir.Const(i32, at)
-        if self._target.is_device:
-            index = ir.Op("+", self._extras.param(Supplied("slot"), "slot", i32), index)
-        return ir.Load(self._status, (index,))
-
-    @property
-    def _status(self) -> ir.Var:
-        return self._extras.param(Supplied("status"), "status", Array(i32))
-
-    @cached_property
-    def _function(self) -> ir.Function:
-        site, index, limit = (ir.Var(name, i32) for name in ("site", "index", "limit"))
-        words = [self._word(at) for at in range(STATUS_WORDS)]
-        ids = (ir.Id("global_id", axis) for axis in range(self._target.ndim))
-        details: ir.Body = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
-        if self._target.is_device:  # which tells the order in which kernels have failed
-            count = ir.Atomic("add", ir.Load(self._status, (_ZERO,)), (ir.Const(i32, 1),))
-            order = ir.Let(ir.Var("order", i32), count)
-            details += order, ir.Store(self._word(STATUS_WORDS), order.var)
-        exchange = ir.Atomic("compare_exchange", words[0], (_ZERO, site))
-        claim = ir.Let(ir.Var("earlier", i32), exchange)
-        body = claim, ir.If(ir.Op("==", claim.var, 0), details)
-        # A new Function would refuse a hidden parameter as out of scope.
-        return ir.Function("report", (site, index, limit), ())._with(body=body)
+    made = lowered(ends_loops=True)  # since a failed work-item might never leave one
+    try:
+        if target.index_work.check or kernel._traits & ir.ASSERTS:
+            check_barriers(made)
+    except BuildError:  # a loop decides how many barriers run, so no work-item may leave it
+        return lowered(ends_loops=False)
+    return made
 
 
 class Failures(Rewriter):
     wanted = ir.ASSERTS | ir.READS | ir.LOOPS
 
-    def __init__(self, target: Target, reporter: Reporter) -> None:
+    def __init__(self, target: Target, reporter: Reporter, ends_loops: bool) -> None:
         super().__init__()
-        self._checks_bounds, self._reporter = target.checks_bounds, reporter
-        self._failed = ir.Load(ir.Var("failed", Array(boolean, (1,), "item")), (_ZERO,))
-        self._continues = self._uses_flag = False
-        self._ends_loops = True  # since a failed work-item might never leave one
+        self._work, self._reporter, self._ends_loops = target.index_work, reporter, ends_loops
+        self._failed = reporter.has_failed
+        self._continues = self._takes_notes = False
         self._results: list[Any] = []  # the type of each routine that is being rewritten
-        self._checkers: dict[Any, ir.Function] = {}
 
     def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
-        if not (self._checks_bounds or kernel._traits & ir.ASSERTS):
+        if not (self._work.check or kernel._traits & ir.ASSERTS):
             return kernel
-        self._continues = self._checks_bounds or bool(kernel._traits & ir.WAITS)
+        self._continues = bool(self._work.check or kernel._traits & ir.WAITS)
         helpers = kernel._routines()[:-1]
-        self._uses_flag = self._continues or any(helper._traits & ir.ASSERTS for helper in helpers)
-        original, kernel = kernel, self.routine(kernel)
-        try:
-            check_barriers(kernel)
-        except BuildError:  # a loop decides how many barriers run, so no work-item may leave it
-            self._ends_loops, self._routines = False, {}
-            kernel = self.routine(original)
-        if not self._uses_flag:
+        self._takes_notes = self._continues or any(it._traits & ir.ASSERTS for it in helpers)
+        kernel = self.routine(kernel)
+        if not self._takes_notes:
             return kernel
-        flag: Any = self._failed.array
-        return kernel._with(body=(ir.Allocate(flag), self._set(False), *kernel.body))
+        reporter = self._reporter
+        return kernel._with(
+            body=(*reporter.start_notes(), *as_one_exit(kernel), reporter.report_noted())
+        )
 
     def rewrite(self, routine: ir.Routine) -> Any:
         self._results.append(getattr(routine, "result", void))
@@ -100,18 +70,14 @@ class Failures(Rewriter):
         self._results.pop()
         return rewritten
 
-    def _set(self, has_failed: bool) -> ir.Statement:
-        return ir.Store(self._failed, ir.Const(boolean, has_failed))
-
     def _leave(self) -> ir.Return:
         return ir.Return(None if self._results[-1] is void else zero(self._results[-1]))
 
     def _Assert(self, check: ir.Assert) -> ir.Statement:
-        condition = negation(self.visit(check.condition))
-        body = [self._reporter.report(self._reporter.number(Site(check.message, check.where)))]
-        body += [self._set(True)] if self._uses_flag else []
-        body += [] if self._continues else [self._leave()]
-        return ir.If(condition, tuple(body))
+        reporter, condition = self._reporter, negation(self.visit(check.condition))
+        number = reporter.number(Site(check.message, check.where))
+        fail = (reporter.note if self._takes_notes else reporter.report)(number)
+        return ir.If(condition, (fail,) if self._continues else (fail, self._leave()))
 
     def _While(self, loop: ir.While) -> ir.Statement:
         loop = loop._map(self.visit)
@@ -123,7 +89,10 @@ class Failures(Rewriter):
     def _simple(self, statement: Any) -> list[ir.Statement]:
         value, before = statement.value, list[ir.Statement]()
         may_fail = isinstance(value, ir.Call) and value._traits & ir.ASSERTS
-        statement = statement._map(self.visit)
+        if isinstance(statement, ir.Store):
+            statement = ir.Store(self._place(statement.place), self.visit(value))
+        else:
+            statement = statement._map(self.visit)
         if not self._continues:
             is_over = may_fail and not isinstance(statement, ir.Return)
             return [statement, ir.If(self._failed, (self._leave(),))] if is_over else [statement]
@@ -136,46 +105,43 @@ class Failures(Rewriter):
                 return [*before, ir.If(negation(self._failed), (ir.Evaluate(atomic),))]
             masked = ir.Select(self._failed, zero(atomic.type), atomic)
             return [*before, statement._with(value=masked)]
-        if isinstance(statement, ir.Store) and ir.space_of(statement.place):
-            value, place = statement.value, statement.place
-            if self._checks_bounds:
-                value, place = hoist_value(value, before), hoist_indices(place, before)
-            # Stores to shared memory go on, since they may decide how many barriers the group runs.
-            if self._checks_bounds or ir.space_of(place) in ("global", "image"):
-                return [*before, ir.If(negation(self._failed), (ir.Store(place, value),))]
+        # Stores to shared memory go on, since they may decide how many barriers the group runs.
+        if isinstance(statement, ir.Store) and ir.space_of(statement.place) in ("global", "image"):
+            return [ir.If(negation(self._failed), (statement,))]
         return [statement]
 
     _Let = _Store = _Evaluate = _Return = _simple
 
-    def _Load(self, load: ir.Load) -> ir.Expr:
-        load = load._map(self.visit)
-        if not self._checks_bounds:
-            return load
-        indices = (self._checked(load, axis, index) for axis, index in enumerate(load.indices))
-        return ir.Load(load.array, tuple(indices))
+    def _Atomic(self, atomic: ir.Atomic) -> ir.Expr:
+        return ir.Atomic(
+            atomic.name, self._place(atomic.place), tuple(map(self.visit, atomic.values))
+        )
 
-    def _checked(self, load: ir.Load, axis: int, index: ir.Expr) -> ir.Expr:
-        limit = length(load.array, axis)
-        if isinstance(index, ir.Const) and 0 <= index.value < (number_in(limit) or 0):
-            return index
-        name = getattr(ir.root_of(load), "name", "an array").replace("{", "{{").replace("}", "}}")
-        part = f"axis {axis} of " if len(load.indices) > 1 else ""
-        message = f"the index {{index}} is outside {part}{name}, of length {{length}}"
-        site = self._reporter.number(Site(message, load.where, is_bounds_check=True))
-        index = converted(index, i64 if index.type.itemsize == 8 else i32)
-        return ir.Call(self._checker(index.type), (index, limit, site))
+    def _place(self, place: Any) -> Any:
+        if not isinstance(place, ir.Access):
+            return place
+        whole = place.children[0]
+        return place._map(lambda part: self._place(part) if part is whole else self.visit(part))
 
-    def _checker(self, dtype: Any) -> ir.Function:
-        if dtype not in self._checkers:
-            index, limit, site = ir.Var("index", dtype), ir.Var("limit", i32), ir.Var("site", i32)
-            tests = ir.Op(">=", index, 0), ir.Op("<", index, converted(limit, dtype))
-            clamped = ir.Op("max", ir.Op("min", index, 2**31 - 1), -(2**31))
-            shown = index if dtype is i32 else converted(clamped, i32)
-            body = (
-                ir.If(ir.Op("and", *tests), (ir.Return(converted(index, i32)),)),
-                self._reporter.report(site, shown, limit),
-                self._set(True),
-                ir.Return(_ZERO),
-            )
-            self._checkers[dtype] = ir.Function("checked", (index, limit, site), body, i32)
-        return self._checkers[dtype]
+    def _Load(self, load: Any) -> Any:
+        """Not even the 0 that replaces a bad index may be read from an empty array."""
+        if not (self._work.has_short_arrays and isinstance(load.type, DType)):
+            return load._map(self.visit)
+        first = load
+        while isinstance(first.children[0], ir.Access):
+            first = first.children[0]
+        if ir.space_of(load) not in ("global", "image"):
+            return load._map(self.visit)
+        read = self._place(load)
+        for axis, index in enumerate(first.indices):
+            has_room = ir.Op(">=", ir.Extent(first.array, axis), lanes_of(index.type))
+            read = ir.Select(has_room, read, zero(load.type))
+        return read
+
+
+def as_one_exit(kernel: ir.Kernel) -> ir.Body:
+    """A kernel's body, in a form that more statements can follow even if it returns."""
+    if not kernel._own(ir.Return):
+        return kernel.body
+    # A new Function would refuse the kernel's parameters as out of scope.
+    return (ir.Evaluate(ir.Call(ir.Function("work", (), ())._with(body=kernel.body), ())),)

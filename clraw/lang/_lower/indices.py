@@ -22,7 +22,7 @@ class Gathers(Rewriter):
 
     def __init__(self, target: Target, atomic: set[ir.Var]) -> None:
         super().__init__()
-        self._has_wide_loads = target.is_opencl and not target.checks_bounds
+        self._has_wide_loads = target.is_opencl
         self._atomic = atomic
 
     def _is_split(self, load: Any) -> bool:

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from clraw._source.features import NVIDIA_COMPILER, PRECISE, RUSTICL_COMPILER
+from clraw._source.features import PRECISE
 from clraw.lang import _ir as ir
-from clraw.lang._lower.failures import Failures, Reporter
+from clraw.lang._lower.failures import lower_failures
 from clraw.lang._lower.grid import Grid
-from clraw.lang._lower.indices import Flatten, Gathers
+from clraw.lang._lower.indices import Flatten
 from clraw.lang._lower.precision import IsolateRoundings, Precision
+from clraw.lang._lower.quirks import avoid_faults
 from clraw.lang._lower.quirks.arithmetic import ArithmeticWithQuirks
-from clraw.lang._lower.quirks.llvmpipe import check_depth, check_loops
-from clraw.lang._lower.quirks.nvidia import Nvidia
-from clraw.lang._lower.quirks.rusticl import Rusticl
+from clraw.lang._lower.quirks.llvmpipe import check_depth
+from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.sequence import Sequence
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
@@ -30,20 +30,12 @@ class Lowered(NamedTuple):
 def lower(kernel: ir.Kernel, target: Target) -> Lowered:
     params, extras, sequence = kernel.params, Extras(), Sequence()
     library, reporter = Library(sequence.routine), Reporter(extras, target)
-    # Gathers and Sequence leave plain loads and effects, which Failures checks axis by axis.
-    if kernel._traits & ir.READS:
-        kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
-    kernel = sequence.routine(kernel)
-    kernel = Failures(target, reporter).kernel(kernel)
+    kernel = lower_failures(kernel, target, sequence, reporter)
     kernel = Flatten(target, extras.starts(params) if target.has_starts else {}).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)
     kernel = ArithmeticWithQuirks(target, library).routine(kernel)
     # From here on the operations are a device's own.
-    if NVIDIA_COMPILER in target.quirks:
-        kernel = Nvidia(target, extras).routine(kernel)
-    if RUSTICL_COMPILER in target.quirks:
-        kernel = Rusticl(extras).routine(kernel)
-    kernel = check_loops(kernel, target, extras, reporter)
+    kernel = avoid_faults(kernel, target, extras, reporter)
     kernel = Grid(target, extras, params).kernel(kernel)  # after all that ask for ids or lengths
     check_depth(kernel, target)
     precision = Precision(target, kernel.fuse)

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from clraw._base.errors import Unsupported
-from clraw._types.dtypes import DType, Vector, i32
+from clraw._types.dtypes import DType, Scalar, Vector, i32, u32
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.decisions import IndexWork
 from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, scalar_in
 
@@ -24,7 +25,7 @@ class Target(NamedTuple):
     has_partial_groups: bool = False  # whether groups reach past the size
     is_folded: bool = False  # whether groups are numbered in a row, to get past the driver's limit
     has_offset: bool = False
-    checks_bounds: bool = False
+    index_work: IndexWork = IndexWork()
     is_device: bool = False  # whether the text is for a driver alone, and not for a reader
     has_starts: bool = False  # whether arrays may begin partway into the memory that is bound
 
@@ -48,7 +49,7 @@ class Supplied(NamedTuple):
     - "start": the index of an array's first element in the memory that is bound.
     - "size", "offset", "groups": those of the launch on one axis.
     - "status": the buffer of STATUS_WORDS i32 in which a failure is reported.
-    - "slot": where those words start on a device, laid out as `_runtime/failures.py` says.
+    - "slot": where those words start on a device, laid out as `_runtime/failures/status.py` says.
     - "zero", "two": constants that the driver's optimiser must not see.
     """
 
@@ -58,11 +59,23 @@ class Supplied(NamedTuple):
 
 
 class Site(NamedTuple):
-    """A place that can fail. The message of a bounds check has {index} and {length} in it."""
+    """A place that can fail. If it checks an index of some type, `message` names the array."""
 
     message: str
     where: ir.Where
-    is_bounds_check: bool = False
+    index_type: Scalar | None = None
+    lanes: int = 1
+
+    def explain(self, index: int, length: int) -> str:
+        """The message, given the two numbers that a work-item has reported."""
+        if self.index_type is None:
+            return self.message
+        if self.index_type is u32:
+            index %= 2**32
+        what = f"index {index}" if self.lanes == 1 else f"slice {index}:{index + self.lanes}"
+        if self.index_type.itemsize == 8 and index in (-(2**31), 2**31 - 1):  # all that fits
+            what += " or less" if index < 0 else " or more"
+        return f"the {what} is outside {self.message}, of length {length}"
 
 
 class Extras:
@@ -78,10 +91,11 @@ class Extras:
         return self.params[supplied]
 
     def in_order(self) -> tuple[Supplied, ...]:
-        """Each array's extents and then its start, and last what is the same in every call."""
+        """Each array's extents and start, then the constants, and last where to report."""
         of_arrays = [key for key in self.params if key.what in ("extent", "start")]
         of_arrays.sort(key=lambda key: (key.param, key.what == "start", key.axis))
-        return (*of_arrays, *sorted(self.params.keys() - of_arrays))
+        report = [key for key in map(Supplied, ("status", "slot")) if key in self.params]
+        return (*of_arrays, *sorted(self.params.keys() - of_arrays - set(report)), *report)
 
     def starts(self, params: tuple[ir.Var, ...]) -> dict[ir.Expr, ir.Var]:
         """The "start" of each array among a kernel's parameters."""

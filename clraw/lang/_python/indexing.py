@@ -141,8 +141,8 @@ def _index(array: ir.Expr, axis: int, key: Any) -> ir.Expr:
     if type(number) is int:
         if length and not -length <= number < length:
             raise IndexError(f"the index {number} is outside an axis of length {length}")
-        if number < 0:
-            return typed(operate("-", shape_of(array)[axis], -number))
+        if length and number < 0:
+            return typed(length + number)
     return typed(key)
 
 

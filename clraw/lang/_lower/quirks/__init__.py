@@ -2,11 +2,11 @@
 
 from clraw._source import features
 from clraw.lang import _ir as ir
-from clraw.lang._lower.failures import Reporter
 from clraw.lang._lower.quirks.llvmpipe import Llvmpipe, check_loops
 from clraw.lang._lower.quirks.mesa import SeparateStores
 from clraw.lang._lower.quirks.nvidia import Nvidia
 from clraw.lang._lower.quirks.rusticl import Rusticl
+from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.target import Extras, Target
 
 

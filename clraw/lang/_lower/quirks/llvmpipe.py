@@ -12,7 +12,7 @@ from clraw._types.dtypes import i32, u32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, negation, number_in
 from clraw.lang._ir.types import Array
-from clraw.lang._lower.failures import Reporter
+from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
 

@@ -1,0 +1,106 @@
+"""Decides which indices a launch must wrap or check on the device."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from clraw._types.values import integer_range
+from clraw.lang import _ir as ir
+from clraw.lang._bounds.analysis import Use, uses_of_indices
+from clraw.lang._bounds.polynomials import Polynomial
+from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, both, prove
+from clraw.lang._ir.types import kind_of, scalar_in
+
+Index: TypeAlias = tuple[ir.Load, int]  # with its axis
+
+_PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
+
+
+class IndexWork(NamedTuple):
+    """What the device must do: `wrap` the indices that may be negative, and `check` others too."""
+
+    wrap: frozenset[Index] = frozenset()
+    check: frozenset[Index] = frozenset()
+    has_short_arrays: bool = False  # too short even for the 0 that replaces a bad index
+
+
+class _Proofs(NamedTuple):
+    not_negative: Condition
+    below_length: Condition
+    wraps_into_range: Condition
+    has_room: Condition  # for index 0
+
+
+class Bounds:
+    """A kernel's indices, each with the conditions under which it needs no work.
+
+    With `trusts_package`, indices in clraw's own source, as in its algorithms, are left alone.
+    """
+
+    def __init__(self, kernel: ir.Kernel, checks: bool, trusts_package: bool) -> None:
+        self._checks, self._proofs = checks, dict[Index, _Proofs]()
+        loads = kernel._all(ir.Load)
+        wanted = {it for it in loads if not (trusts_package and it.where.file.startswith(_PACKAGE))}
+        if not all(map(_is_plainly_inside, wanted)):
+            proved = functools.cache(prove)
+            with ir.recursion_guard(kernel.where):
+                for index, uses in uses_of_indices(kernel).items():
+                    if index[0] in wanted:
+                        self._proofs[index] = self._prove(index, uses, proved)
+        found = (condition for proofs in self._proofs.values() for condition in proofs)
+        self.conditions = [it for it in dict.fromkeys(found) if it not in (ALWAYS, NEVER)]
+
+    def _prove(self, index: Index, uses: list[Use], proved: Callable[..., Condition]) -> _Proofs:
+        def always(goal: Callable[[Use], Polynomial]) -> Condition:
+            return _all(proved(goal(use), use.facts) for use in uses)
+
+        not_negative = always(lambda use: use.first)
+        if not self._checks:
+            return _Proofs(not_negative, ALWAYS, ALWAYS, ALWAYS)
+        below_length, wraps = always(lambda use: use.length - use.last - 1), NEVER
+        value = index[0].indices[index[1]]
+        if index[0].array.type.shape == (None,):  # a flat array may be longer than an index reaches
+            most = integer_range(scalar_in(value.type))[1]
+            below_length = both(below_length, always(lambda use: -use.last + most))
+        can_wrap = kind_of(value.type) == "i" and not isinstance(value, ir.Ramp)
+        if can_wrap and below_length and not_negative != ALWAYS:
+            wraps = always(lambda use: use.first + use.length)
+        has_room = proved(uses[0].length - (uses[0].last - uses[0].first) - 1, ())
+        return _Proofs(not_negative, below_length, wraps, has_room)
+
+    def decide(self, holds: Iterable[bool]) -> tuple[IndexWork, list[tuple[Condition, bool]]]:
+        """The work, given which of `conditions` hold. Also those that decided it, with how."""
+        known, asked = dict(zip(self.conditions, holds, strict=True)), dict[Condition, bool]()
+
+        def is_true(condition: Condition) -> bool:
+            if condition not in known:
+                return condition == ALWAYS
+            return asked.setdefault(condition, known[condition])
+
+        wrap, check, has_short_arrays = set(), set(), False
+        for index, proofs in self._proofs.items():
+            is_signed = kind_of(index[0].indices[index[1]].type) == "i"
+            is_plain = not (is_signed or self._checks) or is_true(proofs.not_negative)
+            if is_signed and not is_plain:
+                wrap.add(index)
+            if not (
+                is_true(proofs.below_length) and (is_plain or is_true(proofs.wraps_into_range))
+            ):
+                check.add(index)
+                has_short_arrays |= not is_true(proofs.has_room)
+        return IndexWork(frozenset(wrap), frozenset(check), has_short_arrays), list(asked.items())
+
+
+def _all(conditions: Iterable[Condition]) -> Condition:
+    found = ALWAYS
+    for condition in conditions:
+        if not (found := both(found, condition)):
+            break
+    return found
+
+
+def _is_plainly_inside(load: ir.Load) -> bool:
+    pairs = zip(load.indices, load.array.type.shape, strict=True)
+    return all(type(at) is ir.Const and 0 <= at.value < (length or 0) for at, length in pairs)

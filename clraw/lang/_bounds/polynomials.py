@@ -1,0 +1,122 @@
+"""Integers as polynomials in symbols, with no limit on their size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from clraw.lang._bounds.prover import Case, Fact
+
+# When a symbol's value is known: with the grid, with a call's arguments, or only on the device.
+GRID, CALL, DEVICE = range(3)
+
+
+@dataclass(eq=False)
+class Symbol:
+    """An unknown integer from `least` to `most`. Unless it is of the DEVICE, `text` computes it.
+
+    Its `facts` always hold. If it has `cases`, one of them does.
+    """
+
+    order: tuple[int, int]  # when it is known, and then a number
+    least: int
+    most: int
+    text: str = ""
+    facts: list[Fact] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+
+    def __lt__(self, other: Symbol) -> bool:
+        return self.order < other.order
+
+
+Product: TypeAlias = tuple[Symbol, ...]  # in order
+
+
+class Polynomial:
+    """A sum of products of symbols, each with a coefficient. It does not change."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Iterable[tuple[Product, int]] = ()) -> None:
+        summed: dict[Product, int] = {}
+        for product, coefficient in terms:
+            summed[product] = summed.get(product, 0) + coefficient
+        self.terms = {product: times for product, times in summed.items() if times}
+
+    @staticmethod
+    def of(value: Polynomial | Symbol | int) -> Polynomial:
+        if isinstance(value, Polynomial):
+            return value
+        return Polynomial([((value,), 1) if isinstance(value, Symbol) else ((), int(value))])
+
+    def __add__(self, other: Polynomial | int) -> Polynomial:
+        return Polynomial([*self.terms.items(), *Polynomial.of(other).terms.items()])
+
+    def __neg__(self) -> Polynomial:
+        return Polynomial((product, -times) for product, times in self.terms.items())
+
+    def __sub__(self, other: Polynomial | int) -> Polynomial:
+        return self + -other
+
+    def __mul__(self, other: Polynomial | int) -> Polynomial:
+        return Polynomial(
+            (tuple(sorted(product + other_product)), times * other_times)
+            for product, times in self.terms.items()
+            for other_product, other_times in Polynomial.of(other).terms.items()
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    @property
+    def constant(self) -> int:
+        return self.terms.get((), 0)
+
+    @property
+    def last_symbol(self) -> Symbol | None:
+        return max((product[-1] for product in self.terms if product), default=None)
+
+    @property
+    def known_at(self) -> int:
+        """GRID, CALL or DEVICE."""
+        return symbol.order[0] if (symbol := self.last_symbol) else GRID
+
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value that the symbols' own limits allow."""
+        least = most = 0
+        for product, times in self.terms.items():
+            ends = [times]
+            for symbol in product:
+                ends = [end * limit for end in ends for limit in (symbol.least, symbol.most)]
+            least, most = least + min(ends), most + max(ends)
+        return least, most
+
+    def factor(self, symbol: Symbol) -> Polynomial:
+        """The sum of all that multiplies a symbol."""
+        return Polynomial(
+            (product[: (at := product.index(symbol))] + product[at + 1 :], times)
+            for product, times in self.terms.items()
+            if symbol in product
+        )
+
+    def reduced(self) -> Polynomial:
+        """This with its coefficients as small as can be. It is negative exactly when this is."""
+        divisor = math.gcd(*(times for product, times in self.terms.items() if product))
+        if divisor <= 1:
+            return self
+        return Polynomial((product, times // divisor) for product, times in self.terms.items())
+
+    def __str__(self) -> str:
+        """As Python."""
+        parts = []
+        for product, times in sorted(self.terms.items(), key=lambda term: term[1] < 0):
+            factors = [symbol.text or f"symbol{symbol.order[1]}" for symbol in product]
+            factors += [str(abs(times))] * (abs(times) != 1 or not product)
+            parts.append(f"{'-' if times < 0 else '+'} {' * '.join(factors)}")
+        return " ".join(parts).removeprefix("+ ") or "0"
