@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from .cases import algorithms, allocation, builds, cliffs, kernels, launches, replay, transfers
+from .cases import (
+    algorithms,
+    allocation,
+    builds,
+    checks,
+    cliffs,
+    kernels,
+    launches,
+    replay,
+    transfers,
+)
 from .devices import Bench
 from .race import Races
 
@@ -39,6 +49,12 @@ GROUPS = {
     "kernels": Group(
         "the device's time for Python kernels, beside hand-written ones",
         _on("cl gl", kernels.saxpy, kernels.stencil, kernels.matmul),
+        pairs=1,
+    ),
+    "checks": Group(
+        "the device's time for Python kernels, with index checks and without",
+        _on("cl gl", checks.saxpy, checks.stencil, checks.gather, checks.all_pairs)
+        + _on("cl gl", checks.matmul, checks.sparse_rows),
         pairs=1,
     ),
     "algorithms": Group(

@@ -38,15 +38,22 @@ class _State(NamedTuple):
         return _State(dict(self.values), (*self.facts, *facts))
 
 
-def uses_of_indices(kernel: ir.Kernel) -> dict[tuple[ir.Load, int], list[Use]]:
-    """For each Load and axis, every use. An index that cannot be reached has none.
+class Found(NamedTuple):
+    """Every use of each Load's index on each axis, and of each Assert. Dead code has none."""
+
+    indices: dict[tuple[ir.Load, int], list[Use]]
+    asserts: dict[ir.Assert, list[tuple[Truth, Facts]]]
+
+
+def analyse(kernel: ir.Kernel) -> Found:
+    """Follow a kernel.
 
     The host's symbols are named `size0`, `group0`, `groups0` and `offset0` for axis 0 of the
     grid, `number2` for the third parameter, and `length2_0` for its length on axis 0.
     """
     walk = _Walk(kernel)
     walk.block(kernel.body, _State(walk.parameters(), ()))
-    return walk.uses
+    return walk.found
 
 
 def _is_integer(dtype: Any) -> bool:
@@ -55,7 +62,7 @@ def _is_integer(dtype: Any) -> bool:
 
 class _Walk:
     def __init__(self, kernel: ir.Kernel) -> None:
-        self.uses: dict[tuple[ir.Load, int], list[Use]] = {}
+        self.found = Found({}, {})
         self._params, self._integers = kernel.params, Integers()
         ids = kernel._all(ir.Id)
         self._grouped = {it.axis for it in ids if it.name in ("local_id", "group_id")}
@@ -103,7 +110,10 @@ class _Walk:
             value = self._value(statement.value, state)
             self._value(statement.place, state)
             state.values[root] = value if root is statement.place else object()
-        else:  # an assert proves nothing, since a work-item may go on after it has failed
+        elif isinstance(statement, ir.Assert):  # no fact, since a work-item may go on after it
+            use = self._value(statement.condition, state), state.facts[-_MOST_FACTS:]
+            self.found.asserts.setdefault(statement, []).append(use)
+        else:
             for child in statement.children:
                 self._value(child, state)
         return state
@@ -247,12 +257,16 @@ class _Walk:
                 first = self._integers.unknown(index.type.element)
             last = first + (index.type.count - 1 if is_slice else 0)
             use = Use(first, last, self._length(load.array, axis), state.facts[-_MOST_FACTS:])
-            self.uses.setdefault((load, axis), []).append(use)
+            self.found.indices.setdefault((load, axis), []).append(use)
         return self._unknown(load.type)
 
     def _Call(self, call: ir.Call, state: _State) -> Any:
         function, args = call.function, [self._value(arg, state) for arg in call.args]
-        if not (function._traits & ir.READS or _is_integer(call.type) or call.type is boolean):
+        if not (
+            function._traits & (ir.READS | ir.ASSERTS)
+            or _is_integer(call.type)
+            or call.type is boolean
+        ):
             return self._unknown(call.type)
         self._nodes_left -= len(function._nodes)
         if self._nodes_left < 0:  # once more, for all further calls

@@ -1,6 +1,7 @@
 """Decides which indices a launch must wrap or check on the device."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
-from clraw.lang._bounds.analysis import Use, uses_of_indices
+from clraw.lang._bounds.analysis import Use, analyse
 from clraw.lang._bounds.polynomials import Polynomial
-from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, both, prove
+from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, Facts, both, either, prove
 from clraw.lang._ir.types import kind_of, scalar_in
 
 Index: TypeAlias = tuple[ir.Load, int]  # with its axis
@@ -24,6 +25,7 @@ class IndexWork(NamedTuple):
     wrap: frozenset[Index] = frozenset()
     check: frozenset[Index] = frozenset()
     has_short_arrays: bool = False  # too short even for the 0 that replaces a bad index
+    needless: frozenset[ir.Assert] = frozenset()  # asserts that cannot fail
 
 
 class _Proofs(NamedTuple):
@@ -43,13 +45,17 @@ class Bounds:
         self._checks, self._proofs = checks, dict[Index, _Proofs]()
         loads = kernel._all(ir.Load)
         wanted = {it for it in loads if not (trusts_package and it.where.file.startswith(_PACKAGE))}
-        if not all(map(_is_plainly_inside, wanted)):
+        self._asserts: dict[ir.Assert, Condition] = {}
+        if kernel._traits & ir.ASSERTS or not all(map(_is_plainly_inside, wanted)):
             proved = functools.cache(prove)
             with ir.recursion_guard(kernel.where):
-                for index, uses in uses_of_indices(kernel).items():
+                indices, asserts = analyse(kernel)
+                for index, uses in indices.items():
                     if index[0] in wanted:
                         self._proofs[index] = self._prove(index, uses, proved)
-        found = (condition for proofs in self._proofs.values() for condition in proofs)
+                for check, truths in asserts.items():
+                    self._asserts[check] = _all(_refuted(it.if_false, at) for it, at in truths)
+        found = itertools.chain(*self._proofs.values(), self._asserts.values())
         self.conditions = [it for it in dict.fromkeys(found) if it not in (ALWAYS, NEVER)]
 
     def _prove(self, index: Index, uses: list[Use], proved: Callable[..., Condition]) -> _Proofs:
@@ -90,7 +96,9 @@ class Bounds:
             ):
                 check.add(index)
                 has_short_arrays |= not is_true(proofs.has_room)
-        return IndexWork(frozenset(wrap), frozenset(check), has_short_arrays), list(asked.items())
+        needless = frozenset(it for it, condition in self._asserts.items() if is_true(condition))
+        work = IndexWork(frozenset(wrap), frozenset(check), has_short_arrays, needless)
+        return work, list(asked.items())
 
 
 def _all(conditions: Iterable[Condition]) -> Condition:
@@ -99,6 +107,12 @@ def _all(conditions: Iterable[Condition]) -> Condition:
         if not (found := both(found, condition)):
             break
     return found
+
+
+def _refuted(claims: Facts, facts: Facts) -> Condition:
+    """A condition under which some claims cannot all hold."""
+    each = (_all(prove(goal, facts) for goal in (-it.claim - 1, *it.needs)) for it in claims)
+    return functools.reduce(either, each, NEVER)
 
 
 def _is_plainly_inside(load: ir.Load) -> bool:

@@ -19,7 +19,7 @@ _SHORT_LOOP = 4096  # iterations, which a work-item that has failed may as well 
 class IndexChecks(Rewriter):
     """A bad index is noted, and becomes 0. `Failures` then masks the work-item's stores."""
 
-    wanted = ir.READS
+    wanted = ir.READS | ir.ASSERTS
 
     def __init__(self, work: IndexWork, reporter: Reporter, ends_loops: bool) -> None:
         super().__init__()
@@ -27,6 +27,10 @@ class IndexChecks(Rewriter):
         self._tested: frozenset[Index] = frozenset()  # before the loop that is being rewritten
         self._checkers: dict[object, ir.Function] = {}
         self._sites: dict[Index, ir.Const] = {}
+
+    def _Assert(self, check: ir.Assert) -> Any:
+        rewritten = check._map(self.visit)
+        return ir.Evaluate(rewritten.condition) if check in self._work.needless else rewritten
 
     def _Load(self, load: ir.Load) -> ir.Expr:
         array, axes = self.visit(load.array), range(len(load.indices))

@@ -22,31 +22,31 @@ from .sources import TILE, hand_written
 Call = tuple[Any, ...]  # a Launch, and then its arguments
 
 
-def _whole_numbers(shape: int | tuple[int, int]) -> Any:
+def whole_numbers(shape: int | tuple[int, int]) -> Any:
     """Small ones, so that every sum is exact in any order."""
     return np.random.default_rng(0).integers(0, 8, shape, np.uint8).astype(f32)
 
 
-def _race(bench: Bench, title: str, steps: int, theirs: Call, ours: Call, check: Check) -> Race:
+def burst(bench: Bench, steps: int, launch: Any, *args: Any) -> None:
     is_gpu = bench.is_gpu
+    for _ in range(steps - 1):
+        launch(*args)
+    last = launch.enqueue(*args)
+    # A wait sleeps, and may overshoot by 3%. To spin would take a core from a CPU device.
+    while is_gpu and not last.done:
+        time.sleep(0)
+    last.wait()
 
-    def burst(launch: Any, *args: Any) -> None:
-        for _ in range(steps - 1):
-            launch(*args)
-        last = launch.enqueue(*args)
-        # A wait sleeps, and may overshoot by 3%. To spin would take a core from a CPU device.
-        while is_gpu and not last.done:
-            time.sleep(0)
-        last.wait()
 
-    by_hand = Row("by hand", partial(burst, *theirs), check)
-    in_python = Row("in Python", partial(burst, *ours), check, 1.05)
+def _race(bench: Bench, title: str, steps: int, theirs: Call, ours: Call, check: Check) -> Race:
+    by_hand = Row("by hand", partial(burst, bench, steps, *theirs), check)
+    in_python = Row("in Python", partial(burst, bench, steps, *ours), check, 1.05)
     return Race(title, [by_hand, in_python], "by hand", 31, "ms", steps)
 
 
 def saxpy(bench: Bench) -> Races:
     length, steps = (65535 * 256, 200) if bench.is_gpu else (2**22, 4)
-    host = _whole_numbers(length)
+    host = whole_numbers(length)
     args = y, _, _ = bench.ctx.zeros(length, f32), bench.ctx.buffer(host), 2
     theirs, ours = hand_written(bench, "saxpy").over(length, 256), sources.saxpy.over(length)
     check = leaves(y, 2 * steps * host)
@@ -55,7 +55,7 @@ def saxpy(bench: Bench) -> Races:
 
 def stencil(bench: Bench) -> Races:
     side, steps = (8192, 64) if bench.is_gpu else (1024, 8)
-    host = _whole_numbers((side, side))
+    host = whole_numbers((side, side))
     grid, out = bench.ctx.buffer(host), bench.ctx.zeros(host.shape, f32)
     theirs = hand_written(bench, "stencil").over(host.shape, (32, 8)), out, grid, side, side
     ours = sources.stencil.over(host.shape), out, grid
@@ -66,7 +66,7 @@ def stencil(bench: Bench) -> Races:
 
 def matmul(bench: Bench) -> Races:
     side, steps = (2048, 8) if bench.is_gpu else (256, 1)
-    left, right = np.split(_whole_numbers((2 * side, side)), 2)
+    left, right = np.split(whole_numbers((2 * side, side)), 2)
     a, b, out = bench.ctx.buffer(left), bench.ctx.buffer(right), bench.ctx.zeros(left.shape, f32)
     theirs = hand_written(bench, "matmul").over(left.shape, (TILE, TILE)), out, a, b, side, side
     ours = sources.matmul.over(left.shape, (TILE, TILE)), out, a, b
