@@ -16,7 +16,7 @@ def define(text: str, names: dict[str, Any]) -> Callable[..., Any]:
     """Define the function in some text, with `names` as its globals. A debugger can list it."""
     if (code := _compiled.get(text)) is None:
         if len(_compiled) >= _MOST_TEXTS:
-            for old in tuple(_compiled.values()):
+            for old in _compiled.copy().values():
                 linecache.cache.pop(old.co_filename, None)
             _compiled.clear()
         file = f"<clraw launch {next(_text_numbers)}>"

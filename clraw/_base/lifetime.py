@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import ctypes
 import os
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 from clraw._base.errors import StateError
+from clraw._base.locks import RLock
 
 # How long an exiting process gives its devices to finish. Drivers crash if their libraries are
 # torn down under a launch that is still being compiled, but an endless kernel must not hold us.
@@ -72,7 +74,17 @@ def _release_when_dropped(
 class DeferredInterrupt:
     """Raises KeyboardInterrupt when it is dropped: for a local, after its function has returned."""
 
-    __del__ = _thread.interrupt_main
+    # `_thread.interrupt_main` would go through SIGINT's handler, which may not be what raised it.
+    __del__ = staticmethod(
+        partial(
+            ctypes.pythonapi["PyThreadState_SetAsyncExc"],
+            ctypes.c_ulong(threading.main_thread().ident or 0),
+            ctypes.py_object(KeyboardInterrupt),
+        )
+    )
+
+
+first_use_lock = RLock()  # for attributes that are made when they are first needed
 
 
 class Resource:
@@ -89,8 +101,8 @@ class Resource:
 
     def _own(self, resource: Resource) -> None:
         if (owned := self._owned) is None:
-            first: set[weakref.ref[Resource]] = set()  # so that the next line is one step
-            owned = self._owned = first if self._owned is None else self._owned
+            with first_use_lock:
+                owned = self._owned = set() if self._owned is None else self._owned
         owned.add(weakref.ref(resource, owned.discard))
 
     @property

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from clraw._base.lifetime import process
+from clraw._base.locks import Lock, RLock
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
@@ -45,14 +46,14 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
     return True
 
 
-def acquire_polling(lock: threading.RLock, meanwhile: Callable[[], object]) -> None:
+def acquire_polling(lock: RLock, meanwhile: Callable[[], object]) -> None:
     """Acquire a lock, calling `meanwhile`: inside `ctx.current()`, its holder needs our work."""
     while not lock.acquire(True, _LOCK_POLL_SECONDS):
         meanwhile()
 
 
 def call_locked(
-    lock: threading.RLock, meanwhile: Callable[[], object], function: Callable[..., _T], *args: Any
+    lock: RLock, meanwhile: Callable[[], object], function: Callable[..., _T], *args: Any
 ) -> _T:
     """Call a function with a lock held. Inside `ctx.current()`, its holder needs `meanwhile`."""
     is_held = False
@@ -159,7 +160,7 @@ class Watcher:
     """Runs callbacks on a thread of its own, so that no driver's thread ever enters Python."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._watched: list[tuple[Callable[[], bool], Callable[[], object]]] = []
         self._thread: threading.Thread | None = None
         self._deadline = float("inf")

@@ -1,14 +1,14 @@
 """The context for work that names none."""
 
 import os
-import threading
 
 from clraw._base.errors import Unavailable, Unsupported
 from clraw._base.lifetime import process
+from clraw._base.locks import RLock
 from clraw._runtime.context import AnyContext, chosen_context
 from clraw._source.request import Language
 
-_lock = threading.RLock()
+_lock = RLock()
 _made: dict[Language | None, AnyContext] = {}
 
 

@@ -1,7 +1,6 @@
 """A context on any back end: its programs and its waits."""
 
 import contextlib
-import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 from clraw._base.blocks import DecoratingBlock
 from clraw._base.errors import BuildError, DriverError, Unsupported
 from clraw._base.lifetime import process
+from clraw._base.weak import WeakKeys, WeakSet
 from clraw._runtime.backend import Backend, BuiltProgram, GeneratedSource
 from clraw._runtime.event import Timer
 from clraw._runtime.interceptors.record import Recording
@@ -31,7 +31,7 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
-        self._made_for = weakref.WeakKeyDictionary[object, Any]()  # see `_jit.PerContext`
+        self._made_for = WeakKeys[object, Any]()  # see `_jit.PerContext`
         live_contexts.add(self)
         for callback in on_new_context:
             callback(self)
@@ -124,7 +124,7 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
 
 AnyContext: TypeAlias = Context[Any, Any, Any]
 
-live_contexts: weakref.WeakSet[AnyContext] = weakref.WeakSet()
+live_contexts = WeakSet[AnyContext]()
 on_new_context: list[Callable[[AnyContext], None]] = []
 chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
 

@@ -271,7 +271,7 @@ def test_a_view_of_a_pinned_array_outlives_the_context(ctx, kernels):
     for how in ("closed", "dropped"):
         maker = open_context(kernels.backend)
         view = maker.pinned(2**23, u32)[2**22 :]
-        (memory,) = maker._runtime.buffers.stager.arrays.valuerefs()
+        (memory,) = map(weakref.ref, maker._runtime.buffers.stager.arrays.values())
         view[:] = 7
         if how == "closed":
             maker.close()

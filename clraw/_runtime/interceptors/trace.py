@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from clraw._base.blocks import Block
 from clraw._base.errors import Error, StateError
 from clraw._base.files import write_atomically
 from clraw._base.lifetime import process
+from clraw._base.locks import RLock
 from clraw._runtime.context import AnyContext, live_contexts, on_new_context
 from clraw._runtime.interceptors.tracer import Tracer
 from clraw._runtime.profiler import Profiler, Span
@@ -24,7 +24,7 @@ _HEADINGS = "name", "count", "total", "mean", "bytes", "rate"
 
 _under_way: list[Trace] = []
 _tracers: list[Tracer] = []  # one for each context, while any trace is under way
-_lock = threading.RLock()  # for adding and removing those
+_lock = RLock()  # for adding and removing those
 
 
 class Record(NamedTuple):
@@ -59,7 +59,7 @@ class Trace(Block["Trace"]):
     def _begin(self) -> Self:
         self._start = time.perf_counter_ns()
         _under_way.append(self)
-        for context in list(live_contexts):
+        for context in live_contexts:
             _attach(context)
         return self
 

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self
 
 from clraw._base.errors import StateError
-from clraw._base.lifetime import Handle, process
+from clraw._base.lifetime import Handle, first_use_lock, process
 from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.mapping import Mapping
@@ -99,7 +99,9 @@ class Buffer(NoOperators, Memory):
     def _remember(self, key: object, binding: Binding) -> None:
         if (base := self._base) is not None:
             if (known := base._view_bindings) is None:
-                known = base._view_bindings = {}
+                with first_use_lock:
+                    known = base._view_bindings
+                    known = base._view_bindings = {} if known is None else known
             place = self._offset, self.shape, id(self.dtype)
             self._bindings, _ = known.setdefault(place, (self._bindings, self.dtype))
         Memory._remember(self, key, binding)

@@ -2,11 +2,11 @@
 
 import contextlib
 import gc
-import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from clraw._base.errors import Error, OutOfMemory
+from clraw._base.weak import WeakSet
 from clraw._runtime.backend import Buffers
 from clraw._runtime.memory.pool import SizeClass
 from clraw._runtime.region import Region
@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 
 RELEASE_TIMEOUT_SECONDS = 1.0  # for memory that is held by work which may never end
 
-live_buffers = weakref.WeakSet[Buffers]()  # of every context, since they may share a device
+live_buffers = WeakSet[Buffers]()  # of every context, since they may share a device
 
 
 def with_room(buffers: Buffers, nbytes: int, make: Callable[..., _T], *args: Any) -> _T:
@@ -37,7 +37,7 @@ def with_room(buffers: Buffers, nbytes: int, make: Callable[..., _T], *args: Any
 
 
 def release_cached_memory() -> None:
-    for buffers in list(live_buffers):
+    for buffers in live_buffers:
         buffers.release_cached()
 
 
@@ -45,7 +45,7 @@ def wait_for_dropped_memory(own: Buffers) -> None:
     """Dropped memory may be caught in a cycle, or in use by any context's work."""
     gc.collect()
     for _ in range(2):  # what the work lets go of joins a pool, and GL deletes it later still
-        for buffers in list(live_buffers):
+        for buffers in live_buffers:
             with contextlib.suppress(Error):  # one that is closed or lost has no work
                 buffers.queue.release_finished(None if buffers is own else RELEASE_TIMEOUT_SECONDS)
         release_cached_memory()

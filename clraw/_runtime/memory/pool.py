@@ -7,7 +7,7 @@ after it.
 
 A slab holds its place in the pool's budget while it is lent, too, so it comes back with no Python
 code. One without a place asks for one in a finalizer, which can run anywhere, even inside the pool.
-So nothing here takes a lock. At worst, a race leaves a slab unused until the next `clear`.
+So a lock guards only the sums. At worst, a race leaves a slab unused until the next `clear`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ from functools import partial
 from typing import Any, ClassVar, TypeAlias, cast
 
 from clraw._base.lifetime import DeferredInterrupt, Handle, Process, Resource, process
+from clraw._base.locks import RLock
+from clraw._base.weak import WeakValues
 from clraw._types.dtypes import DType, nbytes_of
 
 _MOST_SLABS = 1024
@@ -28,6 +30,7 @@ _EXACT_NBYTES = 64 << 10  # past this, sizes within a sixteenth of one another s
 _SIZE_CLASSES_FOR_A_SLAB = 16
 
 _new: Any = object.__new__
+_sums_lock = RLock()
 
 
 class SizeClass:
@@ -132,7 +135,7 @@ class Pool:
         self._released: list[weakref.ref[Slab]] = []  # which are still among those
         # The Handles of memory that other libraries know, by value. To adopt it again gives the
         # same one, and that is how an overlap is seen.
-        self.shared = weakref.WeakValueDictionary[int, Handle]()
+        self.shared = WeakValues[int, Handle]()
         self._budgeted: set[Slab] = set()  # in the budget, whether idle or lent
         self._budgeted_nbytes = 0
         self.free_lists: dict[int, FreeList] = {}  # by capacity
@@ -159,7 +162,8 @@ class Pool:
         while self._released:
             with contextlib.suppress(LookupError):
                 capacity = self._capacities.pop(self._released.pop())
-                self._nbytes -= capacity
+                with _sums_lock:
+                    self._nbytes -= capacity
         overruns = self._is_host and self._budgeted_nbytes + nbytes > self.budget_nbytes
         return overruns or self._nbytes + nbytes > 0.9 * self._device_nbytes
 
@@ -168,7 +172,8 @@ class Pool:
         # With no call in between for Ctrl-C to land in, since a dead ref cannot get its hash.
         slab.ref = weakref.ref(slab, self._released.append)
         self._capacities[slab.ref] = capacity
-        self._nbytes += capacity
+        with _sums_lock:
+            self._nbytes += capacity
         slab.leave_budget()
         return slab
 
@@ -182,7 +187,8 @@ class Pool:
         slab.on_return = free = partial(
             self.free_lists.setdefault(slab.capacity, []).append, slab.ref
         )
-        self._budgeted_nbytes += cost
+        with _sums_lock:
+            self._budgeted_nbytes += cost
         self._budgeted.add(slab)
         free()
 

@@ -10,13 +10,13 @@ import math
 import os
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Protocol, TypeAlias
 
 from clraw._base.errors import DriverError, OutOfMemory
 from clraw._base.lifetime import Handle
+from clraw._base.weak import WeakValues
 from clraw._runtime.region import Region
 from clraw._types.dtypes import DType, Scalar
 from clraw._types.host import address_of
@@ -75,7 +75,7 @@ class Stager:
     def __init__(self, least_staged_nbytes: int, *, stages: bool) -> None:
         is_worth_it = stages and _thread_count() >= _LEAST_THREADS
         self.least_staged_nbytes = least_staged_nbytes if is_worth_it else math.inf
-        self.arrays = weakref.WeakValueDictionary[int, Pinned]()  # the user's, by address
+        self.arrays = WeakValues[int, Pinned]()  # the user's, by address
         # Empty while a transfer has it. Another does not wait: it might hold what the first needs.
         self._idle: list[_StagingArea | None] = [None]
 
@@ -88,7 +88,7 @@ class Stager:
     def _pinned_under(self, packed: memoryview) -> Pinned | None:
         if len(packed) > SMALL_NBYTES and self.arrays:
             address = address_of(packed)
-            for pinned in filter(None, (reference() for reference in self.arrays.valuerefs())):
+            for pinned in self.arrays.values():
                 if 0 <= address - pinned.value <= pinned.nbytes - len(packed):
                     return pinned
         return None

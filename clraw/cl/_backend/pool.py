@@ -4,13 +4,13 @@ A launch on another queue holds its buffers' Handles until it ends. A launch on 
 has no event, so only a marker behind it tells when its memory is free.
 """
 
-import threading
 import weakref
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from clraw._base.lifetime import Handle, Resource
+from clraw._base.locks import RLock
 from clraw._runtime.memory import pool
 from clraw._runtime.memory.pool import FreeList, Lease, Slab, take_from
 from clraw.api import opencl as c
@@ -42,7 +42,7 @@ class Pool(pool.Pool):
         super().__init__(device.global_mem_size, device.kind == "cpu")
         self._open_events = open_events
         self.other_queues: set[weakref.ref[Resource]] = set()
-        self._lock = threading.RLock()  # for `lends_busy`
+        self._lock = RLock()  # for `lends_busy`
         self._old_work_marker: Handle | None = None  # from when that was last turned off
         # By capacity: slabs, and the marker that they are free after, until it has passed.
         self._waiting: dict[int, tuple[FreeList, Handle | None]] = {}

@@ -5,10 +5,10 @@ NVIDIA's crashes if one is released before a newer one that overlaps it.
 
 import bisect
 import ctypes
-import threading
 import weakref
 
 from clraw._base.lifetime import Handle
+from clraw._base.locks import Lock
 from clraw.api import opencl as c
 from clraw.cl._driver import call, create
 
@@ -19,7 +19,7 @@ class SubBuffers:
         self._made: dict[tuple[int, int, int], tuple[int, weakref.ref[Handle]]] = {}
         self._in_use: set[weakref.ref[Handle]] = set()
         self._dropped_count = 0  # since the last sweep
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def of(self, whole: Handle, offset: int, nbytes: int, adopted: int = 0) -> Handle:
         """`adopted` is another library's sub-buffer for that region."""

@@ -41,8 +41,10 @@ _STEPS = """\
 {state}
 {bind}
 {set_uniforms}
-{start}
-{barrier}({everything})
+try:
+    {start}
+finally:
+    {barrier}({everything})
 if code := get_error():
     {forget}
     raise driver.failure("glDispatchCompute", code)

@@ -126,14 +126,17 @@ class Runner(ABC):
         return has_ended() or wait_until(lambda: self.call(self.poll) or has_ended(), timeout)
 
     def raise_failure(self) -> None:
-        failure, self._failure = self._failure, None
-        if failure:
+        if failure := self._failure:
+            self._failure = None
             raise failure
 
     def _serve(self) -> None:
         while not self.jobs.empty():
-            self._perform(*self.jobs.get())
-            self._perform(self.bindings.restore, ())  # before a later job deletes what was bound
+            self._serve_one(self.jobs.get())
+
+    def _serve_one(self, job: Job) -> None:
+        self._perform(*job)
+        self._perform(self.bindings.restore, ())  # before a later job deletes what was bound
 
     def _perform(self, job: Callable[..., object], args: Any) -> None:
         try:

@@ -186,7 +186,7 @@ class ThreadRunner(Runner):
             is_free = loan.requests.get()
             self._rebind_context(loan.native)
             for _ in range(self.jobs.qsize() if is_free else 0):
-                self._perform(*self.jobs.get())
+                self._serve_one(self.jobs.get())
         while loan.deferred:
             self._perform(*loan.deferred.popleft())
         self.bindings.are_private = True

@@ -1,10 +1,10 @@
 """The base class of passes, which rebuild some nodes of a kernel and of the functions it calls."""
 
 import functools
-import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
+from clraw._base.locks import RLock
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, params_for
 from clraw.lang._ir.types import lanes_of, scalar_in, with_lanes
@@ -51,7 +51,7 @@ class Rewriter:
 
 
 # The library's functions that touch no array are translated once for all kernels.
-_common, _common_lock = Instances(), threading.RLock()
+_common, _common_lock = Instances(), RLock()
 
 
 class Library:
