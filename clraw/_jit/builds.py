@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 
 from clraw import lang
 from clraw._base.errors import KernelError
-from clraw._base.lifetime import Handle
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._jit.interface import rewrite_signature
-from clraw._jit.layout import Layout, lay_out
+from clraw._jit.layout import Layout, lay_out, private_nbytes_of
 from clraw._jit.unbound import PerContext
 from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.backend import GeneratedSource
 from clraw._runtime.context import AnyContext
-from clraw._runtime.failures import StatusSlot
 from clraw._runtime.launch.binding import pack_index
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.launch.launcher import PreparedLaunch
@@ -26,14 +24,12 @@ from clraw.lang._module import compile_kernel
 
 _MOST_STRUCTURES = 256
 _GRID_ARGUMENTS = ("size", "group", "groups", "offset", "pad")
+_CONSTANTS = {"zero": pack_index(0), "two": pack_index(2)}
 
 
 class _Variant(NamedTuple):
     kernel: Kernel
     fixed: Sequence[Supplied]  # the hidden arguments that are the same in every call
-    values: dict[str, Any]  # of those that the grid does not decide either
-    handles: Sequence[Handle] = ()
-    slot: StatusSlot | None = None
 
 
 def builds_of(kernel: lang.Kernel) -> "Builds":
@@ -50,6 +46,7 @@ def _shared(structure: bytes) -> dict[None, "Builds"]:
 class Builds:
     def __init__(self, kernel: lang.Kernel) -> None:
         self._kernel = kernel
+        self._private_nbytes = private_nbytes_of(kernel)
         self._variants = PerContext[dict[Target, _Variant]](lambda context: {})
         self._choosers: dict[bool, Chooser] = {}
         ids = (query for query in kernel._all(lang.Id) if query.name.endswith("id"))
@@ -66,7 +63,7 @@ class Builds:
         limits, has_barrier = context._capabilities.limits, bool(self._kernel._traits & WAITS)
         try:
             given: list[Any] = list(map(over.get, _GRID_ARGUMENTS))
-            layout = lay_out(limits, has_barrier, *given)
+            layout = lay_out(limits, has_barrier, *given, self._private_nbytes)
             _check_axes(layout.size, self._axes)
         except ARGUMENT_ERRORS as error:
             raise with_subject(f"kernel {self._kernel.name!r}", error) from None
@@ -104,11 +101,10 @@ class Builds:
         groups, group = map(in_three_axes, (layout.device_groups, layout.group[::-1]))
         plan = variant.kernel._plan(None, group, groups=groups, **options)
         constants = [
-            variant.values.get(what) or pack_index(getattr(layout, what)[axis])
+            _CONSTANTS.get(what) or pack_index(getattr(layout, what)[axis])
             for what, axis, _ in variant.fixed
         ]
-        launcher = variant.kernel._launcher
-        prepared = PreparedLaunch(launcher, plan, constants, variant.handles, variant.slot)
+        prepared = PreparedLaunch(variant.kernel._launcher, plan, constants)
         if precondition := chooser.precondition(context, choice):
             prepared.precondition, prepared.grid_numbers = precondition, grid_numbers(layout)
         return prepared
@@ -127,16 +123,12 @@ class Builds:
         source = GeneratedSource(name, compiled.text, compiled.features, not self._kernel.fuse)
         rewrite = functools.partial(rewrite_signature, context, self._kernel, compiled)
         kernel = context._build_generated(source, rewrite)
-        fixed = [hidden for hidden in compiled.supplied if hidden.what not in ("extent", "start")]
-        variant = _Variant(kernel, fixed, {"zero": pack_index(0), "two": pack_index(2)})
-        if (status := Supplied("status")) in fixed:
+        if Supplied("status") in compiled.supplied:
             explain = functools.partial(_kernel_error, name, compiled.sites, target.ndim)
-            runtime, params = context._runtime, kernel._launcher.signature.all_params
-            slot = runtime.failures.new_slot(explain)
-            bound: Any = runtime.buffers.bind(slot.status, params[fixed.index(status) - len(fixed)])
-            variant.values.update(status=bound[0], slot=pack_index(slot.start))
-            variant = variant._replace(handles=[bound[1]], slot=slot)
-        variants[target] = variant
+            kernel._executable.explain = explain
+        varying = "extent", "start", "status", "slot"
+        fixed = [hidden for hidden in compiled.supplied if hidden.what not in varying]
+        variant = variants[target] = _Variant(kernel, fixed)
         return variant
 
 

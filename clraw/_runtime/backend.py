@@ -35,8 +35,16 @@ class CommandQueue(Resource, ABC):
         """Wait for an event from `Plan.submit`, and return whether it ended in time."""
 
     @abstractmethod
-    def finish(self, *, is_idle: bool = False) -> None:
-        """Wait for all work so far. With `is_idle`, a read has just waited for this queue's."""
+    def finish(self) -> None:
+        """Wait for all work so far."""
+
+    @abstractmethod
+    def markers(self) -> list[Handle]:
+        """Events for the end of all work so far. The first is for the work on this queue."""
+
+    @abstractmethod
+    def together(self, function: Callable[..., _T], *args: Any) -> _T:
+        """Call a function that waits for nothing. No other work comes between what it starts."""
 
     @abstractmethod
     def release_finished(self, timeout: float | None) -> None:
@@ -66,6 +74,8 @@ class CommandQueue(Resource, ABC):
 
 class Buffers(ABC):
     """Linear memory. `memory/operations.py` builds on this for the runtime and for back ends."""
+
+    storage_param = Param("", "buffer", writable=True)  # for binding memory of clraw's own
 
     def __init__(self, queue: CommandQueue, pool: Pool, stager: Stager, max_nbytes: int) -> None:
         self.queue, self.pool, self.stager = queue, pool, stager
@@ -113,6 +123,20 @@ class Buffers(ABC):
     @abstractmethod
     def move_pinned(self, region: Region, pinned: Pinned, start: int, is_upload: bool) -> None:
         """Copy a region that no work is using to or from pinned memory, and wait for that."""
+
+    def share_with_host(self, nbytes: int) -> Pinned | None:
+        """Allocate memory in which the host sees what a kernel wrote, as soon as that has ended."""
+        return None
+
+    def start_read(self, region: Region, pinned: Pinned) -> bool:
+        """Queue a copy to pinned memory, which ends before any later work does, or return False."""
+        return False
+
+    def follow_other_queues(self, regions: Sequence[Region]) -> None:  # noqa: B027
+        """Hold later work back until other queues' work so far on some memory has ended."""
+
+    def precede_other_queues(self, regions: Sequence[Region]) -> None:  # noqa: B027
+        """Hold other queues' later work on some memory back until the work so far has ended."""
 
     def zero(self, region: Region) -> None:
         """Fill a new allocation with zeros."""

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.executable import Executable, Plan
+from clraw._runtime.failures.work import Operation, Span, Ticket
+from clraw._runtime.region import Region
 from clraw._runtime.signature import Param
 
 TransferKind: TypeAlias = Literal["upload", "download", "fill", "copy"]
@@ -19,19 +21,34 @@ class Command(Protocol):
 Submit: TypeAlias = Callable[[Command], Any]
 
 
+class Copy(NamedTuple):
+    """Memory that a launch uses in place of an argument's own."""
+
+    temporary: Region
+    original: Region
+    is_written: bool  # and so copied back
+    memory: tuple[
+        Resource, ...
+    ] = ()  # the two, if they are buffers. Only then does a trace show it
+
+
 class Launch(NamedTuple):
     """A launch whose arguments have passed their checks."""
 
     launcher: Resource  # through which its context closes the executable
     executable: Executable
     plan: Plan
-    values: Sequence[Any]  # both as `Plan.submit` takes them
+    # As `Plan.submit` takes them, but the fixed values come only with the ticket.
+    values: Sequence[Any]
     handles: Sequence[Handle]
     memory: dict[int, Resource]  # the buffers and images that it really uses, by position
     host_param: Param | None  # one that got a host array
-    check: object  # for `Failures.pending`, if the launch can fail
+    copies: Sequence[Copy]
+    operation: Operation
+    spans: Sequence[Span]  # of the arguments, and then of `plan.used`
     is_guarded: bool  # by guard zones
     with_event: bool
+    ticket: Ticket | None = None
 
     def run(self) -> Handle | None:
         return self.plan.submit(self.values, self.handles, self.with_event)
@@ -44,9 +61,18 @@ class Transfer(NamedTuple):
     nbytes: int
     move: Callable[..., Any]
     args: tuple[Any, ...]
-    memory: tuple[Resource, ...] = ()  # the buffers and images that it uses
+    memory: tuple[Resource, ...] = ()  # the buffers and images that it uses, its target first
     is_initial: bool = False  # whether it gives new memory its first contents
-    plan: Plan | None = None  # of the launch that it makes a temporary copy for
 
     def run(self) -> Any:
         return self.move(*self.args)
+
+
+class Ordering(NamedTuple):
+    """A call of the back end that moves no data, and puts other queues' work in order with ours."""
+
+    order: Callable[[Sequence[Region]], None]
+    regions: Sequence[Region]
+
+    def run(self) -> None:
+        self.order(self.regions)

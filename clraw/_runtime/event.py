@@ -7,6 +7,8 @@ from typing import Any, Self
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, Resource
 from clraw._base.waiting import pause_after, watcher
+from clraw._runtime.failures.owners import Owner, current_owner
+from clraw._runtime.failures.work import tick
 from clraw._runtime.runtime import Runtime
 
 
@@ -16,6 +18,7 @@ class Event(Resource):
     def __init__(self, handle: Handle, context: Any) -> None:
         self.context = context
         self._runtime: Runtime = context._runtime
+        self._maker, self._time = current_owner(), tick()
         super().__init__(handle, context)
 
     @property
@@ -26,12 +29,19 @@ class Event(Resource):
     def wait(self, timeout: float | None = None) -> None:
         """Block until the work has ended, or raise TimeoutError after `timeout` seconds.
 
-        Raises KernelError or DriverError if the work, or earlier work, has failed.
+        Raises KernelError or DriverError if the work has failed, or earlier work that it used or
+        that the caller started.
         """
+        self._wait(timeout, current_owner())
+
+    def _wait(self, timeout: float | None, caller: Owner) -> None:
         handle, runtime = self._live(), self._runtime
         if not runtime.queue.wait(handle, timeout):
             raise TimeoutError(f"{self!r} did not end within {timeout} seconds")
-        runtime.after_wait()
+        runtime.queue.after_wait()
+        work = vars(handle).get("work")
+        if runtime.tracker.update() or (work and work.failures):
+            runtime.tracker.raise_for_event(caller, self._time, work)
         runtime.queue.raise_failure(handle)
 
     def __await__(self) -> Generator[Any, None, None]:
@@ -40,7 +50,10 @@ class Event(Resource):
         start = time.monotonic()
         while not self.done:
             yield from asyncio.sleep(pause_after(time.monotonic() - start)).__await__()
-        self.wait()
+        # `gather` and `wait_for` make a task that only waits, on behalf of their caller.
+        waiting = (task := asyncio.current_task()) and task.get_coro()
+        is_proxy = getattr(waiting, "__name__", "") == "_wrap_awaitable"
+        self._wait(None, self._maker if is_proxy else current_owner())
 
     def add_done_callback(self, callback: Callable[[Self], object]) -> None:
         """Call `callback(event)` on another thread when the work ends. An exception is logged."""

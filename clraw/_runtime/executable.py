@@ -11,6 +11,8 @@ from clraw._types.grid import Grid, Limits
 
 # Recorded work: a function that plays a run of such steps, and then whatever that function needs.
 Step: TypeAlias = tuple[Any, ...]
+# Makes the exception from the first six words of a slot, which `failures/status.py` describes.
+Explain: TypeAlias = Callable[[Sequence[int]], Exception]
 
 
 def call_each(steps: Iterable[Step]) -> None:
@@ -56,7 +58,8 @@ class Plan(ABC):
     fast_route: FastRoute | None = None
     is_in_order = True  # whether it runs on the context's own queue, and waits for no event
     used: Sequence[Resource] = ()  # memory that its launches use beside their arguments
-    check: Callable[[], None] | None = None  # raises at the next wait if a launch has failed
+    # For a plan that can itself fail. Its values then always end in a status buffer and a slot.
+    explain: Explain | None = None
 
     @abstractmethod
     def submit(
@@ -83,6 +86,9 @@ class Executable(Resource, ABC):
 
     signature: Signature
     limits: Limits
+    # For a kernel that can fail. Its last two hidden parameters are a status buffer and a slot.
+    explain: Explain | None = None
+    constants: Sequence[Any] = ()  # for the hidden parameters before those, unless the grid matters
 
     @abstractmethod
     def plan(self, grid: Grid) -> Plan: ...

@@ -1,19 +1,20 @@
-"""A context's back end, interceptors and pending failures, which its objects share."""
+"""A context's back end, interceptors and work under way, which its objects share."""
 
-import contextlib
 import operator
-import threading
 from functools import partial
 from typing import Any, ClassVar, Protocol
 
-from clraw._base.errors import DriverError
 from clraw._base.lifetime import process
+from clraw._base.locks import RLock
 from clraw._runtime.backend import Backend
 from clraw._runtime.commands import Command, Submit
-from clraw._runtime.failures import Failures
+from clraw._runtime.failures.tracker import Started, Tracker
+from clraw._runtime.interceptors.copying import Copying
+from clraw._runtime.interceptors.tracking import Tracking
 
 _RUN: Submit = operator.methodcaller("run")
-_lock = threading.RLock()
+_DEPTH = operator.attrgetter("depth")
+_lock = RLock()
 
 
 class Interceptor(Protocol):
@@ -31,10 +32,11 @@ class Runtime:
     def __init__(self, backend: Backend) -> None:
         self.capabilities, self.queue, self.buffers, self.images = backend[:4]
         self.compiler, self.make_profiler = backend.compiler, backend.make_profiler
-        self.failures = Failures(backend.buffers)
-        self.interceptors: list[Interceptor] = []
-        self.submit = _RUN
-        self.is_direct = True
+        self.tracker = Tracker(backend.buffers)
+        self.tracking = Tracking(self.tracker)
+        self._permanent: list[Interceptor] = [self.tracking, Copying(self.queue)]
+        self.interceptors: list[Interceptor] = []  # the others
+        self._chain([])
 
     def add(self, interceptor: Interceptor, *, is_unique: bool = False) -> None:
         """It comes before others of its depth. With `is_unique`, only if there are none."""
@@ -48,24 +50,24 @@ class Runtime:
                 self._chain([other for other in self.interceptors if other is not interceptor])
 
     def _chain(self, interceptors: list[Interceptor]) -> None:
-        submit, interceptors = _RUN, sorted(interceptors, key=operator.attrgetter("depth"))
-        for interceptor in reversed(interceptors):
+        submit, interceptors = _RUN, sorted(interceptors, key=_DEPTH)
+        for interceptor in sorted(interceptors + self._permanent, key=_DEPTH)[::-1]:
             submit = partial(interceptor.intercept, submit)
         self.interceptors, self.submit, self.is_direct = interceptors, submit, not interceptors
 
     def finish(self) -> None:
-        """Wait for all work so far, and raise its first failure."""
-        is_idle = False
-        if self.failures.pending:  # the read that they need is itself a wait for the queue
-            with contextlib.suppress(DriverError):  # whose cause the wait will raise
-                is_idle = self.failures.read_status()
-        self.queue.finish(is_idle=is_idle)
-        self.after_wait()
-
-    def after_wait(self) -> None:
-        """Raise the first failure of the work that has been waited for."""
+        """Wait for all work so far, and raise the first failure that concerns the caller."""
+        started = self.tracker.before_wait(for_all_queues=True)
+        self.queue.finish()
         self.queue.after_wait()
-        self.failures.raise_first()
+        if self.tracker.update(started):
+            self.tracker.raise_for_all()
+
+    def after_wait(self, started: Started | None = None, read: Any = None) -> None:
+        """Raise the first failure that is the caller's own, or has reached the memory it `read`."""
+        self.queue.after_wait()
+        if self.tracker.update(started):
+            self.tracker.raise_for(() if read is None else [read._get_span()])
 
     def stop_after_fork(self) -> None:
         """Send each launch the general way, which refuses it."""
@@ -73,7 +75,7 @@ class Runtime:
         self.buffers.pool.stop()
 
     def close(self) -> None:
-        self.failures.close()
+        self.tracker.close()
         self.images.close()
         self.buffers.close()
         self.queue.close()

@@ -10,7 +10,14 @@ from clraw._jit.python_kernel import kernel
 from clraw._jit.unbound import PerContext
 from clraw._types.dtypes import Scalar, boolean, f32, i32, u8
 from clraw.algorithms import _bins, _reduce
-from clraw.algorithms._operands import as_input, as_output, check_length, number_type, unaliased
+from clraw.algorithms._operands import (
+    as_input,
+    as_output,
+    check_length,
+    end_turn,
+    number_type,
+    unaliased,
+)
 from clraw.algorithms._tiles import Tiling, count_in, group_and_room
 from clraw.lang import Array
 from clraw.lang._python.definition import function
@@ -51,6 +58,7 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, *, out: Any = None
         capacity = next((size for size in _CAPACITIES if reachable <= size < most), 0)
         tiling = Tiling(group, 2048 if group == 1 else 128)
         tiling.run(_kernel(dtype, tiling, capacity), values, counts, values, edges, *constants)
+        end_turn(values, counts)
     return counts if out is None else out
 
 

@@ -1,14 +1,16 @@
 """The algorithms' inputs and outputs: checking them, and finding buffers for them."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from clraw._base.messages import describe
 from clraw._jit.default import default_context
 from clraw._jit.unbound import context_of
+from clraw._runtime.commands import Ordering
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.region import Region
 from clraw._types.dtypes import DType, Scalar, Vector, void
 from clraw._types.host import as_host
 from clraw._types.structs import Layout
@@ -32,10 +34,18 @@ def as_input(name: str, values: Any, *others: Any) -> Buffer:
 
 
 def _on_device(values: Buffer | Mirror, write: bool) -> Buffer:
-    if isinstance(values, Mirror):
-        return values._on_device(write=write)
-    values._live()
-    return values
+    buffer = values._on_device(write=write) if isinstance(values, Mirror) else values
+    _order(buffer._runtime.buffers.follow_other_queues, buffer)
+    return buffer
+
+
+def end_turn(*used: Buffer) -> None:
+    """End an algorithm that does not wait, so that other queues' later launches come after it."""
+    _order(used[0]._runtime.buffers.precede_other_queues, *used)
+
+
+def _order(order: Callable[[Sequence[Region]], None], *used: Buffer) -> None:
+    used[0]._runtime.submit(Ordering(order, [buffer._region() for buffer in used]))
 
 
 def number_type(name: str, values: Buffer, kinds: str = "iufb") -> Scalar:

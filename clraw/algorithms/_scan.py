@@ -10,7 +10,7 @@ from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import DType, f16, f32, i32
 from clraw.algorithms._fold import Fold, fold_tiles
-from clraw.algorithms._operands import as_input, as_output, chunks, number_type, unaliased
+from clraw.algorithms._operands import as_input, as_output, chunks, end_turn, number_type, unaliased
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
 from clraw.lang import Array
 from clraw.lang._python.definition import function
@@ -27,6 +27,7 @@ def scan(values: Any, *, out: Any = None) -> Any:
     sums = as_output("scan", out, values, dtype, values.size)
     if values.size:
         scan_into(sums, unaliased(values, sums, may_be_same=True))
+        end_turn(values, sums)
     return sums if out is None else out
 
 

@@ -5,7 +5,14 @@ from typing import Any
 from clraw._runtime.context import AnyContext
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import Scalar, i32
-from clraw.algorithms._operands import as_input, as_output, check_length, number_type, unaliased
+from clraw.algorithms._operands import (
+    as_input,
+    as_output,
+    check_length,
+    end_turn,
+    number_type,
+    unaliased,
+)
 from clraw.algorithms._radix import Radix, count_kernel, scatter_kernel
 from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling, group_and_room
@@ -73,6 +80,7 @@ def _sort(values: Buffer, result: Buffer, is_indexed: bool) -> None:
         arrays = keys[side], indices[side], source, indices[1 - side]
         tiling.run(scatter_kernel(radix), values, *arrays, ends, shift)
         source = keys[side]
+    end_turn(values, result)
 
 
 def _as_bits(keys: Buffer, radix: Radix) -> Buffer:

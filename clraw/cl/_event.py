@@ -9,7 +9,8 @@ from clraw._base.lifetime import Handle, Resource, process
 from clraw._base.messages import describe
 from clraw._runtime import event
 from clraw.api import opencl as c
-from clraw.cl._backend.commands import CANCELLED, status_of
+from clraw.cl._backend.commands import CANCELLED, Hold, status_of
+from clraw.cl._backend.turns import release
 from clraw.cl._driver import call, create
 from clraw.cl._info import Queried
 
@@ -46,7 +47,10 @@ class UserEvent(Event):
         parent = context._live()
         self._open_events: set[int] = parent.open_events
         value = create(c.api.clCreateUserEvent, parent)
-        super().__init__(Handle(value, partial(_abandon, self._open_events), parent), context)
+        self._hold = hold = Hold()
+        handle = Handle(value, partial(_abandon, self._open_events, hold), parent)
+        vars(handle)["holders"] = {hold}
+        super().__init__(handle, context)
         self._open_events.add(value)
 
     @property
@@ -55,7 +59,7 @@ class UserEvent(Event):
 
     def complete(self) -> None:
         """Let the waiting commands run. Raises StateError if this has ended already."""
-        self._end(c.CL_COMPLETE)
+        release(self.context._buffers.queue, self._live(), partial(self._end, c.CL_COMPLETE))
 
     def fail(self) -> None:
         """Cancel the waiting commands. Waiting for them raises DriverError."""
@@ -66,13 +70,15 @@ class UserEvent(Event):
             raise StateError(f"{self!r} has already ended")
         handle = self._live()  # the thread that this wakes may close it at once
         call(c.api.clSetUserEventStatus, handle, status)
+        self._hold.is_open = False
         self._open_events.discard(handle.value)
 
 
-def _abandon(open_events: set[int], value: int) -> None:
+def _abandon(open_events: set[int], hold: Hold, value: int) -> None:
     # Nobody can complete it any more, and whatever waits for it would hang.
     if value in open_events:
         c.api.clSetUserEventStatus(value, CANCELLED)
+    hold.is_open = False
     open_events.discard(value)
     c.api.clReleaseEvent(value)
 

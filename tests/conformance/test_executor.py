@@ -56,14 +56,10 @@ def test_a_future_is_done_when_the_device_is(ctx, kernels):
 
 
 def test_an_error_comes_through_its_own_future(ctx, files):
-    def fails_at_the_wait():
-        ctx._runtime.failures.pending[lambda: [][0]] = None
-
     with DeviceExecutor(ctx) as executor:
         broken = executor.submit(stored, clraw.module(files.kernel("tpyo")))
-        late, fine = executor.submit(fails_at_the_wait), executor.submit(int)
+        fine = executor.submit(int)
     assert isinstance(broken.exception(), clraw.BuildError)
-    assert isinstance(late.exception(), IndexError)
     assert fine.result() == 0
 
 

@@ -108,7 +108,7 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
     monkeypatch.setattr(type(ctx), "_build_generated", noting)
     ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
-    assert not ctx._runtime.failures.pending
+    assert not ctx._runtime.tracker.unchecked
     assert [
         word for word in ("status", "if", "while", "size_0", "length") if word in texts[0]
     ] == []

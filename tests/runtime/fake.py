@@ -105,8 +105,14 @@ class CommandQueue(backend.CommandQueue):
             self.device.run(event.value - self.device.ended)
         return event.value <= self.device.ended
 
-    def finish(self, *, is_idle=False):
+    def finish(self):
         self.device.run()
+
+    def markers(self):
+        return [Handle(self.device.started)]
+
+    def together(self, function, *args):
+        return function(*args)
 
     def release_finished(self, timeout):
         self.device.run()

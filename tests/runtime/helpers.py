@@ -31,7 +31,7 @@ def asserting(context, number):
             status[0] += 1
 
     context.device.bodies[f"positive{number}"] = body
-    return clraw.kernel(f"def positive{number}(y: Array[i32], n: i32):\n    assert n > 0")
+    return clraw.kernel(f"def positive{number}(y: Array[i32], n: i32):\n    assert n > y[0]")
 
 
 @clraw.kernel

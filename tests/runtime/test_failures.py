@@ -46,14 +46,13 @@ def test_every_kind_of_wait_raises_it(routed, wait):
         launch(data, 0)
     routed.finish()
     event = steps.run() if wait == "replay" else launch.enqueue(data, 0)
-    with refused(clraw.KernelError, "positive0", "assert n > 0"):
+    with refused(clraw.KernelError, "positive0", "assert n > y[0]"):
         event.wait() if wait == "event" else data.read() if wait == "read" else routed.finish()
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("method", ["read", "write"])
-def test_ctrl_c_while_the_status_is_read_or_cleared_loses_nothing(fake, monkeypatch, method, when):
-    data, launch, real = fake.zeros(1, i32), asserting(fake, 0).over(1), getattr(Buffers, method)
+def test_ctrl_c_while_the_status_is_read_loses_nothing(fake, monkeypatch, when):
+    data, launch, real = fake.zeros(1, i32), asserting(fake, 0).over(1), Buffers.read
 
     def interrupted(*args, **options):
         if when == "after":
@@ -62,7 +61,7 @@ def test_ctrl_c_while_the_status_is_read_or_cleared_loses_nothing(fake, monkeypa
 
     launch(data, 0)
     with monkeypatch.context() as patch:
-        patch.setattr(Buffers, method, interrupted)
+        patch.setattr(Buffers, "read", interrupted)
         with pytest.raises(KeyboardInterrupt):
             fake.finish()
     with refused(clraw.KernelError, "positive0"):

@@ -1,16 +1,14 @@
 """CLRAW_CHECK for hand-written kernels: each launch runs on copies that lie between two zones."""
 
 import os
-import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from clraw._base.errors import KernelError
 from clraw._base.lifetime import Handle
-from clraw._base.waiting import acquire_polling
 from clraw._runtime.backend import Buffers
-from clraw._runtime.commands import Command, Launch, Submit
+from clraw._runtime.commands import Command, Copy, Launch, Submit
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.operations import allocate
 from clraw._runtime.region import Region
@@ -43,11 +41,10 @@ class _Argument(NamedTuple):
 class _Zones:
     """A copy of the bytes on either side of a temporary buffer, which is kept past its launch."""
 
-    def __init__(self, buffers: Buffers, name: str, shared: Sequence[_Argument], end: int) -> None:
+    def __init__(self, buffers: Buffers, shared: Sequence[_Argument], end: int) -> None:
         written = [argument for argument in shared if argument.param.writable]
         first = min(written, key=lambda argument: argument.start)
         last = max(written, key=lambda argument: argument.end)
-        self._kernel_name = name
         # For each zone, the nearest parameter, its size, and the zone's offset from its start.
         before = shared[0].start - ZONE_NBYTES - first.start
         self._places = (
@@ -59,67 +56,54 @@ class _Zones:
         self._intact = word * (ZONE_NBYTES // 4)
         self.region = allocate(buffers, 2 * ZONE_NBYTES, memoryview(self._intact * 2))
 
-    def failure(self, buffers: Buffers) -> KernelError | None:
-        both, name = bytearray(self.region.nbytes), self._kernel_name
+    def overrun(self, buffers: Buffers) -> str | None:
+        both = bytearray(self.region.nbytes)
         buffers.read(self.region, memoryview(both), is_idle=True)
         zones = both[:ZONE_NBYTES], both[ZONE_NBYTES:]
         for zone, (where, param, nbytes, offset) in zip(zones, self._places, strict=True):
             if zone != self._intact:
                 at = offset + next(at for at, byte in enumerate(zone) if byte != self._intact[at])
-                message = f"wrote {where} of {param.name!r}, at byte {at} of its {nbytes}"
-                return KernelError(f"kernel {name!r} {message}", name, "", 0, ())
+                return f"wrote {where} of {param.name!r}, at byte {at} of its {nbytes}"
         return None
 
 
 class Guard:
     """The interceptor. A context keeps it once it has built a kernel that needs it."""
 
-    depth: ClassVar[int] = 1  # so a trace sees none of its copies
+    depth: ClassVar[int] = 2
 
     def __init__(self, runtime: Runtime) -> None:
         self._queue, self._buffers = runtime.queue, runtime.buffers
-        self._pending, self._word = runtime.failures.pending, runtime.capabilities.word_nbytes
-        self._unread: deque[tuple[Handle, list[_Zones]]] = deque()  # with their launch's event
-        self._failure: KernelError | None = None
+        self._found, self._word = runtime.tracker.found, runtime.capabilities.word_nbytes
+        # By each launch's event: its kernel's name, its ticket and its zones.
+        self._unread: dict[Handle, tuple[str, Any, list[_Zones]]] = {}
         self._copied_nbytes = 0
-        self._lock = threading.RLock()
+        runtime.tracker.checks.append(self._sweep)
 
     def intercept(self, forward: Submit, command: Command) -> Any:
-        if type(command) is not Launch:
+        if type(command) is not Launch or not command.is_guarded or command.plan.grid.is_empty:
+            return forward(command)
+        if not (groups := list(_written_groups(command))):
             return forward(command)
         if len(self._unread) >= _MOST_UNREAD or self._copied_nbytes > _MOST_COPIED_NBYTES:
             self._sweep(may_wait=True)
-        # Or a copy back would undo what another thread's launch has written.
-        acquire_polling(self._lock, lambda: self._queue.exclusively(int))
-        try:
-            is_guarded = command.is_guarded and not command.plan.grid.is_empty
-            groups = list(_written_groups(command)) if is_guarded else []
-            return self._launch(forward, command, groups) if groups else forward(command)
-        finally:
-            self._lock.release()
-
-    def _launch(self, forward: Submit, launch: Launch, groups: list[list[_Argument]]) -> Any:
-        moved = launch._replace(values=[*launch.values], handles=[*launch.handles], with_event=True)
-        copies: list[tuple[Region, Region]] = []
-        zones = [self._move(moved, shared, copies) for shared in groups]
-        for temporary, original in copies:
-            launch.plan.copy(temporary, original, False, None)
+        moved = command._replace(
+            values=[*command.values],
+            handles=[*command.handles],
+            copies=[*command.copies],
+            with_event=True,
+        )
+        zones = [self._move(moved, shared) for shared in groups]
         event = forward(moved)
-        for temporary, original in copies:
-            event = launch.plan.copy(temporary, original, True, event)
-        self._unread.append((event, zones))
-        self._copied_nbytes += sum(temporary.nbytes for temporary, _ in copies)
-        self._pending[self._raise_failure] = None
-        return event if launch.with_event else None
+        self._unread[event] = command.executable.signature.name, command.ticket, zones
+        return event if command.with_event else None
 
-    def _move(
-        self, launch: Any, shared: Sequence[_Argument], copies: list[tuple[Region, Region]]
-    ) -> _Zones:
+    def _move(self, launch: Any, shared: Sequence[_Argument]) -> _Zones:
         """Give a launch a temporary buffer for some arguments, and add the copies that fill it."""
         buffers, start = self._buffers, shared[0].start
         nbytes = max(argument.end for argument in shared) - start
         room = nbytes + -nbytes % self._word
-        zones = _Zones(buffers, launch.executable.signature.name, shared, start + room)
+        zones = _Zones(buffers, shared, start + room)
         middle = ZONE_NBYTES + start % ZONE_NBYTES  # so that each argument is aligned as before
         temporary = allocate(buffers, middle + room + ZONE_NBYTES)
         sources = (
@@ -127,7 +111,10 @@ class Guard:
             (middle, shared[0].region.part(0, nbytes)),
             (middle + room, zones.region.part(ZONE_NBYTES, ZONE_NBYTES)),
         )
-        copies += [(temporary.part(at, part.nbytes), part) for at, part in sources if part.nbytes]
+        for at, part in sources:
+            if part.nbytes:
+                launch.copies.append(Copy(temporary.part(at, part.nbytes), part, True))
+        self._copied_nbytes += temporary.nbytes
         for position, param, region in shared:
             reach = region.nbytes + -region.nbytes % self._word
             fits = reach + ZONE_NBYTES <= (param.max_nbytes or temporary.nbytes)
@@ -139,29 +126,16 @@ class Guard:
             launch.handles.append(bound[1])
         return zones
 
-    def _sweep(self, *, may_wait: bool) -> None:
+    def _sweep(self, *, may_wait: bool = False) -> None:
         """Read the zones of the launches that have ended. With `may_wait`, wait if that is safe."""
         self._copied_nbytes = 0
-        for _ in range(len(self._unread)):
-            try:
-                event, all_zones = launched = self._unread.popleft()
-            except IndexError:  # another thread has swept the rest
-                return
-            if not self._queue.wait(event, None if may_wait and not self._queue.may_stall() else 0):
-                self._unread.append(launched)
-                continue
-            for zones in all_zones:
-                self._failure = self._failure or zones.failure(self._buffers)
-
-    def _raise_failure(self) -> None:
-        try:
-            self._sweep(may_wait=False)
-        finally:
-            if self._unread:
-                self._pending[self._raise_failure] = None
-        failure, self._failure = self._failure, None
-        if failure:
-            raise failure
+        for event, (name, ticket, all_zones) in self._unread.copy().items():
+            if self._queue.wait(event, None if may_wait and not self._queue.may_stall() else 0):
+                for zones in all_zones:
+                    if overrun := zones.overrun(self._buffers):
+                        error = partial(KernelError, f"kernel {name!r} {overrun}", name, "", 0, ())
+                        self._found.setdefault(ticket, (name, error))
+                self._unread.pop(event, None)
 
 
 def _written_groups(launch: Launch) -> Iterator[list[_Argument]]:

@@ -5,23 +5,21 @@ from __future__ import annotations
 import contextlib
 import operator
 import threading
-from collections.abc import Iterable
 from contextvars import ContextVar
-from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Self
 
 from clraw._base.blocks import Block
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Resource
+from clraw._base.locks import RLock
 from clraw._base.messages import describe
 from clraw._base.waiting import call_locked
-from clraw._runtime.commands import Command, Launch, Submit, Transfer
-from clraw._runtime.executable import Step, call_each
-from clraw._runtime.memory.mirror import Mirror, MirrorUpdate
+from clraw._runtime.commands import Command, Launch, Ordering, Submit, Transfer
+from clraw._runtime.interceptors.script import Script
+from clraw._runtime.memory.mirror import MirrorUpdate
 from clraw._runtime.runtime import Runtime
 
 _MOST_STEPS = 4096  # that a run queues before it waits for the device
-_player_of = operator.itemgetter(0)
 
 
 class Recording(Block["Recording"]):
@@ -33,16 +31,16 @@ class Recording(Block["Recording"]):
         context._live()
         self.context, self._runtime = context, runtime
         self._state = "not started"
-        self._script: _Script | None = None
+        self._script: Script | None = None
         self._recorder: _Recorder | None = None
-        self._lock = threading.RLock()
+        self._lock = RLock()
         context._own(self)  # type: ignore[arg-type]
 
     def _begin(self) -> Self:
         if self._state == "closed":
             raise StateError(f"{self!r} {self._reuse_advice}")
         self.context._live()
-        self._recorder = recorder = _Recorder()
+        self._recorder = recorder = _Recorder(self._runtime)
         self._runtime.add(recorder)
         self._state = "under way"
         return self
@@ -74,7 +72,7 @@ class Recording(Block["Recording"]):
             return self._replay(times)
         self._runtime.submit(_Replay(self, times))  # which another recording may take
 
-    def _live(self) -> _Script:
+    def _live(self) -> Script:
         self.context._live()
         if (script := self._script) is None:
             raise StateError(f"{self!r} runs only once its block is complete, until it is closed")
@@ -86,10 +84,10 @@ class Recording(Block["Recording"]):
         # With a lock, since threads share the steps' temporary buffers.
         call_locked(self._lock, self._runtime.queue.finish, self._play, self._live(), times)
 
-    def _play(self, script: _Script, times: int) -> None:
+    def _play(self, script: Script, times: int) -> None:
         while times and script.length:
             count = min(times, _MOST_STEPS // script.length or 1)
-            script.play(self._runtime, count)
+            script.play(count)
             if times := times - count:
                 self._runtime.queue.finish()
                 self._live()
@@ -114,52 +112,13 @@ class _Replay(NamedTuple):
         self.recording._replay(self.times)
 
 
-class _Script:
-    """A recording's steps, and what must be done around them. Its dicts are ordered sets."""
-
-    def __init__(self) -> None:
-        self.commands: list[Command] = []
-        self.steps: list[Step] = []  # the same, ready for the back end
-        self.length = 0  # which counts the steps of other recordings that it runs
-        self.used: dict[Resource | Recording, None] = {}
-        self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each
-        self.checks: dict[object, None] = {}
-
-    def add(
-        self,
-        command: Command,
-        used: Iterable[Resource | Recording],
-        step: Step | None = None,
-        length: int = 1,
-    ) -> None:
-        self.commands.append(command)
-        self.steps.append(step or (call_each, command.run, ()))
-        self.length += length
-        self.used |= dict.fromkeys(used)
-
-    def play(self, runtime: Runtime, times: int) -> None:
-        # A mirror counts as being written for as long as what this returns lives.
-        in_use = [mirror._sync(is_written) for mirror, is_written in self.mirrors.items()]
-        try:
-            if runtime.is_direct:
-                for player, steps in groupby(self.steps * times, _player_of):
-                    player(steps)
-            else:
-                for command in self.commands * times:
-                    runtime.submit(command)
-        finally:
-            runtime.failures.pending.update(self.checks)
-            del in_use
-
-
 class _Recorder:
     """The interceptor. It takes the commands of the thread or task that made it, and no other's."""
 
     depth: ClassVar[int] = 0
 
-    def __init__(self) -> None:
-        self.script = _Script()
-        self._steps: dict[object, Step] = {}
+    def __init__(self, runtime: Runtime) -> None:
+        self.script = Script(runtime)
         self._thread: ContextVar[int | None] = ContextVar("clraw.recording", default=None)
         self._token = self._thread.set(threading.get_ident())
 
@@ -172,7 +131,7 @@ class _Recorder:
             return forward(command)
         script = self.script
         match command:
-            case Launch() | Transfer() if command.plan and not command.plan.is_in_order:
+            case Launch() if not command.plan.is_in_order:
                 raise StateError(
                     "a recording runs in order on the context's own queue, so its block cannot use "
                     "queue= or after=. To hold a recording back, use ctx.queue.barrier"
@@ -186,6 +145,8 @@ class _Recorder:
                 command.memory[0]._fill(b"\0")  # type: ignore[attr-defined]
             case Transfer(kind="fill" | "copy"):
                 script.add(command, command.memory)
+            case Ordering():
+                script.add(command, (), length=0)
             case MirrorUpdate(mirror, "device", is_written):
                 script.mirrors[mirror] = is_written or script.mirrors.get(mirror, False)
                 script.used[mirror._buffer] = None
@@ -212,12 +173,6 @@ class _Recorder:
                 f"kernel {name!r} is being recorded and does not run now, so it has no "
                 "event: call the launch itself, and use ctx.finish() after the recording's run"
             )
-        # Equal launches share a step, since drivers are slower over many kernel objects. The
-        # script keeps the objects whose ids these are.
-        key = id(plan), *(value if type(value) is bytes else id(value) for value in launch.values)
-        if key not in self._steps:
-            self._steps[key] = plan.record(launch.values, launch.handles)
-        used = launch.launcher, *plan.used, *launch.memory.values()
-        self.script.add(launch, used, self._steps[key])
-        if launch.check:
-            self.script.checks[launch.check] = None
+        copied = [memory for copy in launch.copies for memory in copy.memory]
+        used = launch.launcher, *plan.used, *launch.memory.values(), *copied
+        self.script.add(launch, used, 1 + sum(1 + copy.is_written for copy in launch.copies))

@@ -13,7 +13,7 @@ _LEAST_SWEPT = 64
 
 
 class Tracer:
-    depth: ClassVar[int] = 2  # the last, so that it sees only what really runs
+    depth: ClassVar[int] = 4  # the last, so that it sees only what really runs
 
     def __init__(self, runtime: Runtime, report: Callable[[Span], None]) -> None:
         self.profiler, self._report = runtime.make_profiler(), report

@@ -2,21 +2,30 @@
 
 import struct
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from clraw._base.lifetime import Handle, Resource
-from clraw._runtime.commands import Transfer
-from clraw._runtime.executable import Plan
+from clraw._runtime.commands import Copy
+from clraw._runtime.event import Event
+from clraw._runtime.failures.work import NOWHERE, Span
 from clraw._runtime.launch.checks import MOST_ELEMENTS, HostArgument, Sampled, element_shape
-from clraw._runtime.launch.overlaps import check_host_overlaps, check_slice_copy, would_race
+from clraw._runtime.launch.overlaps import (
+    check_host_overlaps,
+    check_image_overlaps,
+    check_slice_copy,
+    would_race,
+)
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.memory.staging import SMALL_NBYTES
 from clraw._runtime.signature import Param, Signature
 from clraw._types.arguments import NULL, Sampler
 from clraw._types.conversion import Contents
+from clraw._types.host import Host
 
 pack_index = struct.Struct("=i").pack  # every hidden number is an i32
 
@@ -84,7 +93,7 @@ def plain_value(context: AnyAllocator, checked: object) -> Any:
 class BoundArguments:
     """One launch's `values` and `handles`, as `Plan.submit` takes them, less the fixed ones.
 
-    Host arrays, and slices that the driver cannot bind, are copied to temporary memory.
+    Host arrays are copied to temporary memory. Slices that the driver cannot bind get `copies`.
     """
 
     def __init__(
@@ -92,17 +101,18 @@ class BoundArguments:
         context: AnyAllocator,
         signature: Signature,
         keys: Sequence[object],
-        plan: Plan,
         arguments: Sequence[Any],
     ) -> None:
         self.values: list[Any] = []
         self.handles: list[Handle] = []
         self.memory: dict[int, Resource] = {}
         self.host_param: Param | None = None
-        self._context, self._plan = context, plan
+        self.spans: list[Span] = []  # one for each parameter that takes memory
+        self._context = context
         pairs = list(zip(signature.params, arguments, strict=True))
-        self._temporaries: dict[object, Memory] = {}
-        self._written: dict[Any, HostArgument | Buffer] = {}  # by temporary
+        self._temporaries: dict[object, Any] = {}
+        self._copies: dict[Memory, Copy] = {}  # of slices, by temporary
+        self._written: dict[Memory, Host] = {}  # likewise
         check_host_overlaps(signature.name, pairs)
         hidden: list[bytes] = []
         for position, (param, argument) in enumerate(pairs):
@@ -112,7 +122,9 @@ class BoundArguments:
             if (memory := self._memory_for(param, argument)) is None:
                 self.values.append(plain_value(context, argument))
                 hidden += [pack_index(0)] * (len(param.extents) + param.has_start)  # of a null
+                self.spans += [NOWHERE] * param._takes_memory
                 continue
+            self.spans.append(memory._get_span())
             key, binding = keys[position], None
             if not (param.has_start and _needs_start(memory) and would_race(param, memory, pairs)):
                 binding = memory._bindings.get(key) or bind(param, key, memory)
@@ -127,15 +139,25 @@ class BoundArguments:
             self.memory[position] = memory
             hidden += binding[2]
         self.values += hidden
+        check_image_overlaps(
+            signature.name, [(pairs[at][0], one) for at, one in self.memory.items()]
+        )
+        self.copies = [copy for copy in self._copies.values() if copy.original.nbytes]
 
-    def copy_back(self, event: Handle | None) -> Handle | None:
-        """Copy back what the kernel may have written. Return the event for the end of it all."""
-        for temporary, original in self._written.items():
-            if isinstance(original, Buffer):
-                event = self._copy(temporary, original, True, event)
-            else:
-                original.host.fill_with(temporary._fetch)
-        return event
+    def copy_back(self, launched: Event) -> None:
+        """Wait, and copy back the host arrays that the kernel may have written: all, or none."""
+        # Small ones are read behind the launch, which saves a second trip through the queue.
+        small = [
+            (host, memoryview(temporary.read()))
+            for temporary, host in self._written.items()
+            if host.nbytes <= SMALL_NBYTES
+        ]
+        launched.wait()
+        for temporary, host in self._written.items():
+            if host.nbytes > SMALL_NBYTES:
+                host.fill_with(partial(temporary._transfer, "download", temporary._download))
+        for host, packed in small:
+            host.scatter(packed)
 
     def _memory_for(self, param: Param, argument: Any) -> Any:
         if not param._takes_memory:
@@ -157,27 +179,22 @@ class BoundArguments:
                 if pixels
                 else context._buffer_of(host.dtype, host.shape, host.gather())
             )
-        return self._use(param, temporary, argument, host)
+        if param.writable:
+            self._written[temporary] = host
+        return _as_type_of(host, temporary)
 
     def _copy_of_slice(self, param: Param, buffer: Buffer) -> Any:
         if (temporary := self._temporaries.get(key := buffer._region())) is None:
             temporary = self._temporaries[key] = self._context.empty(buffer.shape, buffer.dtype)
-            self._copy(temporary, buffer, False, None)
-        return self._use(param, temporary, buffer, buffer)
+        if param.writable or temporary not in self._copies:
+            both = temporary, buffer
+            self._copies[temporary] = Copy(temporary._region(), key, param.writable, both)
+        return _as_type_of(buffer, temporary)
 
-    def _use(self, param: Param, temporary: Any, original: Any, like: Any) -> Any:
-        if param.writable:
-            self._written[temporary] = original
-        # Two arguments with the same bytes share one copy, but each is bound as its own type.
-        is_alike = (temporary.shape, temporary.dtype) == (like.shape, like.dtype)
-        if is_alike or isinstance(temporary, Image):
-            return temporary
-        return temporary._view(like.dtype, like.shape)
 
-    def _copy(self, temporary: Any, original: Buffer, is_back: bool, event: Handle | None) -> Any:
-        if not original.nbytes:
-            return event
-        args = temporary._region(), original._region(), is_back, event
-        plan, used = self._plan, (temporary, original)
-        copy = Transfer("copy", original.nbytes, plan.copy, args, used, plan=plan)
-        return self._context._runtime.submit(copy)
+def _as_type_of(like: Buffer | Host, temporary: Any) -> Any:
+    """Two arguments with the same bytes share one copy, but each is bound as its own type."""
+    is_alike = (temporary.shape, temporary.dtype) == (like.shape, like.dtype)
+    if is_alike or isinstance(temporary, Image):
+        return temporary
+    return temporary._view(like.dtype, like.shape)

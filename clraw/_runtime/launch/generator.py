@@ -22,7 +22,10 @@ from textwrap import indent
 from typing import Any, NamedTuple
 
 from clraw._base.generated import define
-from clraw._runtime.executable import FastRoute
+from clraw._runtime.executable import Executable, FastRoute
+from clraw._runtime.failures.owners import current_owner
+from clraw._runtime.failures.tracker import Tracker
+from clraw._runtime.failures.work import tick
 from clraw._runtime.launch.binding import bind, plain_value
 from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
 from clraw._runtime.launch.overlaps import partly_overlap
@@ -33,8 +36,8 @@ from clraw._types.values import PLAIN_TYPES
 
 _LAUNCH = """\
 def make_launch(prepared, otherwise):
-    plan, fixed_handles, failure_check = prepared.plan, prepared.handles, prepared.check
-    [{fixed}] = fixed_values = prepared.constants
+    plan, operation = prepared.plan, prepared.operation
+{constants}
 {setup}
     def launch({positional}*more_args, {by_name}**more_named):
         if more_args or more_named:
@@ -45,11 +48,7 @@ def make_launch(prepared, otherwise):
             except Exception:
                 pass
             else:
-                try:
 {start}
-                finally:
-                    if failure_check:
-                        pending_checks[failure_check] = None
         return otherwise([{given}])
     return launch
 """
@@ -62,7 +61,18 @@ except KeyError:
 _TEXTURE = "value#, handle# = rebind#(@)"
 _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
 _OVERLAP = "if @{0}._handle is @{1}._handle and partly_overlap(@{0}, @{1}): raise ValueError"
+_SAME = "if @{0} is @{1}: raise ValueError"
 _OTHER = "value# = convert#(@)"
+_SPAN, _TEXTURE_SPAN = "@._span or @._get_span(), ", "image_span(@), "
+# These do what `interceptors/tracking.py` does on the general route.
+_SHARED_TICKET = """\
+ticket = tickets.get(ticket_key := ({owner}, operation, {spans})) or share_ticket(ticket_key)
+ticket.work.last = tick()"""
+_OWN_TICKET = "ticket = own_ticket(({owner}, operation, {spans}))"
+_IF_WATCHING = """\
+ticket = None
+if unchecked or marked:
+{take}"""
 _SET_IF_CHANGED = """\
 if {value} {differs} last[#]:
     last[#] = {value}
@@ -91,18 +101,19 @@ class Precondition(NamedTuple):
 
 def generate(
     context: AnyAllocator,
-    signature: Signature,
-    local_nbytes: int,
+    executable: Executable,
     route: FastRoute,
     precondition: Precondition,
+    with_event: bool,
 ) -> Callable[..., Any]:
     """Write `make_launch(prepared, otherwise)`, which gives the function that a user calls.
 
     That calls `otherwise(arguments)` whenever it does not reach the driver itself.
     """
+    signature, local_nbytes = executable.signature, executable.limits.local_nbytes
     runtime, params, names = context._runtime, signature.params, route.names
     names |= precondition.names
-    names |= {"runtime": runtime, "pending_checks": runtime.failures.pending, "not_set": object()}
+    names |= {"runtime": runtime, "not_set": object(), **_ticket_names(runtime.tracker)}
     names |= {"bind_arguments": signature.bind, "partly_overlap": partly_overlap}
     hidden = iter(range(len(params), count := len(signature.all_params)))
     lines, setters = [], []
@@ -116,29 +127,56 @@ def generate(
             setters.append(_set_if_changed(route, signature, index, own))
         helpers["default"] = signature.defaults[index]
         names |= {f"{name}{index}": helper for name, helper in helpers.items()}
-    if fixed := list(hidden):
-        setters.append(_set_if_changed(route, signature, count, fixed))
+    unpack = f"[{_values(fixed := list(hidden))}] = fixed_values"
+    if fixed:
+        setters.append(_set_if_changed(route, signature, count, fixed, unpack))
     arrays = [at for at, param in enumerate(params) if param.has_start]
-    pairs = itertools.combinations(arrays, 2)
+    pairs: Iterable[tuple[int, int]] = itertools.combinations(arrays, 2)
     lines += (_OVERLAP.format(a, b) for a, b in pairs if params[a].writable != params[b].writable)
+    images = [at for at, param in enumerate(params) if param.kind == "image"]
+    pairs = itertools.permutations(images, 2)
+    lines += (_SAME.format(a, b) for a, b in pairs if params[a].sees_writes and params[b].writable)
     if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
     lines.append(precondition.lines)
+    lines.append(_take_ticket(executable, with_event))
+    if executable.explain:
+        lines += "fixed_values = ticket.values", "" if route.setters else unpack
 
     values = _values(range(count))
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
     parameters = [f"@{index}=default{index}, " for index in range(len(params))]
     text = _LAUNCH.format(
-        fixed=_values(fixed),
+        constants="" if executable.explain else f"    {unpack} = operation.constants",
         setup=indent(f"{route.setup}\n{precondition.setup}".strip(), " " * 4),
         positional="".join(parameters[: signature.positional]),
         by_name="".join(parameters[signature.positional :]),
         given=", ".join(f"@{index}" for index in range(len(params))),
         is_open=route.is_open,
         convert=indent("\n".join([*lines, route.acquire, *setters]).strip() or "pass", " " * 16),
-        start=indent(route.start, " " * 20).replace("$values", values).replace("$handles", handles),
+        start=indent(route.start, " " * 16).replace("$values", values).replace("$handles", handles),
     )
     return define(_with_names(text, params), names)
+
+
+def _take_ticket(executable: Executable, with_event: bool) -> str:
+    spans = "".join(
+        _at(index, _TEXTURE_SPAN if param.kind == "sampler" else _SPAN)
+        for index, param in enumerate(executable.signature.params)
+        if param._takes_memory
+    )
+    owner = "current_owner()" if executable.explain else "None"
+    take = (_OWN_TICKET if with_event else _SHARED_TICKET).format(owner=owner, spans=spans)
+    return take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
+
+
+def _ticket_names(tracker: Tracker) -> dict[str, Any]:
+    names = "tickets", "share_ticket", "own_ticket", "unchecked", "marked"
+    return {name: getattr(tracker, name) for name in names} | {
+        "current_owner": current_owner,
+        "tick": tick,
+        "image_span": lambda given: (given[0] if isinstance(given, tuple) else given)._get_span(),
+    }
 
 
 def _at(index: int, text: str) -> str:
@@ -150,16 +188,20 @@ def _values(indices: Iterable[int]) -> str:
 
 
 def _set_if_changed(
-    route: FastRoute, signature: Signature, index: int, dependents: Sequence[int] = ()
+    route: FastRoute,
+    signature: Signature,
+    index: int,
+    dependents: Sequence[int] = (),
+    unpack: str = "",
 ) -> str:
     """The lines that set one value, and the hidden ones that can change only when it does.
 
-    The index past the last parameter stands for the list of fixed values.
+    The index past the last parameter stands for the list of fixed values, which is to `unpack`.
     """
     if not route.setters:
         return ""
     is_value = index < len(signature.all_params)
-    setters = [_at(index, route.setters[index])] if is_value else []
+    setters = [_at(index, route.setters[index])] if is_value else [unpack]
     setters += (_set_if_changed(route, signature, dependent) for dependent in dependents)
     text = _SET_IF_CHANGED.format(
         value="value#" if is_value else "fixed_values",

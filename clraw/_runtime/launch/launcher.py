@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from clraw._base.lifetime import Handle, Resource
+from clraw._base.lifetime import Resource
 from clraw._runtime.commands import Launch
 from clraw._runtime.event import Event
 from clraw._runtime.executable import Executable, FastRoute, Plan
+from clraw._runtime.failures.work import Operation
 from clraw._runtime.interceptors.guard import Guard
 from clraw._runtime.launch.binding import BoundArguments
 from clraw._runtime.launch.checks import check_arguments
@@ -20,8 +21,12 @@ from clraw._runtime.memory.allocator import AnyAllocator
 if TYPE_CHECKING:
     import inspect
 
-_SETUP, _IS_OPEN = "launcher = prepared.launcher", "launcher._handle"
-_SUBMIT = "plan.submit(($values), ($handles *fixed_handles,), "
+_SETUP, _IS_OPEN = "launcher = prepared.launcher", "launcher._handle and not plan.used"
+_WITHOUT_EVENT = "return plan.submit(($values), ($handles), False)"
+_WITH_EVENT = """\
+end = plan.submit(($values), ($handles), True)
+end.work = ticket and ticket.work
+return make_event(end)"""
 
 
 class Launcher(Resource, Described):
@@ -35,13 +40,15 @@ class Launcher(Resource, Described):
         self.allocator, self.make_event = context, partial(event, context=context)
         params = self.signature.params
         self.keys = [param._takes_memory and context._binding_key(param) for param in params]
+        memory = (param for param in params if param._takes_memory)
+        self.written = [position for position, param in enumerate(memory) if param.writable]
         # For a launch that needs an event, and where the back end has no lines of its own.
         self._submitting = [
             FastRoute({"make_event": self.make_event}, setup=_SETUP, is_open=_IS_OPEN, start=start)
-            for start in (f"return {_SUBMIT}False)", f"return make_event({_SUBMIT}True))")
+            for start in (_WITHOUT_EVENT, _WITH_EVENT)
         ]
         super().__init__(executable._live(), context)
-        if is_guarded:
+        if is_guarded and Guard not in map(type, context._runtime.interceptors):
             context._runtime.add(Guard(context._runtime), is_unique=True)
 
     def make_launch(
@@ -50,8 +57,7 @@ class Launcher(Resource, Described):
         if with_event or route is None:
             route = self._submitting[with_event]
         if (key := precondition[:2]) not in route.generated:
-            context, local_nbytes = self.allocator, self.limits.local_nbytes
-            made = generate(context, self.signature, local_nbytes, route, precondition)
+            made = generate(self.allocator, self.executable, route, precondition, with_event)
             route.generated[key] = made
         return route.generated[key]
 
@@ -67,31 +73,19 @@ class Launcher(Resource, Described):
 
 
 class PreparedLaunch:
-    """A kernel over a grid, with the values and Handles of its fixed hidden arguments.
+    """A kernel over a grid. `constants` are its fixed hidden arguments, if the grid matters."""
 
-    `check` is what the next wait must look at, for `Failures.pending`.
-    """
+    __slots__ = ("grid_numbers", "launcher", "operation", "plan", "precondition")
 
-    __slots__ = (
-        "check",
-        "constants",
-        "grid_numbers",
-        "handles",
-        "launcher",
-        "plan",
-        "precondition",
-    )
-
-    def __init__(
-        self,
-        launcher: Launcher,
-        plan: Plan,
-        constants: Sequence[Any] = (),
-        handles: Sequence[Handle] = (),
-        check: object = None,
-    ) -> None:
-        self.launcher, self.plan, self.constants, self.handles = launcher, plan, constants, handles
-        self.check = check or plan.check
+    def __init__(self, launcher: Launcher, plan: Plan, constants: Sequence[Any] = ()) -> None:
+        self.launcher, self.plan, executable = launcher, plan, launcher.executable
+        self.operation = Operation(
+            launcher.written,
+            plan.explain or executable.explain,
+            constants or executable.constants,
+            is_in_order=plan.is_in_order,
+            is_guarded=launcher.is_guarded,
+        )
         self.precondition = Precondition("", "", {})  # whoever sets one must test it before `run`
         self.grid_numbers: Sequence[int] = ()  # for its setup
 
@@ -107,26 +101,23 @@ class PreparedLaunch:
         signature.require_all(args)
         launcher._live()
         checked = check_arguments(context, signature, launcher.limits.local_nbytes, args)
-        bound = BoundArguments(context, signature, launcher.keys, plan, checked)
+        bound = BoundArguments(context, signature, launcher.keys, checked)
         launch = Launch(
             launcher,
             launcher.executable,
             plan,
-            (*bound.values, *self.constants),
-            (*bound.handles, *self.handles),
+            bound.values,
+            bound.handles,
             bound.memory,
             bound.host_param,
-            self.check,
+            bound.copies,
+            self.operation,
+            (*bound.spans, *[used._get_span() for used in plan.used]),  # type: ignore[attr-defined]
             launcher.is_guarded,
             with_event or bound.host_param is not None,
         )
-        try:
-            handle = context._runtime.submit(launch)
-        finally:
-            if self.check:
-                context._runtime.failures.pending[self.check] = None
-        handle = bound.copy_back(handle)
+        handle = context._runtime.submit(launch)
         event = launcher.make_event(handle) if handle else None
         if event and bound.host_param:
-            event.wait()
+            bound.copy_back(event)
         return event if with_event else None

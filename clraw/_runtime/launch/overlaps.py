@@ -1,7 +1,7 @@
 """The checks on arguments that share memory with one another."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any, TypeAlias
 
 from clraw._runtime.launch.checks import HostArgument
@@ -15,7 +15,7 @@ _Pairs: TypeAlias = Sequence[tuple[Param, Any]]  # each parameter with its check
 def check_host_overlaps(name: str, pairs: _Pairs) -> None:
     """Two host arguments that are the same get the same device memory. Others get their own."""
     hosts = [
-        (param, one._view, one) if type(one) is Mirror else (param, one.host, one.identity())
+        (param, one._view, id(one)) if type(one) is Mirror else (param, one.host, one.identity())
         for param, one in pairs
         if type(one) in (HostArgument, Mirror)
     ]
@@ -37,7 +37,21 @@ def _overlapping(buffer: Buffer, pairs: _Pairs) -> list[Param]:
 
 def would_race(param: Param, buffer: Buffer, pairs: _Pairs) -> bool:
     """Whether, without a copy, one argument might read what is written through another."""
-    return any(other.writable != param.writable for other in _overlapping(buffer, pairs))
+    return any(
+        other.writable != param.writable and not (param.sees_writes or other.sees_writes)
+        for other in _overlapping(buffer, pairs)
+    )
+
+
+def check_image_overlaps(name: str, pairs: _Pairs) -> None:
+    """An image may be read through a cache, which does not see what another parameter writes."""
+    images = [pair for pair in pairs if pair[0].kind == "image"]
+    for (param, one), (other, another) in permutations(images, 2):
+        if param.sees_writes and other.writable and one is another:
+            raise ValueError(
+                f"kernel {name!r} reads {param.name!r} after it writes {other.name!r}, and got one "
+                "image for both: use one parameter, or two images"
+            )
 
 
 def check_slice_copy(name: str, param: Param, buffer: Buffer, pairs: _Pairs) -> None:
@@ -48,4 +62,10 @@ def check_slice_copy(name: str, param: Param, buffer: Buffer, pairs: _Pairs) -> 
                 f"kernel {name!r} may write both {param.name!r} and {other.name!r}, which overlap, "
                 f"and {param.name!r} starts at byte {buffer._offset}, where this device needs a "
                 "copy of it. Declare one of them const (OpenCL) or readonly (GLSL)"
+            )
+        if (param.sees_writes and other.writable) or (other.sees_writes and param.writable):
+            raise ValueError(
+                f"kernel {name!r} writes one of {param.name!r} and {other.name!r}, which overlap, "
+                f"and then reads the other, but {param.name!r} starts at byte {buffer._offset}, "
+                "where this device needs a copy of it: pass a copy of one"
             )

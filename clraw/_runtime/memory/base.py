@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,6 +12,7 @@ from clraw._base.errors import DriverError, StateError
 from clraw._base.lifetime import Handle, Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.commands import Transfer, TransferKind
+from clraw._runtime.failures.work import Span
 from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
 from clraw._types.dtypes import DType, nbytes_of, unwrap, void
@@ -40,6 +42,9 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
     nbytes: int
     """Its size in bytes."""
 
+    _offset = 0  # in bytes, from the start of the allocation
+    _span: Span | None = None  # until it is needed
+
     def __init__(self, handle: Handle, context: Any, dtype: DType, shape: tuple[int, ...]) -> None:
         self.context, self.dtype, self.shape = context, dtype, shape
         self.nbytes = nbytes_of(dtype, shape)
@@ -60,6 +65,14 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         if self._handle is None:  # another thread has closed it meanwhile
             self._bindings = {}
 
+    def _get_span(self) -> Span:
+        """Which bytes these are, in a form that does not keep them alive."""
+        if not (span := self._span):
+            whole = weakref.ref(self._handle or self._live())
+            hash(whole)  # which it could not work out once the allocation has gone
+            span = self._span = whole, self._offset, self._offset + self.nbytes
+        return span
+
     def _has_launched(self) -> bool:
         """Whether a launch has used this allocation. A driver may find room for it only then."""
         return bool(self._bindings)
@@ -73,9 +86,6 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         if not self.shape:
             raise TypeError(f"{self!r} has no axes, so no length")
         return self.shape[0]
-
-    def __bool__(self) -> bool:
-        return True
 
     def write(self, host: Any) -> None:
         """Replace the contents with host data of the same scalar type and count, in any shape.
@@ -156,12 +166,14 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         return unpack_all(self.dtype, self.shape, self.read())
 
     def _fetch(self, packed: memoryview) -> None:
+        runtime = self._runtime
+        started = runtime.tracker.before_wait() if self.nbytes else None
         try:
             self._transfer("download", self._download, packed)
         except DriverError:
-            self._runtime.after_wait()  # a kernel before it may be the real cause
+            runtime.after_wait(None, self)  # a kernel before it may be the real cause
             raise
-        self._runtime.after_wait()
+        runtime.after_wait(started, self)
 
     def _transfer(
         self,
@@ -171,14 +183,16 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         source: Memory | None = None,
         nbytes: int | None = None,
     ) -> None:
-        """Submit `move(*args)`, which moves all of this, or `nbytes` of it."""
+        """Submit `move(*args)`, which reads or writes all of this, or `nbytes` of it."""
         if not (nbytes := self.nbytes if nbytes is None else nbytes):
             return
-        if self._runtime.is_direct:
-            move(*args)
+        runtime, used = self._runtime, (self,) if source is None else (self, source)
+        if not runtime.is_direct:
+            runtime.submit(Transfer(kind, nbytes, move, args, used))
+        elif (runtime.tracker.unchecked or runtime.tracker.marked) and kind != "download":
+            runtime.tracking.transfer(used, nbytes, move, *args)
         else:
-            used = (self,) if source is None else (self, source)
-            self._runtime.submit(Transfer(kind, nbytes, move, args, used))
+            move(*args)
 
     def _host_view(self, data: Any) -> Host:
         host = as_host(as_lanes(data, self.dtype))

@@ -9,6 +9,41 @@ from clraw.cl._backend.sub_buffers import SubBuffers
 CHUNK_NBYTES = 128 << 20  # a blocking call this large ends soon enough for Ctrl-C
 
 
+class Backlog(Pending):
+    """Launches on other queues that use one allocation. A transfer comes after them all.
+
+    It need wait only for the transfer before it, and for the launches since that. So n launches and
+    n transfers take time in proportion to n.
+    """
+
+    has_failed = False  # whether a sweep has dropped one that failed
+    _summary: Handle | None = None  # a command that waits for all but the `_recent` ones
+    _recent: Pending | None = None
+
+    def add(self, event: Handle, kept: object = None) -> None:
+        super().add(event, kept)
+        if recent := self._recent:
+            recent.add(event)
+
+    def _ended(self, event: Handle, status: int, kept: object) -> None:
+        self.has_failed |= status < 0
+
+    def wait_list(self) -> list[Handle]:
+        """Events that end only once these all have."""
+        summary, recent = self._summary, self._recent
+        if not (summary and recent) or (status := status_of(summary)) < 0:
+            return self.sweep()
+        return [summary, *recent.sweep()] if status else self._restart()
+
+    def _restart(self) -> list[Handle]:
+        self._summary = self._recent = None
+        return self.sweep()
+
+    def summarise(self, event: Handle) -> None:
+        """Note a command that comes after the last `wait_list`, with no launch added in between."""
+        self._summary, self._recent = event, Pending()
+
+
 class Allocation(Handle):
     """A memory object. Transfers run on the default queue, which is its `queue`."""
 
@@ -22,7 +57,7 @@ class Allocation(Handle):
         super().__init__(value, release, queue)
         self.queue = queue
         self.nbytes = nbytes
-        self.other_queue_events = Pending()  # launches on other queues, which a transfer waits for
+        self.other_queue_events = Backlog()
 
     def sub_buffers(self) -> SubBuffers:
         """Its sub-buffers. Most allocations never have any."""

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from clraw._base.errors import DriverError, OutOfMemory
@@ -105,8 +106,7 @@ class Buffers(backend.Buffers):
         if not (readback := self._take_readback()):
             return False
         try:
-            for event in whole.other_queue_events.sweep():
-                wait_for_event(event)
+            self.queue.wait_for_other_queues(whole)
             place = region.offset, region.nbytes, readback.value
             wait_for_event(
                 read := enqueue(whole.queue, c.api.clEnqueueReadBuffer, whole, False, *place)
@@ -128,6 +128,17 @@ class Buffers(backend.Buffers):
     def pin(self, nbytes: int) -> Pinned:
         return self.queue.heap().pin(nbytes)
 
+    def share_with_host(self, nbytes: int) -> Pinned | None:
+        device = self.queue.device
+        return self.pin(nbytes) if device._is_pocl and device.kind == "cpu" else None
+
+    def start_read(self, region: Region, pinned: Pinned) -> bool:
+        if self.queue.open_events:  # it could be cancelled
+            return False
+        whole: Any = region.allocation
+        place = region.offset, region.nbytes, pinned.value
+        return not c.api.clEnqueueReadBuffer(whole.queue, whole, False, *place, 0, None, None)
+
     def wait_for(self, region: Region) -> None:
         self.queue.wait_for(region.allocation)
 
@@ -136,6 +147,14 @@ class Buffers(backend.Buffers):
         allocation: Any = region.allocation
         place = region.offset, region.nbytes, pinned.value + start
         self.queue.heap().move_on_side_queue(function, allocation, *place)
+
+    def follow_other_queues(self, regions: Sequence[Region]) -> None:
+        used: list[Any] = [region.allocation for region in regions]
+        if any(allocation.other_queue_events.wait_list() for allocation in used):
+            self.queue.barrier(used)
+
+    def precede_other_queues(self, regions: Sequence[Region]) -> None:
+        self.queue.barrier([region.allocation for region in regions])
 
     def zero(self, region: Region) -> None:
         allocation: Any = region.allocation

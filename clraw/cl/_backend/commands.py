@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -10,19 +9,21 @@ from typing import Any, NamedTuple
 from clraw._base.errors import DriverError, Error, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
+from clraw._base.weak import WeakValues
 from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
 from clraw.cl._device import Device
 from clraw.cl._driver import array, call, create, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
+_SWEPT_IN_A_CALL = 16
 _POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
 # What a trace puts in place of `enqueue_here`, for the length of one launch or transfer.
 redirect: ContextVar[Callable[..., Handle] | None] = ContextVar("clraw.redirect", default=None)
-_open_events = weakref.WeakValueDictionary[int, set[int]]()
+_open_events = WeakValues[int, set[int]]()
 
 
 class ContextHandle(Handle):
@@ -61,9 +62,21 @@ def enqueue_here(
     event = Handle(cell.value or 0, c.api.clReleaseEvent, context)
     if context.open_events:
         held.add(event)
+        vars(queue)["holders"] = vars(event)["holders"] = holders(queue, *after)
     if code := c.api.clFlush(queue):  # or polling, and other queues, might wait for ever
         raise failure("clFlush", code)
     return event
+
+
+class Hold:
+    """Stands for a user event, without keeping it alive."""
+
+    is_open = True
+
+
+def holders(*work: Handle) -> set[Hold]:
+    """The user events that may be holding back some events, or the next work on some queues."""
+    return {hold for one in work for hold in vars(one).get("holders", ()) if hold.is_open}
 
 
 def marker(queue: Handle, after: Sequence[Handle] = ()) -> Handle:
@@ -100,6 +113,7 @@ class Pending:
     def __init__(self) -> None:
         self._kept: dict[Handle, Any] = {}
         self._sweep_at = 16
+        self._calls = 0  # of `sweep_if_due`, since it last swept
 
     def add(self, event: Handle, kept: object = None) -> None:
         self._kept[event] = kept
@@ -110,10 +124,20 @@ class Pending:
         """Forget what has ended, and return the rest."""
         if not self._kept:
             return []
-        for event in list(self._kept):
+        for event in self._kept.copy():
             if (status := status_of(event)) <= 0:
                 self._ended(event, status, self._kept.pop(event, None))
-        return list(self._kept)
+        return list(self._kept.copy())
+
+    def kept(self) -> dict[Handle, Any]:
+        return self._kept.copy()
+
+    def sweep_if_due(self) -> None:
+        """Sweep, but so seldom if there are many that each call takes a constant time."""
+        self._calls += 1
+        if len(self._kept) <= self._calls * _SWEPT_IN_A_CALL:
+            self._calls = 0
+            self.sweep()
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         pass
@@ -126,12 +150,10 @@ class Watch(NamedTuple):
     on_success: Callable[[], object] | None = None
 
 
-class Watched(Pending):
-    """Commands whose failure only their event would show. Each is kept with a Watch."""
-
-    def __init__(self) -> None:
+class _Watches(Pending):
+    def __init__(self, failed: list[tuple[int, str, str]]) -> None:
         super().__init__()
-        self._failed: list[tuple[int, str, str]] = []
+        self._failed = failed
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         if status and kept:
@@ -139,9 +161,26 @@ class Watched(Pending):
         elif kept and kept.on_success:
             kept.on_success()
 
+
+class Watched:
+    """Commands whose failure only their event would show. Each is kept with a Watch."""
+
+    def __init__(self) -> None:
+        self._failed: list[tuple[int, str, str]] = []
+        self._own, self._others = _Watches(self._failed), _Watches(self._failed)
+
+    def add(self, event: Handle, watch: Watch, *, is_on_own_queue: bool = True) -> None:
+        (self._own if is_on_own_queue else self._others).add(event, watch)
+
+    def sweep(self) -> list[Handle]:
+        return self._own.sweep() + self._others.sweep()
+
     def raise_failure(self) -> None:
-        self.sweep()
+        """A wait for other queues' work must `sweep` first, since they may have a long backlog."""
+        self._own.sweep()
+        self._others.sweep_if_due()
         if self._failed:
+            self.sweep()  # what was cancelled along with it needs no error of its own
             (status, function, name), *_ = self._failed
             self._failed.clear()
             subject = f"kernel {name!r}" if name else "a transfer"

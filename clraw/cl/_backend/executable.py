@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -21,6 +20,7 @@ from clraw.api import opencl as c
 from clraw.cl._backend.allocation import Allocation
 from clraw.cl._backend.commands import Watch, enqueue, marker
 from clraw.cl._backend.queue import CommandQueue
+from clraw.cl._backend.turns import start_copy
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._info import QUERIES
 
@@ -28,7 +28,7 @@ _as_pointer: Any = ctypes.c_void_p.from_param
 _as_size: Any = ctypes.c_size_t.from_param
 _NOT_SET = object()
 
-# The fast route has no event and no lock, so it opens only once such a launch has succeeded. It
+# The fast route has no event, so it opens only once such a launch has succeeded. It
 # borrows a spare kernel object, which remembers its last arguments. A spare that does not come
 # back, after an error or Ctrl-C, is simply dropped. On a failure `submit` tries again, and reports.
 _SETUP = """\
@@ -38,11 +38,20 @@ _ACQUIRE = """\
 spares = kernel.spares
 last = spares.pop()"""
 _SET = "if set_argument(last[{kernel}], #, {size_and_value}): raise ValueError"
+# A `with` block that is safe against Ctrl-C would take several times as long on Python 3.14.
 _START = """\
-if not enqueue(
-    last[{queue}], last[{kernel}], work_dim, global_offset, global_size, local_size, 0, None, None
-):
-    return spares.append(last)"""
+try:
+    lock_enqueues()
+    if not enqueue(
+        last[{queue}], last[{kernel}], work_dim, global_offset, global_size, local_size,
+        0, None, None,
+    ):
+        return spares.append(last)
+finally:
+    try:
+        unlock_enqueues()
+    except RuntimeError:  # Ctrl-C ended the wait for the lock
+        pass"""
 
 
 class Executable(executable.Executable):
@@ -51,7 +60,6 @@ class Executable(executable.Executable):
     ) -> None:
         super().__init__(handle)
         self.queue, self.signature, self.limits = queue, signature, _limits(handle, queue, limits)
-        self.lock = threading.Lock()  # arguments are state of the driver's kernel object
         self.spares: list[list[Any]] = []
         # PoCL compiles for each group size at its first launch, and may fail only then.
         self.succeeded: dict[tuple[int, ...], set[bool]] = {}
@@ -74,6 +82,8 @@ class Executable(executable.Executable):
     def fast_route(self) -> FastRoute:
         names = {"open_events": self.queue.open_events, "size_and_value": _size_and_value}
         names |= {"set_argument": c.api.bare("clSetKernelArg", keep_gil=True)}
+        lock = self.queue.enqueue_lock
+        names |= {"lock_enqueues": lock.acquire, "unlock_enqueues": lock.release}
         at = len(self.signature.all_params) + 1  # where a spare has its kernel object
         names["enqueue"], setters = self.bare_enqueue, []
         for index, param in enumerate(self.signature.all_params):
@@ -140,20 +150,21 @@ class Plan(executable.Plan):
         used: list[Any] = []
         if queue is not own_queue:
             used = [held if isinstance(held, Allocation) else held.parent for held in handles]
+        with owner.enqueue_lock:  # also since arguments are state of the driver's kernel object
             after += (event for allocation in used for event in allocation.pending_events())
-        with kernel.lock:
             kernel.set_arguments(handle, values)
             try:
                 function = c.api.clEnqueueNDRangeKernel
                 event = enqueue(queue, function, handle, *self.geometry, after=after)
             except DriverError as error:
                 raise self._launch_error(handle, error) from None
-        for allocation in used:
-            allocation.other_queue_events.add(event)
+            for allocation in used:
+                allocation.other_queue_events.add(event)
         opens_fast_route = self.fast_route is not None and not with_event
         on_success = partial(self.has_succeeded.add, True) if opens_fast_route else None
         name = kernel.signature.name
-        owner.watched.add(event, Watch("clEnqueueNDRangeKernel", name, used, on_success))
+        watch = Watch("clEnqueueNDRangeKernel", name, used, on_success)
+        owner.watched.add(event, watch, is_on_own_queue=queue is own_queue)
         if opens_fast_route and not spares:
             spares.append(kernel.clone_kernel())
         return event if with_event else None
@@ -173,27 +184,20 @@ class Plan(executable.Plan):
     def copy(
         self, temporary: Region, original: Region, is_back: bool, launched: Handle | None
     ) -> Handle | None:
-        """Copy on the launch's own queue, so that no other queue has to wait."""
+        """Copy on the launch's own queue. The caller holds the lock."""
         owner, name = self.executable.queue, self.executable.signature.name
+        queue = self._queue._live() if self._queue else owner.own()
         target, source = (original, temporary) if is_back else (temporary, original)
         ours: Any = temporary.allocation
-        theirs: Any = original.allocation
         # The queue may be out of order.
         after = [*(event._live() for event in self._after), *filter(None, [launched])]
-        after += [
-            *theirs.pending_events(),
-            *ours.pending_events(),
-            *ours.other_queue_events.sweep(),
-        ]
-        # A copy back would undo what other queues' launches write, but they may be held for long.
-        if not owner.open_events:
-            after += theirs.other_queue_events.sweep()
-        queue = self._queue._live() if self._queue else owner.own()
-        both, place = (source.allocation, target.allocation), (source.offset, target.offset)
-        event = enqueue(queue, c.api.clEnqueueCopyBuffer, *both, *place, target.nbytes, after=after)
+        after += (*ours.pending_events(), *ours.other_queue_events.sweep())
+        both = source.allocation, target.allocation
+        args = *both, source.offset, target.offset, target.nbytes
+        event = start_copy(owner, queue, original.allocation, after, args, is_back=is_back)
         ours.last_transfer = event
-        theirs.other_queue_events.add(event)
-        owner.watched.add(event, Watch("clEnqueueCopyBuffer", name, both))
+        watch = Watch("clEnqueueCopyBuffer", name, both)
+        owner.watched.add(event, watch, is_on_own_queue=queue is owner.own())
         if launched is None:
             return None
         vars(event)["timed"] = vars(launched).get("timed", launched)  # for `Event.seconds`
@@ -208,14 +212,18 @@ class Plan(executable.Plan):
         kernel.set_arguments(owner, values)
         fast = kernel.bare_enqueue, (queue, spare, *self.geometry, 0, None, None)
         general = partial(self.submit, values, handles, False)
-        return _enqueue_each, self.has_succeeded, kernel.queue.open_events, *fast, general, owner
+        return _enqueue_each, self.has_succeeded, kernel.queue, *fast, general, owner
 
 
 def _enqueue_each(steps: Iterable[Step]) -> None:
     """Play recorded launches, on the same terms as the fast route."""
-    for _, has_succeeded, open_events, bare_enqueue, args, submit, _ in steps:
-        if not has_succeeded or open_events or bare_enqueue(*args):
-            submit()
+    steps = list(steps)
+    owner: CommandQueue = steps[0][2]
+    open_events = owner.open_events
+    with owner.enqueue_lock:
+        for _, has_succeeded, _, bare_enqueue, args, submit, _ in steps:
+            if not has_succeeded or open_events or bare_enqueue(*args):
+                submit()
 
 
 def _size_and_value(param: Param, value: Any) -> tuple[Any, Any]:

@@ -1,19 +1,20 @@
 """A context's own queue: its waits, and transfers that stay in order with every other queue."""
 
 import contextlib
-import threading
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from clraw._base.errors import Error
 from clraw._base.lifetime import Handle, process
+from clraw._base.locks import RLock
 from clraw._base.waiting import wait_until
+from clraw._base.weak import WeakSet
 from clraw._runtime import backend
 from clraw._runtime.memory.operations import RELEASE_TIMEOUT_SECONDS
 from clraw._runtime.memory.staging import SMALL_NBYTES
 from clraw._types.host import address_of
+from clraw.api import opencl as c
 from clraw.cl._backend import commands
 from clraw.cl._backend.commands import Watch, held, marker, status_of, wait_for_event
 from clraw.cl._backend.heap import Heap
@@ -32,7 +33,10 @@ class CommandQueue(backend.CommandQueue):
         self.open_events, self.watched = context.open_events, commands.Watched()
         self.pool = Pool(device, context.open_events)
         self.open_heap: Heap | None = Heap(queue, device)
-        self._lock = threading.RLock()
+        self._lock = RLock()
+        # Copies back that a user event holds, with their targets.
+        self.held_copies = commands.Pending()
+        self.enqueue_lock = RLock()  # for starting any work that may write memory
         _live_queues.add(self)
 
     def heap(self) -> Heap:
@@ -52,16 +56,21 @@ class CommandQueue(backend.CommandQueue):
         detail = "the command, or one that it waited for, failed"
         commands.raise_failure(event, "clWaitForEvents", detail)
 
-    def unfinished(self, *, is_idle: bool = False) -> list[Handle]:
-        """Events for all work so far. With `is_idle`, the context's own queue has none."""
-        others = (reference() for reference in tuple(self.pool.other_queues))
+    def unfinished(self) -> list[Handle]:
+        """Events for all work so far, first on the context's own queue if that is still open."""
+        others = (reference() for reference in self.pool.other_queues.copy())
         queues = [other._handle for other in others if other is not None]
-        if (heap := self.open_heap) and not is_idle:
-            queues.append(heap.queue)
-        return [*map(marker, filter(None, queues)), *self.watched.sweep()]
+        own = heap.queue if (heap := self.open_heap) else None
+        return [*map(marker, filter(None, [own, *queues])), *self.watched.sweep()]
 
-    def finish(self, *, is_idle: bool = False) -> None:
-        for event in self.unfinished(is_idle=is_idle):
+    markers = unfinished
+
+    def together(self, function: Callable[..., _T], *args: Any) -> _T:
+        with self.enqueue_lock:
+            return function(*args)
+
+    def finish(self) -> None:
+        for event in self.unfinished():
             wait_for_event(event)
         self.watched.sweep()
         self.heap().sweep()
@@ -74,7 +83,8 @@ class CommandQueue(backend.CommandQueue):
         held.sweep()
 
     def after_wait(self) -> None:
-        held.sweep()
+        held.sweep_if_due()
+        self.held_copies.sweep_if_due()
         self.watched.raise_failure()
         (self.open_heap or self.heap()).sweep()
 
@@ -88,30 +98,58 @@ class CommandQueue(backend.CommandQueue):
 
     def transfer(self, function: Callable[..., int], used: Sequence[Any], *args: Any) -> Handle:
         """Start `function(queue, *used, *args, ...)` after other queues' work on that memory."""
-        after = []
-        for allocation in used:
-            after += allocation.other_queue_events.sweep()
-        event = commands.enqueue(used[0].queue, function, *used, *args, after=after)
-        for allocation in used:
-            allocation.last_transfer = event
+        return self._in_turn(function, used, *used, *args)
+
+    def barrier(self, used: Sequence[Any]) -> None:
+        """Take a place among all queues' work on some memory, as a transfer does."""
+        self._in_turn(c.api.clEnqueueBarrierWithWaitList, used)
+
+    def _in_turn(self, function: Callable[..., int], used: Sequence[Any], *args: Any) -> Handle:
+        after: list[Handle] = []
+        awaited = []
+        with self.enqueue_lock:
+            for allocation in used:
+                if events := allocation.other_queue_events.wait_list():
+                    after += events
+                    awaited.append(allocation.other_queue_events)
+            event = commands.enqueue(used[0].queue, function, *args, after=after)
+            for allocation in used:
+                allocation.last_transfer = event
+            for backlog in awaited:
+                backlog.summarise(event)
         if self.open_events:
             self.watched.add(event, Watch(function.__name__))
         return event
 
+    def wait_for_other_queues(self, allocation: Any) -> None:
+        backlog = allocation.other_queue_events
+        if events := backlog.sweep():
+            for event in events:
+                wait_for_event(event)
+            backlog.sweep()
+        if backlog.has_failed:  # which `after_wait` might not see yet, among many others
+            self.watched.sweep()
+            backlog.has_failed = False
+
     def wait_for(self, allocation: Any) -> None:
         """Wait, as Ctrl-C allows, until a blocking call would have nothing ahead of it."""
-        for event in (*allocation.other_queue_events.sweep(), marker(allocation.queue)):
-            wait_for_event(event)
+        self.wait_for_other_queues(allocation)
+        wait_for_event(marker(allocation.queue))
 
     def move_now(
-        self, allocation: Handle, packed: memoryview, function: Callable[..., int], *place: Any
+        self, allocation: Any, packed: memoryview, function: Callable[..., int], *place: Any
     ) -> None:
         """Run `function(queue, memory, blocking, *place, address, ...)` on the user's bytes.
 
         It starts only when nothing is ahead of it, so nothing is left to write there after Ctrl-C.
         """
         self.wait_for(allocation)
-        event = self.transfer(function, [allocation], True, *place, address_of(packed))
+        args = True, *place, address_of(packed)
+        # A call that blocks with the lock held could keep a user event from being completed.
+        if self.open_events or function.__name__.startswith("clEnqueueRead"):
+            event = commands.enqueue(allocation.queue, function, allocation, *args)
+        else:
+            event = self.transfer(function, [allocation], *args)
         commands.raise_failure(event, function.__name__)
 
     def write(
@@ -134,14 +172,16 @@ class CommandQueue(backend.CommandQueue):
         self.open_heap = None
 
 
-_live_queues = weakref.WeakSet[CommandQueue]()
+_live_queues = WeakSet[CommandQueue]()
 
 
 def _finish_at_exit(deadline: float) -> None:
     with contextlib.suppress(Error):  # a device that has failed has nothing to finish
-        events = [event for queue in list(_live_queues) for event in queue.unfinished()]
+        events = [event for queue in _live_queues for event in queue.unfinished()]
         for event in [*events, *held.sweep()]:
-            wait_for_event(event, deadline - time.monotonic())
+            if not wait_for_event(event, deadline - time.monotonic()):
+                # PoCL may still be compiling, and would crash as it is unloaded.
+                return process.exit_during(lambda seconds: None)
 
 
 process.on_exit.insert(0, _finish_at_exit)

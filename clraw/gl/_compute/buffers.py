@@ -2,13 +2,13 @@
 
 import ctypes
 import sys
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from clraw._base.errors import DriverError
 from clraw._base.lifetime import Handle
+from clraw._base.weak import WeakSet
 from clraw._runtime import backend
 from clraw._runtime.memory.operations import (
     allocate,
@@ -38,6 +38,7 @@ _VIDEO_MEMORY_KIB = 0x9047  # GL_GPU_MEMORY_INFO_DEDICATED_VIDMEM_NVX, which the
 
 class Buffers(backend.Buffers):
     queue: CommandQueue
+    storage_param = backend.Buffers.storage_param._replace(space="SHADER_STORAGE")
 
     def __init__(self, queue: CommandQueue) -> None:
         nbytes, is_host = queue.call(_largest_nbytes, queue), queue.device.kind == "cpu"
@@ -48,7 +49,7 @@ class Buffers(backend.Buffers):
         self._small_readback: Pinned | None = None
         self._large_readback: Handle | None = None
         # Storage that may be closed to the host. GL always allows a copy to or from one of ours.
-        self._immutable = weakref.WeakSet[Handle]()
+        self._immutable = WeakSet[Handle]()
 
     def allocate(self, size: SizeClass, packed: memoryview | None) -> Handle:
         if packed and not self.stager.accepts(packed):
@@ -97,6 +98,8 @@ class Buffers(backend.Buffers):
 
     def pin(self, nbytes: int) -> Pinned | None:
         return self.queue.call(self._pin, nbytes)
+
+    share_with_host = pin  # since its mapping is coherent
 
     def wait_for(self, region: Region) -> None:
         self.queue.finish()
@@ -218,12 +221,15 @@ class Buffers(backend.Buffers):
             self._copy(through := Region(readback, 0, len(packed)), start)
             start = through
         target = self.queue.bindings.buffer("COPY_READ", start.allocation.value)
-        address = gl.glMapBufferRange(target, start.offset, len(packed), g.GL_MAP_READ_BIT)
+        address, is_intact = None, 1
         try:
+            address = gl.glMapBufferRange(target, start.offset, len(packed), g.GL_MAP_READ_BIT)
             ctypes.memmove(address_of(packed), address or 0, len(packed))
         finally:
             try:
-                is_intact = gl.glUnmapBuffer(target)
+                # Ctrl-C may have come before the address was stored.
+                if address or reply(gl.glGetBufferParameteriv, target, g.GL_BUFFER_MAPPED):
+                    is_intact = gl.glUnmapBuffer(target)
             except DriverError:
                 self._large_readback = None  # which may be mapped for good
                 raise

@@ -59,8 +59,8 @@ class CommandQueue(backend.CommandQueue):
     def wait(self, event: Any, timeout: float | None) -> bool:
         return self.runner.wait_for_fence(event, timeout)
 
-    def finish(self, *, is_idle: bool = False) -> None:
-        if not (is_idle or self.call(self.runner.wait_briefly)):
+    def finish(self) -> None:
+        if not self.call(self.runner.wait_briefly):
             self.wait(self.fence(), None)
 
     def release_finished(self, timeout: float | None) -> None:

@@ -1,0 +1,1 @@
+"""How a kernel's failure on the device becomes an exception, for those whom it concerns."""

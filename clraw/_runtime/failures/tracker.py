@@ -1,0 +1,254 @@
+"""Keeps a context's work in view from its start until a wait shows that it has not failed."""
+
+import contextlib
+import struct
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+from clraw._base.errors import DriverError, Error
+from clraw._base.lifetime import Handle, process
+from clraw._runtime.backend import Buffers
+from clraw._runtime.failures.owners import Owner, current_owner
+from clraw._runtime.failures.reports import Reports
+from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
+from clraw._runtime.failures.work import Effect, Failure, Operation, Span, Ticket, Work, tick
+
+Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation, and its spans
+# Work that was started before a wait, and the newest work of all if the wait brings its count.
+Started: TypeAlias = tuple[list[Work], Work | None]
+
+_TRIM_PERIOD = 256  # pieces of work
+_pack_slot = struct.Struct("=i").pack
+
+
+class _Lane:
+    """Work that one kind of wait covers: that on the context's own queue, or all the rest."""
+
+    def __init__(self) -> None:
+        self.works: dict[Work, None] = {}
+        self.batch: tuple[list[Work], list[Handle]] = [], []  # it has ended once these events have
+
+    def started(self) -> list[Work]:
+        return [work for work in self.works.copy() if work.ticket() is None]
+
+
+class Tracker:
+    """Whoever starts work takes a ticket first, and holds it until the driver has the work.
+
+    Equal launches share the one in `tickets` until the next wait. Work that cannot fail needs one
+    only while `unchecked` or `marked` has anything, since it may then pass on a failure's results.
+    """
+
+    def __init__(self, buffers: Buffers) -> None:
+        self.tickets: dict[Key, Ticket] = {}
+        self.unchecked: dict[Work, None] = {}  # which can fail
+        self._reports = Reports()
+        self.marked = self._reports.marks.by_allocation
+        # For checks on the host: functions that look at work that has ended, and what they found.
+        self.checks: list[Callable[[], object]] = []
+        self.found: dict[Ticket, tuple[object, Callable[[], Exception]]] = {}
+        self._buffers, self._queue = buffers, buffers.queue
+        self._own, self._others = _Lane(), _Lane()
+        self._status: StatusBuffer | None = None
+        self._statuses: dict[weakref.ref[StatusBuffer], None] = {}  # that one, and those in use
+        self._newest: Work | None = None
+        self._until_trim = _TRIM_PERIOD
+
+    # Starting work
+
+    def ticket(self, key: Key) -> Ticket:
+        """One that equal work shares."""
+        ticket = self.tickets.get(key) or self.share_ticket(key)
+        ticket.work.last = tick()
+        return ticket
+
+    def share_ticket(self, key: Key) -> Ticket:
+        ticket = self.tickets[key] = self.own_ticket(key)
+        return ticket
+
+    def own_ticket(self, key: Key) -> Ticket:
+        """One for a single launch, whose event must tell of that launch alone."""
+        operation: Operation = key[1]
+        self._trim_if_due()
+        effect = self.effect(operation, key[2:])
+        ticket = self._add(key[0], (effect,), self._own if operation.is_in_order else self._others)
+        ticket.values, ticket.work.owns_slot = hidden_values(effect), True
+        return ticket
+
+    def effect(self, operation: Operation, spans: Sequence[Span]) -> Effect:
+        if operation.explain is None:
+            return Effect(operation, spans)
+        status = self._status or self._new_status()
+        while True:
+            try:
+                return Effect(operation, spans, status, status.free.pop())
+            except IndexError:
+                status = self._new_status()
+
+    def _new_status(self) -> StatusBuffer:
+        status = StatusBuffer(self._buffers)
+        self._statuses[weakref.ref(status, self._statuses.pop)] = None
+        self._status = status
+        return status
+
+    def replay_ticket(
+        self, effects: Sequence[Effect], can_fail: bool, earlier: Work | None
+    ) -> Ticket | None:
+        """One for effects that keep their slots, or None if they need new ones.
+
+        `earlier` is the last work that had those slots.
+        """
+        owner = current_owner() if can_fail else None
+        if ticket := self.tickets.get(key := (owner, id(effects))):
+            ticket.work.last = tick()
+            return ticket
+        self._trim_if_due()
+        with self._reports.lock:
+            if earlier and (
+                earlier.failures or (earlier.owner is not owner and earlier in self.unchecked)
+            ):
+                return None
+            ticket = self.tickets[key] = self._add(owner, effects, self._own)
+            return ticket
+
+    def _add(self, owner: Owner | None, effects: Sequence[Effect], lane: _Lane) -> Ticket:
+        ticket = Ticket()
+        ticket.work = self._newest = work = Work(owner, effects, ticket)
+        lane.works[work] = None
+        if owner:
+            self.unchecked[work] = None
+        return ticket
+
+    def _trim_if_due(self) -> None:
+        """Check the work that has ended, without waiting, for a program that never waits."""
+        self._until_trim -= 1
+        if self._until_trim > 0:
+            return
+        self._until_trim = _TRIM_PERIOD
+        for lane in self._own, self._others:
+            works, events = lane.batch
+            if len(lane.works) >= _TRIM_PERIOD and all(self._queue.wait(end, 0) for end in events):
+                with contextlib.suppress(DriverError):  # a cancelled marker tells nothing
+                    for event in events:
+                        self._queue.raise_failure(event)
+                    self.update((works, None))
+                self.tickets.clear()
+                lane.batch = (
+                    lane.started(),
+                    self._queue.markers()[: 1 if lane is self._own else None],
+                )
+
+    # Waiting
+
+    def before_wait(self, *, for_all_queues: bool = False) -> Started | None:
+        """Call this before a wait for the context's own queue, and pass the result to `update`."""
+        if not (self._own.works or self._others.works):
+            return None
+        newest = self._newest
+        self.tickets.clear()
+        started = self._own.started()
+        # The counters must be read behind all the work whose results the wait may bring.
+        has_count = len(started) == len(self._own.works) and not self._others.works
+        for reference in self._statuses.copy() if has_count and self.unchecked else ():
+            if (status := reference()) and not status.request_count():
+                has_count = False
+        if for_all_queues:
+            started += self._others.started()
+        return started, newest if has_count else None
+
+    def update(self, started: Started | None = None) -> bool:
+        """Find the failures of all work that has ended. Return whether any may be due."""
+        ended, counted = started or ((), None)
+        if self.unchecked:
+            self._look(has_count=counted is not None and counted is self._newest)
+        if may_raise := bool(self.marked or self._reports.due):
+            self._reports.follow([*self._own.works.copy(), *self._others.works.copy()])
+        for work in ended:
+            self._forget(work)
+        return may_raise
+
+    def _forget(self, work: Work) -> None:
+        effect = work.effects[0]
+        lane = self._own if effect.operation.is_in_order else self._others
+        self.unchecked.pop(work, None)
+        is_first = lane.works.pop(work, True) is None  # or another thread's wait was
+        if is_first and work.owns_slot and effect.status and not work.failures:
+            effect.status.free.append(effect.slot)
+
+    def _look(self, *, has_count: bool) -> None:
+        for reference in self._statuses.copy():
+            if (status := reference()) and (words := status.read_if_changed(has_count=has_count)):
+                with self._reports.lock:
+                    self._report_slots(status, words)
+        for check in self.checks:
+            check()
+        for ticket, (kernel, error) in self.found.copy().items() if self.found else ():
+            with self._reports.lock:
+                work = ticket.work
+                self._report(work, work.effects[0], kernel, (work.first, 0), error)
+                self.found.pop(ticket, None)
+
+    def _report_slots(self, status: StatusBuffer, words: list[int]) -> None:
+        failed = [
+            (words[effect.slot + SLOT_WORDS - 1], work, effect)
+            for work in self.unchecked.copy()
+            for effect in work.effects
+            if effect.status is status and words[effect.slot] and effect.slot not in status.failed
+        ]
+        failed = sorted((found for found in failed if found[0]), key=itemgetter(0))
+        for order, work, effect in failed:
+            explain: Any = effect.operation.explain
+            error = partial(explain, words[effect.slot : effect.slot + SLOT_WORDS - 1])
+            status.latest = max(status.latest, work.first)
+            self._report(work, effect, explain, (status.latest, order), error)
+        status.failed.update([effect.slot for _, _, effect in failed])
+
+    def _report(self, work: Work, effect: Effect, *details: Any) -> None:
+        assert work.owner, "it can fail"
+        self.tickets.clear()  # so that the next launch gets an empty slot
+        self._reports.add(work, effect, Failure(work.owner, *details))
+
+    # Raising. Call these if `update` says so.
+
+    def raise_for(self, spans: Sequence[Span] = ()) -> None:
+        """Raise the first failure that is the caller's own, or that has reached `spans`."""
+        self._reports.raise_first(current_owner(), spans)
+
+    def raise_for_event(self, caller: Owner, time: int, work: Work | None) -> None:
+        """The same, for work up to a time. Whoever waits for a launch gets its failure too."""
+        spans, own = (work.effects[0].spans, work.failures.copy().values()) if work else ((), ())
+        self._reports.raise_first(caller, spans, own, time)
+
+    def raise_for_all(self) -> None:
+        """Raise the caller's first failure. The main thread also gets those of ended owners."""
+        caller = current_owner()
+        unknown = self._reports.unknown() if caller.is_main_thread else ()
+        self._reports.raise_first(caller, (), [one for one in unknown if one.owner.has_ended])
+
+    def close(self) -> None:
+        """Log the failures so far that nobody has had, since nobody can any more."""
+        if not process.is_forked:
+            with contextlib.suppress(Error):  # a device that has failed has nothing more to tell
+                self.update()
+            for failure in self._reports.unknown():
+                import logging
+
+                logging.getLogger("clraw").error("a failure was never raised: %s", failure.error())
+        self._status = self._newest = None
+        self._own, self._others = _Lane(), _Lane()
+        for kept in self.tickets, self.unchecked, self.marked, self._reports.due, self.found:
+            kept.clear()
+        self.checks.clear()
+
+
+def hidden_values(effect: Effect) -> tuple[Any, ...]:
+    """A launch's fixed hidden arguments. If it can fail, the last two say where it reports."""
+    constants = effect.operation.constants
+    return (
+        (*constants, effect.status.value, _pack_slot(effect.slot))
+        if effect.status
+        else (*constants,)
+    )

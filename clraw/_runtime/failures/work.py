@@ -1,0 +1,102 @@
+"""The records of work that has been started: whose it is, when it ran and what memory it used."""
+
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from clraw._base.lifetime import Handle
+from clraw._runtime.executable import Explain
+from clraw._runtime.failures.owners import Owner
+
+Span: TypeAlias = tuple[weakref.ref[Handle], int, int]  # an allocation, and a start and an end
+
+_NO_ALLOCATION = Handle(0)
+NOWHERE: Span = weakref.ref(_NO_ALLOCATION), 0, 0  # for a null pointer
+
+tick = itertools.count(1).__next__  # the clock for all times here
+
+
+class Operation:
+    """What all launches of one kernel over one grid have in common, or all transfers of one kind.
+
+    `written` has the positions of those that it may write among the memory that it uses.
+    """
+
+    __slots__ = ("can_fail", "constants", "explain", "is_in_order", "written")
+
+    def __init__(
+        self,
+        written: Sequence[int],
+        explain: Explain | None = None,
+        constants: Sequence[Any] = (),
+        *,
+        is_in_order: bool = True,
+        is_guarded: bool = False,
+    ) -> None:
+        self.written, self.explain, self.constants = written, explain, constants
+        self.is_in_order, self.can_fail = is_in_order, is_guarded or explain is not None
+
+
+class Effect:
+    """An operation on certain memory. It may report in a `slot` of a StatusBuffer."""
+
+    __slots__ = ("operation", "slot", "spans", "status")
+
+    def __init__(
+        self,
+        operation: Operation,
+        spans: Sequence[Span],
+        status: Any = None,
+        slot: int = 0,
+    ) -> None:
+        self.operation, self.spans, self.status, self.slot = operation, spans, status, slot
+
+    @property
+    def writes(self) -> list[Span]:
+        return [self.spans[position] for position in self.operation.written]
+
+
+class Ticket:
+    """Held by whoever may still start its `work`. Once it is gone, all of that has been started.
+
+    `values` are those of the launch's fixed hidden arguments.
+    """
+
+    __slots__ = ("__weakref__", "values", "work")
+    values: Sequence[Any]
+    work: "Work"
+
+
+class Work:
+    """A launch, a transfer or a replay, which ran once or more from the time `first` to `last`."""
+
+    __slots__ = ("effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket")
+
+    def __init__(self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket) -> None:
+        self.owner, self.effects, self.ticket = owner, effects, weakref.ref(ticket)
+        self.first = self.last = tick()
+        self.owns_slot = False  # or a recording does
+        self.replaces = False  # whether nothing is left of what the memory that it writes held
+        self.failures: dict[Effect, Failure] = {}
+
+
+class Failure:
+    """One launch's failure. Of two, the one with the lower `rank` came first."""
+
+    def __init__(
+        self, owner: Owner, kernel: object, rank: tuple[int, int], error: Callable[[], Exception]
+    ) -> None:
+        self.owner, self.kernel, self.rank, self.error = owner, kernel, rank, error
+        self.told: dict[Owner, None] = {}  # those who have had the exception
+
+    @property
+    def is_over(self) -> bool:
+        """Whether its owner knows. From then on, what the launch wrote is the owner's concern."""
+        return self.owner in self.told
+
+    def forget_ended(self) -> None:
+        """Keep few of the readers who cannot ask again."""
+        for reader in list(self.told.copy())[1:]:
+            if reader is not self.owner and reader.has_ended:
+                self.told.pop(reader, None)

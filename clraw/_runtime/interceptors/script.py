@@ -1,0 +1,101 @@
+"""A recording's commands, and the steps that play them with the least work."""
+
+import operator
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from clraw._runtime.commands import Command, Launch, Transfer
+from clraw._runtime.executable import Step, call_each
+from clraw._runtime.failures.tracker import hidden_values
+from clraw._runtime.failures.work import Effect, Ticket, Work
+from clraw._runtime.interceptors.tracking import PARTIAL
+from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.runtime import Runtime
+
+_player_of = operator.itemgetter(0)
+
+
+class _Steps(NamedTuple):
+    """Commands, ready for the back end. A launch that can fail has its slot built in."""
+
+    in_order: list[Step]
+    effects: list[Effect]
+    of_launches: dict[object, Step]
+
+
+class Script:
+    """Its dicts are ordered sets. One thread at a time may play it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.length = 0  # which counts the steps of other recordings that it runs
+        self.used: dict[Any, None] = {}  # all that must still be open
+        self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each
+        self._runtime = runtime
+        self._commands: list[Command] = []
+        self._steps = _Steps([], [], {})
+        self._can_fail = False
+        self._last_run: Work | None = None
+
+    def add(self, command: Command, used: Iterable[Any], length: int = 1) -> None:
+        self._add_step(self._steps, command)
+        self._commands.append(command)
+        self.length += length
+        self.used |= dict.fromkeys(used)
+
+    def _add_step(self, steps: _Steps, command: Command) -> None:
+        step: Step = call_each, command.run, ()
+        if type(command) is Launch and command.copies:
+            step = call_each, _submit, (self._runtime, command)
+        elif type(command) is Launch:
+            step = self._launch_step(steps, command)
+        elif type(command) is Transfer:
+            spans = [memory._get_span() for memory in command.memory]  # type: ignore[attr-defined]
+            steps.effects.append(Effect(PARTIAL, spans))
+        steps.in_order.append(step)
+
+    def _launch_step(self, steps: _Steps, launch: Launch) -> Step:
+        # Equal launches share a step, since drivers are slower over many kernel objects. The
+        # commands keep the objects whose ids these are.
+        values = (value if type(value) is bytes else id(value) for value in launch.values)
+        if (key := (launch.operation, *launch.spans, *values)) not in steps.of_launches:
+            steps.effects.append(
+                effect := self._runtime.tracker.effect(launch.operation, launch.spans)
+            )
+            self._can_fail |= launch.operation.can_fail
+            all_values = *launch.values, *hidden_values(effect)
+            steps.of_launches[key] = launch.plan.record(all_values, launch.handles)
+        return steps.of_launches[key]
+
+    def play(self, times: int) -> None:
+        # A mirror counts as being written for as long as what this returns lives.
+        held: list[object] = [
+            mirror._sync(is_written) for mirror, is_written in self.mirrors.items()
+        ]
+        try:
+            if self._runtime.is_direct:
+                held.append(self._take_ticket())
+                for player, steps in groupby(self._steps.in_order * times, _player_of):
+                    player(steps)
+            else:
+                for command in self._commands * times:
+                    self._runtime.submit(command)
+        finally:
+            del held
+
+    def _take_ticket(self) -> Ticket | None:
+        tracker, effects = self._runtime.tracker, self._steps.effects
+        if not (effects and (self._can_fail or tracker.unchecked or tracker.marked)):
+            return None
+        if not (ticket := tracker.replay_ticket(effects, self._can_fail, self._last_run)):
+            steps = _Steps([], [], {})
+            for command in self._commands:
+                self._add_step(steps, command)
+            self._steps, self._last_run = steps, None
+            return self._take_ticket()
+        self._last_run = ticket.work
+        return ticket
+
+
+def _submit(runtime: Runtime, command: Command) -> None:
+    runtime.submit(command)
