@@ -94,8 +94,8 @@ class Executable(executable.Executable):
                 )
             else:
                 nbytes, _ = _size_and_value(param, bytes(param.dtype.itemsize))
-                names[f"size{index}"] = _as_size(nbytes.value)
-                setters.append(_SET.format(kernel=at, size_and_value="size#, value#"))
+                names[f"value_nbytes{index}"] = _as_size(nbytes.value)
+                setters.append(_SET.format(kernel=at, size_and_value="value_nbytes#, value#"))
         is_open, start = "has_succeeded and not open_events", _START.format(kernel=at, queue=at + 1)
         return FastRoute(
             names, setup=_SETUP, is_open=is_open, acquire=_ACQUIRE, setters=setters, start=start
