@@ -30,7 +30,7 @@ from clraw.lang._bounds.prover import Condition, strongest
 from clraw.lang._ir.types import scalar_in
 
 _GRID_NAMES = ", ".join(
-    f"{it}{axis}" for it in ("size", "group", "groups", "offset") for axis in range(3)
+    f"grid_{it}{axis}" for it in ("size", "group", "groups", "offset") for axis in range(3)
 )
 
 

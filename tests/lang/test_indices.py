@@ -5,6 +5,7 @@ import pytest
 
 import clraw
 from clraw import Array, Image, KernelError, f32, global_id, i32, u8, vec
+from clraw._runtime.launch.launcher import PreparedLaunch
 
 
 def of_line(line, params="a: Array[i32], grid: Array[u8, 2]", **options):
@@ -99,6 +100,27 @@ def test_a_kept_launch_tests_each_call(ctx):
             else:
                 pytest.raises(KernelError, ctx.finish)
     assert whole.tolist()[8:] == [0] * 8
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "if i + n < 4: a[i] = 1",
+        "if n + n + i < 2: a[i] = 1",
+        "a[max(n + 1 + i, 0) - 9] = 1",
+        "a[(n + 2) // 2**29] = 1",
+        "for k in range(n + 2, n + 3): a[i] = 1",
+        "j = i\n    while j > 5 or j < 0:\n        if j < 0: a[min(j, 0)] = 1; break\n        j += n",
+        "a[u8(i * 255) + u8(1) - u8(2)] = 1",
+        "a[i64(n + n) // 2**30 - 5] = 1",
+    ],
+)
+def test_a_proof_allows_for_integers_that_wrap(cl_ctx, line):
+    whole = cl_ctx.zeros(400, i32)
+    of_line(line, "a: Array[i32], n: i32").over(8)(whole[99:102], 2**31 - 1)
+    with pytest.raises(KernelError, match="outside a"):
+        cl_ctx.finish()
+    assert not whole.numpy()[:99].any() | whole.numpy()[102:].any()
 
 
 @pytest.mark.parametrize("kind", ["host", "buffer", "mirror", "view", "recorded", "keyword"])
@@ -209,12 +231,15 @@ PROVED = [
 
 
 @pytest.mark.parametrize("line", PROVED)
-def test_what_the_host_can_test_costs_the_device_nothing(ctx, texts, line):
+def test_what_the_host_can_test_costs_the_device_nothing(ctx, texts, monkeypatch, line):
     launch = of_line(line, "a: Array[i32], b: Array[i32], n: int, w: int").over(16, 8)
-    launch(ctx.zeros(16, i32), ctx.zeros(16, i32), 16, 4)
+    args = ctx.zeros(16, i32), ctx.zeros(16, i32), 16, 4
+    for _ in range(2):
+        launch(*args)
+        ctx.finish()
     assert "failure" not in texts[0]
-    launch(ctx.zeros(16, i32), ctx.zeros(16, i32), 16, 4)
-    assert len(texts) == 1
+    monkeypatch.delattr(PreparedLaunch, "run")  # so that only the fast route works
+    launch(*args)
 
 
 def test_unchecked_kernels_have_no_checks_unless_the_environment_asks(ctx, texts, monkeypatch):

@@ -48,8 +48,8 @@ class Found(NamedTuple):
 def analyse(kernel: ir.Kernel) -> Found:
     """Follow a kernel.
 
-    The host's symbols are named `size0`, `group0`, `groups0` and `offset0` for axis 0 of the
-    grid, `number2` for the third parameter, and `length2_0` for its length on axis 0.
+    The host's symbols are named as in `grid_size0` for axis 0 of the grid, `number2` for the third
+    parameter, and `length2_0` for that parameter's length on axis 0.
     """
     walk = _Walk(kernel)
     walk.block(kernel.body, _State(walk.parameters(), ()))

@@ -67,7 +67,7 @@ class Integers:
 
     def of_grid(self, name: str, axis: int) -> Polynomial:
         """One of the launch's "size", "group", "groups" or "offset"."""
-        return self.named(f"{name}{axis}", (int(name != "offset"), _I32_MAX), GRID)
+        return self.named(f"grid_{name}{axis}", (int(name != "offset"), _I32_MAX), GRID)
 
     def id(self, name: str, axis: int, *, uses_groups: bool = False) -> Polynomial:
         """An id or size. With `uses_groups`, a global_id is also related to the other two ids."""

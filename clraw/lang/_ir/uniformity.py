@@ -19,14 +19,28 @@ _LEFT = (
 
 def check_barriers(kernel: ir.Kernel) -> None:
     if kernel._traits & ir.WAITS:
-        _Flow({}, set(), is_split=False).block(kernel.body)
+        _Flow({}, set(), set(), is_split=False).block(kernel.body)
+
+
+def divergent_calls(kernel: ir.Kernel) -> set[ir.Call]:
+    """The calls that only some of a group's work-items may make, or make with other arguments."""
+    found: set[ir.Call] = set()
+    _Flow({}, found, set(), is_split=False).block(kernel.body)
+    return found
 
 
 class _Flow:
     """Follows one routine, with the variables that may differ between a group's work-items."""
 
-    def __init__(self, results: dict[Any, _Flow], varying: set[Any], is_split: bool) -> None:
+    def __init__(
+        self,
+        results: dict[Any, _Flow],
+        divergent: set[ir.Call],
+        varying: set[Any],
+        is_split: bool,
+    ) -> None:
         self._results = results  # for each function, by what varies when it is called
+        self._divergent = divergent
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
         self._has_jumped = False  # whether some may have left this iteration
@@ -117,13 +131,15 @@ class _Flow:
 
     def _call(self, call: ir.Call, operands: list[bool]) -> bool:
         function: ir.Routine = call.function
-        is_split = self._is_split or self._has_jumped
+        is_split = self._is_split or self._has_jumped or bool(self._left)
         if self._left and function._traits & ir.WAITS:
             self._barrier(function._all(ir.Barrier)[0])
+        if is_split or any(operands):
+            self._divergent.add(call)
         key = function, is_split, *operands
         if key not in self._results:
             varying = set(itertools.compress(function.params, operands))
-            self._results[key] = _Flow(self._results, varying, is_split)
+            self._results[key] = _Flow(self._results, self._divergent, varying, is_split)
             self._results[key].block(function.body)
         flow = self._results[key]
         for param, arg in zip(function.params, call.args, strict=True):

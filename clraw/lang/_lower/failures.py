@@ -11,9 +11,10 @@ from clraw._types.dtypes import DType, void
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import negation, zero
 from clraw.lang._ir.types import lanes_of
-from clraw.lang._ir.uniformity import check_barriers
+from clraw.lang._ir.uniformity import check_barriers, divergent_calls
 from clraw.lang._lower.index_checks import IndexChecks
 from clraw.lang._lower.indices import Gathers
+from clraw.lang._lower.loop_exits import LoopExits
 from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.sequence import Sequence, hoist_indices, hoist_value
@@ -25,28 +26,32 @@ def lower_failures(
 ) -> ir.Kernel:
     """Afterwards, as after `Sequence`, each effect has a statement of its own."""
 
-    def lowered(ends_loops: bool) -> ir.Kernel:
-        made = IndexChecks(target.index_work, reporter, ends_loops).routine(kernel)
+    def lowered(exits: LoopExits) -> tuple[ir.Kernel, IndexChecks]:
+        made = (checks := IndexChecks(target.index_work, exits)).routine(kernel)
         if made._traits & ir.READS:
             made = Gathers(target, made._accesses().atomic).routine(made)
-        return Failures(target, reporter, ends_loops).kernel(sequence.routine(made))
+        return Failures(target, exits).kernel(sequence.routine(made)), checks
 
-    made = lowered(ends_loops=True)  # since a failed work-item might never leave one
+    made, checks = lowered(exits := LoopExits(reporter, may_leave_alone=True))
+    has_both = kernel._traits & ir.WAITS and kernel._traits & ir.LOOPS
+    if not (has_both and (checks.sites or kernel._traits & ir.ASSERTS)):
+        return made
     try:
-        if target.index_work.check or kernel._traits & ir.ASSERTS:
-            check_barriers(made)
-    except BuildError:  # a loop decides how many barriers run, so no work-item may leave it
-        return lowered(ends_loops=False)
-    return made
+        check_barriers(made)
+    except BuildError:  # a loop decides how many barriers run
+        made, checks = lowered(exits := LoopExits(reporter, may_leave_alone=False))
+    apart = {arg for call in divergent_calls(made) for arg in call.args}
+    together = frozenset(index for index, site in checks.sites.items() if site not in apart)
+    return lowered(exits._replace(together=together))[0] if together else made
 
 
 class Failures(Rewriter):
     wanted = ir.ASSERTS | ir.READS | ir.LOOPS
 
-    def __init__(self, target: Target, reporter: Reporter, ends_loops: bool) -> None:
+    def __init__(self, target: Target, exits: LoopExits) -> None:
         super().__init__()
-        self._work, self._reporter, self._ends_loops = target.index_work, reporter, ends_loops
-        self._failed = reporter.has_failed
+        self._work, self._reporter, self._exits = target.index_work, exits.reporter, exits
+        self._failed = exits.reporter.has_failed
         self._continues = self._takes_notes = False
         self._results: list[Any] = []  # the type of each routine that is being rewritten
 
@@ -81,10 +86,7 @@ class Failures(Rewriter):
 
     def _While(self, loop: ir.While) -> ir.Statement:
         loop = loop._map(self.visit)
-        if not (self._continues and self._ends_loops) or loop._traits & ir.WAITS:
-            return loop
-        stop = ir.If(self._failed, (ir.Break(),))
-        return ir.While(loop.condition, (stop, *loop.body))
+        return self._exits.with_exit(loop) if self._continues else loop
 
     def _simple(self, statement: Any) -> list[ir.Statement]:
         value, before = statement.value, list[ir.Statement]()

@@ -9,7 +9,7 @@ from clraw.lang._bounds.decisions import Index, IndexWork
 from clraw.lang._ir.builders import converted, lane, negation, number_in, once
 from clraw.lang._ir.types import kind_of, like
 from clraw.lang._lower.indices import length
-from clraw.lang._lower.reports import Reporter
+from clraw.lang._lower.loop_exits import LoopExits
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Site
 
@@ -21,12 +21,12 @@ class IndexChecks(Rewriter):
 
     wanted = ir.READS | ir.ASSERTS
 
-    def __init__(self, work: IndexWork, reporter: Reporter, ends_loops: bool) -> None:
+    def __init__(self, work: IndexWork, exits: LoopExits) -> None:
         super().__init__()
-        self._work, self._reporter, self._ends_loops = work, reporter, ends_loops
+        self._work, self._reporter, self._exits = work, exits.reporter, exits
         self._tested: frozenset[Index] = frozenset()  # before the loop that is being rewritten
         self._checkers: dict[object, ir.Function] = {}
-        self._sites: dict[Index, ir.Const] = {}
+        self.sites: dict[Index, ir.Const] = {}
 
     def _Assert(self, check: ir.Assert) -> Any:
         rewritten = check._map(self.visit)
@@ -62,17 +62,17 @@ class IndexChecks(Rewriter):
 
     def _checked(self, key: Index, index: ir.Expr, lanes: int) -> ir.Expr:
         (load, axis), index = key, _widened(index)
-        if key not in self._sites:
+        if key not in self.sites:
             name = getattr(ir.root_of(load), "name", "an array")
             name = load.array.name if isinstance(load.array, ir.Member) else name
             part = f"axis {axis} of " * (len(load.indices) > 1)
             site = Site(part + name, load.where, index.type, lanes)
-            self._sites[key] = self._reporter.number(site)
-        if (kind := (index.type, lanes)) not in self._checkers:
+            self.sites[key] = self._reporter.number(site)
+        if (kind := (index.type, lanes, key in self._exits.together)) not in self._checkers:
             self._checkers[kind] = self._checker(*kind)
-        return ir.Call(self._checkers[kind], (index, length(load.array, axis), self._sites[key]))
+        return ir.Call(self._checkers[kind], (index, length(load.array, axis), self.sites[key]))
 
-    def _checker(self, dtype: Any, lanes: int) -> ir.Function:
+    def _checker(self, dtype: Any, lanes: int, is_together: bool) -> ir.Function:
         index, limit, site = ir.Var("index", dtype), ir.Var("length", i32), ir.Var("site", i32)
         at = ir.Var("at", unsigned := u64 if dtype.itemsize == 8 else u32)
         starts = limit if lanes == 1 else ir.Op("max", ir.Op("-", limit, lanes - 1), 0)
@@ -88,10 +88,12 @@ class IndexChecks(Rewriter):
                 else shown
             )
         inside = ir.Let(ir.Var("is_inside", is_inside.type), is_inside)
+        notes = [self._reporter.note(site, converted(shown, i32), limit)]
+        notes += [self._reporter.note_for_group()] * is_together
         body = (
             ir.Let(at, converted(_wrapped(limit, index, 1), unsigned)),
             inside,
-            ir.If(negation(inside.var), (self._reporter.note(site, converted(shown, i32), limit),)),
+            ir.If(negation(inside.var), tuple(notes)),
             ir.Return(ir.Select(inside.var, converted(at, i32), ir.Const(i32, 0))),
         )
         return ir.Function("checked", (index, limit, site), body, i32)
@@ -110,12 +112,12 @@ class IndexChecks(Rewriter):
         both = [(version._with(start=start, stop=stop),) for version in (unchecked, checked)]
         return [*bounds, ir.If(functools.reduce(functools.partial(ir.Op, "and"), tests), *both)]
 
-    def _loop(self, loop: ir.For) -> ir.For:
+    def _loop(self, loop: ir.For) -> Any:
         """After a failure a loop must end, unless a constant or an array's length ends it soon."""
         rewritten = loop._map(self.visit)
         start, stop = number_in(loop.start), number_in(loop.stop)
         is_short = None not in (start, stop) and abs(stop - start) <= _SHORT_LOOP
-        if is_short or not (self._ends_loops and self._work.check) or loop._traits & ir.WAITS:
+        if is_short or not self._work.check:
             return rewritten
         needs_check = self._work.check - self._tested
         if any(
@@ -124,9 +126,7 @@ class IndexChecks(Rewriter):
             return rewritten
         if not any(part._traits & ir.WRITES for part in rewritten.body):
             return rewritten
-        return rewritten._with(
-            body=(ir.If(self._reporter.has_failed, (ir.Break(),)), *rewritten.body)
-        )
+        return self._exits.with_exit(rewritten)
 
     def _linear_indices(self, loop: ir.For) -> list[Index]:
         """In an innermost loop, the checked indices that follow its counter or do not change."""
