@@ -91,5 +91,6 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/memory.md
+      - internals/index-checks.md
       - internals/tests.md
       - internals/faults.md
