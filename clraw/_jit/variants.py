@@ -8,8 +8,9 @@ import operator
 import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from clraw import lang
 from clraw._base.errors import StateError, Unsupported
@@ -40,7 +41,8 @@ def grid_numbers(layout: Layout) -> tuple[int, ...]:
     return (*(*size, 1, 1)[:3], *(*group, 1, 1)[:3], *(*groups, 1, 1)[:3], *(*offset, 0, 0)[:3])
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True, eq=False)  # since comparing polynomials is slow
+class Choice:
     """The work on indices that is left for the device, for the launches that pass a test."""
 
     work: IndexWork
@@ -53,6 +55,7 @@ class Chooser:
         self._bounds = Bounds(kernel, kernel.check or is_thorough, trusts_package=not is_thorough)
         self._params = signature_of(kernel).params
         self._choices: dict[tuple[bool, ...], Choice] = {}
+        self._distinct: dict[object, Choice] = {}  # several outcomes may lead to one
         self._preconditions: dict[object, Precondition] = {}
         self._text = "".join(f"{_as_text(it)}, " for it in self._bounds.conditions)
         self._used = _positions_in(self._text)
@@ -75,7 +78,8 @@ class Chooser:
                 outcomes = self._test(grid, given)
         if outcomes not in self._choices:
             work, tests = self._bounds.decide(outcomes)
-            self._choices[outcomes] = Choice(work, tuple(tests))
+            made = Choice(work, tuple(tests))
+            self._choices[outcomes] = self._distinct.setdefault((work, made.tests), made)
         return self._choices[outcomes]
 
     def precondition(self, context: AnyContext, choice: Choice) -> Precondition | None:
