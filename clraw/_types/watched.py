@@ -2,16 +2,16 @@
 
 import contextlib
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
+from clraw._base.locks import RLock
 from clraw._types.host import Host, as_host
 
 _MOST_ALWAYS_COMPARED_NBYTES = 256 << 10  # comparing this much takes a fraction of a launch
 
 _watched: dict[int, "WatchedArray"] = {}  # by the id of the array
-_lock = threading.RLock()
+_lock = RLock()
 
 
 class _Seal:

@@ -8,6 +8,7 @@ from typing import Any
 
 from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.mirror import Mirror
 from clraw._types.dtypes import DType, Scalar, c64, c128, f16, i32, u16, u32, vec
 from clraw.algorithms import _operands
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
@@ -42,11 +43,14 @@ def compact(values: Any, keep: Any = None, *, out: Any = None) -> Any:
         (count,) = ends[-1:].tolist()
     whole = _operands.as_output("compact", out, values, values.dtype, count, is_exact=False)
     kept = whole if out is None else whole.reshape(-1)[:count]
+    if isinstance(out, Mirror):  # which must expect writes through the result, while that lives
+        vars(kept)["_writer"] = whole
     if count:
         target, source = kept, _operands.unaliased(values, kept)
         arrays = (target.view(dtype), source.view(dtype)) if is_bits else (target, source)
         mask = _operands.unaliased(mask, kept)
         tiling.run(_kernel(dtype, tested, test, tiling), values, *arrays, mask, ends)
+        _operands.end_turn(source, mask, kept)
     return kept
 
 

@@ -111,6 +111,21 @@ def test_numpy_sees_the_values_of_whatever_is_mirrored(ctx, kernels):
     assert_holds(ctx.mirror(bytes(range(4))), counting(4, "uint8"))
 
 
+def test_a_mirror_follows_the_view_of_it_that_compact_returns(ctx, mirror):
+    kept = algorithms.compact(ctx.buffer([0, 8, 0, 9], u32), out=mirror)
+    assert mirror.host().tolist() == [8, 9, 2, 3]
+    kept.fill(7)
+    assert mirror.host().tolist() == [7, 7, 2, 3]
+
+
+def test_a_mirror_has_no_operators(mirror):
+    with refused(TypeError, "`-`", ".host(write=True)"):
+        mirror -= counting(4)
+    for test in (bool, lambda given: given == 0):
+        with refused(TypeError, ".host()"):
+            test(mirror)
+
+
 def test_a_mirror_and_its_own_array_overlap(kernels, mirror):
     with refused(ValueError, "overlap"):
         kernels.copy.over(4)(mirror, mirror.host())

@@ -11,15 +11,17 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, process
+from clraw._base.locks import RLock
 from clraw._base.waiting import call_locked
 from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.operators import NoOperators
 from clraw._types.host import as_array
 from clraw._types.watched import WatchedArray
 
 _T = TypeVar("_T")
 
 
-class Mirror:
+class Mirror(NoOperators):
     """A host array and a buffer. Pass it to a kernel, and it copies only what is out of date."""
 
     _READ = ".host()"
@@ -118,7 +120,7 @@ class _Sides:
 
     def __init__(self, array: Any, buffer: Buffer) -> None:
         self._key, self._buffer, self._runtime = object(), buffer, buffer._runtime
-        self._lock = threading.RLock()
+        self._lock = RLock()
         self._writes = self._downloaded_writes = 0
         # Views for work that will write the buffer, and may not be queued until they are dropped.
         self._writers: set[weakref.ref[Buffer]] = set()

@@ -54,6 +54,6 @@ class NoOperators:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            f"{self!r} is on a device, and is neither true nor false: test its {self._READ}.any() for "
-            "the contents, its .size for emptiness, or `is not None`"
+            f"{self!r} is on a device, and is neither true nor false: test its "
+            f"{self._READ}.any() for the contents, its .size for emptiness, or `is not None`"
         )
