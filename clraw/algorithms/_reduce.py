@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from typing import Any
 
@@ -17,6 +16,7 @@ from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._operands import as_input, element_type, number_type, result_type
 from clraw.algorithms._tiles import tiling_for
 from clraw.lang._python.definition import Helper, function
+from clraw.lang._python.intrinsics import operation
 
 _LONG = vec(u32, 2)  # the halves of a 64-bit integer, which not every device has
 
@@ -97,12 +97,12 @@ def _run_fold(fold: Fold, values: Buffer, identity: Any) -> Any:
 
 @function
 def _lesser(a: Any, b: Any) -> Any:
-    return builtins.min(a, b)
+    return operation("min", a, b)
 
 
 @function
 def _greater(a: Any, b: Any) -> Any:
-    return builtins.max(a, b)
+    return operation("max", a, b)
 
 
 @function

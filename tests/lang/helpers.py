@@ -80,8 +80,8 @@ def _euclid(a, b):
 IN_NUMPY = {
     **{name: getattr(clraw, name) for name in INTEGERS + FLOATS},
     "np": np,
-    "min": np.minimum,
-    "max": np.maximum,
+    "min": lambda a, b: np.where(b < a, b, a)[()],
+    "max": lambda a, b: np.where(b > a, b, a)[()],
     "div_euclid": lambda a, b: _euclid(a, b)[0],
     "mod_euclid": lambda a, b: _euclid(a, b)[1][()],
 }

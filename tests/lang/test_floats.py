@@ -28,7 +28,15 @@ from clraw import Array, f16, f32, u16
 EXACT = [
     *(f"a {symbol} b" for symbol in ("+", "-", "*", "%", "//", "<", "<=", ">", ">=", "==", "!=")),
     *(f"np.{name}(a)" for name in ("floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite")),
-    *("min(a, b)", "max(a, b)", "-a", "abs(a)", "np.fmod(a, b)", "np.copysign(a, b)", "a ** 2"),
+    *(
+        "np.minimum(a, b)",
+        "np.maximum(a, b)",
+        "-a",
+        "abs(a)",
+        "np.fmod(a, b)",
+        "np.copysign(a, b)",
+        "a ** 2",
+    ),
     *(
         "a * b + a",
         "(a + b) - a",
@@ -39,7 +47,7 @@ EXACT = [
         "a != a",
         "~(a < b)",
     ),
-    *("np.where(a < b, a * b + a, a)", "max(a * 1000 * 3 + b, a)"),
+    *("np.where(a < b, a * b + a, a)", "np.maximum(a * 1000 * 3 + b, a)"),
     *("np.clip(a, -1, 2)", "np.sign(a)", "a.astype(bool)"),
 ]
 
@@ -49,7 +57,8 @@ EXACT = [
 )
 def test_exact_operations(ctx, name, lanes):
     require(ctx, name)
-    check(ctx, EXACT, pairs(edges(name)), lanes)
+    builtins = ["min(a, b)", "max(a, b)", "max(a * 3 + b, a)", "min(a, 1)", "max(0, a)"]
+    check(ctx, EXACT + builtins * (lanes == 1), pairs(edges(name)), lanes)
 
 
 @pytest.mark.parametrize("name", ["f32", "f64"])

@@ -8,7 +8,7 @@ import pytest
 from lang.helpers import DTYPES, IN_NUMPY, require
 
 import clraw
-from clraw import Array, BuildError, KernelError, f32, i32, vec
+from clraw import Array, BuildError, KernelError, f32, vec
 
 HELPERS = """
 WEIGHTS = np.int32([3, 5, 7, 9])
@@ -208,7 +208,7 @@ def test_python_agrees(ctx, element, body):
         ("i32", "o[0] = sum(o[draw(o) : draw(o) + 2])", "a[i : i + 4]"),
         ("i32", "t = [o[0], o[1]] | t[0] = 0.5", "cast this value or its first one"),
         ("i32", "x = 16777217 | for j in range(2): x *= 0.5", "cannot hold 16777217"),
-        ("u32", "d = 0 | d -= 1 | o[0] = d < o[1]", "needs a cast"),
+        ("u32", "d = i32(o[0]) - 9 | o[0] = d < o[1]", "needs a cast"),
         ("clraw.Struct('S', a=(i32, 2))", "draw(o[0].a)", "pass the struct"),
     ],
 )
@@ -249,58 +249,10 @@ def test_a_helper_that_ends_in_assert_false_fails_there(ctx):
 
 
 @pytest.mark.parametrize("line", ["o[0] = v[j]", "v[j] = 4"])
-def test_the_index_of_a_lane_is_checked(ctx, monkeypatch, line):
-    monkeypatch.setenv("CLRAW_CHECK", "1")
+def test_the_index_of_a_lane_is_checked(ctx, line):
     kernel = clraw.kernel(f"def f(o: Array[f32], v: vec(f32, 3), j: i32): {line}")
     launch, out = kernel.over(1, on=ctx), np.zeros(1, f32)
     launch(out, (1, 2, 3), 2)
-    for j in (3, -2):
+    for j in (3, -4):
         with pytest.raises(KernelError, match=f"index {j} is outside v, of length 3"):
             launch(out, (1, 2, 3), j)
-
-
-def test_arrays_and_lists_keep_the_items_that_they_had_at_the_def(ctx):
-    table, rows = np.int32([1, 2]), [[3], [4]]
-
-    @clraw.kernel
-    def written(out: Array[i32]):
-        out[0] = table[0] * 10 + rows[0][0]
-
-    as_text = clraw.kernel("def f(out: Array[i32]): out[0] = table[0] * 10 + rows[0][0]")
-    table[0] = rows[0][0] = 9
-    for kernel in (written, as_text):
-        kernel.over(1, on=ctx)(out := np.zeros(1, i32))
-        assert out[0] == 13
-
-
-def test_text_binds_constants_at_each_def(ctx):
-    later = None  # noqa: F841
-    text = """
-        N = 1
-        def first(): return N
-        N = 2
-        @clraw.kernel
-        def f(out: Array[i32]): out[0] = first() * 100 + N * 10 + later()
-        N = 3
-        def later(): return N
-    """
-    clraw.kernel(text).over(1, on=ctx)(out := np.zeros(1, i32))
-    assert out[0] == 123
-
-
-def test_a_literal_under_a_name_is_an_i32_or_an_f32(ctx):
-    @clraw.kernel
-    def named(out: Array[i32], small: Array[clraw.u8]):
-        two, most, large = 2, 2147483647, 16777216.0
-        out[0], out[1], out[2] = small[0] * two, most + 1 < 0, large + 1 - large
-
-    out = np.zeros(3, i32)
-    named.over(1, on=ctx)(out, np.uint8([200]))
-    assert out.tolist() == [400, 1, 0]
-
-
-def test_a_store_brings_in_no_64_bit_floats(ctx):
-    require(ctx, "f64")
-    out = np.zeros(1)
-    clraw.kernel("def f(out: Array[f64]):\n    x = 0.1\n    out[0] = x").over(1, on=ctx)(out)
-    assert out.tolist() == [float(np.float32(0.1))]

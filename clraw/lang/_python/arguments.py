@@ -7,9 +7,10 @@ from typing import Any
 
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
-from clraw.lang._python.casts import at_least, described, own_type, promoted
+from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
+from clraw.lang._python.weak import Weakness, is_weak
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Passed:
 
     name: str
     type: Any
+    is_weak: Weakness
 
 
 def bind(
@@ -50,8 +52,9 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
         return at_least(value, wanted)
     else:
         wanted = value_type(wanted)
-        if isinstance(value, tuple) or kind_of(wanted) == "f" or kind_of(own_type(value)) != "f":
-            return promoted(value, wanted)
+        is_many = isinstance(value, tuple | NewArray)
+        if is_many or kind_of(wanted) == "f" or kind_of(own_type(value)) != "f":
+            return as_annotated(value, wanted)
     raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {described(value)}")
 
 
@@ -78,13 +81,13 @@ def _split(name: str, value: Any, passed: list[Expr]) -> Any:
         array = _split(name, value.array, passed)
         return Row(array, _split(f"{name} at", value.indices, passed))
     passed.append(value)
-    return Passed(name, value.type if space else own_type(value))
+    return Passed(name, value.type if space else own_type(value), is_weak(value))
 
 
 def key_of(value: Any) -> Hashable:
     """Calls share a translation if their parameters have equal keys."""
     if isinstance(value, Passed):
-        return Passed, value.type
+        return Passed, value.type, value.is_weak
     if isinstance(value, tuple):
         return tuple(map(key_of, value))
     if isinstance(value, Row):

@@ -4,12 +4,12 @@ import ast
 import itertools
 from typing import Any
 
-from clraw._types.dtypes import f32, f64, i32
+from clraw._types.dtypes import i32
 from clraw._types.formats import FORMATS
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import converted, lane, zero
-from clraw.lang._ir.types import Array, Image, like, same, value_type
-from clraw.lang._python.casts import at_least, cast, described
+from clraw.lang._ir.builders import lane, zero
+from clraw.lang._ir.types import Array, Image, kind_of, like, same, value_type
+from clraw.lang._python.casts import at_least, cast, described, promoted
 from clraw.lang._python.expressions import Expressions
 from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
 from clraw.lang._python.operators import operate
@@ -22,7 +22,7 @@ from clraw.lang._python.values import (
     is_value,
     is_vector,
 )
-from clraw.lang._python.views import is_place, is_view
+from clraw.lang._python.views import is_place
 
 
 class Assignments(Expressions):
@@ -49,16 +49,17 @@ class Assignments(Expressions):
             raise TypeError("only a variable can be annotated")
         wanted = self.definition.annotation("", node.annotation)
         value: Any = node.value and self.visit(node.value)
-        if wanted is int or wanted is float:
-            self._assign(node.target, at_least(value if node.value else 0, wanted))
-        elif wanted is not None and not isinstance(wanted, Array | Image):
-            dtype = value_type(wanted)
-            if self.views.are_kept and is_view(value) and same(value.type, dtype):
-                return self._assign(node.target, value)
-            self.variables.assign(node.target.id, value if node.value else zero(dtype), node, dtype)
-            self.views.note_copy(self.variables.peek(node.target.id)[0], value)
-        elif node.value:
+        is_python = wanted is int or wanted is float
+        if is_python or wanted is None or isinstance(wanted, Array | Image):
+            if node.value:
+                self._assign(node.target, at_least(value, wanted) if is_python else value)
+        elif not node.value:
+            self.variables.annotations[node.target.id] = value_type(wanted)
+        elif self.views.is_kept(value) and same(value.type, value_type(wanted)):
             self._assign(node.target, value)
+        else:
+            self.variables.assign(node.target.id, value, node, value_type(wanted))
+            self.views.note_copy(self.variables.peek(node.target.id)[0], value)
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Name):
@@ -68,17 +69,27 @@ class Assignments(Expressions):
                     f"change one element at a time, as in {node.target.id}[i] += ..., "
                     "or use a vector, such as vec(f32, 3)(0)"
                 )
-            if not is_view(place):
-                if is_place(place):
-                    self.views.note_change(place)
-                value = self.binary(node.op, place, self.visit(node.value))
-                return self._assign(node.target, value)
+            if not is_place(place) or self.variables.is_variable(node.target.id):
+                return self._update(node, place)
         else:
             place, index = self._place(node.target)
         place, index = self.repeatable(place), self.evaluated(index)
         old = place if index is None else picked(place, index)
         old = self.sequenced(node.target, old, len(self.reads))
+        if is_place(old):
+            self.views.note_change_within(old)
         self._store(place, index, self.binary(node.op, old, self.visit(node.value)))
+
+    def _update(self, node: ast.AugAssign, old: Any) -> None:
+        """`name += value`. As in NumPy, that changes a vector in place, and keeps its type."""
+        value = self.binary(node.op, old, self.visit(node.value))
+        if not is_place(old):
+            return self._assign(node.target, value)
+        are_floats = kind_of(old.type) == kind_of(value.type) == "f"
+        if same(old.type, value.type) or are_floats:
+            return self._store(old, None, value)
+        self.views.note_change(old)
+        self._assign(node.target, value)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -107,6 +118,7 @@ class Assignments(Expressions):
     def name(self, name: str, value: Any, origin: object) -> None:
         """Assign to a name."""
         variables, count = self.variables, self.definition.assignments[name.partition(" ")[0]]
+        is_variable = variables.is_variable(name)
         if isinstance(value, NewArray):
             variables.alias(name, self._allocate(name, value, origin))
         elif isinstance(value, tuple) and not (
@@ -114,15 +126,13 @@ class Assignments(Expressions):
         ):
             for key, item in zip(variables.items(name, len(value)), value, strict=True):
                 self.name(key, item, origin)
-        elif isinstance(value, Row) or (self.views.are_kept and is_view(value)):
+        elif isinstance(value, Row) or self.views.is_kept(value):
             variables.alias(name, self.evaluated(value, always=True))
         elif is_memory(value):
             if value.type.space == "member":
                 raise TypeError("a member's array cannot have a name: index it where it is")
             variables.alias(name, value)
-        elif isinstance(value, ir.Expr) or (
-            is_literal(value) and (count > 1 or variables.is_variable(name) or _has_a_type(value))
-        ):
+        elif isinstance(value, ir.Expr) or (is_literal(value) and (count > 1 or is_variable)):
             is_copy = isinstance(value, ir.LetIn) and value.body is value.var
             variables.assign(name, value.value if is_copy else value, origin)
             self.views.note_copy(variables.peek(name)[0], value)
@@ -134,6 +144,10 @@ class Assignments(Expressions):
     def _allocate(self, name: str, array: NewArray, origin: object) -> ir.Var:
         (var, items), emit = self.variables.new_array(name, array, origin), self.variables.emit
         emit(ir.Allocate(var))
+        self.views.note_items(var, array.values)
+        is_flat = array.values and array.type.ndim == 1
+        if is_flat and all(map(is_literal, array.values)) and self.views.mentions.only_read(name):
+            self.constant_lists[var] = array.values
         shape = [length or 0 for length in array.type.shape]
         if not all(map(is_static, array.values)) or len(set(map(repr, array.values))) > 1:
             for place, item in zip(itertools.product(*map(range, shape)), items, strict=True):
@@ -171,6 +185,8 @@ class Assignments(Expressions):
             )
         if not is_memory(root):
             self.views.note_change(root)
+        elif not (isinstance(place, ir.Load) and place.array is root):
+            self.views.note_change_within(place)
         if root in self.temporaries:
             raise TypeError("this would change only a copy: assign it to a name first")
         if index is not None:
@@ -198,14 +214,18 @@ class Assignments(Expressions):
         else:
             if isinstance(place, ir.Load) and place.array is root and _is_item(place, value):
                 self.variables.note_item(root, value)
-            elif place.type is f64 and getattr(value, "type", None) is f32:
-                value = converted(value, f64)  # a store is no operand, so it widens no literal
+                self.views.note_items(root, (value,))
+            if kind_of(place.type) in "iu":
+                value = self._as_integer(value, place.type)
             self.variables.emit(ir.Store(place, cast(_as_pixel(place, value), place.type)))
 
-
-def _has_a_type(literal: Any) -> bool:
-    """An integer that no i32 holds, such as a mask, stays a literal under its name."""
-    return type(literal) is not int or ir.fits(literal, i32)
+    def _as_integer(self, value: Any, dtype: Any) -> Any:
+        """A literal that is stored must fit, as in NumPy. Other integers wrap."""
+        if is_literal(value):
+            return promoted(int(value), dtype)
+        if is_value(value) and same(value.type, dtype):
+            self.allow_wrapping(value)
+        return value
 
 
 def _is_item(place: ir.Load, value: Any) -> bool:

@@ -7,25 +7,41 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from clraw._types.dtypes import DType, Scalar, as_shape, boolean, f32, i32, i64, u32, vec
+from clraw._types.dtypes import (
+    DType,
+    Scalar,
+    as_shape,
+    boolean,
+    f16,
+    f32,
+    f64,
+    i32,
+    i64,
+    u32,
+    u64,
+    vec,
+)
 from clraw._types.structs import Struct
+from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
-from clraw.lang._ir.types import Array, kind_of, like, scalar_in, value_type
-from clraw.lang._python import casts, intrinsics, reductions
-from clraw.lang._python.indexing import as_counter, length_of, sequence, subscript
-from clraw.lang._python.operators import choose, fold, operate, rounded, sign
+from clraw.lang._ir.types import Array, like, scalar_in, value_type
+from clraw.lang._python import casts, intrinsics, operators, reductions
+from clraw.lang._python.indexing import length_of, sequence, subscript
+from clraw.lang._python.operators import fold, operate, rounded, sign
 from clraw.lang._python.values import (
     Method,
     NewArray,
     Range,
     Row,
+    has_kind,
     is_literal,
     is_memory,
     is_number,
     is_static,
 )
+from clraw.lang._python.weak import float_type, is_weak, translator, with_weakness
 
 Handler = Callable[..., Any]
 
@@ -47,7 +63,7 @@ def handler_for(callee: Any, where: ir.Where = ir.NOWHERE) -> Handler | None:
         return _MATH.get(name)
     if numpy and name in _NUMPY and getattr(numpy, name) is callee:
         return _NUMPY[name]
-    return reductions.norm if numpy and name == "norm" and numpy.linalg.norm is callee else None
+    return _NORM if numpy and name == "norm" and numpy.linalg.norm is callee else None
 
 
 def _is_dtype(callee: Any) -> bool:
@@ -74,14 +90,71 @@ def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> ir
     return casts.astype(args[0], dtype) if isinstance(dtype, Scalar) else casts.cast(args[0], dtype)
 
 
-def _python_cast(python_type: type, dtype: Scalar, kinds: str, value: Any) -> Any:
-    if is_static(value):
-        return python_type(value)
-    given = scalar_in(casts.own_type(value))
-    if given.kind in kinds and given.itemsize == 8:
-        return value
-    is_too_wide = python_type is int and (given is u32 or given.itemsize == 8)
-    return casts.astype(value, i64 if is_too_wide else dtype)
+def _int(x: Any) -> Any:
+    if is_static(x):
+        return int(x)
+    given = scalar_in(casts.own_type(x))
+    if given is u64:  # which nothing signed can hold
+        return x
+    dtype = i64 if given is u32 or given.itemsize == 8 else i32
+    if given.kind == "f" and is_number(x):
+        limit = 2.0 ** (8 * dtype.itemsize - 1)
+
+        def fits(value: ir.Expr) -> ir.Expr:
+            return ir.Op("and", ir.Op(">=", value, -limit), ir.Op("<", value, limit))
+
+        message = f"int() got NaN, or a float that does not fit {dtype}"
+        x = translator().checked(casts.cast(x, f32) if given is f16 else x, fits, message)
+    return with_weakness(casts.cast(x, like(x.type, dtype)), True)
+
+
+def _float(x: Any) -> Any:
+    return float(x) if is_static(x) else with_weakness(_widened(x), True)
+
+
+def _widened(value: Any) -> Any:
+    """A number in at least the width of a Python float."""
+    is_wide = is_literal(value) or scalar_in(casts.own_type(value)) is f64
+    return value if is_wide else casts.cast(value, like(value.type, float_type()))
+
+
+def _bool(x: Any) -> Any:
+    if is_static(x):
+        return bool(x)
+    return with_weakness(casts.cast(x, like(casts.own_type(x), boolean)), True)
+
+
+def _python_rounding(name: str, x: Any) -> Any:
+    """Python gives an int of any size. Only a float can hold that, so a float stays one."""
+    if not (is_literal(x) or is_number(x)):
+        return rounded(name, x)
+    return _int(x) if has_kind(x, "iub") else with_weakness(_widened(operate(name, x)), True)
+
+
+def _from_math(handler: Handler) -> Handler:
+    """`math` takes any number as a Python float, and gives Python's numbers."""
+
+    @wraps(handler)
+    def call(*args: Any, **named: Any) -> Any:
+        floats = (_widened(arg) if is_number(arg) else arg for arg in args)
+        return with_weakness(handler(*floats, **named), True)
+
+    return call
+
+
+def _from_numpy(handler: Handler) -> Handler:
+    """NumPy gives its own numbers, even for Python's."""
+
+    @wraps(handler)
+    def call(*args: Any, **named: Any) -> Any:
+        if all(map(is_weak, args)):
+            args = tuple(with_weakness(arg, False) for arg in args)
+        result = handler(*args, **named)
+        if type(result) is float and float_type() is f64:
+            return ir.Const(f64, result)
+        return with_weakness(result, False)
+
+    return call
 
 
 def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> Any:
@@ -111,8 +184,7 @@ def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> An
 def _allocate(space: str, shape: Any, dtype: Any = float) -> NewArray:
     lengths = sequence(shape) if isinstance(shape, tuple | NewArray) else (shape,)
     known = [casts.whole_number(length, f"the length of a {space} array") for length in lengths]
-    is_typed = space == "shared" or dtype is not float
-    return NewArray(Array(dtype, as_shape(known), space), (), is_typed)
+    return NewArray(Array(casts.type_named(dtype), as_shape(known), space), (), is_typed=True)
 
 
 def _vector_type(dtype: Any, lanes: Any, *more: Any) -> DType:
@@ -130,7 +202,18 @@ def _range(*bounds: Any) -> Any:
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     if is_literal(step) and not step:
         raise ValueError("the step of a range cannot be 0")
-    return Range(*map(as_counter, (start, stop, step)))
+    start, stop, step = map(_as_bound, (start, stop, step))
+    return Range(start, stop, translator().nonzero(step, "the step of a range cannot be 0"))
+
+
+def _as_bound(value: Any) -> Any:
+    """A bound of a range, which counts in signed integers of at least 32 bits."""
+    if is_literal(value):
+        return int(value)
+    dtype = i64 if value.type.itemsize == 8 else i32
+    message = f"a range counts in {dtype}, which this bound does not fit"
+    message += ": write i64(...)" if dtype is i32 else ""
+    return casts.cast(translator().within(value, *integer_range(dtype), message), dtype)
 
 
 def _reversed(items: Any) -> Any:
@@ -138,8 +221,6 @@ def _reversed(items: Any) -> Any:
         return items[::-1] if isinstance(items, range) else sequence(items)[::-1]
     if items.step != 1:
         raise TypeError("write this range with a negative step, in place of reversed")
-    if kind_of(casts.common_type([items.start, items.stop])) == "u":  # which cannot count down
-        return Range(items.start, items.stop, 1, not items.is_reversed)
     return Range(operate("-", items.stop, 1), operate("-", items.start, 1), -1)
 
 
@@ -154,10 +235,10 @@ def _log(value: Any, base: Any = None) -> Any:
     return operate("/", operate("log", value), operate("log", base))
 
 
-def _float_power(base: Any, exponent: Any) -> Any:
-    if kind_of(casts.own_type(base)) != "f":
-        base = float(base) if is_literal(base) else casts.astype(base, f32)
-    return operate("**", base, exponent)
+def _as_float(value: Any) -> Any:
+    if is_literal(value):
+        return float(value)
+    return value if has_kind(value, "f") else casts.astype(value, float)
 
 
 def _divmod(a: Any, b: Any) -> Any:
@@ -181,32 +262,36 @@ def _operator(name: str) -> Handler:
 
 
 _COMMON: dict[str, Handler] = {
-    **_operators([*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "floor", "ceil", "trunc", "isnan", "isinf"]),
-    "fabs": lambda x: operate(
-        "abs", operate("*", x, 1.0) if kind_of(casts.typed(x).type) != "f" else x
-    ),
+    **_operators([*FLOAT_FUNCTIONS, *FLOAT_PAIRS, "isnan", "isinf"]),
+    "fabs": lambda x: operate("abs", _as_float(x)),
     "isfinite": lambda x: operate("<", operate("abs", x), math.inf),
     "degrees": lambda x: operate("*", x, 180 / math.pi),
     "radians": lambda x: operate("*", x, math.pi / 180),
 }
-_MATH: dict[str, Handler] = _COMMON | {
+_ROUNDINGS = "floor", "ceil", "trunc"
+_OF_FLOATS: dict[str, Handler] = _COMMON | {
     "log": _log,
-    "pow": _float_power,
+    "pow": lambda x, y: operate("**", _as_float(x), y),
     "hypot": lambda x, y, *more: fold("hypot", (x, y, *more)),
-    "prod": partial(fold, "*"),
+}
+_MATH: dict[str, Handler] = {
+    **{name: _from_math(handler) for name, handler in _OF_FLOATS.items()},
+    **{name: partial(_python_rounding, name) for name in _ROUNDINGS},
+    "prod": lambda iterable: fold("*", iterable),
     "dist": reductions.distance,
 }
-_NUMPY: dict[str, Handler] = _COMMON | {
+_OF_ARRAYS: dict[str, Handler] = _COMMON | {
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
     **_operators(("arctan2:atan2", "absolute:abs", "minimum:min", "maximum:max", "rint")),
     **_operators(("power:**", "floor_divide://", "remainder:%")),
-    "round": rounded,
+    **{name: partial(rounded, name) for name in _ROUNDINGS},
+    "round": partial(rounded, "rint"),
     "sign": sign,
     "square": lambda x: operate("**", x, 2),
     "clip": lambda a, a_min, a_max: operate("min", operate("max", a, a_min), a_max),
     "min": partial(reductions.numpy_extreme, "min"),
     "max": partial(reductions.numpy_extreme, "max"),
-    "where": choose,
+    "where": operators.where,
     "dot": reductions.dot,
     "sum": reductions.numpy_sum,
     "any": partial(reductions.any_or_all, "any"),
@@ -214,6 +299,8 @@ _NUMPY: dict[str, Handler] = _COMMON | {
     "zeros": partial(_allocate, "private"),
     "empty": partial(_allocate, "private"),
 }
+_NUMPY = {name: _from_numpy(handler) for name, handler in _OF_ARRAYS.items()}
+_NORM = _from_numpy(reductions.norm)
 _METHODS: dict[str, Handler] = {
     **_operators(("bit_count", "bit_length")),
     **{name: _NUMPY[name] for name in ("sum", "min", "max", "any", "all", "dot", "clip")},
@@ -226,14 +313,14 @@ _OTHERS: dict[Any, Handler] = {
     pow: _operator("**"),
     min: partial(reductions.extreme, "min"),
     max: partial(reductions.extreme, "max"),
-    round: rounded,
+    round: partial(_python_rounding, "rint"),
     divmod: _divmod,
     sum: reductions.python_sum,
-    any: _NUMPY["any"],
-    all: _NUMPY["all"],
-    int: partial(_python_cast, int, i32, "iu"),
-    float: partial(_python_cast, float, f32, "f"),
-    bool: partial(_python_cast, bool, boolean, ""),
+    any: lambda items: with_weakness(reductions.any_or_all("any", items), True),
+    all: lambda items: with_weakness(reductions.any_or_all("all", items), True),
+    int: _int,
+    float: _float,
+    bool: _bool,
     type: casts.own_type,
     len: length_of,
     range: _range,

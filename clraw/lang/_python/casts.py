@@ -1,4 +1,4 @@
-"""NumPy's rules for the type of a value, casts, and the errors for a value that does not suit."""
+"""The type of a value, casts, and the errors for a value that does not suit."""
 
 import math
 from collections.abc import Sequence
@@ -6,13 +6,30 @@ from typing import Any
 
 from clraw._base.messages import describe
 from clraw._types import dtypes
-from clraw._types.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
+from clraw._types.dtypes import DType, Scalar, Vector, boolean, f64, i32, i64, u32, u64
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import converted, number_as
-from clraw.lang._ir.types import Array, lanes_of, like, same, scalar_in, value_type, with_lanes
-from clraw.lang._python import literals
-from clraw.lang._python.values import Method, NewArray, Row, is_literal, is_memory, is_static
+from clraw.lang._ir.builders import converted, number_as, number_in
+from clraw.lang._ir.types import (
+    Array,
+    kind_of,
+    lanes_of,
+    like,
+    same,
+    scalar_in,
+    value_type,
+    with_lanes,
+)
+from clraw.lang._python.values import (
+    Method,
+    NewArray,
+    Row,
+    is_literal,
+    is_memory,
+    is_static,
+    is_value,
+)
+from clraw.lang._python.weak import float_type, is_weak, marked, translator, with_weakness
 
 
 def described(value: object) -> str:
@@ -54,9 +71,13 @@ def _hint(value: Any) -> str:
     return ": call it" if callable(value) or isinstance(value, Method) else ""
 
 
+def type_named(spec: Any) -> DType:
+    return float_type() if spec is float else value_type(spec)
+
+
 def own_type(value: Any) -> DType:
     if is_literal(value):
-        return value_type(type(value))
+        return type_named(type(value))
     dtype = value.type if isinstance(value, ir.Expr) else None
     if not isinstance(dtype, DType) or dtype is dtypes.void:
         got = described(value) + _hint(value)
@@ -65,8 +86,8 @@ def own_type(value: Any) -> DType:
 
 
 def typed(value: Any) -> ir.Expr:
-    """A value with a type of its own. A literal alone is a bool, an i32 or an f32."""
-    return promoted(value, own_type(value))
+    """A value as an expression. A literal stays one of Python's numbers."""
+    return marked(promoted(value, own_type(value)), is_literal(value))
 
 
 def promoted(value: Any, dtype: DType) -> ir.Expr:
@@ -74,13 +95,9 @@ def promoted(value: Any, dtype: DType) -> ir.Expr:
     scalar = scalar_in(dtype) if type(value) is int else None
     if scalar and scalar.kind in "iu" and not ir.fits(value, scalar):
         wider = next((other for other in (i32, u32, i64, u64) if ir.fits(value, other)), f64)
-        raise OverflowError(
-            f"{value} does not fit {scalar}: cast to a type that holds it, such as {_short(wider)}"
-        )
-    result = cast(value, dtype)
-    if dtype is f32 and isinstance(result, ir.Const) and is_literal(value):
-        literals.remember(result, value)
-    return result
+        cure = f"cast to a type that holds it, such as {short_name(wider)}"
+        raise OverflowError(f"{value} does not fit {scalar}: {cure}")
+    return cast(value, dtype)
 
 
 def at_least(value: Any, python_type: type) -> Any:
@@ -89,8 +106,40 @@ def at_least(value: Any, python_type: type) -> Any:
         return value if type(value) is float else python_type(value)
     given = own_type(value)
     kinds = "f" if python_type is float else "iuf"
-    is_wide = isinstance(given, Scalar) and given.kind in kinds and given.itemsize >= 4
-    return value if is_wide else promoted(value, value_type(python_type))
+    if isinstance(given, Scalar) and given.kind in kinds and given.itemsize >= 4:
+        return value
+    return with_weakness(cast(value, type_named(python_type)), is_weak(value) is True)
+
+
+def as_annotated(value: Any, dtype: DType) -> ir.Expr:
+    """A value as the type of its annotation. Python ignores that, so a constant must fit."""
+    items = value.values if isinstance(value, NewArray) else value
+    if isinstance(items, tuple) and isinstance(dtype, Vector | Struct):
+        parts = [dtype.element] * len(items) if type(dtype) is Vector else ir.parts_of(dtype)
+        pairs = zip(items, parts, strict=False)
+    else:
+        pairs = zip([value], [dtype], strict=True)
+    for item, part in pairs:
+        if isinstance(part, Scalar | Vector) and is_value(item):
+            _check_fit(item, scalar_in(part))
+    result: ir.Expr = with_weakness(cast(value, dtype), False)
+    return result
+
+
+def _check_fit(value: Any, scalar: Scalar) -> None:
+    if kind_of(own_type(value)) == "f" and scalar.kind != "f":
+        raise TypeError(
+            f"the annotation says {scalar}, and this is {own_type(value)}: "
+            f"to round it, write {short_name(scalar)}(...)"
+        )
+    for item in value.values if isinstance(value, ir.Construct) else (value,):
+        number: Any = item if is_literal(item) else number_in(item)
+        if number is None or not math.isfinite(number):
+            continue
+        if scalar.kind != "f" and ir.fits(number, scalar):
+            continue
+        if scalar.kind != "f" or math.isinf(ir.rounded_to(scalar, number)):
+            raise OverflowError(f"{number} does not fit {scalar}: annotate a type that holds it")
 
 
 def cast(value: Any, dtype: Any) -> ir.Expr:
@@ -111,14 +160,16 @@ def cast(value: Any, dtype: Any) -> ir.Expr:
         return ir.Broadcast(cast(value, dtype.element), dtype.count)
     if is_literal(value):
         return number_as(value, scalar_in(dtype))
-    return converted(literals.widened(value) if dtype is f64 else value, dtype)
+    return converted(value, dtype)
 
 
 def astype(value: Any, dtype: Any) -> ir.Expr:
     """A cast that keeps a vector's lanes."""
-    result = cast(value, like(own_type(value), scalar_in(value_type(dtype))))
-    # An f32 that was asked for stays one beside an f64.
-    return ir.Cast(f32, result) if literals.sources(result) is not None else result
+    wanted = like(own_type(value), scalar_in(type_named(dtype)))
+    if kind_of(wanted) in "iu" and wanted.itemsize <= own_type(value).itemsize:
+        translator().allow_wrapping(value)
+    result: ir.Expr = with_weakness(cast(value, wanted), False)
+    return result
 
 
 def _constructed(values: Sequence[Any], dtype: Any) -> ir.Expr:
@@ -152,77 +203,5 @@ def whole_number(value: Any, what: str) -> int:
     return number
 
 
-def common_type(values: Sequence[Any]) -> DType:
-    """NumPy 2's result type, except that only an f64 operand brings in 64-bit floats."""
-    types = [own_type(value) for value in values if not is_literal(value)]
-    found = types[0] if types else boolean
-    try:
-        for other in types[1:]:
-            found = promotion(found, other)
-    except TypeError:
-        _request_unsigned(values, types)
-        raise
-    for value in values:
-        if is_literal(value):
-            scalar, alone = scalar_in(found), scalar_in(own_type(value))
-            if _RANKS[alone.kind] > _RANKS[scalar.kind]:
-                found = with_lanes(alone, lanes_of(found))
-    return found
-
-
-def _request_unsigned(values: Sequence[Any], types: list[DType]) -> None:
-    """Request an unsigned type for variables that are i32 only since they started as literals."""
-    signed = [value for value in values if isinstance(value, ir.Expr) and value.type is i32]
-    variables = [node for value in signed for node in value.walk() if type(node) is ir.Var]
-    for dtype in types:
-        if isinstance(dtype, Scalar) and dtype.kind == "u" and dtype.itemsize >= 4:
-            literals.request_type(dtype, variables)
-
-
-_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
-
-
-def promotion(one: DType, other: DType) -> DType:
-    if same(one, other):
-        return one
-    lanes = {lanes_of(one), lanes_of(other)} - {1}
-    if len(lanes) > 1 or not all(isinstance(dtype, Scalar | Vector) for dtype in (one, other)):
-        raise TypeError(f"{one} and {other} cannot be mixed")
-    pair = sorted(map(scalar_in, (one, other)), key=lambda each: (_RANKS[each.kind], each.itemsize))
-    return with_lanes(_scalar_promotion(*pair), max(lanes, default=1))
-
-
-def _scalar_promotion(lower: Scalar, higher: Scalar) -> Scalar:
-    if lower is boolean or lower.kind == higher.kind:
-        return higher
-    if higher.kind == "f":
-        return f32 if higher.itemsize == 2 and lower.itemsize > 1 else higher
-    signed, unsigned = (lower, higher) if lower.kind == "i" else (higher, lower)
-    if signed.itemsize > unsigned.itemsize:
-        return signed
-    if unsigned.itemsize == 8 or signed is i32:
-        casts = f"{_short(signed)}(...) or {_short(unsigned)}(...)"
-        raise TypeError(f"mixing {signed} and {unsigned} needs a cast: write {casts}")
-    return dtypes.scalar_of("i", 2 * unsigned.itemsize)
-
-
-def _short(scalar: Scalar) -> str:
+def short_name(scalar: Scalar) -> str:
     return repr(scalar).removeprefix("clraw.")
-
-
-def table_of(values: tuple[Any, ...], name: str) -> ir.Table:
-    """Nested tuples of constants as an array, for an index that only the device knows."""
-    shape, items = [len(values)], list(values)
-    while items and all(isinstance(item, tuple) for item in items):
-        shape.append(len(items[0]))
-        items = [item for row in items for item in row]
-    if len(items) != math.prod(shape) or not all(
-        is_literal(item) or type(item) is ir.Const for item in items
-    ):
-        raise TypeError(
-            "only a tuple of constants, in rows of one length, takes an index that varies: "
-            "use a list or clraw.local_array"
-        )
-    dtype = common_type(items)
-    constants: Any = tuple(promoted(item, dtype) for item in items)
-    return ir.Table(name, constants, tuple(shape))

@@ -9,17 +9,18 @@ from types import ModuleType
 from typing import Any
 
 from clraw._types.dtypes import boolean
-from clraw.lang._ir.builders import negation, once
+from clraw.lang._ir.builders import negation
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of
 from clraw.lang._python import advice, calls, reductions
-from clraw.lang._python.casts import cast, described, own_type, truth, typed
+from clraw.lang._python.casts import described, own_type, truth, typed
+from clraw.lang._python.checks import Checks
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
-from clraw.lang._python.order import Order
 from clraw.lang._python.values import Range, captured, is_number, is_one_of, is_static, is_vector
 from clraw.lang._python.variables import Variables
+from clraw.lang._python.weak import once, with_weakness
 
 _ADVICE = {
     "Lambda": "lambda: write a @clraw.function",
@@ -39,12 +40,13 @@ _ADVICE = {
 }
 
 
-class Expressions(Order, ABC):
+class Expressions(Checks, ABC):
     """Translates one function's expressions."""
 
     def __init__(self, definition: Definition, variables: Variables) -> None:
         super().__init__(variables)
         self.definition = definition
+        self.constant_lists: dict[Any, tuple[Any, ...]] = {}  # the literals in those never changed
 
     @abstractmethod
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any: ...
@@ -87,7 +89,10 @@ class Expressions(Order, ABC):
         return attribute(base, node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
-        return self.element(self.visit(node.value), self.visit(node.slice), node)
+        base, key = self.visit(node.value), self.visit(node.slice)
+        element = self.element(base, key, node)
+        is_known = type(key) is int and isinstance(base, Expr) and base in self.constant_lists
+        return self.constant_lists[base][key] if is_known else element
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
         name = node.value.id if isinstance(node.value, ast.Name) else "table"
@@ -174,11 +179,11 @@ class Expressions(Order, ABC):
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            test = self.condition(node.operand)
-            return not test if isinstance(test, bool) else negation(test)
+            return _not(self.condition(node.operand))
         value = self.visit(node.operand)
         if isinstance(node.op, ast.UAdd):
-            return +value if is_static(value) else typed(value)
+            is_bool = not is_static(value) and own_type(value) is boolean
+            return operate("+", value, 0) if is_bool else +value if is_static(value) else value
         return operate("neg" if isinstance(node.op, ast.USub) else "~", value)
 
     def _BinOp(self, node: ast.BinOp) -> Any:
@@ -269,7 +274,7 @@ def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
     are_tuples = isinstance(left, tuple) and isinstance(right, tuple)
     if are_tuples and isinstance(op, ast.Eq | ast.NotEq) and 0 < len(left) == len(right):
         each = tuple(_comparison(op, *pair) for pair in zip(left, right, strict=True))
-        return fold("&" if isinstance(op, ast.Eq) else "|", each)
+        return with_weakness(fold("&" if isinstance(op, ast.Eq) else "|", each), True)
     if type(op) in SYMBOLS:
         return operate(SYMBOLS[type(op)], left, right)
     if isinstance(op, ast.Is | ast.IsNot):
@@ -277,7 +282,11 @@ def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
             raise TypeError("`is` compares what is known at compile time: write == for numbers")
         return (left is right) is isinstance(op, ast.Is)
     found: Any = once(left, lambda value: _is_among(value, right))
-    return operate("~", found) if isinstance(op, ast.NotIn) else found
+    return _not(found) if isinstance(op, ast.NotIn) else with_weakness(found, True)
+
+
+def _not(test: Any) -> Any:
+    return not test if isinstance(test, bool) else with_weakness(negation(test), True)
 
 
 def _is_among(value: Any, items: Any) -> Any:
@@ -293,7 +302,7 @@ def _is_among(value: Any, items: Any) -> Any:
 def _short_circuit(name: str, first: Expr, second: Any) -> Any:
     """Python's `and` and `or` give one of their operands, which need not be bools."""
     if first.type is boolean and not is_vector(second) and typed(second).type is boolean:
-        return both(name, first, cast(second, boolean))
+        return both(name, first, second)
     if name == "and":
         return once(first, lambda left: choose(left, second, left))
     return once(first, lambda left: choose(left, left, second))

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw._base.messages import suggestion
-from clraw._types.dtypes import DType, Vector, i32
+from clraw._types.dtypes import DType, Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, once
 from clraw.lang._ir.types import LANES, kind_of, scalar_in
-from clraw.lang._python.casts import cast, described, table_of, typed, whole_number
+from clraw.lang._python.casts import described, typed, whole_number
 from clraw.lang._python.operators import choose, fold, operate
+from clraw.lang._python.promotion import table_of
 from clraw.lang._python.values import (
     Method,
     NewArray,
@@ -237,8 +238,3 @@ def _of_array(base: Any, name: str) -> Any:
     if isinstance(element, Struct) and name in element.members:
         raise AttributeError(f"an array takes an index first, and then a member, as in a[i].{name}")
     raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")
-
-
-def as_counter(value: Any) -> Any:
-    """A bound of a range, which counts in at least 32 bits."""
-    return cast(value, i32) if has_kind(value, "iub") and value.type.itemsize < 4 else value

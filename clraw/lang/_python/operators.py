@@ -8,13 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean, f32, i8, i32
-from clraw._types.values import integer_range
+from clraw._types.dtypes import DType, Vector, boolean, f32, i8, i32
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import lane, number_in, once
+from clraw.lang._ir.builders import lane
 from clraw.lang._ir.operations import COMPARISONS, FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
 from clraw.lang._ir.types import Array, kind_of, like, scalar_in
-from clraw.lang._python import casts, intrinsics
+from clraw.lang._python import casts, integers, intrinsics
+from clraw.lang._python.promotion import array_type, common_type, held, joined
 from clraw.lang._python.values import (
     NewArray,
     has_kind,
@@ -23,6 +23,15 @@ from clraw.lang._python.values import (
     is_number,
     is_static,
     is_vector,
+)
+from clraw.lang._python.weak import (
+    float_type,
+    is_weak,
+    marked,
+    of_result,
+    once,
+    translator,
+    with_weakness,
 )
 
 _BINARY: dict[type, tuple[str, Callable[..., Any]]] = {
@@ -49,7 +58,7 @@ SYMBOLS = {syntax: symbol for syntax, (symbol, _) in _BINARY.items()}
 _IN_PYTHON: dict[str, Callable[..., Any]] = {
     **dict(_BINARY.values()),
     "neg": operator.neg,
-    "~": lambda value: not value if isinstance(value, bool) else ~value,
+    "~": operator.invert,
     "abs": abs,
     "min": lambda a, b: math.nan if a != a or b != b else min(a, b),
     "max": lambda a, b: math.nan if a != a or b != b else max(a, b),
@@ -73,10 +82,12 @@ _MAX_EXPONENT = 4096  # an exponent or shift past which Python would take long, 
 def operate(name: str, *values: Any) -> Any:
     if name == "*" and (repeated := _repeated(*values) or _repeated(*values[::-1])):
         return repeated
+    if name == "~" and is_weak(values[0]) is not False and casts.own_type(values[0]) is boolean:
+        raise TypeError("in Python, ~ makes -1 or -2 of this bool: write `not`")
     if all(map(is_static, values)):
         if not all(map(is_literal, values)):
             return _IN_PYTHON[name](*values)
-        # Where Python raises, as for 1 // 0, the device gives NumPy's answer.
+        # Where Python raises, as for 1 // 0, the device decides: that line may never run.
         with contextlib.suppress(ArithmeticError, ValueError):
             if name not in ("**", "<<") or type(values[1]) is float or values[1] < _MAX_EXPONENT:
                 folded = _IN_PYTHON[name](*values)
@@ -84,23 +95,32 @@ def operate(name: str, *values: Any) -> Any:
                     return folded
     if len(values) == 2:
         values = as_vectors(*values)
-    dtype = casts.common_type(values)
+    are_weak = all(map(is_weak, values))
+    dtype = common_type(values)
     kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
-    if name in COMPARISONS and kind in "iu" and (decided := _out_of_range(name, values, dtype)):
-        return decided
-    if kinds == "f" and kind != "f":
-        dtype = like(dtype, f32)
+    if kind != "f" and (kinds == "f" or (name == "**" and integers.gives_fraction(*values))):
+        dtype = _float_for(name, dtype, are_weak)
+    elif kind == "b" and "b" not in kinds and are_weak:
+        dtype = i32
     elif kind == "b" and "b" not in kinds:
         if name in ("-", "neg"):
             raise TypeError("bools cannot be negated or subtracted: write ^, not, or i32(...)")
+        if name == "+" and of_result(values) is None:
+            raise TypeError("this adds Python's bools, but is `or` for NumPy's: write int(...)")
         dtype = dtype if name in _ON_BOOLS else like(dtype, i32 if name in COMPARISONS else i8)
         name = _ON_BOOLS.get(name, name)
     elif kind == "f" and name in _NOT_ON_FLOATS:
         raise TypeError(f"{name} takes integers or bools, not {dtype}: {_NOT_ON_FLOATS[name]}")
-    operands = [casts.promoted(value, dtype) for value in values]
-    if name == "**" and kind != "f" and (number_in(operands[1]) or 0) < 0:
-        raise ValueError("an integer has no negative powers: write f32(...) for the base")
-    return ir.Op(name, *operands)
+    if kind_of(dtype) in "iu":
+        return with_weakness(integers.operation(name, values, dtype), are_weak)
+    result = ir.Op(name, *(casts.promoted(value, dtype) for value in values))
+    return marked(result, of_result(values) if result.type is boolean else are_weak)
+
+
+def _float_for(name: str, dtype: DType, are_weak: bool) -> DType:
+    """The type in which integers are divided, or given to a function of floats."""
+    is_small = scalar_in(dtype).itemsize < 4 and name != "/" and not are_weak
+    return like(dtype, f32 if is_small else float_type())
 
 
 def _repeated(items: Any, count: Any) -> NewArray | None:
@@ -125,20 +145,8 @@ def _as_vector(value: Any, other: Any) -> Any:
     items = value if isinstance(value, tuple) else value.values
     if len(items) != other.type.count:
         raise TypeError(f"{other.type} needs {other.type.count} values, and got {len(items)}")
-    # NumPy makes a wide array of them, so beside narrow integers they do not wrap.
-    is_narrow = kind_of(other.type) != "f" and other.type.element.itemsize < 4
-    dtype = casts.common_type([other, *(map(casts.typed, items) if is_narrow else items)])
+    dtype = array_type([other, *items])
     return casts.cast(tuple(casts.promoted(item, scalar_in(dtype)) for item in items), dtype)
-
-
-def _out_of_range(name: str, values: tuple[Any, ...], dtype: Any) -> ir.Expr | None:
-    """A comparison with a literal that the other side's type cannot hold."""
-    scalar = scalar_in(dtype)
-    for literal, other in (values, values[::-1]):
-        if type(literal) is int and not ir.fits(literal, scalar):
-            holds = _IN_PYTHON[name](*(value if value is literal else 0 for value in values))
-            return ir.Op(">=" if holds else "<", casts.cast(other, dtype), integer_range(scalar)[0])
-    return None
 
 
 def listed(values: tuple[Any, ...]) -> NewArray:
@@ -150,42 +158,71 @@ def listed(values: tuple[Any, ...]) -> NewArray:
     if all(isinstance(row, NewArray) and row.type.shape == values[0].type.shape for row in values):
         items = tuple(item for row in values for item in row.values)
         shape = (len(values), *values[0].type.shape)
-        return NewArray(Array(casts.common_type(items), shape, "private"), items)
-    return NewArray(Array(casts.common_type(values), (len(values),), "private"), values)
+        return NewArray(Array(joined(items).dtype, shape, "private"), items)
+    return NewArray(Array(joined(values).dtype, (len(values),), "private"), values)
 
 
 def choose(condition: Any, then: Any, otherwise: Any) -> Any:
     """`then if condition else otherwise`, lane by lane if the condition is a vector."""
     if isinstance(then, tuple) and isinstance(otherwise, tuple):
         raise TypeError("choose between tuples with an `if` statement")
-    dtype = casts.common_type([then, otherwise])
+    if is_vector(condition):
+        return where(condition, then, otherwise)
+    kind = joined([then, otherwise])
+    arms = (translator().lazily(held, arm, kind.dtype) for arm in (then, otherwise))
+    return marked(ir.Select(casts.cast(casts.truth(condition), boolean), *arms), kind.is_weak)
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """`np.where`, whose result has the type of `x + y`."""
+    dtype = common_type([x, y])
     if is_vector(condition):
         condition = casts.cast(condition, like(condition.type, boolean))
         dtype = dtype if isinstance(dtype, Vector) else like(condition.type, scalar_in(dtype))
     else:
         condition = casts.cast(casts.truth(condition), boolean)
-    return ir.Select(condition, casts.promoted(then, dtype), casts.promoted(otherwise, dtype))
+    return ir.Select(condition, *(integers.operand(value, dtype) for value in (x, y)))
 
 
-def fold(name: str, values: Any) -> Any:
+def extreme_of(name: str, a: Any, b: Any) -> Any:
+    """Python's `min` or `max`: `a`, unless `b` compares as beyond it, which a NaN never does."""
+    if is_static(a) and is_static(b):
+        return min(a, b) if name == "min" else max(a, b)
+    if not (is_number(a) and is_number(b)):
+        return operate(name, a, b)
+    kind = joined([a, b])
+    one, other = (held(value, kind.dtype) for value in (a, b))
+    if kind_of(kind.dtype) != "f":
+        name = _ON_BOOLS[name] if kind.dtype is boolean else name
+        return marked(ir.Op(name, one, other), kind.is_weak)
+
+    def pick(first: ir.Expr, second: ir.Expr) -> ir.Expr:
+        return ir.Select(ir.Op("<" if name == "min" else ">", second, first), second, first)
+
+    return with_weakness(once(one, lambda x: once(other, lambda y: pick(x, y))), kind.is_weak)
+
+
+def fold(name: str, values: Any, combine: Callable[..., Any] = operate) -> Any:
     """Combine the items of a tuple, or the lanes of a vector."""
     if is_vector(values):
         lanes = range(values.type.count)
-        return once(values, lambda vector: fold(name, tuple(lane(vector, at) for at in lanes)))
+        return once(values, lambda v: fold(name, tuple(lane(v, at) for at in lanes), combine))
     values = values.values if isinstance(values, NewArray) and values.type.ndim == 1 else values
     if not isinstance(values, tuple | range) or not values:
         raise TypeError("this takes a vector, or a tuple with items: for an array, write a loop")
-    return functools.reduce(functools.partial(operate, name), values)
+    return functools.reduce(functools.partial(combine, name), values)
 
 
 def counted(value: Any) -> Any:
     """A bool as the 0 or 1 that `sum` adds."""
-    return casts.cast(value, like(value.type, i32)) if has_kind(value, "b") else value
+    if not has_kind(value, "b"):
+        return value
+    return marked(casts.cast(value, like(value.type, i32)), is_weak(value) is True)
 
 
-def rounded(value: Any) -> Any:
-    """Python's `round`, which leaves an integer as it is."""
-    return operate("rint", value) if kind_of(casts.own_type(value)) == "f" else value
+def rounded(name: str, value: Any) -> Any:
+    """One of NumPy's roundings, which leave an integer as it is."""
+    return operate(name, value) if kind_of(casts.own_type(value)) == "f" else value
 
 
 def sign(value: Any) -> Any:
@@ -198,4 +235,4 @@ def both(name: str, one: Any, other: Any) -> Any:
     """`and` or `or` of two conditions, of which the first is not known yet."""
     if isinstance(one.type, Vector):
         return operate("&" if name == "and" else "|", one, other)
-    return ir.Op(name, one, ir.Const(boolean, other) if isinstance(other, bool) else other)
+    return marked(ir.Op(name, one, casts.typed(other)), joined([one, other]).is_weak)

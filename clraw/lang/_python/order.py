@@ -8,23 +8,24 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from clraw._types.dtypes import void
+from clraw._types.dtypes import boolean, void
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import name_for
 from clraw.lang._python.casts import cast, own_type, typed
 from clraw.lang._python.values import Results, Row, is_memory, is_static
 from clraw.lang._python.variables import Variables
-from clraw.lang._python.views import Views, is_place, is_view
+from clraw.lang._python.views import Views, is_place
+from clraw.lang._python.weak import marked
 
 
 class Order:
     """Puts values in temporaries where the order matters, and emits effects in source order."""
 
     def __init__(self, variables: Variables) -> None:
-        self.variables, self.views = variables, Views(variables)
+        self.variables, self.flow, self.views = variables, variables.flow, Views(variables)
         self.reads: list[ast.AST] = []  # of this statement, which nothing has used yet
         self.effects = 0  # how many have been emitted
-        self.temporaries: set[ir.Expr] = set()
+        self.temporaries = variables.temporaries
         self.counters: set[ir.Expr] = set()
 
     def sequenced(self, node: ast.AST, value: Any, mark: int) -> Any:
@@ -42,8 +43,10 @@ class Order:
         elif isinstance(value, Results):
             call, is_effect = value.call, value.call._traits & ir.EFFECTS
             packed = self._emit_effect(call, mark) if is_effect else self.evaluated(call)
-            members = (ir.Member(packed, f"item{at}") for at in range(len(value.types)))
-            return tuple(map(cast, members, value.types))
+            return tuple(
+                marked(cast(ir.Member(packed, f"item{at}"), kind.dtype), kind.is_weak)
+                for at, kind in enumerate(value.kinds)
+            )
         elif not isinstance(value, tuple) or is_static(value):
             return value
         del self.reads[mark:]
@@ -75,10 +78,12 @@ class Order:
         """Translate an operand that may be skipped or repeated, with its effects kept inside it."""
         statements, reads = self.variables.statements, self.reads
         mark, self.reads = len(statements), []
-        value = self.inlined(translate, *args)
+        with self.flow.aside():
+            value = self.inlined(translate, *args)
         self.reads = reads
         while len(statements) > mark:
             last = statements.pop()
+            last = _as_let(last) if isinstance(last, ir.Assert) else last
             if not isinstance(last, ir.Let) or isinstance(value, tuple):
                 raise TypeError("this call may be skipped: write it in an `if` statement")
             value = ir.LetIn(last.var, last.value, typed(value))
@@ -92,14 +97,13 @@ class Order:
             return Row(self.fix_indices(value.array), self.evaluated(value.indices, always))
         if not isinstance(value, ir.Expr) or isinstance(value, ir.Const):
             return value
-        if is_memory(value) or (self.views.are_kept and is_view(value)):
+        if is_memory(value) or self.views.is_kept(value):
             return self.fix_indices(value)
         is_constant = value in self.temporaries or value in self.counters
         if isinstance(value, ir.Var) and (is_constant or not always):
             return value
         own_type(value)
         var = self.variables.temporary(name_for(value), value)
-        self.temporaries.add(var)
         self.views.note_copy(var, value)
         return var
 
@@ -120,3 +124,11 @@ class Order:
             return place._map(self.repeatable)
         has_lets = isinstance(place, ir.Expr) and place._traits & ir.LETS
         return self.evaluated(place) if has_lets else place
+
+
+def _as_let(check: ir.Assert) -> ir.Let:
+    """An assert in a form that can be part of an expression."""
+    holds = ir.Var("holds", boolean)
+    body = check._with(condition=holds), ir.Return(holds)
+    call = ir.Call(ir.Function("require", (holds,), body, boolean), (check.condition,))
+    return ir.Let(ir.Var("checked", boolean), call)

@@ -4,19 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._types.dtypes import boolean, f16, f32, f64, i32
+from clraw._types.dtypes import boolean, f16, f32, i32
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import once
 from clraw.lang._ir.types import is_narrow, scalar_in
-from clraw.lang._python.casts import astype, cast, common_type, described, promoted, truth, typed
+from clraw.lang._python.casts import astype, cast, described, promoted, truth
 from clraw.lang._python.indexing import sequence
-from clraw.lang._python.operators import as_vectors, both, counted, fold, operate
+from clraw.lang._python.operators import as_vectors, both, counted, extreme_of, fold, operate
+from clraw.lang._python.promotion import array_type, common_type
 from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
+from clraw.lang._python.weak import float_type, once, with_weakness
 
 
 def extreme(name: str, *values: Any) -> Any:
     items = values[0] if len(values) == 1 else values
-    return fold(name, _items(items))
+    return fold(name, _items(items), extreme_of)
 
 
 def numpy_extreme(name: str, a: Any) -> Any:
@@ -59,12 +60,10 @@ def _of_one_type(items: Any) -> Any:
     """A tuple as the array that NumPy makes of it, where a literal is wider than a narrow type."""
     if not isinstance(items, tuple):
         return items
-    dtype = common_type(items)
+    dtype = array_type(items)
     if dtype is not boolean and all(map(is_literal, items)):
         return items
-    if is_narrow(dtype):
-        dtype = common_type(list(map(typed, items)))
-    return tuple(promoted(item, dtype) for item in items)
+    return tuple(with_weakness(promoted(item, dtype), False) for item in items)
 
 
 def _each(change: Callable[..., Any], items: Any) -> Any:
@@ -132,17 +131,17 @@ def norm(vector: Any) -> Any:
 
 def distance(p: Any, q: Any) -> Any:
     points = _paired(*_as_floats(_items(p), _items(q)))
-    return _rounded_once(lambda *pair: norm(_pairwise("-", *pair)), *points)
+    if float_type().itemsize > scalar_in(common_type(_parts(points))).itemsize:
+        points = _paired(*(_each(partial(astype, dtype=float), point) for point in points))
+    return with_weakness(norm(_pairwise("-", *points)), True)
 
 
 def _as_floats(*operands: Any) -> list[Any]:
-    """Vectors or tuples with their integers as floats, of 64 bits beside an f64."""
-    types = (part.type for part in _parts(operands) if isinstance(part, ir.Expr))
-    is_wide = any(scalar_in(dtype) is f64 for dtype in types)
+    """Vectors or tuples with their integers as floats."""
 
     def as_float(value: Any) -> Any:
         if is_literal(value):
             return float(value)
-        return astype(value, f64 if is_wide else f32) if has_kind(value, "iub") else value
+        return astype(value, float) if has_kind(value, "iub") else value
 
     return [_each(as_float, operand) for operand in operands]

@@ -8,7 +8,8 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in, zero
 from clraw.lang._ir.types import is_narrow, kind_of, like, member_types, value_type
 from clraw.lang._python.arguments import is_value_type
-from clraw.lang._python.casts import cast, common_type, promoted
+from clraw.lang._python.casts import as_annotated, cast
+from clraw.lang._python.promotion import Kind, held, joined
 from clraw.lang._python.values import is_literal, is_one_of
 from clraw.lang._python.variables import Inferred
 
@@ -19,16 +20,21 @@ class Returns:
         self._declared = _declared(annotation)
 
     @property
-    def types(self) -> Any:
-        """The type that the function is known to return by now, or a tuple of types."""
-        results = self._lessons.results
-        if self._declared is not None:
-            return self._declared
+    def kinds(self) -> Any:
+        """The Kind that the function is known to return by now, or a tuple of them."""
+        results, declared = self._lessons.results, self._declared
+        if declared is not None:
+            return tuple(map(Kind, declared)) if isinstance(declared, tuple) else Kind(declared)
         if not results or results[0] is None:
-            return void
+            return Kind(void)
         if isinstance(results[0], tuple):
-            return tuple(map(common_type, zip(*results, strict=True)))
-        return common_type(results)
+            return tuple(map(joined, zip(*results, strict=True)))
+        return joined(results)
+
+    @property
+    def types(self) -> Any:
+        kinds = self.kinds
+        return tuple(kind.dtype for kind in kinds) if isinstance(kinds, tuple) else kinds.dtype
 
     @property
     def packed(self) -> Any:
@@ -50,13 +56,14 @@ class Returns:
             self._note_result(value)
         types = self.types
         if isinstance(self._declared, DType) and value is not None:
-            return cast(value, types)  # a tuple may give its lanes or members
+            return as_annotated(value, types)  # a tuple may give its lanes or members
         if _count(value) != _count(types):
             raise TypeError(f"every return of {self._name} must give as many values")
         if isinstance(types, tuple):
-            items = map(cast, map(cast, value, types), member_types(self.packed).values())
+            given = map(held if self._declared is None else as_annotated, value, types)
+            items = map(cast, given, member_types(self.packed).values())
             return ir.Construct(self.packed, tuple(items))
-        return None if value is None else promoted(value, types)
+        return None if value is None else held(value, types)
 
     def _note_result(self, value: Any) -> None:
         """Record a returned value. If it changes the return type, translate again."""

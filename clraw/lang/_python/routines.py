@@ -1,52 +1,81 @@
 """Whole functions: a kernel, and each helper once for every mix of argument types."""
 
 import ast
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from clraw._types.dtypes import DType, f32
+from clraw._types.dtypes import Scalar, f32, f64
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import Array, Image
+from clraw.lang._ir.types import Array, Image, scalars_in
+from clraw.lang._python import weak
 from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
+from clraw.lang._python.casts import type_named
 from clraw.lang._python.definition import Definition, Helper
-from clraw.lang._python.literals import note_returns_literals
+from clraw.lang._python.promotion import Kind
+from clraw.lang._python.results import Uses
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.statements import Statements
-from clraw.lang._python.values import Results, Row, is_literal, is_memory
+from clraw.lang._python.values import Results, Row, is_literal, is_memory, is_one_of
 from clraw.lang._python.variables import Inferred, Variables, to_fixed_point
-from clraw.lang._python.views import is_place
+from clraw.lang._python.views import choices, is_place
 
 
 def translate_kernel(definition: Definition, fuse: bool) -> ir.Kernel:
-    instances = Instances()
-    return to_fixed_point(lambda inferred: _Kernel(definition, instances, inferred).translate(fuse))
+    """Python's floats have 32 bits, unless that shows the kernel to have an f64 somewhere."""
+
+    def translate(float_type: Scalar, *, whole: bool = True) -> ir.Kernel:
+        instances = Instances(float_type)
+        with weak.using(instances.numbers):
+            return to_fixed_point(
+                lambda inferred: _Kernel(definition, instances, inferred).translate(fuse, whole)
+            )
+
+    for whole in (False, True):
+        if _has_f64((kernel := translate(f32, whole=whole))._routines()):
+            return translate(f64)
+    return kernel
+
+
+def _has_f64(routines: Iterable[ir.Routine]) -> bool:
+    nodes = (node for routine in routines for node in routine._nodes if isinstance(node, ir.Expr))
+    types = {id(node.type): node.type for node in nodes}.values()
+    return any(scalar is f64 for dtype in types for _, scalar in scalars_in(dtype))
 
 
 class _Instance(NamedTuple):
     """A helper specialised for its arguments, and what its callers need to know about it."""
 
     function: ir.Function
-    types: DType | tuple[DType, ...]  # of what it returns
+    kinds: Kind | tuple[Kind, ...]  # of what it returns
     literal: Any  # what it returns, if it does no more than return a literal
-    changed: list[int]  # the positions of the vectors and structs that it changes
-    stored: list[tuple[int, Any]]  # the position of a private array, and what it stores there
+    # The rest have the positions of its parameters.
+    changed: list[int]  # the vectors and structs that it changes, and does not return
+    returned: list[tuple[int, str | None]]  # the others, each with its member of a packed tuple
+    changed_within: list[int]  # the private arrays in which it changes a vector or struct
+    stored: list[tuple[int, Any]]  # a private array, and what it stores there
 
-    def call(self, args: tuple[ir.Expr, ...]) -> Any:
-        call = ir.Call(self.function, args)
-        return Results(call, self.types) if isinstance(self.types, tuple) else call
+    def result_of(self, call: ir.Call) -> Any:
+        if isinstance(self.kinds, tuple):
+            return Results(call, self.kinds)
+        return weak.marked(call, self.kinds.is_weak)
 
 
 class Instances:
-    """The helpers that have been translated so far."""
+    """The helpers that have been translated so far. Python's floats have the `float_type`."""
 
-    def __init__(self) -> None:
+    def __init__(self, float_type: Scalar = f32) -> None:
+        self.numbers = weak.Numbers(float_type, {})
         self._made: dict[Hashable, _Instance] = {}
         self._in_progress: list[Definition] = []
 
     def call(self, helper: Helper, args: Sequence[Any], named: dict[str, Any]) -> Any:
         """A call that is made outside any kernel's source."""
-        inside, passed = bind(helper._definition, args, named)
-        return self.find(helper._definition, inside).call(passed)
+        with weak.using(self.numbers):
+            inside, passed = bind(helper._definition, args, named)
+            inside = {name: _as_numpy(value) for name, value in inside.items()}
+            instance = self.find(helper._definition, inside)
+        call = ir.Call(instance.function, passed)
+        return Results(call, instance.kinds) if isinstance(instance.kinds, tuple) else call
 
     def find(self, definition: Definition, inside: dict[str, Any]) -> _Instance:
         key = definition, *map(key_of, inside.values())
@@ -63,42 +92,70 @@ class Instances:
         return made
 
 
+def _as_numpy(value: Any) -> Any:
+    return Passed(value.name, value.type, False) if isinstance(value, Passed) else value
+
+
 class _Routine(Statements):
     """One attempt at translating one function."""
 
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
-        super().__init__(definition, Variables(inferred))
+        super().__init__(definition, Variables(definition, inferred))
         self._instances = instances
         self._params: list[ir.Var] = []
+        # The calls whose result must be kept, each with its member, its line and its error.
+        self._needed: list[tuple[ir.Call, str | None, ast.stmt, str]] = []
+        self._passed_on: set[ir.Var] = set()  # the parameters that such calls change
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         inside, passed = bind(helper._definition, args, named)
         instance = self._instances.find(helper._definition, inside)
+        call = ir.Call(instance.function, passed)
+
+        def lost(at: int, cure: str) -> str:
+            name = instance.function.params[at].name.partition(" ")[0]
+            return (
+                f"{instance.function.name} changes {name!r}, and its caller would not see that: "
+                f"{cure.format(name)}, or start with {name} = {name}.copy(), or pass an array "
+                "and an index"
+            )
+
         for at in instance.changed:
-            if is_place(passed[at]):
-                name = instance.function.params[at].name.partition(" ")[0]
-                raise TypeError(
-                    f"{instance.function.name} changes {name!r}, and its caller would not see "
-                    f"that: return {name}, or start with {name} = {name}.copy(), or pass an array "
-                    "and an index"
-                )
+            if any(map(is_place, choices(passed[at]))):
+                raise TypeError(lost(at, "return {}"))
+        for at, member in instance.returned:
+            for place in filter(self.views.is_seen_elsewhere, choices(passed[at])):
+                message = lost(at, "assign the {} that it returns")
+                self._needed.append((call, member, self.variables.statement, message))
+                self._passed_on |= self.views.params_behind(place)
+        for at in instance.changed_within:
+            self.views.note_change_within(passed[at])
         for at, value in instance.stored:
             self.variables.note_item(passed[at], value)
-        return instance.call(passed) if instance.literal is None else instance.literal
+        return instance.result_of(call) if instance.literal is None else instance.literal
+
+    def _body(self) -> ir.Body:
+        self.run(self.definition.tree.body)
+        body = self.variables.body()
+        uses = Uses(body if self._needed else (), self.temporaries)
+        for call, member, statement, message in self._needed:
+            if not uses.keeps(call, member):
+                raise self.definition.where(statement)._error(message)
+        return body
 
 
 class _Kernel(_Routine):
-    def translate(self, fuse: bool) -> ir.Kernel:
+    def translate(self, fuse: bool, whole: bool) -> ir.Kernel:
+        """The kernel, or only its parameters unless `whole`."""
         definition, tree = self.definition, self.definition.tree
         for default in filter(None, (*tree.args.defaults, *tree.args.kw_defaults)):
             message = "a kernel's parameters have no defaults: pass the value in each launch"
             raise definition.where(default)._error(message)
-        for param in definition.parameters.values():
-            with definition.errors_at(param):
-                self._receive(param)
-        self.run(tree.body)
-        with definition.errors_at(tree):
-            params, body = tuple(self._params), self.variables.body()
+        with weak.translating(self), definition.errors_at(tree):
+            for param in definition.parameters.values():
+                with definition.errors_at(param):
+                    self._receive(param)
+            params, body = tuple(self._params), self._body() if whole else ()
             return ir.Kernel(definition.name, params, body, fuse, definition.where(tree))
 
     def _receive(self, param: ast.arg) -> None:
@@ -110,10 +167,13 @@ class _Kernel(_Routine):
             )
         if getattr(wanted, "__name__", "").lower() == "ndarray":
             raise TypeError("annotate an array as clraw.Array[f32], or Array[f32, 2] for two axes")
-        self._params.append(var := ir.Var(name, wanted))
+        is_python = is_one_of(wanted, bool, int, float)
+        var = Kind(type_named(wanted), True).var(name) if is_python else ir.Var(name, wanted)
+        self._params.append(var)
+        has_changed_view = is_place(var) and self.variables.inferred.views
         if is_memory(var):
             self.variables.alias(name, var)
-        elif name in self.definition.changed:  # a uniform cannot change, so it gets a copy
+        elif name in self.definition.changed or has_changed_view:  # a uniform cannot change
             self.variables.assign(name, var, param)
         else:
             self.variables.bind(name, var)
@@ -127,28 +187,29 @@ class _Kernel(_Routine):
 class _Helper(_Routine):
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
         super().__init__(definition, instances, inferred)
-        self._returned: set[ir.Var] = set()  # the caller sees changes to these
+        self._returned: dict[ir.Var, str | None] = {}  # with the member of a packed tuple
         with definition.errors_at(definition.tree):
             annotation = definition.annotation("return", definition.tree.returns)
             self._returns = Returns(definition.name, annotation, inferred)
 
     def translate(self, inside: dict[str, Any]) -> _Instance:
         definition, returns = self.definition, self._returns
-        with definition.errors_at(definition.tree):
+        with weak.translating(self), definition.errors_at(definition.tree):
             for name, value in inside.items():
                 self._receive(name, value)
-            self.run(definition.tree.body)
-            params, body = tuple(self._params), returns.terminated(self.variables.body())
+            params, body = tuple(self._params), returns.terminated(self._body())
             function = ir.Function(definition.name, params, body, returns.packed)
-        if returns.literal is not None and function.result is f32:
-            note_returns_literals(function)
         stored = [(var, value) for var, value in self.variables.stored if var in params]
-        lost = self.views.changed_params - self._returned
+        changed, arrays = self.views.changed_params, self.views.changed_arrays
+        lost, returned = changed - self._returned.keys(), self._returned
+        kept = (changed - lost) | self._passed_on
         return _Instance(
             function,
-            returns.types,
-            literal=returns.literal if [*map(type, body)] == [ir.Return] else None,
+            returns.kinds,
+            literal=returns.literal if _only_returns(body) else None,
             changed=[at for at, param in enumerate(params) if param in lost],
+            returned=[(at, returned.get(var)) for at, var in enumerate(params) if var in kept],
+            changed_within=[at for at, var in enumerate(params) if var in arrays],
             stored=[(params.index(var), value) for var, value in stored],
         )
 
@@ -170,11 +231,20 @@ class _Helper(_Routine):
     def _param_for(self, value: Any) -> Any:
         if not isinstance(value, Passed):
             return value
-        self._params.append(var := ir.Var(value.name, value.type))
+        self._params.append(var := weak.marked(ir.Var(value.name, value.type), value.is_weak))
         self.views.note_param(var)
         return var
 
     def returning(self, value: Any, where: ir.Where) -> ir.Return:
-        items = value if isinstance(value, tuple) else (value,)
-        self._returned.update(item for item in items if isinstance(item, ir.Var))
+        is_packed = isinstance(value, tuple)
+        for at, item in enumerate(value if is_packed else (value,)):
+            if isinstance(item, ir.Var):
+                self._returned[item] = f"item{at}" if is_packed else None
         return ir.Return(self._returns.converted(value), where)
+
+
+def _only_returns(body: ir.Body) -> bool:
+    """Whether a body does nothing but set variables, without reading memory, and then return."""
+    *first, last = body or (None,)
+    is_plain = all(type(line) in (ir.Let, ir.Store) and not line._traits for line in first)
+    return is_plain and type(last) is ir.Return

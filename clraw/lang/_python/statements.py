@@ -1,16 +1,19 @@
 """Translates Python's statements to the IR."""
 
 import ast
+import contextlib
+import functools
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
-from clraw._types.dtypes import DType, boolean, void
+from clraw._types.dtypes import boolean, void
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import kind_of
 from clraw.lang._python.assignments import Assignments
-from clraw.lang._python.casts import cast, common_type, promoted
+from clraw.lang._python.casts import cast, own_type, promoted
+from clraw.lang._python.flow import Facts, Loop
 from clraw.lang._python.indexing import length_of, sequence, subscript
-from clraw.lang._python.operators import operate
+from clraw.lang._python.promotion import Kind, promotion
 from clraw.lang._python.values import Range, Row, is_memory, is_one_of, is_static
 from clraw.lang._python.views import is_view
 
@@ -32,10 +35,29 @@ class Statements(Assignments):
             self.visit(node)
         self.variables.statement, self.reads = outer, []
 
-    def _block(self, nodes: list[ast.stmt]) -> tuple[ir.Statement, ...]:
-        with self.variables.block() as statements:
+    def _branch(self, nodes: list[ast.stmt], ends: list[Facts]) -> ir.Body:
+        """Translate a branch. If its end can be reached, the facts there join `ends`."""
+        with self.flow.aside() as facts, self.variables.block() as statements:
             self.run(nodes)
+        if not ir.always_leaves(statements):
+            ends.append(facts)
         return tuple(statements)
+
+    @contextlib.contextmanager
+    def _loop(self, node: ast.stmt, *, may_skip: bool) -> Iterator[list[ir.Statement]]:
+        """The block for a loop's body. Unless the loop `may_skip` that, it runs at least once."""
+        self.variables.forget_changed_by(node)
+        self.flow.loops.append(loop := Loop())
+        with self.flow.aside() as facts, self.variables.block() as statements:
+            yield statements
+        self.flow.loops.pop()
+        if may_skip:
+            loop.ends = [self.flow.facts]
+        elif isinstance(node, ast.While):  # only a break ends it
+            loop.ends = []
+        elif not ir.always_leaves(statements):
+            loop.ends.append(facts)
+        self.flow.join(loop.ends + loop.breaks)
 
     def _Pass(self, node: ast.Pass) -> None:
         pass
@@ -69,12 +91,16 @@ class Statements(Assignments):
         test = self.condition(node.test)
         if isinstance(test, bool):
             return self.run(node.body if test else node.orelse)
-        self.variables.emit(ir.If(test, self._block(node.body), self._block(node.orelse)))
+        ends: list[Facts] = []
+        then, otherwise = self._branch(node.body, ends), self._branch(node.orelse, ends)
+        self.variables.emit(ir.If(test, then, otherwise))
+        self.flow.join(ends)
 
     def _While(self, node: ast.While) -> None:
         _refuse_else(node)
         before, self._is_unrolling = self._is_unrolling, False
-        with self.variables.block() as statements:
+        is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
+        with self._loop(node, may_skip=not is_endless) as statements:
             test = self.lazily(self.condition, node.test)
             if test is not False:
                 self.run(node.body)
@@ -89,10 +115,6 @@ class Statements(Assignments):
         self._is_unrolling = not (isinstance(source, range | Range | Row) or is_memory(source))
         if self._is_unrolling:
             self._unroll(node, sequence(source))
-        elif isinstance(source, Range) and source.is_reversed:
-            start, stop = self.evaluated((source.start, source.stop), always=True)
-            last = operate("-", stop if start == 0 else operate("+", start, stop), 1)
-            self._count(node, Range(start, stop, 1), lambda counter: operate("-", last, counter))
         elif isinstance(source, range | Range):
             self._count(node, source, lambda counter: counter)
         else:
@@ -127,14 +149,14 @@ class Statements(Assignments):
 
     def _count(self, node: ast.For, bounds: range | Range, item: Any) -> None:
         values = [bounds.start, bounds.stop, bounds.step]
-        dtype: DType = common_type(values)
-        if kind_of(dtype) == "u" and any(type(value) is int and value < 0 for value in values):
-            raise TypeError(f"a range of {dtype} has no negative bound or step: write i32(...)")
+        dtype = functools.reduce(promotion, map(own_type, values))
         name = node.target.id if isinstance(node.target, ast.Name) else "at"
         start, stop, step = (promoted(value, dtype) for value in values)
-        counter = ir.Var(name, dtype)
+        counter = Kind(dtype, is_weak=True).var(name)
         self.counters.add(counter)
-        with self.variables.block() as statements:
+        counted, may_skip = self.flow.of_range(*values)
+        with self._loop(node, may_skip=may_skip) as statements:
+            self.flow.facts[counter] = counted
             value = item(counter)
             if value is counter and self._is_loop_local(node.target, node):
                 self.variables.bind(name, counter)
@@ -162,7 +184,10 @@ class Statements(Assignments):
         if isinstance(target, ast.Tuple | ast.List):
             for inner, part in zip(target.elts, self.unpacked(target, item), strict=True):
                 self._bind_item(inner, part, loop)
-        elif isinstance(target, ast.Name) and self._is_loop_local(target, loop):
+        elif isinstance(target, ast.Name) and (
+            self._is_loop_local(target, loop)
+            or (self.views.is_kept(item) and not self.variables.is_variable(target.id))
+        ):
             self.variables.alias(target.id, item, is_counter=True)
         else:
             self._assign(target, item)
@@ -173,7 +198,9 @@ class Statements(Assignments):
                 "a loop over a tuple is written out, and has no break or continue: "
                 "use `if`, or loop over range(len(...))"
             )
-        self.variables.emit(ir.Break() if isinstance(node, ast.Break) else ir.Continue())
+        is_break, loops = isinstance(node, ast.Break), self.flow.loops
+        (loops[-1].breaks if is_break else loops[-1].ends).append(dict(self.flow.facts))
+        self.variables.emit(ir.Break() if is_break else ir.Continue())
 
     _Continue = _Break
 

@@ -23,10 +23,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Results:
-    """A helper's tuple, packed in a struct. `types` are those of its items."""
+    """A helper's tuple, packed in a struct. `kinds` are those of its items."""
 
     call: ir.Expr
-    types: tuple[Any, ...]
+    kinds: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,6 @@ class Range:
     start: Any
     stop: Any
     step: Any
-    is_reversed: bool = False
 
 
 @dataclass(frozen=True)

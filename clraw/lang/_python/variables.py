@@ -7,22 +7,24 @@ and the function is translated again.
 
 import ast
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from clraw._base.errors import BuildError
-from clraw._types.dtypes import DType, f32, f64, i32
+from clraw._types.dtypes import DType, Scalar, boolean, f32, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in, zero
-from clraw.lang._ir.types import Array, kind_of, same
-from clraw.lang._python import literals
-from clraw.lang._python.casts import cast, common_type, own_type, promoted, promotion
-from clraw.lang._python.definition import changed_by
+from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of
+from clraw.lang._python.casts import as_annotated, own_type
+from clraw.lang._python.definition import Definition, changed_by
+from clraw.lang._python.flow import Flow
+from clraw.lang._python.promotion import Kind, held, joined, kind_held
 from clraw.lang._python.values import NewArray, is_literal
+from clraw.lang._python.weak import marked
 
 _T = TypeVar("_T")
+_OUTDATED = object()  # a view of a variable that has since been given another value
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Inferred:
     """The types and other facts that earlier attempts at one function have inferred."""
 
     hoisted: set[str] = field(default_factory=set)  # names read outside the block that sets them
-    types: dict[object, DType] = field(default_factory=dict)  # by a variable's origin
+    unsure: set[str] = field(default_factory=set)  # names read where they may have no value
+    kinds: dict[object, Kind] = field(default_factory=dict)  # by a variable's origin
     results: list[Any] = field(default_factory=list)  # a value of each type that is returned
     before_effects: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
     views: set[object] = field(default_factory=set)  # statements that name a view which is changed
@@ -41,8 +44,8 @@ class Inferred:
         known.update(facts)
         self.count += len(known) - before
 
-    def note_type(self, origin: object, dtype: DType) -> None:
-        self.types[origin] = dtype
+    def note_kind(self, origin: object, kind: Kind) -> None:
+        self.kinds[origin] = kind
         self.count += 1
 
 
@@ -73,8 +76,9 @@ class _Binding:
     value: Any  # a Var, the keys of a tuple's items, or what is known at compile time
     scope: Block
     origin: object = None  # the assignment that made a variable, and None for all else
-    is_weak: bool = False  # it got its type from a literal, and may yet take another
+    has_any_type: bool = False  # it got its type from a literal, and may yet take another
     is_declared: bool = False
+    given: dict[object, Any] = field(default_factory=dict)  # its literals, and a value of each Kind
     read_in: Block | None = None  # the last block straight below its scope that has read it
 
 
@@ -83,22 +87,26 @@ class _Items(tuple[str, ...]):
 
 
 class Variables:
-    def __init__(self, inferred: Inferred) -> None:
-        self.inferred = inferred
+    def __init__(self, definition: Definition, inferred: Inferred) -> None:
+        self.definition, self.inferred, self.flow = definition, inferred, Flow()
         self._bindings: dict[str, _Binding] = {}
         self._declarations: list[ir.Statement] = []
         self._top = self._block = Block()
         self._open = [self._top]
         self._lists: dict[ir.Expr, _Binding] = {}
-        # For an f32 that started as literals: its origin, and every value that it is given.
-        self._floats: dict[ir.Var, tuple[object, list[ir.Expr]]] = {}
-        self._beside_f64: list[list[ir.Var]] = []
-        self._retypable: list[ir.Var] = []
+        # For a hoisted variable, the bool that says whether it has a value, if that is needed.
+        self._flags: dict[ir.Var, ir.Var | None] = {}
+        self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
+        self.temporaries: set[ir.Expr] = set()
         self.stored: list[tuple[ir.Expr, Any]] = []  # each private array, with what is put in it
-        self.statement: Any = None  # the one that is being translated
+        self.statement: Any = definition.tree  # the one that is being translated
 
     def emit(self, statement: ir.Statement) -> None:
         self.statements.append(statement)
+
+    def require(self, condition: ir.Expr, message: str) -> None:
+        """Fail on the device, where Python would raise an exception in this statement."""
+        self.emit(ir.Assert(condition, message, self.definition.where(self.statement)))
 
     @property
     def statements(self) -> list[ir.Statement]:
@@ -106,9 +114,6 @@ class Variables:
         return self._block.statements
 
     def body(self) -> tuple[ir.Statement, ...]:
-        self._widen_floats()
-        for var in self._retypable:
-            literals.set_retype(var, None)
         return (*self._declarations, *self._top.statements)
 
     @contextlib.contextmanager
@@ -132,6 +137,16 @@ class Variables:
     def __contains__(self, name: str) -> bool:
         return name in self._bindings
 
+    def is_list(self, array: ir.Expr) -> bool:
+        return array in self._lists
+
+    def forget_changed_by(self, loop: ast.stmt) -> None:
+        """Before a loop, drop what is known of the values that it may change."""
+        names = changed_by(loop)
+        for name, binding in self._bindings.items():
+            if binding.origin is not None and name.partition(" ")[0] in names:
+                self.flow.forget(binding.value)
+
     def block_below(self, name: str) -> Block | None:
         """The outermost branch or loop that has begun since a name was set, and is still open."""
         scope = self._bindings[name].scope if name in self._bindings else self._block
@@ -147,6 +162,8 @@ class Variables:
         binding = self._bindings[name]
         if isinstance(binding.value, _Items):
             return tuple(map(self.read, binding.value))
+        if binding.value is _OUTDATED:
+            raise TypeError(_outdated(name))
         if not binding.scope.is_open:
             if binding.origin is None and not is_literal(binding.value):
                 raise NameError(f"{name!r} is set in a branch or loop: set it before that instead")
@@ -154,7 +171,18 @@ class Variables:
             self.inferred.count += 1
         elif binding.origin is None:
             binding.read_in = self.block_below(name)
+        else:
+            return self._value_of(name, binding.value)
         return binding.value
+
+    def _value_of(self, name: str, var: ir.Var) -> Any:
+        if var in self._flags and var not in self.flow.facts:
+            self.inferred.note(self.inferred.unsure, [name])
+            if flag := self._flags[var]:
+                self.require(flag, f"{name.partition(' ')[0]!r} is read before it has a value")
+            self.flow.facts[var] = None
+        known = self.flow.facts.get(var)
+        return known if is_literal(known) else var
 
     def peek(self, name: str) -> list[Any]:
         """What a name stands for now, with a tuple's items one by one."""
@@ -166,7 +194,8 @@ class Variables:
     def bind(self, name: str, var: ir.Var) -> None:
         """Bind a name to a parameter or a loop's counter."""
         self._note_replaced(name)
-        self._bindings[name] = _Binding(var, self._block, origin=var)
+        self._bindings[name] = binding = _Binding(var, self._block, origin=var)
+        _note_given(binding, var)
 
     def alias(self, name: str, value: Any, is_counter: bool = False) -> None:
         """Let a name stand for an array, a function or anything else known at compile time."""
@@ -197,6 +226,7 @@ class Variables:
 
     def assign(self, name: str, value: Any, origin: object, declared: DType | None = None) -> None:
         old = self._bindings.get(name)
+        declared = declared or self.annotations.get(name)
         if old is None or not old.scope.is_open:
             return self._declare(name, value, origin, declared)
         if old.origin is None:
@@ -207,121 +237,132 @@ class Variables:
                 )
             self.alias(name, None)
             return self._declare(name, value, origin, declared)
-        var, given = old.value, declared or own_type(value)
-        if old.is_declared and not declared:
-            return self.emit(ir.Store(var, cast(value, var.type)))
-        if not same(var.type, given):
-            if old.scope is self._block and name not in self.inferred.hoisted:
-                return self._declare(name, value, origin, declared)
-            if not self._holds(name, old, value):
-                return None
-        stored = promoted(value, var.type)
-        self._note_value(var, stored)
-        self.emit(ir.Store(var, stored))
+        var, views = old.value, self._views_of(old.value)
+        declared = declared or (var.type if old.is_declared else None)
+        value = as_annotated(value, declared) if declared else value
+        is_new = views or kind_held(value) != kind_held(var)
+        if is_new and old.scope is self._block and name not in self.inferred.hoisted:
+            return self._declare(name, value, origin, declared)
+        for key, view in views.items():
+            if view.read_in and view.read_in.is_open:
+                raise TypeError(_outdated(key))
+            view.value = _OUTDATED
+        if self._holds(name, old, value):
+            self._store(var, held(value, var.type))
+        self.flow.assign(var, value)
+
+    def _views_of(self, var: ir.Var) -> dict[str, _Binding]:
+        """The names that stand for a vector or struct in a variable."""
+        if isinstance(var.type, Scalar):
+            return {}
+        aliases = ((key, old) for key, old in self._bindings.items() if old.origin is None)
+        places = ((key, old) for key, old in aliases if isinstance(old.value, ir.Expr))
+        return {key: old for key, old in places if ir.root_of(old.value) is var}
 
     def _declare(self, name: str, value: Any, origin: object, declared: DType | None) -> None:
         is_hoisted = name in self.inferred.hoisted
         origin = name if is_hoisted else (origin, name)
-        dtype = declared or self.inferred.types.get(origin) or own_type(value)
-        var, first = ir.Var(name, dtype), (cast if declared else promoted)(value, dtype)
-        if not declared:
-            _check_exact(name, value, first)
-            self._track(var, origin, [first], is_literal(value))
+        value = as_annotated(value, declared) if declared else value
+        var = ((None if declared else self.inferred.kinds.get(origin)) or kind_held(value)).var(
+            name
+        )
+        first = held(value, var.type)
+        _check_exact(name, value, first)
         if is_hoisted:
-            self._declarations.append(ir.Let(var, zero(dtype)))
-        self.emit(ir.Store(var, first) if is_hoisted else ir.Let(var, first))
+            self._hoist(var)
+            self._store(var, first)
+        else:
+            self.emit(ir.Let(var, first))
+        self.flow.assign(var, value)
         scope = self._top if is_hoisted else self._block
-        self._bindings[name] = _Binding(var, scope, origin, is_literal(value), bool(declared))
+        binding = _Binding(var, scope, origin, is_literal(value), bool(declared))
+        self._bindings[name] = binding
+        _note_given(binding, value)
+
+    def _hoist(self, var: ir.Var) -> None:
+        self._declarations.append(ir.Let(var, zero(var.type)))
+        self._flags[var] = None
+        if var.name in self.inferred.unsure:
+            self._flags[var] = flag = ir.Var(f"has_{var.name}", boolean)
+            self._declarations.append(ir.Let(flag, zero(boolean)))
+
+    def _store(self, var: ir.Var, value: ir.Expr) -> None:
+        self.emit(ir.Store(var, value))
+        if (flag := self._flags.get(var)) and var not in self.flow.facts:
+            self.emit(ir.Store(flag, ir.Const(boolean, True)))
 
     def temporary(self, name: str, value: ir.Expr) -> ir.Var:
-        origin = self.statement, name, "held"
-        is_wide = origin in self.inferred.types and literals.sources(value) is not None
-        value = cast(value, f64) if is_wide else value
-        var = ir.Var(name, value.type)
-        self._track(var, origin, [value], False)
+        var = kind_held(value).var(name)
         self.emit(ir.Let(var, value))
+        self.temporaries.add(var)
+        if kind_of(var.type) in "iu":
+            self.flow.assign(var, value)
         return var
 
     def new_array(self, name: str, array: NewArray, origin: object) -> tuple[ir.Var, list[ir.Expr]]:
         """The variable for a new array, and its first items."""
         if array.is_typed:
             return ir.Var(name, array.type), []
-        origin, is_weak = (origin, name), all(map(is_literal, array.values))
-        element = self.inferred.types.get(origin) or array.type.element
-        var = ir.Var(name, Array(element, array.type.shape, "private"))
-        items = [promoted(value, element) for value in array.values]
+        origin = origin, name
+        kind = self.inferred.kinds.get(origin) or joined(array.values)
+        var = marked(ir.Var(name, Array(kind.dtype, array.type.shape, "private")), kind.is_weak)
+        items = [held(value, kind.dtype) for value in array.values]
+        binding = _Binding(kind.var(name), self._block, origin, all(map(is_literal, array.values)))
         for value, item in zip(array.values, items, strict=True):
             _check_exact(name, value, item)
-        self._lists[var] = _Binding(ir.Var(name, element), self._block, origin, is_weak)
-        self._track(var, origin, items, is_weak)
+            _note_given(binding, value)
+        self._lists[var] = binding
         return var, items
 
     def note_item(self, array: ir.Expr, value: Any) -> None:
         """Note a store to a private array. A list takes the type that its items need."""
         self.stored.append((array, value))
-        old = self._lists.get(array)
-        if not (old and isinstance(array, ir.Var)):
-            return
-        if same(old.value.type, own_type(value)) or self._holds(array.name, old, value):
-            self._note_value(array, promoted(value, old.value.type))
-
-    def _track(self, var: ir.Var, origin: object, values: list[ir.Expr], is_weak: bool) -> None:
-        """Let a later use request another type for a variable that starts as literals."""
-        dtype = var.type.element if isinstance(var.type, Array) else var.type
-        if dtype is f32 and all(literals.sources(value) is not None for value in values):
-            self._floats[var] = origin, [*values]
-        elif not (dtype is i32 and is_weak):
-            return
-        self._retypable.append(var)
-        literals.set_retype(var, functools.partial(self._retype, var, origin))
-
-    def _retype(self, var: ir.Var, origin: object, dtype: DType, together: list[ir.Var]) -> None:
-        if dtype is f64:
-            self._beside_f64.append(together)
-        elif var not in self._floats and origin not in self.inferred.types:
-            # Only to hold the result: a variable that is just compared may be negative.
-            is_assignment = isinstance(self.statement, ast.Assign | ast.AugAssign)
-            if is_assignment and var.name in changed_by(self.statement):
-                self.inferred.note_type(origin, dtype)
-
-    def _note_value(self, var: ir.Var, value: ir.Expr) -> None:
-        if var in self._floats:
-            self._floats[var][1].append(value)
-
-    def _widen_floats(self) -> None:
-        """Widen each weak float that meets an f64, unless it is ever assigned a true f32."""
-        weak = dict(self._floats) if self._beside_f64 else {}
-
-        def is_weak(value: ir.Expr) -> bool:
-            found = literals.sources(value)
-            return found is not None and all(var in weak for var in found)
-
-        while strong := [var for var, (_, values) in weak.items() if not all(map(is_weak, values))]:
-            for var in strong:
-                del weak[var]
-        for together in self._beside_f64:
-            for var in together if all(other in weak for other in together) else ():
-                if self.inferred.types.get(weak[var][0]) is not f64:
-                    self.inferred.note_type(weak[var][0], f64)
+        if isinstance(array, ir.Var) and array in self._lists:
+            self._holds(array.name, self._lists[array], value)
 
     def _holds(self, name: str, old: _Binding, value: Any) -> bool:
-        """Whether a variable can hold a value of another type. If not, widen it for next time."""
-        var, given = old.value, own_type(value)
-        wanted: DType | None
-        try:
-            wanted = common_type([var, value]) if is_literal(value) else promotion(var.type, given)
-        except TypeError:
-            wanted = None if old.origin in self.inferred.types else given
-        if wanted and same(wanted, var.type):
+        """Whether a variable can hold a value. If not, widen it for the next attempt."""
+        var, kind = old.value, kind_held(old.value)
+        _note_given(old, value)
+        if kind_held(value) == kind:
             return True
-        if not (wanted and old.is_weak):
+        is_inferred = old.origin in self.inferred.kinds
+        wanted: Kind | None
+        try:
+            wanted = joined([*old.given.values(), var] if is_inferred else [*old.given.values()])
+        except TypeError:
+            wanted = None if is_inferred else kind_held(value)
+        if wanted and old.has_any_type and type(wanted.dtype) is Scalar and is_narrow(wanted.dtype):
+            wanted = Kind(f32 if wanted.dtype.kind == "f" else i32)  # so that a sum has room
+        if wanted == kind:
+            return True
+        if not (wanted and (old.has_any_type or _keeps_meaning(kind, wanted))):
             cause = "a branch or loop" if old is self._bindings.get(name) else "a store"
             raise TypeError(
-                f"{name!r} is {var.type}, and {cause} cannot make it {given}: cast "
+                f"{name!r} is {var.type}, and {cause} cannot make it {own_type(value)}: cast "
                 "this value or its first one, or use another name"
             )
-        self.inferred.note_type(old.origin, wanted)
+        self.inferred.note_kind(old.origin, wanted)
         return False
+
+
+def _note_given(binding: _Binding, value: Any) -> None:
+    binding.given.setdefault(repr(value) if is_literal(value) else kind_held(value), value)
+
+
+def _keeps_meaning(old: Kind, new: Kind) -> bool:
+    """Whether the lines that used a variable as the old Kind give no worse a result as the new."""
+    if lanes_of(old.dtype) != lanes_of(new.dtype) or "-" in map(kind_of, (old.dtype, new.dtype)):
+        return False
+    kinds = kind_of(old.dtype) + kind_of(new.dtype)
+    return kinds in ("bb", "ff") or (old.is_weak is True and kinds in ("bi", "ii"))
+
+
+def _outdated(name: str) -> str:
+    return (
+        f"{name.partition(' ')[0]!r} is part of a variable that a branch or loop assigns again: "
+        "take a .copy(), or use another name"
+    )
 
 
 def _check_exact(name: str, value: Any, first: ir.Expr) -> None:

@@ -1,13 +1,15 @@
-"""In NumPy, a vector or struct taken from an array is a view, and changing it changes the array.
+"""In NumPy, a vector or struct taken from something larger is a view, and a change reaches both.
 
 A variable holds a copy, which is faster. If the copy is changed, the next attempt keeps the view.
 """
 
+import ast
 from typing import Any
 
 from clraw._types.dtypes import Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
+from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.variables import Block, Variables
 
 
@@ -35,18 +37,48 @@ def is_view(value: Any) -> bool:
     return is_place(value) and bool(ir.space_of(value))
 
 
+def choices(value: Any) -> list[Any]:
+    """The operands that `x if c else y` chooses from, or else the value alone."""
+    if isinstance(value, ir.LetIn) and value.body is not value.var:
+        return choices(value.body)
+    if isinstance(value, ir.Select) and not isinstance(value.condition.type, Vector):
+        return choices(value.then) + choices(value.otherwise)
+    return [value]
+
+
 class Views:
     def __init__(self, variables: Variables) -> None:
-        self._variables = variables
+        self._variables, self.mentions = variables, Mentions(variables.definition.tree)
         # For a variable, the statements that copied a view on its way there, or the parameter.
         self._sources: dict[ir.Expr, set[object]] = {}
         self._changed_in: dict[ir.Expr, Block | None] = {}
+        self._shared_lists: set[ir.Expr] = set()  # which in Python hold what is also elsewhere
         self.changed_params: set[ir.Var] = set()
+        self.changed_arrays: set[ir.Expr] = set()  # in which a vector or struct changes in place
 
     @property
-    def are_kept(self) -> bool:
-        """Whether the views that this statement names must stay views."""
+    def _are_kept(self) -> bool:
         return self._variables.statement in self._variables.inferred.views
+
+    def is_kept(self, value: Any) -> bool:
+        """Whether this is a view, and this statement must not copy it."""
+        is_named = self._are_kept and is_place(value)
+        return is_named and ir.root_of(value) not in self._variables.temporaries
+
+    def is_seen_elsewhere(self, value: Any) -> bool:
+        """Whether a change to this value could be seen after this statement, or by the caller."""
+        if not is_place(value):
+            return False
+        root: Any = ir.root_of(value)
+        if is_view(value) or self._sources.get(root):
+            return True
+        is_named = root not in self._variables.temporaries
+        return is_named and self.mentions.is_used_again(root.name, self._variables.statement)
+
+    def params_behind(self, value: Any) -> set[ir.Var]:
+        """The parameters that a value may be, or be part of."""
+        sources = self._sources.get(ir.root_of(value), ()) if is_place(value) else ()
+        return {source for source in sources if isinstance(source, ir.Var)}
 
     def note_param(self, var: ir.Var) -> None:
         self._sources[var] = {var}
@@ -54,26 +86,49 @@ class Views:
     def note_copy(self, var: ir.Var, value: Any) -> None:
         if not isinstance(var.type, Vector | Struct):
             return
-        sources, inner = self._sources_of(value), self._variables.block_below(var.name)
+        is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
+        sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)
         self._sources[var] = sources | self._sources.get(var, set()) if inner else sources
         if inner and self._changed_in.get(var) is inner:  # a loop may come round to that change
             self.note_change(var)
 
-    def _sources_of(self, value: Any) -> set[object]:
-        if isinstance(value, ir.Select) and not isinstance(value.condition.type, Vector):
-            if self.are_kept and any(map(is_view, value.children[1:])):
+    def _sources_of(self, value: Any, is_item: bool) -> set[object]:
+        """`w = v` copies a variable, but a tuple's item or a choice's operand is a view of it."""
+        if len(operands := choices(value)) > 1:
+            found = {source for arm in operands for source in self._sources_of(arm, True)}
+            if self._are_kept and self._variables.statement in found:
                 raise TypeError(
-                    "a change to this would not reach the array: choose the index, or add .copy()"
+                    "a change to this would miss the original: choose the index, or add .copy()"
                 )
-            return self._sources_of(value.then) | self._sources_of(value.otherwise)
-        if not is_place(value):
+            return found
+        if not is_place(value := operands[0]):
             return set()
-        earlier = self._sources.get(ir.root_of(value), set())
-        return earlier | {self._variables.statement} if earlier or is_view(value) else set()
+        root = ir.root_of(value)
+        earlier = self._sources.get(root, set())
+        is_copy = value is root and not is_item and earlier == self.params_behind(value)
+        if is_copy or not self.is_seen_elsewhere(value):
+            return earlier
+        return earlier | {self._variables.statement}
 
     def note_change(self, var: ir.Var) -> None:
         sources, inferred = self._sources.get(var, set()), self._variables.inferred
         self._changed_in[var] = self._variables.block_below(var.name)
-        params = {source for source in sources if isinstance(source, ir.Var)}
+        params = self.params_behind(var)
         self.changed_params |= params
         inferred.note(inferred.views, sources - params)
+
+    def note_items(self, array: ir.Expr, items: tuple[Any, ...]) -> None:
+        """Note what is put in a private array. A list holds the very objects, in Python."""
+        if self._variables.is_list(array) and isinstance(array.type.element, Vector | Struct):
+            is_repeated = len(set(map(id, items))) < len(items)
+            if is_repeated or any(map(self.is_seen_elsewhere, items)):
+                self._shared_lists.add(array)
+
+    def note_change_within(self, place: ir.Expr) -> None:
+        """Note that a vector or struct changes in place, if it is an element of an array."""
+        self.changed_arrays.add(root := ir.root_of(place))
+        if root in self._shared_lists:
+            raise TypeError(
+                "in Python, this list's items are the very vectors or structs that were put in it, "
+                "and this would change those too: put in a .copy() of each, or use local_array"
+            )

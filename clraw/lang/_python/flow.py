@@ -1,0 +1,157 @@
+"""What is known at the current line, on every path that leads there.
+
+That is which variables have been assigned, which hold a literal, and the bounds of integers.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from clraw._types.values import integer_range
+from clraw.lang import _ir as ir
+from clraw.lang._ir.types import kind_of, scalar_in
+from clraw.lang._python.values import is_literal
+from clraw.lang._python.weak import is_weak
+
+Bounds = tuple[float, float]
+# For a variable that is assigned: its literal, its Bounds or None. Other keys are of `_divisor`.
+Facts = dict[Any, Any]
+
+_ANY = -math.inf, math.inf
+
+
+@dataclass
+class Loop:
+    """The facts wherever a loop's body is left."""
+
+    breaks: list[Facts] = field(default_factory=list)
+    ends: list[Facts] = field(default_factory=list)  # of an iteration
+
+
+class Flow:
+    def __init__(self) -> None:
+        self.facts: Facts = {}
+        self.loops: list[Loop] = []
+
+    def assign(self, var: ir.Var, value: Any) -> None:
+        if is_literal(value):
+            self.facts[var] = value
+        else:
+            self.facts[var] = self.bounds(value) if kind_of(var.type) in "iu" else None
+        self.facts.pop(_divisor(var), None)
+
+    def forget(self, var: ir.Var) -> None:
+        """Keep only the fact that a variable has been assigned."""
+        if var in self.facts:
+            self.facts[var] = None
+        self.facts.pop(_divisor(var), None)
+
+    def is_nonzero(self, value: Any) -> bool:
+        least, most = self.bounds(value)
+        return least > 0 or most < 0 or _divisor(value) in self.facts
+
+    def note_nonzero(self, value: ir.Expr) -> None:
+        if isinstance(value, ir.Var | ir.Extent):
+            self.facts[_divisor(value)] = None
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[Facts]:
+        """Follow code that may be skipped. Its facts are left in what this gives."""
+        before, self.facts = self.facts, dict(self.facts)
+        inside: Facts = {}
+        yield inside
+        inside |= self.facts
+        self.facts = before
+
+    def join(self, paths: list[Facts]) -> None:
+        """Go on from where some paths meet."""
+        if paths:
+            self.facts = paths[0]
+        for other in paths[1:]:
+            both = ((key, fact) for key, fact in self.facts.items() if key in other)
+            self.facts = {key: _either(fact, other[key]) for key, fact in both}
+
+    def bounds(self, value: Any) -> Bounds:
+        """The least and greatest value of an integer. Python's own are taken never to wrap."""
+        if not isinstance(value, ir.Expr):
+            return value, value
+        if kind_of(value.type) not in "iub":
+            return _ANY
+        least, most = found = self._unwrapped(value)
+        whole = integer_range(scalar_in(value.type))
+        if is_weak(value) or (whole[0] <= least and most <= whole[1]):
+            return (0, 1) if kind_of(value.type) == "b" else found
+        return whole
+
+    def of_range(self, start: Any, stop: Any, step: Any) -> tuple[Bounds, bool]:
+        """The bounds of a range's values, and whether it may have none."""
+        first, end, steps = map(self.bounds, (start, stop, step))
+        if steps[0] >= 0:
+            return (first[0], max(end[1] - 1, first[0])), first[1] >= end[0]
+        if steps[1] <= 0:
+            return (min(end[0] + 1, first[1]), first[1]), first[0] <= end[1]
+        return _spanning(*first, *end), True
+
+    def _unwrapped(self, value: Any) -> Bounds:
+        kind = type(value)
+        if kind is ir.Const:
+            return value.value, value.value
+        if kind is ir.Var:
+            return _as_bounds(self.facts.get(value)) or _ANY
+        if kind is ir.Id or kind is ir.Extent:
+            return int(kind is ir.Id and value.name.endswith("size")), 2**31 - 1
+        if kind is ir.Load and type(value.array) is ir.Table:
+            return _spanning(*(item.value for item in value.array.values))
+        if kind in (ir.Cast, ir.Broadcast, ir.LetIn):
+            return self.bounds(value.children[-1])
+        if kind is ir.Select:
+            return _spanning(*self.bounds(value.then), *self.bounds(value.otherwise))
+        return _of_operation(value.name, *map(self.bounds, value.args)) if kind is ir.Op else _ANY
+
+
+def _divisor(value: ir.Expr) -> tuple[Any, ...]:
+    """The key of the fact that a value is not 0."""
+    return (value.array, value.axis) if isinstance(value, ir.Extent) else (value,)
+
+
+def _as_bounds(fact: Any) -> Bounds | None:
+    return (fact, fact) if type(fact) in (int, bool) else fact if type(fact) is tuple else None
+
+
+def _either(one: Any, other: Any) -> Any:
+    if one is other or (is_literal(one) and repr(one) == repr(other)):
+        return one
+    first, second = _as_bounds(one), _as_bounds(other)
+    return first and second and _spanning(*first, *second)
+
+
+def _spanning(*numbers: float) -> Bounds:
+    return min(numbers), max(numbers)
+
+
+def _of_operation(name: str, a: Bounds, b: Bounds = _ANY) -> Bounds:
+    if name == "neg":
+        return -a[1], -a[0]
+    if name == "abs":
+        return max(a[0], -a[1], 0), max(-a[0], a[1])
+    if name == "+":
+        return a[0] + b[0], a[1] + b[1]
+    if name == "-":
+        return a[0] - b[1], a[1] - b[0]
+    if name == "*":
+        return _spanning(*(x and y and x * y for x, y in product(a, b)))
+    if name in ("min", "max"):
+        pick = min if name == "min" else max
+        return pick(a[0], b[0]), pick(a[1], b[1])
+    if name == "&" and max(a[0], b[0]) >= 0:
+        return 0, min(side[1] for side in (a, b) if side[0] >= 0)
+    if name == "mod_euclid" or (name == "%" and b[0] >= 0):
+        return 0, max(-b[0], b[1], 1) - 1
+    if name in ("//", ">>") and min(a[0], b[0]) >= 0:
+        return 0, a[1]
+    if name in ("<<", "**", "|", "^") and min(a[0], b[0]) >= 0:
+        return int(a[0] > 0 and name != "^"), math.inf
+    return _ANY

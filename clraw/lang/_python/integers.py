@@ -1,0 +1,105 @@
+"""Operations on integers. Where Python would raise an exception, they check their operands."""
+
+import math
+import operator
+from typing import Any
+
+from clraw._types.dtypes import DType
+from clraw._types.values import integer_range
+from clraw.lang import _ir as ir
+from clraw.lang._ir.operations import COMPARISONS
+from clraw.lang._ir.types import kind_of, like, scalar_in
+from clraw.lang._python.casts import cast, promoted, short_name
+from clraw.lang._python.values import has_kind
+from clraw.lang._python.weak import is_weak, once, translator
+
+_COMPARE = dict(zip(COMPARISONS, ("lt", "le", "gt", "ge", "eq", "ne"), strict=True))
+_EXACT_IN_F32 = 2**24
+
+
+def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
+    """An operation for which NumPy's rules give the integer type `dtype`."""
+    scalar = scalar_in(dtype)
+    if len(values) == 2:
+        values = values[0], _right_operand(name, *values)
+    for value in values if name == "&" else ():
+        translator().allow_wrapping(value)
+    ints = [value for value in values if has_kind(value, "i") and is_weak(value)]
+    widest = max((value.type for value in ints), key=lambda it: it.itemsize, default=scalar)
+    if widest.itemsize > scalar.itemsize:
+        result = ir.Op(name, *(promoted(value, like(dtype, widest)) for value in values))
+        if name in COMPARISONS:
+            return result
+        message = (
+            f"this overflows {scalar}, which is the type of a {scalar} {name} a Python int: "
+            f"cast the {scalar} to {short_name(widest)}"
+        )
+        return translator().narrowed(result, dtype, message)
+    if name in COMPARISONS:
+        return _comparison(name, values, dtype)
+    return ir.Op(name, *(operand(value, dtype) for value in values))
+
+
+def operand(value: Any, dtype: DType) -> ir.Expr:
+    """An operand as the type of its operation, which a Python int must fit."""
+    if kind_of(dtype) in "iu" and has_kind(value, "i") and is_weak(value):
+        message = f"this int does not fit {scalar_in(dtype)}, the type of the other operand"
+        value = translator().within(value, *integer_range(scalar_in(dtype)), message)
+    return promoted(value, dtype)
+
+
+def gives_fraction(base: Any, exponent: Any) -> bool:
+    """Whether a power of Python ints is to be a float, as it is for a negative exponent."""
+    if not (is_weak(base) and is_weak(exponent)):
+        return False
+    least, most = translator().bounds(exponent)
+    if least >= 0:
+        return False
+    if most <= 0 or ir.is_op(exponent, "neg"):
+        return True
+    # With either sign, a float will do if it holds each whole result exactly.
+    return most <= 24 and max(map(abs, translator().bounds(base))) ** most <= _EXACT_IN_F32
+
+
+def _right_operand(name: str, left: Any, right: Any) -> Any:
+    are_weak = is_weak(left) and is_weak(right)
+    if name == "**":
+        message = "an integer has no negative powers: write f32(...) for the base"
+        if translator().bounds(right)[1] < 0:
+            raise ValueError(message)
+        return translator().within(right, 0, math.inf, message)
+    if are_weak and name in ("<<", ">>"):
+        return translator().within(right, 0, math.inf, "negative shift count")
+    if are_weak and name in ("//", "%"):
+        return translator().nonzero(right, "integer division or modulo by zero")
+    return right
+
+
+def _comparison(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
+    """A Python int is compared by its value, even if the other side's type cannot hold it."""
+    scalar = scalar_in(dtype)
+
+    def holds_for(at: int, number: int) -> bool:
+        pair = (number, 0) if at == 0 else (0, number)
+        return bool(getattr(operator, _COMPARE[name])(*pair))
+
+    for at, (value, other) in enumerate((values, values[::-1])):
+        if type(value) is int and not ir.fits(value, scalar):
+            always = ">=" if holds_for(at, value) else "<"
+            return ir.Op(always, cast(other, dtype), integer_range(scalar)[0])
+        if scalar.kind == "u" and has_kind(value, "i") and translator().bounds(value)[0] < 0:
+            return _signed_comparison(name, values, at, holds_for(at, -1))
+    return ir.Op(name, *(promoted(value, dtype) for value in values))
+
+
+def _signed_comparison(name: str, values: tuple[Any, ...], at: int, if_negative: bool) -> Any:
+    """A comparison of unsigned integers with `values[at]`, a Python int that may be negative."""
+    unsigned = values[1 - at]
+
+    def compare(signed: ir.Expr) -> ir.Expr:
+        pair = cast(signed, unsigned.type), unsigned
+        plain = ir.Op(name, *(pair[::-1] if at else pair))
+        sign = cast(ir.Op("<" if if_negative else ">=", signed, 0), plain.type)
+        return ir.Op("|" if if_negative else "&", sign, plain)
+
+    return once(values[at], compare)

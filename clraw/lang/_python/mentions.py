@@ -1,0 +1,51 @@
+"""Where a function's source mentions a name."""
+
+import ast
+import functools
+from collections import defaultdict
+from typing import Any
+
+
+class Mentions:
+    def __init__(self, tree: ast.FunctionDef) -> None:
+        self._tree = tree
+
+    @functools.cached_property
+    def _parents(self) -> dict[ast.AST, Any]:
+        return {kid: node for node in ast.walk(self._tree) for kid in ast.iter_child_nodes(node)}
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Any]]:
+        found = defaultdict(list)
+        for node in self._parents:
+            if isinstance(node, ast.Name | ast.arg):
+                found[node.id if isinstance(node, ast.Name) else node.arg].append(node)
+        return found
+
+    def is_used_again(self, name: str, statement: Any) -> bool:
+        """Whether a variable that a statement uses once may be used again after that."""
+        places = [_start(node) for node in self._by_name[name.partition(" ")[0]]]
+        later = [place for place in places if place >= _start(statement)]
+        if len(later) > 1 or any(place[0] > statement.end_lineno for place in later):
+            return True
+        while statement := self._parents.get(statement):
+            if isinstance(statement, ast.For | ast.While):
+                return any(place < _start(statement) for place in places)
+        return False
+
+    def only_read(self, name: str) -> bool:
+        """Whether a list is assigned once, and then used only in ways that cannot change it."""
+        others = [node for node in self._by_name[name] if not self._reads_items(node)]
+        parent = self._parents[others[0]] if len(others) == 1 else None
+        return isinstance(parent, ast.Assign) and len(parent.targets) == 1
+
+    def _reads_items(self, name: ast.Name) -> bool:
+        parent = self._parents[name]
+        if isinstance(parent, ast.Subscript):
+            return isinstance(parent.ctx, ast.Load) and not isinstance(parent.slice, ast.Slice)
+        is_length = isinstance(parent, ast.Call) and getattr(parent.func, "id", "") == "len"
+        return is_length or getattr(parent, "iter", None) is name
+
+
+def _start(node: Any) -> tuple[int, int]:
+    return node.lineno, node.col_offset

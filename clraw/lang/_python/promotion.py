@@ -1,0 +1,131 @@
+"""The type that several values share: as operands, as an array's items, or in one variable."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clraw._types.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import number_in
+from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in, with_lanes
+from clraw.lang._python.casts import own_type, promoted, short_name
+from clraw.lang._python.values import has_kind, is_literal
+from clraw.lang._python.weak import Weakness, float_type, is_weak, marked, translator, with_weakness
+
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A type, and whether its values are Python's own numbers."""
+
+    dtype: DType
+    is_weak: Weakness = False
+
+    def var(self, name: str) -> ir.Var:
+        return marked(ir.Var(name, self.dtype), self.is_weak)
+
+
+def kind_held(value: Any) -> Kind:
+    return Kind(own_type(value), is_weak(value))
+
+
+def _order(dtype: DType) -> tuple[int, int]:
+    return _RANKS[scalar_in(dtype).kind], scalar_in(dtype).itemsize
+
+
+def common_type(values: Sequence[Any]) -> DType:
+    """NumPy 2's result type, except that a kernel with no f64 gets none."""
+    strong = [own_type(value) for value in values if not is_weak(value)]
+    weak = max((own_type(value) for value in values if is_weak(value)), key=_order, default=None)
+    found = functools.reduce(promotion, strong) if strong else weak or own_type(False)
+    if weak and _order(weak)[0] > _order(found)[0]:
+        return with_lanes(scalar_in(weak), lanes_of(found))
+    return found
+
+
+def promotion(one: DType, other: DType) -> DType:
+    if same(one, other):
+        return one
+    lanes = {lanes_of(one), lanes_of(other)} - {1}
+    if len(lanes) > 1 or not all(isinstance(dtype, Scalar | Vector) for dtype in (one, other)):
+        raise TypeError(f"{one} and {other} cannot be mixed")
+    lower, higher = sorted(map(scalar_in, (one, other)), key=_order)
+    return with_lanes(_scalar_promotion(lower, higher), max(lanes, default=1))
+
+
+def _scalar_promotion(lower: Scalar, higher: Scalar) -> Scalar:
+    if lower.kind in ("b", higher.kind):
+        return higher
+    if higher.kind == "f":
+        if lower.itemsize < higher.itemsize or higher is f64:
+            return higher
+        return f32 if lower.itemsize < 4 else float_type()
+    signed, unsigned = (lower, higher) if lower.kind == "i" else (higher, lower)
+    if signed.itemsize > unsigned.itemsize:
+        return signed
+    if unsigned.itemsize == 8 or signed is i32:
+        casts = f"{short_name(signed)}(...) or {short_name(unsigned)}(...)"
+        raise TypeError(f"mixing {signed} and {unsigned} needs a cast: write {casts}")
+    return scalar_of("i", 2 * unsigned.itemsize)
+
+
+def array_type(values: Sequence[Any]) -> DType:
+    """The result type once NumPy has made an array of a tuple, whose numbers are weak no longer."""
+    dtype = common_type(values)
+    if not (is_narrow(dtype) or kind_of(dtype) == "f"):
+        return dtype
+    own = (own_type(value) for value in values if is_weak(value))
+    return functools.reduce(promotion, own, dtype)
+
+
+def joined(values: Sequence[Any]) -> Kind:
+    """What can hold any one of some values unchanged, as a variable or `x if c else y` must."""
+    dtype, weak = common_type(values), [value for value in values if is_weak(value)]
+    if dtype is boolean:
+        return Kind(dtype, is_weak(values[0]) if len(set(map(is_weak, values))) == 1 else None)
+    if len(weak) == len(values) or not isinstance(dtype, Scalar):
+        return Kind(dtype, len(weak) == len(values))
+    larger = [value for value in weak if not _holds(dtype, value)]
+    if not larger:
+        return Kind(dtype)
+    if dtype.kind == "f":  # beside an f32, this is narrowed again without loss
+        return Kind(promotion(float_type(), dtype), is_weak=True)
+    return Kind(functools.reduce(promotion, [dtype, *map(own_type, larger)]))
+
+
+def _holds(dtype: Scalar, value: Any) -> bool:
+    own, number = scalar_in(own_type(value)), value if is_literal(value) else number_in(value)
+    if dtype.kind != "f":
+        return dtype.itemsize >= own.itemsize or (number is not None and ir.fits(number, dtype))
+    if own.kind == "b" or dtype.itemsize >= float_type().itemsize:
+        return True
+    return number is not None and (ir.rounded_to(dtype, number) == number or math.isnan(number))
+
+
+def held(value: Any, dtype: DType) -> ir.Expr:
+    """A value as a type that `joined` has given. An unsigned one cannot hold a negative int."""
+    if kind_of(dtype) == "u" and has_kind(value, "i") and is_weak(value):
+        message = f"a negative int does not fit {scalar_in(dtype)}: cast one of the two"
+        value = translator().within(value, 0, math.inf, message)
+    return promoted(value, dtype)
+
+
+def table_of(values: tuple[Any, ...], name: str) -> ir.Table:
+    """Nested tuples of constants as an array, for an index that only the device knows."""
+    shape, items = [len(values)], list(values)
+    while items and all(isinstance(item, tuple) for item in items):
+        shape.append(len(items[0]))
+        items = [item for row in items for item in row]
+    if len(items) != math.prod(shape) or not all(
+        is_literal(item) or type(item) is ir.Const for item in items
+    ):
+        raise TypeError(
+            "only a tuple of constants, in rows of one length, takes an index that varies: "
+            "use a list or clraw.local_array"
+        )
+    kind = joined(items)
+    constants = tuple(with_weakness(promoted(item, kind.dtype), kind.is_weak) for item in items)
+    return marked(ir.Table(name, constants, tuple(shape)), kind.is_weak)
