@@ -38,3 +38,15 @@ LLVMPIPE_LIMITS = "llvmpipe's limits on loops and branches"
 
 LLVMPIPE_ITERATIONS = 65535  # of all loops together, after which each ends at once
 LLVMPIPE_LANES = 8  # the work-items that it runs in one vector
+# gl_LocalInvocationID.x, in a form that Mesa does not replace with 0 for a group that is 1 wide.
+LLVMPIPE_LOCAL_X = (
+    "gl_LocalInvocationIndex - gl_WorkGroupSize[0] * "
+    "(gl_LocalInvocationID[1] + gl_LocalInvocationID[2] * gl_WorkGroupSize[1])"
+)
+
+
+def loops_were_cut(device: str) -> str:
+    return (
+        f"{device} ends all loops once neighbouring work-items have made "
+        f"{LLVMPIPE_ITERATIONS} turns in all, so the results are wrong: do less in each launch"
+    )

@@ -56,6 +56,10 @@ class Program:
             return "({} {} {})".format(
                 *(inner(), self.pick(*symbols), either())[:: self.pick(1, 1, -1)]
             )
+        if form == "call" and self.pick(False, False, True):
+            low, high = sorted((self.literal(name) for _ in "ab"), key=float)
+            shapes = "np.clip({}, {}, {})", "min(max({}, {}), {})", "max(max({}, {}), {})"
+            return self.pick(*shapes).format(inner(), low, high)
         if form == "call":
             names = ["min", "max", *([] if is_float else ["div_euclid", "mod_euclid"])]
             return f"{self.pick(*names)}({inner()}, {inner()})"
@@ -153,7 +157,7 @@ class Program:
         ]
         return HELPERS + "\n" + "\n    ".join(lines) + "\n"
 
-    def check(self, ctx):
+    def check(self, ctx, **options):
         random = np.random.default_rng(0)
         values = [edges(name)[np.isfinite(edges(name))] for name in self.types]
         got = [
@@ -161,7 +165,7 @@ class Program:
             *(random.choice(it, (ITEMS, self.columns)) for it in values),
         ]
         wanted = [array.copy() for array in got]
-        clraw.kernel(self.text, fuse=False).over(ITEMS, on=ctx)(*got)
+        clraw.kernel(self.text, fuse=False, **options).over(ITEMS, on=ctx)(*got)
 
         scope = {**IN_NUMPY, "Array": clraw.Array}
         exec(self.text, scope)
@@ -179,3 +183,71 @@ class Program:
                         f"{self.text}\nwork-item {item} leaves {ours[item].flat[at]} in column "
                         f"{at} of {name}, and NumPy {theirs[item].flat[at]}. It starts with {start}"
                     )
+
+
+class ArrayProgram(Program):
+    """It has local arrays, and loops that their contents end, after other turns in each work-item.
+
+    The variables p and q are indices, from 0 to 2.
+    """
+
+    def __init__(self, random, ctx):
+        super().__init__(random, ctx)
+        self.types = self.types[:2]
+        self.lines += ["p = a_i32 % 3", "q = b_i32 % 3"]
+        self.lines += [f"v_{name} = [a_{name}, b_{name}, c_{name}]" for name in self.types]
+
+    def index(self):
+        return self.pick("p", "q", "p", "q", "0", "1", "2", "(q + 1) % 3", "max(p - 1, 0)")
+
+    def element(self, name):
+        return self.pick(f"v_{name}[{{}}]", f"out_{name}[i, {{}}]").format(self.index())
+
+    def variable(self, name):
+        return self.pick(super().variable(name), f"v_{name}[{self.index()}]")
+
+    def statement(self, depth, in_loop):
+        name, at, counter = self.pick(*self.types), self.pick(*"pq"), f"k{depth}"
+        loops = ["sort", "search", "walk"] * (depth > 0)
+        form = self.pick("other", "other", "load", "index", *loops)
+        array, order = f"v_{name}", self.pick("<", ">")
+        if form == "load":
+            return [f"{self.variable(name)} = {self.element(name)}"]
+        if form == "index":
+            return [f"{at} = {self.pick(self.index(), self.number('i32', 1) + ' % 3')}"]
+        if form == "sort":
+            left, right = f"{array}[{at} - 1]", f"{array}[{at}]"
+            return [
+                f"for {counter} in range(1, 3):",
+                f"    {at} = {counter}",
+                f"    while {at} > 0 and {left} {order} {right}:",
+                f"        {left}, {right} = {right}, {left}",
+                f"        {at} -= 1",
+            ]
+        if form == "search":
+            found = super().variable(name)
+            return [
+                f"{at} = 0",
+                "while True:",
+                f"    {found} = {self.pick(f'{array}[{at}]', f'out_{name}[i, {at}]')}",
+                f"    if {found} {order} {self.element(name)} or {at} == 2:",
+                "        break",
+                f"    {at} += 1",
+            ]
+        if form == "walk":
+            test = f"{self.element(name)} {order} {self.element(name)}"
+            return [
+                f"{counter} = 0",
+                f"while {self.pick(f'{test} and {counter} < 3', f'{counter} < 3 and {test}')}:",
+                f"    {counter} += 1",
+                *self.block(self.pick(1, 2), depth - 1, in_loop=True),
+                f"    {at} = ({at} + 1) % 3",
+            ]
+        return super().statement(depth, in_loop)
+
+    def add_statements(self, count):
+        super().add_statements(count)
+        for name in self.types:
+            for value in (f"v_{name}[{self.index()}]", self.element(name), self.number(name, 2)):
+                self.lines.append(f"out_{name}[i, {self.columns}] = {value}")
+                self.columns += 1

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lang.helpers import EFFORT
-from lang.programs import Program
+from lang.programs import ArrayProgram, Program
 
 from clraw.lang._ir.expressions import Op
 from clraw.lang._library import integers
 from clraw.lang._lower import arithmetic, ranges, sequence, widen
+from clraw.lang._lower.quirks.llvmpipe import Llvmpipe
 from clraw.lang._python.variables import Inferred
 
 
@@ -26,11 +27,23 @@ def check_statements(ctx, source):
     program.check(ctx)
 
 
+def check_arrays(ctx, source):
+    program = ArrayProgram(source, ctx)
+    program.add_statements(4)
+    program.check(ctx, check=source.random() < 0.5)
+
+
 @pytest.mark.parametrize("check", [check_expressions, check_statements])
 @settings(max_examples=20 * EFFORT)
 @given(source=st.randoms(use_true_random=True))
 def test_a_random_kernel_gives_numpys_answer(ctx, check, source):
     check(ctx, source)
+
+
+@settings(max_examples=8 * EFFORT)
+@given(source=st.randoms(use_true_random=True))
+def test_a_random_kernel_with_local_arrays_gives_numpys_answer(ctx, source):
+    check_arrays(ctx, source)
 
 
 FAULTS = {
@@ -52,6 +65,20 @@ def test_a_broken_lowering_is_caught(gl_ctx, monkeypatch, fault):
         for seed in range(20):
             check_expressions(gl_ctx, random.Random(seed))
             check_statements(gl_ctx, random.Random(seed))
+
+    with pytest.raises(AssertionError, match="and NumPy"):
+        search()
+
+
+@pytest.mark.parametrize("workaround", ["_While", "_Load"])
+def test_the_faults_of_llvmpipe_are_caught(gl_ctx, monkeypatch, workaround):
+    if not (gl_ctx.device.name.startswith("llvmpipe") and "Mesa 22." in gl_ctx.device.version):
+        pytest.skip("these are faults of llvmpipe 22")
+    monkeypatch.delattr(Llvmpipe, workaround)
+
+    def search():
+        for seed in range(14, 60):
+            check_arrays(gl_ctx, random.Random(seed))
 
     with pytest.raises(AssertionError, match="and NumPy"):
         search()

@@ -39,7 +39,7 @@ class Order:
         if isinstance(node, ir.Load) or place:
             self._use(ir.root_of(place or node), self.across_barrier, self._written_before_barrier)
         if place and (root := ir.root_of(place)) in self._params:
-            self._written.add(root)  # type: ignore[arg-type]
+            self._written.add(root)
         elif isinstance(node, ir.Barrier):
             self._written_before_barrier |= self._written
         elif isinstance(node, ir.Call):

@@ -10,6 +10,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
+from clraw.lang._lower.quirks.llvmpipe import hides_padding_lanes
 from clraw.lang._lower.target import Target
 from clraw.lang._print.printer import Printer, Text, hoisted_in, ordered_by_barriers, own_params
 
@@ -194,6 +195,8 @@ class GLSLPrinter(Printer):
         return super()._Call(call)
 
     def _Id(self, query: ir.Id) -> Text:
+        if (query.name, query.axis) == ("_local_id", 0) and hides_padding_lanes(self.target):
+            return Text(f"({features.LLVMPIPE_LOCAL_X})")
         return Text(f"{_IDS[query.name]}.{'xyz'[query.axis]}")
 
     def _Cast(self, made: ir.Cast | ir.Construct | ir.Broadcast) -> Text:

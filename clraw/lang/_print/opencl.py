@@ -13,6 +13,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.aliasing import Order, early_stores
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered
+from clraw.lang._lower.quirks.llvmpipe import hides_padding_lanes
 from clraw.lang._lower.target import Target
 from clraw.lang._print.printer import (
     UNARY,
@@ -65,7 +66,8 @@ class OpenCLPrinter(Printer):
             ]
             body = self.body(kernel.body, hoisted + advances)
         group = target.group and in_three_axes(target.group[::-1])
-        attribute = f"__attribute__((reqd_work_group_size{group}))\n" if group else ""
+        is_fixed = group and not hides_padding_lanes(target)
+        attribute = f"__attribute__((reqd_work_group_size{group}))\n" if is_fixed else ""
         self.definitions.append(f"{attribute}kernel void {name}({params}) {body}")
         return name, names
 

@@ -7,11 +7,17 @@ left a loop.
 from typing import Any
 
 from clraw._base.errors import Unsupported
-from clraw._source.features import LLVMPIPE_ITERATIONS, LLVMPIPE_LANES, LLVMPIPE_LIMITS
+from clraw._source.features import (
+    LLVMPIPE_ITERATIONS,
+    LLVMPIPE_LANES,
+    LLVMPIPE_LIMITS,
+    loops_were_cut,
+)
 from clraw._types.dtypes import i32, u32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, negation, number_in
 from clraw.lang._ir.types import Array
+from clraw.lang._lower.failures import as_one_exit
 from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
@@ -62,23 +68,23 @@ def check_loops(kernel: ir.Kernel, target: Target, extras: Extras, reporter: Rep
         return kernel
     two, turns = extras.param(Supplied("two"), "two", i32), ir.Var("turns", u32)
     limit = converted(two, u32)
-    message = (
-        f"{target.device} ends all loops once neighbouring work-items have made "
-        f"{LLVMPIPE_ITERATIONS} turns in all, so the results are wrong: do less in each launch"
-    )
+    site = Site(loops_were_cut(target.device), kernel.where)
     last: ir.Body = (
         ir.Let(turns, ir.Const(u32, 0)),
         ir.While(ir.Op("<", turns, limit), (ir.Store(turns, ir.Op("+", turns, 1)),)),
-        ir.If(ir.Op("!=", turns, limit), reporter.override(Site(message, kernel.where))),
+        ir.If(ir.Op("!=", turns, limit), reporter.override(site)),
     )
-    body = kernel.body
-    if kernel._own(ir.Return):
-        body = (ir.Evaluate(ir.Call(ir.Function("work", (), ())._with(body=body), ())),)
+    body = as_one_exit(kernel)
     if target.group and target.group[-1] % LLVMPIPE_LANES:
         # The lanes past a group's row run too. They load 0 and store nothing, so may never finish.
         row = ir.Op("+", extras.zero(i32), target.group[-1])
         body = (ir.If(ir.Op("<", ir.Id("local_id", target.ndim - 1), row), body),)
     return kernel._with(body=body + last)
+
+
+def hides_padding_lanes(target: Target) -> bool:
+    """Whether Mesa, told the group, would give the lanes past its row a local id of 0 too."""
+    return LLVMPIPE_LIMITS in target.quirks and (target.group or ())[-1:] == (1,)
 
 
 def _iterations(nodes: tuple[Any, ...], known: dict[ir.Routine, float]) -> float:
