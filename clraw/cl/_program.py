@@ -13,6 +13,7 @@ from clraw._runtime.launch.kernel import Launch
 from clraw._source.request import Part
 from clraw.cl._backend.building import binary_of
 from clraw.cl._backend.executable import Executable
+from clraw.cl._backend.rusticl import Wrapper
 from clraw.cl._event import Event, wait_list
 from clraw.cl._info import Queried
 from clraw.cl._queue import Queue
@@ -25,6 +26,11 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
 
     _executable: Executable
     _event_type = Event
+
+    def __init__(self, context: Any, executable: Executable, *, may_guard: bool = True) -> None:
+        super().__init__(context, executable, may_guard=may_guard)
+        if isinstance(executable, Wrapper):  # queries and raw calls are about the user's own
+            self._handle = executable.own._live()
 
     def over(
         self,

@@ -47,7 +47,7 @@ def open_with_hook(
 
 def open_backend(queue: CommandQueue) -> tuple[Backend, HelperShaders]:
     capabilities, buffers = _capabilities(queue), Buffers(queue)
-    compiler = Compiler(buffers, capabilities.limits)
+    compiler = Compiler(buffers, capabilities)
     helpers = HelperShaders(buffers, compiler)
     parts = queue, buffers, Images(helpers), compiler, partial(Profiler, queue)
     return Backend(capabilities, *parts), helpers

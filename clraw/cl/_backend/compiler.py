@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,15 +9,16 @@ from clraw._base.errors import BuildError, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._runtime import backend
 from clraw._runtime.backend import BuiltProgram, GeneratedSource
+from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import Signature, SignatureRewriter
+from clraw._source.branches import check_depth
 from clraw._source.diagnostics import report_log
-from clraw._source.features import READ_WRITE_IMAGES
+from clraw._source.features import LLVMPIPE_LIMITS, READ_WRITE_IMAGES
 from clraw._source.reading import from_text
 from clraw._source.request import Binary, BuildRequest, Part
-from clraw._source.text import Source, blank_comments, source_error
-from clraw._types.grid import Limits
+from clraw._source.text import Source, functions_in, source_error
 from clraw.api import opencl as c
-from clraw.cl._backend import building
+from clraw.cl._backend import building, rusticl
 from clraw.cl._backend.commands import enqueue, open_queue, raise_failure, wait_for_event
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
@@ -40,8 +40,9 @@ class CompiledPart(NamedTuple):
 
 
 class Compiler(backend.Compiler):
-    def __init__(self, queue: CommandQueue, limits: Limits) -> None:
-        self._queue, self._device, self._limits = queue, queue.device, limits
+    def __init__(self, queue: CommandQueue, capabilities: Capabilities) -> None:
+        self._queue, self._device, self._limits = queue, queue.device, capabilities.limits
+        self._is_llvmpipe = LLVMPIPE_LIMITS in capabilities.quirks
 
     def build(self, request: BuildRequest) -> BuiltProgram:
         if request.spirv:
@@ -74,10 +75,13 @@ class Compiler(backend.Compiler):
         if READ_WRITE_IMAGES in source.features:
             options += f" -cl-std=CL{device._opencl[0]}.0"
         request = from_text("opencl", source.text, options=options, name=f"<{source.name}>")
-        [built] = self.build(request).executables
-        return Executable(
-            self._queue, built._live(), rewrite(built.signature.params)[0], self._limits
-        )
+        _, kernels, notes = self._from_source(request.parts[0].source, options)
+        [(name, kernel)] = kernels.items()
+        signature = self._signature(name, *notes[name], _texels_of(request, notes))
+        made = Executable(self._queue, kernel, rewrite(signature.params)[0], self._limits)
+        if self._is_llvmpipe:  # which promises 32 unless the text fixes the group, and runs any
+            made.limits = made.limits._replace(group_items=self._limits.group_items)
+        return made
 
     def compile(self, part: Part) -> CompiledPart:
         handle = building.compile_source(self._queue, part.source, part.options)
@@ -98,12 +102,12 @@ class Compiler(backend.Compiler):
                 return {}
             # A name may stand for another type in each part. Where macros hide which of them
             # defines the kernel, trust what they all agree on.
-            homes = [part for part in parts if name in functions_in(part.part.source.text)]
+            homes = [part for part in parts if name in names_in(part.part.source.text)]
             found = [resolve_in(part, params) for part in homes or parts]
             merged = {key: meaning for one in found for key, meaning in one.items()}
             return {k: m for k, m in merged.items() if all(one.get(k, m) == m for one in found)}
 
-        functions_in = functools.cache(_functions_in)
+        names_in = functools.cache(functions_in)
         program = building.link(self._queue, [part.handle for part in parts], options)
         sources = tuple(part.part for part in parts)
         request = BuildRequest("<linked>", "opencl", sources, options, is_linked=True)
@@ -159,16 +163,18 @@ class Compiler(backend.Compiler):
     def _program(
         self, request: BuildRequest, program: Handle, kernels: dict[str, Handle], notes: Notes
     ) -> BuiltProgram:
-        has_images = any(param.access for reported, _ in notes.values() for param in reported)
-        parts = request.parts if has_images else ()
-        options = " ".join([request.options, *(part.options for part in parts)])
-        texels = Texels("".join(part.source.text for part in parts), options)
+        texels = _texels_of(request, notes)
         executables = [
             Executable(
                 self._queue, kernel, self._signature(name, *notes[name], texels), self._limits
             )
             for name, kernel in kernels.items()
         ]
+        for part in request.parts if self._is_llvmpipe else ():
+            check_depth(part.source, self._device.name)
+        if self._is_llvmpipe and kernels and rusticl.may_loop(request):
+            reported = {name: params for name, (params, _) in notes.items()}
+            executables = rusticl.checking_loops(self._queue, request, executables, reported)
 
         def binaries(program: Handle) -> tuple[tuple[bytes, ...], Any]:
             # The spec promises no signatures for a binary, and typedefs would need the compiler.
@@ -188,6 +194,13 @@ class Compiler(backend.Compiler):
             if param.kind == "image":
                 params[index] = param._replace(dtype=texels.type_of(name, param.name))
         return Signature(name, params)
+
+
+def _texels_of(request: BuildRequest, notes: Notes) -> Texels:
+    has_images = any(param.access for reported, _ in notes.values() for param in reported)
+    parts = request.parts if has_images else ()
+    options = " ".join([request.options, *(part.options for part in parts)])
+    return Texels("".join(part.source.text for part in parts), options)
 
 
 def _kernels_in(program: Handle) -> dict[str, Handle]:
@@ -211,13 +224,6 @@ def _reflect(
 def _as_written(name: str) -> str:
     """PoCL's headers rename each built-in, and so any kernel or parameter called `step` or such."""
     return name.removeprefix("_cl_")
-
-
-def _functions_in(text: str) -> set[str]:
-    """The names that a text seems to give a body."""
-    *blocks, _ = blank_comments(text).split("{")
-    heads = (re.split("[;}]", block)[-1] for block in blocks if block.rstrip().endswith(")"))
-    return {name for head in heads for name in re.findall(r"\b(\w+)\s*\(", head)}
 
 
 def _run_probe(owner: CommandQueue, program: Handle, name: str, nbytes: int) -> bytes:

@@ -42,7 +42,7 @@ def open_backend(context: ContextHandle, device: Device, adopted: Handle | None 
     queue = CommandQueue(context, device, adopted or open_queue(context, device))
     buffers = Buffers(queue)
     capabilities = _capabilities(device, buffers.alignment)
-    compiler = Compiler(queue, capabilities.limits)
+    compiler = Compiler(queue, capabilities)
     return Backend(
         capabilities, queue, buffers, Images(buffers), compiler, partial(Profiler, queue)
     )

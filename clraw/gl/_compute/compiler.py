@@ -8,31 +8,38 @@ from clraw._base.errors import BuildError, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._runtime import backend
 from clraw._runtime.backend import BuiltProgram, GeneratedSource
+from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import SignatureRewriter
-from clraw._source.reading import from_text
+from clraw._source.reading import Defines, from_text
 from clraw._source.request import Binary, BuildRequest
-from clraw._types.grid import Limits
 from clraw.gl._compute.buffers import Buffers
 from clraw.gl._compute.building import binary_of, with_version
 from clraw.gl._compute.executable import Executable, Saved
 
 
 class Compiler(backend.Compiler):
-    def __init__(self, buffers: Buffers, limits: Limits) -> None:
+    def __init__(self, buffers: Buffers, capabilities: Capabilities) -> None:
         self._queue, self._device = buffers.queue, buffers.queue.device
-        self._executable = partial(Executable, buffers, limits)
+        self._executable = partial(Executable, buffers, capabilities)
 
     def build(self, request: BuildRequest) -> BuiltProgram:
         if request.options:
             raise Unsupported("options=", self._device.name, "GLSL has no flags: use defines=")
         return self._program(request, [None] * len(request.parts))
 
+    def build_own(self, text: str, defines: Defines) -> Executable:
+        """One of the back end's own shaders."""
+        [part] = from_text("glsl", text, defines).parts
+        return self._executable(part.kernel, with_version(part.source, self._device))
+
     def restore(self, request: BuildRequest, binary: Binary) -> BuiltProgram:
         return self._program(request, zip(binary.blobs, binary.notes, strict=True))
 
     def _program(self, request: BuildRequest, saved: Iterable[Saved]) -> BuiltProgram:
         shaders = [
-            self._executable(part.kernel, with_version(part.source, self._device), binary)
+            self._executable(
+                part.kernel, with_version(part.source, self._device), binary, is_users=True
+            )
             for part, binary in zip(request.parts, saved, strict=True)
         ]
 

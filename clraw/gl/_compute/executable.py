@@ -11,17 +11,22 @@ from typing import Any, TypeAlias
 from clraw._base.errors import BuildError, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._runtime import executable
+from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.executable import Step
+from clraw._runtime.loop_limit import explainer, has_loops
 from clraw._runtime.region import Region
-from clraw._runtime.signature import Param, SignatureRewriter
+from clraw._runtime.signature import Param, Signature, SignatureRewriter
+from clraw._source.branches import check_depth
+from clraw._source.features import LLVMPIPE_LIMITS, NVIDIA_COMPILER
 from clraw._source.text import Source, blank_comments
 from clraw._types.arguments import Local
 from clraw._types.dtypes import void
-from clraw._types.grid import Extent, Grid, Limits, in_three_axes
+from clraw._types.grid import Extent, Grid, in_three_axes
 from clraw.gl._compute.buffers import Buffers
 from clraw.gl._compute.building import Linked, link, restore, specialised
 from clraw.gl._compute.replay import post_each
 from clraw.gl._compute.variant import Variant
+from clraw.gl._glsl import llvmpipe, nvidia
 from clraw.gl._glsl.params import make_signature
 from clraw.gl._glsl.scanner import Declaration, scan
 from clraw.gl._glsl.types import shared_dtype
@@ -38,11 +43,13 @@ class Executable(executable.Executable):
     def __init__(
         self,
         buffers: Buffers,
-        limits: Limits,
+        capabilities: Capabilities,
         name: str,
         source: Source,
         saved: Saved = None,
         rewrite: SignatureRewriter | None = None,
+        *,
+        is_users: bool = False,
     ) -> None:
         self.buffers, self._source = buffers, source
         self.queue = queue = buffers.queue
@@ -55,11 +62,25 @@ class Executable(executable.Executable):
         else:
             (group, lengths), linked = self._first_build(shader.has_local_size)
         super().__init__(linked.handle)
-        self.first_sizes = group, lengths
+        self.first_sizes, limits, quirks = (
+            (group, lengths),
+            capabilities.limits,
+            capabilities.quirks,
+        )
+        if NVIDIA_COMPILER in quirks:
+            nvidia.check_blocks(linked.actives, queue.device.name)
         self.signature, self._keys = make_signature(name, declared, linked.actives, queue.device)
         if rewrite:
             self.signature, positions = rewrite(self.signature.params)
             self._keys = [self._keys[position] for position in positions]
+        is_on_llvmpipe = is_users and LLVMPIPE_LIMITS in quirks
+        if is_on_llvmpipe:
+            check_depth(source, queue.device.name)
+        self._is_rewritten = is_on_llvmpipe and llvmpipe.needs_rewriting(source.text)
+        if is_on_llvmpipe and has_loops(source.text):
+            self._report_cut_loops(name, linked)
+        if self._is_rewritten:  # the user's own program stays as the handle, and is what is saved
+            linked = queue.build(self._link, self._text_for(group, lengths))
         shared = (one for one in declared if one.storage == "shared" and one.is_certain)
         self.limits = limits._replace(
             required_group=None if group else linked.group,
@@ -86,6 +107,30 @@ class Executable(executable.Executable):
                     errors.append(error)
         raise errors[0]
 
+    def _report_cut_loops(self, name: str, linked: Linked) -> None:
+        device, own = self.queue.device, self.signature
+        count = sum(active.space == "SHADER_STORAGE" for active in linked.actives)
+        if count >= device.max_compute_shader_storage_blocks:
+            feature = f"a loop in a shader with {count} storage blocks"
+            detail = "one is needed to report a loop that the driver cuts short"
+            raise Unsupported(feature, device.name, detail)
+        self.signature = Signature(name, own.params, own.positional, llvmpipe.HIDDEN)
+        self._keys += llvmpipe.HIDDEN_KEYS
+        self.explain = explainer(name, self._source, device.name)
+
+    def _link(self, source: Source) -> Linked:
+        """The program to run. Call this in a job."""
+        if not self._is_rewritten:
+            return link(self.queue, source)
+        for rewritten in llvmpipe.rewritings(source, self.queue.device):
+            try:
+                return link(self.queue, rewritten)
+            except BuildError as error:
+                log = error.log
+        link(self.queue, source)  # which raises if the fault is in the user's own text
+        detail = f"the check for loops that it cuts short does not compile: {log}"
+        raise Unsupported(f"kernel {self.signature.name!r}", self.queue.device.name, detail)
+
     def _text_for(self, group: Extent | None, lengths: Mapping[str, int]) -> Source:
         return specialised(self._source, group, lengths) if group or lengths else self._source
 
@@ -111,7 +156,7 @@ class Executable(executable.Executable):
 
     def _add_variant(self, key: Any, source: Source) -> None:
         if key not in self._variants:
-            self._variants[key] = self._new_variant(link(self.queue, source))
+            self._variants[key] = self._new_variant(self._link(source))
 
     def plan(self, grid: Grid) -> Plan:
         return Plan(self, grid)

@@ -4,7 +4,6 @@ from typing import Any
 
 from clraw._runtime.memory.operations import duplicate
 from clraw._runtime.region import Region
-from clraw._source.reading import from_text
 from clraw._types.grid import Grid
 from clraw._types.values import pack
 from clraw.gl._compute.buffers import Buffers
@@ -19,7 +18,7 @@ class HelperShaders:
     def build(self, text: str, **defines: object) -> Any:
         """The executable for a shader, which is built once and closes with the context."""
         if (key := (text, *defines.items())) not in self._built:
-            [shader] = self._compiler.build(from_text("glsl", text, defines)).executables
+            shader = self._compiler.build_own(text, defines)
             self.buffers.queue._own(shader)
             self._built[key] = shader
         return self._built[key]

@@ -1,0 +1,122 @@
+"""Hand-written kernels in a form that reports the loops that rusticl's llvmpipe cuts short."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from clraw._base.errors import BuildError, Unsupported
+from clraw._base.lifetime import Handle
+from clraw._runtime.loop_limit import CHECK, SLOT, STATUS, explainer, has_loops
+from clraw._runtime.signature import Signature
+from clraw._source.loops import first_exits
+from clraw._source.request import BuildRequest
+from clraw._source.text import Source, blank_comments, functions_in
+from clraw.api import opencl as c
+from clraw.cl._backend import building
+from clraw.cl._backend.executable import Executable
+from clraw.cl._backend.queue import CommandQueue
+from clraw.cl._driver import create
+from clraw.cl._signatures.reflection import ReportedParam
+
+_Params = Mapping[str, Sequence[ReportedParam]]  # by kernel
+
+_PREFIX = "clraw_checked_"
+# The lanes past a group's row run too. They load 0 and store nothing, so they may never finish.
+_WRAPPER = """\
+__kernel void {wrapper}({params}__global int *clraw_status, int clraw_slot) {{
+    if (get_local_id(0) < get_local_size(0)) {name}({args});
+    int clraw_item[] = {{get_global_id(0), get_global_id(1), get_global_id(2)}};
+    int clraw_axes = get_work_dim();
+{check}
+}}
+"""
+_NO_WARNINGS = '#pragma clang diagnostic ignored "-Weverything"\n'  # the first build gave them
+# Parts link only if they have one version of SPIR-V, and a wrapper's signed sums raise its part's.
+_SIGNED_SUM = "int clraw_sum_{}(int clraw_term) {{ return clraw_term + 1; }}\n"
+_CHECK = CHECK.format(exchange="clraw_exchange", add="clraw_add")
+_ATOMICS = """\
+#define clraw_exchange(place, old, new) atomic_cmpxchg(&place, old, new)
+#define clraw_add(place, number) atomic_add(&place, number)
+"""
+
+
+class Wrapper(Executable):
+    """A kernel of a second build, which calls the user's kernel and then checks its loops."""
+
+    def __init__(self, program: Handle, own: Executable, home: Source) -> None:
+        name, params = own.signature.name, own.signature.params
+        value = create(c.api.clCreateKernel, program, f"{_PREFIX}{name}".encode())
+        handle = Handle(value, c.api.clReleaseKernel, program)
+        super().__init__(
+            own.queue, handle, Signature(name, params, hidden=(STATUS, SLOT)), own.limits
+        )
+        self.own, self.limits = own, own.limits
+        self.explain = explainer(name, home, own.queue.device.name)
+        self._own(own)
+
+
+def may_loop(request: BuildRequest) -> bool:
+    texts = (f"{request.options} {part.options}\n{part.source.text}" for part in request.parts)
+    return any(map(has_loops, texts))
+
+
+def checking_loops(
+    queue: CommandQueue, request: BuildRequest, kernels: Sequence[Executable], params: _Params
+) -> list[Executable]:
+    """A Wrapper for each kernel. The user's own build stays the program, and is what is saved."""
+    sources = [part.source for part in request.parts]
+    defined = {source: functions_in(source.text) for source in sources}
+    homes = {
+        name: max(sources, key=lambda source: (name in defined[source], name in source.text))
+        for name in params
+    }
+    own = ({name: params[name] for name in params if homes[name] is source} for source in sources)
+    for texts in zip(*map(_rewritings, sources, own), strict=True):
+        try:
+            program = _build(queue, request, texts)
+        except BuildError as error:
+            log = error.log
+        else:
+            return [Wrapper(program, kernel, homes[kernel.signature.name]) for kernel in kernels]
+    detail = f"the check for loops that it cuts short does not compile: {log}"
+    raise Unsupported(f"the program {request.name}", queue.device.name, detail)
+
+
+def _build(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
+    if not request.is_linked:
+        return building.build_source(queue, sources[0], request.options)
+    pairs = zip(sources, request.parts, strict=True)
+    parts = [
+        building.compile_source(queue, _appended(source, _SIGNED_SUM.format(number)), part.options)
+        for number, (source, part) in enumerate(pairs)
+    ]
+    return building.link(queue, parts, request.options)
+
+
+def _rewritings(source: Source, kernels: _Params) -> Iterator[Source]:
+    """The texts to try in turn. The last has no edits inside lines, which macros could upset."""
+    wrappers = _ATOMICS + "".join(map(_wrapper, kernels, kernels.values()))
+    code = re.sub(
+        r'"(?:[^"\\\n]|\\.)*"', lambda text: " " * len(text[0]), blank_comments(source.text)
+    )
+    for text in (source.with_replacements(first_exits(code, "get_num_groups(0) > 0")), source):
+        yield _appended(text, wrappers).edited(0, 0, _NO_WARNINGS)
+
+
+def _appended(source: Source, text: str) -> Source:
+    return source.edited(len(source.text), len(source.text), text)
+
+
+def _wrapper(name: str, params: Sequence[ReportedParam]) -> str:
+    args = [f"clraw_{position}" for position in range(len(params))]
+    declared = "".join(
+        f"{_type_of(param)} {arg}, " for param, arg in zip(params, args, strict=True)
+    )
+    return _WRAPPER.format(
+        wrapper=_PREFIX + name, name=name, params=declared, args=", ".join(args), check=_CHECK
+    )
+
+
+def _type_of(param: ReportedParam) -> str:
+    if param.access:
+        return f"__{param.access} {param.type}"
+    return f"__{param.space} void *" if param.space else param.type
