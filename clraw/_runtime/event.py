@@ -8,7 +8,6 @@ from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, Resource
 from clraw._base.waiting import pause_after, watcher
 from clraw._runtime.failures.owners import Owner, current_owner
-from clraw._runtime.failures.work import tick
 from clraw._runtime.runtime import Runtime
 
 
@@ -18,7 +17,7 @@ class Event(Resource):
     def __init__(self, handle: Handle, context: Any) -> None:
         self.context = context
         self._runtime: Runtime = context._runtime
-        self._maker, self._time = current_owner(), tick()
+        self._maker, self._time = current_owner(), self._runtime.tracker.clock.now
         super().__init__(handle, context)
 
     @property

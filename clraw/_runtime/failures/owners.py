@@ -4,6 +4,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from operator import methodcaller
 from types import FrameType
 from typing import Any
@@ -29,26 +30,36 @@ class Owner:
 
 
 class _ThisThread(threading.local):
-    owner: Owner | None = None  # outside asyncio
+    owner: Owner | None = None  # while no event loop is running
 
 
-_this_thread = _ThisThread()
+class _Loops:
+    """`may_run()` is true if this thread may be running an event loop. It runs no Python code."""
+
+    __slots__ = ("may_run",)
+
+    def __init__(self) -> None:
+        # Importing asyncio here would take as long as importing all the rest.
+        self.may_run: Callable[[], object] = partial(sys.modules.get, "asyncio.tasks")
+
+
+this_thread, loops = _ThisThread(), _Loops()
 _known = WeakKeys[object, Owner]()
 _is_done = methodcaller("done")
-_modules = sys.modules  # importing asyncio would take as long as importing clraw
 
 
 def current_owner() -> Owner:
-    """Every launch that can fail calls this."""
-    if "_asyncio" in _modules and _modules["_asyncio"]._get_running_loop():
-        return _owner_in_loop()
-    return _this_thread.owner or _owner_on_thread()
-
-
-def _owner_in_loop() -> Owner:
-    if task := _modules["asyncio"].current_task():
+    if loops.may_run() and (task := _current_task()):
         return _known.get(task) or _owner_of(task, _is_done)
-    return _this_thread.owner or _owner_on_thread()
+    return this_thread.owner or _owner_on_thread()
+
+
+def _current_task() -> object:
+    asyncio: Any = sys.modules.get("asyncio")
+    if not hasattr(asyncio, "current_task"):  # another thread is still importing it
+        return None
+    loops.may_run = asyncio._get_running_loop
+    return (loop := loops.may_run()) and asyncio.current_task(loop)
 
 
 def _owner_on_thread() -> Owner:
@@ -62,13 +73,13 @@ def _owner_on_thread() -> Owner:
             future.add_done_callback(_end_job)  # which this thread calls, before its next job
             owner = _owner_of(future, _is_done)
             if not future.done():  # or this is one of its callbacks
-                _this_thread.owner = owner
+                this_thread.owner = owner
             return owner
         is_pooled |= frame.f_globals.get("__name__") == "concurrent.futures.thread"
         frame = frame.f_back
     owner = _owner_of(threading.current_thread(), lambda thread: not thread.is_alive())
     if not is_pooled:  # or its jobs would all belong to the pool's initializer
-        _this_thread.owner = owner
+        this_thread.owner = owner
     return owner
 
 
@@ -79,4 +90,4 @@ def _owner_of(subject: object, has_ended: Callable[[Any], bool]) -> Owner:
 
 
 def _end_job(future: object) -> None:
-    _this_thread.owner = None
+    this_thread.owner = None

@@ -14,13 +14,14 @@ from clraw._runtime.backend import Buffers
 from clraw._runtime.failures.owners import Owner, current_owner
 from clraw._runtime.failures.reports import Reports
 from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
-from clraw._runtime.failures.work import Effect, Failure, Operation, Span, Ticket, Work, tick
+from clraw._runtime.failures.work import Clock, Effect, Failure, Operation, Span, Ticket, Work
 
 Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation, and its spans
 # Work that was started before a wait, and the newest work of all if the wait brings its count.
 Started: TypeAlias = tuple[list[Work], Work | None]
 
 _TRIM_PERIOD = 256  # pieces of work
+_NO_KEY = (object(),)
 _pack_slot = struct.Struct("=i").pack
 
 
@@ -43,6 +44,7 @@ class Tracker:
     """
 
     def __init__(self, buffers: Buffers) -> None:
+        self.clock = Clock()
         self.tickets: dict[Key, Ticket] = {}
         self.unchecked: dict[Work, None] = {}  # which can fail
         self._reports = Reports()
@@ -62,12 +64,18 @@ class Tracker:
     def ticket(self, key: Key) -> Ticket:
         """One that equal work shares."""
         ticket = self.tickets.get(key) or self.share_ticket(key)
-        ticket.work.last = tick()
+        ticket.work.last = self.clock.now
         return ticket
 
     def share_ticket(self, key: Key) -> Ticket:
-        ticket = self.tickets[key] = self.own_ticket(key)
+        ticket = self.own_ticket(key)
+        ticket.key, self.tickets[key] = key, ticket
         return ticket
+
+    def _stop_sharing(self) -> None:
+        for key, ticket in self.tickets.copy().items():
+            ticket.key = _NO_KEY  # for a fast route that remembers it
+            self.tickets.pop(key, None)
 
     def own_ticket(self, key: Key) -> Ticket:
         """One for a single launch, whose event must tell of that launch alone."""
@@ -103,7 +111,7 @@ class Tracker:
         """
         owner = current_owner() if can_fail else None
         if ticket := self.tickets.get(key := (owner, id(effects))):
-            ticket.work.last = tick()
+            ticket.work.last = self.clock.now
             return ticket
         self._trim_if_due()
         with self._reports.lock:
@@ -116,7 +124,7 @@ class Tracker:
 
     def _add(self, owner: Owner | None, effects: Sequence[Effect], lane: _Lane) -> Ticket:
         ticket = Ticket()
-        ticket.work = self._newest = work = Work(owner, effects, ticket)
+        ticket.work = self._newest = work = Work(owner, effects, ticket, self.clock.advance())
         lane.works[work] = None
         if owner:
             self.unchecked[work] = None
@@ -135,7 +143,7 @@ class Tracker:
                     for event in events:
                         self._queue.raise_failure(event)
                     self.update((works, None))
-                self.tickets.clear()
+                self._stop_sharing()
                 lane.batch = (
                     lane.started(),
                     self._queue.markers()[: 1 if lane is self._own else None],
@@ -148,7 +156,7 @@ class Tracker:
         if not (self._own.works or self._others.works):
             return None
         newest = self._newest
-        self.tickets.clear()
+        self._stop_sharing()
         started = self._own.started()
         # The counters must be read behind all the work whose results the wait may bring.
         has_count = len(started) == len(self._own.works) and not self._others.works
@@ -208,7 +216,7 @@ class Tracker:
 
     def _report(self, work: Work, effect: Effect, *details: Any) -> None:
         assert work.owner, "it can fail"
-        self.tickets.clear()  # so that the next launch gets an empty slot
+        self._stop_sharing()  # so that the next launch gets an empty slot
         self._reports.add(work, effect, Failure(work.owner, *details))
 
     # Raising. Call these if `update` says so.

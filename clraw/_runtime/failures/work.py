@@ -1,11 +1,11 @@
 """The records of work that has been started: whose it is, when it ran and what memory it used."""
 
-import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from clraw._base.lifetime import Handle
+from clraw._base.locks import RLock
 from clraw._runtime.executable import Explain
 from clraw._runtime.failures.owners import Owner
 
@@ -14,7 +14,19 @@ Span: TypeAlias = tuple[weakref.ref[Handle], int, int]  # an allocation, and a s
 _NO_ALLOCATION = Handle(0)
 NOWHERE: Span = weakref.ref(_NO_ALLOCATION), 0, 0  # for a null pointer
 
-tick = itertools.count(1).__next__  # the clock for all times here
+
+class Clock:
+    """It moves on only for new work, so that a kept launch need only read `now`."""
+
+    __slots__ = ("_lock", "now")
+
+    def __init__(self) -> None:
+        self.now, self._lock = 0, RLock()
+
+    def advance(self) -> int:
+        with self._lock:
+            self.now = now = self.now + 1
+        return now
 
 
 class Operation:
@@ -60,10 +72,11 @@ class Effect:
 class Ticket:
     """Held by whoever may still start its `work`. Once it is gone, all of that has been started.
 
-    `values` are those of the launch's fixed hidden arguments.
+    `values` are those of the launch's fixed hidden arguments. `key` says which work may share it.
     """
 
-    __slots__ = ("__weakref__", "values", "work")
+    __slots__ = ("__weakref__", "key", "values", "work")
+    key: tuple[Any, ...]
     values: Sequence[Any]
     work: "Work"
 
@@ -73,9 +86,9 @@ class Work:
 
     __slots__ = ("effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket")
 
-    def __init__(self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket) -> None:
+    def __init__(self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int) -> None:
         self.owner, self.effects, self.ticket = owner, effects, weakref.ref(ticket)
-        self.first = self.last = tick()
+        self.first = self.last = now
         self.owns_slot = False  # or a recording does
         self.replaces = False  # whether nothing is left of what the memory that it writes held
         self.failures: dict[Effect, Failure] = {}

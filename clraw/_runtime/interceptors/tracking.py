@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeGuard
 from clraw._runtime.commands import Command, Launch, Submit, Transfer
 from clraw._runtime.failures.owners import current_owner
 from clraw._runtime.failures.tracker import Tracker
-from clraw._runtime.failures.work import Operation, tick
+from clraw._runtime.failures.work import Operation
 
 # Transfers write the first of their memory: all of it, or a part.
 _WHOLE, PARTIAL = Operation([0]), Operation([0])
@@ -46,7 +46,7 @@ class Tracking:
         operation = _WHOLE if nbytes == memory[0].nbytes else PARTIAL
         ticket = self._tracker.ticket((None, operation, *[one._get_span() for one in memory]))
         result = move(*args)
-        ticket.work.last, ticket.work.replaces = tick(), operation is _WHOLE
+        ticket.work.last, ticket.work.replaces = self._tracker.clock.advance(), operation is _WHOLE
         return result
 
 

@@ -23,9 +23,8 @@ from typing import Any, NamedTuple
 
 from clraw._base.generated import define
 from clraw._runtime.executable import Executable, FastRoute
-from clraw._runtime.failures.owners import current_owner
+from clraw._runtime.failures.owners import current_owner, loops, this_thread
 from clraw._runtime.failures.tracker import Tracker
-from clraw._runtime.failures.work import tick
 from clraw._runtime.launch.binding import bind, plain_value
 from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
 from clraw._runtime.launch.overlaps import partly_overlap
@@ -36,10 +35,11 @@ from clraw._types.values import PLAIN_TYPES
 
 _LAUNCH = """\
 def make_launch(prepared, otherwise):
-    plan, operation = prepared.plan, prepared.operation
+    plan, operation, last_ticket = prepared.plan, prepared.operation, type(None)
 {constants}
 {setup}
     def launch({positional}*more_args, {by_name}**more_named):
+        nonlocal last_ticket
         if more_args or more_named:
             [{given}] = bind_arguments([{given}], more_args, more_named)
         if runtime.is_direct and {is_open}:
@@ -63,11 +63,13 @@ _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
 _OVERLAP = "if @{0}._handle is @{1}._handle and partly_overlap(@{0}, @{1}): raise ValueError"
 _SAME = "if @{0} is @{1}: raise ValueError"
 _OTHER = "value# = convert#(@)"
-_SPAN, _TEXTURE_SPAN = "@._span or @._get_span(), ", "image_span(@), "
-# These do what `interceptors/tracking.py` does on the general route.
+# These do what `interceptors/tracking.py` does on the general route. To look the last launch's
+# ticket up again would add a tenth to a launch on PoCL.
 _SHARED_TICKET = """\
-ticket = tickets.get(ticket_key := ({owner}, operation, {spans})) or share_ticket(ticket_key)
-ticket.work.last = tick()"""
+if not ((ticket := last_ticket()) and (ticket_key := ticket.key)[0] is {is_alike}):
+    ticket = tickets.get(ticket_key := ({owner}, operation, {spans})) or share_ticket(ticket_key)
+    last_ticket = ticket.work.ticket
+ticket.work.last = clock.now"""
 _OWN_TICKET = "ticket = own_ticket(({owner}, operation, {spans}))"
 _IF_WATCHING = """\
 ticket = None
@@ -160,22 +162,28 @@ def generate(
 
 
 def _take_ticket(executable: Executable, with_event: bool) -> str:
-    spans = "".join(
-        _at(index, _TEXTURE_SPAN if param.kind == "sampler" else _SPAN)
+    memory = [
+        f"image_of(@{index})" if param.kind == "sampler" else f"@{index}"
         for index, param in enumerate(executable.signature.params)
         if param._takes_memory
+    ]
+    is_alike = ["this_thread.owner and not loops.may_run()" if executable.explain else "None"]
+    is_alike += (f"ticket_key[{at}] is {one}._span" for at, one in enumerate(memory, 2))
+    take = (_OWN_TICKET if with_event else _SHARED_TICKET).format(
+        owner="current_owner()" if executable.explain else "None",
+        spans="".join(f"{one}._span or {one}._get_span(), " for one in memory),
+        is_alike=" and ".join(is_alike),
     )
-    owner = "current_owner()" if executable.explain else "None"
-    take = (_OWN_TICKET if with_event else _SHARED_TICKET).format(owner=owner, spans=spans)
     return take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
 
 
 def _ticket_names(tracker: Tracker) -> dict[str, Any]:
-    names = "tickets", "share_ticket", "own_ticket", "unchecked", "marked"
+    names = "tickets", "share_ticket", "own_ticket", "unchecked", "marked", "clock"
     return {name: getattr(tracker, name) for name in names} | {
         "current_owner": current_owner,
-        "tick": tick,
-        "image_span": lambda given: (given[0] if isinstance(given, tuple) else given)._get_span(),
+        "this_thread": this_thread,
+        "loops": loops,
+        "image_of": lambda given: given[0] if isinstance(given, tuple) else given,
     }
 
 
