@@ -38,20 +38,11 @@ _ACQUIRE = """\
 spares = kernel.spares
 last = spares.pop()"""
 _SET = "if set_argument(last[{kernel}], #, {size_and_value}): raise ValueError"
-# A `with` block that is safe against Ctrl-C would take several times as long on Python 3.14.
 _START = """\
-try:
-    lock_enqueues()
-    if not enqueue(
-        last[{queue}], last[{kernel}], work_dim, global_offset, global_size, local_size,
-        0, None, None,
-    ):
-        return spares.append(last)
-finally:
-    try:
-        unlock_enqueues()
-    except RuntimeError:  # Ctrl-C ended the wait for the lock
-        pass"""
+if not (enqueue_locked if enqueue_lock.is_needed else enqueue)(
+    last[{queue}], last[{kernel}], work_dim, global_offset, global_size, local_size, 0, None, None
+):
+    return spares.append(last)"""
 
 
 class Executable(executable.Executable):
@@ -82,8 +73,8 @@ class Executable(executable.Executable):
     def fast_route(self) -> FastRoute:
         names = {"open_events": self.queue.open_events, "size_and_value": _size_and_value}
         names |= {"set_argument": c.api.bare("clSetKernelArg", keep_gil=True)}
-        lock = self.queue.enqueue_lock
-        names |= {"lock_enqueues": lock.acquire, "unlock_enqueues": lock.release}
+        lock = self.queue.enqueuing
+        names |= {"enqueue_lock": lock, "enqueue_locked": partial(lock.call, self.bare_enqueue)}
         at = len(self.signature.all_params) + 1  # where a spare has its kernel object
         names["enqueue"], setters = self.bare_enqueue, []
         for index, param in enumerate(self.signature.all_params):
@@ -150,7 +141,7 @@ class Plan(executable.Plan):
         used: list[Any] = []
         if queue is not own_queue:
             used = [held if isinstance(held, Allocation) else held.parent for held in handles]
-        with owner.enqueue_lock:  # also since arguments are state of the driver's kernel object
+        with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
             after += (event for allocation in used for event in allocation.pending_events())
             kernel.set_arguments(handle, values)
             try:
@@ -220,7 +211,7 @@ def _enqueue_each(steps: Iterable[Step]) -> None:
     steps = list(steps)
     owner: CommandQueue = steps[0][2]
     open_events = owner.open_events
-    with owner.enqueue_lock:
+    with owner.enqueuing.lock:
         for _, has_succeeded, _, bare_enqueue, args, submit, _ in steps:
             if not has_succeeded or open_events or bare_enqueue(*args):
                 submit()

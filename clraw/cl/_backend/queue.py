@@ -17,6 +17,7 @@ from clraw._types.host import address_of
 from clraw.api import opencl as c
 from clraw.cl._backend import commands
 from clraw.cl._backend.commands import Watch, held, marker, status_of, wait_for_event
+from clraw.cl._backend.enqueuing import EnqueueLock
 from clraw.cl._backend.heap import Heap
 from clraw.cl._backend.pool import Pool
 from clraw.cl._device import Device
@@ -36,7 +37,7 @@ class CommandQueue(backend.CommandQueue):
         self._lock = RLock()
         # Copies back that a user event holds, with their targets.
         self.held_copies = commands.Pending()
-        self.enqueue_lock = RLock()  # for starting any work that may write memory
+        self.enqueuing = EnqueueLock()
         _live_queues.add(self)
 
     def heap(self) -> Heap:
@@ -66,8 +67,7 @@ class CommandQueue(backend.CommandQueue):
     markers = unfinished
 
     def together(self, function: Callable[..., _T], *args: Any) -> _T:
-        with self.enqueue_lock:
-            return function(*args)
+        return self.enqueuing.call_alone(function, *args)
 
     def finish(self) -> None:
         for event in self.unfinished():
@@ -107,7 +107,7 @@ class CommandQueue(backend.CommandQueue):
     def _in_turn(self, function: Callable[..., int], used: Sequence[Any], *args: Any) -> Handle:
         after: list[Handle] = []
         awaited = []
-        with self.enqueue_lock:
+        with self.enqueuing.lock:
             for allocation in used:
                 if events := allocation.other_queue_events.wait_list():
                     after += events

@@ -22,7 +22,7 @@ def start_copy(
     *,
     is_back: bool,
 ) -> Handle:
-    """Enqueue a copy from an allocation, or back to it. The caller holds the `enqueue_lock`."""
+    """Enqueue a copy from an allocation, or back to it. The caller holds the lock."""
     own, backlog = owner.own(), original.other_queue_events
     after = [*after, *original.pending_events()]
     held_by = holders(queue, *after)
@@ -49,7 +49,7 @@ def start_copy(
 
 def release(owner: CommandQueue, user_event: Handle, complete: Callable[[], None]) -> None:
     """Call a function that completes a user event, and give the copies that it held their turn."""
-    with owner.enqueue_lock:
+    with owner.enqueuing.lock:
         due = {
             end: on
             for end, on in owner.held_copies.kept().items()

@@ -1,0 +1,150 @@
+"""What must keep its place among queues: failures, temporary copies and algorithms."""
+
+import threading
+
+import pytest
+
+import clraw
+from clraw import Array, algorithms, global_id, i32
+from clraw.api import opencl as c
+
+SOURCE = """
+kernel void count(global int *y, int turns) { for (int k = 0; k < turns; k++) atomic_inc(y); }
+kernel void count_second(global int *y, int turns) { while (turns--) atomic_inc(y + 1); }
+kernel void store(global int *y, int value) { y[get_global_id(0)] = value; }
+"""
+
+
+@clraw.kernel
+def checked(y: Array[i32]):
+    assert y[global_id(0)] == 0
+    y[global_id(0)] += 1
+
+
+@pytest.fixture(scope="module")
+def program(cl_ctx):
+    return cl_ctx.build(SOURCE)
+
+
+@pytest.fixture(params=["as it is", "as on a GPU"])
+def own(request, monkeypatch):
+    """A new context. On a GPU, the host has to copy the status buffer to see it."""
+    with clraw.cl.Context() as context:
+        if request.param == "as on a GPU":
+            monkeypatch.setattr(context._buffers, "share_with_host", lambda nbytes: None)
+        yield context
+
+
+def test_a_held_assert_blocks_no_other_read_and_is_not_lost(own):
+    gate, held, free = own.user_event(), own.buffer([1], i32), own.zeros(1, i32)
+    checked.over(1, queue=own.new_queue(), after=gate)(held)
+    checked.over(1)(free)
+    assert free.tolist() == [1]
+    with pytest.raises(clraw.KernelError):
+        checked.over(1).enqueue(free).wait(30)
+    gate.complete()
+    with pytest.raises(clraw.KernelError):
+        held.read()
+    own.finish()
+
+
+@pytest.mark.parametrize("wait", ["read", "finish", "queue"])
+def test_every_wait_sees_a_failure_just_before_it(own, wait):
+    data = own.zeros(1, i32)
+    for _ in range(20):
+        data.fill(0)
+        for is_failing in False, True:
+            checked.over(1)(data)
+            try:
+                {"read": data.read, "finish": own.finish, "queue": own.queue.finish}[wait]()
+            except clraw.KernelError:
+                assert is_failing
+            else:
+                assert not is_failing
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+@pytest.mark.parametrize("other", ["slice", "whole"])
+def test_a_copied_slice_loses_no_atomics_to_other_queues(cl_ctx, program, gate, other, is_held):
+    data, after, turns = cl_ctx.zeros(4, i32), gate if is_held else None, 20_000
+    queues = cl_ctx.new_queue(), cl_ctx.new_queue()
+    for _ in range(10):
+        program.count.over(1, queue=queues[0], after=after)(data[1:2], turns)
+        if other == "slice":
+            program.count.over(1, queue=queues[1], after=after)(data[1:2], turns)
+        else:
+            program.count_second.over(1)(data, turns)
+    gate.complete()
+    for _ in range(10):
+        program.count_second.over(1)(data, turns)
+    assert data.tolist() == [0, 30 * turns, 0, 0]
+
+
+CALLS = {
+    "sum": lambda data: [algorithms.sum(data)],
+    "scan": algorithms.scan,
+    "sort": algorithms.sort,
+    "argsort": algorithms.argsort,
+    "compact": lambda data: algorithms.compact(data, data.context.buffer([0, 1, 1, 0], i32)),
+    "histogram": lambda data: algorithms.histogram(data, 2, (0, 6)),
+}
+RESULTS = [20], [5, 10, 15, 20], [5] * 4, [0, 1, 2, 3], [5, 5], [0, 4]
+
+
+@pytest.mark.parametrize(("name", "expected"), list(zip(CALLS, RESULTS, strict=True)))
+def test_an_algorithm_keeps_its_place_between_queues(cl_ctx, program, gate, name, expected):
+    data = cl_ctx.buffer([0, -1, -2, -3], i32)
+    CALLS[name](data)  # which builds it
+    program.store.over(4, queue=cl_ctx.new_queue(), after=gate)(data, 5)
+    threading.Timer(0.05, gate.complete).start()
+    result = CALLS[name](data)
+    program.store.over(1, queue=cl_ctx.new_queue())(data, 9)
+    assert (result if name == "sum" else result.tolist()) == expected
+    assert data.tolist() == [9, 5, 5, 5]
+
+
+def test_a_recorded_algorithm_waits_for_other_queues(cl_ctx, program, gate):
+    data, sums = cl_ctx.zeros(2, i32), cl_ctx.zeros(2, i32)
+    with cl_ctx.record() as steps:
+        algorithms.scan(data, out=sums)
+    program.store.over(2, queue=cl_ctx.new_queue(), after=gate)(data, 5)
+    steps.run()
+    threading.Timer(0.05, gate.complete).start()
+    assert sums.tolist() == [5, 10]
+
+
+@pytest.mark.parametrize("then", ["fill", "write", "unrelated read", "slice"])
+def test_work_behind_a_backlog_asks_the_driver_little(cl_ctx, program, gate, monkeypatch, then):
+    data, other, asked, ask = cl_ctx.zeros(4, i32), cl_ctx.zeros(1, i32), [], c.api.clGetEventInfo
+    launch = program.count.over(1, queue=cl_ctx.new_queue(), after=gate)
+    step = {
+        "fill": lambda: data[2:].fill(1),
+        "write": lambda: data[2:].write([1, 1]),
+        "unrelated read": other.read,
+        "slice": lambda: launch(data[1:], 1),
+    }[then]
+    monkeypatch.setattr(c.api, "clGetEventInfo", lambda *args: asked.append(args[0]) or ask(*args))
+    for _ in range(400):
+        launch(data, 1)
+        step()
+    assert len(asked) - repeats(asked) < 400 * 100
+    gate.complete()
+    assert data.tolist()[0] == 400
+
+
+def repeats(asked):
+    """Polls of one event, whose number depends on the driver's speed."""
+    return sum(one is other for one, other in zip(asked, asked[1:], strict=False))
+
+
+def test_a_cancelled_launch_is_reported_behind_a_long_backlog(cl_ctx, program, gate):
+    data, other, failing = cl_ctx.zeros(1, i32), cl_ctx.zeros(1, i32), cl_ctx.user_event()
+    launch = program.count.over(1, queue=cl_ctx.new_queue(), after=gate)
+    for _ in range(200):
+        launch(data, 1)
+    program.count.over(1, queue=cl_ctx.new_queue(), after=failing)(other, 1)
+    failing.fail()
+    with pytest.raises(clraw.DriverError):
+        other.read()
+    gate.complete()
+    assert data.tolist() == [200]

@@ -1,0 +1,320 @@
+"""A failure reaches its own thread or task, and the readers of its results, and no others."""
+
+import asyncio
+import gc
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import open_context
+
+import clraw
+from clraw import Array, KernelError, algorithms, global_id, i32
+
+
+@clraw.kernel
+def halve(a: Array[i32]):
+    i = global_id(0)
+    assert a[i] % 2 == 0, "odd"
+    a[i] //= 2
+
+
+@clraw.kernel
+def expect_one(a: Array[i32]):
+    assert a[0] == 1
+
+
+@clraw.kernel
+def assign(y: Array[i32], x: Array[i32]):
+    y[global_id(0)] = x[global_id(0)]
+
+
+@clraw.kernel
+def increment_both(a: Array[i32], b: Array[i32], flag: Array[i32]):
+    a[0] += 1
+    b[0] += 1
+    assert flag[0]
+
+
+def outcome(function, *args):
+    """The result, or the name of the kernel that failed."""
+    try:
+        return function(*args)
+    except KernelError as error:
+        return error.kernel
+
+
+def elsewhere(function, *args):
+    """The outcome on a thread that has ended when this returns."""
+    found = []
+    thread = threading.Thread(target=lambda: found.append(outcome(function, *args)))
+    thread.start()
+    thread.join()
+    return found[0]
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_left(ctx):
+    yield
+    assert outcome(ctx.finish) is None
+
+
+@pytest.fixture
+def odd(ctx):
+    return ctx.buffer([1, 1], i32)
+
+
+@pytest.fixture
+def even(ctx):
+    return ctx.buffer([64, 64], i32)
+
+
+@pytest.mark.parametrize("way", ["host", "read", "finish", "event"])
+def test_threads_that_share_a_launch_get_only_their_own_failures(ctx, way):
+    launch = halve.over(2, on=ctx)
+
+    def once(value):
+        if way == "host":
+            return launch(np.full(2, value, "i4"))
+        data = ctx.buffer([value] * 2, i32)
+        if way == "event":
+            return launch.enqueue(data).wait()
+        launch(data)
+        return ctx.finish() if way == "finish" else data.read() and None
+
+    with ThreadPoolExecutor(4) as threads:
+        found = threads.map(lambda value: {outcome(once, value) for _ in range(40)}, [1, 2, 3, 4])
+        assert list(found) == [{"halve"}, {None}] * 2
+
+
+def test_unrelated_waits_leave_a_failure_to_its_owner(ctx, odd, even):
+    halve.over(2)(odd)
+    assert elsewhere(ctx.finish) is None
+    assert elsewhere(lambda: halve.over(2).enqueue(even).wait()) is None
+    assert elsewhere(even.tolist) == [32, 32]
+    assert outcome(even.tolist) == "halve"
+    assert elsewhere(odd.tolist) == odd.tolist() == [1, 1]
+
+
+def test_each_reader_gets_it_once_and_the_owner_still_does(ctx, odd):
+    halve.over(2)(odd)
+    for _ in range(2):
+        assert elsewhere(lambda: [outcome(odd.tolist) for _ in "ab"]) == ["halve", [1, 1]]
+    assert outcome(ctx.finish) == "halve"
+
+
+def test_the_jobs_of_one_pooled_thread_are_apart(ctx, odd, even):
+    with ThreadPoolExecutor(1, initializer=halve.over(2), initargs=[even]) as pool:
+        pool.submit(halve.over(2), odd).result()
+        assert pool.submit(outcome, ctx.finish).result() is None
+        assert pool.submit(even.tolist).result() == [32, 32]
+        assert pool.submit(outcome, odd.tolist).result() == "halve"
+
+
+def test_tasks_are_apart(ctx, odd, even):
+    async def task(data, turns):
+        halve.over(2)(data)
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return outcome(ctx.finish)
+
+    async def main():
+        halve.over(2)(even)  # so that the tasks start with this one's context
+        return await asyncio.gather(task(odd, 2), task(even, 1))
+
+    halve.over(2)(even)
+    assert asyncio.run(main()) == ["halve", None]
+
+
+def test_a_task_that_waits_through_gather_gets_it_once(ctx, odd):
+    async def main():
+        found = await asyncio.gather(halve.over(2).enqueue(odd), return_exceptions=True)
+        return type(found[0]), odd.tolist()
+
+    assert asyncio.run(main()) == (KernelError, [1, 1])
+
+
+def test_an_event_tells_of_its_own_launch_whoever_waits(ctx):
+    data = ctx.buffer([1], i32)
+    good = elsewhere(expect_one.over(1).enqueue, data)
+    data.fill(0)
+    first, second = elsewhere(lambda: [expect_one.over(1).enqueue(data) for _ in "ab"])
+    assert [outcome(event.wait) for event in (second, good, first)] == [
+        "expect_one",
+        None,
+        "expect_one",
+    ]
+
+
+def test_the_main_thread_finishes_for_owners_that_have_ended(ctx, odd, even):
+    elsewhere(halve.over(2), odd)
+    assert elsewhere(ctx.finish) is None
+    assert even.tolist() == [64, 64]
+    assert outcome(ctx.finish) == "halve"
+    assert elsewhere(odd.tolist) == "halve"
+
+
+def test_one_owners_launches_are_apart(ctx):
+    data = ctx.buffer([2, 1, 2, 1], i32)
+    elsewhere(lambda: [halve.over(1)(data[at : at + 1]) for at in range(4)])
+    assert [outcome(data[at : at + 1].tolist) for at in range(4)] == [[1], "halve"] * 2
+
+
+def by_recording(ctx, y, x):
+    with ctx.record() as steps:
+        assign.over(2)(between := ctx.empty(2, i32), x)
+        y.copy_from(between)
+    steps.run()
+
+
+def by_image(ctx, y, x):
+    image = ctx.empty_image((1, 2), "r32i")
+    image.copy_from(x)
+    y.copy_from(image)
+
+
+def by_host_array(ctx, y, x):
+    host = np.zeros(2, "i4")
+    try:
+        assign.over(2)(host, x)
+    finally:
+        assert not host.any()
+
+
+USES = {
+    "copy": lambda ctx, y, x: y.copy_from(x),
+    "launch": lambda ctx, y, x: assign.over(2)(y, x),
+    "scan": lambda ctx, y, x: algorithms.scan(x, out=y),
+    "sum": lambda ctx, y, x: algorithms.sum(x),
+    "recording": by_recording,
+    "image": by_image,
+    "host array": by_host_array,
+}
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("use", USES)
+def test_what_is_made_from_a_failed_result_carries_the_failure(ctx, odd, use, is_known):
+    before, after = ctx.zeros(2, i32), ctx.zeros(2, i32)
+    assign.over(2)(before, odd)
+    elsewhere(halve.over(2), odd)
+    if is_known:
+        elsewhere(ctx.finish)
+    assert outcome(lambda: (USES[use](ctx, after, odd), after.read())) == "halve"
+    assert elsewhere(before.tolist) == [1, 1]
+
+
+def test_a_kept_launch_carries_it_only_once_it_runs_again(ctx, odd, even):
+    first, second, launch = ctx.zeros(2, i32), ctx.zeros(2, i32), assign.over(2)
+    halve.over(2)(even)
+    for target in first, second:
+        launch(target, odd)
+    elsewhere(halve.over(2), odd)
+    launch(second, odd)
+    assert (outcome(first.tolist), outcome(second.tolist)) == ([1, 1], "halve")
+
+
+@pytest.mark.parametrize("how", ["fill", "write", "copy_from"])
+def test_memory_that_is_overwritten_is_right_again(ctx, odd, even, how):
+    halve.over(2)(odd)
+
+    def reuse():
+        getattr(odd, how)({"fill": 64, "write": [64, 64], "copy_from": even}[how])
+        assign.over(2)(result := ctx.zeros(2, i32), odd)
+        return result.tolist(), odd.tolist()
+
+    assert elsewhere(reuse) == ([64, 64], [64, 64])
+    assert outcome(ctx.finish) == "halve"
+
+
+def test_a_new_buffer_inherits_no_failure_with_its_memory(ctx):
+    halve.over(2)(ctx.buffer([1, 1], i32))
+    assert elsewhere(lambda: len(ctx.empty(2, i32).tolist())) == 2
+    assert outcome(ctx.finish) == "halve"
+
+
+def test_the_cause_comes_before_the_effect(ctx):
+    data, other = ctx.buffer([1], i32), ctx.buffer([3], i32)
+    expect_one.over(1)(data)
+    halve.over(1)(other)
+    data.fill(0)
+    expect_one.over(1)(data)
+    assert [outcome(ctx.finish) for _ in range(3)] == ["halve", "expect_one", None]
+
+
+@pytest.mark.parametrize("length", [1, 100_000])
+@pytest.mark.parametrize("cause", ["earlier", "itself"])
+def test_a_launch_that_raises_copies_no_host_array_back(ctx, odd, cause, length):
+    a, b, launch = np.int32([0]), np.zeros(length, "i4"), increment_both.over(1, on=ctx)
+    if cause == "earlier":
+        halve.over(2)(odd)
+    with pytest.raises(KernelError):
+        launch(a, b, ctx.buffer([int(cause == "earlier")], i32))
+    assert (a[0], b[0]) == (0, 0)
+    launch(a, b, odd)
+    assert (a[0], b[0]) == (1, 1)
+
+
+def test_a_replay_belongs_to_whoever_runs_it(ctx, odd):
+    with ctx.record() as steps:
+        halve.over(2)(odd)
+
+    def run_on(value):
+        odd.fill(value)
+        steps.run()
+        return outcome(ctx.finish), odd.tolist()
+
+    for _ in range(2):
+        odd.fill(1)
+        steps.run()
+        assert elsewhere(run_on, 4) == (None, [2, 2])
+        assert outcome(ctx.finish) == "halve"
+        assert [run_on(value)[0] for value in (3, 3, 2)] == ["halve", "halve", None]
+
+
+def test_a_failure_that_is_kept_does_not_hide_the_next(ctx, odd):
+    launch, errors = halve.over(2, on=ctx), []
+    for _ in range(3):
+        with pytest.raises(KernelError) as caught:
+            launch(np.ones(2, "i4"))
+        errors.append(caught)
+        launch(odd)
+        assert outcome(ctx.finish) == "halve"
+
+
+def test_thousands_of_failures_each_reach_their_owner(ctx, odd):
+    launch = halve.over(2)
+    assert {outcome(lambda: launch(odd) or ctx.finish()) for _ in range(2100)} == {"halve"}
+
+
+@pytest.mark.parametrize("value", [1, 0])
+def test_a_program_that_never_waits_keeps_little(ctx, odd, value):
+    launch = halve.over(2)
+
+    def job():
+        for _ in range(4):
+            (data := ctx.empty(2, i32)).fill(value)
+            launch(data)
+
+    def kept_after(jobs):
+        for _ in range(jobs):
+            pool.submit(job).result()
+            ctx._runtime.queue.finish()  # which checks nothing, and keeps the driver's queue short
+        gc.collect()
+        return sum(type(one).__name__ in ("Work", "Failure", "Owner") for one in gc.get_objects())
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(launch, odd).result()
+        assert kept_after(700) < 1500
+    assert outcome(odd.read) == "halve"
+    assert outcome(ctx.finish) == ("halve" if value else None)
+
+
+def test_closing_logs_a_failure_that_nobody_has_had(backend, caplog):
+    with open_context(backend) as own, caplog.at_level(logging.ERROR, "clraw"):
+        halve.over(1)(own.buffer([1], i32))
+        elsewhere(own.finish)
+        own.close()
+    assert "kernel 'halve', work-item 0: odd" in caplog.text
