@@ -1,5 +1,6 @@
 """What must keep its place among queues: failures, temporary copies and algorithms."""
 
+import itertools
 import threading
 
 import pytest
@@ -134,7 +135,7 @@ def test_work_behind_a_backlog_asks_the_driver_little(cl_ctx, program, gate, mon
 
 def repeats(asked):
     """Polls of one event, whose number depends on the driver's speed."""
-    return sum(one is other for one, other in zip(asked, asked[1:], strict=False))
+    return sum(one is other for one, other in itertools.pairwise(asked))
 
 
 def test_a_cancelled_launch_is_reported_behind_a_long_backlog(cl_ctx, program, gate):

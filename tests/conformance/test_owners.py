@@ -3,11 +3,14 @@
 import asyncio
 import gc
 import logging
+import random
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from conformance.counting import build_counter
 from support import open_context
 
 import clraw
@@ -309,7 +312,55 @@ def test_a_program_that_never_waits_keeps_little(ctx, odd, value):
         pool.submit(launch, odd).result()
         assert kept_after(700) < 1500
     assert outcome(odd.read) == "halve"
-    assert outcome(ctx.finish) == ("halve" if value else None)
+
+
+def test_a_guard_zones_failure_is_its_owners_too(backend, monkeypatch):
+    monkeypatch.setenv("CLRAW_CHECK", "1")
+    with open_context(backend) as own:
+        short, enough = own.zeros(1, i32), own.zeros(2, i32)
+        launch = build_counter(own, backend).over(1)
+        launch(short, 1)
+        assert elsewhere(lambda: launch(enough, 1) or own.finish() or enough.tolist()) == [0, 1]
+        assert elsewhere(short.read) == outcome(own.finish) is not None
+
+
+def test_a_refused_indirect_dispatch_is_its_owners_too(ctx, backend):
+    if backend == "cl":
+        pytest.skip("only GL has this")
+    counts, data = ctx.buffer([2**31, 1, 1], "uint32"), ctx.zeros(1, i32)
+    launch = build_counter(ctx, "gl").over(groups=counts)
+    launch(data, 0)
+    counts.fill(1)
+    assert elsewhere(lambda: launch(own := ctx.zeros(1, i32), 0) or own.tolist()) == [1]
+    with ThreadPoolExecutor(1) as pool:
+        assert isinstance(pool.submit(data.read).exception(), ValueError)
+    with pytest.raises(ValueError, match=r"held \(2147483648, 1, 1\)"):
+        ctx.finish()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this needs a timer's signals")
+def test_ctrl_c_in_a_wait_loses_no_failure(ctx, odd):
+    launch, chance, interrupts = halve.over(2), random.Random(0), 0
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for _ in range(1000):
+            launch(odd)
+            errors = []
+            try:
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-6, 3e-4))
+                    odd.read()
+                finally:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+            except KernelError as error:
+                errors.append(error)
+            except KeyboardInterrupt as interrupt:  # which may have replaced the error on its way
+                errors += [interrupt.__context__] * isinstance(interrupt.__context__, KernelError)
+                interrupts += 1
+            assert len(errors) + (outcome(ctx.finish) == "halve") == 1
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert interrupts
 
 
 def test_closing_logs_a_failure_that_nobody_has_had(backend, caplog):

@@ -13,24 +13,26 @@ from clraw._base.weak import WeakKeys
 
 
 class Owner:
-    """A thread, a task or a job's future, which this does not keep alive."""
+    """It has ended once its `subject`, which it does not keep alive, is gone or `is_done`."""
 
-    __slots__ = ("_has_ended", "_subject")
+    __slots__ = ("_is_done", "_subject", "is_main_thread")
 
-    def __init__(self, subject: object, has_ended: Callable[[Any], bool]) -> None:
-        self._subject, self._has_ended = weakref.ref(subject), has_ended
+    def __init__(self, subject: object, is_done: Callable[[Any], bool]) -> None:
+        self._subject, self._is_done = weakref.ref(subject), is_done
+        self.is_main_thread = False
 
     @property
     def has_ended(self) -> bool:
-        return (subject := self._subject()) is None or self._has_ended(subject)
+        return (subject := self._subject()) is None or self._is_done(subject)
 
-    @property
-    def is_main_thread(self) -> bool:
-        return self._subject() is threading.main_thread()
+
+class _ThreadLife:
+    """It goes with its thread. Ctrl-C in `Thread.is_alive` can make that false for good."""
 
 
 class _ThisThread(threading.local):
     owner: Owner | None = None  # while no event loop is running
+    life: _ThreadLife | None = None
 
 
 class _Loops:
@@ -45,12 +47,11 @@ class _Loops:
 
 this_thread, loops = _ThisThread(), _Loops()
 _known = WeakKeys[object, Owner]()
-_is_done = methodcaller("done")
 
 
 def current_owner() -> Owner:
     if loops.may_run() and (task := _current_task()):
-        return _known.get(task) or _owner_of(task, _is_done)
+        return _known.get(task) or _owner_of(task, methodcaller("done"))
     return this_thread.owner or _owner_on_thread()
 
 
@@ -70,24 +71,35 @@ def _owner_on_thread() -> Owner:
         if frame.f_code.co_qualname == "_WorkItem.run" and (
             future := getattr(frame.f_locals.get("self"), "future", None)
         ):
-            future.add_done_callback(_end_job)  # which this thread calls, before its next job
-            owner = _owner_of(future, _is_done)
-            if not future.done():  # or this is one of its callbacks
-                this_thread.owner = owner
-            return owner
+            return _owner_of_job(future)
         is_pooled |= frame.f_globals.get("__name__") == "concurrent.futures.thread"
         frame = frame.f_back
-    owner = _owner_of(threading.current_thread(), lambda thread: not thread.is_alive())
+    life = this_thread.life = this_thread.life or _ThreadLife()
+    owner = _owner_of(life, lambda life: False)
+    owner.is_main_thread = threading.get_ident() == threading.main_thread().ident
     if not is_pooled:  # or its jobs would all belong to the pool's initializer
         this_thread.owner = owner
     return owner
 
 
-def _owner_of(subject: object, has_ended: Callable[[Any], bool]) -> Owner:
-    if subject not in _known:
-        _known[subject] = Owner(subject, has_ended)
-    return _known[subject]
+def _owner_of_job(future: Any) -> Owner:
+    owner = _owner_of(future, _is_finished)
+    if not _is_finished(future):  # or this is one of its callbacks
+        this_thread.owner = owner
+        future.add_done_callback(_end_job)  # which this thread calls, before its next job
+    return owner
+
+
+def _is_finished(future: Any) -> bool:
+    """Ctrl-C in `Future.done` can leave the future locked."""
+    return bool(future._state == "FINISHED")
 
 
 def _end_job(future: object) -> None:
     this_thread.owner = None
+
+
+def _owner_of(subject: object, is_done: Callable[[Any], bool]) -> Owner:
+    if subject not in _known:
+        _known[subject] = Owner(subject, is_done)
+    return _known[subject]

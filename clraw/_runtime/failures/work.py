@@ -86,7 +86,9 @@ class Work:
 
     __slots__ = ("effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket")
 
-    def __init__(self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int) -> None:
+    def __init__(
+        self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int
+    ) -> None:
         self.owner, self.effects, self.ticket = owner, effects, weakref.ref(ticket)
         self.first = self.last = now
         self.owns_slot = False  # or a recording does
