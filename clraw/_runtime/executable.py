@@ -58,6 +58,7 @@ class Plan(ABC):
     fast_route: FastRoute | None = None
     is_in_order = True  # whether it runs on the context's own queue, and waits for no event
     used: Sequence[Resource] = ()  # memory that its launches use beside their arguments
+    watched: Sequence[object] = ()  # each has a `_live()` that raises once the kernel is outdated
     # For a plan that can itself fail. Its values then always end in a status buffer and a slot.
     explain: Explain | None = None
 

@@ -174,5 +174,5 @@ class _Recorder:
                 "event: call the launch itself, and use ctx.finish() after the recording's run"
             )
         copied = [memory for copy in launch.copies for memory in copy.memory]
-        used = launch.launcher, *plan.used, *launch.memory.values(), *copied
+        used = launch.launcher, *plan.used, *plan.watched, *launch.memory.values(), *copied
         self.script.add(launch, used, 1 + sum(1 + copy.is_written for copy in launch.copies))
