@@ -23,7 +23,9 @@ from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param, Signature
 from clraw.lang._ir.node import recursion_guard
+from clraw.lang._python.changes import Watch
 from clraw.lang._python.definition import Definition, Helper, define, define_text
+from clraw.lang._python.outside import noting_reads
 from clraw.lang._python.routines import translate_kernel
 
 
@@ -38,8 +40,14 @@ class PythonKernel(UnboundKernel):
         self._grids = PerContext(lambda context: LaunchCache[Sequence[int]]())
 
     @functools.cached_property
+    def _translated(self) -> tuple[lang.Module, Watch]:
+        with noting_reads() as reads:
+            module = lang.Module([self._translate()])
+        return module, Watch(self.name, reads.roots.values())
+
+    @property
     def _module(self) -> lang.Module:
-        return lang.Module([self._translate()])
+        return self._translated[0]
 
     @property
     def ir(self) -> lang.Kernel:
@@ -92,9 +100,15 @@ class PythonKernel(UnboundKernel):
             )
         return chooser, chooser.choose(context, grid, args), any(map(prefers_start, args))
 
+    def _check_unchanged(self) -> Callable[[], bool] | None:
+        (watch := self._translated[1]).check()
+        return watch.quick_test
+
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch:
         chooser, chosen, has_starts = choice
-        return self._builds.prepare(context, chooser, chosen, has_starts, over)
+        prepared = self._builds.prepare(context, chooser, chosen, has_starts, over)
+        prepared.plan.watched = (self._translated[1],)
+        return prepared
 
     @functools.cached_property
     def _pickled(self) -> bytes:
@@ -103,6 +117,7 @@ class PythonKernel(UnboundKernel):
             return pickle.dumps(self.ir)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._check_unchanged()  # the copy holds the values, and not where they came from
         return _unpickled, (self._pickled,)
 
     def __repr__(self) -> str:
@@ -143,10 +158,8 @@ def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any
         return _of_definition(define(code, caller), fuse, check)
     clraw = sys.modules["clraw"]  # which imports this module
     ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
-    around = {**caller.f_globals, **caller.f_locals} if caller else {}
-    return _of_definition(
-        define_text(code, {"clraw": clraw, "math": math} | ours | around), fuse, check
-    )
+    definition = define_text(code, {"clraw": clraw, "math": math} | ours, caller)
+    return _of_definition(definition, fuse, check)
 
 
 def _of_definition(definition: Definition, fuse: bool, check: bool) -> PythonKernel:

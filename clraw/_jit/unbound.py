@@ -73,6 +73,10 @@ class UnboundKernel(Described):
         """What decides between builds of this kernel, beside the context and the grid."""
         return None
 
+    def _check_unchanged(self) -> Callable[[], bool] | None:
+        """Raise if a value that is compiled in has changed. Return a quicker test, if any."""
+        return None
+
     def _size_of(self, image: Image) -> tuple[int, ...]:
         return image.extent
 
@@ -132,10 +136,13 @@ class UnboundLaunch(Described):
         self._own = LaunchCache[_Prepared]()  # for a launch with no key, such as one on a queue
         self._last_fast: Callable[[], Any] = type(None)  # weak, to keep no context alive
         self._last_cache: object = None
+        self._is_unchanged: Callable[[], bool] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         fast = self._last_fast()
         if fast is not None and self._last_cache is self._kernel._prepared:
+            if (is_unchanged := self._is_unchanged) is not None and not is_unchanged():
+                self._is_unchanged = self._kernel._check_unchanged()
             result = fast(*args, **kwargs) if kwargs else fast(*args)  # which copies no dict
             if result is not _MISSED:
                 return result
@@ -148,6 +155,7 @@ class UnboundLaunch(Described):
 
     def _find_and_run(self, args: Sequence[Any], named: dict[str, Any], tried: object) -> Any:
         kernel, with_event, given = self._kernel, self._with_event, (*args, *named.values())
+        self._is_unchanged = kernel._check_unchanged()
         context = self._on or context_of(given) or default_for(kernel._language)
         cache, choice = kernel._prepared, kernel._choose(context, self, args, named)
         key: object = (self._key, choice) if self._key is not None else (cache, context, choice)

@@ -61,7 +61,7 @@ def test_a_closure_gives_constants_types_and_helpers(ctx):
     assert filled(ctx, other, f32) == [0.5, 1.5, 2.5, 3.5]
 
 
-def test_a_constant_keeps_the_value_that_it_had_at_the_def(ctx):
+def test_a_loop_that_defines_kernels_needs_a_factory(ctx):
     kernels = []
     for value in (1, 2):
 
@@ -70,7 +70,9 @@ def test_a_constant_keeps_the_value_that_it_had_at_the_def(ctx):
             out[clraw.global_id(0)] = value  # noqa: B023
 
         kernels.append(store)
-    assert [filled(ctx, kernel)[0] for kernel in kernels] == [1, 2]
+    assert filled(ctx, kernels[1]) == [2] * 4
+    with pytest.raises(clraw.StateError, match="value has changed from 1 to 2"):
+        filled(ctx, kernels[0])
 
 
 def test_constants_of_every_kind(ctx):

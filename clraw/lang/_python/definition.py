@@ -13,12 +13,14 @@ import textwrap
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType, FunctionType
-from typing import Any
+from typing import Any, get_args
 
 from clraw._base.errors import BuildError
 from clraw._base.messages import describe
 from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, recursion_guard
+from clraw.lang._python.imported import is_as_imported
+from clraw.lang._python.outside import Root, Step, Use, current_reads
 
 _TEXT = "<kernel>"
 # What the front end and the IR raise for an error in the user's source.
@@ -31,7 +33,38 @@ class Definition:
     def __init__(self, function: FunctionType, lines: list[str], names: Mapping[str, Any]) -> None:
         code = function.__code__
         self.function, self.name, self.file = function, code.co_name, code.co_filename
-        self._lines, self._line, self.names = lines, code.co_firstlineno, names
+        self._lines, self._line, self._values = lines, code.co_firstlineno, names
+        # For text: the caller's globals, by each name that comes from there.
+        self.inherited: dict[str, dict[str, Any]] = {}
+
+    @property
+    def names(self) -> Mapping[str, Any]:
+        """The outside names. One that a kernel's translation looks up is watched from then on."""
+        return _Names(self._values, self._note_read)
+
+    def _note_read(self, name: str, value: Any) -> None:
+        reads, function = current_reads(), self.function
+        # The algorithms' own constants never change, and their launches need no test.
+        if reads is None or function.__globals__.get("__name__", "").startswith("clraw."):
+            return
+        home: Any = self.inherited.get(name, function.__globals__)
+        step = Step("item", name)
+        if cell := _cells_of(function).get(name):
+            home, step = cell, Step("attribute", "cell_contents")
+        elif name not in home:
+            home = ChainMap(home, vars(builtins))
+        taken = reads.take(value, self._uses.get(name, "whole"))
+        reads.roots.setdefault((self, name), Root(self.name, name, home, step, taken))
+
+    @functools.cached_property
+    def _uses(self) -> dict[str, Use]:
+        """The names that are only measured, as in `len(a)`, or only taken apart, as in `a[0]`."""
+        found: dict[str, set[Use]] = {}
+        for parent in ast.walk(self.tree):
+            for node in ast.iter_child_nodes(parent):
+                if type(node) is ast.Name:
+                    found.setdefault(node.id, set()).add(_use_by(parent, node))
+        return {name: max(uses, key=get_args(Use).index) for name, uses in found.items()}
 
     @functools.cached_property
     def tree(self) -> ast.FunctionDef:
@@ -47,6 +80,11 @@ class Definition:
             raise Where(self.file, self._line)._error(
                 f"`def {self.name}` is not here. Kernels and their helpers are written with a "
                 "plain def, in a file that has not changed since it was imported"
+            )
+        if not is_as_imported(self.function, block):
+            raise Where(self.file, self._line)._error(
+                f"this file has changed since it was imported, and so has the text of {self.name}. "
+                "Reload the module, or start the program again"
             )
         return found
 
@@ -90,20 +128,41 @@ class Definition:
         return {param.arg: param for param in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
 
     @functools.cached_property
-    def signature(self) -> inspect.Signature:
+    def _signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
 
+    @property
+    def signature(self) -> inspect.Signature:
+        if reads := current_reads():  # a default value can change in place
+            for name, param in self._signature.parameters.items():
+                if param.default is not param.empty and (self, name) not in reads.roots:
+                    step, taken = Step("attribute", "default"), reads.take(param.default)
+                    reads.roots[self, name] = Root(self.name, name, param, step, taken)
+        return self._signature
+
     def annotation(self, name: str, written: ast.expr | None) -> Any:
-        """What a parameter, "return" or a variable is annotated with, or else None."""
-        found = self.function.__annotations__.get(name)
-        found = found if found is not None or written is None else ast.unparse(written)
+        """What a parameter, "return" or a variable, named "", is annotated with, or else None."""
+        found = (
+            self.function.__annotations__.get(name) if name else written and ast.unparse(written)
+        )
         for _ in range(2):  # a quoted annotation, where all are postponed, is quoted twice
             if isinstance(found, str):
                 try:
-                    found = eval(found, {}, self.names)
+                    found = eval(found, {}, self._values)
                 except Exception as error:
-                    raise self.where(written)._error(f"in this annotation: {error}") from None
+                    raise self.where(written or self.tree)._error(
+                        f"in this annotation: {error}"
+                    ) from None
         return None if found is Any else found
+
+
+def _use_by(parent: ast.AST, name: ast.Name) -> Use:
+    match parent:
+        case ast.Attribute(attr="shape" | "size" | "ndim" | "dtype") | ast.Call(ast.Name("len")):
+            return "size"
+        case ast.Attribute(value) | ast.Subscript(value) if value is name:
+            return "parts"
+    return "whole"
 
 
 def changed_by(statement: ast.AST) -> set[str]:
@@ -159,21 +218,32 @@ def define(function: object, caller: FrameType | None) -> Definition:
             lines = inspect.findsource(function)[0]
     if len(lines) < code.co_firstlineno:
         raise Where(file, code.co_firstlineno)._error(
-            f"Python has not kept the source of {code.co_name}. Define it in a file, in a "
-            "notebook's plain cell or at the prompt of `python -m clraw`, or pass its text to "
-            "clraw.kernel"
+            f"Python has not kept the source of {code.co_name}, or its file has changed since it "
+            "was imported. Define it in a file, in a notebook's plain cell or at the prompt of "
+            "`python -m clraw`, or pass its text to clraw.kernel"
         )
-    cells = _Cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
     # A helper that is defined further down is found later, through the live names.
-    live: Any = ChainMap(cells, function.__globals__, vars(builtins))  # type: ignore[arg-type]
-    early = _values_now(code, live)
+    live: Any = ChainMap(_Cells(_cells_of(function)), function.__globals__, vars(builtins))  # type: ignore[arg-type]
+    early, words = _values_now(code, live), _words_in_annotations(function)
     if caller and caller.f_locals is not caller.f_globals:
         # A postponed annotation makes no closure, though it may name the caller's variables.
-        texts = [hint for hint in function.__annotations__.values() if isinstance(hint, str)]
-        words = set(re.findall(r"\w+", " ".join(texts)))
         around = caller.f_locals.items()
         early = {k: v for k, v in around if k in words or isinstance(v, DType)} | early
+    early = {word: live[word] for word in words if word in live} | early
     return Definition(function, lines, live.new_child(early))
+
+
+def _words_in_annotations(function: FunctionType) -> set[str]:
+    """Of those that are text. From Python 3.14, asking is also what evaluates the others."""
+    try:
+        texts = [hint for hint in function.__annotations__.values() if isinstance(hint, str)]
+    except NameError:  # a type that is defined further down
+        return set()
+    return set(re.findall(r"\w+", " ".join(texts)))
+
+
+def _cells_of(function: FunctionType) -> dict[str, Any]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
 
 def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
@@ -206,6 +276,26 @@ def _copied(value: Any) -> Any:
     return value.copy() if _is_array(value) else value
 
 
+class _Names(Mapping[str, Any]):
+    """A mapping that reports each value which is looked up."""
+
+    def __init__(self, values: Mapping[str, Any], note: Callable[[str, Any], None]) -> None:
+        self._values, self._note = values, note
+
+    def __getitem__(self, name: str) -> Any:
+        self._note(name, value := self._values[name])
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
 class _Cells(Mapping[str, Any]):
     """The variables of enclosing functions that have a value by now."""
 
@@ -225,10 +315,12 @@ class _Cells(Mapping[str, Any]):
         return sum(1 for _ in self)
 
 
-def define_text(text: str, names: Mapping[str, Any]) -> Definition:
+def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -> Definition:
     """Run a module's text. Its kernel is the function marked as one, or else the last."""
     text = textwrap.dedent(text)
-    lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names}
+    outer, own = (caller.f_globals, caller.f_locals) if caller else ({}, {})
+    own = {} if own is outer else own
+    lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names, **outer, **own}
     try:
         with recursion_guard(Where(_TEXT, 1)):
             statements = ast.parse(text, _TEXT).body
@@ -255,6 +347,11 @@ def define_text(text: str, names: Mapping[str, Any]) -> Definition:
     for early, callers in snapshots:
         for name in hidden & callers:
             del early[name]
+    plain = (each for each in statements if type(each) is not ast.FunctionDef)
+    assigned = set[str]().union(*map(changed_by, plain))
+    inherited = dict.fromkeys(outer.keys() - own.keys() - hidden - assigned, outer)
+    for definition in definitions:
+        definition.inherited = inherited
     if len(marked) > 1 or not definitions:
         raise Where(_TEXT, 1)._error("the text must define one kernel, as `def name(...):`")
     return (marked or definitions)[-1]

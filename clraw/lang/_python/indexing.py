@@ -11,6 +11,7 @@ from clraw.lang._ir.builders import lane, once
 from clraw.lang._ir.types import LANES, kind_of, scalar_in
 from clraw.lang._python.casts import described, typed, whole_number
 from clraw.lang._python.operators import choose, fold, operate
+from clraw.lang._python.outside import attribute_of, item_of, result_of
 from clraw.lang._python.promotion import table_of
 from clraw.lang._python.values import (
     Method,
@@ -89,7 +90,7 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
     if not is_static(key):
         raise TypeError(f"{described(base)} takes a constant key: for one that varies, use a tuple")
     try:
-        return captured(base[key], name)
+        return captured(item_of(base, key), name)
     except KeyError:
         raise LookupError(f"there is no key {key!r} in {described(base)}") from None
     except IndexError:
@@ -188,7 +189,7 @@ def length_of(value: Any) -> Any:
         return value.type.count
     if not (is_static(value) or isinstance(value, tuple)):
         raise TypeError(f"{described(value)} has no length")
-    return len(value)
+    return result_of(len, value)
 
 
 def sequence(value: Any) -> tuple[Any, ...]:
@@ -198,7 +199,7 @@ def sequence(value: Any) -> tuple[Any, ...]:
     if is_number(value):
         raise TypeError(f"{described(value)} is one number, and has no items: to count, use range")
     if isinstance(value, tuple) or is_static(value):
-        return tuple(captured(item, "table") for item in value)
+        return tuple(captured(item, "table") for item in result_of(tuple, value))
     count = None if isinstance(value, Range) else length_of(value)
     if not isinstance(count, int):
         raise TypeError("the number of items here must be a constant: write a loop over a range")
@@ -207,7 +208,7 @@ def sequence(value: Any) -> tuple[Any, ...]:
 
 def attribute(base: Any, name: str) -> Any:
     if is_static(base):
-        return captured(getattr(base, name), name)
+        return captured(attribute_of(base, name), name)
     if is_memory(base) or isinstance(base, Row):
         return _of_array(base, name)
     value = typed(base)

@@ -1,0 +1,100 @@
+"""Whether a function's text, as its file has it now, is the code that Python imported."""
+
+import __future__
+
+import ast
+import dis
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+_STARTED = time.time()
+# These differ with the rest of the file, such as with whether `x` in `x.f()` is an import.
+_INCIDENTAL = ("EXTENDED_ARG", "NOP", "PUSH_NULL")
+_JUMPS = {*dis.hasjrel, *dis.hasjabs}
+
+
+def is_as_imported(function: FunctionType, text: str) -> bool:
+    code = function.__code__
+    try:
+        status = os.stat(code.co_filename)
+    except (OSError, ValueError):  # such as a notebook's cell, which cannot be edited in place
+        return True
+    try:
+        if _instructions(_compiled_like(function, text)) == _instructions(code):
+            return True
+    except SyntaxError:
+        pass
+    # An import hook may have rewritten it, or another release of Python compiled it.
+    return max(status.st_mtime, status.st_ctime) < _STARTED and _would_import_again(function)
+
+
+def _compiled_like(function: FunctionType, text: str) -> CodeType:
+    code, indent = function.__code__, text[: len(text) - len(text.lstrip())]
+    if indent:
+        own = "pass" if code.co_name in code.co_freevars else f"global {code.co_name}"
+        text = f"def _({', '.join(code.co_freevars)}):\n{indent}{own}\n{text}"
+    source: Any = text
+    pytest = sys.modules.get("_pytest.assertion.rewrite")
+    if pytest and any("@pytest_ar" in inner.co_names for inner in _with_inner(code)):
+        config = getattr(function.__globals__.get("__loader__"), "config", None)
+        pytest.rewrite_asserts(source := ast.parse(text), text.encode(), code.co_filename, config)
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    module = compile(source, code.co_filename, "exec", flags, dont_inherit=True)
+    _, *made = _with_inner(module)
+    return next(inner for inner in made[bool(indent) :] if inner.co_name == code.co_name)
+
+
+def _would_import_again(function: FunctionType) -> bool:
+    """For a file that has not changed since clraw was imported, but may have before that."""
+    code, loader = function.__code__, function.__globals__.get("__loader__")
+    if getattr(loader, "path", None) != code.co_filename or not hasattr(loader, "get_code"):
+        return True
+    try:
+        return code in _with_inner(loader.get_code(loader.name))  # type: ignore[union-attr]
+    except SyntaxError:
+        return False
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner(constant)
+
+
+def _instructions(code: CodeType) -> list[object]:
+    """What some code does, in a form that is equal wherever its text is compiled."""
+    kept, positions = list[dis.Instruction](), {}
+    for step in dis.get_instructions(code):
+        positions[step.offset] = len(kept)
+        kept += [step] * (step.opname not in _INCIDENTAL)
+    found: list[object] = [
+        *map(_plain, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    ]
+    for step in kept:
+        if step.opcode in dis.hasconst:
+            operand = _constant(code.co_consts[step.arg or 0])
+        else:
+            operand = positions[step.argval] if step.opcode in _JUMPS else _plain(step.argval)
+        found.append((step.opname.replace("_METHOD", "_ATTR").replace("_BORROW", ""), operand))
+    return found
+
+
+def _constant(value: Any) -> object:
+    if isinstance(value, CodeType):  # a comprehension's, since a kernel can have no other
+        return _instructions(value) if value.co_name.startswith("<") else value.co_name
+    if isinstance(value, tuple):
+        return [*map(_constant, value)]
+    return type(value), repr(value) if isinstance(value, float | complex) else value
+
+
+def _plain(operand: Any) -> object:
+    """Without the prefix that a class gives to a name such as `__x`."""
+    if isinstance(operand, tuple):
+        return [*map(_plain, operand)]
+    return re.sub(r"^_[^_]\w*?(?=__)", "", operand) if isinstance(operand, str) else operand
