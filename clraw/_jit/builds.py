@@ -62,8 +62,8 @@ class Builds:
         """Check the grid in the arguments of `over`."""
         limits, has_barrier = context._capabilities.limits, bool(self._kernel._traits & WAITS)
         try:
-            given: list[Any] = list(map(over.get, _GRID_ARGUMENTS))
-            layout = lay_out(limits, has_barrier, *given, self._private_nbytes)
+            given: dict[str, Any] = {name: over.get(name) for name in _GRID_ARGUMENTS}
+            layout = lay_out(limits, has_barrier, **given, private_nbytes=self._private_nbytes)
             _check_axes(layout.size, self._axes)
         except ARGUMENT_ERRORS as error:
             raise with_subject(f"kernel {self._kernel.name!r}", error) from None

@@ -65,7 +65,7 @@ def test_every_wait_sees_a_failure_just_before_it(own, wait):
 
 
 @pytest.mark.parametrize("is_held", [False, True])
-@pytest.mark.parametrize("other", ["slice", "whole"])
+@pytest.mark.parametrize("other", ["slice", "whole", "whole on a queue"])
 def test_a_copied_slice_loses_no_atomics_to_other_queues(cl_ctx, program, gate, other, is_held):
     data, after, turns = cl_ctx.zeros(4, i32), gate if is_held else None, 20_000
     queues = cl_ctx.new_queue(), cl_ctx.new_queue()
@@ -73,6 +73,8 @@ def test_a_copied_slice_loses_no_atomics_to_other_queues(cl_ctx, program, gate, 
         program.count.over(1, queue=queues[0], after=after)(data[1:2], turns)
         if other == "slice":
             program.count.over(1, queue=queues[1], after=after)(data[1:2], turns)
+        elif other == "whole on a queue":
+            program.count_second.over(1, queue=queues[1], after=after)(data, turns)
         else:
             program.count_second.over(1)(data, turns)
     gate.complete()

@@ -17,6 +17,7 @@ class Backlog(Pending):
     """
 
     has_failed = False  # whether a sweep has dropped one that failed
+    last_held_copy: Handle | None = None  # back to the allocation, which a user event held
     _summary: Handle | None = None  # a command that waits for all but the `_recent` ones
     _recent: Pending | None = None
 

@@ -20,7 +20,7 @@ from clraw.api import opencl as c
 from clraw.cl._backend.allocation import Allocation
 from clraw.cl._backend.commands import Watch, enqueue, marker
 from clraw.cl._backend.queue import CommandQueue
-from clraw.cl._backend.turns import start_copy
+from clraw.cl._backend.turns import copies_ahead, start_copy
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._info import QUERIES
 
@@ -138,11 +138,11 @@ class Plan(executable.Plan):
         after = [event._live() for event in self._after]
         if self.grid.is_empty:
             return marker(queue, after) if with_event else None
-        used: list[Any] = []
-        if queue is not own_queue:
-            used = [held if isinstance(held, Allocation) else held.parent for held in handles]
+        used = _allocations(handles) if queue is not own_queue else []
         with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
             after += (event for allocation in used for event in allocation.pending_events())
+            if owner.open_events:
+                after += copies_ahead(_allocations(handles), queue, after)
             kernel.set_arguments(handle, values)
             try:
                 function = c.api.clEnqueueNDRangeKernel
@@ -204,6 +204,10 @@ class Plan(executable.Plan):
         fast = kernel.bare_enqueue, (queue, spare, *self.geometry, 0, None, None)
         general = partial(self.submit, values, handles, False)
         return _enqueue_each, self.has_succeeded, kernel.queue, *fast, general, owner
+
+
+def _allocations(handles: Sequence[Handle]) -> list[Any]:
+    return [held if isinstance(held, Allocation) else held.parent for held in handles]
 
 
 def _enqueue_each(steps: Iterable[Step]) -> None:

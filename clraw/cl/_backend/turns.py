@@ -4,7 +4,7 @@ A copy back would undo what was written since the copy in, so nothing else may r
 But work that a user event holds must hold up nothing else. Its turn comes when it is released.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from clraw._base.lifetime import Handle
@@ -40,11 +40,19 @@ def start_copy(
     backlog.add(event)
     if is_back and held_by:
         owner.held_copies.add(event, original)
+        backlog.last_held_copy = event
     elif is_back:
         original.last_transfer = event
         if queue is not own:
             enqueue(own, c.api.clEnqueueBarrierWithWaitList, after=[event])
     return event
+
+
+def copies_ahead(used: Iterable[Any], queue: Handle, after: Sequence[Handle]) -> list[Handle]:
+    """The copies back to some allocations that are held by nothing but what holds a launch."""
+    copies = filter(None, (allocation.other_queue_events.last_held_copy for allocation in used))
+    held_by = holders(queue, *after)
+    return [event for event in copies if holders(event) <= held_by and status_of(event) > 0]
 
 
 def release(owner: CommandQueue, user_event: Handle, complete: Callable[[], None]) -> None:
