@@ -131,6 +131,11 @@ def test_tasks_are_apart(ctx, odd, even):
     assert asyncio.run(main()) == ["halve", None]
 
 
+def test_a_read_of_an_empty_buffer_waits_too(ctx):
+    expect_one.over(1)(empty := ctx.empty(0, i32))
+    assert outcome(empty.read) == "expect_one"
+
+
 def test_a_task_that_waits_through_gather_gets_it_once(ctx, odd):
     async def main():
         found = await asyncio.gather(halve.over(2).enqueue(odd), return_exceptions=True)

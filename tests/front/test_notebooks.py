@@ -1,5 +1,6 @@
 """The cell magics in IPython, and the tutorial in Jupyter."""
 
+import asyncio
 import importlib.util
 import json
 import re
@@ -121,3 +122,15 @@ def test_a_cell_shows_its_warnings_and_its_first_line_takes_a_comment(shell, cap
         pytest.skip("NVIDIA's log leaves out a #warning")
     shell.run_cell(f"%%opencl -D STEP=3 # why not\n#warning mind the gap\n{OPENCL}").raise_error()
     assert "<cell>:2:2: warning: mind the gap" in capsys.readouterr().out
+
+
+def test_a_failure_reaches_a_later_cell_that_runs_as_another_task(shell, cl_ctx):
+    launch = clraw.kernel("def f(a: Array[i32]): assert a[0]").over(1)
+    shell.user_ns.update(launch=launch, ctx=cl_ctx, data=cl_ctx.zeros(1, clraw.i32))
+
+    def error_of(cell):
+        running = shell.run_cell_async(cell, silent=True, transformed_cell=cell)
+        return asyncio.run(running).error_in_exec
+
+    assert error_of("launch(data)") is None
+    assert isinstance(error_of("ctx.finish()"), clraw.KernelError)

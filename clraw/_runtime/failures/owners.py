@@ -3,7 +3,7 @@
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from operator import methodcaller
 from types import FrameType
@@ -51,7 +51,7 @@ _known = WeakKeys[object, Owner]()
 
 def current_owner() -> Owner:
     if loops.may_run() and (task := _current_task()):
-        return _known.get(task) or _owner_of(task, methodcaller("done"))
+        return _known.get(task) or _owner_of_task(task)
     return this_thread.owner or _owner_on_thread()
 
 
@@ -63,17 +63,29 @@ def _current_task() -> object:
     return (loop := loops.may_run()) and asyncio.current_task(loop)
 
 
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _owner_of_task(task: object) -> Owner:
+    """A notebook may run each cell as a task, but they are one program."""
+    if any(frame.f_code.co_qualname == "InteractiveShell.run_code" for frame in _stack()):
+        _known[task] = this_thread.owner or _owner_on_thread()
+    return _owner_of(task, methodcaller("done"))
+
+
 def _owner_on_thread() -> Owner:
     """A pool does not say which job it is running, but the stack does. Dask's pools are alike."""
-    frame: FrameType | None = sys._getframe()
     is_pooled = False
-    while frame:
+    for frame in _stack():
         if frame.f_code.co_qualname == "_WorkItem.run" and (
             future := getattr(frame.f_locals.get("self"), "future", None)
         ):
             return _owner_of_job(future)
         is_pooled |= frame.f_globals.get("__name__") == "concurrent.futures.thread"
-        frame = frame.f_back
     life = this_thread.life = this_thread.life or _ThreadLife()
     owner = _owner_of(life, lambda life: False)
     owner.is_main_thread = threading.get_ident() == threading.main_thread().ident

@@ -13,6 +13,7 @@ from clraw._base.lifetime import Handle, Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.commands import Transfer, TransferKind
 from clraw._runtime.failures.work import Span
+from clraw._runtime.region import Region
 from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
 from clraw._types.dtypes import DType, nbytes_of, unwrap, void
@@ -167,7 +168,8 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
 
     def _fetch(self, packed: memoryview) -> None:
         runtime = self._runtime
-        started = runtime.tracker.before_wait() if self.nbytes else None
+        if (started := runtime.tracker.before_wait()) and not self.nbytes:
+            runtime.buffers.wait_for(Region(self._live(), 0, 0))  # a launch may have overrun it
         try:
             self._transfer("download", self._download, packed)
         except DriverError:
