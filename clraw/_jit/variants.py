@@ -31,7 +31,7 @@ from clraw.lang._bounds.prover import Condition, strongest
 from clraw.lang._ir.types import scalar_in
 
 _GRID_NAMES = ", ".join(
-    f"grid_{it}{axis}" for it in ("size", "group", "groups", "offset") for axis in range(3)
+    f"grid_{name}{axis}" for name in ("size", "group", "groups", "offset") for axis in range(3)
 )
 
 
@@ -57,7 +57,7 @@ class Chooser:
         self._choices: dict[tuple[bool, ...], Choice] = {}
         self._distinct: dict[object, Choice] = {}  # several outcomes may lead to one
         self._preconditions: dict[object, Precondition] = {}
-        self._text = "".join(f"{_as_text(it)}, " for it in self._bounds.conditions)
+        self._text = "".join(f"{_as_text(one)}, " for one in self._bounds.conditions)
         self._used = _positions_in(self._text)
         self.is_fixed = not self._text  # so that it needs neither grid nor arguments
 
@@ -100,11 +100,11 @@ class Chooser:
                 least = ahead.setdefault(least, f"least{len(ahead)}")
             return f"{claim - fixed} >= {least}"
 
-        plain = [it[0] for it, outcome in choice.tests if outcome and len(it) == 1]
+        plain = [test[0] for test, outcome in choice.tests if outcome and len(test) == 1]
         tests: list[tuple[Condition, bool]] = [
             (((claim,),), True) for claim in strongest(sum(plain, ()))
         ]
-        tests += [(it, outcome) for it, outcome in choice.tests if not outcome or len(it) > 1]
+        tests += [(test, outcome) for test, outcome in choice.tests if not outcome or len(test) > 1]
         test = " and ".join(
             f"{'not ' * (not outcome)}({_as_text(condition, comparison)})"
             for condition, outcome in tests

@@ -178,7 +178,7 @@ def test_many_branches_are_right_or_refused(ctx, kind, count):
     lines = ["def f(out: Array[i32]):", "i = global_id(0)", first]
     text = "\n    ".join(lines + [each.format(n=n) for n in range(count)])
     out, launch = np.zeros(count, i32), clraw.kernel(text).over(count, on=ctx)
-    if "llvmpipe" in ctx.device.name and count > 75 and kind != "break":
+    if "llvmpipe" in ctx.device.name and count > 75 and kind not in ("break", "assert"):
         with pytest.raises(clraw.Unsupported, match="75 deep"):
             launch(out)
     else:

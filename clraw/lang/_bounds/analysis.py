@@ -7,8 +7,7 @@ from clraw._types.dtypes import Scalar, boolean
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.integers import Integers, Truth, compare, unwrapped
-from clraw.lang._bounds.polynomials import CALL, DEVICE, Polynomial
-from clraw.lang._bounds.prover import Fact, Facts
+from clraw.lang._bounds.polynomials import CALL, DEVICE, Fact, Facts, Polynomial
 from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.operations import COMPARISONS
 
@@ -65,7 +64,7 @@ class _Walk:
         self.found = Found({}, {})
         self._params, self._integers = kernel.params, Integers()
         ids = kernel._all(ir.Id)
-        self._grouped = {it.axis for it in ids if it.name in ("local_id", "group_id")}
+        self._grouped = {query.axis for query in ids if query.name in ("local_id", "group_id")}
         self._nodes_left, self._given_up = _MOST_NODES, set[ir.Function]()
         self._jumps: dict[type, list[tuple[_State, Any]]] = {ir.Return: []}
 

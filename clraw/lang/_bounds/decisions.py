@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.analysis import Use, analyse
-from clraw.lang._bounds.polynomials import Polynomial
-from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, Facts, both, either, prove
+from clraw.lang._bounds.polynomials import Facts, Polynomial
+from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, both, either, prove
 from clraw.lang._ir.types import kind_of, scalar_in
 
 Index: TypeAlias = tuple[ir.Load, int]  # with its axis
@@ -44,7 +44,9 @@ class Bounds:
     def __init__(self, kernel: ir.Kernel, checks: bool, trusts_package: bool) -> None:
         self._checks, self._proofs = checks, dict[Index, _Proofs]()
         loads = kernel._all(ir.Load)
-        wanted = {it for it in loads if not (trusts_package and it.where.file.startswith(_PACKAGE))}
+        wanted = {
+            load for load in loads if not (trusts_package and load.where.file.startswith(_PACKAGE))
+        }
         self._asserts: dict[ir.Assert, Condition] = {}
         if kernel._traits & ir.ASSERTS or not all(map(_is_plainly_inside, wanted)):
             proved = functools.cache(prove)
@@ -54,9 +56,11 @@ class Bounds:
                     if index[0] in wanted:
                         self._proofs[index] = self._prove(index, uses, proved)
                 for check, truths in asserts.items():
-                    self._asserts[check] = _all(_refuted(it.if_false, at) for it, at in truths)
+                    self._asserts[check] = _all(
+                        _refuted(truth.if_false, at) for truth, at in truths
+                    )
         found = itertools.chain(*self._proofs.values(), self._asserts.values())
-        self.conditions = [it for it in dict.fromkeys(found) if it not in (ALWAYS, NEVER)]
+        self.conditions = [one for one in dict.fromkeys(found) if one not in (ALWAYS, NEVER)]
 
     def _prove(self, index: Index, uses: list[Use], proved: Callable[..., Condition]) -> _Proofs:
         def always(goal: Callable[[Use], Polynomial]) -> Condition:
@@ -96,7 +100,9 @@ class Bounds:
             ):
                 check.add(index)
                 has_short_arrays |= not is_true(proofs.has_room)
-        needless = frozenset(it for it, condition in self._asserts.items() if is_true(condition))
+        needless = frozenset(
+            check for check, condition in self._asserts.items() if is_true(condition)
+        )
         work = IndexWork(frozenset(wrap), frozenset(check), has_short_arrays, needless)
         return work, list(asked.items())
 
@@ -111,7 +117,7 @@ def _all(conditions: Iterable[Condition]) -> Condition:
 
 def _refuted(claims: Facts, facts: Facts) -> Condition:
     """A condition under which some claims cannot all hold."""
-    each = (_all(prove(goal, facts) for goal in (-it.claim - 1, *it.needs)) for it in claims)
+    each = (_all(prove(goal, facts) for goal in (-fact.claim - 1, *fact.needs)) for fact in claims)
     return functools.reduce(either, each, NEVER)
 
 

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from clraw._types.dtypes import Scalar
 from clraw._types.values import integer_range
 from clraw.lang._bounds.intervals import is_within, range_of
-from clraw.lang._bounds.polynomials import DEVICE, GRID, Polynomial, Symbol
-from clraw.lang._bounds.prover import Case, Fact, Facts
+from clraw.lang._bounds.polynomials import DEVICE, GRID, Case, Fact, Facts, Polynomial, Symbol
 
 ZERO = Polynomial()
 _MOST_TERMS, _MOST_FACTORS, _MOST_TEXT = 12, 4, 200

@@ -1,14 +1,11 @@
-"""Integers as polynomials in symbols, with no limit on their size."""
+"""Integers as polynomials in symbols, with no limit on their size, and facts about them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
-
-if TYPE_CHECKING:
-    from clraw.lang._bounds.prover import Case, Fact
+from typing import NamedTuple, TypeAlias
 
 # When a symbol's value is known: with the grid, with a call's arguments, or only on the device.
 GRID, CALL, DEVICE = range(3)
@@ -120,3 +117,27 @@ class Polynomial:
             factors += [str(abs(times))] * (abs(times) != 1 or not product)
             parts.append(f"{'-' if times < 0 else '+'} {' * '.join(factors)}")
         return " ".join(parts).removeprefix("+ ") or "0"
+
+
+@dataclass(eq=False)
+class Fact:
+    """`claim` is not negative, provided that none of `needs` is.
+
+    A guess about a loop's variable also has `steps`: what must hold at the end of an iteration,
+    for it to stay true in the next.
+    """
+
+    claim: Polynomial
+    needs: tuple[Polynomial, ...] = ()
+    steps: list[tuple[Polynomial, Facts]] = field(default_factory=list)
+
+
+Facts: TypeAlias = tuple[Fact, ...]
+
+
+class Case(NamedTuple):
+    """Where `facts` hold, a symbol equals `value`, provided that none of `needs` is negative."""
+
+    value: Polynomial
+    needs: tuple[Polynomial, ...]
+    facts: Facts

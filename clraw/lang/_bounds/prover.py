@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from clraw.lang._bounds.polynomials import DEVICE, Polynomial, Symbol
+from clraw.lang._bounds.polynomials import DEVICE, Fact, Facts, Polynomial, Symbol
 
 _MOST_STEPS = 200  # for one proof. Giving up only leaves a check on the device.
 _MOST_ALTERNATIVES = 3
@@ -20,30 +19,6 @@ _UNLIKELY = 2**30  # a host need not test whether a length is past this
 Condition: TypeAlias = tuple[tuple[Polynomial, ...], ...]
 ALWAYS: Condition = ((),)
 NEVER: Condition = ()
-
-
-@dataclass(eq=False)
-class Fact:
-    """`claim` is not negative, provided that none of `needs` is.
-
-    A guess about a loop's variable also has `steps`: what must hold at the end of an iteration,
-    for it to stay true in the next.
-    """
-
-    claim: Polynomial
-    needs: tuple[Polynomial, ...] = ()
-    steps: list[tuple[Polynomial, Facts]] = field(default_factory=list)
-
-
-Facts: TypeAlias = tuple[Fact, ...]
-
-
-class Case(NamedTuple):
-    """Where `facts` hold, a symbol equals `value`, provided that none of `needs` is negative."""
-
-    value: Polynomial
-    needs: tuple[Polynomial, ...]
-    facts: Facts
 
 
 def both(one: Condition, other: Condition) -> Condition:

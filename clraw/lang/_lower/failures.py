@@ -7,6 +7,7 @@ middle of an expression, as with index checks. Then it continues, with its store
 from typing import Any
 
 from clraw._base.errors import BuildError
+from clraw._source.features import LLVMPIPE_LIMITS
 from clraw._types.dtypes import DType, void
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import negation, zero
@@ -19,6 +20,8 @@ from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.sequence import Sequence, hoist_indices, hoist_value
 from clraw.lang._lower.target import Site, Target
+
+_MOST_RETURNS = 16  # on llvmpipe, where each takes one of the few levels that branches can nest
 
 
 def lower_failures(
@@ -52,6 +55,7 @@ class Failures(Rewriter):
         super().__init__()
         self._work, self._reporter, self._exits = target.index_work, exits.reporter, exits
         self._failed = exits.reporter.has_failed
+        self._nests_returns = LLVMPIPE_LIMITS in target.quirks
         self._continues = self._takes_notes = False
         self._results: list[Any] = []  # the type of each routine that is being rewritten
 
@@ -59,8 +63,11 @@ class Failures(Rewriter):
         if not (self._work.check or kernel._traits & ir.ASSERTS):
             return kernel
         self._continues = bool(self._work.check or kernel._traits & ir.WAITS)
+        if self._nests_returns:
+            calls = (call for call in kernel._all(ir.Call) if call._traits & ir.ASSERTS)
+            self._continues |= len([*kernel._all(ir.Assert), *calls]) > _MOST_RETURNS
         helpers = kernel._routines()[:-1]
-        self._takes_notes = self._continues or any(it._traits & ir.ASSERTS for it in helpers)
+        self._takes_notes = self._continues or any(one._traits & ir.ASSERTS for one in helpers)
         kernel = self.routine(kernel)
         if not self._takes_notes:
             return kernel

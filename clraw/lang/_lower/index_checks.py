@@ -139,7 +139,9 @@ class IndexChecks(Rewriter):
 
         def is_fixed(value: ir.Expr) -> bool:
             is_pure = not value._traits & (ir.READS | ir.CALLS | ir.EFFECTS)
-            return is_pure and changing.isdisjoint(it for it in value.walk() if not ir.space_of(it))
+            return is_pure and changing.isdisjoint(
+                part for part in value.walk() if not ir.space_of(part)
+            )
 
         def follows(value: Any) -> bool:
             if ir.is_op(value, "+", "-"):

@@ -108,7 +108,7 @@ def _iterations(nodes: tuple[Any, ...], known: dict[ir.Routine, float]) -> float
 def check_depth(kernel: ir.Kernel, target: Target) -> None:
     if LLVMPIPE_LIMITS in target.quirks and _depth(kernel.body, {})[0] > _MAX_DEPTH:
         feature = f"branches more than {_MAX_DEPTH} deep"
-        cause = "each elif, assert and early return or continue adds one. Use a table or a loop"
+        cause = "each elif, and each early return or continue adds one. Use a table or a loop"
         raise Unsupported(feature, target.device, f"in kernel {kernel.name!r}, {cause}")
 
 
