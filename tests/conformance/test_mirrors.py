@@ -281,6 +281,14 @@ def test_closing_raises_a_failure_and_dropping_leaves_it_for_the_next_wait(ctx):
         ctx.finish()
 
 
+def test_a_dropped_mirror_that_cannot_download_says_so(ctx, add, caplog):
+    mirror = ctx.mirror(host := array.array("I", range(4)))
+    add(mirror, 1)
+    host[0] = 100
+    del mirror
+    assert "results are lost" in caplog.text
+
+
 def test_a_mirror_with_results_does_not_close_while_recording(ctx, add, mirror):
     add(mirror, 1)
     with ctx.record(), refused(StateError, "while recording"):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
-from clraw._base.errors import StateError
+from clraw._base.errors import Error, StateError
 from clraw._base.lifetime import Handle, process
 from clraw._base.locks import RLock
 from clraw._base.waiting import call_locked
@@ -192,9 +192,17 @@ class _Sides:
     def drop(self, _: int) -> None:
         """Close as a finalizer, which can run anywhere and has nobody to raise a failure to."""
         if self.has_results() and (self._runtime.queue.may_stall() or _is_clraw_thread()):
-            _thread.start_new_thread(self.close, (self._read_quietly,))  # a wait here could hang
+            _thread.start_new_thread(self._close_quietly, ())  # a wait here could hang
         else:
+            self._close_quietly()
+
+    def _close_quietly(self) -> None:
+        try:
             self.close(self._read_quietly)
+        except Error as error:
+            import logging
+
+            logging.getLogger("clraw").error("a dropped mirror's results are lost: %s", str(error))
 
     def _read_quietly(self, target: Any) -> None:
         """Read, and leave any kernel's failure for the next wait."""

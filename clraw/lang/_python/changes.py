@@ -114,7 +114,8 @@ def _is_library(base: Any, name: Any, value: Any) -> bool:
     if _is_library_module(value) or (callable(value) and _is_library_module(base)):
         return True
     modules = (vars(sys.modules[each]) for each in _LIBRARIES if sys.modules.get(each))
-    return callable(value) and type(name) is str and any(each.get(name) is value for each in modules)
+    is_named = callable(value) and type(name) is str
+    return is_named and any(each.get(name) is value for each in modules)
 
 
 def _is_library_module(value: Any) -> bool:

@@ -25,7 +25,8 @@ def is_as_imported(function: FunctionType, text: str) -> bool:
     except (OSError, ValueError):  # such as a notebook's cell, which cannot be edited in place
         return True
     try:
-        if _instructions(_compiled_like(function, text)) == _instructions(code):
+        made = _compiled_like(function, text).replace(co_firstlineno=code.co_firstlineno)
+        if made == code or _instructions(made) == _instructions(code):  # the first is quicker
             return True
     except SyntaxError:
         pass
