@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, Self
 
 from clraw._base.errors import StateError
-from clraw._base.locks import RLock
+from clraw._base.locks import RLock, free_locks_at_exit
 
 # How long an exiting process gives its devices to finish. Drivers crash if their libraries are
 # torn down under a launch that is still being compiled, but an endless kernel must not hold us.
@@ -185,6 +185,7 @@ class Process:
     def _exit(self) -> None:
         self.releases = False  # the system frees everything, and in a safe order
         if not self.is_forked:
+            free_locks_at_exit()
             deadline = time.monotonic() + _EXIT_SECONDS
             for callback in self.on_exit:
                 callback(deadline)

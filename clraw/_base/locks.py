@@ -1,31 +1,62 @@
-"""Locks that a `with` block always releases, even after Ctrl-C.
+"""Locks that neither Ctrl-C nor an exit leaves held.
 
 Python 3.14 can raise KeyboardInterrupt as an `__enter__` that is written in C returns, and then
 never calls `__exit__`. It raises nothing as a Python function returns, or in a loop's header.
 """
 
-import _thread
+import gc
 import operator
 import sys
-from typing import TYPE_CHECKING
+import threading
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Lock", "RLock"]
+from clraw._base.weak import WeakSet
 
-if TYPE_CHECKING or sys.version_info < (3, 14):
+__all__ = ["Lock", "RLock", "free_locks_at_exit"]
+
+_locks = WeakSet[Any]()
+
+
+class _Guarded:
+    def __init__(self, lock: Any) -> None:
+        self._lock = lock
+        self.acquire, self.release, self.locked = lock.acquire, lock.release, lock.locked
+
+    def __enter__(self) -> None:
+        for _ in map(self.acquire, (True,)):
+            return
+
+    __exit__ = property(operator.attrgetter("_lock.__exit__"))
+
+
+def _listed(lock: Any) -> Any:
+    _locks.add(lock)
+    return lock if sys.version_info < (3, 14) else _Guarded(lock)
+
+
+if TYPE_CHECKING:
     from threading import Lock, RLock
 else:
 
-    class Lock:
-        def __init__(self, make=_thread.allocate_lock):
-            self._lock = lock = make()
-            self.acquire, self.release, self.locked = lock.acquire, lock.release, lock.locked
+    def Lock():
+        return _listed(threading.Lock())
 
-        def __enter__(self):
-            for is_held in map(self.acquire, (True,)):
-                return is_held
+    def RLock():
+        return _listed(threading.RLock())
 
-        __exit__ = property(operator.attrgetter("_lock.__exit__"))
 
-    class RLock(Lock):
-        def __init__(self):
-            super().__init__(_thread.RLock)
+def free_locks_at_exit() -> None:
+    """Python stops daemon threads wherever they are, and finalizers may then need their locks.
+
+    Its next step is a garbage collection, which is the only notice that it gives.
+    """
+
+    def free(*collection: object) -> None:
+        if sys.is_finalizing():
+            gc.callbacks.remove(free)
+            for lock in _locks:
+                lock._at_fork_reinit()
+
+    if hasattr(threading.Lock(), "_at_fork_reinit"):
+        gc.callbacks.append(free)
+        gc.enable()

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
+from clraw._base.errors import StateError
 from clraw._base.lifetime import process
 from clraw._base.locks import Lock, RLock
 
@@ -44,12 +45,6 @@ def wait_until(has_ended: Callable[[], object], timeout: float | None = None) ->
         else:
             time.sleep(pause_after(waited))
     return True
-
-
-def acquire_polling(lock: RLock, meanwhile: Callable[[], object]) -> None:
-    """Acquire a lock, calling `meanwhile`: inside `ctx.current()`, its holder needs our work."""
-    while not lock.acquire(True, _LOCK_POLL_SECONDS):
-        meanwhile()
 
 
 def call_locked(
@@ -123,32 +118,40 @@ def take_reply(replies: Replies) -> Any:
 _long_calls: set[Replies] = set()
 
 
-def interruptible(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Let Ctrl-C leave a long driver call to finish by itself, on another thread."""
+def call_on_new_thread(function: Callable[[], _T], *, or_here: bool = False) -> _T:
+    """Wait for a call that Ctrl-C leaves to finish by itself. At exit, there may be no thread."""
+    job = Replies(), [function]
+    try:
+        if sys.is_finalizing():
+            raise RuntimeError("Python is too far into its exit")
+        _thread.start_new_thread(_answer, job)  # `Thread.start` would wait for an Event
+    except RuntimeError as error:
+        if not or_here:
+            raise StateError(f"this needs a thread, and none can start: {error}") from None
+        _answer(*job)
+    result: _T = take_reply(job[0])
+    return result
 
-    def answer(replies: Replies, call: list[Any]) -> None:
-        try:
-            _long_calls.add(replies)
-            replies.put((call.pop()(), None))
-        except BaseException as error:
-            replies.put((None, error.with_traceback(None)))
-        finally:
-            _long_calls.discard(replies)
+
+def _answer(replies: Replies, call: list[Any]) -> None:
+    reply: tuple[Any, BaseException | None]
+    try:
+        _long_calls.add(replies)
+        reply = call.pop()(), None
+    except BaseException as error:
+        reply = None, error.with_traceback(None)
+    _long_calls.discard(replies)
+    replies.put(reply)
+
+
+def interruptible(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Let Ctrl-C end the wait for a function that makes a long driver call."""
 
     @functools.wraps(function)
-    def call_and_wait(*args: _P.args, **named: _P.kwargs) -> _T:
-        job = Replies(), [functools.partial(function, *args, **named)]
-        if threading.current_thread() is not threading.main_thread() or sys.is_finalizing():
-            answer(*job)  # only the main thread gets signals
-        else:
-            try:
-                _thread.start_new_thread(answer, job)  # `Thread.start` waits for an Event
-            except RuntimeError:  # no thread can start, as at exit
-                answer(*job)
-        result: _T = take_reply(job[0])
-        return result
+    def call(*args: _P.args, **named: _P.kwargs) -> _T:
+        return call_on_new_thread(functools.partial(function, *args, **named), or_here=True)
 
-    return call_and_wait
+    return call
 
 
 def _leave_long_calls(deadline: float) -> None:

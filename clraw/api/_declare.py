@@ -46,8 +46,17 @@ if TYPE_CHECKING:
     String = TypeAliasType("String", bytes | None, type_params=(_T,))
 else:
     Address = Annotated[object, ctypes.c_void_p]
-    Pointer = Returned = Annotated[_T, ctypes.c_void_p]
-    String = Annotated[_T, ctypes.c_char_p]
+
+    # Not generic aliases, whose subscripts import a module: that fails in a finalizer at exit.
+    class Pointer:
+        def __class_getitem__(cls, target):
+            return Annotated[target, ctypes.c_void_p]
+
+    class String:
+        def __class_getitem__(cls, target):
+            return Annotated[target, ctypes.c_char_p]
+
+    Returned = Pointer
 
 void: TypeAlias = None
 char = Annotated[int, ctypes.c_char]

@@ -49,6 +49,7 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
             return super()._map()
         whole: Any = self._live()
         self._view(void, (1,)).read()  # which waits and fails as any read does
+        self._runtime.after_wait(None, self)  # a failure may have reached only its other bytes
         place = c.CL_MAP_READ | c.CL_MAP_WRITE, self._offset, self.nbytes
         address = create(c.api.clEnqueueMapBuffer, whole.queue, whole, True, *place, 0, None, None)
         memory = (ctypes.c_ubyte * self.nbytes).from_address(address)

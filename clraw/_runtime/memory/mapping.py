@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._base.blocks import Block
+from clraw._base.lazy_numpy import np
 from clraw._types.dtypes import DType, Scalar, is_padded, unwrap
 
 
@@ -39,8 +40,6 @@ def _typed(packed: memoryview, dtype: DType, shape: tuple[int, ...]) -> memoryvi
     if lanes or is_padded(dtype):
         shape += (dtype.itemsize // base.itemsize,)
     if base.kind == "c" or base._code == "e":  # which memoryview cannot cast to
-        import numpy as np
-
         return np.frombuffer(packed, base.dtype).reshape(shape).data
     code: Any = base._code
     return packed.cast(code, shape)

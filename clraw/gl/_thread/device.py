@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from clraw._base.errors import DriverError, Unsupported
 from clraw._base.lifetime import process
+from clraw._base.waiting import call_on_new_thread
 from clraw._runtime.devices import Devices, html_of
 from clraw.api import egl
 from clraw.api import opengl as g
@@ -130,8 +130,7 @@ def devices() -> list[Device]:
 @functools.cache
 def _devices() -> list[Device]:
     # Only a current context tells a device's name, and the caller's thread must keep its own.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_open_each).result()
+    return call_on_new_thread(_open_each)
 
 
 def _open_each() -> list[Device]:
