@@ -33,7 +33,8 @@ CHECK = """\
 
 
 def has_loops(text: str) -> bool:
-    return bool(LOOP.search(blank_comments(text).replace("\\\n", "")))
+    code = blank_comments(text).replace("\\\n", "")
+    return bool(LOOP.search(code)) or "##" in code  # which can spell any word
 
 
 def explainer(name: str, source: Source, device: str) -> Explain:

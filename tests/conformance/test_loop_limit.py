@@ -15,6 +15,7 @@ LOOPS = {
     "endless": ("", "for (int k = 0;; k++) { if (k == n) { y[i] = s; return; } s += x[k]; }"),
     "nested": ("", "for (int j = 0; j < 100; j++) for (int k = 0; k < n / 100; k++) s += x[k];"),
     "macro": ("#define EACH(k, n) \\\n for (int k = 0; k < n; k++)", "EACH(k, n) s += x[k];"),
+    "pasted": ("#define JOIN(a, b) a##b", ADD.replace("for", "JOIN(f, or)")),
     "helper": (
         "int count(int n, int step) { int s = 0; while (s < n) s += step; return s; }",
         "s = count(n, x[0]);",
@@ -61,7 +62,9 @@ def check_both_lengths(ctx, kernel):
 
 
 @pytest.mark.parametrize("loop", LOOPS)
-def test_a_long_loop_is_right_or_reported(ctx, loop):
+def test_a_long_loop_is_right_or_reported(ctx, backend, loop):
+    if (backend, loop) == ("gles", "pasted"):
+        pytest.skip("GLES has no ##")
     check_both_lengths(ctx, only_kernel(ctx.build(text_of(ctx, *LOOPS[loop]))))
 
 

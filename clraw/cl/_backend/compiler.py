@@ -43,6 +43,8 @@ class Compiler(backend.Compiler):
     def __init__(self, queue: CommandQueue, capabilities: Capabilities) -> None:
         self._queue, self._device, self._limits = queue, queue.device, capabilities.limits
         self._is_llvmpipe = LLVMPIPE_LIMITS in capabilities.quirks
+        # Or Oclgrind gets vectors' masks wrong.
+        self._own_options = " -cl-opt-disable" * (queue.device.platform.name == "Oclgrind")
 
     def build(self, request: BuildRequest) -> BuiltProgram:
         if request.spirv:
@@ -70,8 +72,6 @@ class Compiler(backend.Compiler):
         divides_exactly = device.single_fp_config & c.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
         if source.needs_exact_division and divides_exactly:
             options += " -cl-fp32-correctly-rounded-divide-sqrt"
-        if device.platform.name == "Oclgrind":  # or it gets vectors' masks wrong
-            options += " -cl-opt-disable"
         if READ_WRITE_IMAGES in source.features:
             options += f" -cl-std=CL{device._opencl[0]}.0"
         request = from_text("opencl", source.text, options=options, name=f"<{source.name}>")
@@ -84,7 +84,7 @@ class Compiler(backend.Compiler):
         return made
 
     def compile(self, part: Part) -> CompiledPart:
-        handle = building.compile_source(self._queue, part.source, part.options)
+        handle = building.compile_source(self._queue, part.source, part.options + self._own_options)
         report_log(building.log_of(self._queue, handle), part.source)
         return CompiledPart(handle, part)
 
@@ -117,7 +117,9 @@ class Compiler(backend.Compiler):
         return self._program(request, program, *_reflect(program))
 
     def _from_source(self, source: Source, options: str) -> tuple[Handle, dict[str, Handle], Notes]:
-        build = functools.partial(building.build_source, self._queue, options=options)
+        build = functools.partial(
+            building.build_source, self._queue, options=options + self._own_options
+        )
         try:
             program = build(source)
         except BuildError as error:
