@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from clraw._base.lifetime import Resource
 from clraw._base.messages import describe
 from clraw._jit.default import default_for
+from clraw._jit.routes import MISSED, Routes
 from clraw._runtime.context import AnyContext, Context, live_contexts
 from clraw._runtime.launch.described import USAGE, Described
 from clraw._runtime.launch.kernel import Launch, LaunchCache, launch_key
@@ -24,9 +25,6 @@ if TYPE_CHECKING:
     import inspect
 
 _T = TypeVar("_T")
-# With its fast routes so far, by whether they give an event.
-_Prepared: TypeAlias = tuple[PreparedLaunch, dict[bool, Callable[..., Any]]]
-_MISSED = object()  # what a fast route returns here, in place of taking the general one
 
 
 class PerContext(Generic[_T]):
@@ -59,10 +57,13 @@ class UnboundKernel(Described):
         self.name = self.__name__ = name
         self.__doc__ = USAGE
         self._launches = LaunchCache[Launch]()
+        self._is_current: list[bool] = []  # which is emptied once what is prepared is outdated
         self._forget_prepared()
 
     def _forget_prepared(self) -> None:
-        self._prepared = PerContext(lambda context: LaunchCache[_Prepared]())
+        self._prepared = PerContext(lambda context: LaunchCache[Routes]())
+        self._is_current.clear()
+        self._is_current = [True]
 
     @abstractmethod
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch: ...
@@ -73,9 +74,12 @@ class UnboundKernel(Described):
         """What decides between builds of this kernel, beside the context and the grid."""
         return None
 
-    def _check_unchanged(self) -> Callable[[], bool] | None:
-        """Raise if a value that is compiled in has changed. Return a quicker test, if any."""
-        return None
+    def _check_unchanged(self) -> Callable[[], object] | None:
+        """Raise if a value that is compiled in has changed.
+
+        Return a quick test of whether what is prepared now still holds, unless it always will.
+        """
+        return self._is_current.__len__
 
     def _size_of(self, image: Image) -> tuple[int, ...]:
         return image.extent
@@ -121,7 +125,7 @@ class UnboundKernel(Described):
 
 
 class UnboundLaunch(Described):
-    """It goes straight to the fast route of the context where it last ran.
+    """Once it is kept, a call goes straight to the fast route of the context where it last ran.
 
     Bindings belong to one context, so that route misses if the arguments now live elsewhere.
     """
@@ -133,44 +137,36 @@ class UnboundLaunch(Described):
         self.__name__, self.__doc__ = kernel.name, Launch.__doc__
         more = {name: given for name, given in over.items() if name not in ("size", "group")}
         self._key = launch_key(over["size"], over["group"], more)
-        self._own = LaunchCache[_Prepared]()  # for a launch with no key, such as one on a queue
-        self._last_fast: Callable[[], Any] = type(None)  # weak, to keep no context alive
-        self._last_cache: object = None
-        self._is_unchanged: Callable[[], bool] | None = None
+        self._own = LaunchCache[Routes]()  # for a launch with no key, such as one on a queue
+        self._is_kept = False
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        fast = self._last_fast()
-        if fast is not None and self._last_cache is self._kernel._prepared:
-            if (is_unchanged := self._is_unchanged) is not None and not is_unchanged():
-                self._is_unchanged = self._kernel._check_unchanged()
-            result = fast(*args, **kwargs) if kwargs else fast(*args)  # which copies no dict
-            if result is not _MISSED:
-                return result
-        return self._find_and_run(args, kwargs, fast)
+    # This finds a shortcut in the instance's own `_call`, or else the method. A method that went
+    # on to the fast route would add a tenth to a launch on PoCL.
+    __call__: Any = property(attrgetter("_call"))
+
+    def _call(self, /, *args: Any, **named: Any) -> Any:
+        kernel, with_event = self._kernel, self._with_event
+        is_current, cache = kernel._check_unchanged(), kernel._prepared
+        context = self._on or context_of((*args, *named.values())) or default_for(kernel._language)
+        choice = kernel._choose(context, self, args, named)
+        key: object = (self._key, choice) if self._key is not None else (cache, context, choice)
+        known = cache.on(context) if self._key is not None else self._own
+        routes = known.get(key) or known.keep(
+            key, Routes(kernel._prepare(context, choice, **self._over), kernel.name)
+        )
+        prepared = routes.prepared
+        if (result := routes.fast(with_event)(*args, **named)) is MISSED:
+            return prepared.run(with_event, prepared.launcher.signature.bind_call(args, named))
+        # Without memory among the arguments, nothing would tell of another default context.
+        if self._is_kept and (self._on or any(prepared.launcher.keys)):
+            routes.give_shortcut(self, is_current)
+        self._is_kept = True
+        return result
 
     @cached_property
     def enqueue(self) -> UnboundLaunch:
         """Launch as a call does, and return an Event for the kernel's end."""
         return UnboundLaunch(self._kernel, self._over, self._on, with_event=True)
-
-    def _find_and_run(self, args: Sequence[Any], named: dict[str, Any], tried: object) -> Any:
-        kernel, with_event, given = self._kernel, self._with_event, (*args, *named.values())
-        self._is_unchanged = kernel._check_unchanged()
-        context = self._on or context_of(given) or default_for(kernel._language)
-        cache, choice = kernel._prepared, kernel._choose(context, self, args, named)
-        key: object = (self._key, choice) if self._key is not None else (cache, context, choice)
-        known = cache.on(context) if self._key is not None else self._own
-        prepared, routes = known.get(key) or known.keep(
-            key, (kernel._prepare(context, choice, **self._over), {})
-        )
-        if (fast := routes.get(with_event)) is None:
-            fast = routes[with_event] = prepared.fast(with_event, lambda args: _MISSED)
-            fast.__qualname__ = kernel.name  # for Python's own messages about arguments
-        if self._on or any(prepared.launcher.keys):  # or nothing would tell of another default
-            self._last_fast, self._last_cache = weakref.ref(fast), cache
-        if fast is not tried and (result := fast(*args, **named)) is not _MISSED:
-            return result
-        return prepared.run(with_event, prepared.launcher.signature.bind_call(args, named))
 
     def _python_signature(self) -> inspect.Signature:
         return self._kernel._python_signature()

@@ -34,7 +34,7 @@ from clraw._types.dtypes import Scalar
 from clraw._types.values import PLAIN_TYPES
 
 _LAUNCH = """\
-def make_launch(prepared, otherwise):
+def make_launch(prepared, otherwise, is_current):
     plan, operation, last_ticket = prepared.plan, prepared.operation, type(None)
 {constants}
 {setup}
@@ -42,7 +42,7 @@ def make_launch(prepared, otherwise):
         nonlocal last_ticket
         if more_args or more_named:
             [{given}] = bind_arguments([{given}], more_args, more_named)
-        if runtime.is_direct and {is_open}:
+        if runtime.is_direct and {is_open} and (is_current is None or is_current()):
             try:
 {convert}
             except Exception:
@@ -108,9 +108,10 @@ def generate(
     precondition: Precondition,
     with_event: bool,
 ) -> Callable[..., Any]:
-    """Write `make_launch(prepared, otherwise)`, which gives the function that a user calls.
+    """Write `make_launch(prepared, otherwise, is_current)`, which gives what a user calls.
 
-    That calls `otherwise(arguments)` whenever it does not reach the driver itself.
+    That calls `otherwise(arguments)` whenever it does not reach the driver itself, as when there is
+    an `is_current` and that returns false.
     """
     signature, local_nbytes = executable.signature, executable.limits.local_nbytes
     runtime, params, names = context._runtime, signature.params, route.names

@@ -89,10 +89,15 @@ class PreparedLaunch:
         self.precondition = Precondition("", "", {})  # whoever sets one must test it before `run`
         self.grid_numbers: Sequence[int] = ()  # for its setup
 
-    def fast(self, with_event: bool, otherwise: Callable[[list[Any]], Any]) -> Any:
+    def fast(
+        self,
+        with_event: bool,
+        otherwise: Callable[[list[Any]], Any],
+        is_current: Callable[[], object] | None = None,
+    ) -> Any:
         """The fast route, as a function of the kernel's arguments."""
         make = self.launcher.make_launch(self.plan.fast_route, with_event, self.precondition)
-        return make(self, otherwise)
+        return make(self, otherwise, is_current)
 
     def run(self, with_event: bool, args: Sequence[Any]) -> Event | None:
         """The general route, which takes one argument for each parameter."""
