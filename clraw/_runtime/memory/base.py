@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._base.errors import DriverError, StateError
+from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Handle, Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.commands import Transfer, TransferKind
@@ -132,8 +133,6 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
 
     def numpy(self) -> NDArray[Any]:
         """Wait, and return the contents as a new NumPy array. Its last axis is for vectors."""
-        import numpy as np
-
         base, shape = unwrap(compact(self.dtype), self.shape)
         values: NDArray[Any] = self.read(into=np.empty(shape, base.dtype))
         return values
