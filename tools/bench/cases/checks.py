@@ -43,16 +43,13 @@ def row_sums(out: Array[f32], ends: Array[i32], columns: Array[i32], x: Array[f3
 
 def _race(bench: Bench, title: str, steps: int, kernel: Any, grid: Any, *args: Any) -> Races:
     """The first argument is the result, and the last is what it should be."""
-    *args, wanted = args  # type: ignore[assignment]
-    rows = [
-        Row(
-            name, partial(burst, bench, steps, it.over(*grid), *args), leaves(args[0], wanted), most
-        )
-        for name, it, most in [
-            ("unchecked", clraw.kernel(kernel.ir, check=False), 0),
-            ("checked", kernel, 1.05),
-        ]
-    ]
+    *given, wanted = args
+
+    def row(name: str, variant: Any, target: float) -> Row:
+        run = partial(burst, bench, steps, variant.over(*grid), *given)
+        return Row(name, run, leaves(given[0], wanted), target)
+
+    rows = row("unchecked", clraw.kernel(kernel.ir, check=False), 0), row("checked", kernel, 1.05)
     yield Race(title, rows, "unchecked", 15, "ms", steps)
 
 
@@ -82,7 +79,7 @@ def gather(bench: Bench) -> Races:
 def all_pairs(bench: Bench) -> Races:
     count, steps = (2**17, 2) if bench.is_gpu else (2**12, 1)
     host = whole_numbers(count)
-    sums = np.float32([abs(host - value).sum() for value in range(8)])
+    sums = np.array([abs(host - value).sum() for value in range(8)], f32)
     args = bench.ctx.zeros(count, f32), bench.ctx.buffer(host), count, sums[host.astype(int)]
     return _race(bench, f"all pairs of {count:,}", steps, pair_sums, [count], *args)
 
