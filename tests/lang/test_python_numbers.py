@@ -27,6 +27,7 @@ def squared(x):
     x *= x
     return x
 
+def size(): return 100_000, 200_000
 def byte(x: u8): return x
 def half(x: f16): return x
 def flag(x: bool): return x
@@ -152,6 +153,8 @@ def test_ints_and_bools_follow_pythons_rules(ctx):
         "side = 1 | if i: side = 100_000; r = side * side // 100 | else: r = side",
         "sides = [100_000, 200_000] | r = sides[0] * sides[1] // 100",
         "side: int = 100_000 | r = side * side // 100",
+        "w, h = size() | r = w * h // 100",
+        "sides = [100_000, 200_000] | w, h = sides | r = w * h // 100",
         "most = 2147483647 | r = most + 1 > 0",
         "large = 16777216.0 | r = large + 1 - large",
         "r = 1 | for j in range(i): |  r += r |  if j: r = 9",
@@ -234,6 +237,9 @@ def test_an_int_that_32_bits_cannot_hold_is_an_error(ctx):
     [
         ("squared(100_000)", "does not fit int32"),
         ("side = 100_000 | r = side * side", "does not fit int32"),
+        ("side = 100_000 if i else 1 | r = side * side", "10000000000 does not fit int32"),
+        ("side = 1 | if i: side = 100_000 | r = (side + 1) * side", "does not fit int32"),
+        ("sides = [1, 100_000] | for side in sides: r = side * side", "does not fit int32"),
         ("byte(300)", "300 does not fit uint8"),
         ("y = -1 | r = byte(y)", "-1 does not fit uint8"),
         ("byte(np.int64(300))", "300 does not fit uint8"),

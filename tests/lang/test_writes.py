@@ -61,6 +61,11 @@ MADE = {
     "ps[0] = outer(ps[0]) | o[0] = ps[0].m": 1,
     "_, p = weighed(p) | o[0] = p.m": 6,
     "t = [u.copy(), w.copy()] | doubled(t) | o[0] = t[0].x * 10 + u.x": 21,
+    # What is a copy in Python too
+    "v = +ps[0].x | v.x = 9 | o[0] = ps[0].x.x + 1": 1,
+    "v = p.x.astype(f32) | v.x = 9 | o[0] = p.x.x": 3,
+    "v = np.where(len(o), u, w) | v.x = 9 | o[0] = u.x": 1,
+    "t = [1, 2, 3] | s = t[0:2] | s[0] = 9 | o[0] = t[0]": 1,
     # What the reference calls a copy
     "v = u | v.x = 9 | o[0] = u.x": 1,
     "x = p.x.copy() | x[0] = 9 | o[0] = p.x[0]": 3,
@@ -107,6 +112,8 @@ def test_a_member_of_a_parameter_changes_the_work_items_own_copy(ctx):
         ("heavier(ps[0] if len(o) else ps[1])", "assign the p"),
         ("heavier(ps[0]) if len(o) else p", "assign the p"),
         ("v = u if len(o) else w | v *= 3 | o[0] = u.x", "add .copy()"),
+        ("bits = ps[0].x.view(i32) | bits[0] = 1", "add .copy()"),
+        ("a = b = vec2(0) | a += 1 | o[0] = b.x", "assign each by itself"),
         ("t = [u, w] | t[0].x = 9 | o[0] = u.x", "a .copy() of each"),
         ("t = [u, w] | for v in t: v *= 2 | o[0] = u.x", "a .copy() of each"),
         ("t = [u, w] | doubled(t) | o[0] = u.x", "a .copy() of each"),

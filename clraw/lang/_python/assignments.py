@@ -32,6 +32,8 @@ class Assignments(Expressions):
         is_plain = len(node.targets) == 1 and isinstance(node.targets[0], ast.Name)
         value = self.inlined(self.visit, node.value) if is_plain else self.visit(node.value)
         value = self.evaluated(value) if len(node.targets) > 1 else value
+        if sum(isinstance(target, ast.Name) for target in node.targets) > 1:
+            self.views.note_shared(value)
         for target in node.targets:
             if isinstance(target, ast.Name) and is_value(value):
                 self._check_kept(target.id, node)
@@ -148,6 +150,7 @@ class Assignments(Expressions):
         is_flat = array.values and array.type.ndim == 1
         if is_flat and all(map(is_literal, array.values)) and self.views.mentions.only_read(name):
             self.constant_lists[var] = array.values
+            self.flow.note_constant_list(var, array.values)
         shape = [length or 0 for length in array.type.shape]
         if not all(map(is_static, array.values)) or len(set(map(repr, array.values))) > 1:
             for place, item in zip(itertools.product(*map(range, shape)), items, strict=True):

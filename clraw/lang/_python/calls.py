@@ -41,6 +41,7 @@ from clraw.lang._python.values import (
     is_number,
     is_static,
 )
+from clraw.lang._python.views import copied
 from clraw.lang._python.weak import float_type, is_weak, translator, with_weakness
 
 Handler = Callable[..., Any]
@@ -224,11 +225,6 @@ def _reversed(items: Any) -> Any:
     return Range(operate("-", items.stop, 1), operate("-", items.start, 1), -1)
 
 
-def _copy(value: ir.Expr) -> ir.Expr:
-    var = ir.Var("copy", value.type)
-    return ir.LetIn(var, value, var)
-
-
 def _log(value: Any, base: Any = None) -> Any:
     if base is None:
         return operate("log", value)
@@ -306,7 +302,7 @@ _METHODS: dict[str, Handler] = {
     **{name: _NUMPY[name] for name in ("sum", "min", "max", "any", "all", "dot", "clip")},
     "astype": casts.astype,
     "view": _view,
-    "copy": _copy,
+    "copy": copied,
 }
 _OTHERS: dict[Any, Handler] = {
     abs: _operator("abs"),

@@ -10,6 +10,7 @@ from typing import Any
 
 from clraw._types.dtypes import boolean
 from clraw.lang._ir.builders import negation
+from clraw.lang._ir.expressions import Reinterpret
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import kind_of
 from clraw.lang._python import advice, calls, reductions
@@ -20,6 +21,7 @@ from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span,
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
 from clraw.lang._python.values import Range, captured, is_number, is_one_of, is_static, is_vector
 from clraw.lang._python.variables import Variables
+from clraw.lang._python.views import as_new
 from clraw.lang._python.weak import once, with_weakness
 
 _ADVICE = {
@@ -78,7 +80,7 @@ class Expressions(Checks, ABC):
         if name in definition.function.__code__.co_varnames:
             raise NameError(f"{name!r} is read before it has a value: give it one further up")
         if name not in definition.names:
-            own = [*definition.assignments, *definition.parameters]
+            own = [key for key in (*definition.assignments, *definition.parameters) if key != name]
             raise NameError(advice.unknown_name(name, own, definition.names))
         return captured(definition.names[name], name)
 
@@ -91,8 +93,11 @@ class Expressions(Checks, ABC):
     def _Subscript(self, node: ast.Subscript) -> Any:
         base, key = self.visit(node.value), self.visit(node.slice)
         element = self.element(base, key, node)
-        is_known = type(key) is int and isinstance(base, Expr) and base in self.constant_lists
-        return self.constant_lists[base][key] if is_known else element
+        if not (isinstance(base, Expr) and self.variables.is_list(base)):
+            return element
+        if type(key) is int and base in self.constant_lists:
+            return self.constant_lists[base][key]
+        return as_new(element) if isinstance(node.slice, ast.Slice) else element
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
         name = node.value.id if isinstance(node.value, ast.Name) else "table"
@@ -161,6 +166,7 @@ class Expressions(Checks, ABC):
             self._name_items(inner, item)
 
     def unpacked(self, target: Any, value: Any) -> tuple[Any, ...]:
+        value = self.constant_lists.get(value, value) if isinstance(value, Expr) else value
         items = None if is_number(value) else sequence(value)
         if items is None or len(items) != len(target.elts):
             raise ValueError(f"{len(target.elts)} names cannot unpack {described(value)}")
@@ -182,8 +188,9 @@ class Expressions(Checks, ABC):
             return _not(self.condition(node.operand))
         value = self.visit(node.operand)
         if isinstance(node.op, ast.UAdd):
-            is_bool = not is_static(value) and own_type(value) is boolean
-            return operate("+", value, 0) if is_bool else +value if is_static(value) else value
+            if is_static(value):
+                return +value
+            return operate("+", value, 0) if own_type(value) is boolean else as_new(value)
         return operate("neg" if isinstance(node.op, ast.USub) else "~", value)
 
     def _BinOp(self, node: ast.BinOp) -> Any:
@@ -261,10 +268,11 @@ class Expressions(Checks, ABC):
         if not (handler := calls.handler_for(callee, self.definition.where(node))):
             raise TypeError(advice.source_error(callee, ast.unparse(node.func)))
         try:
-            return handler(*args, **named)
+            result = handler(*args, **named)
         except TypeError:
             advice.check_arguments(handler, ast.unparse(node.func), args, named)
             raise
+        return result if isinstance(result, Reinterpret) else as_new(result)
 
 
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)

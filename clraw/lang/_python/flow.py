@@ -5,7 +5,7 @@ That is which variables have been assigned, which hold a literal, and the bounds
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -21,6 +21,12 @@ Bounds = tuple[float, float]
 Facts = dict[Any, Any]
 
 _ANY = -math.inf, math.inf
+
+
+class LiteralBounds(tuple[float, float]):
+    """The bounds of a value that is computed from literals alone, such as `2 if c else 3`."""
+
+    __slots__ = ()
 
 
 @dataclass
@@ -42,6 +48,9 @@ class Flow:
         else:
             self.facts[var] = self.bounds(value) if kind_of(var.type) in "iu" else None
         self.facts.pop(_divisor(var), None)
+
+    def note_constant_list(self, array: ir.Var, items: tuple[Any, ...]) -> None:
+        self.facts[array] = _merged(*map(self.bounds, items))
 
     def forget(self, var: ir.Var) -> None:
         """Keep only the fact that a variable has been assigned."""
@@ -77,7 +86,7 @@ class Flow:
     def bounds(self, value: Any) -> Bounds:
         """The least and greatest value of an integer. Python's own are taken never to wrap."""
         if not isinstance(value, ir.Expr):
-            return value, value
+            return LiteralBounds((value, value))
         if kind_of(value.type) not in "iub":
             return _ANY
         least, most = found = self._unwrapped(value)
@@ -98,18 +107,25 @@ class Flow:
     def _unwrapped(self, value: Any) -> Bounds:
         kind = type(value)
         if kind is ir.Const:
-            return value.value, value.value
+            return self.bounds(value.value)
         if kind is ir.Var:
             return _as_bounds(self.facts.get(value)) or _ANY
         if kind is ir.Id or kind is ir.Extent:
             return int(kind is ir.Id and value.name.endswith("size")), 2**31 - 1
         if kind is ir.Load and type(value.array) is ir.Table:
-            return _spanning(*(item.value for item in value.array.values))
+            return _merged(*map(self.bounds, value.array.values))
+        if kind is ir.Load:
+            return _as_bounds(self.facts.get(value.array)) or _ANY
         if kind in (ir.Cast, ir.Broadcast, ir.LetIn):
             return self.bounds(value.children[-1])
         if kind is ir.Select:
-            return _spanning(*self.bounds(value.then), *self.bounds(value.otherwise))
-        return _of_operation(value.name, *map(self.bounds, value.args)) if kind is ir.Op else _ANY
+            return _merged(self.bounds(value.then), self.bounds(value.otherwise))
+        if kind is not ir.Op:
+            return _ANY
+        operands = list(map(self.bounds, value.args))
+        found = _of_operation(value.name, *operands)
+        is_exact = value.name in ("+", "-", "*", "neg") and _are_of_literals(operands)
+        return LiteralBounds(found) if is_exact else found
 
 
 def _divisor(value: ir.Expr) -> tuple[Any, ...]:
@@ -118,14 +134,25 @@ def _divisor(value: ir.Expr) -> tuple[Any, ...]:
 
 
 def _as_bounds(fact: Any) -> Bounds | None:
-    return (fact, fact) if type(fact) in (int, bool) else fact if type(fact) is tuple else None
+    if type(fact) in (int, bool):
+        return LiteralBounds((fact, fact))
+    return fact if isinstance(fact, tuple) else None
 
 
 def _either(one: Any, other: Any) -> Any:
     if one is other or (is_literal(one) and repr(one) == repr(other)):
         return one
     first, second = _as_bounds(one), _as_bounds(other)
-    return first and second and _spanning(*first, *second)
+    return first and second and _merged(first, second)
+
+
+def _merged(*each: Bounds) -> Bounds:
+    found = min(least for least, _ in each), max(most for _, most in each)
+    return LiteralBounds(found) if _are_of_literals(each) else found
+
+
+def _are_of_literals(each: Iterable[Bounds]) -> bool:
+    return all(isinstance(bounds, LiteralBounds) for bounds in each)
 
 
 def _spanning(*numbers: float) -> Bounds:

@@ -10,8 +10,9 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.operations import COMPARISONS
 from clraw.lang._ir.types import kind_of, like, scalar_in
 from clraw.lang._python.casts import cast, promoted, short_name
+from clraw.lang._python.flow import LiteralBounds
 from clraw.lang._python.values import has_kind
-from clraw.lang._python.weak import is_weak, once, translator
+from clraw.lang._python.weak import is_weak, marked, once, translator
 
 _COMPARE = dict(zip(COMPARISONS, ("lt", "le", "gt", "ge", "eq", "ne"), strict=True))
 _EXACT_IN_F32 = 2**24
@@ -25,7 +26,7 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
     for value in values if name == "&" else ():
         translator().allow_wrapping(value)
     ints = [value for value in values if has_kind(value, "i") and is_weak(value)]
-    widest = max((value.type for value in ints), key=lambda it: it.itemsize, default=scalar)
+    widest = max((value.type for value in ints), key=lambda own: own.itemsize, default=scalar)
     if widest.itemsize > scalar.itemsize:
         result = ir.Op(name, *(promoted(value, like(dtype, widest)) for value in values))
         if name in COMPARISONS:
@@ -37,7 +38,17 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
         return translator().narrowed(result, dtype, message)
     if name in COMPARISONS:
         return _comparison(name, values, dtype)
-    return ir.Op(name, *(operand(value, dtype) for value in values))
+    result = ir.Op(name, *(operand(value, dtype) for value in values))
+    if all(map(is_weak, values)):
+        _refuse_overflow_of_literals(marked(result, True))
+    return result
+
+
+def _refuse_overflow_of_literals(value: ir.Expr) -> None:
+    """Only data may wrap: a choice between literals must be as exact as one literal is."""
+    bounds = translator().bounds(value)
+    for number in bounds if isinstance(bounds, LiteralBounds) else ():
+        promoted(number, value.type)
 
 
 def operand(value: Any, dtype: DType) -> ir.Expr:

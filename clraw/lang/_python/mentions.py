@@ -43,6 +43,8 @@ class Mentions:
         parent = self._parents[name]
         if isinstance(parent, ast.Subscript):
             return isinstance(parent.ctx, ast.Load) and not isinstance(parent.slice, ast.Slice)
+        if isinstance(parent, ast.Assign) and parent.value is name:
+            return all(isinstance(target, ast.Tuple) for target in parent.targets)
         is_length = isinstance(parent, ast.Call) and getattr(parent.func, "id", "") == "len"
         return is_length or getattr(parent, "iter", None) is name
 

@@ -46,9 +46,10 @@ class Returns:
 
     @property
     def literal(self) -> Any:
-        """The last literal that is returned, if nothing else ever is."""
+        """The last literal or tuple of them that is returned, if nothing else ever is."""
         results = self._lessons.results
-        return results[-1] if results and all(map(is_literal, results)) else None
+        items = (item for one in results for item in (one if type(one) is tuple else (one,)))
+        return results[-1] if results and all(map(is_literal, items)) else None
 
     def converted(self, value: Any) -> ir.Expr | None:
         """The value of one `return`, in the function's type."""

@@ -38,12 +38,24 @@ def is_view(value: Any) -> bool:
 
 
 def choices(value: Any) -> list[Any]:
-    """The operands that `x if c else y` chooses from, or else the value alone."""
+    """What a value may be, in Python: either side of `x if c else y`, or what `.view` is given."""
+    if isinstance(value, ir.Reinterpret):
+        return choices(value.value)
     if isinstance(value, ir.LetIn) and value.body is not value.var:
         return choices(value.body)
     if isinstance(value, ir.Select) and not isinstance(value.condition.type, Vector):
         return choices(value.then) + choices(value.otherwise)
     return [value]
+
+
+def copied(value: ir.Expr) -> ir.Expr:
+    var = ir.Var("copy", value.type)
+    return ir.LetIn(var, value, var)
+
+
+def as_new(value: Any) -> Any:
+    """A result that NumPy makes anew, even where it equals an operand, as `+v` does."""
+    return copied(value) if any(map(is_place, choices(value))) else value
 
 
 class Views:
@@ -94,14 +106,14 @@ class Views:
 
     def _sources_of(self, value: Any, is_item: bool) -> set[object]:
         """`w = v` copies a variable, but a tuple's item or a choice's operand is a view of it."""
-        if len(operands := choices(value)) > 1:
+        if (operands := choices(value))[0] is not value:
             found = {source for arm in operands for source in self._sources_of(arm, True)}
             if self._are_kept and self._variables.statement in found:
                 raise TypeError(
                     "a change to this would miss the original: choose the index, or add .copy()"
                 )
             return found
-        if not is_place(value := operands[0]):
+        if not is_place(value):
             return set()
         root = ir.root_of(value)
         earlier = self._sources.get(root, set())
@@ -109,6 +121,13 @@ class Views:
         if is_copy or not self.is_seen_elsewhere(value):
             return earlier
         return earlier | {self._variables.statement}
+
+    def note_shared(self, value: Any) -> None:
+        """Note that a statement gives one new value several names, as `u = w = vec2(0)` does."""
+        if is_place(value) and value in self._variables.temporaries:
+            if self._are_kept:
+                raise TypeError("in Python, a change to one changes all: assign each by itself")
+            self._sources[value].add(self._variables.statement)
 
     def note_change(self, var: ir.Var) -> None:
         sources, inferred = self._sources.get(var, set()), self._variables.inferred
