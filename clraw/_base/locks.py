@@ -1,13 +1,17 @@
 """Locks that neither Ctrl-C nor an exit leaves held.
 
-Python 3.14 can raise KeyboardInterrupt as an `__enter__` that is written in C returns, and then
-never calls `__exit__`. It raises nothing as a Python function returns, or in a loop's header.
+From Python 3.12, a KeyboardInterrupt can leave a `with` statement without calling `__exit__`: at
+the end of a loop's body that ends in a condition, and in 3.14 also as `__enter__` returns. But the
+statement always drops the `__exit__` that it has looked up. So here that lookup acquires the lock,
+and the drop releases it. Neither runs any Python code.
 """
 
 import gc
 import operator
 import sys
 import threading
+from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from clraw._base.weak import WeakSet
@@ -17,21 +21,28 @@ __all__ = ["Lock", "RLock", "free_locks_at_exit"]
 _locks = WeakSet[Any]()
 
 
-class _Guarded:
-    def __init__(self, lock: Any) -> None:
-        self._lock = lock
-        self.acquire, self.release, self.locked = lock.acquire, lock.release, lock.locked
+class _Hold(partial[None]):
+    """A lock's `__exit__`. Calling it does nothing, and dropping it calls its `func`."""
 
-    def __enter__(self) -> None:
-        for _ in map(self.acquire, (True,)):
-            return
+    __call__: Any = staticmethod("".format)
+    __del__ = property(operator.attrgetter("func"))
 
-    __exit__ = property(operator.attrgetter("_lock.__exit__"))
+
+class _Holds(map):  # type: ignore[type-arg]
+    """A lock, as an endless iterator that acquires it for each item."""
+
+    __enter__ = staticmethod(int)
+    __exit__ = property(next)
 
 
 def _listed(lock: Any) -> Any:
     _locks.add(lock)
-    return lock if sys.version_info < (3, 14) else _Guarded(lock)
+    if sys.version_info >= (3, 12):
+        holds = _Holds(_Hold, repeat(lock.release), map(lock.acquire, repeat(True)))
+        holds.acquire, holds.release = lock.acquire, lock.release
+        holds.locked = getattr(lock, "locked", None)
+        return holds
+    return lock
 
 
 if TYPE_CHECKING:
