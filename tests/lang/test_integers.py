@@ -105,7 +105,7 @@ def test_types_mix_as_in_numpy_but_bring_in_no_64_bits(a, b):
         ("1.0 if a else 2", "i32", "f32"),
         ("1.0 if a else 2", "f64", "f64"),
         ("a + global_id(0) % 2", "u32", "u32"),
-        ("a * global_id(0)", "f16", "f16"),
+        ("a * global_id(0)", "f16", "f32"),
         ("a + 1", "u8", "u8"),
         ("a * 0.5", "f16", "f16"),
         ("a * 0.1", "f64", "f64"),

@@ -27,6 +27,7 @@ def squared(x):
     x *= x
     return x
 
+def times(x, y): return x * y
 def size(): return 100_000, 200_000
 def byte(x: u8): return x
 def half(x: f16): return x
@@ -112,7 +113,7 @@ def test_floats_are_exact_in_a_kernel_with_an_f64(ctx):
 def test_f32_data_stays_f32_beside_pythons_floats(ctx):
     require(ctx, "f64")
     bodies = ["x * 0.1", "x * dt", "x * (i * 0.1)", "x + i", "x * float(k)", "SMALL[i % 2] * 0.3"]
-    bodies += ["f32(i) * 0.1", "f16(x) * i", "np.where(i, x, 0.1)", "scaled(x)[0]", "x * b"]
+    bodies += ["f32(i) * 0.1", "np.where(i, x, 0.1)", "scaled(x)[0]", "x * b"]
     compare(ctx, "f64", [*bodies, "r = 0.1 | for j in range(3): r += x"])
 
 
@@ -147,7 +148,7 @@ def test_ints_and_bools_follow_pythons_rules(ctx):
         "r = 0 | for j in reversed(range(1, u)): r = r * 10 - j",
         "r = 0 | for j in range(u, -2, -1): r += j < 0",
         "r = 0 | for octave in range(3): r += 2**-octave",
-        "two = 2 | r = b * two",
+        "two = 2 | r = u8(b * two + i) + (b // two + 1) / 2",
         "side = 100_000 | r = side * side // 100",
         "w, h = 100_000, 200_000 | w += 1 | r = w * h // 100",
         "side = 1 | if i: side = 100_000; r = side * side // 100 | else: r = side",
@@ -155,6 +156,7 @@ def test_ints_and_bools_follow_pythons_rules(ctx):
         "side: int = 100_000 | r = side * side // 100",
         "w, h = size() | r = w * h // 100",
         "sides = [100_000, 200_000] | w, h = sides | r = w * h // 100",
+        "for y in (True, x): |  r = y |  for j in range(i): r = j",
         "most = 2147483647 | r = most + 1 > 0",
         "large = 16777216.0 | r = large + 1 - large",
         "r = 1 | for j in range(i): |  r += r |  if j: r = 9",
@@ -168,6 +170,19 @@ def test_a_store_wraps_as_numpy_does(ctx):
     data = np.uint8([250, 255, 255])
     clraw.kernel("def f(a: Array[u8]): a[global_id(0)] += global_id(0)").over(3, on=ctx)(data)
     assert data.tolist() == [250, 0, 1]
+
+
+def test_narrow_data_beside_a_variable_loses_nothing(ctx):
+    bodies = [
+        "r = 0 | r += b | r += b",
+        "r = 0 | for j in (1, 2): r += b",
+        "r = 0 | for j in range(2): r += b",
+        "low = 0 | r = max(b, low) * 2",
+        "w = 1000.0 | r = f16(b) * w / 500",
+        "f16(b) * (n * 1000) / 3500",
+    ]
+    for got in on_device(ctx, "f32", bodies):
+        np.testing.assert_allclose(got, 2.0 * INPUTS["b"], rtol=1e-6)
 
 
 def test_variables_that_every_path_taken_assigns_are_read(ctx):
@@ -213,6 +228,10 @@ RAISING = {
     "int(x * math.nan)": "NaN",
     "u + (n - 1)": "does not fit uint32",
     "b + i * 100": "overflows uint8",
+    "(b + i) * 2": "overflows uint8",
+    "w = 77 | r = b * w": "overflows uint8",
+    "w = 1 | r = (b >> w) * 4": "overflows uint8",
+    "w = 77 | r = times(b, w - 1)": "overflows uint8",
     "r = 0 | for j in range(0, 5, n): r += 1": "step of a range",
 }
 

@@ -8,7 +8,7 @@ from clraw._types.dtypes import i32
 from clraw._types.formats import FORMATS
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, zero
-from clraw.lang._ir.types import Array, Image, kind_of, like, same, value_type
+from clraw.lang._ir.types import Array, Image, kind_of, like, same, scalar_in, value_type
 from clraw.lang._python.casts import at_least, cast, described, promoted
 from clraw.lang._python.expressions import Expressions
 from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
@@ -80,11 +80,15 @@ class Assignments(Expressions):
         old = self.sequenced(node.target, old, len(self.reads))
         if is_place(old):
             self.views.note_change_within(old)
-        self._store(place, index, self.binary(node.op, old, self.visit(node.value)))
+        self._store(place, index, self._updated(node, old))
+
+    def _updated(self, node: ast.AugAssign, old: Any) -> Any:
+        operands = self.beside([old, self.visit(node.value)], [node.target, node.value])
+        return self.binary(node.op, *operands)
 
     def _update(self, node: ast.AugAssign, old: Any) -> None:
         """`name += value`. As in NumPy, that changes a vector in place, and keeps its type."""
-        value = self.binary(node.op, old, self.visit(node.value))
+        value = self._updated(node, old)
         if not is_place(old):
             return self._assign(node.target, value)
         are_floats = kind_of(old.type) == kind_of(value.type) == "f"
@@ -226,8 +230,7 @@ class Assignments(Expressions):
         """A literal that is stored must fit, as in NumPy. Other integers wrap."""
         if is_literal(value):
             return promoted(int(value), dtype)
-        if is_value(value) and same(value.type, dtype):
-            self.allow_wrapping(value)
+        self.allow_wrapping(value, scalar_in(dtype).itemsize)
         return value
 
 

@@ -166,8 +166,8 @@ def cast(value: Any, dtype: Any) -> ir.Expr:
 def astype(value: Any, dtype: Any) -> ir.Expr:
     """A cast that keeps a vector's lanes."""
     wanted = like(own_type(value), scalar_in(type_named(dtype)))
-    if kind_of(wanted) in "iu" and wanted.itemsize <= own_type(value).itemsize:
-        translator().allow_wrapping(value)
+    if kind_of(wanted) in "iu":
+        translator().allow_wrapping(value, scalar_in(wanted).itemsize)
     result: ir.Expr = with_weakness(cast(value, wanted), False)
     return result
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from clraw._types.dtypes import Vector
+from clraw._types.dtypes import Scalar, Vector
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import is_repeatable
-from clraw.lang._ir.types import scalar_in
-from clraw.lang._python.casts import cast, own_type, truth, typed
+from clraw.lang._ir.types import like, scalar_in
+from clraw.lang._python.casts import own_type, truth, typed
 from clraw.lang._python.order import Order
 from clraw.lang._python.variables import Variables
 
@@ -21,7 +21,8 @@ class Checks(Order):
 
     def __init__(self, variables: Variables) -> None:
         super().__init__(variables)
-        self._overflow_checks: dict[ir.Expr, ir.Statement] = {}
+        # For what `fitting` has returned: the type that it must fit, and the check of that.
+        self._fitted: dict[ir.Expr, tuple[Scalar, ir.Statement | None]] = {}
 
     def bounds(self, value: Any) -> tuple[float, float]:
         return self.flow.bounds(value)
@@ -52,20 +53,25 @@ class Checks(Order):
 
         return self.checked(value, test, message) if limits else value
 
-    def narrowed(self, value: ir.Expr, dtype: Any, message: str) -> ir.Expr:
-        """An integer as a narrower type, which it must fit unless `allow_wrapping` follows."""
+    def fitting(self, value: ir.Expr, scalar: Scalar, message: str) -> ir.Expr:
+        """An integer for which NumPy has a narrower type. It must fit that, unless it may wrap."""
         statements = self.variables.statements
         mark = len(statements)
-        result = cast(self.within(value, *integer_range(scalar_in(dtype)), message), dtype)
-        if len(statements) > mark:
-            self._overflow_checks[result] = statements[-1]
+        result: ir.Expr = self.within(value, *integer_range(scalar), message)
+        self._fitted[result] = scalar, statements[-1] if len(statements) > mark else None
         return result
 
-    def allow_wrapping(self, value: Any) -> None:
-        """Note that only the low bits of a value are used, so that its overflows do not matter."""
-        stack = [value] if self._overflow_checks and isinstance(value, ir.Expr) else []
+    def numpy_type(self, value: Any) -> Any:
+        is_fitted = isinstance(value, ir.Expr) and value in self._fitted
+        return like(value.type, self._fitted[value][0]) if is_fitted else own_type(value)
+
+    def allow_wrapping(self, value: Any, itemsize: int) -> None:
+        """Note that only some low bytes of a value are used, which no overflow has changed."""
+        stack = [value] if self._fitted and isinstance(value, ir.Expr) else []
+        statements = self.variables.statements
         while stack:
-            part = stack.pop()
+            scalar, check = self._fitted.get(part := stack.pop(), (None, None))
+            if scalar and check and itemsize <= scalar.itemsize and check in statements:
+                statements.remove(check)
+            part = self.variables.temporaries.get(part, part)
             stack += part.args if ir.is_op(part, *_MODULAR) else ()
-            if (check := self._overflow_checks.get(part)) in self.variables.statements:
-                self.variables.statements.remove(check)

@@ -4,22 +4,30 @@ import ast
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from clraw._types.dtypes import boolean
+from clraw._types.dtypes import boolean, i32
 from clraw.lang._ir.builders import negation
-from clraw.lang._ir.expressions import Reinterpret
+from clraw.lang._ir.expressions import Reinterpret, fits
 from clraw.lang._ir.node import Expr
-from clraw.lang._ir.types import kind_of
+from clraw.lang._ir.types import is_narrow, kind_of
 from clraw.lang._python import advice, calls, reductions
 from clraw.lang._python.casts import described, own_type, truth, typed
 from clraw.lang._python.checks import Checks
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
-from clraw.lang._python.values import Range, captured, is_number, is_one_of, is_static, is_vector
+from clraw.lang._python.values import (
+    Range,
+    Row,
+    captured,
+    is_number,
+    is_one_of,
+    is_static,
+    is_vector,
+)
 from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import as_new
 from clraw.lang._python.weak import once, with_weakness
@@ -201,9 +209,19 @@ class Expressions(Checks, ABC):
         mark, value = len(self.reads), self.visit(chain[-1].left)
         for link in reversed(chain):
             with self.definition.errors_at(link):
-                value = self.binary(link.op, value, self.visit(link.right))
+                operands = self.beside([value, self.visit(link.right)], [link.left, link.right])
+                value = self.binary(link.op, *operands)
                 value = value if link is node else self.sequenced(link, value, mark)
         return value
+
+    def beside(self, values: list[Any], nodes: Sequence[ast.expr]) -> list[Any]:
+        """Operands. Beside narrow data a variable's literal is typed, to be checked as an id is."""
+        if len(values) != len(nodes) or not any(map(_is_narrow_data, values)):
+            return values
+        return [
+            typed(value) if _has_a_type(value) and self.views.mentions.has_variable(node) else value
+            for value, node in zip(values, nodes, strict=True)
+        ]
 
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
         if isinstance(op, ast.MatMult):
@@ -247,7 +265,8 @@ class Expressions(Checks, ABC):
         test = self.condition(node.test) if is_plain else self.visit(node.test)
         if is_static(test):
             return self.visit(node.body if test else node.orelse)
-        return choose(test, *(self.lazily(self.visit, arm) for arm in (node.body, node.orelse)))
+        arms = node.body, node.orelse
+        return choose(test, *self.beside([self.lazily(self.visit, arm) for arm in arms], arms))
 
     def _Call(self, node: ast.Call) -> Any:
         callee = self.visit(node.func)
@@ -260,7 +279,10 @@ class Expressions(Checks, ABC):
 
     def call(self, callee: Any, args: list[Any], node: ast.Call) -> Any:
         """Translate a call, whose positional arguments are translated already."""
-        named: Any = {keyword.arg: self.visit(keyword.value) for keyword in node.keywords}
+        values = [*args, *(self.visit(keyword.value) for keyword in node.keywords)]
+        values = self.beside(values, [*node.args, *(keyword.value for keyword in node.keywords)])
+        args, keys = values[: len(args)], (keyword.arg for keyword in node.keywords)
+        named: Any = dict(zip(keys, values[len(args) :], strict=True))
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
         if isinstance(callee, Helper):
@@ -276,6 +298,15 @@ class Expressions(Checks, ABC):
 
 
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
+
+
+def _is_narrow_data(value: Any) -> bool:
+    value = value.array if isinstance(value, Row) else value
+    return isinstance(value, Expr) and is_narrow(value.type)
+
+
+def _has_a_type(value: Any) -> bool:
+    return type(value) is float or (type(value) is int and fits(value, i32))
 
 
 def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:

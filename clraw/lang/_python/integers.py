@@ -1,16 +1,18 @@
 """Operations on integers. Where Python would raise an exception, they check their operands."""
 
+import functools
 import math
 import operator
 from typing import Any
 
-from clraw._types.dtypes import DType
+from clraw._types.dtypes import DType, Scalar
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.operations import COMPARISONS
-from clraw.lang._ir.types import kind_of, like, scalar_in
+from clraw.lang._ir.types import kind_of, like, same, scalar_in
 from clraw.lang._python.casts import cast, promoted, short_name
 from clraw.lang._python.flow import LiteralBounds
+from clraw.lang._python.promotion import promotion
 from clraw.lang._python.values import has_kind
 from clraw.lang._python.weak import is_weak, marked, once, translator
 
@@ -19,29 +21,40 @@ _EXACT_IN_F32 = 2**24
 
 
 def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
-    """An operation for which NumPy's rules give the integer type `dtype`."""
-    scalar = scalar_in(dtype)
+    """An operation for which NumPy's rules give the integer type `dtype`.
+
+    Beside a wider Python int it is computed in that width, and fails where NumPy's would overflow.
+    """
     if len(values) == 2:
         values = values[0], _right_operand(name, *values)
+    ints = [value.type for value in values if has_kind(value, "i") and is_weak(value)]
+    widest = max([scalar_in(dtype), *ints], key=lambda own: own.itemsize)
+    narrow = _type_in_numpy(values, dtype)
     for value in values if name == "&" else ():
-        translator().allow_wrapping(value)
-    ints = [value for value in values if has_kind(value, "i") and is_weak(value)]
-    widest = max((value.type for value in ints), key=lambda own: own.itemsize, default=scalar)
-    if widest.itemsize > scalar.itemsize:
-        result = ir.Op(name, *(promoted(value, like(dtype, widest)) for value in values))
-        if name in COMPARISONS:
-            return result
+        translator().allow_wrapping(value, narrow.itemsize)
+    if widest.itemsize > narrow.itemsize and name not in COMPARISONS:
         message = (
-            f"this overflows {scalar}, which is the type of a {scalar} {name} a Python int: "
-            f"cast the {scalar} to {short_name(widest)}"
+            f"this overflows {narrow}, the type that NumPy gives to a {narrow} and a Python int: "
+            f"cast the {narrow} to {short_name(widest)}"
         )
-        return translator().narrowed(result, dtype, message)
+        result = ir.Op(name, *(promoted(value, like(dtype, widest)) for value in values))
+        return translator().fitting(result, narrow, message)
+    dtype = like(dtype, widest)
     if name in COMPARISONS:
         return _comparison(name, values, dtype)
     result = ir.Op(name, *(operand(value, dtype) for value in values))
     if all(map(is_weak, values)):
         _refuse_overflow_of_literals(marked(result, True))
     return result
+
+
+def _type_in_numpy(values: tuple[Any, ...], dtype: DType) -> Scalar:
+    """An operand may be a result that is narrower in NumPy than it is here."""
+    strong = [value for value in values if has_kind(value, "iu") and not is_weak(value)]
+    types = [translator().numpy_type(value) for value in strong]
+    if all(same(narrow, value.type) for narrow, value in zip(types, strong, strict=True)):
+        return scalar_in(dtype)
+    return scalar_in(functools.reduce(promotion, types))
 
 
 def _refuse_overflow_of_literals(value: ir.Expr) -> None:

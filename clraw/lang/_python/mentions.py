@@ -33,6 +33,17 @@ class Mentions:
                 return any(place < _start(statement) for place in places)
         return False
 
+    def has_variable(self, expression: ast.AST) -> bool:
+        """Whether an expression has a name that an assignment statement sets."""
+        names = (node.id for node in ast.walk(expression) if isinstance(node, ast.Name))
+        return any(self._is_target(node) for name in names for node in self._by_name[name])
+
+    def _is_target(self, node: Any) -> bool:
+        is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
+        while isinstance(node := self._parents[node], ast.Tuple | ast.List):
+            pass
+        return is_stored and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+
     def only_read(self, name: str) -> bool:
         """Whether a list is assigned once, and then used only in ways that cannot change it."""
         others = [node for node in self._by_name[name] if not self._reads_items(node)]

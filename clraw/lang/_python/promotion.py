@@ -8,7 +8,6 @@ from typing import Any
 
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in, with_lanes
 from clraw.lang._python.casts import own_type, promoted, short_name
 from clraw.lang._python.values import has_kind, is_literal
@@ -43,6 +42,9 @@ def common_type(values: Sequence[Any]) -> DType:
     found = functools.reduce(promotion, strong) if strong else weak or own_type(False)
     if weak and _order(weak)[0] > _order(found)[0]:
         return with_lanes(scalar_in(weak), lanes_of(found))
+    is_half = kind_of(found) == "f" and is_narrow(found)
+    if is_half and any(has_kind(value, "if") and is_weak(value) for value in values):
+        return with_lanes(f32, lanes_of(found))  # an f16 cannot even hold most ids
     return found
 
 
@@ -97,12 +99,14 @@ def joined(values: Sequence[Any]) -> Kind:
 
 
 def _holds(dtype: Scalar, value: Any) -> bool:
-    own, number = scalar_in(own_type(value)), value if is_literal(value) else number_in(value)
+    own, number = scalar_in(own_type(value)), value if is_literal(value) else None
     if dtype.kind != "f":
         return dtype.itemsize >= own.itemsize or (number is not None and ir.fits(number, dtype))
     if own.kind == "b" or dtype.itemsize >= float_type().itemsize:
         return True
-    return number is not None and (ir.rounded_to(dtype, number) == number or math.isnan(number))
+    if number is None:
+        return False
+    return is_narrow(dtype) or ir.rounded_to(dtype, number) == number or math.isnan(number)
 
 
 def held(value: Any, dtype: DType) -> ir.Expr:

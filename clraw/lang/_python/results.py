@@ -1,6 +1,7 @@
 """Whether the result of a call is kept. A helper hands back a changed argument in its result."""
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
 from clraw.lang import _ir as ir
@@ -9,7 +10,7 @@ from clraw.lang import _ir as ir
 class Uses:
     """The nodes that use each node of a function."""
 
-    def __init__(self, body: ir.Body, temporaries: set[ir.Expr]) -> None:
+    def __init__(self, body: ir.Body, temporaries: Container[ir.Expr]) -> None:
         self._temporaries = temporaries
         self._users: dict[ir.Node, list[Any]] = defaultdict(list)
         for user in (node for statement in body for node in statement.walk()):

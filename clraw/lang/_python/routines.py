@@ -83,11 +83,12 @@ class Instances:
             return self._made[key]
         if definition in self._in_progress:
             raise TypeError(f"{definition.name} calls itself, which no device can: write a loop")
-        self._in_progress.append(definition)
+        outer = self._in_progress
         try:
+            self._in_progress = [*outer, definition]
             made = to_fixed_point(lambda known: _Helper(definition, self, known).translate(inside))
         finally:
-            self._in_progress.pop()
+            self._in_progress = outer
         self._made[key] = made
         return made
 

@@ -97,7 +97,7 @@ class Variables:
         # For a hoisted variable, the bool that says whether it has a value, if that is needed.
         self._flags: dict[ir.Var, ir.Var | None] = {}
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
-        self.temporaries: set[ir.Expr] = set()
+        self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
         self.stored: list[tuple[ir.Expr, Any]] = []  # each private array, with what is put in it
         self.statement: Any = definition.tree  # the one that is being translated
 
@@ -277,7 +277,15 @@ class Variables:
         scope = self._top if is_hoisted else self._block
         binding = _Binding(var, scope, origin, is_literal(value), bool(declared))
         self._bindings[name] = binding
-        _note_given(binding, value)
+        self._note_first(name, binding, (value,))
+
+    def _note_first(self, name: str, binding: _Binding, values: tuple[Any, ...]) -> None:
+        for value in values:
+            _note_given(binding, value)
+        # The inferred type may come from another pass through an unrolled loop.
+        if binding.origin in self.inferred.kinds and not binding.is_declared:
+            for value in list(binding.given.values()):
+                self._holds(name, binding, value)
 
     def _hoist(self, var: ir.Var) -> None:
         self._declarations.append(ir.Let(var, zero(var.type)))
@@ -294,7 +302,7 @@ class Variables:
     def temporary(self, name: str, value: ir.Expr) -> ir.Var:
         var = kind_held(value).var(name)
         self.emit(ir.Let(var, value))
-        self.temporaries.add(var)
+        self.temporaries[var] = value
         if kind_of(var.type) in "iu":
             self.flow.assign(var, value)
         return var
@@ -310,8 +318,8 @@ class Variables:
         binding = _Binding(kind.var(name), self._block, origin, all(map(is_literal, array.values)))
         for value, item in zip(array.values, items, strict=True):
             _check_exact(name, value, item)
-            _note_given(binding, value)
         self._lists[var] = binding
+        self._note_first(name, binding, array.values)
         return var, items
 
     def note_item(self, array: ir.Expr, value: Any) -> None:
@@ -336,7 +344,8 @@ class Variables:
             wanted = Kind(f32 if wanted.dtype.kind == "f" else i32)  # so that a sum has room
         if wanted == kind:
             return True
-        if not (wanted and (old.has_any_type or _keeps_meaning(kind, wanted))):
+        is_free = old.has_any_type or len(old.given) == 1  # or this is its first value
+        if not (wanted and (is_free or _keeps_meaning(kind, wanted))):
             cause = "a branch or loop" if old is self._bindings.get(name) else "a store"
             raise TypeError(
                 f"{name!r} is {var.type}, and {cause} cannot make it {own_type(value)}: cast "
