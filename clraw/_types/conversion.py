@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
+from clraw._base.lazy_numpy import np
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes, values
 from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of, unwrap, void
@@ -154,8 +155,6 @@ _CONVERTIBLE_KINDS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biu
 
 
 def _cast(target: Any, dtype: Scalar, array: Any) -> None:
-    import numpy as np
-
     if array.dtype.kind not in _CONVERTIBLE_KINDS[dtype.kind]:
         raise TypeError(f"cannot make {dtype} of {array.dtype} without loss: use .astype first")
     if dtype.kind in "biu" and array.size:

@@ -6,12 +6,10 @@ import math
 import operator
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
+from clraw._base.lazy_numpy import np
 from clraw._types.masks import refuse_masked
-
-if TYPE_CHECKING:
-    import numpy as np
 
 DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
 
@@ -41,8 +39,6 @@ class DType:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype with the same bytes."""
-        import numpy as np
-
         dtype: np.dtype[Any] = np.dtype(self._numpy_spec())
         return dtype
 
@@ -62,8 +58,6 @@ class DType:
 
     def __call__(self, /, *values: Any, **members: Any) -> Any:
         """In a kernel, cast a value or build a vector or struct. In Python, cast as NumPy does."""
-        import numpy as np
-
         if not isinstance(self, Scalar) or len(values) != 1 or members:
             raise TypeError(f"outside a kernel, {self} can only be called to cast one number")
         refuse_masked(values[0])

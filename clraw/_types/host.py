@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Resource
 from clraw._types.dtypes import DType, Record, as_dtype, nbytes_of, scalar_of, void
 from clraw._types.masks import refuse_masked
@@ -119,8 +120,6 @@ class PillowHost(_ArrayHost):
                 f"this Pillow image has the mode {image.mode!r}, which stores bits or palette "
                 f"indices: pass image.convert({better!r})"
             )
-        import numpy as np
-
         super().__init__(np.asarray(image))
 
 
@@ -222,8 +221,6 @@ def _through_numpy(data: Any) -> Host | None:
 def _from_dlpack(data: Any) -> Host:
     if data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
         raise TypeError("it is on another device, so move it to the CPU")
-    import numpy as np
-
     return _ArrayHost(np.from_dlpack(data))
 
 

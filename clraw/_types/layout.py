@@ -4,6 +4,7 @@ import math
 import sys
 from typing import Any
 
+from clraw._base.lazy_numpy import np
 from clraw._types.dtypes import DType, Field, Leaf, Padded, Record, Repeated, unwrap
 from clraw._types.values import pack_all, unpack_all, without_padding
 
@@ -66,8 +67,6 @@ def repack(packed: memoryview, source: DType, target: DType) -> memoryview:
 
 def leaf_array(packed: memoryview, dtype: DType, leaf: Leaf) -> Any:
     """A NumPy view of one leaf in every element."""
-    import numpy as np
-
     shape = (packed.nbytes // dtype.itemsize, *leaf.shape)
     if not math.prod(shape):
         return np.empty(shape, leaf.scalar.dtype)

@@ -1,5 +1,6 @@
 """Threads share contexts, kernels and launches with no locks of their own."""
 
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,8 @@ from conformance.helpers import counting, isolated
 from kernels import build
 from support import open_context
 
-from clraw import StateError, u32
+import clraw
+from clraw import Array, KernelError, StateError, algorithms, global_id, u32
 
 
 def together(*jobs):
@@ -104,3 +106,58 @@ def test_a_context_outlives_the_thread_that_made_it(ctx, kernels):
     (buffer,) = together(lambda: open_context(kernels.backend).buffer(counting(4)))
     build(buffer.context, kernels.backend, "add").add.over(4)(buffer, 1)
     assert together(buffer.tolist) == [[1, 2, 3, 4]]
+
+
+def adding(amount):
+    @clraw.kernel
+    def add(data: Array[u32]):
+        assert data[global_id(0)] < 100
+        data[global_id(0)] += amount
+
+    return add
+
+
+@pytest.mark.fault
+@pytest.mark.usefixtures("thread_safe")
+@isolated
+def test_threads_share_the_pool_the_caches_and_the_checks_of_a_context(ctx, kernels):
+    def work(amount):
+        add = adding(amount)
+        for turn in range(90):
+            data = ctx.zeros(64 + turn % 8, u32)
+            add.over(64)(data)
+            add.over(32)(data[32:64])
+            assert data[:64].tolist() == [amount] * 32 + [2 * amount] * 32
+            if turn % 30 == 0:
+                assert algorithms.sum(data) == 96 * amount
+                data.fill(100)
+                with clraw.trace(), pytest.raises(KernelError):
+                    add.over(64).enqueue(data).wait()
+
+    together(*(lambda amount=amount: work(amount) for amount in (1, 1, 2, 3)))
+    pool = ctx._pool
+    pool.should_clear_for(0)
+    assert pool._nbytes == sum(pool._capacities.values())
+
+
+@pytest.mark.fault
+@pytest.mark.usefixtures("thread_safe")
+@isolated
+def test_the_first_views_of_a_buffer_close_with_it_whichever_threads_made_them(ctx, kernels):
+    bases, turns = [ctx.empty(4, u32) for _ in range(1000)], threading.Barrier(2)
+
+    def make_views():
+        return [base[:2] for base in bases if turns.wait() >= 0]
+
+    ours, theirs = together(make_views, make_views)
+    for base in bases:
+        base.close()
+    assert all("closed" in repr(view) for view in ours + theirs)
+
+
+@isolated
+def test_the_gil_is_off_where_that_is_asked_for(ctx, kernels):
+    """An extension module that needs it would turn it on, and these tests would prove less."""
+    kernels.add.over(4)(counting(4), 1)
+    has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
+    assert not has_gil or not os.environ.get("CLRAW_TEST_NO_GIL")
