@@ -18,7 +18,7 @@ from clraw._base.errors import Error, StateError
 _T = TypeVar("_T", covariant=True)
 
 
-def despite_interrupt(step: Callable[[], object]) -> None:
+def with_one_retry(step: Callable[[], object]) -> None:
     """Call `step`, and once more if it is cut short. It must be safe to repeat."""
     try:
         step()

@@ -23,7 +23,7 @@ def default_context() -> AnyContext:
 
 def default_for(language: Language | None) -> AnyContext:
     """The process has one for each language, so that a shader runs where OpenCL is the default."""
-    if chosen := chosen_context.get():
+    if chosen := chosen_context():
         return chosen
     context = _made.get(language)
     if context is None or context._handle is None or process.is_forked:

@@ -24,7 +24,7 @@ class DeviceExecutor(ThreadPoolExecutor):
         if not (ctx is None or isinstance(ctx, Context)):
             raise TypeError(f"an executor needs a context, got {describe(ctx)}")
         # With none chosen, jobs use the process's own contexts: one for each language.
-        self._chosen = ctx or chosen_context.get()
+        self._chosen = ctx or chosen_context()
         self.context = self._chosen or default_context()
         super().__init__(max_workers=1, thread_name_prefix="clraw-executor")
 

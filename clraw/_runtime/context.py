@@ -1,8 +1,10 @@
 """A context on any back end: its programs and its waits."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
+from threading import get_ident
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from clraw._base.blocks import DecoratingBlock
@@ -126,23 +128,32 @@ AnyContext: TypeAlias = Context[Any, Any, Any]
 
 live_contexts = WeakSet[AnyContext]()
 on_new_context: list[Callable[[AnyContext], None]] = []
-chosen_context: ContextVar[AnyContext | None] = ContextVar("clraw.default", default=None)
+# With the thread that chose it.
+_chosen: ContextVar[tuple[AnyContext, int] | None] = ContextVar("clraw.default", default=None)
+_THREADS_INHERIT = getattr(sys.flags, "thread_inherit_context", False)  # as without the GIL
+
+
+def chosen_context() -> AnyContext | None:
+    """That of the innermost `as_default` block of this thread or task."""
+    if (chosen := _chosen.get()) and not (_THREADS_INHERIT and chosen[1] != get_ident()):
+        return chosen[0]
+    return None
 
 
 class _AsDefault(DecoratingBlock[Any]):
     def __init__(self, context: AnyContext) -> None:
         self._context = context
-        self._before: AnyContext | None = context
+        self._ours: tuple[AnyContext, int] | None = None
 
     def _begin(self) -> AnyContext:
         self._context._live()
-        self._before = chosen_context.get()
-        chosen_context.set(self._context)
+        self._before, self._ours = _chosen.get(), (self._context, get_ident())
+        _chosen.set(self._ours)
         return self._context
 
     def _end(self, is_complete: bool) -> None:
-        if chosen_context.get() is self._context:  # or another thread or task is ending the block
-            chosen_context.set(self._before)
+        if self._ours and _chosen.get() is self._ours:  # or another thread or task ends the block
+            _chosen.set(self._before)
 
 
 def _after_fork() -> None:

@@ -76,7 +76,9 @@ def isolated(test):
 
             path, name, backend = sys.argv[1:]
             ctx = open_context(backend)
-            runpy.run_path(path)[name].body(ctx, Kernels(ctx, backend))
+            # Kept, or free-threaded Python may collect the globals of a function as it runs.
+            names = runpy.run_path(path)
+            names[name].body(ctx, Kernels(ctx, backend))
             print("passed")
         """
         assert "passed" in output_of(code, test.__code__.co_filename, test.__name__, backend)

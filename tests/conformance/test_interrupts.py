@@ -152,7 +152,7 @@ def survive(backend, count, *names):
             error = interrupt(use, random.uniform(1e-5, 2e-5 + 2 * seconds))
             try:
                 assert ctx._runtime.is_direct
-                assert chosen_context.get() is None
+                assert chosen_context() is None
                 assert backend == "cl" or not egl.api.eglGetCurrentContext()
                 worker.submit(check, use, number).result()
                 check(use, number)
@@ -165,7 +165,7 @@ def survive(backend, count, *names):
 @pytest.mark.fault
 @on_each_backend
 def test_a_context_works_after_each_of_thousands_of_interrupts(backend):
-    code = "import runpy, sys; runpy.run_path(sys.argv[1])['survive'](*sys.argv[2:])"
+    code = "import runpy, sys; (names := runpy.run_path(sys.argv[1]))['survive'](*sys.argv[2:])"
     count = 100 * int(os.environ.get("CLRAW_TEST_EFFORT", 1))
     assert len(output_of(code, __file__, backend, count, timeout=3 * count).splitlines()) > 15
 

@@ -155,9 +155,9 @@ def test_the_first_views_of_a_buffer_close_with_it_whichever_threads_made_them(c
     assert all("closed" in repr(view) for view in ours + theirs)
 
 
+@pytest.mark.skipif(not os.environ.get("CLRAW_TEST_NO_GIL"), reason="it is for free threading")
 @isolated
-def test_the_gil_is_off_where_that_is_asked_for(ctx, kernels):
+def test_the_gil_is_off(ctx, kernels):
     """An extension module that needs it would turn it on, and these tests would prove less."""
     kernels.add.over(4)(counting(4), 1)
-    has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-    assert not has_gil or not os.environ.get("CLRAW_TEST_NO_GIL")
+    assert not sys._is_gil_enabled()

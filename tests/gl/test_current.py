@@ -166,5 +166,6 @@ def test_an_object_is_freed_in_its_own_context(gl_ctx, other_ctx, make, exists, 
                 gc.collect()
             other_ctx.finish()
             assert getattr(raw, exists)(kept.handle)
+        twin.finish()  # without the GIL, only the thread that made an object can free it
         with twin.current():
             assert not getattr(raw, exists)(name)

@@ -130,4 +130,4 @@ def test_asked_too_late(request):
 def test_plain():
     from clraw._runtime.context import chosen_context
 
-    assert chosen_context.get() is None
+    assert chosen_context() is None

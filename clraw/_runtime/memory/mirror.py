@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from clraw._base.errors import Error, StateError
+from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Handle, process
 from clraw._base.locks import RLock
 from clraw._base.waiting import call_locked
@@ -57,8 +58,6 @@ class Mirror(NoOperators):
         return self._sides.exclusively(self._sides.update_device, write)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        import numpy as np
-
         host = self.host()
         # NumPy takes bytes for one string, and what has only DLPack for one object.
         array = host if isinstance(host, np.ndarray) else as_array(self._view)

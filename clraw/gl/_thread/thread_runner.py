@@ -13,24 +13,25 @@ import queue
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from clraw._base.blocks import despite_interrupt
+from clraw._base.blocks import with_one_retry
 from clraw._base.errors import Error, StateError, Unsupported
 from clraw._base.lifetime import Resource, process
-from clraw._base.waiting import SPIN_SECONDS, Flag, Replies, pause_after, take_reply, wait_until
-from clraw.api import opengl as g
+from clraw._base.waiting import SPIN_SECONDS, Replies, pause_after, take_reply, wait_until
 from clraw.gl._thread.current import MadeCurrent, Native
 from clraw.gl._thread.driver import Lookup
+from clraw.gl._thread.loan import Loan
 from clraw.gl._thread.runner import Fence, Job, Runner
 
 _T = TypeVar("_T")
 
 _SPIN_NANOSECONDS = 100_000
 _LEAST_EXIT_SECONDS = 0.5
+# Without the GIL, what this thread has made is freed only while it runs, whoever dropped it.
+_IDLE_SECONDS = 1.0 if "t" in getattr(sys, "abiflags", "") else None
 
 _running: set[ThreadRunner] = set()
 
@@ -47,7 +48,7 @@ class ThreadRunner(Runner):
         if sys.is_finalizing():
             raise StateError("a GL context needs a thread, and Python is too far into its exit")
         self._lending = threading.Lock()
-        self._loan: _Loan | None = None
+        self._loan: Loan | None = None
         self._interrupted_job = threading.Lock()  # which is held while that job runs
         self._is_stopped = self._has_exited = False
         opened = Replies()
@@ -90,7 +91,11 @@ class ThreadRunner(Runner):
                         return self.jobs.get(timeout=pause_after(waited))
         elif self._fences:
             self.poll()
-        return self.jobs.get()
+        while True:
+            try:
+                return self.jobs.get(True, _IDLE_SECONDS)
+            except queue.Empty:
+                pass
 
     def is_here(self) -> bool:
         return self.borrower == threading.get_ident()
@@ -152,14 +157,14 @@ class ThreadRunner(Runner):
             raise Unsupported("ctx.current()", self.device.name, "it needs EGL or GLX")
         return _Borrowed(self, self.native, owner)
 
-    def _borrow(self, loan: _Loan) -> None:
-        thread, job = threading.get_ident(), (self._lend, (loan,))
+    def _borrow(self, loan: Loan) -> None:
+        thread, job = threading.get_ident(), (loan.lend, ())
         # Ctrl-C can land after a call, but not between a loop's header and these stores.
         for _ in map(self._lending.acquire, [True]):
             self._loan, self.borrower = loan, thread
             self.jobs.put(job)
 
-    def _give_back(self, loan: _Loan) -> None:
+    def _give_back(self, loan: Loan) -> None:
         if self._loan is loan and not self._has_exited:
             self._loan = self.borrower = None
             try:
@@ -171,33 +176,8 @@ class ThreadRunner(Runner):
         if not ((loan := self._loan) and self.is_here()):
             return
         if not (self.jobs.empty() or self._has_exited):
-            despite_interrupt(loan.wait_for_queued_jobs)
-        while loan.deferred:
-            self._perform(*loan.deferred.popleft())
-
-    def _lend(self, loan: _Loan) -> None:
-        """The job that lasts as long as a loan."""
-        self.bindings.are_private, self.bindings.last_dispatch = False, None
-        is_free: Flag | None = loan.granted
-        while is_free:
-            with contextlib.suppress(Error):  # if both fail, the borrower's bind says so
-                despite_interrupt(loan.native.unbind)
-            is_free.set()
-            is_free = loan.requests.get()
-            self._rebind_context(loan.native)
-            for _ in range(self.jobs.qsize() if is_free else 0):
-                self._serve_one(self.jobs.get())
-        while loan.deferred:
-            self._perform(*loan.deferred.popleft())
-        self.bindings.are_private = True
-
-    def _rebind_context(self, native: Native) -> None:
-        for _ in range(2):
-            with contextlib.suppress(Error):
-                native.bind()
-                return self.driver.report_stale_errors()
-        # With no context current, every GL call would do nothing and seem to succeed.
-        self.driver.get_error = lambda: g.GL_CONTEXT_LOST
+            with_one_retry(loan.wait_for_queued_jobs)
+        loan.run_deferred()
 
     # The exit, after which Python stops our thread, and may still run finalizers
 
@@ -220,14 +200,14 @@ class ThreadRunner(Runner):
             if self.device.kind == "cpu":  # which may still be computing, on threads of its own
                 self.driver.raw.glFinish()
             if loan:
-                return self._lend(loan)
+                return loan.lend()
             self._is_stopped = True
 
         def is_idle() -> bool:
             time.sleep(0)  # the thread needs the GIL
             return bool(loan and loan.granted.is_set()) or not self._thread.is_alive()
 
-        loan = _Loan(self.native) if self.native else None
+        loan = Loan(self, self.native) if self.native else None
         if not self._lending.acquire(timeout=max(deadline - time.monotonic(), 0)):
             return False
         self.jobs.put((catch_up, ()))
@@ -238,42 +218,24 @@ class ThreadRunner(Runner):
         return True
 
 
-class _Loan:
-    """What the runner's thread and a borrower share."""
-
-    def __init__(self, native: Native) -> None:
-        self.native = native
-        self.granted = self.is_free = Flag()  # the second is that of the latest request
-        self.requests = queue.SimpleQueue[Flag | None]()  # None ends the loan
-        self.deferred = deque[Job]()  # by the borrower's own finalizers
-
-    def wait_for_queued_jobs(self) -> None:
-        """Have the runner's thread run other threads' jobs, since here Ctrl-C could lose one."""
-        self.native.unbind()
-        self.is_free = is_free = Flag()
-        self.requests.put(is_free)
-        is_free.wait()
-        self.native.bind()
-
-
 class _Borrowed(MadeCurrent):
     def __init__(self, runner: ThreadRunner, native: Native, owner: Resource | None) -> None:
         super().__init__(native, owner)
         self._runner, self._context = runner, native
-        self._loan: _Loan | None = None  # of the outermost block
+        self._loan: Loan | None = None  # of the outermost block
 
     def _prepare(self) -> None:
         runner = self._runner
         if not runner.is_here():
             runner._check_running()
-            self._loan = _Loan(self._context)
+            self._loan = Loan(runner, self._context)
             runner._borrow(self._loan)
         assert runner._loan
         runner._loan.is_free.wait()
 
     def _end(self, is_complete: bool) -> None:
         with contextlib.suppress(Error):  # then the next wait reports the context lost
-            despite_interrupt(partial(super()._end, is_complete))
+            with_one_retry(partial(super()._end, is_complete))
         if self._loan:
             self._runner._give_back(self._loan)
 
