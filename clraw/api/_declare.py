@@ -49,10 +49,14 @@ else:
 
     # Not generic aliases, whose subscripts import a module: that fails in a finalizer at exit.
     class Pointer:
+        """`Pointer[T]` is a `T *`, and `Returned[T]` a result of the pointer type T."""
+
         def __class_getitem__(cls, target):
             return Annotated[target, ctypes.c_void_p]
 
     class String:
+        """`String[T]` is a `T *` that C hands to Python, as bytes or None."""
+
         def __class_getitem__(cls, target):
             return Annotated[target, ctypes.c_char_p]
 

@@ -216,5 +216,6 @@ LONG_BUILD = """
 @on_each_backend
 @pytest.mark.parametrize("afterwards", ["exit", "go on"])
 def test_ctrl_c_ends_a_build_that_the_driver_is_still_at(backend, afterwards):
-    done = run_python(LONG_BUILD, backend, afterwards, CLRAW_CACHE="0", POCL_KERNEL_CACHE="0")
+    no_caches = {"CLRAW_CACHE": "0", "POCL_KERNEL_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
+    done = run_python(LONG_BUILD, backend, afterwards, **no_caches)
     assert (done.returncode, done.stdout, done.stderr) == (3, "True\n", "")
