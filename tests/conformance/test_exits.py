@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from support import run_python
+from support import run_python, skip_on
 
 on_each_backend = pytest.mark.parametrize("backend", ["cl", "gl"])
 
@@ -114,7 +114,8 @@ def test_an_exit_handler_makes_the_first_context(backend):
     ],
     ids=["waits", "launches", "current", "builds"],
 )
-def test_a_daemon_thread_is_still_at_work(backend, use):
+def test_a_daemon_thread_is_still_at_work(backend, use, cl_ctx):
+    skip_on(cl_ctx, "Oclgrind", "it aborts when two threads run kernels at once")
     ending = f"""
         start()
         repeat_on_a_daemon(lambda: {use})

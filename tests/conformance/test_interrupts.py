@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conformance.helpers import recorded
+from gl.helpers import raw, reply
 from kernels import Kernels, build
 from support import open_context, output_of, run_python
 
@@ -20,6 +21,7 @@ import clraw
 from clraw import Array, algorithms, global_id, i32, u32
 from clraw._runtime.context import chosen_context
 from clraw.api import egl
+from clraw.api import opengl as g
 
 SLOW_USES = {"build": 3, "compile": 10}  # with how many signals each gets
 on_each_backend = pytest.mark.parametrize("backend", ["cl", "gl"])
@@ -103,9 +105,18 @@ def uses_of(ctx, backend):
         "timer": inside(ctx.timer, lambda: add(data, 1)),
     }
     if backend != "cl":
+        with (toolkit := open_context(backend)).current():
+            adopted = clraw.gl.Context.from_current()
+            its_add, its_data = Kernels(adopted, backend).add.over(4), adopted.zeros(2**15, u32)
+
+        def adopted_work():
+            assert not reply(raw.glGetIntegerv, g.GL_CURRENT_PROGRAM), "it was not put back"
+            its_add.enqueue(its_data, 1).wait(), its_data.write(its_data.read())
+
         uses["current"] = inside(ctx.current)
         uses["work in current"] = inside(ctx.current, waits, launches, transfers, uses["run"])
         uses["another in current"] = inside(ctx.current, jobs_of_another_thread)
+        uses["adopted"] = inside(toolkit.current, adopted_work)
     else:
         other = ctx.new_queue()
         uses["queue"] = lambda: (count_up.over(4, queue=other)(data, 2**32 - 1), data.read())
@@ -114,12 +125,16 @@ def uses_of(ctx, backend):
 
 def interrupt(use, seconds):
     """Repeat `use` until a signal comes. Return the exception, whose traceback holds much alive."""
-    try:
+
+    def repeat():  # apart from the `try`, which Python 3.12 does not extend to a loop's jump
         signal.setitimer(signal.ITIMER_REAL, seconds)
         while signal.getitimer(signal.ITIMER_REAL)[0]:
             use()
         for _ in range(1000):  # it may still be on its way
             time.sleep(0.001)
+
+    try:
+        repeat()
     except KeyboardInterrupt as error:
         return error
     raise AssertionError("an interrupt was swallowed")
