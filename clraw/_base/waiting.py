@@ -99,11 +99,11 @@ class Flag:
 Replies = SimpleQueue[tuple[Any, BaseException | None]]
 
 
-def take_reply(replies: Replies) -> Any:
+def take_reply(replies: Replies, poll_seconds: float | None = _SIGNAL_POLL_SECONDS) -> Any:
     """Wait for a call's result, and return or raise it."""
     while True:
         try:
-            result, error = replies.get(True, _SIGNAL_POLL_SECONDS)
+            result, error = replies.get(True, poll_seconds)
             break
         except Empty:
             pass

@@ -103,26 +103,26 @@ class ThreadRunner(Runner):
     def can_be_awaited(self) -> bool:
         return threading.current_thread() is not self._thread
 
-    def call(self, job: Callable[..., _T], *args: Any) -> _T:
-        return self._call(job, args, uses_host_memory=True)
-
     def build(self, job: Callable[..., _T], *args: Any) -> _T:
-        return self._call(job, args, uses_host_memory=False)
+        return self.call(job, *args, is_build=True)
 
-    def _call(self, job: Callable[..., _T], args: Any, uses_host_memory: bool) -> _T:
+    def call(self, job: Callable[..., _T], *args: Any, is_build: bool = False) -> _T:
         if (thread := threading.get_ident()) == self.borrower or thread == self._thread.ident:
             return super().call(job, *args)
-        self._check_running()
+        if self._has_exited:
+            self._check_running()
         # With a Future, the round trip takes 50 µs on an H100's host. With these it takes 28.
         wanted, running, replies = [(job, *args)], threading.Lock(), Replies()
         try:
             self.jobs.put((self._answer, (wanted, running, replies)))
-            return take_reply(replies)  # type: ignore[no-any-return]
+            # A wait with a timeout would add a quarter to the round trip.
+            result: _T = take_reply(replies) if is_build else take_reply(replies, None)
+            return result
         except BaseException:
             wanted.clear()
             self._interrupted_job = running
-            if uses_host_memory:
-                with running:  # after Ctrl-C, the job may still be using it
+            if not is_build:
+                with running:  # after Ctrl-C, the job may still be using the caller's memory
                     pass
             raise
 
