@@ -2,6 +2,7 @@
 
 import builtins
 import gc
+import sys
 import weakref
 from collections.abc import Iterable
 from types import FunctionType, ModuleType
@@ -35,9 +36,13 @@ def leaks(made: Snapshot, roots: Iterable[object]) -> list[str]:
 def _reachable(roots: list[object]) -> dict[int, object]:
     """What the roots hold, other than through a global or a class, which would lead everywhere."""
     found: dict[int, object] = {}
+    # A kernel holds its module's globals, to see whether those that it has read have changed.
+    modules = (one for one in sys.modules.copy().values() if type(one) is ModuleType)
+    all_globals = {id(vars(module)) for module in modules}
     while roots:
         obj = roots.pop()
-        if id(obj) not in found and not issubclass(type(obj), (type, ModuleType)):
+        is_global = id(obj) in all_globals or issubclass(type(obj), (type, ModuleType))
+        if id(obj) not in found and not is_global:
             found[id(obj)] = obj
             names = (obj.__globals__, vars(builtins)) if type(obj) is FunctionType else ()
             roots += (held for held in gc.get_referents(obj) if id(held) not in map(id, names))
