@@ -16,6 +16,7 @@ from clraw._runtime.event import Timer
 from clraw._runtime.interceptors.record import Recording
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.memory.allocator import Allocator, BufferT, ImageT
+from clraw._runtime.memory.sides import close_dropped
 from clraw._runtime.program import Program
 from clraw._runtime.signature import SignatureRewriter
 from clraw._source.reading import Defines, Folders, Location, from_file, from_text
@@ -98,6 +99,7 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         """Wait for all work so far. Raises KernelError or DriverError if any of it has failed."""
         self._live()
         self._runtime.finish()
+        close_dropped(self._runtime)
 
     def timer(self) -> Timer:
         """Return a Timer: after `with ctx.timer() as t:`, `t.seconds` is the block's time."""

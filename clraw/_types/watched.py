@@ -2,121 +2,166 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
 from clraw._base.locks import RLock
-from clraw._types.host import Host, as_host
+from clraw._types.host import Host, as_host, uninitialized_bytes
+from clraw._types.masks import refuse_masked
 
 _MOST_ALWAYS_COMPARED_NBYTES = 256 << 10  # comparing this much takes a fraction of a launch
+_SAMPLE_NBYTES = 64
 
-_watched: dict[int, "WatchedArray"] = {}  # by the id of the array
+_locked: dict[int, Any] = {}  # the arrays that mirrors have made read-only, by id
 _lock = RLock()
 
 
-class _Seal:
-    """What is known of the data since its last change.
+class _Budget:
+    """The time that launches may spend on comparisons that find nothing."""
 
-    A change brings a new one, so a step that a signal handler has overtaken spoils only the old.
-    """
+    _SECONDS, _LEAST_COMPARISONS, _SHARE_OF_TIME = 0.05, 4, 0.05
 
-    def __init__(self, *in_step: object) -> None:
-        self.in_step = set(in_step)  # the keys of the mirrors that need no upload
-        self.is_locked = False
-        self.copy: bytearray | None = None
+    def __init__(self) -> None:
+        self._repaid_at = self._cost_seconds = 0.0
+
+    def is_spent(self) -> bool:
+        owed_seconds = (self._repaid_at - time.perf_counter()) * self._SHARE_OF_TIME
+        return owed_seconds > max(self._SECONDS, self._LEAST_COMPARISONS * self._cost_seconds)
+
+    def charge(self, start: float) -> None:
+        self._cost_seconds = time.perf_counter() - start
+        self._repaid_at = max(self._repaid_at, start) + self._cost_seconds / self._SHARE_OF_TIME
 
 
 class WatchedArray:
-    """Host data, and which of its mirrors are up to date with it. They all share this object.
+    """Host data, with a copy of what it held at the last transfer, against which edits show.
 
-    Once sealed, a NumPy array is read-only. Data that can change in spite of that is compared with
-    a copy. A mirror is known here by a key of its own.
+    Ctrl-C, or a signal handler's download, may follow any line here.
     """
 
     def __init__(self, data: Any) -> None:
         numpy = sys.modules.get("numpy")
         self.data, self._is_numpy = data, bool(numpy and isinstance(data, numpy.ndarray))
-        self.target = data.view() if self._is_numpy else data  # which a download can always write
-        self.view = self._view_now()
-        self._can_lock = self._is_numpy and not self.view.readonly and _set_writable(data)
-        self._keys: set[object] = set()
-        self._seal = _Seal()
-        self._is_downloading = False
+        self._lockable = _lockable_arrays(data) if self._is_numpy else []
+        self.unlock()
+        self.view = _view_of(data.view() if self._is_numpy else data)  # which is never locked
+        self._is_large = self.view.nbytes > _MOST_ALWAYS_COMPARED_NBYTES
+        self.is_in_step = False  # whether the device has had this data, as far as is known
+        self.was_missed = False  # whether a launch may have run without an edit
+        self._copy: bytearray | None = None
+        self._budget = _Budget()
+        self._has_skipped = self._is_downloading = False
 
-    @classmethod
-    def of(cls, data: Any, key: object) -> "WatchedArray":
-        with _lock:
-            watched = _watched[id(data)] = _watched.get(id(data)) or cls(data)
-            watched._keys.add(key)
-        return watched
+    def lock(self) -> None:
+        """Make a NumPy array read-only. Its older views, for one, can still write to it."""
+        for array in self._lockable:
+            if array.flags.writeable:
+                with _lock:
+                    self._may_skip, _locked[id(array)] = False, array
+                    array.flags.writeable = False
 
-    def release(self, key: object) -> None:
-        with _lock:
-            self._keys.discard(key)
-            if not self._keys and _watched.get(id(self.data)) is self:
-                self.unseal()
-                del _watched[id(self.data)]
+    def unlock(self) -> None:
+        """Let the user have the data. The next launch compares it, whatever that costs."""
+        self._may_skip = False
+        for array in self._lockable:
+            if id(array) in _locked:
+                with _lock:
+                    _set_writable(array)
+                    _locked.pop(id(array), None)
 
-    def was_in_step(self, key: object) -> bool:
-        return key in self._seal.in_step
+    def compare_for_launch(self) -> None:
+        """Like `compare`, but a long run of launches mostly looks at a sample of large data."""
+        if self._is_large and self.is_in_step and self._budget.is_spent():
+            self.lock()
+            if self._may_skip and self._sample_is_equal():
+                self._has_skipped = True
+                return
+        refuse_masked(self.data)
+        self._may_skip, start = True, time.perf_counter()
+        self.compare()
+        if self._is_large and self.is_in_step:
+            self._budget.charge(start)
 
-    def is_edited(self, key: object) -> bool:
-        """Whether the data may have changed since this mirror's last transfer."""
-        if (seal := self._seal).in_step:
-            is_unlocked = seal.is_locked and self.data.flags.writeable
-            if is_unlocked or (seal.copy is not None and seal.copy != self._view_now().gather()):
-                seal.in_step.clear()
-        return not self.was_in_step(key)
+    def compare(self, *, only_if_skipped: bool = False) -> None:
+        """Bring `is_in_step` and `was_missed` up to date."""
+        if self.is_in_step and (self._has_skipped or not only_if_skipped):
+            copy = self._copy
+            if copy is not None and copy != self._gather() and copy is self._copy:
+                self.was_missed, self.is_in_step = self._has_skipped, False
+            self._has_skipped = False
 
-    def upload(self, key: object, write: Callable[[Any], object]) -> None:
-        seal = self._new_seal(*self._seal.in_step)  # first, so that an edit meanwhile counts
-        write(self.target)
-        seal.in_step.add(key)
+    def _sample_is_equal(self) -> bool:
+        if self._copy is None or not self.view.is_packed:
+            return True
+        step = len(self._copy) // _SAMPLE_NBYTES | 1
+        return self._copy[::step] == self.view.gather()[::step].tobytes()
 
-    def download(self, key: object, read: Callable[[Any], object]) -> None:
-        is_nested = self._is_downloading  # in a signal handler
+    def upload(self, write: Callable[[Any], object]) -> None:
+        """It sends the copy, so that another thread's edit meanwhile shows later."""
+        self.is_in_step = self._has_skipped = False
+        if type(self.data) is bytes:
+            write(self.data)
+        else:
+            self._copy = copy = self._copied(self._copy)
+            write(copy)
+        self.is_in_step = True
+
+    def download(self, read: Callable[[bytearray], object]) -> None:
+        """If `read` raises, the data stays as it was."""
+        copy, is_nested, is_equal = self._copy, self._is_downloading, False
         try:
-            self._is_downloading, self._seal = True, _Seal(key)
-            read(self.target)
+            self._is_downloading, self._copy = True, None
+            copy = uninitialized_bytes(self.view.nbytes) if copy is None else copy
+            read(copy)
+            if self.view.is_packed:
+                self.view.gather()[:] = copy
+            else:
+                self.view.scatter(memoryview(copy))
+            is_equal = self.view.is_packed  # or a record's gaps may differ
         finally:
             self._is_downloading = is_nested
-            if not is_nested:
-                self._new_seal(key)
+            if not is_nested:  # in a signal handler
+                self._copy = copy if is_equal else self._copied(copy)
 
-    def unseal(self) -> None:
-        self._seal = _Seal()
-        if self._can_lock:
-            _set_writable(self.data)
+    def release(self) -> None:
+        self.unlock()
+        self._lockable, self._copy = [], None
 
-    def _new_seal(self, *in_step: object) -> _Seal:
-        seal = self._seal = _Seal(*in_step)
-        if self._can_lock:
-            self.data.flags.writeable = False
-        seal.is_locked = self._is_numpy and not self.data.flags.writeable
-        if self._needs_copy(seal.is_locked):
-            seal.copy = bytearray(self._view_now().gather())
-        return seal
+    def _copied(self, spare: bytearray | None) -> bytearray:
+        packed = self._gather()
+        if spare is None or len(spare) != len(packed):
+            return bytearray(packed)
+        memoryview(spare)[:] = packed  # four times as fast as to new memory
+        return spare
 
-    def _needs_copy(self, is_locked: bool) -> bool:
-        if not is_locked:
-            return type(self.data) is not bytes
-        return self.view.nbytes <= _MOST_ALWAYS_COMPARED_NBYTES or self._shares_its_base()
+    def _gather(self) -> memoryview:
+        # Anew, since the view of a Pillow image is a copy.
+        return (self.view if self._is_numpy else _view_of(self.data)).gather()
 
-    def _shares_its_base(self) -> bool:
-        """Whether this is a view of an array that something else refers to, and so may write."""
-        if not isinstance(self.data.base, sys.modules["numpy"].ndarray):
-            return False
-        ours = 2 + (self.target.base is self.data.base)  # with the argument of the call below
-        return sys.getrefcount(self.data.base) > ours
 
-    def _view_now(self) -> Host:
-        view = as_host(self.target)  # anew, since that of a Pillow image is a copy
-        assert view, "the context has checked"
-        return view
+def _view_of(data: Any) -> Host:
+    view = as_host(data)
+    assert view, "the context has checked"
+    return view
+
+
+def _lockable_arrays(array: Any) -> list[Any]:
+    """An array, after its base if that is the same memory in another shape."""
+    base = array.base
+    is_whole = isinstance(base, sys.modules["numpy"].ndarray) and base.nbytes == array.nbytes
+    with _lock:
+        return [
+            one
+            for one in ([base, array] if is_whole else [array])
+            if (one.flags.writeable or id(one) in _locked) and _set_writable(one)
+        ]
 
 
 def _set_writable(array: Any) -> bool:
     """NumPy refuses if it cannot tell that the memory is writable, as for a PyTorch tensor's."""
+    if id(array.base) in _locked:  # by another mirror, whose next launch locks it again
+        _set_writable(array.base)
     if array.flags.owndata or array.base is not None:
         with contextlib.suppress(ValueError):
             array.flags.writeable = True

@@ -1,15 +1,18 @@
 """The OpenCL context: where every other object is made."""
 
+import contextlib
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
-from clraw._base.errors import StateError, Unsupported
+from clraw._base.errors import DriverError, StateError, Unsupported
+from clraw._base.lifetime import process
 from clraw._base.messages import describe
 from clraw._runtime import context
 from clraw._runtime.backend import Backend
 from clraw._runtime.devices import choose_device
 from clraw._runtime.memory.operations import with_room
+from clraw._runtime.memory.sides import has_results
 from clraw._source.reading import Defines, Folders, from_text
 from clraw._source.request import BuildRequest, checked_options
 from clraw._types.dtypes import DTypeLike
@@ -94,6 +97,20 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         event = UserEvent(self)
         self._buffers.pool.lend_only_idle(self._buffers.queue.own())
         return event
+
+    def _close_mirrors(self) -> None:
+        """First cancel what user events hold back, since a download would wait for that."""
+        queue = self._buffers.queue
+        if queue.may_stall() and not process.is_forked:
+            for resource in self._dependents():
+                if isinstance(resource, UserEvent):
+                    with contextlib.suppress(StateError):  # it has ended already
+                        resource.fail()
+            if has_results(self._runtime):
+                queue.finish()
+                with contextlib.suppress(DriverError):  # of the work that we have cancelled
+                    queue.after_wait()
+        super()._close_mirrors()
 
     def buffer_from_handle(
         self, handle: Any, shape: int | Sequence[int], dtype: DTypeLike

@@ -9,7 +9,7 @@ from clraw._base.lifetime import Handle
 from clraw._runtime.memory import buffer, image
 from clraw._types.dtypes import void
 from clraw.api import opencl as c
-from clraw.cl._backend.commands import wait_for_event
+from clraw.cl._backend.commands import holders, wait_for_event
 from clraw.cl._driver import create
 from clraw.cl._info import Queried
 
@@ -39,6 +39,12 @@ class Buffer(buffer.Buffer, Queried, queries=("clGetMemObjectInfo",)):
 
     def _subject(self, function: str) -> tuple[object, ...]:
         return (self._memory_object() or self._live(),)
+
+    def _waits_for_user_event(self) -> bool:
+        whole: Any = self._handle
+        if not (whole and self._runtime.queue.may_stall()):
+            return False
+        return bool(holders(whole.queue, *whole.other_queue_events.sweep()))
 
     def _maps_in_place(self) -> bool:
         """Whether a mapping's address stays valid memory for as long as the allocation lives."""

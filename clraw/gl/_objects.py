@@ -26,6 +26,10 @@ class Buffer(buffer.Buffer):
         """Where this starts in the buffer object, in bytes."""
         return self._offset
 
+    def _waits_for_other_thread(self) -> bool:
+        runner = self.context._queue.runner
+        return runner.borrower is not None and not runner.is_here()
+
 
 class AdoptedBuffer(Buffer):
     """A toolkit's buffer. It has no padding."""

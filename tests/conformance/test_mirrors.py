@@ -3,6 +3,8 @@
 import array
 import contextlib
 import gc
+import itertools
+import mmap
 import random
 import signal
 import sys
@@ -14,9 +16,11 @@ import numpy as np
 import pytest
 from conformance.helpers import assert_holds, counting, isolated, recorded, refused
 from kernels import build
+from support import output_of
 
 import clraw
 from clraw import StateError, algorithms, u32
+from clraw._types import watched
 
 
 @pytest.fixture
@@ -135,27 +139,32 @@ def test_a_mirror_and_its_own_array_overlap(kernels, mirror):
 
 LARGE = 1 << 17  # elements, which are too many to compare at each launch
 
-ROUTES = {
-    "host": lambda mirror, given, kept: mirror.host(),
-    "asarray": lambda mirror, given, kept: np.asarray(mirror),
-    "a new view": lambda mirror, given, kept: mirror.host()[:2],
-    "the given array": lambda mirror, given, kept: given,
-    "a kept array": lambda mirror, given, kept: kept,
-}
+
+@pytest.mark.parametrize("count", [4, LARGE])
+def test_a_numpy_array_is_read_only_while_it_is_out_of_date(ctx, add, count):
+    given = (base := np.zeros((2, count // 2), "uint32")).reshape(-1)
+    add(mirror := ctx.mirror(given), 1)
+    for route in (given, given[:2], base):
+        with refused(ValueError, "read-only"):
+            route[:] = 0
+    mirror.host(write=True)
+    base[:] = 0
+    add(mirror, 1)
+    assert mirror.host()[:2].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("count", [4, LARGE])
-@pytest.mark.parametrize("route", ROUTES)
-def test_a_numpy_array_is_read_only_after_a_launch(ctx, add, route, count):
-    mirror = ctx.mirror(given := counting(count))
-    kept = mirror.host(write=True)
+def test_an_array_that_is_up_to_date_can_be_edited(ctx, kernels, add, data, count):
+    kernels.copy.over(4)(data, mirror := ctx.mirror(host := counting(count)))
+    with ctx.mirror(host[:4]) as part:
+        add(part, 10)
     add(mirror, 1)
-    with refused(ValueError, "read-only"):
-        ROUTES[route](mirror, given, kept)[0] = 100
-    mirror.host(write=True)
-    ROUTES[route](mirror, given, kept)[0] = 100
+    view = mirror.host()[:2]
+    view[0] = 100
     add(mirror, 1)
-    assert mirror.host()[:2].tolist() == [101, 3]
+    mirror.close()
+    view += 1
+    assert host[:3].tolist() == [102, 14, 14]
 
 
 def with_old_view():
@@ -174,7 +183,21 @@ def strided():
     return np.lib.stride_tricks.as_strided(host := counting(4)), host
 
 
-ALIASED = pytest.mark.parametrize("make", [with_old_view, with_base, unlockable, strided])
+def large_with_old_view():
+    return (host := counting(LARGE)), host[:]
+
+
+def large_in_a_map():
+    (host := np.frombuffer(memory := mmap.mmap(-1, 4 * LARGE), "uint32"))[:] = counting(LARGE)
+    return host, memoryview(memory).cast("I")
+
+
+def large_unlockable():
+    return (host := array.array("I", range(LARGE))), host
+
+
+LARGE_AND_ALIASED = [with_base, large_with_old_view, large_in_a_map, large_unlockable]
+ALIASED = pytest.mark.parametrize("make", [with_old_view, unlockable, strided, *LARGE_AND_ALIASED])
 
 
 @ALIASED
@@ -206,13 +229,81 @@ def test_an_edit_to_an_array_that_is_out_of_date_is_an_error(ctx, add, make):
     assert "closed" in repr(mirror)
 
 
-def test_an_array_that_is_made_writable_by_hand_is_uploaded(ctx, kernels, data):
-    mirror = ctx.mirror(host := counting(LARGE))
-    kernels.copy.over(4)(data, mirror)
-    host.flags.writeable = True
-    host[0] = 9
-    kernels.copy.over(4)(data, mirror)
-    assert data.tolist() == [9, 1, 2, 3]
+@pytest.fixture
+def look(kernels, data, monkeypatch):
+    """Launch on a mirror and give its first element, as after a long run of launches."""
+
+    def look(mirror):
+        kernels.copy.over(4)(data, mirror)
+        return data.tolist()[0]
+
+    monkeypatch.setattr(watched._Budget, "is_spent", lambda budget: True)
+    return look
+
+
+@pytest.mark.parametrize("make", LARGE_AND_ALIASED)
+@pytest.mark.parametrize("end", ["host", "close"])
+def test_an_edit_that_launches_have_missed_is_an_error(ctx, look, make, end):
+    host, alias = make()
+    look(mirror := ctx.mirror(host))
+    look(mirror)
+    alias[1] = 100
+    look(mirror)
+    with refused(StateError, "may have missed", "host(write=True)"):
+        getattr(mirror, end)()
+    mirror.close()
+    host[2] = 200
+    assert list(alias[:3]) == [0, 100, 200]
+
+
+def test_a_run_of_launches_refuses_a_refill_at_once(ctx, look):
+    host, alias = large_with_old_view()
+    for mirror in [ctx.mirror(host)] * 3:
+        look(mirror)
+    with refused(ValueError, "read-only"):
+        host[1] = 7
+    alias[:] = 7
+    with refused(StateError, "may have missed"):
+        look(mirror)
+    assert look(mirror) == 7
+
+
+def test_an_edit_after_asking_or_unlocking_is_seen_in_a_run_of_launches(ctx, kernels, look, data):
+    mirror = ctx.mirror(host := counting(LARGE).copy())
+    for value, allow in enumerate([mirror.host, lambda: host.setflags(write=True)] * 2, 10):
+        allow()
+        host[1] = value
+        look(mirror)
+        assert data.tolist()[1] == value
+
+
+def test_a_run_of_launches_seldom_compares_a_large_array(ctx, add, monkeypatch):
+    mirror, compared = ctx.mirror(counting(LARGE)), []
+
+    def slow_comparison(array, **options):
+        compared.append(time.sleep(0.02))
+
+    monkeypatch.setattr(watched.WatchedArray, "compare", slow_comparison)
+    for _ in range(200):
+        add(mirror, 1)
+    assert 2 < len(compared) < 50
+    assert mirror.host()[0] == 200
+
+
+def test_another_threads_launch_does_not_end_an_edit(ctx, thread_safe):
+    row = (mirror := ctx.mirror(np.zeros(LARGE, "uint32"))).host(write=True)[:10]
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(algorithms.max, mirror).result() == 0
+    row[:] = 1
+    assert algorithms.sum(mirror) == 10
+
+
+def test_a_masked_array_can_be_mirrored_while_nothing_is_masked(ctx, add):
+    add(mirror := ctx.mirror(np.ma.array(counting(4))), 1)
+    assert mirror.host().tolist() == [1, 2, 3, 4]
+    mirror.host()[1] = np.ma.masked
+    with refused(TypeError, "masked"):
+        add(mirror, 1)
 
 
 def test_two_mirrors_of_one_array_see_what_the_other_brings(ctx, add):
@@ -223,7 +314,6 @@ def test_two_mirrors_of_one_array_see_what_the_other_brings(ctx, add):
     second = ctx.mirror(host)
     add(second, 1)
     second.close()
-    assert not host.flags.writeable
     add(first, 1)
     first.close()
     assert (host[0], host.flags.writeable) == (3, True)
@@ -268,8 +358,8 @@ def test_closing_keeps_changes_on_the_host_and_a_read_only_flag(ctx, kernels, mi
 
 @clraw.kernel
 def failing(y: clraw.Array[u32]):
+    y[1] = 100
     assert y[0] == 99
-    y[0] = 1
 
 
 def test_closing_raises_a_failure_and_dropping_leaves_it_for_the_next_wait(ctx):
@@ -279,6 +369,101 @@ def test_closing_raises_a_failure_and_dropping_leaves_it_for_the_next_wait(ctx):
     failing.over(1)(ctx.mirror(host))
     with pytest.raises(clraw.KernelError):
         ctx.finish()
+    assert host.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("backend", ["cl", "gl"])
+def test_a_mapped_file_gets_the_results_at_exit(backend, tmp_path):
+    code = """
+        import sys, numpy
+        from kernels import Kernels
+        from support import open_context
+
+        ctx = open_context(sys.argv[1])
+        mirror = ctx.mirror(numpy.memmap(sys.argv[2], "uint32", "w+", shape=4))
+        Kernels(ctx, sys.argv[1]).add.over(4)(mirror, 7)
+    """
+    output_of(code, backend, tmp_path / "data")
+    assert np.fromfile(tmp_path / "data", "uint32").tolist() == [7] * 4
+
+
+@pytest.mark.parametrize("backend", ["cl"])
+@isolated
+def test_no_way_to_end_a_mirror_waits_for_ever_on_a_user_event(ctx, kernels):
+    def held(host):
+        gate, mirror = ctx.user_event(), ctx.mirror(host)
+        kernels.add.over(4, after=gate)(mirror, 1)
+        return gate, mirror
+
+    gate, mirror = held(host := counting(4))
+    with refused(StateError, "user event"):
+        mirror.close()
+    del mirror
+    gc.collect()
+    gate.complete()
+    ctx.finish()
+    assert (host.tolist(), host.flags.writeable) == ([1, 2, 3, 4], True)
+    kernels.add.over(4)(earlier := ctx.mirror(other := counting(4)), 5)
+    ctx.finish()
+    gate, mirror = held(host)
+    ctx.close()
+    assert (host.tolist(), host.flags.writeable) == ([1, 2, 3, 4], True)
+    assert other.tolist() == [5, 6, 7, 8]
+    assert all("closed" in repr(one) for one in (earlier, mirror))
+
+
+@pytest.mark.parametrize("backend", ["gl"])
+@isolated
+def test_dropping_a_mirror_does_not_wait_for_the_thread_that_has_the_context(ctx, kernels):
+    mirrors = [ctx.mirror(host := counting(4))]
+    kernels.add.over(4)(mirrors[0], 1)
+    with ctx.current(), ThreadPoolExecutor() as pool:
+        pool.submit(mirrors.clear).result()
+    ctx.finish()
+    assert (host.tolist(), host.flags.writeable) == ([1, 2, 3, 4], True)
+
+
+def test_closing_keeps_each_launch_that_another_thread_got_in(ctx, add, thread_safe):
+    def launch_until_closed(mirror, has_begun):
+        with contextlib.suppress(StateError):
+            for count in itertools.count():  # noqa: B007
+                add(mirror, 1)
+                has_begun.set()
+        return count
+
+    def pause_after_mirror(frame, event, _):
+        if event == "return" and frame.f_code.co_name == "_on_device":
+            time.sleep(0.001)
+
+    with ThreadPoolExecutor(1, initializer=sys.setprofile, initargs=[pause_after_mirror]) as pool:
+        for turn in range(30):
+            mirror, has_begun = ctx.mirror(host := counting(4)), threading.Event()
+            count = pool.submit(launch_until_closed, mirror, has_begun)
+            has_begun.wait()
+            time.sleep(turn * 5e-5)
+            mirror.close()
+            assert (count.result(), True) == (host[0], host.flags.writeable)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signals")
+@isolated
+def test_ctrl_c_leaves_no_array_read_only(ctx, kernels):
+    add, host, rng = kernels.add.over(4), counting(4), random.Random(0)
+    add(host, 1)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+    def use_until_interrupted():
+        signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-6, 1e-3))
+        for _ in range(20):
+            add(ctx.mirror(host), 1)
+            with ctx.mirror(host) as mirror:
+                add(mirror, 1)
+
+    for _ in range(100):
+        with contextlib.suppress(KeyboardInterrupt):
+            use_until_interrupted()
+        ctx.finish()
+        assert host.flags.writeable
 
 
 def test_a_dropped_mirror_that_cannot_download_says_so(ctx, add, caplog):
@@ -333,7 +518,9 @@ def before_each_line(act):
     """Call `act` wherever a signal's handler could run in the code of a mirror or a launch."""
 
     def trace(frame, event, _):
-        if not frame.f_code.co_filename.endswith(("mirror.py", "watched.py", "launcher.py")):
+        if not frame.f_code.co_filename.endswith(
+            ("mirror.py", "sides.py", "watched.py", "launcher.py")
+        ):
             return None
         act()
         return trace

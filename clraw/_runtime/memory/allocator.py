@@ -18,6 +18,7 @@ from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.memory.operations import live_buffers, with_room
 from clraw._runtime.memory.pool import Lease, SizeClass
+from clraw._runtime.memory.sides import close_dropped
 from clraw._runtime.memory.staging import array_of
 from clraw._runtime.runtime import Runtime
 from clraw._runtime.signature import Param
@@ -26,7 +27,6 @@ from clraw._types.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nby
 from clraw._types.formats import format_named
 from clraw._types.host import as_host
 from clraw._types.layout import compact
-from clraw._types.masks import is_masked_array
 from clraw._types.pixels import Pixels, host_pixels, pixels_of
 
 BufferT = TypeVar("BufferT", bound=Buffer)
@@ -140,16 +140,13 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
 
     def mirror(self, host: Any) -> Mirror:
         """Return a Mirror, which pairs a host array with a buffer. Anything else is a TypeError."""
-        if is_masked_array(host):
-            raise TypeError(
-                "a mirror has no mask: mirror the masked array's .data or .filled(value)"
-            )
         if (view := as_host(host)) is None:
             raise TypeError(f"a mirror needs an array in host memory, got {describe(host)}")
         return Mirror(host, self.empty(view.shape, view.dtype))
 
     def _close_mirrors(self) -> None:
         """Close every one, even if some raise."""
+        close_dropped(self._runtime)
         with contextlib.ExitStack() as stack:
             for resource in self._dependents():
                 if isinstance(resource, Mirror):

@@ -82,6 +82,14 @@ class Buffer(NoOperators, Memory):
         self._runtime.buffers.pool.shared[whole.value] = whole
         return whole.value
 
+    def _waits_for_user_event(self) -> bool:
+        """Whether a read would wait for an event that the program has yet to complete."""
+        return False
+
+    def _waits_for_other_thread(self) -> bool:
+        """Whether a read would wait for another thread to leave `ctx.current()`."""
+        return False
+
     # Bindings
 
     def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
