@@ -150,6 +150,15 @@ def test_a_mapped_buffer_is_out_of_use_until_its_block_ends(ctx, kernels):
     assert buffer.tolist() == [2, 2, 0, 0]
 
 
+def test_a_write_after_a_mappings_block_is_refused(ctx):
+    buffer = ctx.zeros(1, u32)
+    with buffer.map() as memory:
+        np.asarray(memory)[0] = 1
+    with refused(ValueError, "released"):
+        memory[0] = 2
+    assert buffer.tolist() == [1]
+
+
 def test_an_exception_ends_a_mapping(ctx):
     buffer = ctx.zeros(1, u32)
     with pytest.raises(KeyError), buffer.map():

@@ -299,8 +299,8 @@ class Buffer(NoOperators, Memory):
     def map(self) -> AbstractContextManager[memoryview]:
         """Give the contents as a writable memoryview for a `with` block, and store them after it.
 
-        Any other use of the buffer meanwhile raises StateError. An array made from the view stays
-        valid memory after the block.
+        Any other use of the buffer meanwhile raises StateError. The block's end releases the view.
+        An array made from it stays valid memory, but no longer stands for the buffer.
         """
         return Mapping(self)
 

@@ -1,5 +1,6 @@
 """The `with` block of `Buffer.map`."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ class Mapping(Block[memoryview]):
     def __init__(self, buffer: Any) -> None:
         self._buffer = buffer
         self._store: Callable[[], object] | None = None
+        self._view = memoryview(b"")
 
     def _begin(self) -> memoryview:
         buffer, base = self._buffer, self._buffer._root
@@ -21,13 +23,16 @@ class Mapping(Block[memoryview]):
         base._is_mapped = True
         base._bindings = {}
         base._forget_view_bindings()
-        return _typed(packed, buffer.dtype, buffer.shape)
+        self._view = _typed(packed, buffer.dtype, buffer.shape)
+        return self._view
 
     def _end(self, is_complete: bool) -> None:
         if self._store:
             self._buffer._root._is_mapped = False
             self._store()
             self._store = None
+        with contextlib.suppress(BufferError):  # something is still using it
+            self._view.release()  # since a later write would reach the buffer on some devices only
 
     def __repr__(self) -> str:
         return f"<Mapping of {self._buffer!r}>"
