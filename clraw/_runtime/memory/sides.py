@@ -82,7 +82,7 @@ class Sides:
     def update_host(self, write: bool, read: Callable[[Any], object] | None = None) -> None:
         if self.has_results() and self._lost_upload(wait=True):
             self._downloaded_writes = self._writes  # the buffer never got the array
-            self._runtime.after_wait()
+            self._runtime.after_wait(None, self._buffer)
         self.array.compare(only_if_skipped=not self.has_results())
         self._refuse_lost_edit()
         if self.has_results():
