@@ -1,6 +1,7 @@
 """GPU compute from plain Python, through OpenCL (`clraw.cl`) or headless GL (`clraw.gl`)."""
 
 # ruff: noqa: F403, F405, I001
+from clraw._base import started as _started  # noqa: F401
 from clraw._base.lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"

@@ -72,6 +72,44 @@ def test_an_edit_elsewhere_or_after_the_decorator_does_no_harm(tmp_path):
     assert early.source("opencl") == wanted
 
 
+ANNOTATED = """
+import clraw
+
+def make():
+    @clraw.kernel
+    def store(y: clraw.Array[clraw.f32]):
+        x: clraw.i32 = 7
+        y[0] = x
+    return store
+"""
+
+
+@pytest.mark.parametrize("how", ["before clraw", "with bytecode", "after a first use"])
+def test_an_edit_to_a_variables_annotation_is_refused_until_a_reload(tmp_path, how):
+    code = """
+        import importlib, pathlib, sys, time
+        folder, text, how = sys.argv[1:]
+        sys.path.insert(0, folder)
+        sys.dont_write_bytecode, sys.pycache_prefix = how != "with bytecode", None
+        if how != "before clraw":
+            import clraw
+        (path := pathlib.Path(folder, "mine.py")).write_text(text)
+        import mine, clraw
+        if how == "after a first use":
+            wanted = mine.make().source("opencl")
+            path.write_text(text + "# a comment")
+            assert mine.make().source("opencl") == wanted
+        time.sleep(0.05)  # for the file system's clock
+        path.write_text(text.replace("i32", "u8"))
+        try:
+            mine.make().source("opencl")
+        except clraw.BuildError as error:
+            print(error)
+        importlib.reload(mine).make().source("opencl")
+    """
+    assert "changed since it was imported" in output_of(code, tmp_path, ANNOTATED, how)
+
+
 def test_an_edit_before_clraw_is_imported_is_refused(tmp_path):
     (tmp_path / "mine.py").write_text("def store(y: 'clraw.Array[int]'):\n    y[0] = 1\n")
     code = """

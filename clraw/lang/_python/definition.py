@@ -19,7 +19,7 @@ from clraw._base.errors import BuildError
 from clraw._base.messages import describe
 from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, recursion_guard
-from clraw.lang._python.imported import is_as_imported
+from clraw.lang._python.imported import imported_text, is_as_imported
 from clraw.lang._python.outside import Root, Step, Use, current_reads
 
 _TEXT = "<kernel>"
@@ -36,6 +36,7 @@ class Definition:
         self._lines, self._line, self._values = lines, code.co_firstlineno, names
         # For text: the caller's globals, by each name that comes from there.
         self.inherited: dict[str, dict[str, Any]] = {}
+        self.imported_text: str | None = None
 
     @property
     def names(self) -> Mapping[str, Any]:
@@ -81,10 +82,12 @@ class Definition:
                 f"`def {self.name}` is not here. Kernels and their helpers are written with a "
                 "plain def, in a file that has not changed since it was imported"
             )
-        if not is_as_imported(self.function, block):
+        is_unproven = self.imported_text is not None and block not in self.imported_text
+        has_annotations = is_unproven and ast.AnnAssign in map(type, ast.walk(found))
+        if has_annotations or not is_as_imported(self.function, block):
             raise Where(self.file, self._line)._error(
-                f"this file has changed since it was imported, and so has the text of {self.name}. "
-                "Reload the module, or start the program again"
+                f"this file has changed since it was imported, and the text of {self.name} may not "
+                "be what Python read. Reload the module, or start the program again"
             )
         return found
 
@@ -230,7 +233,9 @@ def define(function: object, caller: FrameType | None) -> Definition:
         around = caller.f_locals.items()
         early = {k: v for k, v in around if k in words or isinstance(v, DType)} | early
     early = {word: live[word] for word in words if word in live} | early
-    return Definition(function, lines, live.new_child(early))
+    definition = Definition(function, lines, live.new_child(early))
+    definition.imported_text = imported_text(function, lines, caller)
+    return definition
 
 
 def _words_in_annotations(function: FunctionType) -> set[str]:

@@ -3,19 +3,50 @@
 import __future__
 
 import ast
+import contextlib
 import dis
 import os
 import re
 import sys
 import time
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-_STARTED = time.time()
+from clraw._base import started
+
 # These differ with the rest of the file, such as with whether `x` in `x.f()` is an import.
 _INCIDENTAL = ("EXTENDED_ARG", "NOP", "PUSH_NULL")
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
+
+_texts: dict[str, tuple[object, str]] = {}  # by file, each with the loader that read it
+
+
+def imported_text(function: FunctionType, lines: list[str], caller: FrameType | None) -> str | None:
+    """A function's file as it was imported, or "" if that text is lost, or None if it is unknown.
+
+    Only this can vouch for a variable's annotation, of which the code has no trace.
+    """
+    names, file = function.__globals__, function.__code__.co_filename
+    if type(loader := names.get("__loader__")) is not SourceFileLoader or loader.path != file:
+        return None
+    is_importing = caller and caller.f_locals is names and names.get("__name__") != "__main__"
+    if is_importing or file not in _texts or _texts[file][0] is not loader:
+        is_lost = not is_importing and _was_saved_since_import(loader, names.get("__cached__"))
+        _texts[file] = loader, "" if is_lost else "".join(lines)
+    return _texts[file][1]
+
+
+def _was_saved_since_import(loader: SourceFileLoader, bytecode_file: str | None) -> bool:
+    with contextlib.suppress(OSError):
+        if not started.TIME < (saved := os.path.getmtime(loader.path)) <= time.time():
+            return False
+        if any(loader is early for early in started.LOADERS):
+            return True
+        if bytecode_file and not sys.dont_write_bytecode and os.access(bytecode_file, os.W_OK):
+            return saved > os.path.getmtime(bytecode_file)  # which an import brings up to date
+    return False
 
 
 def is_as_imported(function: FunctionType, text: str) -> bool:
@@ -31,7 +62,7 @@ def is_as_imported(function: FunctionType, text: str) -> bool:
     except SyntaxError:
         pass
     # An import hook may have rewritten it, or another release of Python compiled it.
-    return max(status.st_mtime, status.st_ctime) < _STARTED and _would_import_again(function)
+    return max(status.st_mtime, status.st_ctime) < started.TIME and _would_import_again(function)
 
 
 def _compiled_like(function: FunctionType, text: str) -> CodeType:
