@@ -113,6 +113,9 @@ def test_a_kept_launch_tests_each_call(ctx):
         "j = i\n    while j > 5 or j < 0:\n        if j < 0: a[min(j, 0)] = 1; break\n        j += n",
         "a[u8(i * 255) + u8(1) - u8(2)] = 1",
         "a[i64(n + n) // 2**30 - 5] = 1",
+        "x = 0\n    for _ in range(4):\n        first = y = x + n // 2\n        for _ in range(2):\n"
+        "            if x < 10 and y <= first: a[y - first] = 0\n"
+        "            if x < 10 and y < 0: y += x\n        x = y",
     ],
 )
 def test_a_proof_allows_for_integers_that_wrap(cl_ctx, line):
@@ -186,6 +189,12 @@ RUNAWAYS = [
     "k = 0\n    while a[k] != 7:\n        k += 1\n        barrier()",
     "k = 0\n    while a[k] != 7:\n        k += 1\n    for _ in range(k): barrier()",
     "for k in range(2**31 - 1):\n        barrier()\n        if a[k] == 7: break",
+    # A work-item's own loop, beside one that decides how many barriers run.
+    "while a[i] != 7:\n        i += 1\n    n = 1\n    while n < len(a): n *= 2\n"
+    "    for _ in range(n): barrier()",
+    # The group waits for the one work-item that has failed to take the next job.
+    "job = shared(1, i32)\n    while True:\n        if i == 0: job[0] = atomic_add(a, 0, a[4] + 1)\n"
+    "        barrier()\n        mine = job[0]\n        barrier()\n        if mine > 5: break",
 ]
 
 
@@ -213,7 +222,31 @@ def test_a_loop_between_bounds_from_memory(ctx):
         pytest.raises(KernelError, launch, out, np.int32(ends), values)
 
 
+def test_a_loop_whose_index_wraps_into_range(ctx):
+    line = "first = at[0]\n    for j in range(first, at[1]): a[j + first] = 1"
+    a, at = np.zeros(64, i32), np.int32([-(2**31), 40 - 2**31])
+    of_line(line, "a: Array[i32], at: Array[i32]").over(1, on=ctx)(a, at)
+    assert a.tolist() == [1] * 40 + [0] * 24
+
+
+def test_slices_of_short_arrays_and_from_narrow_starts(ctx):
+    with pytest.raises(clraw.BuildError, match="slice of 4 is outside an axis of length 2"):
+        of_line("own = local_array(2, i32); own[i : i + 4] = a[0:4]").over(1)
+    line, grid = "if j >= 0: grid[1, j : j + 4] = 7", np.zeros((2, 200), i32)
+    of_line(line, "grid: Array[i32, 2], j: i8").over(1, on=ctx)(grid, 126)
+    assert np.flatnonzero(grid).tolist() == [326, 327, 328, 329]
+
+
+def test_long_integer_arithmetic_is_no_burden_to_the_proofs(cl_ctx):
+    lines = ["h = u32(i) + 3", *["h = h * 1664525 + 1"] * 500, *["h *= h"] * 30, "a[h % 4] = 1"]
+    assert of_line("\n    ".join(lines), "a: Array[i32]")._builds.chooser(False)._bounds.conditions
+
+
 PROVED = [
+    "a[i] = b[min(max(i // w - 1, 0), n // w - 1) * w + min(max(i % w + 1, 0), w - 1)]",
+    "t, s = shared(8, i32), 4\n    while s > 0:\n        barrier()\n"
+    "        if local_id(0) < s: t[local_id(0)] += t[local_id(0) + s]\n        s //= 2",
+    "a[i] = b[i - local_id(0) + 7]",
     "a[i] += b[i]",
     "if 0 < i < len(b) - 1: a[i] = b[i - 1] + b[i + 1]",
     "a[i] = b[max(i - 1, 0)] + b[min(i + 1, n - 1)] + b[(i + 1) % n] + b[-1] + b[i - 1]",

@@ -11,7 +11,7 @@ from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.analysis import Use, analyse
 from clraw.lang._bounds.polynomials import Facts, Polynomial
-from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, both, either, prove
+from clraw.lang._bounds.prover import ALWAYS, NEVER, Condition, Prover, all_of, both, either
 from clraw.lang._ir.types import kind_of, scalar_in
 
 Index: TypeAlias = tuple[ir.Load, int]  # with its axis
@@ -48,37 +48,47 @@ class Bounds:
             load for load in loads if not (trusts_package and load.where.file.startswith(_PACKAGE))
         }
         self._asserts: dict[ir.Assert, Condition] = {}
+        self._prover = Prover()
         if kernel._traits & ir.ASSERTS or not all(map(_is_plainly_inside, wanted)):
-            proved = functools.cache(prove)
             with ir.recursion_guard(kernel.where):
                 indices, asserts = analyse(kernel)
                 for index, uses in indices.items():
                     if index[0] in wanted:
-                        self._proofs[index] = self._prove(index, uses, proved)
+                        self._proofs[index] = self._prove(index, uses)
                 for check, truths in asserts.items():
-                    self._asserts[check] = _all(
-                        _refuted(truth.if_false, at) for truth, at in truths
-                    )
+                    refuted = (self._refute(truth.if_false, facts) for truth, facts in truths)
+                    self._asserts[check] = all_of(refuted)
+        del self._prover  # with all that it remembers
         found = itertools.chain(*self._proofs.values(), self._asserts.values())
         self.conditions = [one for one in dict.fromkeys(found) if one not in (ALWAYS, NEVER)]
 
-    def _prove(self, index: Index, uses: list[Use], proved: Callable[..., Condition]) -> _Proofs:
+    def _prove(self, index: Index, uses: list[Use]) -> _Proofs:
         def always(goal: Callable[[Use], Polynomial]) -> Condition:
-            return _all(proved(goal(use), use.facts) for use in uses)
+            return all_of(self._prover.prove(goal(use), use.facts) for use in uses)
 
         not_negative = always(lambda use: use.first)
         if not self._checks:
             return _Proofs(not_negative, ALWAYS, ALWAYS, ALWAYS)
         below_length, wraps = always(lambda use: use.length - use.last - 1), NEVER
         value = index[0].indices[index[1]]
-        if index[0].array.type.shape == (None,):  # a flat array may be longer than an index reaches
-            most = integer_range(scalar_in(value.type))[1]
-            below_length = both(below_length, always(lambda use: -use.last + most))
+        most, length = integer_range(scalar_in(value.type))[1], uses[0].length
+        is_flat = index[0].array.type.shape == (None,)
+        if is_flat and most < 2**32 and any(use.last.limits()[1] > most for use in uses):
+            # A flat array may be so long that an index wraps before it reaches the end.
+            below_length = both(below_length, ((-length + most,),))
         can_wrap = kind_of(value.type) == "i" and not isinstance(value, ir.Ramp)
         if can_wrap and below_length and not_negative != ALWAYS:
             wraps = always(lambda use: use.first + use.length)
-        has_room = proved(uses[0].length - (uses[0].last - uses[0].first) - 1, ())
+        has_room = self._prover.prove(length - (uses[0].last - uses[0].first) - 1, ())
         return _Proofs(not_negative, below_length, wraps, has_room)
+
+    def _refute(self, claims: Facts, facts: Facts) -> Condition:
+        """A condition under which some claims cannot all hold."""
+        each = (
+            all_of(self._prover.prove(goal, facts) for goal in (-fact.claim - 1, *fact.needs))
+            for fact in claims
+        )
+        return functools.reduce(either, each, NEVER)
 
     def decide(self, holds: Iterable[bool]) -> tuple[IndexWork, list[tuple[Condition, bool]]]:
         """The work, given which of `conditions` hold. Also those that decided it, with how."""
@@ -105,20 +115,6 @@ class Bounds:
         )
         work = IndexWork(frozenset(wrap), frozenset(check), has_short_arrays, needless)
         return work, list(asked.items())
-
-
-def _all(conditions: Iterable[Condition]) -> Condition:
-    found = ALWAYS
-    for condition in conditions:
-        if not (found := both(found, condition)):
-            break
-    return found
-
-
-def _refuted(claims: Facts, facts: Facts) -> Condition:
-    """A condition under which some claims cannot all hold."""
-    each = (_all(prove(goal, facts) for goal in (-fact.claim - 1, *fact.needs)) for fact in claims)
-    return functools.reduce(either, each, NEVER)
 
 
 def _is_plainly_inside(load: ir.Load) -> bool:

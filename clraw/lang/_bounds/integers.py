@@ -119,10 +119,7 @@ class Integers:
         if name in ("+", "-", "*", "neg"):
             a, b = args[0], args[-1]
             made = a * b if name == "*" else a + b if name == "+" else a - b if args[1:] else -a
-            is_small = (
-                len(made.terms) <= _MOST_TERMS and max(map(len, [(), *made.terms])) <= _MOST_FACTORS
-            )
-            if is_small and (dtype.itemsize >= 4 or not unwrapped(dtype, made)):
+            if _is_small(made) and (dtype.itemsize >= 4 or not unwrapped(dtype, made)):
                 return made
         if (key := (name, dtype, *args)) not in self._made:
             self._made[key] = self._on_host(name, dtype, args) or self._on_device(name, dtype, args)
@@ -191,6 +188,15 @@ _IN_PYTHON = {
 def _shift_count(count: Polynomial, dtype: Scalar) -> Any:
     is_usable = count.last_symbol is None and 0 <= count.constant < 8 * dtype.itemsize - 1
     return count.constant if is_usable else None
+
+
+def _is_small(value: Polynomial) -> bool:
+    """Past this a polynomial is slow to work with, and proves nothing of use."""
+    terms = value.terms.items()
+    are_small = all(
+        len(product) <= _MOST_FACTORS and abs(times) < 2**64 for product, times in terms
+    )
+    return are_small and len(terms) <= _MOST_TERMS
 
 
 def _is_low_bits(mask: int, dtype: Scalar) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 # When a symbol's value is known: with the grid, with a call's arguments, or only on the device.
@@ -25,17 +27,13 @@ class Symbol:
     facts: list[Fact] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
 
-    def __lt__(self, other: Symbol) -> bool:
-        return self.order < other.order
-
 
 Product: TypeAlias = tuple[Symbol, ...]  # in order
+_ORDER = operator.attrgetter("order")
 
 
 class Polynomial:
     """A sum of products of symbols, each with a coefficient. It does not change."""
-
-    __slots__ = ("terms",)
 
     def __init__(self, terms: Iterable[tuple[Product, int]] = ()) -> None:
         summed: dict[Product, int] = {}
@@ -60,7 +58,7 @@ class Polynomial:
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         return Polynomial(
-            (tuple(sorted(product + other_product)), times * other_times)
+            (tuple(sorted(product + other_product, key=_ORDER)), times * other_times)
             for product, times in self.terms.items()
             for other_product, other_times in Polynomial.of(other).terms.items()
         )
@@ -69,15 +67,25 @@ class Polynomial:
         return isinstance(other, Polynomial) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        return hash((self.varying, self.constant))
+
+    @cached_property
+    def varying(self) -> frozenset[tuple[Product, int]]:
+        """The terms other than the constant."""
+        return frozenset(term for term in self.terms.items() if term[0])
+
+    @cached_property
+    def device_symbols(self) -> frozenset[Symbol]:
+        symbols = (symbol for product in self.terms for symbol in product)
+        return frozenset(symbol for symbol in symbols if symbol.order[0] == DEVICE)
 
     @property
     def constant(self) -> int:
         return self.terms.get((), 0)
 
-    @property
+    @cached_property
     def last_symbol(self) -> Symbol | None:
-        return max((product[-1] for product in self.terms if product), default=None)
+        return max((product[-1] for product in self.terms if product), key=_ORDER, default=None)
 
     @property
     def known_at(self) -> int:

@@ -239,6 +239,12 @@ class Load(Expr):
             return self._typed(array.element, node.READS)
         if set(lanes[:-1]) - {1} or not isinstance(array.element, Scalar) or type(array) is Image:
             raise TypeError("only the last index of an array of numbers can be a vector")
+        last: Any = indices[-1]
+        is_slice = type(last) is Ramp and getattr(last.stride, "value", None) == 1
+        if is_slice and lanes[-1] > (array.shape[-1] or lanes[-1]):
+            raise TypeError(
+                f"a slice of {lanes[-1]} is outside an axis of length {array.shape[-1]}"
+            )
         self._typed(with_lanes(array.element, lanes[-1]), node.READS)
 
 

@@ -19,14 +19,14 @@ _LEFT = (
 
 def check_barriers(kernel: ir.Kernel) -> None:
     if kernel._traits & ir.WAITS:
-        _Flow({}, set(), set(), is_split=False).block(kernel.body)
+        _Flow({}, {}, set(), is_split=False).block(kernel.body)
 
 
-def divergent_calls(kernel: ir.Kernel) -> set[ir.Call]:
-    """The calls that only some of a group's work-items may make, or make with other arguments."""
-    found: set[ir.Call] = set()
+def uniform_nodes(kernel: ir.Kernel) -> set[ir.Node]:
+    """The loops and Loads that all of a group's work-items always run alike."""
+    found: dict[ir.Node, bool] = {}
     _Flow({}, found, set(), is_split=False).block(kernel.body)
-    return found
+    return {node for node, is_uniform in found.items() if is_uniform}
 
 
 class _Flow:
@@ -35,12 +35,12 @@ class _Flow:
     def __init__(
         self,
         results: dict[Any, _Flow],
-        divergent: set[ir.Call],
+        uniform: dict[ir.Node, bool],
         varying: set[Any],
         is_split: bool,
     ) -> None:
         self._results = results  # for each function, by what varies when it is called
-        self._divergent = divergent
+        self._uniform = uniform  # for loops and Loads, whether they have been so far
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
         self._has_jumped = False  # whether some may have left this iteration
@@ -104,7 +104,12 @@ class _Flow:
             self._is_split |= self._varies(loop.children[0])
             self.block(loop.body)
             self._varying |= state[0]
+        self._note(loop, varies=False)
         self._is_split, self._has_jumped = outside
+
+    def _note(self, node: ir.Node, varies: bool) -> None:
+        differs = varies or self._is_split or self._has_jumped or self._left
+        self._uniform[node] = self._uniform.get(node, True) and not differs
 
     def _varies(self, value: ir.Expr) -> bool:
         if isinstance(value, ir.Var):
@@ -117,6 +122,8 @@ class _Flow:
         if isinstance(value, ir.Select) or ir.is_op(value, "and", "or"):
             return self._choice(*value.children)
         operands = list(map(self._varies, value.children))
+        if isinstance(value, ir.Load):
+            self._note(value, any(operands[1:]))
         if isinstance(value, ir.Call):
             return self._call(value, operands)
         return isinstance(value, ir.Atomic) or any(operands)
@@ -134,12 +141,10 @@ class _Flow:
         is_split = self._is_split or self._has_jumped or bool(self._left)
         if self._left and function._traits & ir.WAITS:
             self._barrier(function._all(ir.Barrier)[0])
-        if is_split or any(operands):
-            self._divergent.add(call)
         key = function, is_split, *operands
         if key not in self._results:
             varying = set(itertools.compress(function.params, operands))
-            self._results[key] = _Flow(self._results, self._divergent, varying, is_split)
+            self._results[key] = _Flow(self._results, self._uniform, varying, is_split)
             self._results[key].block(function.body)
         flow = self._results[key]
         for param, arg in zip(function.params, call.args, strict=True):

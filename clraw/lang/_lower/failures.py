@@ -6,13 +6,12 @@ middle of an expression, as with index checks. Then it continues, with its store
 
 from typing import Any
 
-from clraw._base.errors import BuildError
 from clraw._source.features import LLVMPIPE_LIMITS
 from clraw._types.dtypes import DType, void
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.decisions import IndexWork
 from clraw.lang._ir.builders import negation, zero
 from clraw.lang._ir.types import lanes_of
-from clraw.lang._ir.uniformity import check_barriers, divergent_calls
 from clraw.lang._lower.index_checks import IndexChecks
 from clraw.lang._lower.indices import Gathers
 from clraw.lang._lower.loop_exits import LoopExits
@@ -28,53 +27,44 @@ def lower_failures(
     kernel: ir.Kernel, target: Target, sequence: Sequence, reporter: Reporter
 ) -> ir.Kernel:
     """Afterwards, as after `Sequence`, each effect has a statement of its own."""
+    work = target.index_work
+    exits = LoopExits(kernel, reporter, work.check) if _continues(kernel, target) else None
+    kernel = IndexChecks(work, reporter, exits).routine(kernel)
+    if kernel._traits & ir.READS:
+        kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
+    kernel = sequence.routine(kernel)
+    if not (exits or kernel._traits & ir.ASSERTS):
+        return kernel
+    takes_notes = bool(exits) or any(one._traits & ir.ASSERTS for one in kernel._routines()[:-1])
+    kernel = Failures(work, reporter, bool(exits), takes_notes).routine(kernel)
+    if not takes_notes:
+        return kernel
+    first = *reporter.start_notes(), *(exits.start() if exits else ())
+    return kernel._with(body=(*first, *as_one_exit(kernel), reporter.report_noted()))
 
-    def lowered(exits: LoopExits) -> tuple[ir.Kernel, IndexChecks]:
-        made = (checks := IndexChecks(target.index_work, exits)).routine(kernel)
-        if made._traits & ir.READS:
-            made = Gathers(target, made._accesses().atomic).routine(made)
-        return Failures(target, exits).kernel(sequence.routine(made)), checks
 
-    made, checks = lowered(exits := LoopExits(reporter, may_leave_alone=True))
-    has_both = kernel._traits & ir.WAITS and kernel._traits & ir.LOOPS
-    if not (has_both and (checks.sites or kernel._traits & ir.ASSERTS)):
-        return made
-    try:
-        check_barriers(made)
-    except BuildError:  # a loop decides how many barriers run
-        made, checks = lowered(exits := LoopExits(reporter, may_leave_alone=False))
-    apart = {arg for call in divergent_calls(made) for arg in call.args}
-    together = frozenset(index for index, site in checks.sites.items() if site not in apart)
-    return lowered(exits._replace(together=together))[0] if together else made
+def _continues(kernel: ir.Kernel, target: Target) -> bool:
+    """Whether a work-item can fail, and then goes on."""
+    work = target.index_work
+    if work.check or not kernel._traits & ir.ASSERTS:
+        return bool(work.check)
+    if not (asserts := set(kernel._all(ir.Assert)) - work.needless):
+        return False
+    calls = [call for call in kernel._all(ir.Call) if call._traits & ir.ASSERTS]
+    has_many = LLVMPIPE_LIMITS in target.quirks and len(asserts) + len(calls) > _MOST_RETURNS
+    return has_many or bool(kernel._traits & ir.WAITS)
 
 
 class Failures(Rewriter):
-    wanted = ir.ASSERTS | ir.READS | ir.LOOPS
+    wanted = ir.ASSERTS | ir.READS
 
-    def __init__(self, target: Target, exits: LoopExits) -> None:
+    def __init__(
+        self, work: IndexWork, reporter: Reporter, continues: bool, takes_notes: bool
+    ) -> None:
         super().__init__()
-        self._work, self._reporter, self._exits = target.index_work, exits.reporter, exits
-        self._failed = exits.reporter.has_failed
-        self._nests_returns = LLVMPIPE_LIMITS in target.quirks
-        self._continues = self._takes_notes = False
+        self._work, self._reporter, self._failed = work, reporter, reporter.has_failed
+        self._continues, self._takes_notes = continues, takes_notes
         self._results: list[Any] = []  # the type of each routine that is being rewritten
-
-    def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
-        if not (self._work.check or kernel._traits & ir.ASSERTS):
-            return kernel
-        self._continues = bool(self._work.check or kernel._traits & ir.WAITS)
-        if self._nests_returns:
-            calls = (call for call in kernel._all(ir.Call) if call._traits & ir.ASSERTS)
-            self._continues |= len([*kernel._all(ir.Assert), *calls]) > _MOST_RETURNS
-        helpers = kernel._routines()[:-1]
-        self._takes_notes = self._continues or any(one._traits & ir.ASSERTS for one in helpers)
-        kernel = self.routine(kernel)
-        if not self._takes_notes:
-            return kernel
-        reporter = self._reporter
-        return kernel._with(
-            body=(*reporter.start_notes(), *as_one_exit(kernel), reporter.report_noted())
-        )
 
     def rewrite(self, routine: ir.Routine) -> Any:
         self._results.append(getattr(routine, "result", void))
@@ -91,10 +81,6 @@ class Failures(Rewriter):
         fail = (reporter.note if self._takes_notes else reporter.report)(number)
         return ir.If(condition, (fail,) if self._continues else (fail, self._leave()))
 
-    def _While(self, loop: ir.While) -> ir.Statement:
-        loop = loop._map(self.visit)
-        return self._exits.with_exit(loop) if self._continues else loop
-
     def _simple(self, statement: Any) -> list[ir.Statement]:
         value, before = statement.value, list[ir.Statement]()
         may_fail = isinstance(value, ir.Call) and value._traits & ir.ASSERTS
@@ -105,7 +91,8 @@ class Failures(Rewriter):
         if not self._continues:
             is_over = may_fail and not isinstance(statement, ir.Return)
             return [statement, ir.If(self._failed, (self._leave(),))] if is_over else [statement]
-        if isinstance(value, ir.Atomic):
+        # Changes to shared memory go on, since they may decide how many barriers the group runs.
+        if isinstance(value, ir.Atomic) and ir.space_of(value.place) == "global":
             atomic = statement.value
             place = hoist_indices(atomic.place, before)
             values = tuple(hoist_value(operand, before) for operand in atomic.values)
@@ -114,7 +101,6 @@ class Failures(Rewriter):
                 return [*before, ir.If(negation(self._failed), (ir.Evaluate(atomic),))]
             masked = ir.Select(self._failed, zero(atomic.type), atomic)
             return [*before, statement._with(value=masked)]
-        # Stores to shared memory go on, since they may decide how many barriers the group runs.
         if isinstance(statement, ir.Store) and ir.space_of(statement.place) in ("global", "image"):
             return [ir.If(negation(self._failed), (statement,))]
         return [statement]

@@ -10,23 +10,24 @@ from clraw.lang._ir.builders import converted, lane, negation, number_in, once
 from clraw.lang._ir.types import kind_of, like
 from clraw.lang._lower.indices import length
 from clraw.lang._lower.loop_exits import LoopExits
+from clraw.lang._lower.loop_tests import chosen_by_test, testable
+from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Site
-
-_SHORT_LOOP = 4096  # iterations, which a work-item that has failed may as well finish
 
 
 class IndexChecks(Rewriter):
     """A bad index is noted, and becomes 0. `Failures` then masks the work-item's stores."""
 
-    wanted = ir.READS | ir.ASSERTS
+    wanted = ir.READS | ir.ASSERTS | ir.LOOPS | ir.WAITS
 
-    def __init__(self, work: IndexWork, exits: LoopExits) -> None:
+    def __init__(self, work: IndexWork, reporter: Reporter, exits: LoopExits | None) -> None:
+        """`exits` is for a kernel whose work-items go on after a failure."""
         super().__init__()
-        self._work, self._reporter, self._exits = work, exits.reporter, exits
+        self._work, self._reporter, self._exits = work, reporter, exits
         self._tested: frozenset[Index] = frozenset()  # before the loop that is being rewritten
         self._checkers: dict[object, ir.Function] = {}
-        self.sites: dict[Index, ir.Const] = {}
+        self._sites: dict[Index, ir.Const] = {}
 
     def _Assert(self, check: ir.Assert) -> Any:
         rewritten = check._map(self.visit)
@@ -40,8 +41,10 @@ class IndexChecks(Rewriter):
 
     def _index(self, load: ir.Load, axis: int) -> ir.Expr:
         index, key = self.visit(load.indices[axis]), (load, axis)
-        if key in self._tested:
-            return index  # type: ignore[no-any-return]
+        if _is_slice(index) and index.base.type.itemsize < 4:  # or its later lanes would wrap
+            index = ir.Ramp(_widened(index.base), ir.Const(i32, 1), index.lanes)
+        if key in self._tested:  # the cast makes a sum wrap, as it did in the test
+            return ir.Cast(index.type, index)
         if key in self._work.check:
             change = functools.partial(self._checked, key)
         elif key in self._work.wrap or (number_in(index) or 0) < 0:
@@ -62,17 +65,18 @@ class IndexChecks(Rewriter):
 
     def _checked(self, key: Index, index: ir.Expr, lanes: int) -> ir.Expr:
         (load, axis), index = key, _widened(index)
-        if key not in self.sites:
+        if key not in self._sites:
             name = getattr(ir.root_of(load), "name", "an array")
             name = load.array.name if isinstance(load.array, ir.Member) else name
             part = f"axis {axis} of " * (len(load.indices) > 1)
             site = Site(part + name, load.where, index.type, lanes)
-            self.sites[key] = self._reporter.number(site)
-        if (kind := (index.type, lanes, key in self._exits.together)) not in self._checkers:
-            self._checkers[kind] = self._checker(*kind)
-        return ir.Call(self._checkers[kind], (index, length(load.array, axis), self.sites[key]))
+            self._sites[key] = self._reporter.number(site)
+        more = self._exits.after_bad_index(load) if self._exits else ()
+        if (kind := (index.type, lanes, bool(more))) not in self._checkers:
+            self._checkers[kind] = self._checker(index.type, lanes, more)
+        return ir.Call(self._checkers[kind], (index, length(load.array, axis), self._sites[key]))
 
-    def _checker(self, dtype: Any, lanes: int, is_together: bool) -> ir.Function:
+    def _checker(self, dtype: Any, lanes: int, more: ir.Body) -> ir.Function:
         index, limit, site = ir.Var("index", dtype), ir.Var("length", i32), ir.Var("site", i32)
         at = ir.Var("at", unsigned := u64 if dtype.itemsize == 8 else u32)
         starts = limit if lanes == 1 else ir.Op("max", ir.Op("-", limit, lanes - 1), 0)
@@ -88,105 +92,30 @@ class IndexChecks(Rewriter):
                 else shown
             )
         inside = ir.Let(ir.Var("is_inside", is_inside.type), is_inside)
-        notes = [self._reporter.note(site, converted(shown, i32), limit)]
-        notes += [self._reporter.note_for_group()] * is_together
+        note = self._reporter.note(site, converted(shown, i32), limit)
         body = (
             ir.Let(at, converted(_wrapped(limit, index, 1), unsigned)),
             inside,
-            ir.If(negation(inside.var), tuple(notes)),
+            ir.If(negation(inside.var), (note, *more)),
             ir.Return(ir.Select(inside.var, converted(at, i32), ir.Const(i32, 0))),
         )
         return ir.Function("checked", (index, limit, site), body, i32)
 
+    def _Barrier(self, barrier: ir.Barrier) -> Any:
+        return self._exits.barrier(barrier) if self._exits else barrier
+
+    def _While(self, loop: ir.For | ir.While) -> Any:
+        rewritten, checked = loop._map(self.visit), self._work.check
+        checked = checked - self._tested if self._tested else checked
+        return self._exits.add(loop, rewritten, checked) if self._exits else rewritten
+
     def _For(self, loop: ir.For) -> Any:
-        checked = self._loop(loop)
-        if not (linear := self._linear_indices(loop)):
+        checked = self._While(loop)
+        if not (indices := testable(loop, self._work.check)):
             return checked
-        # One test of the first and the last iteration picks a loop with no checks of these.
-        start, stop = (ir.Var(name, loop.var.type) for name in ("start", "stop"))
-        bounds = [ir.Let(start, checked.start), ir.Let(stop, checked.stop)]
-        ends = start, ir.Op("-", stop, 1)
-        tests = [_stays_inside(load, axis, loop.var, ends) for load, axis in linear]
-        self._tested = frozenset(linear)
-        unchecked, self._tested = self._loop(loop), frozenset()
-        both = [(version._with(start=start, stop=stop),) for version in (unchecked, checked)]
-        return [*bounds, ir.If(functools.reduce(functools.partial(ir.Op, "and"), tests), *both)]
-
-    def _loop(self, loop: ir.For) -> Any:
-        """After a failure a loop must end, unless a constant or an array's length ends it soon."""
-        rewritten = loop._map(self.visit)
-        start, stop = number_in(loop.start), number_in(loop.stop)
-        is_short = None not in (start, stop) and abs(stop - start) <= _SHORT_LOOP
-        if is_short or not self._work.check:
-            return rewritten
-        needs_check = self._work.check - self._tested
-        if any(
-            key not in needs_check and _counts(_start_of(key), loop.var) for key in _indices(loop)
-        ):
-            return rewritten
-        if not any(part._traits & ir.WRITES for part in rewritten.body):
-            return rewritten
-        return self._exits.with_exit(rewritten)
-
-    def _linear_indices(self, loop: ir.For) -> list[Index]:
-        """In an innermost loop, the checked indices that follow its counter or do not change."""
-        is_innermost = not any(part._traits & (ir.LOOPS | ir.WAITS) for part in loop.body)
-        if not (self._work.check and is_innermost and (number_in(loop.step) or 0) > 0):
-            return []
-        nodes = list(loop.walk())
-        changing = {node.var for node in nodes if hasattr(node, "var")}
-        changing |= {ir.root_of(node.place) for node in nodes if type(node) is ir.Store}
-
-        def is_fixed(value: ir.Expr) -> bool:
-            is_pure = not value._traits & (ir.READS | ir.CALLS | ir.EFFECTS)
-            return is_pure and changing.isdisjoint(
-                part for part in value.walk() if not ir.space_of(part)
-            )
-
-        def follows(value: Any) -> bool:
-            if ir.is_op(value, "+", "-"):
-                a, b = value.args
-                return (follows(a) and is_fixed(b)) or (
-                    value.name == "+" and is_fixed(a) and follows(b)
-                )
-            return value is loop.var
-
-        found = [
-            (load, axis)
-            for load, axis in _indices(loop)
-            if (load, axis) in self._work.check
-            and (index := load.indices[axis]).type in (i32, u32, i64, u64)
-            and (follows(index) or is_fixed(index))
-        ]
-        return found if any(follows(load.indices[axis]) for load, axis in found) else []
-
-
-def _indices(loop: ir.For) -> list[Index]:
-    loads = (node for part in loop.body for node in part.walk() if type(node) is ir.Load)
-    return [(load, axis) for load in dict.fromkeys(loads) for axis in range(len(load.indices))]
-
-
-def _start_of(key: Index) -> ir.Expr:
-    index = key[0].indices[key[1]]
-    return index.base if isinstance(index, ir.Ramp) else index
-
-
-def _counts(index: Any, counter: ir.Var) -> bool:
-    is_sum = ir.is_op(index, "+", "-")
-    return any(_counts(arg, counter) for arg in index.args) if is_sum else index is counter
-
-
-def _stays_inside(load: ir.Load, axis: int, counter: ir.Var, ends: tuple[ir.Expr, ...]) -> ir.Expr:
-    """Whether an index stays in bounds from the counter's first value to its last."""
-
-    def replaced(value: Any, end: ir.Expr) -> Any:
-        return end if value is counter else value._map(lambda part: replaced(part, end))
-
-    index = load.indices[axis]
-    unsigned = u64 if index.type.itemsize == 8 else u32
-    first, last = (converted(replaced(index, end), unsigned) for end in ends)
-    is_below = ir.Op("<", last, converted(length(load.array, axis), unsigned))
-    return ir.Op("and", ir.Op("<=", first, last), is_below)
+        self._tested = frozenset(indices)
+        unchecked, self._tested = self._While(loop), frozenset()
+        return chosen_by_test(indices, unchecked, checked)
 
 
 def _is_slice(index: ir.Expr) -> bool:

@@ -15,6 +15,12 @@ def length(array: ir.Expr, axis: int) -> ir.Expr:
     return ir.Const(i32, known) if known else ir.Extent(array, axis)
 
 
+def indices_in(loop: ir.For) -> list[tuple[ir.Load, int]]:
+    """Each Load in a loop's own body, with each of its axes."""
+    loads = (node for part in loop.body for node in part.walk() if type(node) is ir.Load)
+    return [(load, axis) for load in dict.fromkeys(loads) for axis in range(len(load.indices))]
+
+
 class Gathers(Rewriter):
     """Splits a load or store at a vector of indices, unless OpenCL's vload or vstore does it."""
 

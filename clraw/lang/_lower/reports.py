@@ -18,12 +18,9 @@ class Reporter:
 
     def __init__(self, extras: Extras, target: Target) -> None:
         self._extras, self._target = extras, target
-        self._notes = ir.Var("failure", Array(i32, (4,), "item"))
-        *self._noted, self._together = (
-            ir.Load(self._notes, (ir.Const(i32, at),)) for at in range(4)
-        )
+        self._notes = ir.Var("failure", Array(i32, (3,), "item"))
+        self._noted = tuple(ir.Load(self._notes, (ir.Const(i32, at),)) for at in range(3))
         self.has_failed = ir.Op("!=", self._noted[0], 0)
-        self.group_has_failed = ir.Op("!=", self._together, 0)  # the same in all its work-items
 
     def number(self, site: Site) -> ir.Const:
         return ir.Const(i32, self._extras.site(site))
@@ -36,17 +33,11 @@ class Reporter:
         return self.report(number := self.number(site)), ir.Store(self._word(0), number)
 
     def start_notes(self) -> ir.Body:
-        return ir.Allocate(self._notes), *(
-            ir.Store(word, _ZERO) for word in (*self._noted, self._together)
-        )
+        return ir.Allocate(self._notes), *(ir.Store(word, _ZERO) for word in self._noted)
 
     def note(self, *site_index_and_limit: ir.Expr) -> ir.Statement:
         stores = tuple(map(ir.Store, self._noted, site_index_and_limit))
         return ir.If(ir.Op("==", self._noted[0], 0), stores)
-
-    def note_for_group(self) -> ir.Statement:
-        """For a check that all of a group's work-items fail together."""
-        return ir.Store(self._together, ir.Const(i32, 1))
 
     def report_noted(self) -> ir.Statement:
         return ir.If(self.has_failed, (self.report(*self._noted),))
