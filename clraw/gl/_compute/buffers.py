@@ -221,18 +221,15 @@ class Buffers(backend.Buffers):
             self._copy(through := Region(readback, 0, len(packed)), start)
             start = through
         target = self.queue.bindings.buffer("COPY_READ", start.allocation.value)
-        address, is_intact = None, 1
         try:
             address = gl.glMapBufferRange(target, start.offset, len(packed), g.GL_MAP_READ_BIT)
             ctypes.memmove(address_of(packed), address or 0, len(packed))
-        finally:
-            try:
-                # Ctrl-C may have come before the address was stored.
-                if address or reply(gl.glGetBufferParameteriv, target, g.GL_BUFFER_MAPPED):
-                    is_intact = gl.glUnmapBuffer(target)
-            except DriverError:
-                self._large_readback = None  # which may be mapped for good
-                raise
+            is_intact = gl.glUnmapBuffer(target)
+        except BaseException:  # such as Ctrl-C, at any of those steps
+            self._large_readback = None  # in case it stays mapped
+            if reply(gl.glGetBufferParameteriv, target, g.GL_BUFFER_MAPPED):
+                gl.glUnmapBuffer(target)
+            raise
         if not is_intact:
             raise DriverError("glUnmapBuffer", 0, "GL_FALSE", "the buffer's contents were lost")
 
