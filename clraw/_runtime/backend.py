@@ -5,13 +5,14 @@ work runs after all earlier work on the queue, and may end after the method has 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.devices import Device
 from clraw._runtime.executable import Executable
+from clraw._runtime.failures.work import Work
 from clraw._runtime.memory.pool import Pool, SizeClass
 from clraw._runtime.memory.staging import Pinned, Stager
 from clraw._runtime.profiler import Profiler
@@ -29,6 +30,12 @@ class CommandQueue(Resource, ABC):
     """The in-order queue of one context, whose Handle it has. Ctrl-C must end each of its waits."""
 
     device: Device
+    # Its user events that have not ended. While there is one, any work may be held or cancelled.
+    open_events: Collection[object] = ()
+
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
+        self.cancelled: dict[Work, Callable[[], Exception]] = {}  # until the tracker takes it
 
     @abstractmethod
     def wait(self, event: Handle, timeout: float | None) -> bool:
@@ -61,12 +68,17 @@ class CommandQueue(Resource, ABC):
     def raise_failure(self, event: Handle) -> None:
         """Raise DriverError if an event that has ended did not succeed."""
 
+    def last_wait(self, timeout: float) -> bool:
+        """Wait as the context goes, perhaps in a finalizer. Return whether a read is now safe."""
+        self.release_finished(timeout)
+        return True
+
     def flush(self) -> None:
         """Have the device start on the work so far, where it would otherwise stay idle."""
 
     def may_stall(self) -> bool:
         """Whether some work may be waiting for the program itself, so that a wait could hang."""
-        return False
+        return bool(self.open_events)
 
     def __repr__(self) -> str:
         return f"the context on {self.device.name}"  # which is what users know this as

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from clraw._base.blocks import DecoratingBlock
 from clraw._base.errors import BuildError, DriverError, Unsupported
-from clraw._base.lifetime import process
+from clraw._base.lifetime import Handle, process
 from clraw._base.weak import WeakKeys, WeakSet
 from clraw._runtime.backend import Backend, BuiltProgram, GeneratedSource
 from clraw._runtime.event import Timer
@@ -35,6 +35,8 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
         self._made_for = WeakKeys[object, Any]()  # see `_jit.PerContext`
+        tracker = self._runtime.tracker
+        self._when_dropped = Handle(0, lambda _: tracker.log_when_dropped())
         live_contexts.add(self)
         for callback in on_new_context:
             callback(self)
@@ -121,6 +123,7 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
             super().close()
             self._made_for.clear()
             self._runtime.close()
+            self._when_dropped = Handle(0)
 
     def _summary(self) -> str:
         return self.device.name

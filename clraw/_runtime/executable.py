@@ -68,6 +68,11 @@ class Plan(ABC):
     ) -> Handle | None:
         """Start a launch, and return the event for its end if that is wanted."""
 
+    def before_copies(  # noqa: B027
+        self, copies: Sequence[tuple[Region, Region]], handles: Sequence[Handle]
+    ) -> None:
+        """Called once before a launch's first `copy`, with each temporary and its original."""
+
     @abstractmethod
     def copy(
         self, temporary: Region, original: Region, is_back: bool, launched: Handle | None

@@ -69,6 +69,12 @@ class Runtime:
         if self.tracker.update(started):
             self.tracker.raise_for(() if read is None else [read._get_span()])
 
+    def after_queue_wait(self) -> None:
+        """Raise as `finish` does, after a wait for one queue."""
+        self.queue.after_wait()
+        if self.tracker.update():
+            self.tracker.raise_for_all()
+
     def stop_after_fork(self) -> None:
         """Send each launch the general way, which refuses it."""
         self.is_direct = False

@@ -1,17 +1,15 @@
 """Events: of commands, and those that the user completes."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 from clraw._base.errors import Error, StateError
-from clraw._base.lifetime import Handle, Resource, process
+from clraw._base.lifetime import Resource, process
 from clraw._base.messages import describe
 from clraw._runtime import event
-from clraw.api import opencl as c
 from clraw.cl._backend.commands import CANCELLED, Hold, status_of
 from clraw.cl._backend.turns import release
-from clraw.cl._driver import call, create
+from clraw.cl._backend.user_events import end_user_event, new_user_event
 from clraw.cl._info import Queried
 
 
@@ -44,14 +42,7 @@ class UserEvent(Event):
     """Holds back the commands that come `after=` it, until `complete` is called."""
 
     def __init__(self, context: Any) -> None:
-        parent = context._live()
-        self._open_events: set[int] = parent.open_events
-        value = create(c.api.clCreateUserEvent, parent)
-        self._hold = hold = Hold()
-        handle = Handle(value, partial(_abandon, self._open_events, hold), parent)
-        vars(handle)["holders"] = {hold}
-        super().__init__(handle, context)
-        self._open_events.add(value)
+        super().__init__(new_user_event(context._live(), Hold()), context)
 
     @property
     def seconds(self) -> float:
@@ -59,28 +50,19 @@ class UserEvent(Event):
 
     def complete(self) -> None:
         """Let the waiting commands run. Raises StateError if this has ended already."""
-        release(self.context._buffers.queue, self._live(), partial(self._end, c.CL_COMPLETE))
+        event = self._open()
+        self._runtime.tracker.release(event.hold.works.copy())
+        release(self.context._buffers.queue, event)
 
     def fail(self) -> None:
         """Cancel the waiting commands. Waiting for them raises DriverError."""
-        self._end(CANCELLED)
+        end_user_event(self._open(), CANCELLED)
 
-    def _end(self, status: int) -> None:
+    def _open(self) -> Any:
+        """The Handle, to keep, since the thread that this wakes may close the event at once."""
         if self.done:
             raise StateError(f"{self!r} has already ended")
-        handle = self._live()  # the thread that this wakes may close it at once
-        call(c.api.clSetUserEventStatus, handle, status)
-        self._hold.is_open = False
-        self._open_events.discard(handle.value)
-
-
-def _abandon(open_events: set[int], hold: Hold, value: int) -> None:
-    # Nobody can complete it any more, and whatever waits for it would hang.
-    if value in open_events:
-        c.api.clSetUserEventStatus(value, CANCELLED)
-    hold.is_open = False
-    open_events.discard(value)
-    c.api.clReleaseEvent(value)
+        return self._live()
 
 
 def wait_list(after: Event | Iterable[Event], context: Any) -> list[Event]:

@@ -44,4 +44,4 @@ class Queue(
         """Wait for all work on this queue so far. Raises as `ctx.finish` does."""
         wait_for_event(marker(self._live()))
         self.context._buffers.queue.watched.sweep()
-        self.context._runtime.after_wait()
+        self.context._runtime.after_queue_wait()

@@ -1,7 +1,10 @@
 """What must keep its place among queues: failures, temporary copies and algorithms."""
 
 import itertools
+import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -151,3 +154,99 @@ def test_a_cancelled_launch_is_reported_behind_a_long_backlog(cl_ctx, program, g
         other.read()
     gate.complete()
     assert data.tolist() == [200]
+
+
+def elsewhere(function):
+    """The result or the error of a pool's job."""
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(function)
+    return job.exception() or job.result()
+
+
+@pytest.mark.parametrize("how", ["call", "enqueue", "slice"])
+def test_a_cancelled_launch_reaches_its_owner_and_its_readers(cl_ctx, program, gate, how):
+    data, copy, other = (cl_ctx.zeros(2, i32) for _ in range(3))
+    launch = program.store.over(1, queue=cl_ctx.new_queue(), after=gate)
+    for _ in range(3):
+        (launch.enqueue if how == "enqueue" else launch)(data[1:] if how == "slice" else data, 5)
+    gate.fail()
+    copy.copy_from(data)
+    assert elsewhere(lambda: cl_ctx.finish() or other.tolist()) == [0, 0]
+    assert type(elsewhere(data.read)) is type(elsewhere(copy.read)) is clraw.DriverError
+    with pytest.raises(clraw.DriverError, match="kernel 'store'"):
+        data.read()
+    assert elsewhere(data.tolist) == data.tolist() == [0, 0]
+    cl_ctx.finish()
+
+
+@pytest.mark.parametrize("how", ["fill", "write", "launch", "replay"])
+def test_work_that_is_cancelled_behind_another_threads_is_not_silent(cl_ctx, program, gate, how):
+    data, store = cl_ctx.zeros(1, i32), program.store.over(1)
+    with cl_ctx.record() as steps:
+        store(data, 5)
+    work = {"fill": data.fill, "write": lambda value: data.write([value])}
+    work |= {"launch": partial(store, data), "replay": lambda value: steps.run()}
+    cl_ctx.queue.barrier(after=gate)
+    elsewhere(partial(work[how], 5))
+    gate.fail()
+    assert cl_ctx.zeros(1, i32).tolist() == [0]
+    found = elsewhere(data.tolist)  # a driver need not cancel what is behind
+    assert found == [5] or isinstance(found, clraw.DriverError)
+    cl_ctx.finish()
+
+
+@clraw.kernel
+def assign(y: Array[i32], x: Array[i32]):
+    y[0] = x[0]
+
+
+@pytest.mark.parametrize("is_failure_held", [False, True])
+def test_held_work_passes_on_only_a_failure_that_comes_before_it_runs(own, is_failure_held):
+    gate, queue = own.user_event(), own.new_queue()
+    data, copy = own.buffer([1], i32), own.zeros(1, i32)
+    assign.over(1, queue=queue, after=gate)(copy, data)
+    if is_failure_held:
+        checked.over(1, queue=queue)(data)
+    else:
+        checked.over(1)(data)
+        elsewhere(own.queue.finish)
+    gate.complete()
+    own._runtime.queue.finish()  # which raises nothing
+    found = elsewhere(copy.tolist)
+    assert found == [1] if is_failure_held else isinstance(found, clraw.KernelError)
+    with pytest.raises(clraw.KernelError):
+        own.finish()
+
+
+def test_copied_slices_lose_no_atomics_whichever_user_events_hold_them(cl_ctx, program):
+    chance, turns = random.Random(0), 100_000
+    for _ in range(40):
+        data, gates = cl_ctx.zeros(4, i32), [cl_ctx.user_event() for _ in range(3)]
+        queues = [cl_ctx.queue, *(cl_ctx.new_queue() for _ in range(4))]
+        for _ in range(5):
+            where = {
+                "queue": chance.choice(queues),
+                "after": chance.sample(gates, chance.randrange(4)),
+            }
+            if chance.random() < 0.5:
+                program.count.over(1, **where)(data[1:2], turns)
+            else:
+                program.count_second.over(1, **where)(data, turns)
+        for gate in gates:
+            gate.complete()
+        assert data.tolist() == [0, 5 * turns, 0, 0]
+        assert not cl_ctx._runtime.queue.open_events
+
+
+@pytest.mark.parametrize("end", ["fail", "close"])
+def test_a_copied_slice_that_waits_its_turn_can_be_cancelled(own, end):
+    count, data = own.build(SOURCE).count, own.zeros(2, i32)
+    first, second = own.user_event(), own.user_event()
+    count.over(1, queue=own.new_queue(), after=[first, second])(data[1:], 1)
+    count.over(1, queue=own.new_queue(), after=second)(data[1:], 1)
+    first.complete()
+    getattr(second, end)()
+    with pytest.raises(clraw.DriverError):
+        own.finish()
+    assert data.tolist() == [0, 0]
+    assert not own._runtime.queue.open_events

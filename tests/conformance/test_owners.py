@@ -6,12 +6,14 @@ import logging
 import random
 import signal
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
 from conformance.counting import build_counter
-from support import open_context
+from support import open_context, run_python
 
 import clraw
 from clraw import Array, KernelError, algorithms, global_id, i32
@@ -98,7 +100,8 @@ def test_unrelated_waits_leave_a_failure_to_its_owner(ctx, odd, even):
     assert elsewhere(lambda: halve.over(2).enqueue(even).wait()) is None
     assert elsewhere(even.tolist) == [32, 32]
     assert outcome(even.tolist) == "halve"
-    assert elsewhere(odd.tolist) == odd.tolist() == [1, 1]
+    assert elsewhere(odd.tolist) == "halve"  # since that read had nothing to do with these results
+    assert odd.tolist() == elsewhere(odd.tolist) == [1, 1]
 
 
 def test_each_reader_gets_it_once_and_the_owner_still_does(ctx, odd):
@@ -114,6 +117,109 @@ def test_the_jobs_of_one_pooled_thread_are_apart(ctx, odd, even):
         assert pool.submit(outcome, ctx.finish).result() is None
         assert pool.submit(even.tolist).result() == [32, 32]
         assert pool.submit(outcome, odd.tolist).result() == "halve"
+
+
+def test_the_jobs_of_a_multiprocessing_pool_are_apart(ctx, odd, even):
+    launch = halve.over(2)
+    with ThreadPool(1, launch, [even]) as pool:
+        pool.apply(launch, [odd])
+        assert pool.apply(outcome, [ctx.finish]) is None
+        assert pool.apply(lambda: launch(even) or even.tolist()) == [16, 16]
+        assert outcome(ctx.finish) == pool.apply(outcome, [odd.tolist]) == "halve"
+        assert pool.apply(lambda: launch(odd) or outcome(ctx.finish)) == "halve"
+        pool.apply(launch, [dropped := ctx.zeros(2, i32)])
+        dropped = weakref.ref(dropped)
+        pool.apply(int)
+        assert dropped() is None
+
+
+async def in_task(function):
+    return function()
+
+
+async def in_task_group(function):
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(in_task(function))
+    return task.result()
+
+
+async def gathered(function):
+    return (await asyncio.gather(in_task(function), in_task(int)))[0]
+
+
+async def waited_for(function):
+    await asyncio.wait([task := asyncio.create_task(in_task(function))])
+    return task.result()
+
+
+STARTS = {
+    "create_task": lambda function: asyncio.create_task(in_task(function)),
+    "wait_for": lambda function: asyncio.wait_for(in_task(function), 60),
+    "shield": lambda function: asyncio.shield(in_task(function)),
+    "nested": lambda function: asyncio.create_task(gathered(function)),
+    "gather": gathered,
+    "wait": waited_for,
+    "task group": in_task_group,
+    "to_thread": asyncio.to_thread,
+    "executor": lambda function: asyncio.get_running_loop().run_in_executor(None, function),
+}
+
+
+@pytest.mark.parametrize("is_main", [True, False])
+@pytest.mark.parametrize("start", STARTS)
+def test_a_task_finishes_for_what_it_has_started(ctx, odd, start, is_main):
+    async def parent():
+        await STARTS[start](lambda: halve.over(2)(odd))
+        await asyncio.sleep(0.01)
+        return outcome(ctx.finish), outcome(ctx.finish)
+
+    async def stranger(other):
+        while not other.done():
+            assert outcome(ctx.finish) is await asyncio.to_thread(outcome, ctx.finish) is None
+        return other.result()
+
+    async def main():
+        return await asyncio.create_task(stranger(asyncio.create_task(parent())))
+
+    assert asyncio.run(parent() if is_main else main()) == ("halve", None)
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_a_task_may_finish_through_what_it_awaits(ctx, odd, start):
+    async def parent():
+        halve.over(2)(odd)
+        with pytest.raises((KernelError, ExceptionGroup)):
+            await STARTS[start](ctx.finish)
+        outcome(ctx.finish)
+
+    async def main():
+        await asyncio.create_task(parent())
+
+    asyncio.run(parent())
+    asyncio.run(main())
+
+
+def test_a_task_finishes_for_one_that_it_never_awaits(ctx, odd, even):
+    async def parent():
+        halve.over(2)(even)
+        child = asyncio.create_task(in_task(lambda: halve.over(2)(odd)))
+        await asyncio.sleep(0)
+        return child.done() and await asyncio.to_thread(outcome, ctx.finish)
+
+    async def main():
+        return await asyncio.create_task(parent())
+
+    assert asyncio.run(main()) == "halve"
+
+
+def test_a_thread_and_its_main_task_are_one(ctx, odd):
+    def program():
+        halve.over(2)(odd)
+        before = asyncio.run(in_task(lambda: outcome(ctx.finish)))
+        asyncio.run(gathered(lambda: halve.over(2)(odd)))
+        return before, outcome(ctx.finish), outcome(ctx.finish)
+
+    assert program() == elsewhere(program) == ("halve", "halve", None)
 
 
 def test_tasks_are_apart(ctx, odd, even):
@@ -368,9 +474,48 @@ def test_ctrl_c_in_a_wait_loses_no_failure(ctx, odd):
     assert interrupts
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this needs a timer's signals")
+def test_ctrl_c_leaves_all_host_arrays_updated_or_none(ctx, odd):
+    launch, chance = increment_both.over(1, on=ctx), random.Random(0)
+    a, b, seconds = np.zeros(100_000, "i4"), np.zeros(100_000, "i4"), 1e-3
+    launch(a, b, odd)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for _ in range(300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, seconds * chance.uniform(0.7, 1))
+                launch(a, b, odd)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                seconds *= 0.9  # so that most land near the end, however fast the device is
+            except KeyboardInterrupt:
+                seconds *= 1.05
+            assert a[0] == b[0]
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("end", ["", "del ctx; gc.collect(); time.sleep(0.2); gc.collect()"])
+def test_a_script_that_never_waits_reports_its_failure(backend, end, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"""
+import gc, time, clraw
+from support import open_context
+
+@clraw.kernel
+def fail(a: clraw.Array[clraw.i32]):
+    assert a[0], "zero"
+
+ctx = open_context({backend!r})
+fail.over(1)(ctx.zeros(1, clraw.i32))
+{end}
+""")
+    errors = run_python(f"import runpy; runpy.run_path({str(script)!r})").stderr
+    assert errors.count("never raised") == errors.count(": zero") == 1
+
+
 def test_closing_logs_a_failure_that_nobody_has_had(backend, caplog):
     with open_context(backend) as own, caplog.at_level(logging.ERROR, "clraw"):
         halve.over(1)(own.buffer([1], i32))
-        elsewhere(own.finish)
         own.close()
     assert "kernel 'halve', work-item 0: odd" in caplog.text

@@ -69,7 +69,7 @@ class Marks:
             for span in effect.spans[work.replaces :]  # a transfer's target comes first
             if span[0] in self.by_allocation
             for mark in self._overlapping(span)
-            if mark.first <= work.last
+            if _came_before(mark, work)
             and not _is_overwritten(mark, overwrites.get(span[0], ()), work.first)
             for written in effect.writes
         )
@@ -96,6 +96,12 @@ def _merged(mark: _Mark, old: _Mark | None) -> _Mark:
         return mark
     failure = min(old.failure, mark.failure, key=lambda one: (bool(one.told), one.rank))
     return _Mark(failure, old.start, old.end, min(old.first, mark.first), max(old.last, mark.last))
+
+
+def _came_before(mark: _Mark, work: Work) -> bool:
+    if work.was_held:  # and so perhaps the mark's work too, which was started earlier but ran later
+        return mark.first <= work.first or mark.last <= work.last
+    return mark.first <= work.last
 
 
 def _is_overwritten(mark: _Mark, overwrites: Sequence[tuple[int, int, int]], by: float) -> bool:

@@ -1,17 +1,21 @@
 """Keeps a context's work in view from its start until a wait shows that it has not failed."""
 
+import _thread
 import contextlib
 import struct
+import threading
+import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 from clraw._base.errors import DriverError, Error
 from clraw._base.lifetime import Handle, process
+from clraw._base.weak import WeakSet
 from clraw._runtime.backend import Buffers
-from clraw._runtime.failures.owners import Owner, current_owner
+from clraw._runtime.failures.owners import Owner, current_owner, waiting_for
 from clraw._runtime.failures.reports import Reports
 from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
 from clraw._runtime.failures.work import Clock, Effect, Failure, Operation, Span, Ticket, Work
@@ -21,6 +25,8 @@ Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation,
 Started: TypeAlias = tuple[list[Work], Work | None]
 
 _TRIM_PERIOD = 256  # pieces of work
+_LAST_WAIT_SECONDS = 3.0  # for work that could fail, as its context goes
+_CANCELLED = object()  # in place of a kernel
 _NO_KEY = (object(),)
 _pack_slot = struct.Struct("=i").pack
 
@@ -48,6 +54,7 @@ class Tracker:
         self.tickets: dict[Key, Ticket] = {}
         self.unchecked: dict[Work, None] = {}  # which can fail
         self._reports = Reports()
+        self.open_events = buffers.queue.open_events  # while there are any, all work has an owner
         self.marked = self._reports.marks.by_allocation
         # For checks on the host: functions that look at work that has ended, and what they found.
         self.checks: list[Callable[[], object]] = []
@@ -58,6 +65,7 @@ class Tracker:
         self._statuses: dict[weakref.ref[StatusBuffer], None] = {}  # that one, and those in use
         self._newest: Work | None = None
         self._until_trim = _TRIM_PERIOD
+        _trackers.add(self)
 
     # Starting work
 
@@ -85,6 +93,16 @@ class Tracker:
         ticket = self._add(key[0], (effect,), self._own if operation.is_in_order else self._others)
         ticket.values, ticket.work.owns_slot = hidden_values(effect), True
         return ticket
+
+    def replay_in_view(self, effects: Sequence[Effect]) -> Ticket:
+        """One more for a replay that a user event may hold back or cancel."""
+        bare = [Effect(effect.operation, effect.spans) for effect in effects]
+        return self._add(current_owner(), bare, self._own)
+
+    def release(self, held: Iterable[Work]) -> None:
+        """Note that some work, which a user event has held, runs only now."""
+        for work in held:
+            work.last, work.was_held = self.clock.advance(), True
 
     def effect(self, operation: Operation, spans: Sequence[Span]) -> Effect:
         if operation.explain is None:
@@ -170,6 +188,8 @@ class Tracker:
     def update(self, started: Started | None = None) -> bool:
         """Find the failures of all work that has ended. Return whether any may be due."""
         ended, counted = started or ((), None)
+        if self._queue.cancelled:
+            self._report_cancelled()
         if self.unchecked:
             self._look(has_count=counted is not None and counted is self._newest)
         if may_raise := bool(self.marked or self._reports.due):
@@ -199,6 +219,20 @@ class Tracker:
                 self._report(work, work.effects[0], kernel, (work.first, 0), error)
                 self.found.pop(ticket, None)
 
+    def _report_cancelled(self) -> None:
+        """Each owner gets one error for all of its work that was cancelled together."""
+        failures: dict[Owner, Failure] = {}
+        with self._reports.lock:
+            cancelled = self._queue.cancelled.copy()
+            for work in sorted(cancelled, key=attrgetter("first")):
+                assert work.owner, "it could be cancelled"
+                failure = Failure(work.owner, _CANCELLED, (work.first, 0), cancelled[work])
+                written = [span for effect in work.effects for span in effect.writes]
+                work.replaces = False
+                self._reports.add_to(work, written, failures.setdefault(work.owner, failure))
+            for work in cancelled:
+                self._queue.cancelled.pop(work, None)
+
     def _report_slots(self, status: StatusBuffer, words: list[int]) -> None:
         failed = [
             (words[effect.slot + SLOT_WORDS - 1], work, effect)
@@ -225,31 +259,63 @@ class Tracker:
         """Raise the first failure that is the caller's own, or that has reached `spans`."""
         self._reports.raise_first(current_owner(), spans)
 
-    def raise_for_event(self, caller: Owner, time: int, work: Work | None) -> None:
+    def raise_for_event(self, caller: Owner, until: int, work: Work | None) -> None:
         """The same, for work up to a time. Whoever waits for a launch gets its failure too."""
         spans, own = (work.effects[0].spans, work.failures.copy().values()) if work else ((), ())
-        self._reports.raise_first(caller, spans, own, time)
+        self._reports.raise_first(caller, spans, own, until)
 
     def raise_for_all(self) -> None:
-        """Raise the caller's first failure. The main thread also gets those of ended owners."""
+        """Raise the caller's first failure, or one of a related owner that nobody has had."""
         caller = current_owner()
-        unknown = self._reports.unknown() if caller.is_main_thread else ()
-        self._reports.raise_first(caller, (), [one for one in unknown if one.owner.has_ended])
+        found = self._reports.due_to(caller)
+        if unknown := [one for one in self._reports.unknown() if one.owner is not caller]:
+            waiting = waiting_for(caller)
+            found += (
+                one for one in unknown if one.owner in waiting or caller.is_heir_of(one.owner)
+            )
+        self._reports.raise_first(caller, (), found)
+
+    def log_unknown(self, seconds: float = _LAST_WAIT_SECONDS, *, is_closing: bool = False) -> None:
+        """Log the failures that nobody has had, when nobody can any more."""
+        if process.is_forked:
+            return
+        with contextlib.suppress(Error):  # a device that has failed has nothing more to tell
+            if self.unchecked and (self._queue.last_wait(seconds) or is_closing):
+                self.update()
+        with self._reports.lock:
+            unknown = self._reports.unknown()
+            self._reports.due.clear()
+        for failure in unknown:
+            import logging
+
+            logging.getLogger("clraw").error("a failure was never raised: %s", str(failure.error()))
+
+    def log_when_dropped(self) -> None:
+        """The same in a finalizer, which may be on the thread that has yet to start the work."""
+        if self.unchecked and threading.current_thread().name.startswith("clraw-"):
+            with contextlib.suppress(RuntimeError):  # then Python is exiting, which logs them too
+                _thread.start_new_thread(self.log_unknown, ())
+        else:
+            self.log_unknown()
 
     def close(self) -> None:
-        """Log the failures so far that nobody has had, since nobody can any more."""
-        if not process.is_forked:
-            with contextlib.suppress(Error):  # a device that has failed has nothing more to tell
-                self.update()
-            for failure in self._reports.unknown():
-                import logging
-
-                logging.getLogger("clraw").error("a failure was never raised: %s", failure.error())
+        self.log_unknown(is_closing=True)
         self._status = self._newest = None
         self._own, self._others = _Lane(), _Lane()
-        for kept in self.tickets, self.unchecked, self.marked, self._reports.due, self.found:
+        for kept in self.tickets, self.unchecked, self.marked, self.found:
             kept.clear()
         self.checks.clear()
+
+
+_trackers = WeakSet[Tracker]()
+
+
+def _log_at_exit(deadline: float) -> None:
+    for tracker in _trackers:
+        tracker.log_unknown(max(deadline - time.monotonic(), 0))
+
+
+process.on_exit.insert(0, _log_at_exit)  # before any back end stops
 
 
 def hidden_values(effect: Effect) -> tuple[Any, ...]:

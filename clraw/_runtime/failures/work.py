@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeAlias
 
 from clraw._base.lifetime import Handle
@@ -84,7 +85,10 @@ class Ticket:
 class Work:
     """A launch, a transfer or a replay, which ran once or more from the time `first` to `last`."""
 
-    __slots__ = ("effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket")
+    __slots__ = (
+        "effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket",
+        "was_held",
+    )  # fmt: skip
 
     def __init__(
         self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int
@@ -93,7 +97,19 @@ class Work:
         self.first = self.last = now
         self.owns_slot = False  # or a recording does
         self.replaces = False  # whether nothing is left of what the memory that it writes held
+        self.was_held = False  # by a user event, so that it ran only at the time `last`
         self.failures: dict[Effect, Failure] = {}
+
+
+# The work that the caller is starting, while a user event may hold it back or cancel it.
+starting = ContextVar[Work | None]("clraw.starting", default=None)
+
+
+def start(ticket: Ticket, function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function, and let the back end know that its commands are a ticket's work."""
+    context = copy_context()
+    context.run(starting.set, ticket.work)
+    return context.run(function, *args)
 
 
 class Failure:
@@ -104,10 +120,11 @@ class Failure:
     ) -> None:
         self.owner, self.kernel, self.rank, self.error = owner, kernel, rank, error
         self.told: dict[Owner, None] = {}  # those who have had the exception
+        # Whether its owner knows, and has since waited for what it wrote. Then that is unmarked.
+        self.is_over = False
 
     @property
-    def is_over(self) -> bool:
-        """Whether its owner knows. From then on, what the launch wrote is the owner's concern."""
+    def is_delivered(self) -> bool:
         return self.owner in self.told
 
     def forget_ended(self) -> None:

@@ -28,6 +28,7 @@ def _launch_on_copies(forward: Submit, launch: Launch) -> Handle | None:
             return launch.plan.copy(*args)
         return forward(Transfer("copy", copy.original.nbytes, launch.plan.copy, args, copy.memory))
 
+    launch.plan.before_copies([copy[:2] for copy in launch.copies], launch.handles)
     for copy in launch.copies:
         run(copy, False, None)
     event: Handle | None = forward(launch)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from clraw._runtime.commands import Command, Launch, Transfer
 from clraw._runtime.executable import Step, call_each
 from clraw._runtime.failures.tracker import hidden_values
-from clraw._runtime.failures.work import Effect, Ticket, Work
+from clraw._runtime.failures.work import Effect, Ticket, Work, start
 from clraw._runtime.interceptors.tracking import PARTIAL
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.runtime import Runtime
@@ -75,8 +75,11 @@ class Script:
         try:
             if self._runtime.is_direct:
                 held.append(self._take_ticket())
-                for player, steps in groupby(self._steps.in_order * times, _player_of):
-                    player(steps)
+                steps, effects = self._steps.in_order * times, self._steps.effects
+                if (tracker := self._runtime.tracker).open_events and effects:
+                    start(tracker.replay_in_view(effects), _play, steps)
+                else:
+                    _play(steps)
             else:
                 for command in self._commands * times:
                     self._runtime.submit(command)
@@ -95,6 +98,11 @@ class Script:
             return self._take_ticket()
         self._last_run = ticket.work
         return ticket
+
+
+def _play(steps: list[Step]) -> None:
+    for player, alike in groupby(steps, _player_of):
+        player(alike)
 
 
 def _submit(runtime: Runtime, command: Command) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeGuard
 from clraw._runtime.commands import Command, Launch, Submit, Transfer
 from clraw._runtime.failures.owners import current_owner
 from clraw._runtime.failures.tracker import Tracker
-from clraw._runtime.failures.work import Operation
+from clraw._runtime.failures.work import Operation, start
 
 # Transfers write the first of their memory: all of it, or a part.
 _WHOLE, PARTIAL = Operation([0]), Operation([0])
@@ -22,19 +22,22 @@ class Tracking:
         tracker = self._tracker
         if type(command) is Launch:
             return self._launch(forward, command)
-        if (tracker.unchecked or tracker.marked) and _overwrites(command):
+        if (tracker.unchecked or tracker.marked or tracker.open_events) and _overwrites(command):
             return self.transfer(command.memory, command.nbytes, forward, command)
         return forward(command)
 
     def _launch(self, forward: Submit, launch: Launch) -> Any:
         tracker, operation = self._tracker, launch.operation
-        if not (operation.can_fail or tracker.unchecked or tracker.marked):
+        may_be_held = bool(tracker.open_events)
+        if not (operation.can_fail or may_be_held or tracker.unchecked or tracker.marked):
             if operation.constants:
                 launch = launch._replace(values=(*launch.values, *operation.constants))
             return forward(launch)
-        key = current_owner() if operation.can_fail else None, operation, *launch.spans
-        ticket = tracker.own_ticket(key) if launch.with_event else tracker.ticket(key)
-        event = forward(launch._replace(values=(*launch.values, *ticket.values), ticket=ticket))
+        key = current_owner() if operation.can_fail or may_be_held else None, operation
+        take = tracker.own_ticket if launch.with_event or may_be_held else tracker.ticket
+        ticket = take((*key, *launch.spans))
+        launch = launch._replace(values=(*launch.values, *ticket.values), ticket=ticket)
+        event = start(ticket, forward, launch) if may_be_held else forward(launch)
         if event:
             event.work = ticket.work
         return event
@@ -44,9 +47,14 @@ class Tracking:
     ) -> Any:
         """Call `move(*args)`, which writes `nbytes` of the first of some buffers and images."""
         operation = _WHOLE if nbytes == memory[0].nbytes else PARTIAL
-        ticket = self._tracker.ticket((None, operation, *[one._get_span() for one in memory]))
-        result = move(*args)
-        ticket.work.last, ticket.work.replaces = self._tracker.clock.advance(), operation is _WHOLE
+        tracker, spans = self._tracker, [one._get_span() for one in memory]
+        if tracker.open_events:
+            ticket = tracker.own_ticket((current_owner(), operation, *spans))
+            result = start(ticket, move, *args)
+        else:
+            ticket = tracker.ticket((None, operation, *spans))
+            result = move(*args)
+        ticket.work.last, ticket.work.replaces = tracker.clock.advance(), operation is _WHOLE
         return result
 
 

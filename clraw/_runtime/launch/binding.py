@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from clraw._base.blocks import with_one_retry
 from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.commands import Copy
 from clraw._runtime.event import Event
@@ -153,11 +154,13 @@ class BoundArguments:
             if host.nbytes <= SMALL_NBYTES
         ]
         launched.wait()
-        for temporary, host in self._written.items():
-            if host.nbytes > SMALL_NBYTES:
-                host.fill_with(partial(temporary._transfer, "download", temporary._download))
-        for host, packed in small:
-            host.scatter(packed)
+        steps = [partial(host.scatter, packed) for host, packed in small]
+        steps += (
+            partial(host.fill_with, partial(temporary._transfer, "download", temporary._download))
+            for temporary, host in self._written.items()
+            if host.nbytes > SMALL_NBYTES
+        )
+        with_one_retry(partial(_take_steps, steps))
 
     def _memory_for(self, param: Param, argument: Any) -> Any:
         if not param._takes_memory:
@@ -190,6 +193,13 @@ class BoundArguments:
             both = temporary, buffer
             self._copies[temporary] = Copy(temporary._region(), key, param.writable, both)
         return _as_type_of(buffer, temporary)
+
+
+def _take_steps(steps: list[partial[None]]) -> None:
+    """Last first. If this is cut short, the list holds what is left."""
+    while steps:
+        steps[-1]()
+        steps.pop()
 
 
 def _as_type_of(like: Buffer | Host, temporary: Any) -> Any:

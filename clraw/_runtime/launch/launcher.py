@@ -21,7 +21,8 @@ from clraw._runtime.memory.allocator import AnyAllocator
 if TYPE_CHECKING:
     import inspect
 
-_SETUP, _IS_OPEN = "launcher = prepared.launcher", "launcher._handle and not plan.used"
+_SETUP = "launcher, open_events = prepared.launcher, runtime.queue.open_events"
+_IS_OPEN = "launcher._handle and not plan.used and not open_events"
 _WITHOUT_EVENT = "return plan.submit(($values), ($handles), False)"
 _WITH_EVENT = """\
 end = plan.submit(($values), ($handles), True)

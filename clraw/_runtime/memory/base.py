@@ -188,9 +188,10 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         if not (nbytes := self.nbytes if nbytes is None else nbytes):
             return
         runtime, used = self._runtime, (self,) if source is None else (self, source)
+        tracker = runtime.tracker
         if not runtime.is_direct:
             runtime.submit(Transfer(kind, nbytes, move, args, used))
-        elif (runtime.tracker.unchecked or runtime.tracker.marked) and kind != "download":
+        elif kind != "download" and (tracker.unchecked or tracker.marked or tracker.open_events):
             runtime.tracking.transfer(used, nbytes, move, *args)
         else:
             move(*args)

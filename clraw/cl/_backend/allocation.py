@@ -1,6 +1,6 @@
 """A memory object, and the commands that its next use must wait for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from clraw._base.lifetime import Handle
 from clraw.cl._backend.commands import Pending, status_of
@@ -17,7 +17,8 @@ class Backlog(Pending):
     """
 
     has_failed = False  # whether a sweep has dropped one that failed
-    last_held_copy: Handle | None = None  # back to the allocation, which a user event held
+    # Copies back to the allocation: for each set of user events, the last that it holds or held.
+    held_copies: Sequence[Handle] = ()
     _summary: Handle | None = None  # a command that waits for all but the `_recent` ones
     _recent: Pending | None = None
 

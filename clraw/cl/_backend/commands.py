@@ -2,14 +2,17 @@
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 from clraw._base.errors import DriverError, Error, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
 from clraw._base.weak import WeakValues
+from clraw._runtime.failures.owners import current_owner
+from clraw._runtime.failures.work import Ticket, Work, starting
 from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
 from clraw.cl._device import Device
@@ -18,6 +21,8 @@ from clraw.cl._driver import array, call, create, failure
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
 _SWEPT_IN_A_CALL = 16
 _POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
+
+_MakeError: TypeAlias = Callable[[], Exception]
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
@@ -69,9 +74,20 @@ def enqueue_here(
 
 
 class Hold:
-    """Stands for a user event, without keeping it alive."""
+    """Stands for a user event, without keeping it alive.
 
-    is_open = True
+    One of our own is completed just after those that it `follows`. Their `followers` keep it alive.
+    """
+
+    def __init__(self, follows: Iterable["Hold"] = ()) -> None:
+        self.is_open, self.follows = True, frozenset(follows)
+        self.followers: list[list[Handle]] = []  # each is shared, and is emptied to drop the event
+        self.works: dict[Work, None] = {}  # which it holds back, in order
+
+    def close(self, status: int) -> None:
+        self.is_open, self.follows, self.works = False, frozenset(), {}
+        for follower in self.followers if status < 0 else ():
+            follower.clear()
 
 
 def holders(*work: Handle) -> set[Hold]:
@@ -148,28 +164,48 @@ class Watch(NamedTuple):
     kernel_name: str = ""
     memory: object = None  # to keep alive
     on_success: Callable[[], object] | None = None
+    work: Work | None = None  # if a user event could cancel it
+
+    def error(self, status: int) -> Error:
+        subject = f"kernel {self.kernel_name!r}" if self.kernel_name else "a transfer"
+        detail = f"{subject} was accepted, and then did not run to its end"
+        return _command_failure(self.function, status, detail)
 
 
 class _Watches(Pending):
-    def __init__(self, failed: list[tuple[int, str, str]]) -> None:
+    def __init__(self, failed: list[_MakeError], cancelled: dict[Work, _MakeError]) -> None:
         super().__init__()
-        self._failed = failed
+        self._failed, self._cancelled = failed, cancelled
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
         if status and kept:
-            self._failed.append((status, kept.function, kept.kernel_name))
+            error = partial(Watch(kept.function, kept.kernel_name).error, status)
+            if kept.work:
+                self._cancelled.setdefault(kept.work, error)
+            else:
+                self._failed.append(error)
         elif kept and kept.on_success:
             kept.on_success()
 
 
 class Watched:
-    """Commands whose failure only their event would show. Each is kept with a Watch."""
+    """Commands whose failure only their event would show. Each is kept with a Watch.
 
-    def __init__(self) -> None:
-        self._failed: list[tuple[int, str, str]] = []
-        self._own, self._others = _Watches(self._failed), _Watches(self._failed)
+    Work that a user event cancels goes to `cancelled`, and from there to its owner. Other failures
+    are the device's own, and the next wait raises them.
+    """
+
+    def __init__(self, open_events: set[int], cancelled: dict[Work, _MakeError]) -> None:
+        self._open_events, self._cancelled = open_events, cancelled
+        self._failed: list[_MakeError] = []
+        self._own, self._others = (_Watches(self._failed, cancelled) for _ in range(2))
 
     def add(self, event: Handle, watch: Watch, *, is_on_own_queue: bool = True) -> None:
+        if (work := starting.get()) or self._open_events:
+            watch = watch._replace(work=work or Work(current_owner(), (), Ticket(), 0))
+        if work:
+            for hold in holders(event):
+                hold.works[work] = None
         (self._own if is_on_own_queue else self._others).add(event, watch)
 
     def sweep(self) -> list[Handle]:
@@ -179,13 +215,11 @@ class Watched:
         """A wait for other queues' work must `sweep` first, since they may have a long backlog."""
         self._own.sweep()
         self._others.sweep_if_due()
-        if self._failed:
+        if self._failed or self._cancelled:
             self.sweep()  # what was cancelled along with it needs no error of its own
-            (status, function, name), *_ = self._failed
+        if failed := self._failed[:1]:
             self._failed.clear()
-            subject = f"kernel {name!r}" if name else "a transfer"
-            detail = f"{subject} was accepted, and then did not run to its end"
-            raise _command_failure(function, status, detail)
+            raise failed[0]()
 
 
 class _Held(Pending):

@@ -18,9 +18,9 @@ from clraw._types.dtypes import void
 from clraw._types.grid import Grid, Limits
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import Allocation
-from clraw.cl._backend.commands import Watch, enqueue, marker
+from clraw.cl._backend.commands import Watch, enqueue, holders, marker
 from clraw.cl._backend.queue import CommandQueue
-from clraw.cl._backend.turns import copies_ahead, start_copy
+from clraw.cl._backend.turns import start_copy, wait_list
 from clraw.cl._driver import create, failure, sizes
 from clraw.cl._info import QUERIES
 
@@ -142,7 +142,7 @@ class Plan(executable.Plan):
         with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
             after += (event for allocation in used for event in allocation.pending_events())
             if owner.open_events:
-                after += copies_ahead(_allocations(handles), queue, after)
+                after += wait_list(owner, queue, after, _allocations(handles))
             kernel.set_arguments(handle, values)
             try:
                 function = c.api.clEnqueueNDRangeKernel
@@ -171,6 +171,22 @@ class Plan(executable.Plan):
                     f"The driver promises {most} work-items in a group"
                 )
         return failure(error.function, error.code, f"for kernel {name!r} over {self.grid}")
+
+    def before_copies(
+        self, copies: Sequence[tuple[Region, Region]], handles: Sequence[Handle]
+    ) -> None:
+        """No user event may hold the launch or a later copy, and yet let an earlier copy run."""
+        if not (owner := self.executable.queue).open_events:
+            return
+        queue, used = self._queue._live() if self._queue else owner.own(), _allocations(handles)
+        copied: list[Any] = [original.allocation for _, original in copies]
+        after = [event._live() for event in self._after]
+        after += (event for allocation in (*used, *copied) for event in allocation.pending_events())
+        after += wait_list(owner, queue, after, used, copied)
+        if holders(*after):
+            start = marker(queue, after)
+            for temporary, _ in copies:
+                vars(temporary.allocation)["last_transfer"] = start
 
     def copy(
         self, temporary: Region, original: Region, is_back: bool, launched: Handle | None

@@ -27,16 +27,18 @@ _T = TypeVar("_T")
 
 class CommandQueue(backend.CommandQueue):
     device: Device
+    open_events: set[int]
 
     def __init__(self, context: commands.ContextHandle, device: Device, queue: Handle) -> None:
         super().__init__(context)
         self.device, self.device_handle = device, device._live()
-        self.open_events, self.watched = context.open_events, commands.Watched()
+        self.open_events = context.open_events
+        self.watched = commands.Watched(self.open_events, self.cancelled)
         self.pool = Pool(device, context.open_events)
         self.open_heap: Heap | None = Heap(queue, device)
         self._lock = RLock()
-        # Copies back that a user event holds, with their targets.
-        self.held_copies = commands.Pending()
+        # Those that were started while a user event was open, with their targets.
+        self.copies_back = commands.Pending()
         self.enqueuing = EnqueueLock()
         _live_queues.add(self)
 
@@ -84,12 +86,9 @@ class CommandQueue(backend.CommandQueue):
 
     def after_wait(self) -> None:
         held.sweep_if_due()
-        self.held_copies.sweep_if_due()
+        self.copies_back.sweep_if_due()
         self.watched.raise_failure()
         (self.open_heap or self.heap()).sweep()
-
-    def may_stall(self) -> bool:
-        return bool(self.open_events)
 
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
         self._live()  # a fork may have left the lock held

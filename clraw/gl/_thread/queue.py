@@ -67,6 +67,11 @@ class CommandQueue(backend.CommandQueue):
         if self.runner.can_be_awaited():
             self.wait(self.fence(), timeout)
 
+    def last_wait(self, timeout: float) -> bool:
+        # Another library's context is known to be alive only if it is current.
+        is_reachable = (self.is_ours or bool(self.runner.native)) and self.runner.can_be_awaited()
+        return is_reachable and self.wait(self.fence(), timeout)
+
     def after_wait(self) -> None:
         self.runner.raise_failure()
 
