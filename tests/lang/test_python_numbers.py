@@ -27,6 +27,16 @@ def squared(x):
     x *= x
     return x
 
+def limited(x, most):
+    if x > most:
+        x = most
+    return x
+
+def added(x, y):
+    for _ in range(3):
+        x += y
+    return x
+
 def times(x, y): return x * y
 def size(): return 100_000, 200_000
 def byte(x: u8): return x
@@ -163,6 +173,17 @@ def test_ints_and_bools_follow_pythons_rules(ctx):
     ]
     with np.errstate(invalid="ignore"):
         compare(ctx, "f32", bodies, tolerance=1e-6)
+
+
+def test_a_helpers_parameter_takes_the_type_that_a_branch_or_loop_needs(ctx):
+    bodies = ["limited(i, k)", "limited(i * 0.5, x)", "added(i, k % 9)", "added(i * 0.5, x)"]
+    compare(ctx, "f32", [*bodies, "added(i > 1, n)", "limited(i > 1, x > 0)"], tolerance=1e-6)
+
+
+def test_inference_gives_up_in_the_end(monkeypatch):
+    monkeypatch.setattr("clraw.lang._python.variables._MAX_ATTEMPTS", 1)
+    with pytest.raises(BuildError, match="cannot be inferred"):
+        clraw.kernel(text_of("i32", ["limited(i, k)"])).source("opencl")
 
 
 def test_a_store_wraps_as_numpy_does(ctx):

@@ -27,7 +27,8 @@ def translate_kernel(definition: Definition, fuse: bool) -> ir.Kernel:
         instances = Instances(float_type)
         with weak.using(instances.numbers):
             return to_fixed_point(
-                lambda inferred: _Kernel(definition, instances, inferred).translate(fuse, whole)
+                definition,
+                lambda inferred: _Kernel(definition, instances, inferred).translate(fuse, whole),
             )
 
     for whole in (False, True):
@@ -86,7 +87,9 @@ class Instances:
         outer = self._in_progress
         try:
             self._in_progress = [*outer, definition]
-            made = to_fixed_point(lambda known: _Helper(definition, self, known).translate(inside))
+            made = to_fixed_point(
+                definition, lambda known: _Helper(definition, self, known).translate(inside)
+            )
         finally:
             self._in_progress = outer
         self._made[key] = made
@@ -218,6 +221,8 @@ class _Helper(_Routine):
         if isinstance(value, Passed):
             var = self._param_for(value)
             (self.variables.alias if is_memory(var) else self.variables.bind)(name, var)
+            if (bound := self.variables.peek(name)[0]) is not var:
+                self.views.note_copy(bound, var)
         elif isinstance(value, Row):
             array = self._param_for(value.array)
             self.variables.alias(name, Row(array, tuple(map(self._param_for, value.indices))))

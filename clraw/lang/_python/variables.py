@@ -24,6 +24,7 @@ from clraw.lang._python.values import NewArray, is_literal
 from clraw.lang._python.weak import marked
 
 _T = TypeVar("_T")
+_MAX_ATTEMPTS = 200
 _OUTDATED = object()  # a view of a variable that has since been given another value
 
 
@@ -49,10 +50,10 @@ class Inferred:
         self.count += 1
 
 
-def to_fixed_point(translate: Callable[[Inferred], _T]) -> _T:
+def to_fixed_point(definition: Definition, translate: Callable[[Inferred], _T]) -> _T:
     """Translate until an attempt infers nothing new. Only that attempt's errors are raised."""
     inferred = Inferred()
-    while True:
+    for _ in range(_MAX_ATTEMPTS):
         count = inferred.count
         try:
             result = translate(inferred)
@@ -62,6 +63,8 @@ def to_fixed_point(translate: Callable[[Inferred], _T]) -> _T:
         else:
             if inferred.count == count:
                 return result
+    message = f"the types of the variables in {definition.name} cannot be inferred: annotate them"
+    raise definition.where(definition.tree)._error(message)
 
 
 @dataclass
@@ -192,9 +195,11 @@ class Variables:
         return [value]
 
     def bind(self, name: str, var: ir.Var) -> None:
-        """Bind a name to a parameter or a loop's counter."""
+        """Bind a name to a parameter or a loop's counter, or to a copy if it needs a new Kind."""
         self._note_replaced(name)
-        self._bindings[name] = binding = _Binding(var, self._block, origin=var)
+        if (origin := (self.statement, name)) in self.inferred.kinds:
+            return self._declare(name, var, self.statement, None)
+        self._bindings[name] = binding = _Binding(var, self._block, origin)
         _note_given(binding, var)
 
     def alias(self, name: str, value: Any, is_counter: bool = False) -> None:
