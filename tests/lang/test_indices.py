@@ -1,5 +1,7 @@
 """Every index is NumPy's or a KernelError, whether the host or the device finds that out."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -95,10 +97,8 @@ def test_a_kept_launch_tests_each_call(ctx):
             (8, np.array(2), True, True),
         ]:
             launch(whole[:length], step, first=first)
-            if is_inside:
+            with contextlib.nullcontext() if is_inside else pytest.raises(KernelError):
                 ctx.finish()
-            else:
-                pytest.raises(KernelError, ctx.finish)
     assert whole.tolist()[8:] == [0] * 8
 
 
@@ -110,10 +110,12 @@ def test_a_kept_launch_tests_each_call(ctx):
         "a[max(n + 1 + i, 0) - 9] = 1",
         "a[(n + 2) // 2**29] = 1",
         "for k in range(n + 2, n + 3): a[i] = 1",
-        "j = i\n    while j > 5 or j < 0:\n        if j < 0: a[min(j, 0)] = 1; break\n        j += n",
+        "j = i\n    while j > 5 or j < 0:\n"
+        "        if j < 0: a[min(j, 0)] = 1; break\n        j += n",
         "a[u8(i * 255) + u8(1) - u8(2)] = 1",
         "a[i64(n + n) // 2**30 - 5] = 1",
-        "x = 0\n    for _ in range(4):\n        first = y = x + n // 2\n        for _ in range(2):\n"
+        "x = 0\n    for _ in range(4):\n        first = y = x + n // 2\n"
+        "        for _ in range(2):\n"
         "            if x < 10 and y <= first: a[y - first] = 0\n"
         "            if x < 10 and y < 0: y += x\n        x = y",
     ],
@@ -148,12 +150,13 @@ def test_a_launch_larger_than_its_array(ctx, kind):
         if shape[0] >= 3 and shape[1] >= 4:
             assert run(shape) == 24
         else:
-            pytest.raises(KernelError, run, shape)
+            with pytest.raises(KernelError):
+                run(shape)
 
 
 def test_the_pixels_of_an_image(ctx):
     @clraw.kernel
-    def shift(out: Array[f32], image: Image["r32f"], by: int):
+    def shift(out: Array[f32], image: Image("r32f"), by: int):
         out[global_id(0)] = image[-1, global_id(0) + by]
 
     image, out = ctx.image(np.float32([[1, 2, 3], [4, 5, 6]])), ctx.zeros(3, f32)
@@ -193,7 +196,8 @@ RUNAWAYS = [
     "while a[i] != 7:\n        i += 1\n    n = 1\n    while n < len(a): n *= 2\n"
     "    for _ in range(n): barrier()",
     # The group waits for the one work-item that has failed to take the next job.
-    "job = shared(1, i32)\n    while True:\n        if i == 0: job[0] = atomic_add(a, 0, a[4] + 1)\n"
+    "job = shared(1, i32)\n    while True:\n"
+    "        if i == 0: job[0] = atomic_add(a, 0, a[4] + 1)\n"
     "        barrier()\n        mine = job[0]\n        barrier()\n        if mine > 5: break",
 ]
 
@@ -219,7 +223,8 @@ def test_a_loop_between_bounds_from_memory(ctx):
         launch(out, np.int32(ends), values)
         assert out.tolist() == wanted
     for ends in [0, 1, 2, 5], [2, 3, 3, 3], [0, -7, 0, 0]:
-        pytest.raises(KernelError, launch, out, np.int32(ends), values)
+        with pytest.raises(KernelError):
+            launch(out, np.int32(ends), values)
 
 
 def test_a_loop_whose_index_wraps_into_range(ctx):

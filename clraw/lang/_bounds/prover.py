@@ -105,7 +105,7 @@ class Prover:
         return found
 
     def _without(self, symbol: Symbol, goal: Polynomial, facts: Facts) -> Condition:
-        """Eliminate a symbol. Its cases, and definitions by unrelated symbols, are the last resort."""
+        """Eliminate a symbol. Cases, and definitions by unrelated symbols, are a last resort."""
         own, sign = Polynomial.of(symbol), _likely_sign(goal.factor(symbol))
         usable = [
             fact

@@ -1,4 +1,4 @@
-"""Tests before a loop the indices that follow its counter, in place of testing them in each turn."""
+"""Tests before a loop the indices that follow its counter, rather than in each turn."""
 
 import functools
 from collections.abc import Collection
