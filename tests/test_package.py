@@ -344,7 +344,8 @@ import sys
 
 def test_little_is_loaded():
     ours = {name for name in sys.modules if name.split(".")[0] in ("clraw", "hypothesis", "numpy")}
-    assert ours == {"clraw", "clraw._base", "clraw._base.lazy", "clraw.testing", PLUGIN}
+    base = {"clraw._base", "clraw._base.lazy", "clraw._base.started"}
+    assert ours == {"clraw", *base, "clraw.testing", PLUGIN}
     assert sys.modules["clraw"].__file__.startswith(SITE)
 """
 KERNEL_PROJECT = """
