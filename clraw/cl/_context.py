@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
-from clraw._base.errors import DriverError, StateError, Unsupported
+from clraw._base.errors import StateError, Unsupported
 from clraw._base.lifetime import process
 from clraw._base.messages import describe
 from clraw._runtime import context
@@ -108,8 +108,7 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
                         resource.fail()
             if has_results(self._runtime):
                 queue.finish()
-                with contextlib.suppress(DriverError):  # of the work that we have cancelled
-                    queue.after_wait()
+                queue.cancelled.clear()  # or the downloads would raise for it
         super()._close_mirrors()
 
     def buffer_from_handle(
