@@ -519,3 +519,20 @@ def test_closing_logs_a_failure_that_nobody_has_had(backend, caplog):
         halve.over(1)(own.buffer([1], i32))
         own.close()
     assert "kernel 'halve', work-item 0: odd" in caplog.text
+
+
+@clraw.kernel
+def gather_rows(out: Array[i32, 2], places: Array[i32]):
+    out[global_id(0), 0] = places[places[global_id(0)]]
+
+
+def test_a_launch_that_shares_a_ticket_still_checks_each_new_view(ctx):
+    launch, data, places = gather_rows.over(4), ctx.zeros(8, i32), ctx.zeros(4, i32)
+    tall, wide = data.reshape((4, 2)), data.reshape((2, 4))
+    for _ in range(3):
+        for _ in range(5):
+            launch(tall, places)
+        assert outcome(ctx.finish) is None
+        for out in tall, tall, wide:
+            launch(out, places)
+        assert outcome(ctx.finish) == "gather_rows"

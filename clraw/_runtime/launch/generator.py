@@ -67,6 +67,7 @@ _OTHER = "value# = convert#(@)"
 # ticket up again would add a tenth to a launch on PoCL.
 _SHARED_TICKET = """\
 if not ((ticket := last_ticket()) and (ticket_key := ticket.key)[0] is {is_alike}):
+{checks}
     ticket = tickets.get(ticket_key := ({owner}, operation, {spans})) or share_ticket(ticket_key)
     last_ticket = ticket.work.ticket
 ticket.work.last = clock.now"""
@@ -141,8 +142,7 @@ def generate(
     lines += (_SAME.format(a, b) for a, b in pairs if params[a].sees_writes and params[b].writable)
     if sizes := [f"value{at}.nbytes" for at, param in enumerate(params) if param.kind == "local"]:
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
-    lines.append(precondition.lines)
-    lines.append(_take_ticket(executable, with_event))
+    lines.append(_take_ticket(executable, with_event, precondition.lines))
     if executable.explain:
         lines += "fixed_values = ticket.values", "" if route.setters else unpack
 
@@ -162,10 +162,17 @@ def generate(
     return define(_with_names(text, params), names)
 
 
-def _take_ticket(executable: Executable, with_event: bool) -> str:
+def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
+    """The lines that make some checks, and then take a ticket.
+
+    A ticket's key has each view's own span, so it shows that those views have passed the checks.
+    """
+    params = executable.signature.params
+    is_about_memory = all(params[int(at)]._takes_memory for at in re.findall(r"@(\d+)", checks))
+    is_once = executable.explain and is_about_memory and not with_event
     memory = [
         f"image_of(@{index})" if param.kind == "sampler" else f"@{index}"
-        for index, param in enumerate(executable.signature.params)
+        for index, param in enumerate(params)
         if param._takes_memory
     ]
     is_alike = ["this_thread.owner and not loops.may_run()" if executable.explain else "None"]
@@ -174,8 +181,10 @@ def _take_ticket(executable: Executable, with_event: bool) -> str:
         owner="current_owner()" if executable.explain else "None",
         spans="".join(f"{one}._span or {one}._get_span(), " for one in memory),
         is_alike=" and ".join(is_alike),
+        checks=indent(checks, " " * 4) if is_once else "",
     )
-    return take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
+    take = take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
+    return take if is_once else f"{checks}\n{take}"
 
 
 def _ticket_names(tracker: Tracker) -> dict[str, Any]:

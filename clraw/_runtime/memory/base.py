@@ -170,7 +170,10 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         if (started := runtime.tracker.before_wait()) and not self.nbytes:
             runtime.buffers.wait_for(Region(self._live(), 0, 0))  # a launch may have overrun it
         try:
-            self._transfer("download", self._download, packed)
+            if runtime.is_direct and self.nbytes:  # which spares a small read a call
+                self._download(packed)
+            else:
+                self._transfer("download", self._download, packed)
         except DriverError:
             runtime.after_wait(None, self)  # a kernel before it may be the real cause
             raise

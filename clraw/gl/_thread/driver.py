@@ -32,6 +32,9 @@ class Driver:
         self._is_ours = is_ours
         self.get_error = self.quick("glGetError")
         self._keeps_log = False
+        # Every wait looks at the log, so that makes no new objects.
+        self._get_integers = self.raw.bare("glGetIntegerv")
+        self._message_nbytes = (ctypes.c_int32 * 1)()
 
     def quick(self, name: str) -> Callable[..., Any]:
         """A bare function that returns too soon to be worth freeing the GIL."""
@@ -58,14 +61,13 @@ class Driver:
     def log_messages(self, quiet: bool = False) -> list[str]:
         """Pass the driver's new debug messages to `logging`, and return the gravest."""
         grave = []
-        severity, nbytes = ctypes.c_uint32(), ctypes.c_int32()
         while self._keeps_log:
-            self.raw.glGetIntegerv(g.GL_DEBUG_NEXT_LOGGED_MESSAGE_LENGTH, ctypes.byref(nbytes))
-            if not nbytes.value:
+            self._get_integers(g.GL_DEBUG_NEXT_LOGGED_MESSAGE_LENGTH, self._message_nbytes)
+            if not (nbytes := self._message_nbytes[0]):
                 break
-            text = ctypes.create_string_buffer(nbytes.value)
+            text, severity = ctypes.create_string_buffer(nbytes), ctypes.c_uint32()
             replies = None, None, None, ctypes.byref(severity), None, text
-            if not self.raw.glGetDebugMessageLog(1, nbytes.value, *replies):
+            if not self.raw.glGetDebugMessageLog(1, nbytes, *replies):
                 break
             message = text.value.decode(errors="replace")
             log.log(_LEVELS.get(0 if quiet else severity.value, logging.DEBUG), "%s", message)

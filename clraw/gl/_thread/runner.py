@@ -167,7 +167,8 @@ class Runner(ABC):
             status = gl.glClientWaitSync(sync, g.GL_SYNC_FLUSH_COMMANDS_BIT, _BLOCKING_NANOSECONDS)
         finally:
             gl.glDeleteSync(sync)
-        self.poll()  # so that earlier events are done too
+        if self._fences:
+            self.poll()  # so that earlier events are done too
         return status != _STILL_RUNNING
 
     def poll(self, nanoseconds: int = 0) -> None:

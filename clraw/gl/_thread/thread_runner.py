@@ -62,6 +62,7 @@ class ThreadRunner(Runner):
             raise
 
     def _run(self, opened: Replies, open_context: Any, lookup: Lookup | None) -> None:
+        self._ident = threading.get_ident()
         with contextlib.ExitStack() as stack:
             _running.add(self)
             stack.callback(_running.discard, self)
@@ -107,7 +108,7 @@ class ThreadRunner(Runner):
         return self.call(job, *args, is_build=True)
 
     def call(self, job: Callable[..., _T], *args: Any, is_build: bool = False) -> _T:
-        if (thread := threading.get_ident()) == self.borrower or thread == self._thread.ident:
+        if (thread := threading.get_ident()) == self.borrower or thread == self._ident:
             return super().call(job, *args)
         if self._has_exited:
             self._check_running()
