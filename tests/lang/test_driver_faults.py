@@ -1,5 +1,7 @@
 """Kernels that some driver gets wrong, or crashes on, unless the compiler works around that."""
 
+import math
+
 import numpy as np
 import pytest
 from lang.helpers import DTYPES, require
@@ -95,6 +97,27 @@ def test_a_load_stays_before_its_barrier(ctx, check):
     assert y.tolist() == list(range(64))[::-1]
 
 
+@checked_or_not
+def test_a_shared_flag_ends_every_work_items_loop(ctx, check):
+    @clraw.kernel(check=check)
+    def wait(turns: Array[i32]):
+        flag, count = shared(1, i32), 0
+        flag[0] = 0
+        barrier()
+        while count < 1000:
+            if local_id(0) == 0:
+                flag[0] = 1
+            barrier()
+            count += 1
+            if flag[0]:
+                break
+        turns[global_id(0)] = count
+
+    turns = np.zeros(4, np.int32)
+    wait.over(4, 4, on=ctx)(turns)
+    assert turns.tolist() == [1] * 4
+
+
 def with_table(length):
     @clraw.function
     def through_table(i, value):
@@ -128,3 +151,34 @@ def test_a_local_array_that_fits_no_group_is_refused(ctx):
         pytest.skip("this driver keeps local arrays on no stack")
     with pytest.raises(ValueError, match="400000000 bytes of local arrays in each work-item"):
         with_table(100_000_000).over(1)(ctx.zeros(1, f32))
+
+
+# Each has operands that an optimiser can work out: `j` and `zero` are 0, and `one` is 1.
+WITH_KNOWN_OPERANDS = [
+    *("x * j", "zero * x + one", "x * (one - 1)", "x * -0.0", "x * (1.0, 0.0)[j + 1]"),
+    *("x * (j > 0)", "x * zeros[j]", "x * u32(j).view(f32)", "x + zero", "x + 0.0", "zero - x"),
+    *("0.0 / x", "x / 0.0", "x / zero", "zero // x", "x / math.inf", "x - x", "x / x"),
+    *("x * zero == 0", "np.ceil(x)", "np.trunc(x)", "np.rint(x)"),
+]
+
+
+@pytest.mark.parametrize("name", ["f32", "f64"])
+def test_a_zero_that_the_optimiser_can_work_out_keeps_nans_and_signs(ctx, backend, name):
+    require(ctx, name)
+    if backend != "cl" and "Mesa" not in ctx.device.version:
+        pytest.skip("GLSL promises neither, and only Mesa's compiler is kept to them")
+    lines = [
+        f"def each(out: Array[{name}, 2], a: Array[{name}]):",
+        f"  i, zeros = global_id(0), local_array(2, {name})",
+        "  for j in range(1):",
+        f"    x, zero, one = a[i], {name}(j), {name}(j + 1)",
+        *(f"    out[{row}, i] = {text}" for row, text in enumerate(WITH_KNOWN_OPERANDS)),
+    ]
+    x = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 2.5, -0.25], DTYPES[name])
+    out = np.zeros((len(WITH_KNOWN_OPERANDS), len(x)), x.dtype)
+    clraw.kernel("\n".join(lines)).over(len(x), on=ctx)(out, x)
+    names = {"np": np, "math": math, "u32": np.uint32, "f32": np.float32, "x": x, "zeros": [0.0]}
+    for text, found in zip(WITH_KNOWN_OPERANDS, out, strict=True):
+        with np.errstate(all="ignore"):
+            wanted = eval(text, names, {"j": 0, "zero": 0.0, "one": 1.0}).astype(x.dtype)
+        assert repr(found.tolist()) == repr(wanted.tolist()), text

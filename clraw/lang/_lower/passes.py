@@ -11,6 +11,7 @@ from clraw.lang._lower.precision import IsolateRoundings, Precision
 from clraw.lang._lower.quirks import avoid_faults
 from clraw.lang._lower.quirks.arithmetic import ArithmeticWithQuirks
 from clraw.lang._lower.quirks.llvmpipe import check_depth
+from clraw.lang._lower.quirks.zeros import hide_floats
 from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Library
 from clraw.lang._lower.sequence import Sequence
@@ -33,6 +34,7 @@ def lower(kernel: ir.Kernel, target: Target) -> Lowered:
     kernel = lower_failures(kernel, target, sequence, reporter)
     kernel = Flatten(target, extras.starts(params) if target.has_starts else {}).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)
+    kernel = hide_floats(kernel, target, extras)
     kernel = ArithmeticWithQuirks(target, library).routine(kernel)
     # From here on the operations are a device's own.
     kernel = avoid_faults(kernel, target, extras, reporter)

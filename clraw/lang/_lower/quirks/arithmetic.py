@@ -2,10 +2,11 @@
 
 import functools
 
-from clraw._source.features import NVIDIA_COMPILER, RUSTICL_COMPILER
-from clraw._types.dtypes import i32, i64, u64
+from clraw._source.features import MESA_GLSL_COMPILER, NVIDIA_COMPILER, RUSTICL_COMPILER
+from clraw._types.dtypes import f64, i32, i64, u64
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in
+from clraw.lang._ir.operations import ROUNDINGS
 from clraw.lang._ir.types import scalar_in
 from clraw.lang._library import floats, integers
 from clraw.lang._lower.arithmetic import Arithmetic, recast
@@ -23,6 +24,7 @@ class ArithmeticWithQuirks(Arithmetic):
         # rusticl has the optimiser of Mesa's GL, and so its faults.
         self._may_be_mesa = (target.is_glsl and target.is_device) or is_rusticl
         self._is_nvidia_gl = target.is_glsl and NVIDIA_COMPILER in target.quirks
+        self._roundings: dict[object, ir.Function] = {}
         if is_rusticl:
             self._from_library |= {"gamma", "lgamma"}  # its own are inaccurate
 
@@ -44,4 +46,15 @@ class ArithmeticWithQuirks(Arithmetic):
             return self._each_lane(_WITH_EQUALS[op.name], compare, *args)
         if op.name == "*" and self._may_be_mesa and 0 in map(number_in, args):
             return self._call(floats.times_zero, args[1] if number_in(args[0]) == 0 else args[0])
+        is_double = scalar_in(op.type) is f64
+        if op.name in ROUNDINGS and is_double and MESA_GLSL_COMPILER in self._target.quirks:
+            return ir.Call(self._signed_rounding(op), args)
         return super()._on_floats(op, *args)
+
+    def _signed_rounding(self, op: ir.Op) -> ir.Function:
+        """Mesa's GL loses the sign when it rounds a double to 0."""
+        if (key := (op.name, op.type)) not in self._roundings:
+            x = ir.Var("x", op.type)
+            body = (ir.Return(self._call(floats.copysign, ir.Op(op.name, x), x)),)
+            self._roundings[key] = ir.Function(f"signed_{op.name}", (x,), body, op.type)
+        return self._roundings[key]

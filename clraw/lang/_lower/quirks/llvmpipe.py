@@ -18,6 +18,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, negation, number_in
 from clraw.lang._ir.types import Array
 from clraw.lang._lower.failures import as_one_exit
+from clraw.lang._lower.quirks.zeros import always
 from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Site, Supplied, Target
@@ -30,7 +31,7 @@ class Llvmpipe(Rewriter):
 
     def __init__(self, target: Target, extras: Extras) -> None:
         super().__init__()
-        self._is_glsl, self._zero = target.is_glsl, extras.zero
+        self._is_glsl, self._extras = target.is_glsl, extras
         self._copiers: dict[Any, ir.Function] = {}
 
     def _While(self, loop: ir.While) -> ir.Statement:
@@ -42,7 +43,7 @@ class Llvmpipe(Rewriter):
         loop = loop._map(self.visit)
         leave = ir.If(negation(loop.condition), (ir.Break(),))
         body = loop.body if number_in(loop.condition) else (leave, *loop.body)
-        return ir.While(ir.Op("==", self._zero(i32), 0), body)
+        return ir.While(always(self._extras), body)
 
     def _Load(self, load: ir.Load) -> ir.Expr:
         """Index a work-item's own array by a copy, which the optimiser cannot tell is one.
