@@ -23,8 +23,8 @@ def random_pixels(name, shape, seed=0):
     shape += (len(order),) if len(order) > 1 else ()
     if dtype.kind == "f":
         return random.normal(0, 100, shape).astype(dtype)
-    # In a signed normalised format the two lowest numbers both mean -1, and a driver may swap them.
-    lowest = np.iinfo(dtype).min + (suffix == "_snorm")
+
+    lowest = np.iinfo(dtype).min
     return random.integers(lowest, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
@@ -48,6 +48,15 @@ def test_every_format_survives_the_round_trip(ctx, every_kind):
         assert image.read() == first.tobytes(), image
         image.write(second)
         assert_holds(image, second)
+
+
+def test_the_lowest_signed_normalised_number_is_kept(ctx, every_kind):
+    for name, ndim in (kind for kind in every_kind if "snorm" in kind[0]):
+        host = random_pixels(name, SHAPES[ndim])
+        host.flat[::2] = np.iinfo(host.dtype).min
+        image, buffer = ctx.image(host, name, ndim=ndim), ctx.zeros(host.shape, host.dtype)
+        buffer.copy_from(image)
+        assert image.read() == buffer.read() == host.tobytes(), image
 
 
 def test_every_format_is_filled(ctx, every_kind):

@@ -11,13 +11,13 @@ from clraw._runtime.region import Region, Texture
 from clraw._types.arguments import Sampler
 from clraw._types.box import Box
 from clraw._types.dtypes import f32
-from clraw._types.formats import Format
+from clraw._types.formats import FORMATS, Format
 from clraw._types.grid import in_three_axes
 from clraw._types.host import address_of
-from clraw._types.pixels import Pixels
+from clraw._types.pixels import Pixels, pixels_of
 from clraw.api import opengl as g
 from clraw.gl._compute.helpers import HelperShaders
-from clraw.gl._textures.inspecting import STORED, pixels_of_bound, usable_formats
+from clraw.gl._textures.inspecting import STORED, copies_textures, pixels_of_bound, usable_formats
 from clraw.gl._textures.readback import copy_texels
 from clraw.gl._thread.bindings import TEXTURE_TARGETS
 from clraw.gl._thread.driver import reply
@@ -79,10 +79,18 @@ class Images(backend.Images):
         self._queue.post(self._store, image, box, source.allocation, source.offset)
 
     def to_buffer(self, image: Texture, box: Box, target: Region) -> None:
+        pixels = image.pixels
+        if pixels.format.name.endswith("_snorm"):
+            # A sampler gives -1.0 for both of the lowest values, so read the bits as integers.
+            integers = FORMATS[pixels.format.name.replace("_snorm", "i")]
+            pixels = pixels_of(box.shape, integers, pixels.ndim)
+            copied = Texture(self.allocate(pixels, None), pixels)
+            self._queue.post(self._copy, copied, pixels.whole, image, box)
+            image, box = copied, pixels.whole
         copy_texels(self._helpers, image, self.bind(image), self.sampler(Sampler()), box, target)
 
     def copy(self, image: Texture, box: Box, source: Texture, source_box: Box) -> None:
-        if self._queue.device._is_at_least((4, 3), (3, 2)):
+        if copies_textures(self._queue.device):
             return self._queue.post(self._copy, image, box, source, source_box)
         between = allocate(self._buffers, math.prod(box.shape) * image.pixels.pixel_nbytes)
         self.to_buffer(source, source_box, between)

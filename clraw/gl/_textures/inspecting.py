@@ -15,11 +15,17 @@ STORED = {name: getattr(g, f"GL_{name.upper()}") for name in FORMATS}
 _NAMES = {g.GL_RED: "r8", g.GL_RG: "rg8", g.GL_RGBA: "rgba8"} | {v: k for k, v in STORED.items()}
 
 
+def copies_textures(device: Device) -> bool:
+    """Whether it has glCopyImageSubData, the only way to read a signed normalised image's bits."""
+    return device._is_at_least((4, 3), (3, 2))
+
+
 def usable_formats(device: Device, ndim: int) -> list[str]:
+    formats = [f for f in FORMATS.values() if copies_textures(device) or "snorm" not in f.name]
     if not device.es:
-        return list(FORMATS)
+        return [pixel_format.name for pixel_format in formats]
     has_norm16 = "GL_EXT_texture_norm16" in device.extensions
-    usable = (f for f in FORMATS.values() if has_norm16 or not f.is_normalized or "8" in f.name)
+    usable = (f for f in formats if has_norm16 or not f.is_normalized or "8" in f.name)
     return [pixel_format.name for pixel_format in usable if ndim > 1]
 
 
