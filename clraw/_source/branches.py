@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field
 
 from clraw._base.errors import Unsupported
-from clraw._source.text import Source, blank_comments
+from clraw._source.macros import expanded_tokens
+from clraw._source.text import Source
 
 _MAX_DEPTH = 80  # past this, llvmpipe runs both sides of a branch
-_DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:.*\\\n)*.*")
+_COUNTED = re.compile(r"\w|[{}(),;?]")
 _JUMPS = ("return", "break", "continue")
 
 
@@ -33,7 +34,7 @@ class _Bracket:
 
 
 def check_depth(source: Source, device: str) -> None:
-    """Raise Unsupported if llvmpipe would run the text wrongly. Macros are not expanded."""
+    """Raise Unsupported if llvmpipe would run the text wrongly."""
     if branch_depth(source.text) > _MAX_DEPTH:
         cause = "each else-if, case and early exit adds one. Use a table, or split them in two"
         feature = f"branches more than {_MAX_DEPTH} deep"
@@ -41,7 +42,7 @@ def check_depth(source: Source, device: str) -> None:
 
 
 def branch_depth(text: str) -> int:
-    tokens = re.findall(r"\w+|[{}(),;?]", _DIRECTIVE.sub("", blank_comments(text)))
+    tokens = list(filter(_COUNTED.match, expanded_tokens(text)))
     functions: dict[str, int] = {}
     opened, function = [_Bracket()], ""
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
