@@ -4,7 +4,7 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-from clraw._types.grid import Extent, Limits, as_extent, in_three_axes, make_grid
+from clraw._types.grid import Extent, Limits, as_extent, in_three_axes, items_that_fit, make_grid
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import lanes_of
@@ -46,7 +46,8 @@ def lay_out(
     widest = limits.group[:ndim][::-1]
     if group is None and has_barrier:
         raise ValueError("has a barrier, so it needs group=, to say which work-items wait together")
-    fitting = _items_that_fit(limits, private_nbytes)
+    limits = limits._replace(private_nbytes=private_nbytes)
+    fitting = items_that_fit(limits)
     if group is None and groups is None and size is not None:
         items = min(limits.group_items, _GROUP_ITEMS, 1 << fitting.bit_length() - 1)
         group = _group_for(as_extent("size", size), widest, items)
@@ -54,11 +55,6 @@ def lay_out(
     ours = limits._replace(group=widest, groups=(most,) * 3, total_groups=most, last_id=2**63)
     grid = make_grid(ours, size, group, groups, offset, pad or not has_barrier)
     assert grid.group
-    if math.prod(grid.group) > fitting:
-        raise ValueError(
-            f"has {private_nbytes} bytes of local arrays in each work-item, and this device has "
-            f"room for those of {fitting} in a group, got group={grid.group}"
-        )
     size = grid.size if has_barrier or size is None else as_extent("size", size)
     offset = grid.offset or (0,) * ndim
     if max(map(operator.add, size, offset)) > _LAST_ID:
@@ -90,15 +86,6 @@ def _private_nbytes(dtype: Any) -> int:
     element = dtype.element  # a narrow number takes a word
     nbytes: int = dtype.size * max(element.itemsize, 4 * lanes_of(element))
     return nbytes
-
-
-def _items_that_fit(limits: Limits, private_nbytes: int) -> int:
-    if private_nbytes > limits.item_private_nbytes:
-        raise ValueError(
-            f"has {private_nbytes} bytes of local arrays in each work-item, and this device has "
-            f"room for {limits.item_private_nbytes}: give each a row of an array parameter instead"
-        )
-    return int(min(limits.group_private_nbytes / max(private_nbytes, 1), limits.group_items))
 
 
 def _group_for(size: Extent, widest: Extent, items: int) -> Extent:

@@ -38,6 +38,7 @@ class Limits(NamedTuple):
     # The room for work-items' own arrays, where a driver would crash and not report a lack of it.
     item_private_nbytes: float = math.inf
     group_private_nbytes: float = math.inf
+    private_nbytes: int = 0  # what each work-item of this kernel needs
 
 
 def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, pad: bool) -> Grid:
@@ -52,6 +53,8 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
         counts = tuple(map(operator.mul, counts, group))
     elif group is not None:
         counts = _in_whole_groups(counts, group, pad)
+    if limits.private_nbytes and 0 not in counts:
+        group = _with_room_for_arrays(limits, counts, group)
     if offset is not None:
         offset = _fit("offset", as_extent("offset", offset), len(counts), filler=0)
     grid = Grid(counts, group, offset)
@@ -96,6 +99,33 @@ def _with_group(limits: Limits, counts: Extent, given: Any) -> tuple[Extent, Ext
     if any(map(operator.gt, group, limits.group)):
         raise ValueError(f"takes a group of at most {limits.group} on its axes, got {group}")
     return counts, group
+
+
+def items_that_fit(limits: Limits) -> int:
+    """How many work-items a group can have, given the size of their own arrays."""
+    if limits.private_nbytes > limits.item_private_nbytes:
+        raise ValueError(
+            f"has {limits.private_nbytes} bytes of local arrays in each work-item, and this device "
+            f"has room for {limits.item_private_nbytes}: give each a row of an array parameter "
+            "instead"
+        )
+    return int(min(limits.group_private_nbytes / max(limits.private_nbytes, 1), limits.group_items))
+
+
+def _with_room_for_arrays(limits: Limits, size: Extent, group: Extent | None) -> Extent | None:
+    fitting = items_that_fit(limits)
+    if group and math.prod(group) > fitting:
+        raise ValueError(
+            f"has {limits.private_nbytes} bytes of local arrays in each work-item, and this device "
+            f"has room for those of {fitting} in a group, got group={group}"
+        )
+    if group or fitting >= min(limits.group_items, math.prod(size)):
+        return group
+    group = ()
+    for count, widest in zip(size, limits.group, strict=False):
+        most = min(fitting // math.prod(group), widest, count)
+        group += (next(items for items in range(most, 0, -1) if count % items == 0),)
+    return group
 
 
 def _in_whole_groups(size: Extent, group: Extent, pad: bool) -> Extent:

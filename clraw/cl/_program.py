@@ -82,7 +82,10 @@ class Program(program.Program[Kernel], Queried, queries=_PROGRAM_QUERIES, hidden
 
     def info(self) -> dict[str, Any]:
         """Return every query by name, and the driver's `binaries`, which can be slow to make."""
-        return super().info() | {"binaries": (binary_of(self._live()),)}
+        built = (kernel._executable for kernel in self._kernels.values())
+        # `build_binary` cannot add the check for loops, so the binary must bring it.
+        checked = (one.program for one in built if isinstance(one, Wrapper))
+        return super().info() | {"binaries": (binary_of(next(checked, self._live())),)}
 
 
 def _subject(asked: Kernel | Program, is_for_all_devices: bool) -> tuple[object, ...]:

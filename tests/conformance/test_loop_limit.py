@@ -5,6 +5,7 @@ import pytest
 
 import clraw
 from clraw import KernelError, Unsupported, i32
+from clraw.cl._backend.building import binary_of
 
 LONG, SHORT = 100_000, 60_000
 ADD = "for (int k = 0; k < n; k++) s += x[k];"
@@ -89,6 +90,27 @@ def test_linked_parts_are_checked(cl_ctx):
     assert (kernel.function_name, kernel.num_args) == ("total", 3)
 
 
+def test_a_binary_is_checked_and_so_is_its_saved_program(cl_ctx, tmp_path):
+    [binary] = cl_ctx.build(text_of(cl_ctx, "", ADD)).info()["binaries"]
+    (program := cl_ctx.build_binary(binary)).save(tmp_path / "total.clraw")
+    for made in (program, cl_ctx.load(tmp_path / "total.clraw")):
+        check_both_lengths(cl_ctx, only_kernel(made))
+
+
+@pytest.mark.parametrize("loop", ["for", "do", "none"])
+def test_another_librarys_binary_is_refused_only_for_a_loop(cl_ctx, loop):
+    if "llvmpipe" not in cl_ctx.device.name:
+        pytest.skip("this driver has no limit on loops")
+    no_loop = "", "switch ((long)x[0]) { case 1: s = n; break; case 2: s = 1; case 9: s++; }"
+    program = cl_ctx.build(text_of(cl_ctx, *LOOPS.get(loop, no_loop)))
+    binary = binary_of(program._live())  # as the driver gives it to anyone
+    if loop == "none":
+        assert total(cl_ctx.build_binary(binary).total, LONG) == LONG
+    else:
+        with pytest.raises(Unsupported, match="a loop in <binary>"):
+            cl_ctx.build_binary(binary)
+
+
 def test_kernels_with_every_kind_of_parameter_still_build(cl_ctx):
     text = """struct Pair { int a, b; };
         typedef global float *Floats;
@@ -165,7 +187,10 @@ BRANCHES = {
     "else if": ("{}", "if (i == {0}) y[at] = {0}; else "),
     "return": ("{}", "if (i == {0}) {{ y[at] = {0}; return; }}"),
     "switch": ("switch (i) {{ {} }}", "case {0}: y[at] = {0}; break;"),
+    "macro": ("{}", "CASE({0}) "),
+    "listed macro": ("\n#define EACH(X) {}\nEACH(CASE)", "X({0}) "),
 }
+MACROS = "#define IS(k) if (i == k)\n#define CASE(k) IS(k) \\\n y[at] = k; else"
 
 
 @pytest.mark.parametrize("count", [70, 90])
@@ -173,7 +198,7 @@ BRANCHES = {
 def test_many_branches_are_right_or_refused(ctx, kind, count):
     whole, each = BRANCHES[kind]
     branches = whole.format("".join(map(each.format, range(count))))
-    text = text_of(ctx, "", f"int at = i * x[0]; {branches}; s = y[at];")
+    text = text_of(ctx, MACROS, f"int at = i * x[0]; {branches}; s = y[at];")
     if count > 80 and "llvmpipe" in ctx.device.name:
         with pytest.raises(Unsupported, match="branches more than 80 deep"):
             ctx.build(text)

@@ -147,5 +147,8 @@ def test_a_failure_goes_to_the_kernels_own_slot(ctx, earlier, two, wanted):
     hidden[Supplied("zero")] = 0
     quirks = frozenset({features.LLVMPIPE_LIMITS})
     launch(ctx, count, 1, [ctx.zeros(1, i32)], hidden, quirks=quirks)
+    if two < 0:  # text that is built by hand has a check of its own
+        with pytest.raises(clraw.KernelError, match="65535 turns"):
+            ctx.finish()
     count, order = (5, 0) if earlier else (6, 5)
     assert status.tolist() == [count, 0, 0, wanted, 0, 0, 0, 0, 0, order]

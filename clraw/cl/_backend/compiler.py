@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,15 +19,21 @@ from clraw._source.reading import from_text
 from clraw._source.request import Binary, BuildRequest, Part
 from clraw._source.text import Source, functions_in, source_error
 from clraw.api import opencl as c
-from clraw.cl._backend import building, rusticl
+from clraw.cl._backend import building, pocl, rusticl
 from clraw.cl._backend.commands import enqueue, open_queue, raise_failure, wait_for_event
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
 from clraw.cl._driver import call, create, listed, sizes
 from clraw.cl._info import QUERIES
+from clraw.cl._signatures.private_arrays import (
+    Function,
+    functions_of,
+    may_declare_arrays,
+    with_callees,
+)
 from clraw.cl._signatures.reflection import ReportedParam, Typedefs, as_param, reported_params
 from clraw.cl._signatures.texels import Texels
-from clraw.cl._signatures.typedefs import misread, resolve_typedefs, with_built_in_types
+from clraw.cl._signatures.typedefs import misread, resolve_typedefs, sizes_of, with_built_in_types
 
 # For each kernel, its parameters as the driver reports them, and what their types stand for.
 Notes: TypeAlias = dict[str, tuple[list[ReportedParam], Typedefs]]
@@ -84,8 +91,9 @@ class Compiler(backend.Compiler):
         return made
 
     def compile(self, part: Part) -> CompiledPart:
-        handle = building.compile_source(self._queue, part.source, part.options + self._own_options)
-        report_log(building.log_of(self._queue, handle), part.source)
+        source = self._for_driver(part.source, part.options)
+        handle = building.compile_source(self._queue, source, part.options + self._own_options)
+        report_log(building.log_of(self._queue, handle), source)
         return CompiledPart(handle, part)
 
     def link(self, parts: Sequence[CompiledPart], options: str) -> BuiltProgram:
@@ -116,7 +124,11 @@ class Compiler(backend.Compiler):
     def without_source(self, request: BuildRequest, program: Handle) -> BuiltProgram:
         return self._program(request, program, *_reflect(program))
 
+    def _for_driver(self, source: Source, options: str) -> Source:
+        return pocl.with_shared_locals(source, options) if self._device._is_pocl else source
+
     def _from_source(self, source: Source, options: str) -> tuple[Handle, dict[str, Handle], Notes]:
+        source = self._for_driver(source, options)
         build = functools.partial(
             building.build_source, self._queue, options=options + self._own_options
         )
@@ -172,9 +184,13 @@ class Compiler(backend.Compiler):
             )
             for name, kernel in kernels.items()
         ]
+        if self._limits.item_private_nbytes < math.inf:
+            self._note_private_arrays(request, executables)
         for part in request.parts if self._is_llvmpipe else ():
             check_depth(part.source, self._device.name)
-        if self._is_llvmpipe and kernels and rusticl.may_loop(request):
+        if self._is_llvmpipe and not request.parts:
+            executables = rusticl.from_binary(self._queue, request, program, executables)
+        elif self._is_llvmpipe and kernels and rusticl.may_loop(request):
             reported = {name: params for name, (params, _) in notes.items()}
             executables = rusticl.checking_loops(self._queue, request, executables, reported)
 
@@ -183,6 +199,30 @@ class Compiler(backend.Compiler):
             return (building.binary_of(program),), notes
 
         return BuiltProgram(program, request, executables, binaries)
+
+    def _note_private_arrays(self, request: BuildRequest, kernels: list[Executable]) -> None:
+        """A CPU driver crashes if they do not fit on a thread's stack."""
+
+        def functions_in_part(part: Part) -> dict[str, Function]:
+            def run(probed: Source, name: str, nbytes: int) -> bytes:
+                sources = [probed if other is part else other.source for other in request.parts]
+                program = rusticl.build_again(self._queue, request, sources)
+                return _run_probe(self._queue, program, name, nbytes)
+
+            own = part if request.is_linked else part._replace(options=request.options)
+            return functions_of(own, functools.partial(sizes_of, self._device, own, run))
+
+        has_arrays = any(may_declare_arrays(part.source.text) for part in request.parts)
+        parts = (
+            map(functions_in_part, request.parts) if has_arrays and not self._is_llvmpipe else ()
+        )
+        found = with_callees({name: part[name] for part in parts for name in part})
+        ask = QUERIES["clGetKernelWorkGroupInfo"]["private_mem_size"].ask
+        for kernel in kernels:
+            nbytes = found.get(kernel.signature.name, 0)
+            if self._is_llvmpipe:  # PoCL gives one number for all kernels
+                nbytes = ask(kernel._live(), self._queue.device_handle)
+            kernel.limits = kernel.limits._replace(private_nbytes=nbytes)
 
     def _signature(
         self, name: str, reported: list[ReportedParam], typedefs: Typedefs, texels: Texels

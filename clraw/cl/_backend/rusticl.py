@@ -8,7 +8,9 @@ from clraw._base.lifetime import Handle
 from clraw._runtime.loop_limit import CHECK, SLOT, STATUS, explainer, has_loops
 from clraw._runtime.signature import Signature
 from clraw._source.loops import first_exits
+from clraw._source.reading import from_text
 from clraw._source.request import BuildRequest
+from clraw._source.spirv import has_cycle
 from clraw._source.text import Source, blank_comments, functions_in
 from clraw.api import opencl as c
 from clraw.cl._backend import building
@@ -49,7 +51,7 @@ class Wrapper(Executable):
         super().__init__(
             own.queue, handle, Signature(name, params, hidden=(STATUS, SLOT)), own.limits
         )
-        self.own, self.limits = own, own.limits
+        self.own, self.limits, self.program = own, own.limits, program
         self.explain = explainer(name, home, own.queue.device.name)
         self._own(own)
 
@@ -72,7 +74,7 @@ def checking_loops(
     own = ({name: params[name] for name in params if homes[name] is source} for source in sources)
     for texts in zip(*map(_rewritings, sources, own), strict=True):
         try:
-            program = _build(queue, request, texts)
+            program = build_again(queue, request, texts)
         except BuildError as error:
             log = error.log
         else:
@@ -81,7 +83,24 @@ def checking_loops(
     raise Unsupported(f"the program {request.name}", queue.device.name, detail)
 
 
-def _build(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
+def from_binary(
+    queue: CommandQueue, request: BuildRequest, program: Handle, kernels: Sequence[Executable]
+) -> list[Executable]:
+    """The kernels of a program that has no source. A binary of a second build has its wrappers."""
+    by_name = {kernel.signature.name: kernel for kernel in kernels}
+    if wrapped := [by_name[name] for name in by_name if _PREFIX + name in by_name]:
+        home = from_text("opencl", "", name=request.name).parts[0].source
+        return [Wrapper(program, kernel, home) for kernel in wrapped]
+    if has_cycle(request.spirv or building.binary_of(program)):
+        detail = (
+            "the driver may cut it short, and clraw can check that only if it builds the source"
+        )
+        raise Unsupported(f"a loop in {request.name}", queue.device.name, detail)
+    return list(kernels)
+
+
+def build_again(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
+    """The program with another text for each part."""
     if not request.is_linked:
         return building.build_source(queue, sources[0], request.options)
     pairs = zip(sources, request.parts, strict=True)

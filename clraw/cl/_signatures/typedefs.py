@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise
+from typing import TypeVar
 
 from clraw._base.errors import BuildError
 from clraw._source.request import Part
@@ -21,6 +22,8 @@ from clraw.cl._signatures.reflection import (
 # Builds the program again with another source in place of a part's, runs the kernel of that name
 # on a buffer of so many bytes, and returns them.
 RunProbe = Callable[[Source, str, int], bytes]
+_Asked = TypeVar("_Asked")
+_Answer = TypeVar("_Answer")
 _KERNEL = "clraw_probe_types"
 _ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
 _PARAMETER = rf"\b(?:{_ACCESS}\s+)?(\w+)(?=\s+(?:const\s+)?(\w+)\s*[,)])"  # its type and name
@@ -39,9 +42,14 @@ def resolve_typedefs(
     return meanings | _each(probe.members, structs)
 
 
+def sizes_of(device: Device, part: Part, run: RunProbe, types: list[str]) -> dict[str, int]:
+    """The bytes of each type that the compiler knows at the end of a part."""
+    return _each(_Probe(device, part, run).sizes, types)
+
+
 def _each(
-    ask: Callable[[list[ReportedParam]], dict[str, ResolvedType]], params: list[ReportedParam]
-) -> dict[str, ResolvedType]:
+    ask: Callable[[list[_Asked]], dict[str, _Answer]], params: list[_Asked]
+) -> dict[str, _Answer]:
     """Ask about all at once, or if that does not build, about as many as will."""
     try:
         return ask(params) if params else {}
@@ -100,6 +108,9 @@ class _Probe:
                 params, candidates, answers[::2], answers[1::2], strict=True
             )
         }
+
+    def sizes(self, types: list[str]) -> dict[str, int]:
+        return dict(zip(types, self._ask([f"sizeof({text})" for text in types]), strict=True))
 
     def members(self, params: list[ReportedParam]) -> dict[str, ResolvedType]:
         """The layout of each array or struct whose members can all be named, and hold numbers."""
