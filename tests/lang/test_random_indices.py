@@ -3,6 +3,7 @@
 A proof that is wrong lets an index through that Python refuses, or counts from the end.
 """
 
+import ast
 import collections
 import contextlib
 import functools
@@ -29,6 +30,7 @@ def read(array, at):
     return array[at] if at != 1 else 0
 """
 SIZE, GROUP = 4, 2
+VAST = [2**31 - 1, 2**31 - 3, 2**30, 10**9, 2**16, -(2**31), 2 - 2**31]
 
 
 class Writer:
@@ -78,10 +80,10 @@ class Writer:
                 lines += self.nested(heading, [*scope, name, name], depth, ["break", "continue"])
             elif kind == "while":
                 is_up = pick([True, False])
-                heading = f"while {name} {'<' if is_up else '>'} min(max({y}, -9), 9):"
+                heading = f"while {name} {'<' if is_up else '>'} {y} and -20 < {name} < 20:"
                 lines += [f"{name} = i * 0 + {x}"]
                 lines += self.nested(heading, [*scope, name, name], depth, ["break", "return"])
-                lines.append(f"    {name} {'+=' if is_up else '-='} {pick('12')}")
+                lines.append(f"    {name} = {name} {'+' if is_up else '-'} {pick('12')}")
                 scope.append(name)
             lines.append(f"out[i] += {self.read(scope)}" if kind == "read" else "pass")
         return [*lines, f"out[i] += {self.read(scope)}"]
@@ -105,9 +107,23 @@ class Writer:
         return np.zeros(SIZE, "i4"), a, b, pick(range(-2, 9)), pick(range(-1, 5))
 
 
+class Wrapping(ast.NodeTransformer):
+    """Makes every integer an i32."""
+
+    def visit_BinOp(self, node):
+        return ast.Call(ast.Name("wrapped", ast.Load()), [self.generic_visit(node)], [])
+
+    visit_UnaryOp = visit_Call = visit_BinOp
+
+
+def wrapped(value):
+    return (value + 2**31) % 2**32 - 2**31 if type(value) is int else value
+
+
 @functools.lru_cache(1)
 def compiled(text):
-    return compile(text.replace(HEADING, "def f(out, a, b, n, m):"), "kernel", "exec")
+    tree = Wrapping().visit(ast.parse(text.replace(HEADING, "def f(out, a, b, n, m):")))
+    return compile(ast.fix_missing_locations(tree), "kernel", "exec")
 
 
 def in_python(text, out, a, b, n, m):
@@ -116,7 +132,8 @@ def in_python(text, out, a, b, n, m):
     for i in range(SIZE):
         ids = {"global_id": i, "local_id": i % GROUP, "group_id": i // GROUP}
         names = {name: (lambda axis, it=it: it) for name, it in ids.items()}
-        exec(code, names)
+        # The first turns of a vast loop will do.
+        exec(code, names := names | {"wrapped": wrapped, "range": lambda *it: range(*it)[:99]})
         try:
             names["f"](out, a, b, n, m)
         except IndexError:
@@ -155,6 +172,7 @@ def test_the_host_lets_no_bad_index_go_unchecked(cl_ctx):
     for writer, text, kernel in kernels(range(25 * EFFORT)):
         for _ in range(20):
             args, seen = writer.arguments(), collections.defaultdict(set)
+            args = *args[:3], *(writer.random.choice([it] * 12 + VAST) for it in args[3:])
             work = kernel._builds.chooser(False).choose(cl_ctx, grid_numbers(layout), args).work
             in_python(text, args[0], Watched(args[1], seen), Watched(args[2], seen), *args[3:])
             checked, wrapped = (
