@@ -250,3 +250,16 @@ def test_a_copied_slice_that_waits_its_turn_can_be_cancelled(own, end):
         own.finish()
     assert data.tolist() == [0, 0]
     assert not own._runtime.queue.open_events
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_copied_slice_follows_work_that_is_ahead_of_held_work(cl_ctx, program, gate, is_held):
+    data, other, turns = cl_ctx.zeros(4, i32), cl_ctx.user_event(), 10_000_000
+    count = program.count.over(1, queue=cl_ctx.new_queue(), after=other if is_held else None)
+    program.count_second.over(1)(data, turns)
+    cl_ctx.queue.barrier(after=gate)
+    event = count.enqueue(data[1:2], turns)
+    other.complete()
+    event.wait(60)
+    gate.complete()
+    assert data.tolist() == [0, 2 * turns, 0, 0]

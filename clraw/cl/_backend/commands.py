@@ -55,6 +55,8 @@ def enqueue_here(
     # After an event that has already failed, PoCL 3.1 blocks the queue for good, and 7.1 runs on.
     if after and min(map(status_of, after)) < 0:
         raise failure(function.__name__, CANCELLED, "an event that it comes after has failed")
+    if after and (stages := vars(queue).get("stages")) and holders(*after) - holders(queue):
+        stages.add(enqueue_here(queue, c.api.clEnqueueMarkerWithWaitList, (), ()))
     waits = array(ctypes.c_void_p, (event.value for event in after)) if after else None
     cell = ctypes.c_void_p()
     args = queue, *args, len(after), waits, ctypes.byref(cell)

@@ -141,7 +141,7 @@ class Plan(executable.Plan):
         used = _allocations(handles) if queue is not own_queue else []
         with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
             after += (event for allocation in used for event in allocation.pending_events())
-            if owner.open_events:
+            if owner.open_events or used:
                 after += wait_list(owner, queue, after, _allocations(handles))
             kernel.set_arguments(handle, values)
             try:

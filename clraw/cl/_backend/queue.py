@@ -39,6 +39,8 @@ class CommandQueue(backend.CommandQueue):
         self._lock = RLock()
         # Those that were started while a user event was open, with their targets.
         self.copies_back = commands.Pending()
+        # A marker ahead of each command that made one more user event hold back this queue.
+        self.stages = vars(queue)["stages"] = commands.Pending()
         self.enqueuing = EnqueueLock()
         _live_queues.add(self)
 
@@ -75,6 +77,7 @@ class CommandQueue(backend.CommandQueue):
         for event in self.unfinished():
             wait_for_event(event)
         self.watched.sweep()
+        self.stages.sweep()
         self.heap().sweep()
 
     def release_finished(self, timeout: float | None) -> None:

@@ -35,8 +35,8 @@ def start_copy(
 
     follows_all = all(map(is_free, others := backlog.wait_list()))
     after += others if follows_all else filter(is_free, backlog.sweep())
-    if queue is not own and is_free(own):
-        after.append(marker(own))
+    if queue is not own:
+        after += [marker(own)] if is_free(own) else filter(is_free, owner.stages.sweep())
     event = enqueue(queue, c.api.clEnqueueCopyBuffer, *args, after=after)
     if follows_all:
         backlog.summarise(event)
@@ -101,7 +101,7 @@ def _complete(owner: CommandQueue, user_event: Handle) -> None:
         return end_user_event(user_event, c.CL_COMPLETE)
     own, released = owner.own(), holders(user_event)
     due = {end: original for end, original in copies.items() if holders(end) == released}
-    running = [marker(own)] if due and not holders(own) else []
+    running = (owner.stages.sweep() if holders(own) else [marker(own)]) if due else []
     targets = set(due.values())
     for original in set(copies.values()):
         others = original.other_queue_events.sweep()
