@@ -59,7 +59,8 @@ class Program:
         if form == "call" and self.pick(False, False, True):
             low, high = sorted((self.literal(name) for _ in "ab"), key=float)
             shapes = "np.clip({}, {}, {})", "min(max({}, {}), {})", "max(max({}, {}), {})"
-            return self.pick(*shapes).format(inner(), low, high)
+            # Without the cast, a literal that wins would be Python's number, and wider.
+            return f"{name}({self.pick(*shapes).format(inner(), low, high)})"
         if form == "call":
             names = ["min", "max", *([] if is_float else ["div_euclid", "mod_euclid"])]
             return f"{self.pick(*names)}({inner()}, {inner()})"

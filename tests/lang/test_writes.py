@@ -29,6 +29,14 @@ def moved(p):
     x += 1
     return p
 
+def first(items):
+    return items[0]
+
+def place_of(items, at):
+    p = items[at]
+    assert at >= 0
+    return p.x, at
+
 def doubled(items):
     items[0] *= 2
 """
@@ -61,7 +69,11 @@ MADE = {
     "ps[0] = outer(ps[0]) | o[0] = ps[0].m": 1,
     "_, p = weighed(p) | o[0] = p.m": 6,
     "t = [u.copy(), w.copy()] | doubled(t) | o[0] = t[0].x * 10 + u.x": 21,
+    "q = first(ps) | q.m += 4 | ps[0] = q | o[0] = ps[0].m": 4,
+    "q = heavier(ps[0]) | ps[0] = q | o[0] = ps[0].m": 1,
     # What is a copy in Python too
+    "q = first(ps).copy() | q.m = 4 | o[0] = q.m + ps[0].m": 4,
+    "v = first(ps).x * 2 | v += 1 | o[0] = v.x": 1,
     "v = +ps[0].x | v.x = 9 | o[0] = ps[0].x.x + 1": 1,
     "v = p.x.astype(f32) | v.x = 9 | o[0] = p.x.x": 3,
     "v = np.where(len(o), u, w) | v.x = 9 | o[0] = u.x": 1,
@@ -111,6 +123,13 @@ def test_a_member_of_a_parameter_changes_the_work_items_own_copy(ctx):
         ("[heavier(q) for q in (ps[0], ps[1])]", "assign the p"),
         ("heavier(ps[0] if len(o) else ps[1])", "assign the p"),
         ("heavier(ps[0]) if len(o) else p", "assign the p"),
+        ("ps[1] = heavier(ps[0])", "in the same element"),
+        ("p = heavier(ps[0]) | o[0] = p.m", "in the same element"),
+        ("q = first(ps) | q.m = 5", "would miss the array"),
+        ("v = first(ps).x | v += 1 | o[0] = v.x", "would miss the array"),
+        ("v, at = place_of(ps, len(o)) | v[0] = 1", "would miss the array"),
+        ("q = first(ps) | v = q.x | v += 1", "would miss the array"),
+        ("first(ps).m = 5", "would change nothing"),
         ("v = u if len(o) else w | v *= 3 | o[0] = u.x", "add .copy()"),
         ("bits = ps[0].x.view(i32) | bits[0] = 1", "add .copy()"),
         ("a = b = vec2(0) | a += 1 | o[0] = b.x", "assign each by itself"),

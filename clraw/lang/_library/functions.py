@@ -9,6 +9,7 @@ from typing import Any
 from clraw._types.dtypes import f32, f64, i32
 from clraw.lang._library.floats import BIAS, BITS, FRACTION, integer_parts, scaled
 from clraw.lang._python.definition import function
+from clraw.lang._python.intrinsics import operation
 
 ByType = dict[Any, Any]
 
@@ -178,7 +179,7 @@ def far_quarters(x: Any) -> Any:
     dtype = type(x)
     place = integer_parts(x)[1] // 12
     whole = scaled(abs(x), -12 * place)
-    shifted = [math.floor(whole * 4096.0**-at) for at in range(DIGITS[dtype] + 1)]
+    shifted = [operation("floor", whole * 4096.0**-at) for at in range(DIGITS[dtype] + 1)]
     digits = [i32(shifted[at] - 4096 * shifted[at + 1]) for at in range(DIGITS[dtype])]
     carry, rest = i32(0), dtype(0)
     for column in tuple(range(2 * DIGITS[dtype], -1, -1)):

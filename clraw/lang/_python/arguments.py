@@ -10,7 +10,7 @@ from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
-from clraw.lang._python.weak import Weakness, is_weak
+from clraw.lang._python.weak import Weakness, is_weak, is_whole
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,18 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
             return value
     elif not is_value_type(wanted):
         return value
-    elif wanted is float or (wanted is int and kind_of(own_type(value)) != "f"):
+    elif wanted is float or (wanted is int and not _is_float(value)):
         return at_least(value, wanted)
     else:
         wanted = value_type(wanted)
         is_many = isinstance(value, tuple | NewArray)
-        if is_many or kind_of(wanted) == "f" or kind_of(own_type(value)) != "f":
+        if is_many or kind_of(wanted) == "f" or not _is_float(value):
             return as_annotated(value, wanted)
     raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {described(value)}")
+
+
+def _is_float(value: Any) -> bool:
+    return kind_of(own_type(value)) == "f" and not is_whole(value)
 
 
 def is_value_type(annotation: Any) -> bool:

@@ -10,7 +10,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, zero
 from clraw.lang._ir.types import Array, Image, kind_of, like, same, scalar_in, value_type
 from clraw.lang._python.casts import at_least, cast, described, promoted
-from clraw.lang._python.expressions import Expressions
+from clraw.lang._python.expressions import Expressions, name_of
 from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
@@ -84,7 +84,7 @@ class Assignments(Expressions):
 
     def _updated(self, node: ast.AugAssign, old: Any) -> Any:
         operands = self.beside([old, self.visit(node.value)], [node.target, node.value])
-        return self.binary(node.op, *operands)
+        return self.binary(node, *operands)
 
     def _update(self, node: ast.AugAssign, old: Any) -> None:
         """`name += value`. As in NumPy, that changes a vector in place, and keeps its type."""
@@ -177,7 +177,7 @@ class Assignments(Expressions):
             return self.visit(target), None
         base, key = self.visit(target.value), self.visit(target.slice)
         if is_vector(base) and isinstance(key, ir.Expr):
-            name = getattr(target.value, "id", "")
+            name = name_of(target.value)
             return base, lane_index(base, key, name, self.definition.where(target))
         return self.element(base, key, target), None
 
@@ -185,6 +185,11 @@ class Assignments(Expressions):
         root = ir.root_of(place) if isinstance(place, ir.Expr) else None
         if isinstance(place, Row):
             raise TypeError(f"change one element at a time: this is {described(place)}")
+        if isinstance(root, ir.Call):
+            raise TypeError(
+                "a helper's result is a copy, so this would change nothing: index the array here, "
+                "or make the change in the helper"
+            )
         if not isinstance(root, ir.Var):
             raise TypeError(
                 "this is a constant or part of a tuple, and cannot be changed: "

@@ -27,7 +27,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
 from clraw.lang._ir.types import Array, like, scalar_in, value_type
-from clraw.lang._python import casts, intrinsics, operators, reductions
+from clraw.lang._python import casts, exact, intrinsics, operators, reductions
 from clraw.lang._python.indexing import length_of, sequence, subscript
 from clraw.lang._python.operators import fold, operate, rounded, sign
 from clraw.lang._python.values import (
@@ -42,7 +42,7 @@ from clraw.lang._python.values import (
     is_static,
 )
 from clraw.lang._python.views import copied
-from clraw.lang._python.weak import float_type, is_weak, translator, with_weakness
+from clraw.lang._python.weak import Mark, float_type, is_weak, is_whole, translator, with_weakness
 
 Handler = Callable[..., Any]
 
@@ -94,18 +94,14 @@ def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> ir
 def _int(x: Any) -> Any:
     if is_static(x):
         return int(x)
+    if is_whole(x):
+        return exact.as_integer(x)
     given = scalar_in(casts.own_type(x))
     if given is u64:  # which nothing signed can hold
         return x
     dtype = i64 if given is u32 or given.itemsize == 8 else i32
     if given.kind == "f" and is_number(x):
-        limit = 2.0 ** (8 * dtype.itemsize - 1)
-
-        def fits(value: ir.Expr) -> ir.Expr:
-            return ir.Op("and", ir.Op(">=", value, -limit), ir.Op("<", value, limit))
-
-        message = f"int() got NaN, or a float that does not fit {dtype}"
-        x = translator().checked(casts.cast(x, f32) if given is f16 else x, fits, message)
+        x = exact.truncated(casts.cast(x, f32) if given is f16 else x, dtype)
     return with_weakness(casts.cast(x, like(x.type, dtype)), True)
 
 
@@ -126,10 +122,12 @@ def _bool(x: Any) -> Any:
 
 
 def _python_rounding(name: str, x: Any) -> Any:
-    """Python gives an int of any size. Only a float can hold that, so a float stays one."""
+    """Python gives an int of any size. Only a float can hold that, so it stays in one for now."""
     if not (is_literal(x) or is_number(x)):
         return rounded(name, x)
-    return _int(x) if has_kind(x, "iub") else with_weakness(_widened(operate(name, x)), True)
+    if has_kind(x, "iub") or is_whole(x):
+        return x if is_whole(x) else _int(x)
+    return with_weakness(_widened(operate(name, x)), Mark.ROUNDED)
 
 
 def _from_math(handler: Handler) -> Handler:
@@ -137,7 +135,7 @@ def _from_math(handler: Handler) -> Handler:
 
     @wraps(handler)
     def call(*args: Any, **named: Any) -> Any:
-        floats = (_widened(arg) if is_number(arg) else arg for arg in args)
+        floats = (_float(arg) if has_kind(arg, "biuf") and is_number(arg) else arg for arg in args)
         return with_weakness(handler(*floats, **named), True)
 
     return call
@@ -153,7 +151,7 @@ def _from_numpy(handler: Handler) -> Handler:
         result = handler(*args, **named)
         if type(result) is float and float_type() is f64:
             return ir.Const(f64, result)
-        return with_weakness(result, False)
+        return result if is_weak(result) is Mark.LONG else with_weakness(result, False)
 
     return call
 
@@ -195,6 +193,7 @@ def _vector_type(dtype: Any, lanes: Any, *more: Any) -> DType:
 
 
 def _range(*bounds: Any) -> Any:
+    bounds = tuple(map(exact.as_integer, bounds))
     for dtype in map(casts.own_type, bounds):
         if not (isinstance(dtype, Scalar) and dtype.kind in "iub"):
             raise TypeError(f"a range counts in integers, not in {dtype}: write // or i32(...)")

@@ -20,6 +20,7 @@ from clraw.lang._ir.types import (
     value_type,
     with_lanes,
 )
+from clraw.lang._python.exact import as_float, as_integer, in_64_bits
 from clraw.lang._python.values import (
     Method,
     NewArray,
@@ -29,7 +30,16 @@ from clraw.lang._python.values import (
     is_static,
     is_value,
 )
-from clraw.lang._python.weak import float_type, is_weak, marked, translator, with_weakness
+from clraw.lang._python.weak import (
+    Mark,
+    float_type,
+    integer_sources,
+    is_weak,
+    is_whole,
+    marked,
+    translator,
+    with_weakness,
+)
 
 
 def described(value: object) -> str:
@@ -122,12 +132,11 @@ def as_annotated(value: Any, dtype: DType) -> ir.Expr:
     for item, part in pairs:
         if isinstance(part, Scalar | Vector) and is_value(item):
             _check_fit(item, scalar_in(part))
-    result: ir.Expr = with_weakness(cast(value, dtype), False)
-    return result
+    return _as_numpy(value, dtype)
 
 
 def _check_fit(value: Any, scalar: Scalar) -> None:
-    if kind_of(own_type(value)) == "f" and scalar.kind != "f":
+    if kind_of(own_type(value)) == "f" and scalar.kind != "f" and not is_whole(value):
         raise TypeError(
             f"the annotation says {scalar}, and this is {own_type(value)}: "
             f"to round it, write {short_name(scalar)}(...)"
@@ -158,9 +167,23 @@ def cast(value: Any, dtype: Any) -> ir.Expr:
         raise TypeError(f"this needs a {dtype}, and got {given}: name a member, or call {dtype}")
     if isinstance(dtype, Vector) and isinstance(given, Scalar):
         return ir.Broadcast(cast(value, dtype.element), dtype.count)
+    if not (isinstance(dtype, Scalar) and isinstance(given, Scalar)):
+        return number_as(value, scalar_in(dtype)) if is_literal(value) else converted(value, dtype)
+    if dtype.kind == "f" and given.kind != "f":
+        result = number_as(value, dtype) if is_literal(value) else as_float(value, dtype)
+        integer_sources()[result] = value
+        return result
     if is_literal(value):
-        return number_as(value, scalar_in(dtype))
-    return converted(value, dtype)
+        return number_as(value, dtype)
+    return converted(for_integer(value, dtype), dtype)
+
+
+def for_integer(value: Any, dtype: DType) -> Any:
+    """A number that is about to become `dtype`, with all the digits that such an integer shows."""
+    if kind_of(dtype) not in "iu":
+        return value
+    value = as_integer(value, scalar_in(dtype))
+    return in_64_bits(value) if scalar_in(dtype).itemsize == 8 else value
 
 
 def astype(value: Any, dtype: Any) -> ir.Expr:
@@ -168,6 +191,12 @@ def astype(value: Any, dtype: Any) -> ir.Expr:
     wanted = like(own_type(value), scalar_in(type_named(dtype)))
     if kind_of(wanted) in "iu":
         translator().allow_wrapping(value, scalar_in(wanted).itemsize)
+        if is_weak(value) is Mark.ROUNDED:  # which a cast converts as it does any float
+            return converted(value, wanted)
+    return _as_numpy(value, wanted)
+
+
+def _as_numpy(value: Any, wanted: DType) -> ir.Expr:
     result: ir.Expr = with_weakness(cast(value, wanted), False)
     return result
 

@@ -1,6 +1,7 @@
 """Checks on the device, for the operands at which Python would raise an exception."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from clraw._types.dtypes import Scalar, Vector
@@ -10,10 +11,12 @@ from clraw.lang._ir.builders import is_repeatable
 from clraw.lang._ir.types import like, scalar_in
 from clraw.lang._python.casts import own_type, truth, typed
 from clraw.lang._python.order import Order
+from clraw.lang._python.values import has_kind
 from clraw.lang._python.variables import Variables
+from clraw.lang._python.weak import integer_sources
 
 # What these operators give for integers that have wrapped is their true result, wrapped.
-_MODULAR = ("+", "-", "*", "&", "|", "^")
+_MODULAR = ("+", "-", "*", "|", "^", "~", "neg")
 
 
 class Checks(Order):
@@ -21,15 +24,23 @@ class Checks(Order):
 
     def __init__(self, variables: Variables) -> None:
         super().__init__(variables)
-        # For what `fitting` has returned: the type that it must fit, and the check of that.
-        self._fitted: dict[ir.Expr, tuple[Scalar, ir.Statement | None]] = {}
+        self.operator: object = None  # the node of the source that is being applied to operands
+        # For what `fitting` has checked: the type that it must fit, and its operator.
+        self._fitted: dict[ir.Expr, tuple[Scalar, object]] = {}
+        self._wrapping_reads = Counter[ir.Expr]()
 
-    def bounds(self, value: Any) -> tuple[float, float]:
+    def bounds(self, value: Any) -> tuple[int, int]:
         return self.flow.bounds(value)
+
+    def unwrapped(self, value: Any) -> tuple[int, int]:
+        return self.flow.unwrapped(value)
 
     def checked(self, value: Any, test: Callable[[Any], ir.Expr], message: str) -> Any:
         value = typed(value)
-        value = value if is_repeatable(value) else self.evaluated(value)
+        if not is_repeatable(value):
+            given, value = value, self.evaluated(value)
+            if has_kind(given, "i") and not given._traits & (ir.READS | ir.EFFECTS | ir.LETS):
+                integer_sources()[value] = given
         self.variables.require(test(value), message)
         return value
 
@@ -54,24 +65,58 @@ class Checks(Order):
         return self.checked(value, test, message) if limits else value
 
     def fitting(self, value: ir.Expr, scalar: Scalar, message: str) -> ir.Expr:
-        """An integer for which NumPy has a narrower type. It must fit that, unless it may wrap."""
-        statements = self.variables.statements
-        mark = len(statements)
-        result: ir.Expr = self.within(value, *integer_range(scalar), message)
-        self._fitted[result] = scalar, statements[-1] if len(statements) > mark else None
-        return result
-
-    def numpy_type(self, value: Any) -> Any:
-        is_fitted = isinstance(value, ir.Expr) and value in self._fitted
-        return like(value.type, self._fitted[value][0]) if is_fitted else own_type(value)
+        """An integer as the narrower type that NumPy gives it. It must fit, unless it may wrap."""
+        if self.operator not in self.variables.inferred.wrapping:
+            mark = len(self.variables.statements)
+            value = self.within(value, *integer_range(scalar), message)
+            if len(self.variables.statements) > mark:
+                self._fitted[value] = scalar, self.operator
+        return ir.Cast(like(value.type, scalar), value)
 
     def allow_wrapping(self, value: Any, itemsize: int) -> None:
         """Note that only some low bytes of a value are used, which no overflow has changed."""
-        stack = [value] if self._fitted and isinstance(value, ir.Expr) else []
-        statements = self.variables.statements
+        inferred = self.variables.inferred
+        for part in self._carried(value):
+            scalar, operator = self._fitted.get(part, (None, None))
+            if scalar and itemsize <= scalar.itemsize:
+                inferred.note(inferred.wrapping, [operator])
+            elif type(part) is ir.Var and itemsize <= scalar_in(part.type).itemsize:
+                self._wrapping_reads[part] += 1
+
+    def allow_wrapping_in_variables(self) -> None:
+        """At a function's end, do that for each variable of which only the low bytes are used."""
+        given, reads = self.variables.narrow_values, self.variables.reads
+        while self._fitted:
+            counts = self._wrapping_reads + Counter(
+                part
+                for var, values in given.items()
+                for value in values
+                for part in self._carried(value)
+                if scalar_in(var.type).itemsize <= scalar_in(part.type).itemsize
+            )
+            if all(counts[var] >= reads[var] for var in given):
+                break
+            given = {var: given[var] for var in given if counts[var] >= reads[var]}
+        for var, values in given.items():
+            for value in values:
+                self.allow_wrapping(value, scalar_in(var.type).itemsize)
+
+    def _carried(self, value: Any) -> Iterator[ir.Expr]:
+        """A value, and the parts of it whose high bits have no effect on its low bits."""
+        stack = [value]
         while stack:
-            scalar, check = self._fitted.get(part := stack.pop(), (None, None))
-            if scalar and check and itemsize <= scalar.itemsize and check in statements:
-                statements.remove(check)
-            part = self.variables.temporaries.get(part, part)
-            stack += part.args if ir.is_op(part, *_MODULAR) else ()
+            if not has_kind(part := stack.pop(), "iu"):
+                continue
+            yield part
+            part = self.temporaries.get(part, part)
+            if ir.is_op(part, *_MODULAR):
+                stack += part.args
+            elif ir.is_op(part, "<<", "**"):
+                stack.append(part.args[0])
+            elif type(part) is ir.Select:
+                stack += part.then, part.otherwise
+            elif type(part) in (ir.Cast, ir.LetIn, ir.Broadcast):
+                stack.append(part.children[-1])
+
+    def want_digits(self, var: ir.Var, dtype: Scalar) -> None:
+        self.variables.want_digits(var, dtype)

@@ -108,8 +108,7 @@ class Expressions(Checks, ABC):
         return as_new(element) if isinstance(node.slice, ast.Slice) else element
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
-        name = node.value.id if isinstance(node.value, ast.Name) else "table"
-        return subscript(base, key, name, self.definition.where(node))
+        return subscript(base, key, name_of(node.value), self.definition.where(node))
 
     def _Slice(self, node: ast.Slice) -> Any:
         bounds = [bound and self.visit(bound) for bound in (node.lower, node.upper, node.step)]
@@ -194,7 +193,7 @@ class Expressions(Checks, ABC):
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
             return _not(self.condition(node.operand))
-        value = self.visit(node.operand)
+        value, self.operator = self.visit(node.operand), node
         if isinstance(node.op, ast.UAdd):
             if is_static(value):
                 return +value
@@ -210,7 +209,7 @@ class Expressions(Checks, ABC):
         for link in reversed(chain):
             with self.definition.errors_at(link):
                 operands = self.beside([value, self.visit(link.right)], [link.left, link.right])
-                value = self.binary(link.op, *operands)
+                value = self.binary(link, *operands)
                 value = value if link is node else self.sequenced(link, value, mark)
         return value
 
@@ -223,7 +222,8 @@ class Expressions(Checks, ABC):
             for value, node in zip(values, nodes, strict=True)
         ]
 
-    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
+    def binary(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
+        self.operator, op = node, node.op
         if isinstance(op, ast.MatMult):
             return reductions.dot(left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
@@ -289,6 +289,7 @@ class Expressions(Checks, ABC):
             return self.call_helper(callee, args, named)
         if not (handler := calls.handler_for(callee, self.definition.where(node))):
             raise TypeError(advice.source_error(callee, ast.unparse(node.func)))
+        self.operator = node
         try:
             result = handler(*args, **named)
         except TypeError:
@@ -298,6 +299,11 @@ class Expressions(Checks, ABC):
 
 
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
+
+
+def name_of(node: ast.expr) -> str:
+    """What to call the thing that a subscript takes an item of."""
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "table")
 
 
 def _is_narrow_data(value: Any) -> bool:

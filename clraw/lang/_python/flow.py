@@ -4,26 +4,26 @@ That is which variables have been assigned, which hold a literal, and the bounds
 """
 
 import contextlib
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Any
 
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.intervals import range_of, spanning
 from clraw.lang._ir.types import kind_of, scalar_in
 from clraw.lang._python.values import is_literal
 from clraw.lang._python.weak import is_weak
 
-Bounds = tuple[float, float]
+Bounds = tuple[int, int]
 # For a variable that is assigned: its literal, its Bounds or None. Other keys are of `_divisor`.
 Facts = dict[Any, Any]
 
-_ANY = -math.inf, math.inf
+_VAST = 2**128  # stands for no bound, since it is far beyond every type
+_ANY = -_VAST, _VAST
 
 
-class LiteralBounds(tuple[float, float]):
+class LiteralBounds(tuple[int, int]):
     """The bounds of a value that is computed from literals alone, such as `2 if c else 3`."""
 
     __slots__ = ()
@@ -89,7 +89,7 @@ class Flow:
             return LiteralBounds((value, value))
         if kind_of(value.type) not in "iub":
             return _ANY
-        least, most = found = self._unwrapped(value)
+        least, most = found = self.unwrapped(value)
         whole = integer_range(scalar_in(value.type))
         if is_weak(value) or (whole[0] <= least and most <= whole[1]):
             return (0, 1) if kind_of(value.type) == "b" else found
@@ -102,9 +102,10 @@ class Flow:
             return (first[0], max(end[1] - 1, first[0])), first[1] >= end[0]
         if steps[1] <= 0:
             return (min(end[0] + 1, first[1]), first[1]), first[0] <= end[1]
-        return _spanning(*first, *end), True
+        return spanning(*first, *end), True
 
-    def _unwrapped(self, value: Any) -> Bounds:
+    def unwrapped(self, value: Any) -> Bounds:
+        """The bounds of an integer if its last operation had room for any result."""
         kind = type(value)
         if kind is ir.Const:
             return self.bounds(value.value)
@@ -123,7 +124,7 @@ class Flow:
         if kind is not ir.Op:
             return _ANY
         operands = list(map(self.bounds, value.args))
-        found = _of_operation(value.name, *operands)
+        found = of_operation(value.name, *operands)
         is_exact = value.name in ("+", "-", "*", "neg") and _are_of_literals(operands)
         return LiteralBounds(found) if is_exact else found
 
@@ -155,30 +156,18 @@ def _are_of_literals(each: Iterable[Bounds]) -> bool:
     return all(isinstance(bounds, LiteralBounds) for bounds in each)
 
 
-def _spanning(*numbers: float) -> Bounds:
-    return min(numbers), max(numbers)
+def of_operation(name: str, *operands: Any) -> Bounds:
+    found = range_of(name, *operands) or _of_others(name, *operands)
+    return min(max(found[0], -_VAST), _VAST), max(min(found[1], _VAST), -_VAST)
 
 
-def _of_operation(name: str, a: Bounds, b: Bounds = _ANY) -> Bounds:
-    if name == "neg":
-        return -a[1], -a[0]
-    if name == "abs":
-        return max(a[0], -a[1], 0), max(-a[0], a[1])
-    if name == "+":
-        return a[0] + b[0], a[1] + b[1]
-    if name == "-":
-        return a[0] - b[1], a[1] - b[0]
-    if name == "*":
-        return _spanning(*(x and y and x * y for x, y in product(a, b)))
-    if name in ("min", "max"):
-        pick = min if name == "min" else max
-        return pick(a[0], b[0]), pick(a[1], b[1])
-    if name == "&" and max(a[0], b[0]) >= 0:
-        return 0, min(side[1] for side in (a, b) if side[0] >= 0)
-    if name == "mod_euclid" or (name == "%" and b[0] >= 0):
-        return 0, max(-b[0], b[1], 1) - 1
-    if name in ("//", ">>") and min(a[0], b[0]) >= 0:
+def _of_others(name: str, a: Bounds, b: Bounds = _ANY) -> Bounds:
+    """What `range_of` leaves open."""
+    if name == ">>" and a[0] >= 0:
         return 0, a[1]
-    if name in ("<<", "**", "|", "^") and min(a[0], b[0]) >= 0:
-        return int(a[0] > 0 and name != "^"), math.inf
-    return _ANY
+    if name == "~":
+        return ~a[1], ~a[0]
+    if name == "**":
+        most = max(-a[0], a[1], 1) ** min(max(b[1], 0), _VAST.bit_length())
+        return (int(a[0] > 0) if a[0] >= 0 else -most), most
+    return (int(a[0] > 0), _VAST) if name == "<<" and a[0] >= 0 else _ANY

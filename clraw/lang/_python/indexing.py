@@ -10,6 +10,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, once
 from clraw.lang._ir.types import LANES, kind_of, scalar_in
 from clraw.lang._python.casts import described, typed, whole_number
+from clraw.lang._python.exact import as_integer
 from clraw.lang._python.operators import choose, fold, operate
 from clraw.lang._python.outside import attribute_of, item_of, result_of
 from clraw.lang._python.promotion import table_of
@@ -145,7 +146,7 @@ def _index(array: ir.Expr, axis: int, key: Any) -> ir.Expr:
             raise IndexError(f"the index {number} is outside an axis of length {length}")
         if length and number < 0:
             return typed(length + number)
-    return typed(key)
+    return typed(as_integer(key))
 
 
 def _lanes(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> Any:
@@ -170,9 +171,11 @@ def picked(vector: ir.Expr, key: ir.Expr) -> ir.Expr:
 
 def lane_index(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> ir.Expr:
     """An index that varies, looked up in a table of the lanes so that bounds checks see it."""
-    if not has_kind(key, "iu") or is_vector(key):
+    if not has_kind(key := as_integer(key), "iu") or is_vector(key):
         raise TypeError(f"the index of a lane is an integer, and got {described(key)}")
-    lanes = table_of(tuple(range(vector.type.count)), name if name != "table" and name else "lanes")
+    lanes = table_of(
+        tuple(range(vector.type.count)), name if name != "table" and name else "the vector"
+    )
     return ir.Load(lanes, (key,), where)
 
 

@@ -1,20 +1,29 @@
 """Operations on integers. Where Python would raise an exception, they check their operands."""
 
-import functools
 import math
 import operator
 from typing import Any
 
-from clraw._types.dtypes import DType, Scalar
+from clraw._types.dtypes import DType, Scalar, i32, i64
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.intervals import is_within
 from clraw.lang._ir.operations import COMPARISONS
-from clraw.lang._ir.types import kind_of, like, same, scalar_in
-from clraw.lang._python.casts import cast, promoted, short_name
-from clraw.lang._python.flow import LiteralBounds
-from clraw.lang._python.promotion import promotion
+from clraw.lang._ir.types import is_narrow, kind_of, like, scalar_in
+from clraw.lang._python.casts import cast, for_integer, promoted, short_name
+from clraw.lang._python.flow import LiteralBounds, of_operation
+from clraw.lang._python.promotion import common_type, python_bounds
 from clraw.lang._python.values import has_kind
-from clraw.lang._python.weak import is_weak, marked, once, translator
+from clraw.lang._python.weak import (
+    Mark,
+    Mixed,
+    is_weak,
+    marked,
+    of_result,
+    once,
+    translator,
+    with_weakness,
+)
 
 _COMPARE = dict(zip(COMPARISONS, ("lt", "le", "gt", "ge", "eq", "ne"), strict=True))
 _EXACT_IN_F32 = 2**24
@@ -25,36 +34,50 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
 
     Beside a wider Python int it is computed in that width, and fails where NumPy's would overflow.
     """
+    values = tuple(for_integer(value, dtype) for value in values)
     if len(values) == 2:
         values = values[0], _right_operand(name, *values)
-    ints = [value.type for value in values if has_kind(value, "i") and is_weak(value)]
-    widest = max([scalar_in(dtype), *ints], key=lambda own: own.itemsize)
-    narrow = _type_in_numpy(values, dtype)
+    narrow, mixed = scalar_in(dtype), _mixed_result(name, values)
+    widest = _computed_in(name, values, narrow)
     for value in values if name == "&" else ():
         translator().allow_wrapping(value, narrow.itemsize)
-    if widest.itemsize > narrow.itemsize and name not in COMPARISONS:
+    if mixed is not None and widest is narrow and name not in COMPARISONS:
+        if is_within(mixed.bounds, integer_range(narrow)):  # so only NumPy's own may wrap
+            return marked(ir.Op(name, *(operand(value, dtype) for value in values)), mixed)
+        widest = i32
+    dtype, weakness = like(dtype, widest), of_result(values)
+    if name in COMPARISONS:
+        return with_weakness(_comparison(name, values, dtype), weakness is True)
+    if widest is not narrow:
         message = (
             f"this overflows {narrow}, the type that NumPy gives to a {narrow} and a Python int: "
-            f"cast the {narrow} to {short_name(widest)}"
+            f"cast the {narrow} to {short_name(widest)} to keep the whole result, or write "
+            f"{short_name(narrow)}(...) around the operation to let it wrap"
         )
-        result = ir.Op(name, *(promoted(value, like(dtype, widest)) for value in values))
-        return translator().fitting(result, narrow, message)
-    dtype = like(dtype, widest)
-    if name in COMPARISONS:
-        return _comparison(name, values, dtype)
+        result = ir.Op(name, *(promoted(value, dtype) for value in values))
+        fitted = translator().fitting(result, narrow, message)
+        return marked(fitted, Mark.CHECKED)
     result = ir.Op(name, *(operand(value, dtype) for value in values))
-    if all(map(is_weak, values)):
+    if weakness:
         _refuse_overflow_of_literals(marked(result, True))
-    return result
+    is_long = narrow.itemsize == 4 and Mark.LONG in map(is_weak, values)
+    return marked(result, Mark.LONG) if is_long else result
 
 
-def _type_in_numpy(values: tuple[Any, ...], dtype: DType) -> Scalar:
-    """An operand may be a result that is narrower in NumPy than it is here."""
-    strong = [value for value in values if has_kind(value, "iu") and not is_weak(value)]
-    types = [translator().numpy_type(value) for value in strong]
-    if all(same(narrow, value.type) for narrow, value in zip(types, strong, strict=True)):
-        return scalar_in(dtype)
-    return scalar_in(functools.reduce(promotion, types))
+def _mixed_result(name: str, values: tuple[Any, ...]) -> Mixed | None:
+    """The mark of a result whose operands, on some paths only, are all Python's."""
+    if not any(isinstance(is_weak(value), Mixed) for value in values):
+        return None
+    each = [python_bounds(value) for value in values]
+    return None if None in each else Mixed(of_operation(name, *each))
+
+
+def _computed_in(name: str, values: tuple[Any, ...], narrow: Scalar) -> Scalar:
+    """The type of an operation: NumPy's, or a wider one that a Python int brings."""
+    types = [value.type for value in values if has_kind(value, "i") and is_weak(value)]
+    checked = [scalar_in(value.type) for value in values if is_weak(value) is Mark.CHECKED]
+    types += [i32 if is_narrow(own) else i64 for own in checked if name != "~"]
+    return max([narrow, *types], key=lambda own: own.itemsize)
 
 
 def _refuse_overflow_of_literals(value: ir.Expr) -> None:
@@ -66,6 +89,7 @@ def _refuse_overflow_of_literals(value: ir.Expr) -> None:
 
 def operand(value: Any, dtype: DType) -> ir.Expr:
     """An operand as the type of its operation, which a Python int must fit."""
+    value = for_integer(value, dtype)
     if kind_of(dtype) in "iu" and has_kind(value, "i") and is_weak(value):
         message = f"this int does not fit {scalar_in(dtype)}, the type of the other operand"
         value = translator().within(value, *integer_range(scalar_in(dtype)), message)
@@ -77,7 +101,7 @@ def gives_fraction(base: Any, exponent: Any) -> bool:
     if not (is_weak(base) and is_weak(exponent)):
         return False
     least, most = translator().bounds(exponent)
-    if least >= 0:
+    if least >= 0 or _is_sign(base):
         return False
     if most <= 0 or ir.is_op(exponent, "neg"):
         return True
@@ -85,8 +109,14 @@ def gives_fraction(base: Any, exponent: Any) -> bool:
     return most <= 24 and max(map(abs, translator().bounds(base))) ** most <= _EXACT_IN_F32
 
 
+def _is_sign(base: Any) -> bool:
+    return type(base) is int and abs(base) == 1
+
+
 def _right_operand(name: str, left: Any, right: Any) -> Any:
     are_weak = is_weak(left) and is_weak(right)
+    if name == "**" and are_weak and _is_sign(left):  # whose negative powers are whole too
+        return marked(ir.Op("&", promoted(right, common_type([left, right])), 1), True)
     if name == "**":
         message = "an integer has no negative powers: write f32(...) for the base"
         if translator().bounds(right)[1] < 0:

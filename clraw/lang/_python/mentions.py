@@ -44,6 +44,34 @@ class Mentions:
             pass
         return is_stored and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
 
+    def is_index(self, name: str) -> bool:
+        """Whether a name is an index somewhere, or a term of one."""
+        for node in self._by_name[name]:
+            while isinstance(parent := self._parents[node], ast.Tuple) or (
+                isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub)
+            ):
+                node = parent
+            if isinstance(parent, ast.Subscript) and parent.slice is node:
+                return True
+        return False
+
+    def is_stored_back(self, statement: Any) -> bool:
+        """Whether a name that a statement assigns is stored whole in an array, or returned."""
+        names = [
+            node.id
+            for target in getattr(statement, "targets", [getattr(statement, "target", statement)])
+            for node in ast.walk(target)
+            if isinstance(node, ast.Name)
+        ]
+        return any(self._is_stored(node) for name in names for node in self._by_name[name])
+
+    def _is_stored(self, node: ast.AST) -> bool:
+        while isinstance(parent := self._parents[node], ast.Tuple | ast.Call):
+            node = parent
+        if not (isinstance(parent, ast.Assign) and parent.value is node):
+            return isinstance(parent, ast.Return)
+        return any(type(part) is ast.Subscript for part in ast.walk(parent.targets[0]))
+
     def only_read(self, name: str) -> bool:
         """Whether a list is assigned once, and then used only in ways that cannot change it."""
         others = [node for node in self._by_name[name] if not self._reads_items(node)]

@@ -13,7 +13,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane
 from clraw.lang._ir.operations import COMPARISONS, FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
 from clraw.lang._ir.types import Array, kind_of, like, scalar_in
-from clraw.lang._python import casts, integers, intrinsics
+from clraw.lang._python import casts, integers, intrinsics, wholes
 from clraw.lang._python.promotion import array_type, common_type, held, joined
 from clraw.lang._python.values import (
     NewArray,
@@ -25,6 +25,7 @@ from clraw.lang._python.values import (
     is_vector,
 )
 from clraw.lang._python.weak import (
+    Mark,
     float_type,
     is_weak,
     marked,
@@ -95,6 +96,9 @@ def operate(name: str, *values: Any) -> Any:
                     return folded
     if len(values) == 2:
         values = as_vectors(*values)
+    if whole := wholes.operation(name, values):
+        return whole
+    values = wholes.operands(name, values)
     are_weak = all(map(is_weak, values))
     dtype = common_type(values)
     kind, kinds = scalar_in(dtype).kind, RULES[name].kinds
@@ -112,7 +116,7 @@ def operate(name: str, *values: Any) -> Any:
     elif kind == "f" and name in _NOT_ON_FLOATS:
         raise TypeError(f"{name} takes integers or bools, not {dtype}: {_NOT_ON_FLOATS[name]}")
     if kind_of(dtype) in "iu":
-        return with_weakness(integers.operation(name, values, dtype), are_weak)
+        return integers.operation(name, values, dtype)
     result = ir.Op(name, *(casts.promoted(value, dtype) for value in values))
     return marked(result, of_result(values) if result.type is boolean else are_weak)
 
@@ -192,7 +196,7 @@ def extreme_of(name: str, a: Any, b: Any) -> Any:
         return operate(name, a, b)
     kind = joined([a, b])
     one, other = (held(value, kind.dtype) for value in (a, b))
-    if kind_of(kind.dtype) != "f":
+    if kind_of(kind.dtype) != "f" or kind.is_weak in (Mark.ROUNDED, Mark.COMPUTED):
         name = _ON_BOOLS[name] if kind.dtype is boolean else name
         return marked(ir.Op(name, one, other), kind.is_weak)
 

@@ -8,10 +8,22 @@ from typing import Any
 
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
 from clraw.lang import _ir as ir
+from clraw.lang._bounds.intervals import spanning
 from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in, with_lanes
-from clraw.lang._python.casts import own_type, promoted, short_name
+from clraw.lang._python.casts import for_integer, own_type, promoted, short_name
+from clraw.lang._python.exact import exact_limit
 from clraw.lang._python.values import has_kind, is_literal
-from clraw.lang._python.weak import Weakness, float_type, is_weak, marked, translator, with_weakness
+from clraw.lang._python.weak import (
+    Mark,
+    Mixed,
+    Weakness,
+    float_type,
+    is_weak,
+    is_whole,
+    marked,
+    translator,
+    with_weakness,
+)
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
 
@@ -28,7 +40,30 @@ class Kind:
 
 
 def kind_held(value: Any) -> Kind:
-    return Kind(own_type(value), is_weak(value))
+    return Kind(own_type(value), Mark.UNBOUNDED if _is_infinite(value) else is_weak(value))
+
+
+def _is_infinite(value: Any) -> bool:
+    return type(value) is float and math.isinf(value)
+
+
+def is_exact(value: Any) -> bool:
+    """Whether a Python float is sure to hold all the digits of an integer."""
+    if is_whole(value):
+        return is_weak(value) is Mark.ROUNDED
+    return max(map(abs, translator().bounds(value))) <= exact_limit(float_type())
+
+
+def whole_mark(values: Sequence[Any]) -> Mark | None:
+    """The Mark for a choice among some values, if it is a float, and they are all integers."""
+    floats = [value for value in values if kind_of(own_type(value)) == "f"]
+    are_numbers = all(isinstance(own_type(value), Scalar) for value in values)
+    if not (floats and are_numbers and all(is_whole(x) or _is_infinite(x) for x in floats)):
+        return None
+    if any(kind_held(value).is_weak is Mark.UNBOUNDED for value in floats):
+        return Mark.UNBOUNDED
+    is_plain = all(is_whole(value) or is_literal(value) for value in values)
+    return Mark.ROUNDED if is_plain and all(map(is_exact, values)) else Mark.COMPUTED
 
 
 def _order(dtype: DType) -> tuple[int, int]:
@@ -88,14 +123,35 @@ def joined(values: Sequence[Any]) -> Kind:
     dtype, weak = common_type(values), [value for value in values if is_weak(value)]
     if dtype is boolean:
         return Kind(dtype, is_weak(values[0]) if len(set(map(is_weak, values))) == 1 else None)
-    if len(weak) == len(values) or not isinstance(dtype, Scalar):
-        return Kind(dtype, len(weak) == len(values))
+    if mark := whole_mark(values):
+        return Kind(dtype, mark)
+    if len(weak) == len(values):
+        return Kind(dtype, True)
+    if not isinstance(dtype, Scalar):
+        return Kind(dtype, Mark.CHECKED if Mark.CHECKED in map(is_weak, values) else False)
     larger = [value for value in weak if not _holds(dtype, value)]
     if not larger:
-        return Kind(dtype)
+        return Kind(dtype, _integer_mark(values, dtype) if dtype.kind in "iu" else False)
     if dtype.kind == "f":  # beside an f32, this is narrowed again without loss
         return Kind(promotion(float_type(), dtype), is_weak=True)
     return Kind(functools.reduce(promotion, [dtype, *map(own_type, larger)]))
+
+
+def _integer_mark(values: Sequence[Any], dtype: Scalar) -> Weakness:
+    """For a choice among NumPy's integers, and Python's that fit their type."""
+    marks = {is_weak(value) for value in values}
+    if not is_narrow(dtype):
+        return Mark.LONG if marks - {True} == {Mark.LONG} else False
+    ends = [end for bounds in map(python_bounds, values) if bounds for end in bounds]
+    return Mark.CHECKED if Mark.CHECKED in marks else bool(ends) and Mixed(spanning(*ends))
+
+
+def python_bounds(value: Any) -> tuple[int, int] | None:
+    """The bounds of an integer on the paths where it is Python's, if there are any."""
+    weakness = is_weak(value)
+    if isinstance(weakness, Mixed):
+        return weakness.bounds
+    return translator().bounds(value) if weakness or weakness is None else None
 
 
 def _holds(dtype: Scalar, value: Any) -> bool:
@@ -111,6 +167,7 @@ def _holds(dtype: Scalar, value: Any) -> bool:
 
 def held(value: Any, dtype: DType) -> ir.Expr:
     """A value as a type that `joined` has given. An unsigned one cannot hold a negative int."""
+    value = for_integer(value, dtype)
     if kind_of(dtype) == "u" and has_kind(value, "i") and is_weak(value):
         message = f"a negative int does not fit {scalar_in(dtype)}: cast one of the two"
         value = translator().within(value, 0, math.inf, message)

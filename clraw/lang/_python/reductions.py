@@ -6,13 +6,14 @@ from typing import Any
 
 from clraw._types.dtypes import boolean, f16, f32, i32
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import is_narrow, scalar_in
+from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
 from clraw.lang._python.casts import astype, cast, described, promoted, truth
+from clraw.lang._python.exact import in_64_bits
 from clraw.lang._python.indexing import sequence
 from clraw.lang._python.operators import as_vectors, both, counted, extreme_of, fold, operate
 from clraw.lang._python.promotion import array_type, common_type
 from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
-from clraw.lang._python.weak import float_type, once, with_weakness
+from clraw.lang._python.weak import Mark, float_type, is_weak, once, with_weakness
 
 
 def extreme(name: str, *values: Any) -> Any:
@@ -40,7 +41,17 @@ def numpy_sum(items: Any) -> Any:
     def wide(value: Any) -> Any:
         return astype(value, i32) if has_kind(value, "iu") and is_narrow(value.type) else value
 
-    return _rounded_once(python_sum, _each(wide, _of_one_type(_flat(items))))
+    def add(terms: Any) -> Any:
+        return fold("+", _each(counted, terms) or (0,), _in_long)
+
+    return _rounded_once(add, _each(wide, _of_one_type(_flat(items))))
+
+
+def _in_long(name: str, *operands: Any) -> Any:
+    """An operation for which NumPy takes integers to 64 bits."""
+    result = operate(name, *operands)
+    is_short = has_kind(result, "iu") and result.type.itemsize == 4
+    return with_weakness(result, Mark.LONG) if is_short else result
 
 
 def _flat(items: Any) -> Any:
@@ -121,7 +132,16 @@ def _pairwise(name: str, one: Any, other: Any) -> Any:
 
 
 def dot(one: Any, other: Any) -> Any:
-    return _rounded_once(lambda *pair: fold("+", _pairwise("*", *pair)), *_paired(one, other))
+    pair, parts = _paired(one, other), _parts((_items(one), _items(other)))
+    if not (kind_of(common_type(_parts(pair))) in "iu" and any(map(is_weak, parts))):
+        return _rounded_once(lambda *pair: fold("+", _pairwise("*", *pair)), *pair)
+    # An array of Python's ints has 64 bits.
+    if is_vector(one) or is_vector(other):
+        vector, items = (one, other) if is_vector(one) else (other, one)
+        return once(vector, lambda lanes: dot(sequence(lanes), items))
+    total = fold("+", tuple(map(partial(_in_long, "*"), *pair)), _in_long)
+    are_narrow = all(is_literal(part) or is_narrow(part.type) for part in parts)
+    return in_64_bits(total) if are_narrow else total
 
 
 def norm(vector: Any) -> Any:

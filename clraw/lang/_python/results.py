@@ -38,3 +38,26 @@ class Uses:
 
     def _is_read(self, var: ir.Var) -> bool:
         return any(type(user) is not ir.Store or user.value is var for user in self._users[var])
+
+
+def is_stored_to(place: ir.Expr, body: ir.Body) -> bool:
+    """Whether a body may store to a part of an array. Only constant indices are told apart."""
+    stores = (node for statement in body for node in statement.walk() if type(node) is ir.Store)
+    return any(_may_hold(store.place, place) for store in stores)
+
+
+def _may_hold(outer: Any, inner: Any) -> bool:
+    is_part = type(inner) in (ir.Member, ir.Shuffle)
+    return _may_be(outer, inner) or (is_part and _may_hold(outer, inner.value))
+
+
+def _may_be(one: Any, other: Any) -> bool:
+    if type(one) is not type(other) or type(one) is ir.Var:
+        return one is other
+    if type(one) is ir.Load:
+        pairs = zip(one.indices, other.indices, strict=False)
+        constants = ((a, b) for a, b in pairs if type(a) is type(b) is ir.Const)
+        return _may_be(one.array, other.array) and all(a.value == b.value for a, b in constants)
+    return getattr(one, "name", "") == getattr(other, "name", "") and _may_be(
+        one.value, other.value
+    )

@@ -12,12 +12,12 @@ from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
 from clraw.lang._python.casts import type_named
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.promotion import Kind
-from clraw.lang._python.results import Uses
+from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.statements import Statements
 from clraw.lang._python.values import Results, Row, is_literal, is_memory, is_one_of
 from clraw.lang._python.variables import Inferred, Variables, to_fixed_point
-from clraw.lang._python.views import choices, is_place
+from clraw.lang._python.views import choices, is_place, is_view
 
 
 def translate_kernel(definition: Definition, fuse: bool) -> ir.Kernel:
@@ -48,6 +48,7 @@ class _Instance(NamedTuple):
 
     function: ir.Function
     kinds: Kind | tuple[Kind, ...]  # of what it returns
+    gives_view: bool  # whether, in Python, its result may be a view of an array
     literal: Any  # what it returns, if it does no more than return a literal
     # The rest have the positions of its parameters.
     changed: list[int]  # the vectors and structs that it changes, and does not return
@@ -109,6 +110,8 @@ class _Routine(Statements):
         self._params: list[ir.Var] = []
         # The calls whose result must be kept, each with its member, its line and its error.
         self._needed: list[tuple[ir.Call, str | None, ast.stmt, str]] = []
+        # The elements that such calls change in Python, and that must be stored to here.
+        self._unstored: list[tuple[ir.Expr, ast.stmt, str]] = []
         self._passed_on: set[ir.Var] = set()  # the parameters that such calls change
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
@@ -132,6 +135,11 @@ class _Routine(Statements):
                 message = lost(at, "assign the {} that it returns")
                 self._needed.append((call, member, self.variables.statement, message))
                 self._passed_on |= self.views.params_behind(place)
+            if is_view(passed[at]):
+                cure = "store the {} that it returns in the same element"
+                self._unstored.append((passed[at], self.variables.statement, lost(at, cure)))
+        if instance.gives_view:
+            self.views.note_view_returned(call)
         for at in instance.changed_within:
             self.views.note_change_within(passed[at])
         for at, value in instance.stored:
@@ -140,10 +148,14 @@ class _Routine(Statements):
 
     def _body(self) -> ir.Body:
         self.run(self.definition.tree.body)
+        self.allow_wrapping_in_variables()
         body = self.variables.body()
         uses = Uses(body if self._needed else (), self.temporaries)
         for call, member, statement, message in self._needed:
             if not uses.keeps(call, member):
+                raise self.definition.where(statement)._error(message)
+        for place, statement, message in self._unstored:
+            if not is_stored_to(place, body):
                 raise self.definition.where(statement)._error(message)
         return body
 
@@ -191,6 +203,7 @@ class _Kernel(_Routine):
 class _Helper(_Routine):
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
         super().__init__(definition, instances, inferred)
+        self._gives_view = False
         self._returned: dict[ir.Var, str | None] = {}  # with the member of a packed tuple
         with definition.errors_at(definition.tree):
             annotation = definition.annotation("return", definition.tree.returns)
@@ -210,6 +223,7 @@ class _Helper(_Routine):
         return _Instance(
             function,
             returns.kinds,
+            gives_view=self._gives_view,
             literal=returns.literal if _only_returns(body) else None,
             changed=[at for at, param in enumerate(params) if param in lost],
             returned=[(at, returned.get(var)) for at, var in enumerate(params) if var in kept],
@@ -243,6 +257,7 @@ class _Helper(_Routine):
 
     def returning(self, value: Any, where: ir.Where) -> ir.Return:
         is_packed = isinstance(value, tuple)
+        self._gives_view |= any(map(self.views.is_of_array, value if is_packed else (value,)))
         for at, item in enumerate(value if is_packed else (value,)):
             if isinstance(item, ir.Var):
                 self._returned[item] = f"item{at}" if is_packed else None

@@ -7,21 +7,33 @@ and the function is translated again.
 
 import ast
 import contextlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from clraw._base.errors import BuildError
-from clraw._types.dtypes import DType, Scalar, boolean, f32, i32
+from clraw._types.dtypes import DType, Scalar, boolean, f32, i32, i64
+from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in, zero
-from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of
-from clraw.lang._python.casts import as_annotated, own_type
+from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of, like, same, scalar_in
+from clraw.lang._python import exact
+from clraw.lang._python.casts import as_annotated, cast, for_integer, own_type
 from clraw.lang._python.definition import Definition, changed_by
 from clraw.lang._python.flow import Flow
+from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
-from clraw.lang._python.values import NewArray, is_literal
-from clraw.lang._python.weak import marked
+from clraw.lang._python.values import NewArray, has_kind, is_literal
+from clraw.lang._python.weak import (
+    Mark,
+    Mixed,
+    is_weak,
+    is_whole,
+    marked,
+    translator,
+    with_weakness,
+)
 
 _T = TypeVar("_T")
 _MAX_ATTEMPTS = 200
@@ -38,6 +50,8 @@ class Inferred:
     results: list[Any] = field(default_factory=list)  # a value of each type that is returned
     before_effects: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
     views: set[object] = field(default_factory=set)  # statements that name a view which is changed
+    wrapping: set[object] = field(default_factory=set)  # operators whose overflow does no harm
+    integers: set[tuple[str, Scalar]] = field(default_factory=set)  # names whose digits all count
     count: int = 0  # of the facts so far
 
     def note(self, known: set[Any], facts: Iterable[object]) -> None:
@@ -54,7 +68,7 @@ def to_fixed_point(definition: Definition, translate: Callable[[Inferred], _T]) 
     """Translate until an attempt infers nothing new. Only that attempt's errors are raised."""
     inferred = Inferred()
     for _ in range(_MAX_ATTEMPTS):
-        count = inferred.count
+        count, integers = inferred.count, len(inferred.integers)
         try:
             result = translate(inferred)
         except BuildError:
@@ -63,6 +77,8 @@ def to_fixed_point(definition: Definition, translate: Callable[[Inferred], _T]) 
         else:
             if inferred.count == count:
                 return result
+        if len(inferred.integers) > integers:  # some floats may be ints now
+            inferred.kinds, inferred.results = {}, []
     message = f"the types of the variables in {definition.name} cannot be inferred: annotate them"
     raise definition.where(definition.tree)._error(message)
 
@@ -102,6 +118,11 @@ class Variables:
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
         self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
         self.stored: list[tuple[ir.Expr, Any]] = []  # each private array, with what is put in it
+        self.mentions, self.reads = Mentions(definition.tree), Counter[ir.Expr]()
+        # What each variable is given, if an overflow in that is an error.
+        self.narrow_values: dict[ir.Expr, list[ir.Expr]] = defaultdict(list)
+        self._inexact: set[str] = set()  # the names that may have lost digits
+        self._wanted: set[tuple[str, Scalar]] = set()  # those that become such an integer
         self.statement: Any = definition.tree  # the one that is being translated
 
     def emit(self, statement: ir.Statement) -> None:
@@ -185,6 +206,7 @@ class Variables:
                 self.require(flag, f"{name.partition(' ')[0]!r} is read before it has a value")
             self.flow.facts[var] = None
         known = self.flow.facts.get(var)
+        self.reads[var] += 1
         return known if is_literal(known) else var
 
     def peek(self, name: str) -> list[Any]:
@@ -231,7 +253,7 @@ class Variables:
 
     def assign(self, name: str, value: Any, origin: object, declared: DType | None = None) -> None:
         old = self._bindings.get(name)
-        declared = declared or self.annotations.get(name)
+        declared, value = declared or self.annotations.get(name), self._with_digits(name, value)
         if old is None or not old.scope.is_open:
             return self._declare(name, value, origin, declared)
         if old.origin is None:
@@ -245,16 +267,49 @@ class Variables:
         var, views = old.value, self._views_of(old.value)
         declared = declared or (var.type if old.is_declared else None)
         value = as_annotated(value, declared) if declared else value
+        if old.has_any_type and is_weak(value) is Mark.CHECKED and is_narrow(value.type):
+            value = cast(value, like(value.type, i32))  # so that a sum has room
         is_new = views or kind_held(value) != kind_held(var)
         if is_new and old.scope is self._block and name not in self.inferred.hoisted:
             return self._declare(name, value, origin, declared)
+        value = value if old.has_any_type else _as_kept_in(var, value)
         for key, view in views.items():
             if view.read_in and view.read_in.is_open:
                 raise TypeError(_outdated(key))
             view.value = _OUTDATED
         if self._holds(name, old, value):
             self._store(var, held(value, var.type))
+        self._note_assigned(var, value)
+
+    def _note_assigned(self, var: ir.Var, value: Any) -> None:
         self.flow.assign(var, value)
+        if is_weak(var) is Mark.CHECKED:
+            self.narrow_values[var].append(value)
+
+    def want_digits(self, var: ir.Var, dtype: Scalar) -> None:
+        """Note that a variable becomes an integer that would show digits which it has lost."""
+        if self.peek(var.name)[0] is var:
+            self._wanted.add((var.name, dtype))
+            self._note_integers()
+
+    def _note_integers(self) -> None:
+        found = ((name, dtype) for name, dtype in self._wanted if name in self._inexact)
+        self.inferred.note(self.inferred.integers, found)
+
+    def _with_digits(self, name: str, value: Any) -> Any:
+        """A name's value, computed in the integer type that the name's uses need, if any."""
+        parts = exact.short_parts(value)
+        names = (part.name for part in parts if type(part) is ir.Var)
+        may_wrap = any(map(exact.may_wrap, parts)) or not self._inexact.isdisjoint(names)
+        if is_weak(value) is Mark.COMPUTED or (may_wrap and not self.mentions.is_index(name)):
+            self._inexact.add(name)
+            self._note_integers()
+        wanted = [dtype for key, dtype in self.inferred.integers if key == name]
+        if not wanted or not (parts or is_whole(value)):
+            return value
+        value = for_integer(value, i64 if any(dtype is not i32 for dtype in wanted) else i32)
+        is_short = exact.short_parts(value) and any(dtype is not i32 for dtype in wanted)
+        return exact.lengthened(value) if is_short else value
 
     def _views_of(self, var: ir.Var) -> dict[str, _Binding]:
         """The names that stand for a vector or struct in a variable."""
@@ -278,7 +333,7 @@ class Variables:
             self._store(var, first)
         else:
             self.emit(ir.Let(var, first))
-        self.flow.assign(var, value)
+        self._note_assigned(var, value)
         scope = self._top if is_hoisted else self._block
         binding = _Binding(var, scope, origin, is_literal(value), bool(declared))
         self._bindings[name] = binding
@@ -349,6 +404,8 @@ class Variables:
             wanted = Kind(f32 if wanted.dtype.kind == "f" else i32)  # so that a sum has room
         if wanted == kind:
             return True
+        if wanted and is_inferred and isinstance(wanted.is_weak, Mixed):  # or a loop would go on
+            wanted = Kind(wanted.dtype, Mixed(integer_range(scalar_in(wanted.dtype))))
         is_free = old.has_any_type or len(old.given) == 1  # or this is its first value
         if not (wanted and (is_free or _keeps_meaning(kind, wanted))):
             cause = "a branch or loop" if old is self._bindings.get(name) else "a store"
@@ -360,6 +417,16 @@ class Variables:
         return False
 
 
+def _as_kept_in(var: ir.Var, value: Any) -> Any:
+    """What a branch or loop gives to an integer variable, which keeps its type where it can."""
+    if has_kind(var, "iu") and is_whole(value) and is_weak(value) is not Mark.UNBOUNDED:
+        return exact.as_integer(value, scalar_in(var.type))
+    if is_weak(var) is False and is_weak(value) is Mark.CHECKED and same(var.type, value.type):
+        translator().allow_wrapping(value, scalar_in(var.type).itemsize)
+        return with_weakness(value, False)
+    return value
+
+
 def _note_given(binding: _Binding, value: Any) -> None:
     binding.given.setdefault(repr(value) if is_literal(value) else kind_held(value), value)
 
@@ -369,7 +436,10 @@ def _keeps_meaning(old: Kind, new: Kind) -> bool:
     if lanes_of(old.dtype) != lanes_of(new.dtype) or "-" in map(kind_of, (old.dtype, new.dtype)):
         return False
     kinds = kind_of(old.dtype) + kind_of(new.dtype)
-    return kinds in ("bb", "ff") or (old.is_weak is True and kinds in ("bi", "ii"))
+    if old.is_weak in (Mark.CHECKED, Mark.LONG) and kinds[1] in "iu":
+        return True
+    is_alike = kinds == "ff" or same(old.dtype, new.dtype)
+    return is_alike or (old.is_weak is True and kinds in ("bi", "ii"))
 
 
 def _outdated(name: str) -> str:

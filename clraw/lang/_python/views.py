@@ -9,7 +9,6 @@ from typing import Any
 from clraw._types.dtypes import Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
-from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.variables import Block, Variables
 
 
@@ -60,11 +59,13 @@ def as_new(value: Any) -> Any:
 
 class Views:
     def __init__(self, variables: Variables) -> None:
-        self._variables, self.mentions = variables, Mentions(variables.definition.tree)
+        self._variables, self.mentions = variables, variables.mentions
         # For a variable, the statements that copied a view on its way there, or the parameter.
         self._sources: dict[ir.Expr, set[object]] = {}
         self._changed_in: dict[ir.Expr, Block | None] = {}
         self._shared_lists: set[ir.Expr] = set()  # which in Python hold what is also elsewhere
+        self._results: set[ir.Expr] = set()  # calls whose result, in Python, is a view of an array
+        self._from_arrays: set[ir.Expr] = set()  # variables that hold a copy of such a view
         self.changed_params: set[ir.Var] = set()
         self.changed_arrays: set[ir.Expr] = set()  # in which a vector or struct changes in place
 
@@ -98,6 +99,8 @@ class Views:
     def note_copy(self, var: ir.Var, value: Any) -> None:
         if not isinstance(var.type, Vector | Struct):
             return
+        if self.is_of_array(value):
+            self._from_arrays.add(var)
         is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
         sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)
         self._sources[var] = sources | self._sources.get(var, set()) if inner else sources
@@ -113,6 +116,8 @@ class Views:
                     "a change to this would miss the original: choose the index, or add .copy()"
                 )
             return found
+        if isinstance(value, ir.Expr) and ir.root_of(value) in self._results:
+            return self._sources_of_result()
         if not is_place(value):
             return set()
         root = ir.root_of(value)
@@ -121,6 +126,26 @@ class Views:
         if is_copy or not self.is_seen_elsewhere(value):
             return earlier
         return earlier | {self._variables.statement}
+
+    def is_of_array(self, value: Any) -> bool:
+        """Whether, in Python, a vector or struct may be a view of an array."""
+        roots = (ir.root_of(arm) for arm in choices(value) if isinstance(arm, ir.Expr))
+        is_result = any(root in self._results or root in self._from_arrays for root in roots)
+        is_whole = isinstance(getattr(value, "type", None), Vector | Struct)
+        return is_whole and (is_result or any(map(is_view, choices(value))))
+
+    def note_view_returned(self, call: ir.Call) -> None:
+        self._results.add(call)
+
+    def _sources_of_result(self) -> set[object]:
+        """A helper's result is a copy. A change to it is lost, unless it is stored again."""
+        statement = self._variables.statement
+        if self._are_kept and not self.mentions.is_stored_back(statement):
+            raise TypeError(
+                "a helper's result is a copy, so a change to it would miss the array: "
+                "index the array here, store the changed value, or add .copy()"
+            )
+        return {statement}
 
     def note_shared(self, value: Any) -> None:
         """Note that a statement gives one new value several names, as `u = w = vec2(0)` does."""

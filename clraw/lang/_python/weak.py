@@ -8,7 +8,8 @@ import contextlib
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
 from clraw._types.dtypes import Scalar
@@ -17,8 +18,33 @@ from clraw.lang._ir.builders import is_repeatable
 from clraw.lang._python.values import is_literal
 
 _E = TypeVar("_E", bound=ir.Expr)
+
+
+class Mark(Enum):
+    """Integers whose type on the device does not tell all. The mark is true for Python's."""
+
+    ROUNDED = auto()  # Python's, held exactly in a float, as `math.floor` gives it
+    COMPUTED = auto()  # from those and other ints, in a float that may have lost digits
+    UNBOUNDED = auto()  # a choice between ints and an infinity, likewise
+    CHECKED = auto()  # NumPy's, from a wider Python int, so that an overflow is an error
+    LONG = auto()  # NumPy's with 64 bits, such as a sum, which is computed in 32
+
+    def __bool__(self) -> bool:
+        return self not in (Mark.CHECKED, Mark.LONG)
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """A narrow integer of NumPy's that on some paths is a Python int, within `bounds`."""
+
+    bounds: tuple[int, int]
+
+    def __bool__(self) -> bool:
+        return False
+
+
 # None is for a bool that is Python's on some paths, and NumPy's on others. They add differently.
-Weakness = bool | None
+Weakness = bool | Mark | Mixed | None
 
 
 @dataclass(frozen=True)
@@ -27,16 +53,19 @@ class Numbers:
 
     float_type: Scalar
     weak: dict[ir.Expr, Weakness]  # of expressions, variables and lists. The rest are NumPy's
+    sources: dict[ir.Expr, Any] = field(default_factory=dict)  # integers, by their copies
 
 
 class Translator(Protocol):
     """What arithmetic needs from the function that is being translated."""
 
-    def bounds(self, value: Any) -> tuple[float, float]: ...
+    def bounds(self, value: Any) -> tuple[int, int]: ...
     def within(self, value: Any, least: float, most: float, message: str) -> Any: ...
     def checked(self, value: Any, test: Callable[[Any], ir.Expr], message: str) -> Any: ...
     def lazily(self, translate: Callable[..., Any], *args: Any) -> Any: ...
-    def numpy_type(self, value: Any) -> Any: ...
+    def unwrapped(self, value: Any) -> tuple[int, int]: ...
+    def evaluated(self, value: Any) -> Any: ...
+    def want_digits(self, var: ir.Var, dtype: Scalar) -> None: ...
     def fitting(self, value: ir.Expr, scalar: Scalar, message: str) -> ir.Expr: ...
     def allow_wrapping(self, value: Any, itemsize: int) -> None: ...
     def nonzero(self, value: Any, message: str) -> Any: ...
@@ -71,6 +100,15 @@ def float_type() -> Scalar:
     return _numbers.get().float_type
 
 
+def integer_sources() -> dict[ir.Expr, Any]:
+    return _numbers.get().sources
+
+
+def is_whole(value: Any) -> bool:
+    """Whether this is one of Python's ints that a float holds."""
+    return isinstance(mark := is_weak(value), Mark) and bool(mark)
+
+
 def is_weak(value: Any) -> Weakness:
     while type(value) is ir.LetIn:
         value = value.body
@@ -84,7 +122,7 @@ def is_weak(value: Any) -> Weakness:
 def of_result(operands: Iterable[Any]) -> Weakness:
     """A result is Python's number if all its operands are."""
     found = set(map(is_weak, operands))
-    return False if False in found else None if None in found else True
+    return False if not all(found - {None}) else None if None in found else True
 
 
 def marked(new: _E, as_weak: Weakness) -> _E:
