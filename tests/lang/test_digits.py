@@ -33,6 +33,10 @@ def test_pythons_ints_get_64_bits_beside_64_bit_data(ctx):
         "m, r = 1, i64(0) | for j in range(50): r += m; m <<= 1",
         "t = 0 | for j in range(200): t += int(k) | r = i64(t)",
         "y: i64 = i << 40 | r = y",
+        "h = i * 1_000_003 | r = i64(h) + k * h + ~u * h",
+        "p, q = 0, 1 | for j in range(80): p, q = q, p + q | r = i64(p)",
+        "t = [i << 40, 0] | t[1] = n << 40 | r = i64(t[i % 2])",
+        *("times(n, 2**30)", "times(i64(k), i << 33)", "squared(i * 99_999)", "times(n << 40, i)"),
         "r = 0 | for j in range(i << 40, i64(2) + (i << 40)): r = j",
     ]
     exactly(ctx, "i64", [as_stored(body) for body in bodies])
@@ -77,6 +81,8 @@ def test_roundings_give_exact_ints(ctx):
         *("int(round(x) * 1_000_001 if i else 1)", "int(abs(round(x) * 3) ** 2 + 2**24 + 1)"),
         *("(10, 20, 30)[math.floor(x) % 3]", "math.floor(x) + 1 < n", "angle(round(x), n) > 0"),
         *("byte(round(x) % 9)", "u + math.floor(abs(x) * 1e6)", "math.floor(round(x) + 0.5)"),
+        *("int(times(round(x), 1_000_001))", "int(times(round(x) + 2**24 + 1, 3))"),
+        "t = [0, round(x)] | t[1] += 2**24 + 1 | r = int(t[1])",
         "t = 0 | for j in range(300): t += round(x * 100) + 1 | r = int(t)",
         "t = i | for j in range(300): t += round(x * 100) + 1 | r = t",
         "y = math.floor(x) | y = y * 1_000_001 + 1 | z = y + 2 | r = int(z)",
@@ -103,6 +109,7 @@ def test_numpys_sums_have_64_bits(ctx):
     bodies = [
         *("np.sum((k * 100, k * 100))", "np.sum((~u, ~u))", "np.sum((k * 100, k * 100)) // 2"),
         *("np.dot((k, k), (1000, 2000))", "np.dot((~u16(b), ~u16(b)), (40_000, 25_536)) >> 16"),
+        "w = [40_000, 25_536] | r = i64(np.dot(w, (~u16(b), u16(b))) >> 16)",
         "t = np.sum((k * 100, k * 100)) | r = i64(t)",
         "t = 0 | for j in range(2): t += np.sum((k * 100, k)) | r = i64(t)",
     ]
@@ -115,6 +122,8 @@ def test_narrow_results_may_wrap_where_only_their_low_bits_are_used(ctx):
         "v = b * n | v = v + 200 | w = v * 3 | r = w & 255",
         "v = b * n | for j in range(3): v += b | r = u8(v)",
         "p = 7 | r = b | for j in range(8): r = r << 1 ^ p if r & 128 else r << 1",
+        "v = b + n * 30 | p, q = v, v | r = u8(p + q)",
+        *("u8(times(b, n))", "(b + n * 30) % 64"),
         "r = u8(0) | for j in range(3): r += b + j",
         *("~(b & n)", "u8(b * n if i else b + n)", "u8(max(b, 16) * 20 if b > 16 else b)"),
         *("max(b, 1) + b", "min(b, 10) * 20", "max(b, 1) * 2", "(-1) ** (i - n) * 4"),
@@ -140,7 +149,7 @@ FAILING = {
     "t = [b, 255] | r = t[i % 2] + 1": "overflows uint8",
     "math.floor(x * math.nan)": "NaN",
     "round(x * 1e9) // 2": "does not fit int32",
-    "times(round(x), 1_000_001)": "too large to be exact",
+    "pair(round(x), 1_000_001)[0]": "too large to be exact",
     "r = math.inf | for j in range(2): r = min(r, k)": "too large to be exact",
     "r = math.inf | for j in range(2): |  if k - j < r: r = k - j": "too close to compare",
 }

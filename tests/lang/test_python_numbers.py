@@ -38,6 +38,7 @@ def added(x, y):
     return x
 
 def times(x, y): return x * y
+def pair(x, y): return x * y, x
 def size(): return 100_000, 200_000
 def byte(x: u8): return x
 def half(x: f16): return x

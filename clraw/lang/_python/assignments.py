@@ -102,12 +102,15 @@ class Assignments(Expressions):
             self.name(target.id, self._safe_from(target, value), target)
         elif isinstance(target, ast.Tuple | ast.List):
             whole = self.evaluated(value) if isinstance(value, ir.Expr | Row) else value
-            items = self._safe_from(target, self.unpacked(target, whole))
-            for inner, item in zip(target.elts, items, strict=True):
+            items = tuple(map(self._with_digits, target.elts, self.unpacked(target, whole)))
+            for inner, item in zip(target.elts, self._safe_from(target, items), strict=True):
                 self._assign(inner, item)
         else:
             place, index = self._place(target)
             self._store(place, index, value)
+
+    def _with_digits(self, target: ast.expr, value: Any) -> Any:
+        return self.variables.digits.kept(target.id, value) if type(target) is ast.Name else value
 
     def _safe_from(self, target: ast.expr, value: Any) -> Any:
         """A tuple's items, in temporaries if assigning to `target` could change them."""
@@ -225,6 +228,8 @@ class Assignments(Expressions):
                 self._store(whole._with(indices=(*first, last)), None, lane(value, at))
         else:
             if isinstance(place, ir.Load) and place.array is root and _is_item(place, value):
+                if self.variables.is_list(root):
+                    value = self.variables.digits.kept(root.name, value)
                 self.variables.note_item(root, value)
                 self.views.note_items(root, (value,))
             if kind_of(place.type) in "iu":

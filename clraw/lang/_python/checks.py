@@ -73,6 +73,10 @@ class Checks(Order):
                 self._fitted[value] = scalar, self.operator
         return ir.Cast(like(value.type, scalar), value)
 
+    def note_checked(self, call: ir.Call) -> None:
+        """Note a call whose helper checks its result for an overflow."""
+        self._fitted[call] = scalar_in(call.type), self.operator
+
     def allow_wrapping(self, value: Any, itemsize: int) -> None:
         """Note that only some low bytes of a value are used, which no overflow has changed."""
         inferred = self.variables.inferred
@@ -108,8 +112,9 @@ class Checks(Order):
             if not has_kind(part := stack.pop(), "iu"):
                 continue
             yield part
-            part = self.temporaries.get(part, part)
-            if ir.is_op(part, *_MODULAR):
+            if part in self.temporaries:
+                stack.append(self.temporaries[part])
+            elif ir.is_op(part, *_MODULAR):
                 stack += part.args
             elif ir.is_op(part, "<<", "**"):
                 stack.append(part.args[0])
@@ -118,5 +123,8 @@ class Checks(Order):
             elif type(part) in (ir.Cast, ir.LetIn, ir.Broadcast):
                 stack.append(part.children[-1])
 
-    def want_digits(self, var: ir.Var, dtype: Scalar) -> None:
-        self.variables.want_digits(var, dtype)
+    def is_lengthened(self, value: ir.Expr) -> bool:
+        return self.variables.digits.is_lengthened(value)
+
+    def want_digits(self, value: ir.Expr, dtype: Scalar) -> None:
+        self.variables.digits.want(value, dtype)

@@ -75,9 +75,8 @@ def may_wrap(value: Any) -> bool:
 def in_64_bits(value: Any) -> Any:
     """An integer that is about to get 64 bits, with its arithmetic done in them."""
     parts = short_parts(value)
-    for var in parts:
-        if type(var) is ir.Var:
-            translator().want_digits(var, _long_type(var))
+    for part in parts:
+        translator().want_digits(part, _long_type(part))
     return lengthened(value) if any(map(may_wrap, parts)) else value
 
 
@@ -185,7 +184,7 @@ def _in_integers(value: Any, dtype: Scalar) -> ir.Expr:
         else:
             operands = [lazily(_in_integers, operand, dtype) for operand in _operands(value)]
         return marked(_rebuilt(value, operands), True)
-    if mark is Mark.COMPUTED and type(value) is ir.Var:
+    if mark is Mark.COMPUTED:
         translator().want_digits(value, dtype)
     message = _too_many_digits(value.type, "this is infinite, or too large to be exact")
     limit = min(exact_limit(value.type), integer_range(dtype)[1])

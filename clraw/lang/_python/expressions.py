@@ -285,11 +285,11 @@ class Expressions(Checks, ABC):
         named: Any = dict(zip(keys, values[len(args) :], strict=True))
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
+        self.operator = node
         if isinstance(callee, Helper):
             return self.call_helper(callee, args, named)
         if not (handler := calls.handler_for(callee, self.definition.where(node))):
             raise TypeError(advice.source_error(callee, ast.unparse(node.func)))
-        self.operator = node
         try:
             result = handler(*args, **named)
         except TypeError:

@@ -39,7 +39,7 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
         values = values[0], _right_operand(name, *values)
     narrow, mixed = scalar_in(dtype), _mixed_result(name, values)
     widest = _computed_in(name, values, narrow)
-    for value in values if name == "&" else ():
+    for value in values if _is_mask(name, values[-1]) else ():
         translator().allow_wrapping(value, narrow.itemsize)
     if mixed is not None and widest is narrow and name not in COMPARISONS:
         if is_within(mixed.bounds, integer_range(narrow)):  # so only NumPy's own may wrap
@@ -64,6 +64,10 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
     return marked(result, Mark.LONG) if is_long else result
 
 
+def _is_mask(name: str, right: Any) -> bool:
+    return name == "&" or (name == "%" and type(right) is int and right.bit_count() == 1)
+
+
 def _mixed_result(name: str, values: tuple[Any, ...]) -> Mixed | None:
     """The mark of a result whose operands, on some paths only, are all Python's."""
     if not any(isinstance(is_weak(value), Mixed) for value in values):
@@ -74,7 +78,10 @@ def _mixed_result(name: str, values: tuple[Any, ...]) -> Mixed | None:
 
 def _computed_in(name: str, values: tuple[Any, ...], narrow: Scalar) -> Scalar:
     """The type of an operation: NumPy's, or a wider one that a Python int brings."""
-    types = [value.type for value in values if has_kind(value, "i") and is_weak(value)]
+    ints = [value for value in values if has_kind(value, "i") and is_weak(value)]
+    # A variable's other uses must not change what it gives beside 32-bit data.
+    is_usual = name not in COMPARISONS and not is_narrow(narrow)
+    types = [value.type for value in ints if not (is_usual and translator().is_lengthened(value))]
     checked = [scalar_in(value.type) for value in values if is_weak(value) is Mark.CHECKED]
     types += [i32 if is_narrow(own) else i64 for own in checked if name != "~"]
     return max([narrow, *types], key=lambda own: own.itemsize)

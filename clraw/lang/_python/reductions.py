@@ -13,7 +13,7 @@ from clraw.lang._python.indexing import sequence
 from clraw.lang._python.operators import as_vectors, both, counted, extreme_of, fold, operate
 from clraw.lang._python.promotion import array_type, common_type
 from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
-from clraw.lang._python.weak import Mark, float_type, is_weak, once, with_weakness
+from clraw.lang._python.weak import Mark, float_type, is_weak, once, translator, with_weakness
 
 
 def extreme(name: str, *values: Any) -> Any:
@@ -140,8 +140,9 @@ def dot(one: Any, other: Any) -> Any:
         vector, items = (one, other) if is_vector(one) else (other, one)
         return once(vector, lambda lanes: dot(sequence(lanes), items))
     total = fold("+", tuple(map(partial(_in_long, "*"), *pair)), _in_long)
-    are_narrow = all(is_literal(part) or is_narrow(part.type) for part in parts)
-    return in_64_bits(total) if are_narrow else total
+    # The bounds of narrow data and constants tell whether the total needs them.
+    are_bounded = all(max(map(abs, translator().bounds(part))) < 2**31 - 1 for part in parts)
+    return in_64_bits(total) if are_bounded else total
 
 
 def norm(vector: Any) -> Any:

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from clraw._types.dtypes import Scalar, f32, f64
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import Array, Image, scalars_in
+from clraw.lang._ir.types import Array, Image, scalar_in, scalars_in
 from clraw.lang._python import weak
 from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
-from clraw.lang._python.casts import type_named
+from clraw.lang._python.casts import for_integer, type_named
 from clraw.lang._python.definition import Definition, Helper
+from clraw.lang._python.digits import RESULT
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.statements import Statements
-from clraw.lang._python.values import Results, Row, is_literal, is_memory, is_one_of
+from clraw.lang._python.values import Results, Row, has_kind, is_literal, is_memory, is_one_of
 from clraw.lang._python.variables import Inferred, Variables, to_fixed_point
 from clraw.lang._python.views import choices, is_place, is_view
 
@@ -43,12 +44,24 @@ def _has_f64(routines: Iterable[ir.Routine]) -> bool:
     return any(scalar is f64 for dtype in types for _, scalar in scalars_in(dtype))
 
 
+class _Use(NamedTuple):
+    """What a caller does with a helper's result."""
+
+    wraps: bool = False  # it takes only the low bits
+    integer: Scalar | None = None  # it needs all the digits that this type has
+
+
+_ANY_USE = _Use()
+
+
 class _Instance(NamedTuple):
     """A helper specialised for its arguments, and what its callers need to know about it."""
 
     function: ir.Function
     kinds: Kind | tuple[Kind, ...]  # of what it returns
     gives_view: bool  # whether, in Python, its result may be a view of an array
+    is_inexact: bool  # whether its result may have lost digits
+    integers: list[Scalar | None]  # for each parameter, the type whose digits it needs
     literal: Any  # what it returns, if it does no more than return a literal
     # The rest have the positions of its parameters.
     changed: list[int]  # the vectors and structs that it changes, and does not return
@@ -79,8 +92,10 @@ class Instances:
         call = ir.Call(instance.function, passed)
         return Results(call, instance.kinds) if isinstance(instance.kinds, tuple) else call
 
-    def find(self, definition: Definition, inside: dict[str, Any]) -> _Instance:
-        key = definition, *map(key_of, inside.values())
+    def find(
+        self, definition: Definition, inside: dict[str, Any], use: _Use = _ANY_USE
+    ) -> _Instance:
+        key = definition, use, *map(key_of, inside.values())
         if key in self._made:
             return self._made[key]
         if definition in self._in_progress:
@@ -89,7 +104,7 @@ class Instances:
         try:
             self._in_progress = [*outer, definition]
             made = to_fixed_point(
-                definition, lambda known: _Helper(definition, self, known).translate(inside)
+                definition, lambda known: _Helper(definition, self, known, use).translate(inside)
             )
         finally:
             self._in_progress = outer
@@ -114,10 +129,34 @@ class _Routine(Statements):
         self._unstored: list[tuple[ir.Expr, ast.stmt, str]] = []
         self._passed_on: set[ir.Var] = set()  # the parameters that such calls change
 
+    def _instance_for(
+        self, definition: Definition, args: list[Any], named: dict[str, Any]
+    ) -> tuple[_Instance, tuple[ir.Expr, ...]]:
+        """A helper and what is passed to it, with all the digits that either side needs."""
+        variables = self.variables
+        wraps = self.operator in variables.inferred.wrapping
+        use = _Use(wraps, variables.digits.demanded(self.operator))
+        inside, passed = bind(definition, args, named)
+        instance = self._instances.find(definition, inside, use)
+        given = {id(value) for value in (*args, *named.values())}
+        longer = {
+            id(value): for_integer(value, dtype)
+            for value, dtype in zip(passed, instance.integers, strict=True)
+            if dtype and id(value) in given
+        }
+        if longer:
+            args = [longer.get(id(value), value) for value in args]
+            named = {key: longer.get(id(value), value) for key, value in named.items()}
+            inside, passed = bind(definition, args, named)
+        return self._instances.find(definition, inside, use), passed
+
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
-        inside, passed = bind(helper._definition, args, named)
-        instance = self._instances.find(helper._definition, inside)
+        instance, passed = self._instance_for(helper._definition, args, named)
         call = ir.Call(instance.function, passed)
+        if instance.is_inexact:
+            self.variables.digits.note_inexact_call(call, self.operator)
+        if isinstance(instance.kinds, Kind) and instance.kinds.is_weak is weak.Mark.CHECKED:
+            self.note_checked(call)
 
         def lost(at: int, cure: str) -> str:
             name = instance.function.params[at].name.partition(" ")[0]
@@ -201,8 +240,13 @@ class _Kernel(_Routine):
 
 
 class _Helper(_Routine):
-    def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
+    def __init__(
+        self, definition: Definition, instances: Instances, inferred: Inferred, use: _Use
+    ) -> None:
         super().__init__(definition, instances, inferred)
+        self._use = use
+        if use.integer:
+            inferred.integers.add((RESULT, use.integer))
         self._gives_view = False
         self._returned: dict[ir.Var, str | None] = {}  # with the member of a packed tuple
         with definition.errors_at(definition.tree):
@@ -224,6 +268,8 @@ class _Helper(_Routine):
             function,
             returns.kinds,
             gives_view=self._gives_view,
+            is_inexact=RESULT in self.variables.digits.inexact,
+            integers=[self.variables.digits.wanted(param.name) for param in params],
             literal=returns.literal if _only_returns(body) else None,
             changed=[at for at, param in enumerate(params) if param in lost],
             returned=[(at, returned.get(var)) for at, var in enumerate(params) if var in kept],
@@ -256,7 +302,9 @@ class _Helper(_Routine):
         return var
 
     def returning(self, value: Any, where: ir.Where) -> ir.Return:
-        is_packed = isinstance(value, tuple)
+        is_packed, value = isinstance(value, tuple), self.variables.digits.kept(RESULT, value)
+        if self._use.wraps and has_kind(value, "iu"):
+            self.allow_wrapping(value, scalar_in(value.type).itemsize)
         self._gives_view |= any(map(self.views.is_of_array, value if is_packed else (value,)))
         for at, item in enumerate(value if is_packed else (value,)):
             if isinstance(item, ir.Var):

@@ -9,18 +9,19 @@ import ast
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from clraw._base.errors import BuildError
-from clraw._types.dtypes import DType, Scalar, boolean, f32, i32, i64
+from clraw._types.dtypes import DType, Scalar, boolean, f32, i32
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in, zero
 from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of, like, same, scalar_in
 from clraw.lang._python import exact
-from clraw.lang._python.casts import as_annotated, cast, for_integer, own_type
+from clraw.lang._python.casts import as_annotated, cast, own_type
 from clraw.lang._python.definition import Definition, changed_by
+from clraw.lang._python.digits import Demand, Digits
 from clraw.lang._python.flow import Flow
 from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
@@ -51,7 +52,7 @@ class Inferred:
     before_effects: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
     views: set[object] = field(default_factory=set)  # statements that name a view which is changed
     wrapping: set[object] = field(default_factory=set)  # operators whose overflow does no harm
-    integers: set[tuple[str, Scalar]] = field(default_factory=set)  # names whose digits all count
+    integers: set[Demand] = field(default_factory=set)
     count: int = 0  # of the facts so far
 
     def note(self, known: set[Any], facts: Iterable[object]) -> None:
@@ -121,8 +122,9 @@ class Variables:
         self.mentions, self.reads = Mentions(definition.tree), Counter[ir.Expr]()
         # What each variable is given, if an overflow in that is an error.
         self.narrow_values: dict[ir.Expr, list[ir.Expr]] = defaultdict(list)
-        self._inexact: set[str] = set()  # the names that may have lost digits
-        self._wanted: set[tuple[str, Scalar]] = set()  # those that become such an integer
+        self.digits = Digits(
+            self.mentions, inferred.integers, lambda found: inferred.note(inferred.integers, found)
+        )
         self.statement: Any = definition.tree  # the one that is being translated
 
     def emit(self, statement: ir.Statement) -> None:
@@ -253,7 +255,7 @@ class Variables:
 
     def assign(self, name: str, value: Any, origin: object, declared: DType | None = None) -> None:
         old = self._bindings.get(name)
-        declared, value = declared or self.annotations.get(name), self._with_digits(name, value)
+        declared, value = declared or self.annotations.get(name), self.digits.kept(name, value)
         if old is None or not old.scope.is_open:
             return self._declare(name, value, origin, declared)
         if old.origin is None:
@@ -285,31 +287,6 @@ class Variables:
         self.flow.assign(var, value)
         if is_weak(var) is Mark.CHECKED:
             self.narrow_values[var].append(value)
-
-    def want_digits(self, var: ir.Var, dtype: Scalar) -> None:
-        """Note that a variable becomes an integer that would show digits which it has lost."""
-        if self.peek(var.name)[0] is var:
-            self._wanted.add((var.name, dtype))
-            self._note_integers()
-
-    def _note_integers(self) -> None:
-        found = ((name, dtype) for name, dtype in self._wanted if name in self._inexact)
-        self.inferred.note(self.inferred.integers, found)
-
-    def _with_digits(self, name: str, value: Any) -> Any:
-        """A name's value, computed in the integer type that the name's uses need, if any."""
-        parts = exact.short_parts(value)
-        names = (part.name for part in parts if type(part) is ir.Var)
-        may_wrap = any(map(exact.may_wrap, parts)) or not self._inexact.isdisjoint(names)
-        if is_weak(value) is Mark.COMPUTED or (may_wrap and not self.mentions.is_index(name)):
-            self._inexact.add(name)
-            self._note_integers()
-        wanted = [dtype for key, dtype in self.inferred.integers if key == name]
-        if not wanted or not (parts or is_whole(value)):
-            return value
-        value = for_integer(value, i64 if any(dtype is not i32 for dtype in wanted) else i32)
-        is_short = exact.short_parts(value) and any(dtype is not i32 for dtype in wanted)
-        return exact.lengthened(value) if is_short else value
 
     def _views_of(self, var: ir.Var) -> dict[str, _Binding]:
         """The names that stand for a vector or struct in a variable."""
@@ -363,6 +340,7 @@ class Variables:
         var = kind_held(value).var(name)
         self.emit(ir.Let(var, value))
         self.temporaries[var] = value
+        self.digits.note_copy(var, value)
         if kind_of(var.type) in "iu":
             self.flow.assign(var, value)
         return var
@@ -372,6 +350,7 @@ class Variables:
         if array.is_typed:
             return ir.Var(name, array.type), []
         origin = origin, name
+        array = replace(array, values=tuple(self.digits.kept(name, x) for x in array.values))
         kind = self.inferred.kinds.get(origin) or joined(array.values)
         var = marked(ir.Var(name, Array(kind.dtype, array.type.shape, "private")), kind.is_weak)
         items = [held(value, kind.dtype) for value in array.values]
