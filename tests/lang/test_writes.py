@@ -37,6 +37,12 @@ def place_of(items, at):
     assert at >= 0
     return p.x, at
 
+def made_anew(items):
+    v = items[0].x
+    v = v + 1
+    t = [v * 2, v * 3]
+    return v, t[1]
+
 def doubled(items):
     items[0] *= 2
 """
@@ -70,9 +76,12 @@ MADE = {
     "_, p = weighed(p) | o[0] = p.m": 6,
     "t = [u.copy(), w.copy()] | doubled(t) | o[0] = t[0].x * 10 + u.x": 21,
     "q = first(ps) | q.m += 4 | ps[0] = q | o[0] = ps[0].m": 4,
+    "q = ps[0] | for j in range(2): q = heavier(q) | ps[0] = q | o[0] = ps[0].m": 2,
     "q = heavier(ps[0]) | ps[0] = q | o[0] = ps[0].m": 1,
     # What is a copy in Python too
     "q = first(ps).copy() | q.m = 4 | o[0] = q.m + ps[0].m": 4,
+    "a, b = made_anew(ps) | a += 1; b += 1 | o[0] = a.x + b.x": 6,
+    "t = [Body((1, 1), 2)] | q = heavier(t[0]) | o[0] = q.m": 3,
     "v = first(ps).x * 2 | v += 1 | o[0] = v.x": 1,
     "v = +ps[0].x | v.x = 9 | o[0] = ps[0].x.x + 1": 1,
     "v = p.x.astype(f32) | v.x = 9 | o[0] = p.x.x": 3,
@@ -125,6 +134,8 @@ def test_a_member_of_a_parameter_changes_the_work_items_own_copy(ctx):
         ("heavier(ps[0]) if len(o) else p", "assign the p"),
         ("ps[1] = heavier(ps[0])", "in the same element"),
         ("p = heavier(ps[0]) | o[0] = p.m", "in the same element"),
+        ("q = ps[0] | ps[1] = heavier(q)", "in the same element"),
+        ("for q in ps: q = heavier(q); o[0] = q.m", "in the same element"),
         ("q = first(ps) | q.m = 5", "would miss the array"),
         ("v = first(ps).x | v += 1 | o[0] = v.x", "would miss the array"),
         ("v, at = place_of(ps, len(o)) | v[0] = 1", "would miss the array"),

@@ -174,9 +174,10 @@ class _Routine(Statements):
                 message = lost(at, "assign the {} that it returns")
                 self._needed.append((call, member, self.variables.statement, message))
                 self._passed_on |= self.views.params_behind(place)
-            if is_view(passed[at]):
+            elements = filter(is_view, self.views.elements_behind(passed[at]))
+            for element in filter(self.views.is_read_again, elements):
                 cure = "store the {} that it returns in the same element"
-                self._unstored.append((passed[at], self.variables.statement, lost(at, cure)))
+                self._unstored.append((element, self.variables.statement, lost(at, cure)))
         if instance.gives_view:
             self.views.note_view_returned(call)
         for at in instance.changed_within:
@@ -305,8 +306,11 @@ class _Helper(_Routine):
         is_packed, value = isinstance(value, tuple), self.variables.digits.kept(RESULT, value)
         if self._use.wraps and has_kind(value, "iu"):
             self.allow_wrapping(value, scalar_in(value.type).itemsize)
-        self._gives_view |= any(map(self.views.is_of_array, value if is_packed else (value,)))
         for at, item in enumerate(value if is_packed else (value,)):
+            self._gives_view |= any(
+                ir.space_of(element) != "private" or ir.root_of(element) in self._params
+                for element in self.views.elements_behind(item)
+            )
             if isinstance(item, ir.Var):
                 self._returned[item] = f"item{at}" if is_packed else None
         return ir.Return(self._returns.converted(value), where)

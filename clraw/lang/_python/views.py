@@ -4,6 +4,7 @@ A variable holds a copy, which is faster. If the copy is changed, the next attem
 """
 
 import ast
+from collections import defaultdict
 from typing import Any
 
 from clraw._types.dtypes import Vector
@@ -65,7 +66,7 @@ class Views:
         self._changed_in: dict[ir.Expr, Block | None] = {}
         self._shared_lists: set[ir.Expr] = set()  # which in Python hold what is also elsewhere
         self._results: set[ir.Expr] = set()  # calls whose result, in Python, is a view of an array
-        self._from_arrays: set[ir.Expr] = set()  # variables that hold a copy of such a view
+        self._elements: dict[ir.Expr, set[ir.Expr]] = defaultdict(set)  # that a variable copied
         self.changed_params: set[ir.Var] = set()
         self.changed_arrays: set[ir.Expr] = set()  # in which a vector or struct changes in place
 
@@ -99,11 +100,11 @@ class Views:
     def note_copy(self, var: ir.Var, value: Any) -> None:
         if not isinstance(var.type, Vector | Struct):
             return
-        if self.is_of_array(value):
-            self._from_arrays.add(var)
         is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
         sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)
         self._sources[var] = sources | self._sources.get(var, set()) if inner else sources
+        kept = self._elements[var] if inner else set()
+        self._elements[var] = self.elements_behind(value) | kept
         if inner and self._changed_in.get(var) is inner:  # a loop may come round to that change
             self.note_change(var)
 
@@ -127,12 +128,21 @@ class Views:
             return earlier
         return earlier | {self._variables.statement}
 
-    def is_of_array(self, value: Any) -> bool:
-        """Whether, in Python, a vector or struct may be a view of an array."""
-        roots = (ir.root_of(arm) for arm in choices(value) if isinstance(arm, ir.Expr))
-        is_result = any(root in self._results or root in self._from_arrays for root in roots)
-        is_whole = isinstance(getattr(value, "type", None), Vector | Struct)
-        return is_whole and (is_result or any(map(is_view, choices(value))))
+    def elements_behind(self, value: Any) -> set[ir.Expr]:
+        """The parts of arrays, or calls that give them, which a vector or struct is in Python."""
+        found: set[ir.Expr] = set()
+        for arm in choices(value):
+            if isinstance(arm, ir.Expr) and isinstance(arm.type, Vector | Struct):
+                root = ir.root_of(arm)
+                found |= {arm} if is_view(arm) or root in self._results else self._elements[root]
+        return found
+
+    def is_read_again(self, element: ir.Expr) -> bool:
+        """Whether part of an array is not just in a local one that is done with."""
+        root: Any = ir.root_of(element)
+        if ir.space_of(element) != "private" or root in self._sources:
+            return True
+        return self.mentions.is_used_again(root.name, self._variables.statement)
 
     def note_view_returned(self, call: ir.Call) -> None:
         self._results.add(call)
