@@ -104,6 +104,11 @@ def test_roundings_of_vast_floats_still_work_as_floats(ctx):
     compare(ctx, "f32", [f"y = x * 1e12 | r = {body}" for body in bodies], tolerance=1e-6)
 
 
+def test_a_branch_may_make_a_fraction_of_a_rounded_int(ctx):
+    bodies = ["r = math.floor(x) // 2 | if i: r = r / 4"]
+    exactly(ctx, "f32", [*bodies, "r = round(x) + 1 | y = int(r) | if i: r = r / 4 + y"])
+
+
 def test_numpys_sums_have_64_bits(ctx):
     require(ctx, "i64")
     bodies = [

@@ -386,6 +386,8 @@ class Variables:
         if wanted and is_inferred and isinstance(wanted.is_weak, Mixed):  # or a loop would go on
             wanted = Kind(wanted.dtype, Mixed(integer_range(scalar_in(wanted.dtype))))
         is_free = old.has_any_type or len(old.given) == 1  # or this is its first value
+        if wanted and kind_of(wanted.dtype) == "f":  # what came from a float may be one again
+            is_free |= kind.is_weak is True and any(map(_has_rounding, old.given.values()))
         if not (wanted and (is_free or _keeps_meaning(kind, wanted))):
             cause = "a branch or loop" if old is self._bindings.get(name) else "a store"
             raise TypeError(
@@ -404,6 +406,10 @@ def _as_kept_in(var: ir.Var, value: Any) -> Any:
         translator().allow_wrapping(value, scalar_in(var.type).itemsize)
         return with_weakness(value, False)
     return value
+
+
+def _has_rounding(value: Any) -> bool:
+    return has_kind(value, "i") and any(map(is_whole, value.walk()))
 
 
 def _note_given(binding: _Binding, value: Any) -> None:
