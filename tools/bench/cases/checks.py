@@ -20,12 +20,6 @@ from .kernels import burst, whole_numbers
 
 
 @clraw.kernel
-def gathering(out: Array[f32], values: Array[f32], places: Array[i32]) -> None:
-    i = global_id(0)
-    out[i] = values[places[i]]
-
-
-@clraw.kernel
 def pair_sums(out: Array[f32], x: Array[f32], n: int) -> None:
     i, total = global_id(0), 0.0
     for j in range(n):
@@ -73,7 +67,7 @@ def gather(bench: Bench) -> Races:
     length, steps = (65535 * 256, 32) if bench.is_gpu else (2**22, 2)
     host, places = whole_numbers(length), np.random.default_rng(0).integers(0, length, length, "i4")
     args = bench.ctx.zeros(length, f32), *map(bench.ctx.buffer, (host, places)), host[places]
-    return _race(bench, f"gather of {length:,}", steps, gathering, [length], *args)
+    return _race(bench, f"gather of {length:,}", steps, sources.gather, [length], *args)
 
 
 def all_pairs(bench: Bench) -> Races:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import clraw
-from clraw import f32
+from clraw import f32, i32
 
 from ..devices import Bench, PyOpenCL, PyOpenCLMemory
 from ..race import BURST, ITEMS, SCALARS, Check, Race, Races, Row, Run, leaves, repeated
-from .sources import hand_written, saxpy, source_of
+from .sources import gather, hand_written, saxpy, source_of
 
 ONES = np.ones(ITEMS, f32)
 TOTALS = ONES * sum(SCALARS)
@@ -123,6 +123,17 @@ def in_python(bench: Bench) -> Races:
             Row("in Python", partial(burst, saxpy), leaves(y, TOTALS), 1.10),
         ]
         yield Race(title, rows, "by hand", 151, steps=BURST)
+
+    def gathering(kernel: Any) -> Run:
+        launch = kernel.over(ITEMS)
+        return repeated(partial(launch, y, x, places), ctx.finish)
+
+    places = ctx.zeros(ITEMS, i32)
+    rows = [
+        Row("by hand", gathering(hand_written(bench, "gather")), leaves(y, ONES)),
+        Row("in Python", gathering(gather), leaves(y, ONES), 1.10),
+    ]
+    yield Race("kept gather, which can fail", rows, "by hand", 151, steps=BURST)
 
 
 def _gives(wanted: Any) -> Check:

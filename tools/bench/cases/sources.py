@@ -6,7 +6,7 @@
 from typing import Any
 
 import clraw
-from clraw import Array, f32, global_id, local_id
+from clraw import Array, f32, global_id, i32, local_id
 
 from ..devices import Bench
 
@@ -17,6 +17,12 @@ TILE = 16
 def saxpy(y: Array[f32], x: Array[f32], a: f32) -> None:
     i = global_id(0)
     y[i] += a * x[i]
+
+
+@clraw.kernel
+def gather(out: Array[f32], values: Array[f32], places: Array[i32]) -> None:
+    i = global_id(0)
+    out[i] = values[places[i]]
 
 
 @clraw.kernel
@@ -81,6 +87,22 @@ BY_HAND = {
         void main() {
             int i = int(gl_GlobalInvocationID.x);
             y[i] += a * x[i];
+        }""",
+    ),
+    "gather": (
+        """
+        kernel void gather(global float *out, global const float *x, global const int *places) {
+            int i = get_global_id(0);
+            out[i] = x[places[i]];
+        }""",
+        """
+        layout(local_size_x = 256) in;
+        layout(std430, binding = 0) buffer Y { float y[]; };
+        layout(std430, binding = 1) readonly buffer X { float x[]; };
+        layout(std430, binding = 2) readonly buffer Places { int places[]; };
+        void main() {
+            int i = int(gl_GlobalInvocationID.x);
+            y[i] = x[places[i]];
         }""",
     ),
     "stencil": (
