@@ -26,7 +26,7 @@ def test_a_row_has_its_ratio_its_target_and_its_device(cl_ctx):
     done = bench("launches.in_python:cl")
     assert done.returncode == 0, done
     rows = [line for line in done.stdout.splitlines() if line.startswith("  in Python")]
-    assert len(rows) == 2
+    assert len(rows) == 3
     assert all("of by hand (target 1.10" in row and cl_ctx.device.name in row for row in rows)
 
 
