@@ -23,7 +23,7 @@ _LONGEST = 2**31 - 1  # since a kernel counts elements in an i32
 
 def as_input(name: str, values: Any, *others: Any) -> Buffer:
     """The buffer for an input. A host array is uploaded to the context of the `others`."""
-    if isinstance(values, Buffer | Mirror):
+    if isinstance(values, (Buffer, Mirror)):
         return _on_device(values, write=False)
     if (host := as_host(values)) is None:
         raise TypeError(f"{name} needs a buffer or a host array, got {describe(values)}")
@@ -45,7 +45,11 @@ def end_turn(*used: Buffer) -> None:
 
 
 def _order(order: Callable[[Sequence[Region]], None], *used: Buffer) -> None:
-    used[0]._runtime.submit(Ordering(order, [buffer._region() for buffer in used]))
+    runtime, regions = used[0]._runtime, [*map(Buffer._region, used)]
+    if runtime.is_direct:
+        order(regions)
+    else:
+        runtime.submit(Ordering(order, regions))
 
 
 def number_type(name: str, values: Buffer, kinds: str = "iufb") -> Scalar:
@@ -102,7 +106,7 @@ def as_output(
     if out is None:
         made: Buffer = values.context.empty(size, dtype)
         return made
-    if not isinstance(out, Buffer | Mirror):
+    if not isinstance(out, (Buffer, Mirror)):
         raise TypeError(f"{name} needs a buffer for out=, got {describe(out)}")
     (out._buffer if isinstance(out, Mirror) else out)._check_context(values.context)
     if out.dtype != dtype:

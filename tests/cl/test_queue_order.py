@@ -109,6 +109,19 @@ def test_an_algorithm_keeps_its_place_between_queues(cl_ctx, program, gate, name
     assert data.tolist() == [9, 5, 5, 5]
 
 
+@pytest.mark.parametrize("name", list(CALLS)[1:4])
+def test_the_first_other_queue_comes_after_an_earlier_algorithm(name):
+    with clraw.cl.Context() as ctx:
+        program, data, busy = ctx.build(SOURCE), ctx.buffer([5] * 4, i32), ctx.buffer([0], i32)
+        CALLS[name](data)  # which builds it
+        program.store.over(1)(busy, 0)
+        ctx.finish()
+        program.count.over(1)(busy, 20_000_000)
+        result = CALLS[name](data)
+        program.store.over(1, queue=ctx.new_queue())(data, 9)
+        assert result.tolist() == dict(zip(CALLS, RESULTS, strict=True))[name]
+
+
 def test_a_recorded_algorithm_waits_for_other_queues(cl_ctx, program, gate):
     data, sums = cl_ctx.zeros(2, i32), cl_ctx.zeros(2, i32)
     with cl_ctx.record() as steps:

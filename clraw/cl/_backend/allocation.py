@@ -52,6 +52,7 @@ class Allocation(Handle):
     last_transfer: Handle | None = None  # which launches on other queues wait for
     last_upload: Handle | None = None  # unless it is known to have succeeded
     was_idle = False  # whether its memory was known to be free of an earlier buffer's work
+    has_old_work = False  # whether other queues must wait for the pool's `old_work_marker`
 
     def __init__(
         self, value: int, release: Callable[[int], object], queue: Handle, nbytes: int
@@ -69,8 +70,3 @@ class Allocation(Handle):
     def inherited(self) -> list[Handle]:
         """What ends the work of an earlier buffer on this memory."""
         return []
-
-    def pending_events(self) -> list[Handle]:
-        """What another queue must wait for. A transfer that was cancelled holds up nothing."""
-        events = self.last_transfer, *self.inherited()
-        return [event for event in events if event and status_of(event) > 0]

@@ -149,12 +149,18 @@ class Buffers(backend.Buffers):
         self.queue.heap().move_on_side_queue(function, allocation, *place)
 
     def follow_other_queues(self, regions: Sequence[Region]) -> None:
-        used: list[Any] = [region.allocation for region in regions]
-        if any(allocation.other_queue_events.wait_list() for allocation in used):
-            self.queue.barrier(used)
+        for region in regions:
+            allocation: Any = region.allocation
+            if allocation.other_queue_events.wait_list():
+                self.queue.barrier([allocation])
 
     def precede_other_queues(self, regions: Sequence[Region]) -> None:
-        self.queue.barrier([region.allocation for region in regions])
+        used: list[Any] = [region.allocation for region in regions]
+        if not self.pool.lends_busy:
+            return self.queue.barrier(used)
+        # There is no other queue yet, and the pool places a marker when one is made.
+        for allocation in used:
+            allocation.has_old_work = True
 
     def zero(self, region: Region) -> None:
         allocation: Any = region.allocation

@@ -140,7 +140,7 @@ class Plan(executable.Plan):
             return marker(queue, after) if with_event else None
         used = _allocations(handles) if queue is not own_queue else []
         with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
-            after += (event for allocation in used for event in allocation.pending_events())
+            after += (event for allocation in used for event in owner.pending_events(allocation))
             if owner.open_events or used:
                 after += wait_list(owner, queue, after, _allocations(handles))
             kernel.set_arguments(handle, values)
@@ -181,7 +181,7 @@ class Plan(executable.Plan):
         queue, used = self._queue._live() if self._queue else owner.own(), _allocations(handles)
         copied: list[Any] = [original.allocation for _, original in copies]
         after = [event._live() for event in self._after]
-        after += (event for allocation in (*used, *copied) for event in allocation.pending_events())
+        after += (event for one in (*used, *copied) for event in owner.pending_events(one))
         after += wait_list(owner, queue, after, used, copied)
         if holders(*after):
             start = marker(queue, after)
@@ -198,7 +198,7 @@ class Plan(executable.Plan):
         ours: Any = temporary.allocation
         # The queue may be out of order.
         after = [*(event._live() for event in self._after), *filter(None, [launched])]
-        after += (*ours.pending_events(), *ours.other_queue_events.sweep())
+        after += (*owner.pending_events(ours), *ours.other_queue_events.sweep())
         both = source.allocation, target.allocation
         args = *both, source.offset, target.offset, target.nbytes
         event = start_copy(owner, queue, original.allocation, after, args, is_back=is_back)

@@ -60,7 +60,7 @@ class Pool(pool.Pool):
                 self.lends_busy |= not (self.other_queues or self._open_events)
 
     def old_work_marker(self, queue: Handle) -> Handle:
-        """A marker behind the old work on all that `lend` has given, and behind no user event."""
+        """A marker behind all work from while it last lent busy slabs, and behind no user event."""
         with self._lock:
             return (None if self.lends_busy else self._old_work_marker) or marker(queue)
 

@@ -123,6 +123,13 @@ class CommandQueue(backend.CommandQueue):
             self.watched.add(event, Watch(function.__name__))
         return event
 
+    def pending_events(self, allocation: Any) -> list[Handle]:
+        """What another queue must wait for. A transfer that was cancelled holds up nothing."""
+        events = [allocation.last_transfer, *allocation.inherited()]
+        if allocation.has_old_work:
+            events.append(self.pool.old_work_marker(allocation.queue))
+        return [event for event in events if event and status_of(event) > 0]
+
     def wait_for_other_queues(self, allocation: Any) -> None:
         backlog = allocation.other_queue_events
         if events := backlog.sweep():

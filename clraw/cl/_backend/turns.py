@@ -27,7 +27,7 @@ def start_copy(
 ) -> Handle:
     """Enqueue a copy from an allocation, or back to it. The caller holds the lock."""
     own, backlog = owner.own(), original.other_queue_events
-    after = [*after, *original.pending_events()]
+    after = [*after, *owner.pending_events(original)]
     held_by = holders(queue, *after)
 
     def is_free(work: Handle) -> bool:
