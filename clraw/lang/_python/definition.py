@@ -20,6 +20,7 @@ from clraw._base.messages import describe
 from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, recursion_guard
 from clraw.lang._python.imported import imported_text, is_as_imported
+from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.outside import Root, Step, Use, current_reads
 
 _TEXT = "<kernel>"
@@ -37,6 +38,7 @@ class Definition:
         # For text: the caller's globals, by each name that comes from there.
         self.inherited: dict[str, dict[str, Any]] = {}
         self.imported_text: str | None = None
+        self._uses: dict[str, Use] = {}
 
     @property
     def names(self) -> Mapping[str, Any]:
@@ -54,18 +56,15 @@ class Definition:
             home, step = cell, Step("attribute", "cell_contents")
         elif name not in home:
             home = ChainMap(home, vars(builtins))
-        taken = reads.take(value, self._uses.get(name, "whole"))
+        taken = reads.take(value, self._use_of(name))
         reads.roots.setdefault((self, name), Root(self.name, name, home, step, taken))
 
-    @functools.cached_property
-    def _uses(self) -> dict[str, Use]:
-        """The names that are only measured, as in `len(a)`, or only taken apart, as in `a[0]`."""
-        found: dict[str, set[Use]] = {}
-        for parent in ast.walk(self.tree):
-            for node in ast.iter_child_nodes(parent):
-                if type(node) is ast.Name:
-                    found.setdefault(node.id, set()).add(_use_by(parent, node))
-        return {name: max(uses, key=get_args(Use).index) for name, uses in found.items()}
+    def _use_of(self, name: str) -> Use:
+        """A name may be only measured, as in `len(a)`, or only taken apart, as in `a[0]`."""
+        if name not in self._uses:
+            uses = (_use_by(parent, node) for node, parent in self.mentions.with_parents(name))
+            self._uses[name] = max(uses, key=get_args(Use).index, default="whole")
+        return self._uses[name]
 
     @functools.cached_property
     def tree(self) -> ast.FunctionDef:
@@ -92,22 +91,22 @@ class Definition:
         return found
 
     @functools.cached_property
-    def _targets(self) -> list[Any]:
-        return _targets_in(self.tree)
+    def mentions(self) -> Mentions:
+        return Mentions(self.tree)
 
     @functools.cached_property
     def assignments(self) -> Counter[str]:
         """How often the body assigns each name."""
-        return Counter(target.id for target in self._targets if type(target) is ast.Name)
+        return Counter(target.id for target in self.mentions.targets if type(target) is ast.Name)
 
-    @functools.cached_property
+    @property
     def changed(self) -> set[str]:
         """The names that are assigned, whole or in part."""
-        return set(map(_root_name, self._targets))
+        return self.mentions.changed_by(self.tree)
 
     def reads_after(self, name: str, statement: ast.stmt) -> bool:
         end = statement.end_lineno or 0, statement.end_col_offset or 0
-        uses = (node for node in ast.walk(self.tree) if type(node) is ast.Name and node.id == name)
+        uses = (node for node, _ in self.mentions.with_parents(name))
         return any((use.lineno, use.col_offset) >= end for use in uses)
 
     def where(self, at: Any) -> Where:
@@ -115,13 +114,9 @@ class Definition:
         column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
         return Where(self.file, at.lineno, column, text)
 
-    @contextlib.contextmanager
-    def errors_at(self, at: ast.AST) -> Iterator[None]:
+    def errors_at(self, at: ast.AST) -> contextlib.AbstractContextManager[None]:
         """Turn an exception about the user's code into a BuildError that points at a node."""
-        try:
-            yield
-        except _MISTAKES as error:
-            raise self.where(at)._error(str(error)) from None
+        return _ErrorsAt(self, at)
 
     @property
     def parameters(self) -> dict[str, ast.arg]:
@@ -168,18 +163,18 @@ def _use_by(parent: ast.AST, name: ast.Name) -> Use:
     return "whole"
 
 
-def changed_by(statement: ast.AST) -> set[str]:
-    return set(map(_root_name, _targets_in(statement)))
+class _ErrorsAt:
+    """A class, since it is entered for each node, and `contextmanager` takes longer."""
 
+    def __init__(self, definition: Definition, at: ast.AST) -> None:
+        self._definition, self._at = definition, at
 
-def _targets_in(tree: ast.AST) -> list[Any]:
-    return [node for node in ast.walk(tree) if type(getattr(node, "ctx", None)) is ast.Store]
+    def __enter__(self) -> None:
+        pass
 
-
-def _root_name(target: ast.expr) -> str:
-    while isinstance(target, ast.Attribute | ast.Subscript):
-        target = target.value
-    return getattr(target, "id", "")
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if kind and isinstance(error, _MISTAKES):
+            raise self._definition.where(self._at)._error(str(error)) from None
 
 
 class Helper:
@@ -353,7 +348,7 @@ def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -
         for name in hidden & callers:
             del early[name]
     plain = (each for each in statements if type(each) is not ast.FunctionDef)
-    assigned = set[str]().union(*map(changed_by, plain))
+    assigned = {name for each in plain for name in Mentions(each).changed_by(each)}
     inherited = dict.fromkeys(outer.keys() - own.keys() - hidden - assigned, outer)
     for definition in definitions:
         definition.inherited = inherited

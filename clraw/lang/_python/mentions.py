@@ -7,19 +7,41 @@ from typing import Any
 
 
 class Mentions:
-    def __init__(self, tree: ast.FunctionDef) -> None:
-        self._tree = tree
+    """It walks the source once, for all translations of a function."""
+
+    def __init__(self, tree: ast.stmt) -> None:
+        self._parents: dict[ast.AST, Any] = {}
+        self._by_name: dict[str, list[Any]] = defaultdict(list)
+        self.targets: list[Any] = []  # all that is assigned to
+        nodes: list[Any] = [tree]
+        for node in nodes:
+            if type(node) is ast.Name:
+                self._by_name[node.id].append(node)
+            elif type(node) is ast.arg:
+                self._by_name[node.arg].append(node)
+            for child in ast.iter_child_nodes(node):
+                if type(child) is ast.Store:
+                    self.targets.append(node)
+                elif type(child) is not ast.Load:
+                    self._parents[child] = node
+                    nodes.append(child)
+
+    def with_parents(self, name: str) -> list[tuple[ast.Name, ast.AST]]:
+        """Each place where an expression has a name, with the node that holds it."""
+        nodes = self._by_name[name]
+        return [(node, self._parents[node]) for node in nodes if type(node) is ast.Name]
+
+    def changed_by(self, node: ast.AST) -> set[str]:
+        """The names that a statement assigns, whole or in part."""
+        return self._changed.get(node, set())
 
     @functools.cached_property
-    def _parents(self) -> dict[ast.AST, Any]:
-        return {kid: node for node in ast.walk(self._tree) for kid in ast.iter_child_nodes(node)}
-
-    @functools.cached_property
-    def _by_name(self) -> dict[str, list[Any]]:
-        found = defaultdict(list)
-        for node in self._parents:
-            if isinstance(node, ast.Name | ast.arg):
-                found[node.id if isinstance(node, ast.Name) else node.arg].append(node)
+    def _changed(self) -> dict[ast.AST, set[str]]:
+        found = defaultdict(set)
+        for node in self.targets:
+            name = _root_name(node)
+            while node := self._parents.get(node):
+                found[node].add(name)
         return found
 
     def is_used_again(self, name: str, statement: Any) -> bool:
@@ -86,6 +108,12 @@ class Mentions:
             return all(isinstance(target, ast.Tuple) for target in parent.targets)
         is_length = isinstance(parent, ast.Call) and getattr(parent.func, "id", "") == "len"
         return is_length or getattr(parent, "iter", None) is name
+
+
+def _root_name(target: ast.expr) -> str:
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return getattr(target, "id", "")
 
 
 def _start(node: Any) -> tuple[int, int]:

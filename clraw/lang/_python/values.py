@@ -12,6 +12,8 @@ from clraw._types.dtypes import Scalar, Vector
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, Image, kind_of, value_type
 
+LITERALS = int, float, bool
+
 
 @dataclass(frozen=True)
 class Row:
@@ -56,7 +58,7 @@ class Method:
 
 
 def is_literal(value: object) -> bool:
-    return type(value) in (int, float, bool)
+    return type(value) in LITERALS
 
 
 def is_number(value: object) -> bool:

@@ -20,10 +20,9 @@ from clraw.lang._ir.builders import number_in, zero
 from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of, like, same, scalar_in
 from clraw.lang._python import exact
 from clraw.lang._python.casts import as_annotated, cast, own_type
-from clraw.lang._python.definition import Definition, changed_by
+from clraw.lang._python.definition import Definition
 from clraw.lang._python.digits import Demand, Digits
 from clraw.lang._python.flow import Flow
-from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
 from clraw.lang._python.values import NewArray, has_kind, is_literal
 from clraw.lang._python.weak import (
@@ -119,7 +118,7 @@ class Variables:
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
         self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
         self.stored: list[tuple[ir.Expr, Any]] = []  # each private array, with what is put in it
-        self.mentions, self.reads = Mentions(definition.tree), Counter[ir.Expr]()
+        self.mentions, self.reads = definition.mentions, Counter[ir.Expr]()
         # What each variable is given, if an overflow in that is an error.
         self.narrow_values: dict[ir.Expr, list[ir.Expr]] = defaultdict(list)
         self.digits = Digits(
@@ -168,7 +167,7 @@ class Variables:
 
     def forget_changed_by(self, loop: ast.stmt) -> None:
         """Before a loop, drop what is known of the values that it may change."""
-        names = changed_by(loop)
+        names = self.mentions.changed_by(loop)
         for name, binding in self._bindings.items():
             if binding.origin is not None and name.partition(" ")[0] in names:
                 self.flow.forget(binding.value)

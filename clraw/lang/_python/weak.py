@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from clraw._types.dtypes import Scalar
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import is_repeatable
-from clraw.lang._python.values import is_literal
+from clraw.lang._python.values import LITERALS
 
 _E = TypeVar("_E", bound=ir.Expr)
 
@@ -107,17 +107,17 @@ def integer_sources() -> dict[ir.Expr, Any]:
 
 def is_whole(value: Any) -> bool:
     """Whether this is one of Python's ints that a float holds."""
-    return isinstance(mark := is_weak(value), Mark) and bool(mark)
+    return type(mark := is_weak(value)) is Mark and bool(mark)
 
 
 def is_weak(value: Any) -> Weakness:
-    while type(value) is ir.LetIn:
+    while (kind := type(value)) is ir.LetIn:
         value = value.body
     if not isinstance(value, ir.Expr):
-        return is_literal(value)
+        return kind in LITERALS
     if type(value) is ir.Load:
         return type(value.type) is Scalar and is_weak(value.array)
-    return type(value) in (ir.Id, ir.Extent) or _numbers.get().weak.get(value, False)
+    return kind is ir.Id or kind is ir.Extent or _numbers.get().weak.get(value, False)
 
 
 def of_result(operands: Iterable[Any]) -> Weakness:
