@@ -15,11 +15,10 @@ from clraw._jit.interface import signature_of
 from clraw._jit.unbound import PerContext, UnboundKernel, UnboundLaunch
 from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.context import AnyContext
-from clraw._runtime.interceptors.guard import is_checking
 from clraw._runtime.launch.binding import prefers_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
 from clraw._runtime.launch.kernel import LaunchCache
-from clraw._runtime.launch.launcher import PreparedLaunch
+from clraw._runtime.launch.launcher import PreparedLaunch, is_checking
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param, Signature
 from clraw.lang._ir.node import recursion_guard

@@ -6,7 +6,7 @@ work runs after all earlier work on the queue, and may end after the method has 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.capabilities import Capabilities
@@ -15,13 +15,15 @@ from clraw._runtime.executable import Executable
 from clraw._runtime.failures.work import Work
 from clraw._runtime.memory.pool import Pool, SizeClass
 from clraw._runtime.memory.staging import Pinned, Stager
-from clraw._runtime.profiler import Profiler
 from clraw._runtime.region import Region, Texture
 from clraw._runtime.signature import Param, SignatureRewriter
 from clraw._source.request import Binary, BuildRequest
 from clraw._types.arguments import Sampler
 from clraw._types.box import Box
 from clraw._types.pixels import Pixels
+
+if TYPE_CHECKING:
+    from clraw._runtime.profiler import Profiler
 
 _T = TypeVar("_T")
 
@@ -248,4 +250,4 @@ class Backend(NamedTuple):
     buffers: Buffers
     images: Images
     compiler: Compiler
-    make_profiler: Callable[[], Profiler]
+    make_profiler: Callable[[], "Profiler"]

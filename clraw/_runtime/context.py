@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from threading import get_ident
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from clraw._base.blocks import DecoratingBlock
 from clraw._base.errors import BuildError, DriverError, Unsupported
@@ -13,7 +13,6 @@ from clraw._base.lifetime import Handle, process
 from clraw._base.weak import WeakKeys, WeakSet
 from clraw._runtime.backend import Backend, BuiltProgram, GeneratedSource
 from clraw._runtime.event import Timer
-from clraw._runtime.interceptors.record import Recording
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.memory.allocator import Allocator, BufferT, ImageT
 from clraw._runtime.memory.sides import close_dropped
@@ -22,6 +21,9 @@ from clraw._runtime.signature import SignatureRewriter
 from clraw._source.reading import Defines, Folders, Location, from_file, from_text
 from clraw._source.request import LANGUAGE_NAMES, BuildRequest
 from clraw._source.text import source_error
+
+if TYPE_CHECKING:
+    from clraw._runtime.interceptors.record import Recording
 
 ProgramT = TypeVar("ProgramT", bound=Program[Any])
 
@@ -107,11 +109,13 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         """Return a Timer: after `with ctx.timer() as t:`, `t.seconds` is the block's time."""
         return Timer(self.finish)
 
-    def record(self) -> Recording:
+    def record(self) -> "Recording":
         """Return a Recording: `with ctx.record() as steps:` keeps launches for `steps.run()`.
 
         In the block, work that needs an event, a host array or a read raises StateError.
         """
+        from clraw._runtime.interceptors.record import Recording
+
         return Recording(self, self._runtime)
 
     def close(self) -> None:

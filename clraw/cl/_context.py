@@ -17,7 +17,6 @@ from clraw._source.reading import Defines, Folders, from_text
 from clraw._source.request import BuildRequest, checked_options
 from clraw._types.dtypes import DTypeLike
 from clraw.api import opencl as c
-from clraw.cl._adopted import adopt_buffer, adopt_context
 from clraw.cl._backend.buffers import Buffers
 from clraw.cl._backend.building import build_binary
 from clraw.cl._backend.commands import open_queue
@@ -58,6 +57,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         needs that or `device`, which chooses among them as in `Context(device)`, or this raises
         ValueError.
         """
+        from clraw.cl._adopted import adopt_context
+
         adopted = cls.__new__(cls)
         adopted._start(open_backend(*adopt_context(handle, device, queue)))
         return adopted
@@ -118,6 +119,8 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
 
         Raises ValueError if that is too small, and StateError if it is another context's.
         """
+        from clraw.cl._adopted import adopt_buffer
+
         self._live()
         return adopt_buffer(self, handle, self._size_class(shape, dtype))
 

@@ -13,7 +13,6 @@ from clraw._runtime.launch.kernel import Launch
 from clraw._source.request import Part
 from clraw.cl._backend.building import binary_of
 from clraw.cl._backend.executable import Executable
-from clraw.cl._backend.rusticl import Wrapper
 from clraw.cl._event import Event, wait_list
 from clraw.cl._info import Queried
 from clraw.cl._queue import Queue
@@ -29,8 +28,8 @@ class Kernel(kernel.Kernel, Queried, queries=("clGetKernelInfo", "clGetKernelWor
 
     def __init__(self, context: Any, executable: Executable, *, may_guard: bool = True) -> None:
         super().__init__(context, executable, may_guard=may_guard)
-        if isinstance(executable, Wrapper):  # queries and raw calls are about the user's own
-            self._handle = executable.own._live()
+        if executable.wrapped:  # queries and raw calls are about the user's own
+            self._handle = executable.wrapped._live()
 
     def over(
         self,
@@ -84,7 +83,7 @@ class Program(program.Program[Kernel], Queried, queries=_PROGRAM_QUERIES, hidden
         """Return every query by name, and the driver's `binaries`, which can be slow to make."""
         built = (kernel._executable for kernel in self._kernels.values())
         # `build_binary` cannot add the check for loops, so the binary must bring it.
-        checked = (one.program for one in built if isinstance(one, Wrapper))
+        checked = (one.wrapping_program for one in built if one.wrapping_program)
         return super().info() | {"binaries": (binary_of(next(checked, self._live())),)}
 
 

@@ -1,6 +1,5 @@
 """CLRAW_CHECK for hand-written kernels: each launch runs on copies that lie between two zones."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -18,10 +17,6 @@ from clraw._runtime.signature import Param
 ZONE_NBYTES = 64 << 10  # a multiple of every driver's alignment
 # A launch holds memory until its zones are read, which is at the latest after this many, or bytes.
 _MOST_UNREAD, _MOST_COPIED_NBYTES = 32, 256 << 20
-
-
-def is_checking() -> bool:
-    return os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0")
 
 
 class _Argument(NamedTuple):

@@ -10,9 +10,8 @@ from clraw._base.lifetime import Resource
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._runtime.event import Event
 from clraw._runtime.executable import Executable, Plan
-from clraw._runtime.interceptors.guard import is_checking
 from clraw._runtime.launch.described import USAGE, Described, python_signature
-from clraw._runtime.launch.launcher import Launcher, PreparedLaunch
+from clraw._runtime.launch.launcher import Launcher, PreparedLaunch, is_checking
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,6 @@ from clraw._runtime.commands import Launch
 from clraw._runtime.event import Event
 from clraw._runtime.executable import Executable, FastRoute, Plan
 from clraw._runtime.failures.work import Operation
-from clraw._runtime.interceptors.guard import Guard
 from clraw._runtime.launch.binding import BoundArguments
 from clraw._runtime.launch.checks import check_arguments
 from clraw._runtime.launch.described import Described, python_signature
@@ -28,6 +28,10 @@ _WITH_EVENT = """\
 end = plan.submit(($values), ($handles), True)
 end.work = ticket and ticket.work
 return make_event(end)"""
+
+
+def is_checking() -> bool:
+    return os.environ.get("CLRAW_CHECK", "").strip() not in ("", "0")
 
 
 class Launcher(Resource, Described):
@@ -49,8 +53,11 @@ class Launcher(Resource, Described):
             for start in (_WITHOUT_EVENT, _WITH_EVENT)
         ]
         super().__init__(executable._live(), context)
-        if is_guarded and Guard not in map(type, context._runtime.interceptors):
-            context._runtime.add(Guard(context._runtime), is_unique=True)
+        if is_guarded:
+            from clraw._runtime.interceptors.guard import Guard
+
+            if Guard not in map(type, context._runtime.interceptors):
+                context._runtime.add(Guard(context._runtime), is_unique=True)
 
     def make_launch(
         self, route: FastRoute | None, with_event: bool, precondition: Precondition

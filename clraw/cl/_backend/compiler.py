@@ -12,25 +12,18 @@ from clraw._runtime import backend
 from clraw._runtime.backend import BuiltProgram, GeneratedSource
 from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import Signature, SignatureRewriter
-from clraw._source.branches import check_depth
 from clraw._source.diagnostics import report_log
 from clraw._source.features import LLVMPIPE_LIMITS, READ_WRITE_IMAGES
 from clraw._source.reading import from_text
 from clraw._source.request import Binary, BuildRequest, Part
 from clraw._source.text import Source, functions_in, source_error
 from clraw.api import opencl as c
-from clraw.cl._backend import building, pocl, rusticl
+from clraw.cl._backend import building
 from clraw.cl._backend.commands import enqueue, open_queue, raise_failure, wait_for_event
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
 from clraw.cl._driver import call, create, listed, sizes
 from clraw.cl._info import QUERIES
-from clraw.cl._signatures.private_arrays import (
-    Function,
-    functions_of,
-    may_declare_arrays,
-    with_callees,
-)
 from clraw.cl._signatures.reflection import ReportedParam, Typedefs, as_param, reported_params
 from clraw.cl._signatures.texels import Texels
 from clraw.cl._signatures.typedefs import misread, resolve_typedefs, sizes_of, with_built_in_types
@@ -125,7 +118,11 @@ class Compiler(backend.Compiler):
         return self._program(request, program, *_reflect(program))
 
     def _for_driver(self, source: Source, options: str) -> Source:
-        return pocl.with_shared_locals(source, options) if self._device._is_pocl else source
+        if not self._device._is_pocl:
+            return source
+        from clraw.cl._backend.pocl import with_shared_locals
+
+        return with_shared_locals(source, options)
 
     def _from_source(self, source: Source, options: str) -> tuple[Handle, dict[str, Handle], Notes]:
         source = self._for_driver(source, options)
@@ -186,13 +183,11 @@ class Compiler(backend.Compiler):
         ]
         if self._limits.item_private_nbytes < math.inf:
             self._note_private_arrays(request, executables)
-        for part in request.parts if self._is_llvmpipe else ():
-            check_depth(part.source, self._device.name)
-        if self._is_llvmpipe and not request.parts:
-            executables = rusticl.from_binary(self._queue, request, program, executables)
-        elif self._is_llvmpipe and kernels and rusticl.may_loop(request):
+        if self._is_llvmpipe:
+            from clraw.cl._backend.rusticl import within_limits
+
             reported = {name: params for name, (params, _) in notes.items()}
-            executables = rusticl.checking_loops(self._queue, request, executables, reported)
+            executables = within_limits(self._queue, request, program, executables, reported)
 
         def binaries(program: Handle) -> tuple[tuple[bytes, ...], Any]:
             # The spec promises no signatures for a binary, and typedefs would need the compiler.
@@ -202,11 +197,19 @@ class Compiler(backend.Compiler):
 
     def _note_private_arrays(self, request: BuildRequest, kernels: list[Executable]) -> None:
         """A CPU driver crashes if they do not fit on a thread's stack."""
+        from clraw.cl._signatures.private_arrays import (
+            Function,
+            functions_of,
+            may_declare_arrays,
+            with_callees,
+        )
 
         def functions_in_part(part: Part) -> dict[str, Function]:
             def run(probed: Source, name: str, nbytes: int) -> bytes:
+                from clraw.cl._backend.rusticl import build_again
+
                 sources = [probed if other is part else other.source for other in request.parts]
-                program = rusticl.build_again(self._queue, request, sources)
+                program = build_again(self._queue, request, sources)
                 return _run_probe(self._queue, program, name, nbytes)
 
             own = part if request.is_linked else part._replace(options=request.options)

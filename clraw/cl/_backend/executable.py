@@ -46,6 +46,10 @@ if not (enqueue_locked if enqueue_lock.is_needed else enqueue)(
 
 
 class Executable(executable.Executable):
+    # If this is a wrapper from a second build: the user's own kernel, and that build.
+    wrapped: Executable | None = None
+    wrapping_program: Handle | None = None
+
     def __init__(
         self, queue: CommandQueue, handle: Handle, signature: Signature, limits: Limits
     ) -> None:

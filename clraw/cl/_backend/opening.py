@@ -3,7 +3,7 @@
 import ctypes
 import math
 import os
-from functools import partial
+from typing import TYPE_CHECKING
 
 from clraw._base.errors import Unsupported
 from clraw._base.lifetime import Handle
@@ -17,10 +17,12 @@ from clraw.cl._backend.buffers import Buffers
 from clraw.cl._backend.commands import ContextHandle, open_queue
 from clraw.cl._backend.compiler import Compiler
 from clraw.cl._backend.images import Images
-from clraw.cl._backend.profiler import Profiler
 from clraw.cl._backend.queue import CommandQueue
 from clraw.cl._device import Device
 from clraw.cl._driver import array, create
+
+if TYPE_CHECKING:
+    from clraw._runtime.profiler import Profiler
 
 _DLPACK_OPENCL = 4
 
@@ -43,9 +45,13 @@ def open_backend(context: ContextHandle, device: Device, adopted: Handle | None 
     buffers = Buffers(queue)
     capabilities = _capabilities(device, buffers.alignment)
     compiler = Compiler(queue, capabilities)
-    return Backend(
-        capabilities, queue, buffers, Images(buffers), compiler, partial(Profiler, queue)
-    )
+
+    def make_profiler() -> "Profiler":
+        from clraw.cl._backend.profiler import Profiler
+
+        return Profiler(queue)
+
+    return Backend(capabilities, queue, buffers, Images(buffers), compiler, make_profiler)
 
 
 def _capabilities(device: Device, alignment: int) -> Capabilities:

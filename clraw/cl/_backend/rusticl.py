@@ -7,6 +7,7 @@ from clraw._base.errors import BuildError, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._runtime.loop_limit import CHECK, SLOT, STATUS, explainer, has_loops
 from clraw._runtime.signature import Signature
+from clraw._source.branches import check_depth
 from clraw._source.loops import first_exits
 from clraw._source.reading import from_text
 from clraw._source.request import BuildRequest
@@ -51,17 +52,34 @@ class Wrapper(Executable):
         super().__init__(
             own.queue, handle, Signature(name, params, hidden=(STATUS, SLOT)), own.limits
         )
-        self.own, self.limits, self.program = own, own.limits, program
+        self.wrapped, self.limits, self.wrapping_program = own, own.limits, program
         self.explain = explainer(name, home, own.queue.device.name)
         self._own(own)
 
 
-def may_loop(request: BuildRequest) -> bool:
+def within_limits(
+    queue: CommandQueue,
+    request: BuildRequest,
+    program: Handle,
+    kernels: list[Executable],
+    params: _Params,
+) -> list[Executable]:
+    """Refuse branches that are too deep, and wrap the kernels if they may have loops."""
+    if not request.parts:
+        return _from_binary(queue, request, program, kernels)
+    for part in request.parts:
+        check_depth(part.source, queue.device.name)
+    if kernels and _may_loop(request):
+        return _checking_loops(queue, request, kernels, params)
+    return kernels
+
+
+def _may_loop(request: BuildRequest) -> bool:
     texts = (f"{request.options} {part.options}\n{part.source.text}" for part in request.parts)
     return any(map(has_loops, texts))
 
 
-def checking_loops(
+def _checking_loops(
     queue: CommandQueue, request: BuildRequest, kernels: Sequence[Executable], params: _Params
 ) -> list[Executable]:
     """A Wrapper for each kernel. The user's own build stays the program, and is what is saved."""
@@ -83,7 +101,7 @@ def checking_loops(
     raise Unsupported(f"the program {request.name}", queue.device.name, detail)
 
 
-def from_binary(
+def _from_binary(
     queue: CommandQueue, request: BuildRequest, program: Handle, kernels: Sequence[Executable]
 ) -> list[Executable]:
     """The kernels of a program that has no source. A binary of a second build has its wrappers."""
