@@ -9,7 +9,7 @@ from clraw._runtime.region import Region
 from clraw._runtime.signature import Param, Signature
 from clraw._types.grid import Grid, Limits
 
-# Recorded work: a function that plays a run of such steps, and then whatever that function needs.
+# Recorded work: a function that plays a list of such steps, and then whatever that function needs.
 Step: TypeAlias = tuple[Any, ...]
 # Makes the exception from the first six words of a slot, which `failures/status.py` describes.
 Explain: TypeAlias = Callable[[Sequence[int]], Exception]

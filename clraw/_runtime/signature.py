@@ -70,6 +70,7 @@ class Signature:
         self.name = name
         self.params = tuple(params)
         self.all_params = (*self.params, *hidden)
+        self.has_images = any(param.kind == "image" for param in self.params)
         self.positional = len(self.params) if positional is None else positional
         self.defaults = [OMITTED if param.optional else MISSING for param in self.params]
         self.text = f"{name}({', '.join(map(str, self.params))})"

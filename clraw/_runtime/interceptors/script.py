@@ -22,6 +22,7 @@ class _Steps(NamedTuple):
     in_order: list[Step]
     effects: list[Effect]
     of_launches: dict[object, Step]
+    players: set[object]
 
 
 class Script:
@@ -33,7 +34,7 @@ class Script:
         self.mirrors: dict[Mirror, bool] = {}  # with whether a step may write each
         self._runtime = runtime
         self._commands: list[Command] = []
-        self._steps = _Steps([], [], {})
+        self._steps = _Steps([], [], {}, set())
         self._can_fail = False
         self._last_run: Work | None = None
 
@@ -52,6 +53,7 @@ class Script:
         elif type(command) is Transfer:
             spans = [memory._get_span() for memory in command.memory]  # type: ignore[attr-defined]
             steps.effects.append(Effect(PARTIAL, spans))
+        steps.players.add(_player_of(step))
         steps.in_order.append(step)
 
     def _launch_step(self, steps: _Steps, launch: Launch) -> Step:
@@ -68,18 +70,21 @@ class Script:
         return steps.of_launches[key]
 
     def play(self, times: int) -> None:
-        # A mirror counts as being written for as long as what this returns lives.
-        held: list[object] = [
-            mirror._sync(is_written) for mirror, is_written in self.mirrors.items()
-        ]
+        tracker = self._runtime.tracker
+        held: list[object] = []
         try:
+            # A mirror counts as being written for as long as what this returns lives.
+            for mirror, is_written in self.mirrors.items():
+                held.append(mirror._sync(is_written))
             if self._runtime.is_direct:
-                held.append(self._take_ticket())
-                steps, effects = self._steps.in_order * times, self._steps.effects
-                if (tracker := self._runtime.tracker).open_events and effects:
-                    start(tracker.replay_in_view(effects), _play, steps)
+                if self._can_fail or tracker.unchecked or tracker.marked:
+                    held.append(self._take_ticket())
+                steps, effects, _, players = self._steps
+                play = steps[0][0] if len(players) == 1 else _play
+                if tracker.open_events and effects:
+                    start(tracker.replay_in_view(effects), play, steps * times)
                 else:
-                    _play(steps)
+                    play(steps * times)
             else:
                 for command in self._commands * times:
                     self._runtime.submit(command)
@@ -88,10 +93,10 @@ class Script:
 
     def _take_ticket(self) -> Ticket | None:
         tracker, effects = self._runtime.tracker, self._steps.effects
-        if not (effects and (self._can_fail or tracker.unchecked or tracker.marked)):
+        if not effects:
             return None
         if not (ticket := tracker.replay_ticket(effects, self._can_fail, self._last_run)):
-            steps = _Steps([], [], {})
+            steps = _Steps([], [], {}, set())
             for command in self._commands:
                 self._add_step(steps, command)
             self._steps, self._last_run = steps, None
@@ -102,7 +107,7 @@ class Script:
 
 def _play(steps: list[Step]) -> None:
     for player, alike in groupby(steps, _player_of):
-        player(alike)
+        player(list(alike))
 
 
 def _submit(runtime: Runtime, command: Command) -> None:

@@ -95,6 +95,7 @@ class BoundArguments:
     """One launch's `values` and `handles`, as `Plan.submit` takes them, less the fixed ones.
 
     Host arrays are copied to temporary memory. Slices that the driver cannot bind get `copies`.
+    `keys` has a key for `bind` for each parameter that takes memory, and False for the others.
     """
 
     def __init__(
@@ -120,13 +121,16 @@ class BoundArguments:
             sampler = None
             if type(argument) is Sampled:
                 argument, sampler = argument
+            if not (key := keys[position]):
+                self.values.append(plain_value(context, argument))
+                continue
             if (memory := self._memory_for(param, argument)) is None:
                 self.values.append(plain_value(context, argument))
                 hidden += [pack_index(0)] * (len(param.extents) + param.has_start)  # of a null
-                self.spans += [NOWHERE] * param._takes_memory
+                self.spans.append(NOWHERE)
                 continue
             self.spans.append(memory._get_span())
-            key, binding = keys[position], None
+            binding = None
             if not (param.has_start and _needs_start(memory) and would_race(param, memory, pairs)):
                 binding = memory._bindings.get(key) or bind(param, key, memory)
             if binding is None:
@@ -140,9 +144,9 @@ class BoundArguments:
             self.memory[position] = memory
             hidden += binding[2]
         self.values += hidden
-        check_image_overlaps(
-            signature.name, [(pairs[at][0], one) for at, one in self.memory.items()]
-        )
+        if signature.has_images:
+            bound = [(pairs[at][0], one) for at, one in self.memory.items()]
+            check_image_overlaps(signature.name, bound)
         self.copies = [copy for copy in self._copies.values() if copy.original.nbytes]
 
     def copy_back(self, launched: Event) -> None:
@@ -154,6 +158,8 @@ class BoundArguments:
             if host.nbytes <= SMALL_NBYTES
         ]
         launched.wait()
+        if not self._written:
+            return
         steps = [partial(host.scatter, packed) for host, packed in small]
         steps += (
             partial(host.fill_with, partial(temporary._transfer, "download", temporary._download))
@@ -163,8 +169,6 @@ class BoundArguments:
         with_one_retry(partial(_take_steps, steps))
 
     def _memory_for(self, param: Param, argument: Any) -> Any:
-        if not param._takes_memory:
-            return None
         if isinstance(argument, (Buffer, Image)):
             return argument
         if isinstance(argument, Mirror):

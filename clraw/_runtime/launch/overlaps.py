@@ -10,14 +10,17 @@ from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import Param
 
 _Pairs: TypeAlias = Sequence[tuple[Param, Any]]  # each parameter with its checked argument
+_ON_HOST = HostArgument, Mirror
 
 
 def check_host_overlaps(name: str, pairs: _Pairs) -> None:
     """Two host arguments that are the same get the same device memory. Others get their own."""
+    given = [pair for pair in pairs if type(pair[1]) in _ON_HOST]
+    if len(given) < 2:
+        return
     hosts = [
         (param, one._view, id(one)) if type(one) is Mirror else (param, one.host, one.identity())
-        for param, one in pairs
-        if type(one) in (HostArgument, Mirror)
+        for param, one in given
     ]
     for (param, host, key), (other, other_host, other_key) in combinations(hosts, 2):
         if (param.writable or other.writable) and key != other_key and host.overlaps(other_host):

@@ -16,7 +16,7 @@ from clraw._runtime.failures.work import Ticket, Work, starting
 from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
 from clraw.cl._device import Device
-from clraw.cl._driver import array, call, create, failure
+from clraw.cl._driver import array, create, failure
 
 _IDLE_SECONDS = 0.005  # enough for a marker to pass through a queue that has no work
 _SWEPT_IN_A_CALL = 16
@@ -105,7 +105,8 @@ def status_of(event: Handle) -> int:
     """Positive while a command is under way, 0 once it is complete, and negative if it failed."""
     status = ctypes.c_int32()
     query = c.CL_EVENT_COMMAND_EXECUTION_STATUS
-    call(c.api.clGetEventInfo, event, query, 4, ctypes.byref(status), None)
+    if code := c.api.clGetEventInfo(event.value, query, 4, ctypes.byref(status), None):
+        raise failure("clGetEventInfo", code)
     return status.value
 
 
@@ -152,6 +153,8 @@ class Pending:
 
     def sweep_if_due(self) -> None:
         """Sweep, but so seldom if there are many that each call takes a constant time."""
+        if not self._kept:
+            return
         self._calls += 1
         if len(self._kept) <= self._calls * _SWEPT_IN_A_CALL:
             self._calls = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -27,6 +27,7 @@ from clraw.cl._info import QUERIES
 _as_pointer: Any = ctypes.c_void_p.from_param
 _as_size: Any = ctypes.c_size_t.from_param
 _NOT_SET = object()
+_POINTER_NBYTES = ctypes.sizeof(ctypes.c_void_p)
 
 # The fast route has no event, so it opens only once such a launch has succeeded. It
 # borrows a spare kernel object, which remembers its last arguments. A spare that does not come
@@ -75,7 +76,7 @@ class Executable(executable.Executable):
 
     @cached_property
     def fast_route(self) -> FastRoute:
-        names = {"open_events": self.queue.open_events, "size_and_value": _size_and_value}
+        names = {"open_events": self.queue.open_events, "size_and_value": _bare_size_and_value}
         names |= {"set_argument": c.api.bare("clSetKernelArg", keep_gil=True)}
         lock = self.queue.enqueuing
         names |= {"enqueue_lock": lock, "enqueue_locked": partial(lock.call, self.bare_enqueue)}
@@ -88,8 +89,8 @@ class Executable(executable.Executable):
                     _SET.format(kernel=at, size_and_value="*size_and_value(param#, value#)")
                 )
             else:
-                nbytes, _ = _size_and_value(param, bytes(param.dtype.itemsize))
-                names[f"value_nbytes{index}"] = _as_size(nbytes.value)
+                size, _ = _bare_size_and_value(param, bytes(param.dtype.itemsize))
+                names[f"value_nbytes{index}"] = size
                 setters.append(_SET.format(kernel=at, size_and_value="value_nbytes#, value#"))
         is_open, start = "has_succeeded and not open_events", _START.format(kernel=at, queue=at + 1)
         return FastRoute(
@@ -106,8 +107,10 @@ class Executable(executable.Executable):
         return [*last, _as_pointer(value), _as_pointer(queue.value), owner]
 
     def set_arguments(self, handle: Handle, values: Sequence[Any]) -> None:
+        set_argument, kernel = c.api.clSetKernelArg, handle.value
         for index, (param, value) in enumerate(zip(self.signature.all_params, values, strict=True)):
-            if code := c.api.clSetKernelArg(handle, index, *_size_and_value(param, value)):
+            nbytes, value = _size_and_value(param, value)
+            if code := set_argument(kernel, index, nbytes, value):
                 subject = f"kernel {self.signature.name!r}: parameter {param.name!r}"
                 if code == c.CL_INVALID_ARG_SIZE:
                     mistake = f"{subject} has another size than its argument"
@@ -139,12 +142,13 @@ class Plan(executable.Plan):
         kernel, owner = self.executable, self.executable.queue
         spares, handle, own_queue = kernel.spares, kernel._live(), owner.own()
         queue = self._queue._live() if self._queue else own_queue
-        after = [event._live() for event in self._after]
+        after = [event._live() for event in self._after] if self._after else []
         if self.grid.is_empty:
             return marker(queue, after) if with_event else None
         used = _allocations(handles) if queue is not own_queue else []
         with owner.enqueuing.lock:  # also since arguments are state of the driver's kernel object
-            after += (event for allocation in used for event in owner.pending_events(allocation))
+            for allocation in used:
+                after += owner.pending_events(allocation)
             if owner.open_events or used:
                 after += wait_list(owner, queue, after, _allocations(handles))
             kernel.set_arguments(handle, values)
@@ -230,9 +234,8 @@ def _allocations(handles: Sequence[Handle]) -> list[Any]:
     return [held if isinstance(held, Allocation) else held.parent for held in handles]
 
 
-def _enqueue_each(steps: Iterable[Step]) -> None:
+def _enqueue_each(steps: Sequence[Step]) -> None:
     """Play recorded launches, on the same terms as the fast route."""
-    steps = list(steps)
     owner: CommandQueue = steps[0][2]
     open_events = owner.open_events
     with owner.enqueuing.lock:
@@ -241,12 +244,17 @@ def _enqueue_each(steps: Iterable[Step]) -> None:
                 submit()
 
 
-def _size_and_value(param: Param, value: Any) -> tuple[Any, Any]:
+def _size_and_value(param: Param, value: Any) -> tuple[int, Any]:
     """The last two arguments of clSetKernelArg."""
     if param.kind == "local":
-        return ctypes.c_size_t(value.nbytes or 1), None
-    nbytes = len(value) if param.kind == "value" else ctypes.sizeof(ctypes.c_void_p)
-    return ctypes.c_size_t(nbytes), value
+        return value.nbytes or 1, None
+    return len(value) if param.kind == "value" else _POINTER_NBYTES, value
+
+
+def _bare_size_and_value(param: Param, value: Any) -> tuple[Any, Any]:
+    """The same for a call with no argtypes."""
+    nbytes, value = _size_and_value(param, value)
+    return _as_size(nbytes), value
 
 
 def _ask(kernel: Handle, queue: CommandQueue, name: str) -> Any:

@@ -1,6 +1,6 @@
 """Recorded dispatches, many to a job."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from clraw._runtime.executable import Step
 from clraw.api.opengl import GL_ALL_BARRIER_BITS
@@ -9,9 +9,8 @@ from clraw.gl._thread.runner import MOST_JOBS, Runner
 _BURST = 128  # dispatches in a job
 
 
-def post_each(steps: Iterable[Step]) -> None:
+def post_each(steps: Sequence[Step]) -> None:
     """Play steps that are `(post_each, runner, variant, job)`, where `job` is for its dispatch."""
-    steps = list(steps)
     runner: Runner = steps[0][1]
     # A software renderer computes inside the call, and an exit must wait for a whole job.
     burst = min(len(steps), _BURST) if runner.device.kind == "gpu" or runner.is_here() else 1
