@@ -128,6 +128,8 @@ class Image:
 
 def value_type(spec: Any) -> DType:
     """The type of a number, vector or struct. Python's int and float stand for i32 and f32."""
+    if type(spec) is Scalar and spec.kind != "c":
+        return spec
     dtype = (_PYTHONS_OWN.get(spec) if isinstance(spec, type) else None) or as_dtype(spec)
     if isinstance(dtype, Layout):
         return dtype.struct

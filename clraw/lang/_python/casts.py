@@ -86,6 +86,8 @@ def type_named(spec: Any) -> DType:
 
 
 def own_type(value: Any) -> DType:
+    if isinstance(value, ir.Expr) and type(value.type) is Scalar:
+        return value.type
     if is_literal(value):
         return type_named(type(value))
     dtype = value.type if isinstance(value, ir.Expr) else None
@@ -153,6 +155,8 @@ def _check_fit(value: Any, scalar: Scalar) -> None:
 
 def cast(value: Any, dtype: Any) -> ir.Expr:
     """`astype`. A number fills a vector, and a tuple gives lanes, members or elements."""
+    if type(dtype) is Scalar and isinstance(value, ir.Expr) and value.type is dtype:
+        return converted(for_integer(value, dtype), dtype)
     if isinstance(value, NewArray) and value.values:
         value = value.values
     if isinstance(value, tuple) and not isinstance(dtype, Scalar):

@@ -50,6 +50,8 @@ class Definition:
         # The algorithms' own constants never change, and their launches need no test.
         if reads is None or function.__globals__.get("__name__", "").startswith("clraw."):
             return
+        if (root := reads.roots.get((self, name))) and root.taken.value is value:
+            return
         home: Any = self.inherited.get(name, function.__globals__)
         step = Step("item", name)
         if cell := _cells_of(function).get(name):

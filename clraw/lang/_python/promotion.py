@@ -12,7 +12,7 @@ from clraw.lang._bounds.intervals import spanning
 from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in, with_lanes
 from clraw.lang._python.casts import for_integer, own_type, promoted, short_name
 from clraw.lang._python.exact import exact_limit
-from clraw.lang._python.values import has_kind, is_literal
+from clraw.lang._python.values import has_kind, is_literal, is_number
 from clraw.lang._python.weak import (
     Mark,
     Mixed,
@@ -72,6 +72,8 @@ def _order(dtype: DType) -> tuple[int, int]:
 
 def common_type(values: Sequence[Any]) -> DType:
     """NumPy 2's result type, except that a kernel with no f64 gets none."""
+    if (shared := _only_type(values)) and not is_narrow(shared):
+        return shared
     strong = [own_type(value) for value in values if not is_weak(value)]
     weak = max((own_type(value) for value in values if is_weak(value)), key=_order, default=None)
     found = functools.reduce(promotion, strong) if strong else weak or own_type(False)
@@ -81,6 +83,16 @@ def common_type(values: Sequence[Any]) -> DType:
     if is_half and any(has_kind(value, "if") and is_weak(value) for value in values):
         return with_lanes(f32, lanes_of(found))  # an f16 cannot even hold most ids
     return found
+
+
+def _only_type(values: Sequence[Any]) -> Scalar | None:
+    """The type of some numbers, if they all have the same one."""
+    first = None
+    for value in values:
+        dtype = own_type(value) if is_number(value) else None
+        if type(dtype) is not Scalar or dtype is not (first := first or dtype):
+            return None
+    return first
 
 
 def promotion(one: DType, other: DType) -> DType:

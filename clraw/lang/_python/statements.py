@@ -172,6 +172,7 @@ class Statements(Assignments):
         return self.definition.assignments[target.id] == 1 or not any(
             type(node) is ast.Name and node.id == target.id and type(node.ctx) is ast.Store
             for statement in loop.body
+            if target.id in self.definition.mentions.changed_by(statement)
             for node in ast.walk(statement)
         )
 

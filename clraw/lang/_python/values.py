@@ -57,6 +57,9 @@ class Method:
     owner: ir.Expr | Row
 
 
+_ON_THE_DEVICE = ir.Expr, Row, Results, Range, NewArray, Method
+
+
 def is_literal(value: object) -> bool:
     return type(value) in LITERALS
 
@@ -92,7 +95,7 @@ def is_static(value: object) -> bool:
     """Whether this is known at compile time, and Python can work with it."""
     if isinstance(value, tuple):
         return all(map(is_static, value))
-    return not isinstance(value, ir.Expr | Row | Results | Range | NewArray | Method)
+    return not isinstance(value, _ON_THE_DEVICE)
 
 
 def captured(value: Any, name: str) -> Any:
