@@ -39,6 +39,8 @@ def scan_into(sums: Buffer, values: Buffer) -> None:
         fold_tiles(Fold(given, dtype), tiling, values, 0, ends)
         scan_into(ends, ends)
     scan_tile = _kernel(given, dtype, tiling)
+    if values.size <= tiling.size:  # which spares a small scan the search for chunks
+        return tiling.run(scan_tile, values, sums, values, ends, 0)
     for (start, chunk), (_, target) in zip(chunks(values), chunks(sums), strict=True):
         tiling.run(scan_tile, chunk, target, chunk, ends, start // tiling.size)
 

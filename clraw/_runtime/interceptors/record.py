@@ -81,10 +81,14 @@ class Recording(Block["Recording"]):
         return script
 
     def _replay(self, times: int) -> None:
+        script, finish = self._live(), self._runtime.queue.finish
         # With a lock, since threads share the steps' temporary buffers.
-        call_locked(self._lock, self._runtime.queue.finish, self._play, self._live(), times)
+        if 0 < times * script.length <= _MOST_STEPS:
+            call_locked(self._lock, finish, script.play, times)
+        else:
+            call_locked(self._lock, finish, self._play_in_parts, script, times)
 
-    def _play(self, script: Script, times: int) -> None:
+    def _play_in_parts(self, script: Script, times: int) -> None:
         while times and script.length:
             count = min(times, _MOST_STEPS // script.length or 1)
             script.play(count)
