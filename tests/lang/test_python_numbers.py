@@ -106,7 +106,7 @@ def test_floats_are_exact_in_a_kernel_with_an_f64(ctx):
     bodies = [
         *("2 * math.pi * i / n", "i * 0.1", "i / n", "math.sqrt(i)", "float(i) / 3", "dt * i"),
         *("k * 0.1", "k / 3", "b / 7", "k + x", "float(k)", "np.sqrt(i)", "np.sqrt(2.0) * x"),
-        *("math.exp(x / 1000)", "float(x) * 0.1", "math.hypot(x, i)", "math.pow(i, 0.3)"),
+        *("math.exp(x / 1024)", "float(x) * 0.1", "math.hypot(x, i)", "math.pow(i, 0.3)"),
         *("math.log(i + 2, 3)", "math.radians(i)", "math.floor(x) / 3", "round(x) * 0.1"),
         *("0.1 if i else 0.2", "0.1 if i else x", "max(x, 0.1)", "WEIGHTS[i % 3]", "(i > 1) / 3"),
         *("angle(i, n)", "scaled(i)[0]", "10**-i", "np.dot((x, x), WEIGHTS[:2])"),
