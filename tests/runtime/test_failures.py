@@ -96,3 +96,22 @@ def test_a_failure_stays_in_its_own_context(fake, routed):
     routed.finish()
     with refused(clraw.KernelError, "positive0"):
         fake.finish()
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_slots_that_are_kept_over_waits_are_not_lost_and_still_report(fake, count):
+    launch, tracker = asserting(fake, 0).over(1), fake._runtime.tracker
+    buffers = [fake.zeros(1, i32) for _ in range(count)]
+    launch(buffers[0], 1)
+    first = tracker._status
+    for _ in range(10):
+        for data in buffers:
+            launch(data, 1)
+        fake.finish()
+    assert tracker._status is first
+    for data in buffers:
+        launch(data, int(data is not buffers[1]))
+    with refused(clraw.KernelError, "positive0"):
+        fake.finish()
+    launch(buffers[1], 1)
+    fake.finish()

@@ -18,13 +18,23 @@ from clraw._runtime.backend import Buffers
 from clraw._runtime.failures.owners import Owner, current_owner, waiting_for
 from clraw._runtime.failures.reports import Reports
 from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
-from clraw._runtime.failures.work import Clock, Effect, Failure, Operation, Span, Ticket, Work
+from clraw._runtime.failures.work import (
+    Clock,
+    Effect,
+    Failure,
+    Operation,
+    Shared,
+    Span,
+    Ticket,
+    Work,
+)
 
 Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation, and its spans
 # Work that was started before a wait, and the newest work of all if the wait brings its count.
 Started: TypeAlias = tuple[list[Work], Work | None]
 
 _TRIM_PERIOD = 256  # pieces of work
+_MOST_IDLE = 256
 _LAST_WAIT_SECONDS = 3.0  # for work that could fail, as its context goes
 _CANCELLED = object()  # in place of a kernel
 _NO_KEY = (object(),)
@@ -64,6 +74,8 @@ class Tracker:
         self._status: StatusBuffer | None = None
         self._statuses: dict[weakref.ref[StatusBuffer], None] = {}  # that one, and those in use
         self._newest: Work | None = None
+        # From work on the own queue that has ended well. Each keeps its slot for equal work.
+        self._idle: dict[Key, Shared] = {}
         self._until_trim = _TRIM_PERIOD
         _trackers.add(self)
 
@@ -76,14 +88,19 @@ class Tracker:
         return ticket
 
     def share_ticket(self, key: Key) -> Ticket:
-        ticket = self.own_ticket(key)
+        if shared := self._idle.pop(key, None):
+            ticket = self._add(key[0], shared[1], self._own)
+            ticket.values, ticket.work.shared = shared[2], shared
+        else:
+            ticket = self.own_ticket(key)
+            ticket.work.shared = key, ticket.work.effects, ticket.values
         ticket.key, self.tickets[key] = key, ticket
         return ticket
 
     def _stop_sharing(self) -> None:
-        for key, ticket in self.tickets.copy().items():
+        for ticket in self.tickets.copy().values():
             ticket.key = _NO_KEY  # for a fast route that remembers it
-            self.tickets.pop(key, None)
+        self.tickets.clear()
 
     def own_ticket(self, key: Key) -> Ticket:
         """One for a single launch, whose event must tell of that launch alone."""
@@ -181,7 +198,7 @@ class Tracker:
         for reference in self._statuses.copy() if has_count and self.unchecked else ():
             if (status := reference()) and not status.request_count():
                 has_count = False
-        if for_all_queues:
+        if for_all_queues and self._others.works:
             started += self._others.started()
         return started, newest if has_count else None
 
@@ -194,17 +211,26 @@ class Tracker:
             self._look(has_count=counted is not None and counted is self._newest)
         if may_raise := bool(self.marked or self._reports.due):
             self._reports.follow([*self._own.works.copy(), *self._others.works.copy()])
-        for work in ended:
-            self._forget(work)
+        if ended:
+            self._forget(ended)
         return may_raise
 
-    def _forget(self, work: Work) -> None:
-        effect = work.effects[0]
-        lane = self._own if effect.operation.is_in_order else self._others
-        self.unchecked.pop(work, None)
-        is_first = lane.works.pop(work, True) is None  # or another thread's wait was
-        if is_first and work.owns_slot and effect.status and not work.failures:
-            effect.status.free.append(effect.slot)
+    def _forget(self, ended: Iterable[Work]) -> None:
+        unchecked, own, idle = self.unchecked, self._own.works, self._idle
+        for work in ended:
+            unchecked.pop(work, None)
+            is_own = own.pop(work, True) is None
+            is_first = is_own or self._others.works.pop(work, True) is None  # or another wait was
+            if not is_first or work.failures:
+                continue
+            if is_own and (shared := work.shared):
+                if idle.setdefault(shared[0], shared) is not shared:
+                    _free_slot(work.effects[0])
+            elif work.owns_slot:
+                _free_slot(work.effects[0])
+        for key in idle.copy() if len(idle) > _MOST_IDLE else ():
+            if shared := idle.pop(key, None):
+                _free_slot(shared[1][0])
 
     def _look(self, *, has_count: bool) -> None:
         for reference in self._statuses.copy():
@@ -302,7 +328,7 @@ class Tracker:
         self.log_unknown(is_closing=True)
         self._status = self._newest = None
         self._own, self._others = _Lane(), _Lane()
-        for kept in self.tickets, self.unchecked, self.marked, self.found:
+        for kept in self.tickets, self.unchecked, self.marked, self.found, self._idle:
             kept.clear()
         self.checks.clear()
 
@@ -316,6 +342,11 @@ def _log_at_exit(deadline: float) -> None:
 
 
 process.on_exit.insert(0, _log_at_exit)  # before any back end stops
+
+
+def _free_slot(effect: Effect) -> None:
+    if effect.status:
+        effect.status.free.append(effect.slot)
 
 
 def hidden_values(effect: Effect) -> tuple[Any, ...]:

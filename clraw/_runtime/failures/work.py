@@ -70,6 +70,10 @@ class Effect:
         return [self.spans[position] for position in self.operation.written]
 
 
+# A shared ticket's key, its work's effects and its values, which can all serve the next ticket.
+Shared: TypeAlias = tuple[tuple[Any, ...], Sequence[Effect], Sequence[Any]]
+
+
 class Ticket:
     """Held by whoever may still start its `work`. Once it is gone, all of that has been started.
 
@@ -85,19 +89,16 @@ class Ticket:
 class Work:
     """A launch, a transfer or a replay, which ran once or more from the time `first` to `last`."""
 
-    __slots__ = (
-        "effects", "failures", "first", "last", "owner", "owns_slot", "replaces", "ticket",
-        "was_held",
-    )  # fmt: skip
+    owns_slot = False  # or a recording does
+    replaces = False  # whether nothing is left of what the memory that it writes held
+    was_held = False  # by a user event, so that it ran only at the time `last`
+    shared: Shared | None = None  # if equal work shares its ticket
 
     def __init__(
         self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int
     ) -> None:
         self.owner, self.effects, self.ticket = owner, effects, weakref.ref(ticket)
         self.first = self.last = now
-        self.owns_slot = False  # or a recording does
-        self.replaces = False  # whether nothing is left of what the memory that it writes held
-        self.was_held = False  # by a user event, so that it ran only at the time `last`
         self.failures: dict[Effect, Failure] = {}
 
 
