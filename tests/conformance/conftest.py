@@ -1,5 +1,8 @@
 """One suite for every back end, through the public API."""
 
+import gc
+import signal
+
 import pytest
 from conformance.helpers import KernelFiles
 from kernels import Kernels
@@ -79,3 +82,14 @@ def add(kernels):
 @pytest.fixture
 def data(ctx):
     return ctx.zeros(4, u32)
+
+
+@pytest.fixture
+def timer_signals():
+    """For a test that interrupts itself. Python drops an interrupt that lands in a collection."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("this needs a timer's signals")
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()

@@ -445,7 +445,7 @@ def test_closing_keeps_each_launch_that_another_thread_got_in(ctx, add, thread_s
             assert (count.result(), True) == (host[0], host.flags.writeable)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signals")
+@pytest.mark.usefixtures("timer_signals")
 @isolated
 def test_ctrl_c_leaves_no_array_read_only(ctx, kernels):
     add, host, rng = kernels.add.over(4), counting(4), random.Random(0)
@@ -543,7 +543,7 @@ def test_a_read_at_any_line_leaves_a_mirror_right(ctx, add, make):
         assert mirror.host()[0] == turn + 1
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signals")
+@pytest.mark.usefixtures("timer_signals")
 @isolated
 def test_signals_that_read_or_interrupt_leave_a_mirror_right(ctx, kernels):
     mirror, add, seen = ctx.mirror(counting(4)), kernels.add.over(4), ctx.empty(4, u32)

@@ -449,7 +449,7 @@ def test_a_refused_indirect_dispatch_is_its_owners_too(ctx, backend):
         ctx.finish()
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this needs a timer's signals")
+@pytest.mark.usefixtures("timer_signals")
 def test_ctrl_c_in_a_wait_loses_no_failure(ctx, odd):
     launch, chance, interrupts = halve.over(2), random.Random(0), 0
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -474,7 +474,7 @@ def test_ctrl_c_in_a_wait_loses_no_failure(ctx, odd):
     assert interrupts
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this needs a timer's signals")
+@pytest.mark.usefixtures("timer_signals")
 def test_ctrl_c_leaves_all_host_arrays_updated_or_none(ctx, odd):
     launch, chance = increment_both.over(1, on=ctx), random.Random(0)
     a, b, seconds = np.zeros(100_000, "i4"), np.zeros(100_000, "i4"), 1e-3
