@@ -22,3 +22,16 @@ def shaders_are_valid(tmp_path_factory):
     # It does not know NVIDIA's float atomics.
     known = [text for text in shaders if "GL_NV_shader_atomic_float" not in text]
     validate(known, tmp_path_factory.mktemp("shaders"))
+
+
+@pytest.fixture
+def texts(ctx, monkeypatch):
+    """The text of each kernel that is built."""
+    built, build = [], type(ctx)._build_generated
+
+    def noting(context, source, *rest):
+        built.append(source.text)
+        return build(context, source, *rest)
+
+    monkeypatch.setattr(type(ctx), "_build_generated", noting)
+    return built

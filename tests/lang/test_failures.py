@@ -93,19 +93,12 @@ def test_a_long_loop_is_right_or_raises(ctx, loop):
     assert is_right(30_000)
 
 
-def test_a_kernel_that_needs_no_check_pays_for_none(ctx, monkeypatch):
-    texts, build = [], type(ctx)._build_generated
-
-    def noting(context, source, *rest):
-        texts.append(source.text)
-        return build(context, source, *rest)
-
+def test_a_kernel_that_needs_no_check_pays_for_none(ctx, texts):
     @clraw.kernel
     def plain(a: Array[f32]):
         for _ in range(100):
             a[global_id(0)] += 1
 
-    monkeypatch.setattr(type(ctx), "_build_generated", noting)
     ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
     assert not ctx._runtime.tracker.unchecked

@@ -14,19 +14,6 @@ def of_line(line, params="a: Array[i32], grid: Array[u8, 2]", **options):
     return clraw.kernel(f"def f({params}):\n    i = global_id(0)\n    {line}", **options)
 
 
-@pytest.fixture
-def texts(ctx, monkeypatch):
-    """The text of each kernel that is built."""
-    built, build = [], type(ctx)._build_generated
-
-    def noting(context, source, *rest):
-        built.append(source.text)
-        return build(context, source, *rest)
-
-    monkeypatch.setattr(type(ctx), "_build_generated", noting)
-    return built
-
-
 @pytest.mark.fault
 @pytest.mark.parametrize(
     ("line", "item", "message"),

@@ -8,7 +8,6 @@ from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.integers import Integers, Truth, compare, unwrapped
 from clraw.lang._bounds.polynomials import CALL, DEVICE, Fact, Facts, Polynomial
-from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.operations import COMPARISONS
 
 _MOST_NODES = 50_000  # of functions, which are followed once for each call
@@ -250,7 +249,7 @@ class _Walk:
     def _Load(self, load: ir.Load, state: _State) -> Any:
         self._value(load.array, state)
         for axis, index in enumerate(load.indices):
-            is_slice = isinstance(index, ir.Ramp) and number_in(index.stride) == 1
+            is_slice = ir.is_slice(index)
             first = self._value(index.children[0] if is_slice else index, state)
             if type(first) is not Polynomial:  # a vector of indices
                 first = self._integers.unknown(index.type.element)

@@ -239,9 +239,7 @@ class Load(Expr):
             return self._typed(array.element, node.READS)
         if set(lanes[:-1]) - {1} or not isinstance(array.element, Scalar) or type(array) is Image:
             raise TypeError("only the last index of an array of numbers can be a vector")
-        last: Any = indices[-1]
-        is_slice = type(last) is Ramp and getattr(last.stride, "value", None) == 1
-        if is_slice and lanes[-1] > (array.shape[-1] or lanes[-1]):
+        if is_slice(indices[-1]) and lanes[-1] > (array.shape[-1] or lanes[-1]):
             raise TypeError(
                 f"a slice of {lanes[-1]} is outside an axis of length {array.shape[-1]}"
             )
@@ -348,6 +346,11 @@ class Ramp(Expr):
         if not isinstance(dtype, Scalar) or self.lanes == 1:
             raise TypeError(f"{dtype} cannot make a ramp of {self.lanes} lanes")
         self._typed(with_lanes(dtype, self.lanes))
+
+
+def is_slice(index: object) -> TypeGuard[Ramp]:
+    """Whether an index picks elements that lie side by side."""
+    return isinstance(index, Ramp) and isinstance(index.stride, Const) and index.stride.value == 1
 
 
 @dataclass(frozen=True, eq=False)

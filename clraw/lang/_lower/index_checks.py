@@ -41,7 +41,7 @@ class IndexChecks(Rewriter):
 
     def _index(self, load: ir.Load, axis: int) -> ir.Expr:
         index, key = self.visit(load.indices[axis]), (load, axis)
-        if _is_slice(index) and index.base.type.itemsize < 4:  # or its later lanes would wrap
+        if ir.is_slice(index) and index.base.type.itemsize < 4:  # or its later lanes would wrap
             index = ir.Ramp(_widened(index.base), ir.Const(i32, 1), index.lanes)
         if key in self._tested:  # the cast makes a sum wrap, as it did in the test
             return ir.Cast(index.type, index)
@@ -51,7 +51,7 @@ class IndexChecks(Rewriter):
             change = functools.partial(_wrapped, length(load.array, axis))
         else:
             return index  # type: ignore[no-any-return]
-        if _is_slice(index):
+        if ir.is_slice(index):
             base = change(index.base, index.lanes)
             return ir.Ramp(base, ir.Const(base.type, 1), index.lanes)
         if not isinstance(index.type, Vector):
@@ -116,10 +116,6 @@ class IndexChecks(Rewriter):
         self._tested = frozenset(indices)
         unchecked, self._tested = self._While(loop), frozenset()
         return chosen_by_test(indices, unchecked, checked)
-
-
-def _is_slice(index: ir.Expr) -> bool:
-    return isinstance(index, ir.Ramp) and number_in(index.stride) == 1
 
 
 def _widened(index: ir.Expr) -> ir.Expr:

@@ -35,7 +35,7 @@ class Gathers(Rewriter):
         if not (isinstance(load, ir.Load) and isinstance(load.indices[-1].type, Vector)):
             return False
         last, array = load.indices[-1], load.array
-        is_dense = isinstance(last, ir.Ramp) and number_in(last.stride) == 1
+        is_dense = ir.is_slice(last)
         is_plain = type(array) is ir.Var and not is_narrow(array.type) and kind_of(load.type) != "b"
         return not (self._has_wide_loads and is_dense and is_plain and array not in self._atomic)
 
