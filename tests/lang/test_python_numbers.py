@@ -182,7 +182,7 @@ def test_a_helpers_parameter_takes_the_type_that_a_branch_or_loop_needs(ctx):
 
 
 def test_inference_gives_up_in_the_end(monkeypatch):
-    monkeypatch.setattr("clraw.lang._python.variables._MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("clraw.lang._python.inference._MAX_ATTEMPTS", 1)
     with pytest.raises(BuildError, match="cannot be inferred"):
         clraw.kernel(text_of("i32", ["limited(i, k)"])).source("opencl")
 

@@ -12,7 +12,7 @@ from clraw.lang._ir.expressions import Op
 from clraw.lang._library import integers
 from clraw.lang._lower import arithmetic, ranges, sequence, widen
 from clraw.lang._lower.quirks.llvmpipe import Llvmpipe
-from clraw.lang._python.variables import Inferred
+from clraw.lang._python.inference import Inferred
 
 
 def check_expressions(ctx, source):

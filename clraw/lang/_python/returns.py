@@ -9,9 +9,9 @@ from clraw.lang._ir.builders import number_in, zero
 from clraw.lang._ir.types import is_narrow, kind_of, like, member_types, value_type
 from clraw.lang._python.arguments import is_value_type
 from clraw.lang._python.casts import as_annotated, cast
+from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined
 from clraw.lang._python.values import is_literal, is_one_of
-from clraw.lang._python.variables import Inferred
 
 
 class Returns:

@@ -12,12 +12,13 @@ from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
 from clraw.lang._python.casts import for_integer, type_named
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.digits import RESULT
+from clraw.lang._python.inference import Inferred, to_fixed_point
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.statements import Statements
 from clraw.lang._python.values import Results, Row, has_kind, is_literal, is_memory, is_one_of
-from clraw.lang._python.variables import Inferred, Variables, to_fixed_point
+from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import choices, is_place, is_view
 
 

@@ -1,18 +1,12 @@
-"""A function's variables: which one a name means, its type, and where it is declared.
-
-Python declares nothing, so translation assumes that each name is read only in the block that first
-assigns it, and keeps the type that it gets there. Where that is wrong, `Inferred` records the fact,
-and the function is translated again.
-"""
+"""A function's variables: which one a name means, its type, and where it is declared."""
 
 import ast
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from clraw._base.errors import BuildError
 from clraw._types.dtypes import DType, Scalar, boolean, f32, i32
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
@@ -21,8 +15,9 @@ from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of, like, same
 from clraw.lang._python import exact
 from clraw.lang._python.casts import as_annotated, cast, own_type
 from clraw.lang._python.definition import Definition
-from clraw.lang._python.digits import Demand, Digits
+from clraw.lang._python.digits import Digits
 from clraw.lang._python.flow import Flow
+from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
 from clraw.lang._python.values import NewArray, has_kind, is_literal
 from clraw.lang._python.weak import (
@@ -35,52 +30,7 @@ from clraw.lang._python.weak import (
     with_weakness,
 )
 
-_T = TypeVar("_T")
-_MAX_ATTEMPTS = 200
 _OUTDATED = object()  # a view of a variable that has since been given another value
-
-
-@dataclass
-class Inferred:
-    """The types and other facts that earlier attempts at one function have inferred."""
-
-    hoisted: set[str] = field(default_factory=set)  # names read outside the block that sets them
-    unsure: set[str] = field(default_factory=set)  # names read where they may have no value
-    kinds: dict[object, Kind] = field(default_factory=dict)  # by a variable's origin
-    results: list[Any] = field(default_factory=list)  # a value of each type that is returned
-    before_effects: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
-    views: set[object] = field(default_factory=set)  # statements that name a view which is changed
-    wrapping: set[object] = field(default_factory=set)  # operators whose overflow does no harm
-    integers: set[Demand] = field(default_factory=set)
-    count: int = 0  # of the facts so far
-
-    def note(self, known: set[Any], facts: Iterable[object]) -> None:
-        before = len(known)
-        known.update(facts)
-        self.count += len(known) - before
-
-    def note_kind(self, origin: object, kind: Kind) -> None:
-        self.kinds[origin] = kind
-        self.count += 1
-
-
-def to_fixed_point(definition: Definition, translate: Callable[[Inferred], _T]) -> _T:
-    """Translate until an attempt infers nothing new. Only that attempt's errors are raised."""
-    inferred = Inferred()
-    for _ in range(_MAX_ATTEMPTS):
-        count, integers = inferred.count, len(inferred.integers)
-        try:
-            result = translate(inferred)
-        except BuildError:
-            if inferred.count == count:
-                raise
-        else:
-            if inferred.count == count:
-                return result
-        if len(inferred.integers) > integers:  # some floats may be ints now
-            inferred.kinds, inferred.results = {}, []
-    message = f"the types of the variables in {definition.name} cannot be inferred: annotate them"
-    raise definition.where(definition.tree)._error(message)
 
 
 @dataclass
