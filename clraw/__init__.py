@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from clraw._source.includes import include_dir
     from clraw._types.arguments import NULL, Local, Sampler
     from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-    from clraw._types.dtypes import DType, vec, void
+    from clraw._types.dtypes import DType, c64, c128, vec, void
     from clraw._types.structs import Struct
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
@@ -33,7 +33,8 @@ else:
             "clraw.cl": "cl",
             "clraw.gl": "gl",
             "clraw._types.arguments": "NULL Local Sampler",
-            "clraw._types.dtypes": "DType f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 vec void",
+            "clraw._types.dtypes": "DType c64 c128 f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 vec "
+            "void",
             "clraw._base.errors": "BuildError Diagnostic DriverError Error KernelError "
             "OutOfMemory StateError Unavailable Unsupported",
             "clraw._source.includes": "include_dir",
@@ -60,7 +61,21 @@ __all__ = ["algorithms", "cl", "gl", "lang", "testing"]
 __all__ += ["DeviceExecutor", "default_context", "include_dir", "module", "trace"]
 # Types and arguments
 __all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "vec", "void"]
-__all__ += ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+__all__ += [
+    "c64",
+    "c128",
+    "f16",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]
 # Errors
 __all__ += ["BuildError", "Diagnostic", "DriverError", "Error", "KernelError"]
 __all__ += ["OutOfMemory", "StateError", "Unavailable", "Unsupported"]

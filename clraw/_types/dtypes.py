@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from clraw._base.lazy_numpy import np
 from clraw._types.masks import refuse_masked
+from clraw._types.spellings import UNCLEAR, read_spelling
 
 DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
 
@@ -27,8 +28,9 @@ class Leaf(NamedTuple):
 class DType:
     """The type of a buffer's elements or a kernel's parameter. It has a `name` and `itemsize`.
 
-    The scalars are `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`, and `void` is untyped
-    bytes. `f32` equals `np.float32` and "float32", and NumPy takes it as a dtype.
+    The scalars are `i8` to `i64`, `u8` to `u64`, `f16`, `f32`, `f64`, `c64` and `c128`, and
+    `bool`. `void` is untyped bytes. `f32` equals `np.float32`, "float32" and "f4", and NumPy takes
+    it as a dtype.
     """
 
     def __init__(self, name: str, itemsize: int, identity: object = None) -> None:
@@ -64,10 +66,13 @@ class DType:
         return np.asarray(values[0]).astype(self.dtype)[()]
 
     def __eq__(self, other: Any) -> bool:
-        try:
-            other = as_dtype(other)
-        except TypeError:
-            return NotImplemented
+        if not isinstance(other, DType):
+            try:
+                other, is_native = _spelled(other)
+            except TypeError:
+                return NotImplemented
+            if not is_native:
+                return False
         return self is other or self._matches(other) or other._matches(self)
 
     def __hash__(self) -> int:
@@ -111,7 +116,7 @@ class Scalar(DType):
         return as_dtype, (self.name,)
 
     def __repr__(self) -> str:
-        return f"clraw.{self.kind}{8 * self.itemsize}" if self.kind in "iuf" else repr(self.name)
+        return f"clraw.{self.kind}{8 * self.itemsize}" if self.kind != "b" else "bool"
 
 
 class Padded(DType):
@@ -190,11 +195,15 @@ class Field(NamedTuple):
 
 
 class Record(DType):
-    """A struct as it lies in memory. It has no fields where only its size is known."""
+    """A struct as it lies in memory. With no fields, it is so many untyped bytes.
 
-    def __init__(self, name: str, itemsize: int, fields: tuple[Field, ...] = ()) -> None:
-        super().__init__(name, itemsize, (itemsize, fields))
-        self.fields = fields
+    A member whose name is "" is an anonymous struct or union. `parts` has it as one, and `fields`
+    has its members in its place, which is how C names them.
+    """
+
+    def __init__(self, name: str, itemsize: int, parts: tuple[Field, ...] = ()) -> None:
+        self.parts, self.fields = parts, tuple(_named_fields(parts))
+        super().__init__(name, itemsize, (itemsize, self.fields))
 
     def _numpy_spec(self) -> Any:
         if not self.fields:
@@ -214,6 +223,18 @@ class Record(DType):
     def __hash__(self) -> int:
         # By names alone, since a Struct equals each of its layouts.
         return hash(frozenset(field.name for field in self.fields))
+
+
+def _named_fields(members: tuple[Field, ...]) -> Iterator[Field]:
+    for member in members:
+        if member.name or not isinstance(member.dtype, Record):
+            yield member
+        else:
+            yield from (at._replace(offset=member.offset + at.offset) for at in member.dtype.fields)
+
+
+class Union(Record):
+    """A record whose members are alternatives, each at offset 0. Data must fit one of them."""
 
 
 class Block(Record):
@@ -254,7 +275,6 @@ c128 = Scalar("complex128", "c", 16, "dd")
 boolean = Scalar("bool", "b", 1, "?")
 
 _SCALARS = (i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, c64, c128, boolean)
-_BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in (*_SCALARS, void)}
 _BY_KIND = {(scalar.kind, scalar.itemsize): scalar for scalar in _SCALARS}
 
 
@@ -276,15 +296,33 @@ def vec(dtype: DTypeLike, lanes: int) -> Vector:
 
 
 def as_dtype(spec: DTypeLike) -> DType:
-    """The DType for one of clraw's types, a NumPy type or dtype, or a name like "float32"."""
+    """The DType for one of clraw's types, or for NumPy's spelling of one, in either byte order."""
     if isinstance(spec, DType):
         return spec
-    if isinstance(spec, str) and spec in _BY_NAME:
-        return _BY_NAME[spec]
+    dtype, _ = _spelled(spec)
+    if isinstance(spec, str | type) and (name := getattr(spec, "__name__", spec)) in UNCLEAR:
+        usual = scalar_of(UNCLEAR[name], 8 if name == "complex" else 4)
+        raise TypeError(
+            f"{spec!r} is not a dtype here, since it means {dtype} in NumPy and {usual} on a "
+            f"device: give one with a width, like {usual!r} or {dtype!r}"
+        )
+    return dtype
+
+
+def _spelled(spec: Any) -> tuple[DType, bool]:
+    """The type that NumPy would take `spec` for, and whether that is in the native byte order."""
+    if type(spec) is type and spec in (bool, int, float, complex):
+        spec = spec.__name__
+    if isinstance(spec, str):
+        if spec == "void":
+            return void, True
+        kind, itemsize, is_native = read_spelling(spec)
+        if scalar := _BY_KIND.get((kind, itemsize)):
+            return scalar, is_native
     numpy = sys.modules.get("numpy")  # if NumPy is not loaded, `spec` cannot be one of its types
     is_numpy_type = numpy and isinstance(spec, type) and issubclass(spec, numpy.generic)
     if numpy and (is_numpy_type or isinstance(spec, numpy.dtype)):
-        return _from_numpy(numpy.dtype(spec))
+        return _from_numpy(spec := numpy.dtype(spec)), spec.isnative
     raise TypeError(
         f"{spec!r} is not a dtype: give one with a width, like clraw.f32, np.float32 or 'float32'"
     )

@@ -10,7 +10,9 @@ from clraw._base.lifetime import Handle, Resource
 from clraw._runtime.commands import Copy
 from clraw._runtime.event import Event
 from clraw._runtime.failures.work import NOWHERE, Span
-from clraw._runtime.launch.checks import MOST_ELEMENTS, HostArgument, Sampled, element_shape
+from clraw._runtime.launch.checks import MOST_ELEMENTS, element_shape
+from clraw._runtime.launch.host_arguments import HostArgument
+from clraw._runtime.launch.image_checks import Sampled
 from clraw._runtime.launch.overlaps import (
     check_host_overlaps,
     check_image_overlaps,

@@ -1,48 +1,32 @@
-"""The one place that judges whether an argument will do for its parameter.
+"""Whether an argument will do for its parameter. Both routes of a launch ask here.
 
 An error here reads "needs this, got that", and gets the parameter's name put before it.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from clraw._base.errors import StateError, Unsupported
+from clraw._base.errors import StateError
 from clraw._base.messages import ARGUMENT_ERRORS, describe
+from clraw._runtime.launch.host_arguments import HostArgument as HostArgument
+from clraw._runtime.launch.host_arguments import check_access
+from clraw._runtime.launch.image_checks import check_image as check_image
+from clraw._runtime.launch.image_checks import check_sampler
+from clraw._runtime.launch.image_checks import split_texture as split_texture
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.buffer import Buffer
-from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import OMITTED, Param, Signature
 from clraw._types import dtypes
-from clraw._types.arguments import NULL, Local, Sampler
+from clraw._types.arguments import NULL, Local
 from clraw._types.conversion import contents_of, is_one_record
 from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, nbytes_of, unwrap, void
 from clraw._types.elements import check_same_elements
-from clraw._types.formats import FORMATS
 from clraw._types.host import Host, as_host
-from clraw._types.pixels import Pixels, host_pixels
 from clraw._types.values import pack
 
 MOST_ELEMENTS = 2**31 - 1  # that a hidden argument can count
-
-
-class HostArgument(NamedTuple):
-    """Host data that a launch must put on the device: as an image, if it has `pixels`."""
-
-    host: Host
-    pixels: Pixels | None = None
-
-    def identity(self) -> object:
-        """Equal for two arguments that can share their device memory."""
-        return self.host.identity(), self.pixels
-
-
-class Sampled(NamedTuple):
-    """An image and how to read it, which GLSL takes as one parameter."""
-
-    image: Image | HostArgument
-    sampler: Sampler
 
 
 def check_arguments(
@@ -92,7 +76,7 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
         (value._buffer if isinstance(value, Mirror) else value)._check_context(context)
         _check_array(param, value, "convert the data, or reinterpret it with .view({})")
         if isinstance(value, Mirror):
-            _check_access(param, value._view.readonly)
+            check_access(param, value._view.readonly)
         return value
     layout = param.layout or param.dtype
     takes_value = param.space == "UNIFORM" or (
@@ -108,53 +92,8 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
         takes = "a buffer or a host array" if param.declaration else "a buffer"
         raise TypeError(f"needs {takes}, got {describe(value)}{advice}")
     _check_array(param, host, "convert it with .astype, or reinterpret it with .view({})")
-    _check_access(param, host.readonly)
+    check_access(param, host.readonly)
     return HostArgument(host)
-
-
-def check_image(param: Param, context: AnyAllocator, value: Any) -> Image | HostArgument:
-    if param.space and not param.ndim:
-        raise TypeError(f"needs an {param.space}, and clraw has only plain 1D, 2D and 3D images")
-    if isinstance(value, Image):
-        value._check_context(context)
-        _check_pixels(param, value._pixels)
-        return value
-    host = as_host(value)
-    if host is None:
-        raise TypeError(f"needs an image, got {describe(value)}")
-    pixels = host_pixels(host, param.format, param.ndim or None, param.dtype)
-    _check_pixels(param, pixels)
-    _check_access(param, host.readonly)
-    return HostArgument(host, pixels)
-
-
-def check_sampler(param: Param, context: AnyAllocator, value: Any) -> Sampler | Sampled:
-    if not param.ndim:
-        if not isinstance(value, Sampler):
-            raise TypeError(f"needs a clraw.Sampler, got {describe(value)}")
-        return value
-    image, sampler = split_texture(param, context, value)
-    return Sampled(check_image(param, context, image), sampler)
-
-
-def split_texture(param: Param, context: AnyAllocator, value: Any) -> tuple[Any, Sampler]:
-    """The image and the sampler in an argument for a GLSL sampler."""
-    if isinstance(value, Sampler):
-        raise TypeError("needs an image, or the pair (image, sampler), got a sampler alone")
-    if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Sampler)):
-        return value, _NEAREST
-    if value[1].filter == "linear" and param.dtype in (dtypes.i32, dtypes.u32):
-        raise ValueError("reads integers, which no device filters: use filter='nearest'")
-    if value[1].filter == "linear" and not context._capabilities.filters_float32:
-        image = check_image(param, context, value[0])
-        pixels = image._pixels if isinstance(image, Image) else image.pixels
-        if pixels and pixels.format.scalar is dtypes.f32:  # every sample would be 0
-            cure = "use a float16 image, or filter='nearest'"
-            raise Unsupported("filtering a float32 image", context.device.name, cure)
-    return value
-
-
-_NEAREST = Sampler()
 
 
 CHECKS: dict[str, Callable[[Param, AnyAllocator, Any], Any]] = {
@@ -164,26 +103,6 @@ CHECKS: dict[str, Callable[[Param, AnyAllocator, Any], Any]] = {
     "image": check_image,
     "sampler": check_sampler,
 }
-
-
-def _check_access(param: Param, readonly: bool) -> None:
-    if readonly and param.writable:
-        raise ValueError(
-            "may be written by the kernel, and this array is read-only. "
-            "Pass a copy, or declare the parameter const (OpenCL) or readonly (GLSL)"
-        )
-
-
-def _check_pixels(param: Param, pixels: Pixels) -> None:
-    if param.ndim and pixels.ndim != param.ndim:
-        raise TypeError(f"needs a {param.ndim}D image, got a {pixels.ndim}D one")
-    if param.format and pixels.format.name != param.format:
-        raise TypeError(f"needs an image of the format {param.format}, got {pixels.format.name}")
-    if param.dtype is not void and pixels.format.in_kernel is not param.dtype:
-        usable = ", ".join(
-            name for name, known in FORMATS.items() if known.in_kernel is param.dtype
-        )
-        raise TypeError(f"needs an image of one of the formats {usable}, got {pixels.format.name}")
 
 
 def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, permutations
 from typing import Any, TypeAlias
 
-from clraw._runtime.launch.checks import HostArgument
+from clraw._runtime.launch.host_arguments import HostArgument
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import Param
