@@ -60,22 +60,8 @@ else:
 __all__ = ["algorithms", "cl", "gl", "lang", "testing"]
 __all__ += ["DeviceExecutor", "default_context", "include_dir", "module", "trace"]
 # Types and arguments
-__all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "vec", "void"]
-__all__ += [
-    "c64",
-    "c128",
-    "f16",
-    "f32",
-    "f64",
-    "i8",
-    "i16",
-    "i32",
-    "i64",
-    "u8",
-    "u16",
-    "u32",
-    "u64",
-]
+__all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "c64", "c128", "vec", "void"]
+__all__ += ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 # Errors
 __all__ += ["BuildError", "Diagnostic", "DriverError", "Error", "KernelError"]
 __all__ += ["OutOfMemory", "StateError", "Unavailable", "Unsupported"]

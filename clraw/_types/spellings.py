@@ -28,7 +28,7 @@ FOREIGN_ORDERS = "<" if sys.byteorder == "big" else ">!"
 
 @functools.lru_cache
 def read_spelling(text: str) -> tuple[str, int, bool]:
-    """The kind's letter, which is "" for no number, the bytes, and whether their order is native."""
+    """The kind's letter ("" if it is no number), the bytes, and whether their order is native."""
     if named := re.fullmatch(r"(int|uint|float|complex)(8|16|32|64|128)", text):
         return UNCLEAR[named[1]], int(named[2]) // 8, True
     code = re.fullmatch(r"([<>=|]?)(?:([biufc])(1|2|4|8|16)|(.))", _NAMES.get(text, text))

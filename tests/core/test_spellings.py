@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 import subprocess
 import sys
 
@@ -10,57 +11,12 @@ import pytest
 
 import clraw
 
-SCALARS = [
-    getattr(clraw, name)
-    for name in [
-        "i8",
-        "u8",
-        "i16",
-        "u16",
-        "i32",
-        "u32",
-        "i64",
-        "u64",
-        "f16",
-        "f32",
-        "f64",
-        "c64",
-        "c128",
-    ]
-]
-CODES = [
-    *"?bBhHiIlLqQpPefdFD",
-    *["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"],
-]
-NAMES = [
-    "bool",
-    "bool_",
-    "byte",
-    "ubyte",
-    "short",
-    "ushort",
-    "intc",
-    "uintc",
-    "long",
-    "ulong",
-    "longlong",
-    "ulonglong",
-    "int_",
-    "intp",
-    "uintp",
-    "half",
-    "single",
-    "double",
-    "csingle",
-    "cdouble",
-    "int8",
-    "uint16",
-    "int32",
-    "uint64",
-    "float16",
-    "complex64",
-    "complex128",
-]
+SCALARS = [getattr(clraw, name) for name in clraw.__all__ if re.fullmatch(r"[iufc]\d+", name)]
+CODES = [*"?bBhHiIlLqQpPefdFD", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
+CODES += ["f2", "f4", "f8", "c8", "c16"]
+NAMES = ["bool", "bool_", "byte", "ubyte", "short", "ushort", "intc", "uintc", "long", "ulong"]
+NAMES += ["longlong", "ulonglong", "int_", "intp", "uintp", "half", "single", "double", "csingle"]
+NAMES += ["cdouble", *(dtype.name for dtype in SCALARS)]
 SPELLINGS = [*map("".join, itertools.product(["", *"<>=|"], CODES)), *NAMES, bool, np.dtype(">f4")]
 UNCLEAR = [int, float, complex, "int", "uint", "float", "complex"]
 
