@@ -12,7 +12,7 @@ from clraw._runtime.event import Event
 from clraw._runtime.failures.work import NOWHERE, Span
 from clraw._runtime.launch.checks import MOST_ELEMENTS, element_shape
 from clraw._runtime.launch.host_arguments import HostArgument
-from clraw._runtime.launch.image_checks import Sampled
+from clraw._runtime.launch.image_checks import Sampled, bind_image
 from clraw._runtime.launch.overlaps import (
     check_host_overlaps,
     check_image_overlaps,
@@ -44,7 +44,7 @@ def bind(param: Param, key: object, memory: Any) -> Binding | None:
         shape = memory.shape if param.kind == "image" else element_shape(param, memory)
         hidden = [pack_index(shape[axis]) for axis in param.extents]
     if param.kind != "buffer":
-        bound = memory._runtime.images.bind(texture := memory._texture()), texture.allocation
+        bound = bind_image(param, memory)
     elif param.has_start:
         if (lead := _lead(param, memory)) is None:
             return None

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from clraw._base.errors import Unsupported
+from clraw._base.lifetime import Handle
 from clraw._base.messages import describe
 from clraw._runtime.launch.host_arguments import HostArgument, check_access
 from clraw._runtime.memory.allocator import AnyAllocator
@@ -66,6 +67,10 @@ def split_texture(param: Param, context: AnyAllocator, value: Any) -> tuple[Any,
 
 
 _NEAREST = Sampler()
+
+
+def bind_image(param: Param, memory: Any) -> tuple[Any, Handle] | None:
+    return memory._runtime.images.bind(texture := memory._texture()), texture.allocation
 
 
 def _check_pixels(param: Param, pixels: Pixels) -> None:

@@ -59,7 +59,9 @@ def check_image_overlaps(name: str, pairs: _Pairs) -> None:
 
 def check_slice_copy(name: str, param: Param, buffer: Buffer, pairs: _Pairs) -> None:
     """Copying a temporary back would undo what the kernel wrote through another parameter."""
-    for other in _overlapping(buffer, pairs):
+    # An image and a pointer may not share a copy even of the same range, as two pointers do.
+    unlike = [pair for pair in pairs if pair[0].kind != param.kind and isinstance(pair[1], Buffer)]
+    for other in _overlapping(buffer, pairs) + [to for to, one in unlike if buffer._overlaps(one)]:
         if param.writable and other.writable:
             raise ValueError(
                 f"kernel {name!r} may write both {param.name!r} and {other.name!r}, which overlap, "
