@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clraw._jit.modules import module
     from clraw._jit.python_kernel import kernel
     from clraw._runtime.interceptors.trace import trace
-    from clraw._source.includes import include_dir
+    from clraw._source.headers import include_dir
     from clraw._types.arguments import NULL, Local, Sampler
     from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
     from clraw._types.dtypes import DType, c64, c128, vec, void
@@ -37,7 +37,7 @@ else:
             "void",
             "clraw._base.errors": "BuildError Diagnostic DriverError Error KernelError "
             "OutOfMemory StateError Unavailable Unsupported",
-            "clraw._source.includes": "include_dir",
+            "clraw._source.headers": "include_dir",
             "clraw._types.structs": "Struct",
             "clraw._jit.default": "default_context",
             "clraw._jit.executor": "DeviceExecutor",

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from clraw._base.errors import BuildError
 from clraw._base.messages import suggestion
 from clraw._jit.default import default_for
 from clraw._jit.unbound import PerContext, UnboundKernel
@@ -18,20 +19,32 @@ from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.program import Program
 from clraw._runtime.signature import Param, Signature
-from clraw._source.includes import include_dir
-from clraw._source.reading import Defines, Folders, Location, folder_names, from_file, name_of
+from clraw._source.headers import include_dir
+from clraw._source.options import Options, checked_options
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.reading import (
+    Defines,
+    Folders,
+    Location,
+    folder_names,
+    from_file,
+    name_of,
+    prepared,
+)
 from clraw._source.request import BuildRequest
 from clraw._source.text import blank_comments
 
 if TYPE_CHECKING:
     import inspect
 
-_KEYWORD = r"\b(?:kernel|__kernel|__global__)\b"
-_DEFINITION = rf"(?:{_KEYWORD}[^;{{}}]{{0,500}}?\bvoid|\bvoid\s+{_KEYWORD})\s+(?!__)(\w+)\s*\("
+_ATTRIBUTE = re.compile(r"\b__attribute__\s*\(\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\s*\)")
+_DEFINITION = (
+    r"(?:\b(?:__)?kernel\b[^;{}()]{0,500}?\bvoid|\bvoid\s+(?:__)?kernel)\s+(\w+)\s*\(([^()]*\))?"
+)
 
 
 def module(
-    path: Location, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+    path: Location, *, defines: Defines = None, include_dirs: Folders = (), options: Options = ""
 ) -> Module:
     """Return the kernels of a file as attributes. It is read now, and built at its first launch.
 
@@ -40,13 +53,22 @@ def module(
     and BuildError if it is not source.
     """
     name, *folders = map(os.path.abspath, (name_of(path), *folder_names(include_dirs)))
-    origin = name, None, dict(defines or {}), folders, options
-    return Module(_Version(from_file(*origin)), origin)
+    origin = name, None, dict(defines or {}), folders, checked_options(options)
+    return Module(_Version(_read(*origin)), origin)
 
 
 def module_of(code: BuildRequest) -> Module:
     """For text that is in no file."""
     return Module(_Version(code), (code.name,))
+
+
+def _read(*origin: Any) -> BuildRequest:
+    """Read a file, with the headers that its macros would name on a plain device."""
+    code = from_file(*origin)
+    try:
+        return prepared(code, Preprocessor(code.language))
+    except BuildError:  # a real device may get further
+        return code
 
 
 class _Version:
@@ -58,19 +80,17 @@ class _Version:
 
     @functools.cached_property
     def names(self) -> list[str]:
-        """The kernels that can be seen without a compiler."""
+        """The kernels that a plain device would have."""
         if self.request.language == "glsl":
             return [part.kernel for part in self.request.parts]
-        return list(dict.fromkeys(re.findall(_DEFINITION, self._code)))
+        return list(self._parameter_lists)
 
     def may_have(self, name: str) -> bool:
         if self.request.language == "glsl":
             return name in self.names
-        if name in self.names or not self.request.parts:
-            return True
-        # A macro can paste a name together.
-        words = rf"##|\b{re.escape(name)}\b"
-        return self._may_hide_kernels and bool(re.search(words, f"{self._code} {self._flags}"))
+        # A device's own macros may choose a kernel, and a macro may paste its name together.
+        is_mentioned = re.search(rf"##|\b{re.escape(name)}\b", self._conditional_text)
+        return bool(is_mentioned) or not self.request.parts or name in self.names
 
     def signature(self, name: str) -> Signature | None:
         """A build's, if there has been one, or else as much as the text tells."""
@@ -85,37 +105,36 @@ class _Version:
         return next((written_signature(part) for part in parts if part.kernel == name), None)
 
     def _written_signature(self, name: str) -> Signature | None:
-        found = re.findall(_DEFINITION + r"([^()#]*)\)", self._code)
-        lists = {" ".join(params.split()) for kernel, params in found if kernel == name}
-        if len(lists) != 1:  # none that is plain, or one on each side of an #if
+        if not (listed := self._parameter_lists.get(name)):
             return None
-        texts = [
-            text for text in map(str.strip, lists.pop().split(",")) if text not in ("", "void")
-        ]
-        named = [re.fullmatch(r".*[ *](\w+)(?: ?\[.*)?", text) for text in texts]
-        if not all(named):  # a macro stands for some
+        texts = [" ".join(text.split()) for text in listed.removesuffix(")").split(",")]
+        named = [re.fullmatch(r".*[ *](\w+)(?: ?\[.*)?", t) for t in texts if t not in ("", "void")]
+        if not all(named):
             return None
         return Signature(name, (Param(m[1], "value", declaration=m[0]) for m in named if m))
 
     @functools.cached_property
-    def _may_hide_kernels(self) -> bool:
-        """Whether a macro may define or name a kernel, or one is declared in some other way."""
-        macros = " ".join([*re.findall(r"#\s*define\b(?:\\\n|.)*", self._code), self._flags])
-        words = {*re.findall(r"\w+", macros.replace("-D", " "))}
-        return bool(
-            re.search(_KEYWORD, f"{macros} {re.sub(_DEFINITION, '', self._code)}")
-            or words.intersection(self.names)
-        )
-
-    @property
-    def _flags(self) -> str:
-        return " ".join([self.request.options, *(part.options for part in self.request.parts)])
+    def _parameter_lists(self) -> dict[str, str]:
+        """The text after each kernel's opening parenthesis, which is empty unless it is plain."""
+        found: dict[str, str] = {}
+        for part in self.request.parts:
+            try:
+                options = f"{self.request.options} {part.options}"
+                text = Preprocessor("opencl").run(part.source, options).text
+            except BuildError:  # which the first launch will raise
+                text = blank_comments(part.source.text)
+            found |= dict(re.findall(_DEFINITION, _ATTRIBUTE.sub("", text)))
+        return found
 
     @functools.cached_property
-    def _code(self) -> str:
-        files = (file for part in self.request.parts for file in part.source.files)
-        return blank_comments(
-            "".join(file.text for file in files if include_dir() not in file.name)
+    def _conditional_text(self) -> str:
+        """All of the user's text, if it has a condition or an include that a macro names."""
+        parts = self.request.parts
+        files = (file for part in parts for file in part.source.files)
+        text = blank_comments("".join(one.text for one in files if include_dir() not in one.name))
+        may_differ = re.search(r"#\s*if", text) or any(part.unexpanded for part in parts)
+        return " ".join([text, self.request.options, *(p.options for p in parts)]) * bool(
+            may_differ
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -143,7 +162,7 @@ class Module:
 
         Each kernel is compiled at its next launch, even through a Launch that was made earlier.
         """
-        code = from_file(*self._origin)
+        code = _read(*self._origin)
         if code != self._version.request:
             self._version = _Version(code)
             for kernel in self._kernels.values():
@@ -168,7 +187,7 @@ class Module:
         return isinstance(name, str) and self._version.may_have(name)
 
     def __iter__(self) -> Iterator[str]:
-        """The kernels' names, but for any that only a compiler can see."""
+        """The kernels' names, but for any that need a particular device's macros."""
         return iter(self._version.names)
 
     def __dir__(self) -> list[str]:

@@ -17,6 +17,7 @@ from clraw._runtime.memory.pool import Pool, SizeClass
 from clraw._runtime.memory.staging import Pinned, Stager
 from clraw._runtime.region import Region, Texture
 from clraw._runtime.signature import Param, SignatureRewriter
+from clraw._source.preprocessor import Preprocessor
 from clraw._source.request import Binary, BuildRequest
 from clraw._types.arguments import Sampler
 from clraw._types.box import Box
@@ -229,6 +230,8 @@ class GeneratedSource(NamedTuple):
 
 class Compiler(ABC):
     """Makes programs. Each method raises BuildError for what the driver refuses."""
+
+    preprocessor: Preprocessor
 
     @abstractmethod
     def build(self, request: BuildRequest) -> BuiltProgram: ...

@@ -18,7 +18,8 @@ from clraw._runtime.memory.allocator import Allocator, BufferT, ImageT
 from clraw._runtime.memory.sides import close_dropped
 from clraw._runtime.program import Program
 from clraw._runtime.signature import SignatureRewriter
-from clraw._source.reading import Defines, Folders, Location, from_file, from_text
+from clraw._source.options import Options
+from clraw._source.reading import Defines, Folders, Location, from_file, from_text, prepared
 from clraw._source.request import LANGUAGE_NAMES, BuildRequest
 from clraw._source.text import source_error
 
@@ -44,12 +45,17 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
             callback(self)
 
     def build(
-        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+        self,
+        text: str,
+        *,
+        defines: Defines = None,
+        include_dirs: Folders = (),
+        options: Options = "",
     ) -> ProgramT:
         """Build source text and return the program, or raise BuildError with the compiler's words.
 
         `defines` maps macros to values, and `#include` looks in `include_dirs`. `options` are an
-        OpenCL compiler's flags, such as "-cl-std=CL2.0".
+        OpenCL compiler's flags, such as "-cl-std=CL2.0" or a list of them.
         """
         language = self._capabilities.language
         return self._build(from_text(language, text, defines, include_dirs, options))
@@ -60,7 +66,7 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         *,
         defines: Defines = None,
         include_dirs: Folders = (),
-        options: str = "",
+        options: Options = "",
     ) -> ProgramT:
         """Like `build`, for a file of source, a saved program, or SPIR-V. Its content tells which.
 
@@ -83,7 +89,8 @@ class Context(Allocator[BufferT, ImageT], Generic[BufferT, ImageT, ProgramT]):
         if not (request.parts or request.spirv):
             cause = "its binary is damaged, or for another device or driver"
             raise source_error(request.name, 0, f"the saved program has no source, and {cause}")
-        return self._program(self._runtime.compiler.build(request))
+        compiler = self._runtime.compiler
+        return self._program(compiler.build(prepared(request, compiler.preprocessor)))
 
     def _program(self, built: BuiltProgram) -> ProgramT:
         program: ProgramT = self._program_type(self, built)

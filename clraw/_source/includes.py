@@ -1,69 +1,62 @@
-"""Pastes defines and included files into one text, and leaves `#if` conditions to the driver."""
+"""Pastes defines and included files into one text for a driver.
 
-import math
-import numbers
+Conditions stay in the text, with the includes of every branch, so that it suits any device. The
+preprocessor follows along only from where that is not enough, as for a computed include.
+"""
+
+from __future__ import annotations
+
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from clraw._base.errors import BuildError
-from clraw._source import text as texts
-from clraw._source.text import (
-    MAX_NBYTES,
-    File,
-    Piece,
-    Source,
-    Step,
-    blank_comments,
-    cut,
-    source_error,
-)
+from clraw._source.headers import Header, Search
+from clraw._source.options import flagged_names
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.request import Part, Unexpanded
+from clraw._source.steps import Guards, Step, cut, find_guards, once_as_guard
+from clraw._source.text import MAX_NBYTES, File, Piece, Source, blank_comments, source_error
+
+if TYPE_CHECKING:
+    from clraw._source.preprocessor.directives import Directives
 
 _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX_NBYTES
 _MAX_PIECES = 1_000_000  # and so would files that are all directives
-_MAX_REENTRIES = 8  # a cycle may end by a condition, which only the driver can evaluate
-_TOO_LARGE = (
+_MAX_REENTRIES = 200  # of a file in itself, as in Clang
+# Past these, an include is pasted only if it is compiled: a condition may end the growth.
+_BLIND_REENTRIES, _BLIND_INCLUDES = 2, 5000
+TOO_LARGE = (
     f"the expanded source is too large: over 64 MiB or {_MAX_INCLUDES:,} includes, "
     f"or {_MAX_PIECES:,} directives"
 )
+_PORTABLE = File("<prelude>", "#include <clraw/portable.h>\n")
+_LITERAL_NAME = re.compile(r'"[^"]+"|<[^>]+>')
 
 
-def include_dir() -> str:
-    """Return the folder of clraw's headers, such as `clraw/portable.h`, for a compiler's `-I`."""
-    return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
+class _NeedsDevice(Exception):
+    """The text depends on what macros stand for, and so perhaps on a device's own."""
 
 
-def expand(
-    text: str,
-    *,
-    name: str = "<source>",
-    first_line: int = 1,
-    directory: str | None = None,
-    defines: Mapping[str, object] | None = None,
-    include_dirs: Iterable[str | os.PathLike[str]] = (),
-    prelude: File | None = None,
-    flagged: Iterable[str] = (),
-    literal_bits: int = 64,
-) -> Source:
-    """Paste defines and includes into `text`, which starts at `first_line` of the file `name`.
+def expand(unexpanded: Unexpanded, preprocessor: Preprocessor | None = None) -> Part:
+    """The text with its defines and includes pasted in.
 
-    `flagged` has the macros that -D flags define. Integer literals have `literal_bits` bits.
+    If that needs a preprocessor, the part keeps `unexpanded`. Without one, it has only that.
     """
-    if "\0" in text:
-        line = first_line + text.count("\n", 0, text.index("\0"))
-        raise source_error(name, line, "the source holds a NUL character")
-    if len(text) > MAX_NBYTES:
-        raise source_error(name, 0, _TOO_LARGE)
-    if not isinstance(defines, Mapping | None):
-        raise TypeError(f"defines are a mapping, such as {{'SIZE': 4}}, got {defines!r}")
-    definitions = "".join(_definition(*item, literal_bits) for item in (defines or {}).items())
-    steps = [*cut(File("<defines>", definitions)), *cut(File(name, texts.clean(text), first_line))]
-    if prelude:
-        steps = _with_prelude(steps, list(cut(prelude)))
-    expansion = _Expansion([os.fsdecode(folder) for folder in include_dirs], flagged)
-    pieces = list(expansion.run(steps, name, directory or ""))
-    return Source.join(name, expansion.version + pieces)
+    main, expansion = unexpanded.main, _Expansion(unexpanded, preprocessor)
+    try:
+        source = expansion.run()
+    except _NeedsDevice:
+        return Part(Source.join(main.name, [Piece(main.text, main, 0)]), unexpanded=unexpanded)
+    return Part(source, unexpanded=unexpanded if expansion.depends_on_device else None)
+
+
+def for_device(part: Part, preprocessor: Preprocessor) -> Part:
+    """The part with the text that one device should compile."""
+    if part.unexpanded is None:
+        return part
+    return part._replace(source=expand(part.unexpanded, preprocessor).source)
 
 
 def _with_prelude(steps: list[Step], prelude: list[Step]) -> list[Step]:
@@ -75,226 +68,173 @@ def _with_prelude(steps: list[Step], prelude: list[Step]) -> list[Step]:
     return joined
 
 
-def _definition(name: str, value: Any, bits: int) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"the name of a define must be a str, got {name!r}")
-    if not re.fullmatch(r"(?a)(?!defined\b)[A-Za-z_]\w*(\([\w ,.]*\))?", name):
-        raise ValueError(f"define {name!r} needs a name such as 'SIZE' or 'SQR(x)'")
-    if value is None:
-        return f"#define {name}\n"
-    body = value if isinstance(value, str) else _literal(name, value, bits)
-    if re.search(r"[\0\r\n]|(\\|\?\?/)\s*$", body) or blank_comments(body + "\n")[-1] != "\n":
-        raise ValueError(f"define {name!r} needs a value that ends on its own line, got {body!r}")
-    return texts.clean(f"#define {name} " + body)
-
-
-def _literal(name: str, value: Any, bits: int) -> str:
-    is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
-    number = value.item() if is_numpy_scalar else value
-    # NumPy's timedelta64 and datetime64 would pass for integers.
-    if not isinstance(number, numbers.Real) or (is_numpy_scalar and value.dtype.kind in "mM"):
-        hint = "write a type's name as a str, such as 'float'"
-        raise TypeError(f"define {name!r} needs a str, a number or None ({hint}), got {value!r}")
-    if isinstance(number, numbers.Integral):
-        if not -(1 << bits - 1) <= int(number) < 1 << bits:
-            raise ValueError(f"define {name!r} needs an integer that fits {bits} bits, or a str")
-        text = str(int(number)) + ("u" if int(number) >= 1 << bits - 1 else "")
-    elif not math.isfinite(number):
-        return f"({0.0 if math.isnan(number) else math.copysign(1, number)}f / 0.0f)"
-    elif float(number) != number:
-        raise ValueError(f"define {name!r} needs a number that 64 bits hold exactly, got {value!r}")
-    else:
-        text = repr(float(number)) + ("f" if is_numpy_scalar and value.itemsize <= 4 else "")
-    return f"({text})" if text[0] == "-" else text
-
-
-def _once_as_guard(steps: list[Step], macro: str) -> list[Step]:
-    once = next((step for step in steps if step.kind == "once"), None)
-    if once is None:
-        return steps
-    define = once.rewritten("flag", macro, f"#define {macro}")
-    body = [define if step.kind == "once" else step for step in steps]
-    opening = once.rewritten("ifndef", macro, f"#ifndef {macro}")
-    return [opening, *body, once.rewritten("endif", "", "#endif")]
-
-
-def _find_guards(steps: list[Step]) -> dict[int, int]:
-    """The start and end of each guarded block: an `#ifndef X` that defines X, with no `#else`.
-
-    The step that defines X becomes a "guard", to tell it from any other definition of X.
-    """
-    guards = {}
-    opened: list[int] = []
-    branched = set()
-    flags: dict[str, int] = {}
-    for index, step in enumerate(steps):
-        if step.kind in ("if", "ifndef"):
-            opened.append(index)
-        elif step.kind == "flag":
-            flags[step.argument] = index
-        elif step.kind in ("else", "endif") and not opened:
-            raise step.source_error(f"#{step.argument} without #if")
-        elif step.kind == "else":
-            branched.add(opened[-1])
-        elif step.kind == "endif":
-            start = opened.pop()
-            flag = flags.get(steps[start].argument, -1)
-            if steps[start].kind == "ifndef" and flag > start and start not in branched:
-                guards[start] = index
-                steps[flag] = steps[flag]._replace(kind="guard")
-    if opened:
-        raise steps[opened[-1]].source_error("#if without #endif")
-    return guards
-
-
 class _Unit(NamedTuple):
     """A file, ready to be pasted any number of times."""
 
-    real_path: str
-    directory: str
     steps: list[Step]
     guards: dict[int, int]
-
-
-class _Guards:
-    """Tracks the include guards that are certainly defined, whose blocks can be left out."""
-
-    def __init__(self, flagged: Iterable[str]) -> None:
-        self._defined: dict[str, None] = {}  # in order, to forget what a branch added
-        self._undefined: set[str] = set()
-        # The only block that defines a macro, else None.
-        self._owners: dict[str, object] = dict.fromkeys(flagged)
-        self._branches: list[int | None] = []  # len(_defined) at each open #if
-        self.conditions = 0  # the open branches that may be false
-
-    def is_defined(self, macro: str) -> bool:
-        return macro in self._defined and macro not in self._undefined
-
-    def open(self, macro: str, block: object, is_cycle: bool) -> None:
-        if self._owners.setdefault(macro, block) != block:
-            self._owners[macro] = None
-        # If only this block defines its guard, it is compiled now or was compiled earlier, unless
-        # this is a cycle. Either way, its definitions hold afterwards.
-        if self._owners[macro] and not is_cycle:
-            self._branches.append(None)
-        else:
-            self.follow("if", macro)
-
-    def follow(self, kind: str, macro: str) -> None:
-        if kind in ("else", "endif") and (known := self._branches.pop()) is not None:
-            self.conditions -= 1
-            while len(self._defined) > known:
-                self._defined.popitem()
-        if kind in ("if", "ifndef", "else"):
-            self.conditions += 1
-            self._branches.append(len(self._defined))
-        elif kind == "guard":
-            self._defined[macro] = None
-        elif kind in ("flag", "define", "undef"):
-            self._owners[macro] = None
-            if kind == "undef":
-                self._undefined.add(macro)
 
 
 class _Expansion:
     """One walk through a main text and the files that it includes."""
 
-    def __init__(self, include_dirs: list[str], flagged: Iterable[str]) -> None:
-        self.version: list[Piece] = []  # kept apart: GLSL ES allows nothing before it
-        self._include_dirs = include_dirs
-        self._guards = _Guards(flagged)
+    def __init__(self, unexpanded: Unexpanded, preprocessor: Preprocessor | None) -> None:
+        self.depends_on_device = False
+        self._main, self._definitions, self._options, self._headers = unexpanded
+        self._preprocessor = preprocessor
+        self._guards = Guards(flagged_names(self._options))
+        self._version: list[Piece] = []  # kept apart: GLSL ES allows nothing before it
+        self._steps: list[Step] = []  # the rest
+        self._directives: Directives | None = None
+        self._followed = 0  # how many of those steps the preprocessor has seen
+        self._words: set[str] = set()  # of the macros that a driver would get wrong, those in use
         self._numbers: dict[str, int] = {}
         self._units: dict[str, _Unit] = {}
-        self._found: dict[tuple[str, str], _Unit | BuildError | str] = {}
         self._open: dict[str, int] = {}  # how many times each file is being pasted right now
         self._includes = self._reentries = 0
 
-    def run(self, steps: list[Step], name: str, directory: str) -> Iterator[Piece]:
-        stack = [self._paste(self._unit(steps, os.path.realpath(name), directory))]
-        nbytes = count = 0
+    def run(self) -> Source:
+        name = self._main.name
+        steps = [*self._cut(File("<defines>", self._definitions)), *self._cut(self._main)]
+        if name.lower().endswith(".gpu"):
+            steps = _with_prelude(steps, list(cut(_PORTABLE)))
+        self._note_words(self._options)
+        main = Header(name, os.path.realpath(name), -1)
+        stack, nbytes = [self._paste(main, self._unit(steps, main))], 0
         while stack:
             for item in stack[-1]:
-                if isinstance(item, _Unit):
-                    stack.append(self._paste(item))
+                if isinstance(item, Header):
+                    stack.append(self._paste(item, self._units[item.real_path]))
                     break
-                nbytes, count = nbytes + len(item.text), count + 1
-                if nbytes > MAX_NBYTES or self._includes > _MAX_INCLUDES or count > _MAX_PIECES:
-                    raise source_error(name, 0, _TOO_LARGE)
-                yield item
+                self._steps.append(item)
+                nbytes += len(item.piece.text)
+                if nbytes > MAX_NBYTES or len(self._steps) > _MAX_PIECES:
+                    raise source_error(name, 0, TOO_LARGE)
             else:
                 stack.pop()
+        # A driver would count the pasted lines, and drivers differ on #line.
+        needs_lines = not self._words.isdisjoint(("__LINE__", "__FILE__"))
+        pieces = [step.piece for step in self._steps if needs_lines or step.kind != "line"]
+        source = Source.join(name, self._version + pieces)
+        return self._device().run(source, self._options) if needs_lines else source
 
-    def _paste(self, unit: _Unit) -> Iterator[Piece | _Unit]:
-        depth = self._open.get(unit.real_path, 0)
-        self._open[unit.real_path] = depth + 1
+    def _paste(self, header: Header, unit: _Unit) -> Iterator[Step | Header]:
+        depth = self._open.get(header.real_path, 0)
+        self._open[header.real_path] = depth + 1
         self._reentries += depth > 0
         index = 0
         while index < len(unit.steps):
             kind, argument, piece = step = unit.steps[index]
-            if kind == "include":
-                yield self._include(step, unit.directory)
-            elif kind == "version" and not self.version and not self._guards.conditions:
-                self.version.append(piece)
+            if kind in ("include", "include_next"):
+                yield self._include(step, header)
+            elif kind == "version" and not self._version and not self._guards.conditions:
+                self._version.append(piece)
             elif index not in unit.guards:
                 self._guards.follow(kind, argument)
-                yield piece
+                yield self._decided(step, header)
             elif self._guards.is_defined(argument):
                 index = unit.guards[index]
             else:
-                self._guards.open(argument, (unit.real_path, piece.skipped), is_cycle=depth > 0)
-                yield piece
+                self._guards.open(argument, (header.real_path, piece.skipped), is_cycle=depth > 0)
+                yield self._decided(step, header)
             index += 1
-        self._open[unit.real_path] = depth
+        self._open[header.real_path] = depth
         self._reentries -= depth > 0
 
-    def _include(self, step: Step, directory: str) -> Piece | _Unit:
+    def _include(self, step: Step, header: Header) -> Step | Header:
         self._includes += 1
-        key = directory, step.argument
-        if key not in self._found:
-            self._found[key] = self._find(*key)
-        found = self._found[key]
-        if isinstance(found, _Unit):
-            # A cycle that branches grows exponentially, so allow less depth after many includes.
-            allowed = _MAX_REENTRIES if self._includes < 5000 else 2
-            if self._reentries < allowed or not self._open.get(found.real_path):
-                return found
+        if self._includes > _MAX_INCLUDES:
+            raise source_error(self._main.name, 0, TOO_LARGE)
+        operand, is_certain = step.argument, not self._guards.conditions
+        is_computed = not _LITERAL_NAME.fullmatch(operand)
+        may_grow = self._reentries >= _BLIND_REENTRIES or self._includes > _BLIND_INCLUDES
+        if is_computed or (may_grow and not is_certain):
+            if not (is_certain := (directives := self._preprocessed()).is_live):
+                return _error_line(step, "this #include is not compiled")
+            if is_computed:
+                operand = directives.header_name(operand, step.piece.place(1))
+        if self._reentries > _MAX_REENTRIES:
             cure = "give it #pragma once or a guard"
-            found = step.source_error(f"{step.argument} includes itself without end: {cure}")
-        if isinstance(found, BuildError) and not self._guards.conditions:
-            raise found
-        # Only the driver knows whether this line is compiled, so let it report the error.
-        message = str(found).encode("ascii", "backslashreplace").decode()
-        message = re.sub(r"[^ -~]|(?<=/)[/*]|\\$", "_", message)
-        return step.rewritten("", "", f"#error {message}").piece
+            raise step.source_error(f"{operand} includes itself without end: {cure}")
+        search = _search(operand, header, step.kind == "include_next")
+        try:
+            if found := self._load(search):
+                return found
+            message = self._headers.why_missing(search)
+        except OSError as error:
+            message = f"cannot read include file {error.filename}: {error.strerror}"
+        except BuildError as error:
+            if is_certain:
+                raise
+            message = str(error)
+        return _error_line(step, message)  # for the driver to report, if it compiles this line
 
-    def _find(self, directory: str, operand: str) -> _Unit | BuildError | str:
-        if not re.fullmatch(r'"[^"]+"|<[^>]+>', operand):
-            return f'#include needs "file" or <file>, and expands no macro: got {operand}'
-        target, others = operand[1:-1], self._include_dirs
-        folders = [directory, *others] if operand[0] == '"' else [*others, directory]
-        if target.startswith("clraw/"):
-            folders.append(include_dir())
-        for folder in folders:
-            path = os.path.join(folder, target)
+    def _decided(self, step: Step, header: Header) -> Step:
+        """A condition that looks for a header becomes its result, since a driver has no files."""
+
+        def has_header(operand: str, is_next: bool) -> bool:
             try:
-                return self._load(path)
-            except (FileNotFoundError, IsADirectoryError):
-                continue
-            except OSError as error:
-                return f"cannot read include file {path}: {error.strerror}"
-            except BuildError as error:
-                return error
-        places = ", ".join(dict.fromkeys(map(os.path.abspath, folders)))
-        return f"include file {operand} not found: looked in {places}"
+                return self._headers.find(_search(operand, header, is_next)) is not None
+            except (OSError, BuildError):  # it is there, and its #include will say what is wrong
+                return True
 
-    def _load(self, path: str) -> _Unit:
-        real_path, name = os.path.realpath(path), os.path.normpath(path)
-        if real_path not in self._units:
-            steps = list(cut(File(name, texts.decode(texts.read_file(path), name))))
-            self._units[real_path] = self._unit(steps, real_path, os.path.dirname(path))
-        return self._units[real_path]
+        if step.kind not in ("if", "ifndef", "else") or "__has_include" not in self._words:
+            return step
+        directives = self._preprocessed()
+        directives.has_header, directives.tested_header = has_header, False
+        directives.skim(step.piece.text, step.piece.place)
+        self._followed += 1
+        if not directives.tested_header:
+            return step
+        word = "elif" if step.kind == "else" else "if"
+        return step.rewritten(step.kind, "", f"#{word} {int(directives.is_live)}")
 
-    def _unit(self, steps: list[Step], real_path: str, directory: str) -> _Unit:
-        number = self._numbers.setdefault(real_path, len(self._numbers))
-        steps = _once_as_guard(steps, f"CLRAW_ONCE_{number}")
-        return _Unit(real_path, directory, steps, _find_guards(steps))
+    def _preprocessed(self) -> Directives:
+        """The preprocessor's state after the steps so far."""
+        if self._directives is None:
+            self._directives = self._device().start(self._options)
+            for unit in self._units.values():
+                self._directives.expect("".join(step.piece.text for step in unit.steps))
+        for piece in *self._version, *(step.piece for step in self._steps[self._followed :]):
+            if "#" in piece.text:
+                self._directives.skim(piece.text, piece.place)
+        self._followed = len(self._steps)
+        return self._directives
+
+    def _device(self) -> Preprocessor:
+        if self._preprocessor is None:
+            raise _NeedsDevice
+        self.depends_on_device = True
+        return self._preprocessor
+
+    def _load(self, search: Search) -> Header | None:
+        found = self._headers.find(search)
+        if found and found.real_path not in self._units:
+            file = File(os.path.normpath(found.path), self._headers.texts[found.real_path])
+            self._unit(self._cut(file), found)
+            if self._directives:
+                self._directives.expect(file.text)
+        return found
+
+    def _cut(self, file: File) -> list[Step]:
+        self._note_words(file.text)
+        return list(cut(file))
+
+    def _note_words(self, text: str) -> None:
+        words = [word for word in ("__has_include", "__LINE__", "__FILE__") if word in text]
+        self._words.update(word for word in words if word in blank_comments(text))
+
+    def _unit(self, steps: list[Step], header: Header) -> _Unit:
+        number = self._numbers.setdefault(header.real_path, len(self._numbers))
+        steps = once_as_guard(steps, f"CLRAW_ONCE_{number}")
+        unit = self._units[header.real_path] = _Unit(steps, find_guards(steps))
+        return unit
+
+
+def _search(operand: str, includer: Header, is_next: bool) -> Search:
+    return Search(operand, os.path.dirname(includer.path), includer.next_folder if is_next else -1)
+
+
+def _error_line(step: Step, message: str) -> Step:
+    message = message.encode("ascii", "backslashreplace").decode()
+    return step.rewritten("", "", "#error " + re.sub(r"[^ -~]|(?<=/)[/*]|\\$", "_", message))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import struct
@@ -10,9 +9,13 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._base.messages import describe
-from clraw._source.includes import expand
-from clraw._source.request import SAVED_MAGIC, BuildRequest, Language, Part, checked_options
-from clraw._source.text import File, comments, decode, read_file, source_error
+from clraw._source.defines import definitions
+from clraw._source.headers import Headers
+from clraw._source.includes import TOO_LARGE, expand, for_device
+from clraw._source.options import Options, checked_options, include_flags
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.request import SAVED_MAGIC, BuildRequest, Language, Unexpanded
+from clraw._source.text import MAX_NBYTES, File, clean, comments, decode, read_file, source_error
 
 if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
@@ -27,7 +30,6 @@ _SUFFIXES: dict[str, Language] = {
     ".comp": "glsl",
     ".glsl": "glsl",
 }
-_PORTABLE = File("<prelude>", "#include <clraw/portable.h>\n")
 _MARKER = r"(?m)^[ \t]*(//)[^\S\n]*end of kernel[^\S\n]+(\S+).*\n?"
 
 
@@ -36,30 +38,41 @@ def from_text(
     text: str,
     defines: Defines = None,
     include_dirs: Folders = (),
-    options: str = "",
+    options: Options = "",
     name: str = "<source>",
 ) -> BuildRequest:
     """A request to build `text`. If `name` is a path, includes are looked for in its folder."""
     if not isinstance(text, str):
         raise TypeError(f"source is a str, got {describe(text)}: for a file, use ctx.load")
-    options = checked_options(options)
-    expanded = functools.partial(
-        expand,
-        name=name,
-        directory=os.path.dirname(name),
-        defines=defines,
-        include_dirs=[*folder_names(include_dirs), *_flag_values(options, "-I")],
-        prelude=_PORTABLE if name.lower().endswith(".gpu") else None,
-        flagged=[value.partition("=")[0] for value in _flag_values(options, "-D")],
-        literal_bits=32 if language == "glsl" else 64,
+    if "\0" in text:
+        line = 1 + text.count("\n", 0, text.index("\0"))
+        raise source_error(name, line, "the source holds a NUL character")
+    if len(text) > MAX_NBYTES:
+        raise source_error(name, 0, TOO_LARGE)
+    flags, lines = checked_options(options), definitions(defines, 32 if language == "glsl" else 64)
+    headers = Headers([*folder_names(include_dirs), *include_flags(flags)])
+    parts = (
+        expand(Unexpanded(File(name, clean(piece), line), lines, flags, headers))._replace(
+            kernel=kernel
+        )
+        for kernel, line, piece in (
+            split_kernels(text, name) if language == "glsl" else [("", 1, text)]
+        )
     )
-    pieces = split_kernels(text, name) if language == "glsl" else [("", 1, text)]
-    parts = (Part(expanded(piece, first_line=line), kernel) for kernel, line, piece in pieces)
-    return BuildRequest(name, language, tuple(parts), options)
+    return BuildRequest(name, language, tuple(parts), flags)
+
+
+def prepared(request: BuildRequest, preprocessor: Preprocessor) -> BuildRequest:
+    """The request with the texts that one device should compile."""
+    return request._replace(parts=tuple(for_device(part, preprocessor) for part in request.parts))
 
 
 def from_file(
-    path: Location, language: Language | None, defines: Defines, include_dirs: Folders, options: str
+    path: Location,
+    language: Language | None,
+    defines: Defines,
+    include_dirs: Folders,
+    options: Options,
 ) -> BuildRequest:
     """A request to build a file. `language` is used if the suffix does not name one."""
     name = name_of(path)
@@ -84,10 +97,6 @@ def from_file(
         known = ", ".join([*_SUFFIXES, ".spv"])
         raise ValueError(f"{name} does not tell its language: give it one of the suffixes {known}")
     return from_text(language, text, defines, include_dirs, options, name)
-
-
-def _flag_values(options: str, flag: str) -> list[str]:
-    return [value.strip('"') for value in re.findall(rf'(?<!\S){flag}\s*("[^"]*"|\S+)', options)]
 
 
 def name_of(path: Location) -> str:

@@ -2,12 +2,22 @@
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from clraw._source.text import Source, source_error
+from clraw._source.headers import Headers
+from clraw._source.text import File, Source
 
 Language: TypeAlias = Literal["opencl", "glsl"]
 
 LANGUAGE_NAMES = {"opencl": "OpenCL C", "glsl": "GLSL"}
 SAVED_MAGIC = b"\0clraw\r\n"  # source never has a NUL, and a text-mode copy changes the CRLF
+
+
+class Unexpanded(NamedTuple):
+    """A text as it was written, and all else that its expansion needs."""
+
+    main: File
+    definitions: str  # the `#define` lines that come before it
+    options: str
+    headers: Headers
 
 
 class Part(NamedTuple):
@@ -16,6 +26,8 @@ class Part(NamedTuple):
     source: Source
     kernel: str = ""
     options: str = ""
+    # Where `source` depends on a device's macros, as a computed include can: what it is made from.
+    unexpanded: Unexpanded | None = None
 
 
 class Binary(NamedTuple):
@@ -34,11 +46,3 @@ class BuildRequest(NamedTuple):
     is_linked: bool = False  # OpenCL's parts are compiled apart, and `options` are the linker's
     spirv: bytes = b""
     binary: Binary | None = None
-
-
-def checked_options(options: str) -> str:
-    if not isinstance(options, str) or "\0" in options:
-        raise TypeError(f"options are one string of compiler flags, got {options!r}")
-    if options.split()[-1:] in (["-D"], ["-I"]):  # PoCL segfaults
-        raise source_error("<options>", 0, f"the last flag of {options!r} lacks its value")
-    return options

@@ -12,10 +12,12 @@ import struct
 from types import NoneType
 from typing import Any
 
-from clraw._source.request import SAVED_MAGIC, Binary, BuildRequest, Part, checked_options
-from clraw._source.text import MAX_NBYTES, Source, source_error
+from clraw._source.headers import Headers
+from clraw._source.options import checked_options
+from clraw._source.request import SAVED_MAGIC, Binary, BuildRequest, Part, Unexpanded
+from clraw._source.text import MAX_NBYTES, File, Source, clean, source_error
 
-VERSION = 1
+VERSION = 2
 
 _HEADER = struct.Struct("<8sI")  # the magic and the version
 _SECTION = struct.Struct("<Q32s")  # the length and the SHA-256 of the JSON that follows
@@ -28,10 +30,17 @@ class _OneOf(list[object]):
 # The sections' schemas. A list matches any number of its one item, and a tuple one of each.
 # A dict with the key `str` has any keys.
 _SOURCE = {"name": str, "text": str, "files": [(str, str, int)], "runs": [(int, int, int)]}
+_PART = {"source": _SOURCE, "kernel": str, "options": str}
+_HEADERS = {
+    "folders": [str],
+    "found": [((str, str, int), _OneOf([NoneType, (str, str, int)]))],
+    "texts": {str: str},
+}
+_UNEXPANDED = (str, str, int), str, str, _HEADERS
 _REQUEST = {
     "name": str,
     "language": str,
-    "parts": [{"source": _SOURCE, "kernel": str, "options": str}],
+    "parts": [_OneOf([_PART, _PART | {"unexpanded": _UNEXPANDED}])],
     "options": str,
     "is_linked": bool,
     "spirv": str,
@@ -55,18 +64,45 @@ def pack(request: BuildRequest) -> bytes:
     source = _section(
         name=request.name,
         language=request.language,
-        parts=[part._asdict() | {"source": part.source.to_data()} for part in request.parts],
+        parts=list(map(_part_data, request.parts)),
         options=request.options,
         is_linked=request.is_linked,
         spirv=_text(request.spirv),
     )
-    data = _HEADER.pack(SAVED_MAGIC, VERSION) + source
+    version = 2 if any(part.unexpanded for part in request.parts) else 1
+    data = _HEADER.pack(SAVED_MAGIC, version) + source
     if binary := request.binary:
         blobs = list(map(_text, binary.blobs))
         data += _section(target=binary.target, blobs=blobs, notes=binary.notes, of=_digest(source))
     if len(data) > MAX_NBYTES:
         raise ValueError(f"a saved program holds up to {MAX_NBYTES} bytes, and this is {len(data)}")
     return data
+
+
+def _part_data(part: Part) -> dict[str, Any]:
+    data: dict[str, Any] = part._asdict() | {"source": part.source.to_data()}
+    if unexpanded := data.pop("unexpanded"):
+        data["unexpanded"] = [*unexpanded[:-1], unexpanded.headers.to_data()]
+    return data
+
+
+def _part(data: dict[str, Any]) -> Part:
+    part = Part(Source.from_data(data["source"]), data["kernel"], data["options"])
+    texts, flags = [part.source.text], [part.options]
+    if "unexpanded" in data:
+        main, lines, options, headers = data["unexpanded"]
+        unexpanded = Unexpanded(File(*main), lines, options, Headers.from_data(headers))
+        part = part._replace(unexpanded=unexpanded)
+        files = [unexpanded.main.text, *headers["texts"].values(), lines or "\n"]
+        if any(text != clean(text) for text in files):
+            raise ValueError("this is not text as clraw reads it")
+        texts += files
+        flags.append(options)
+    if any(b"\0" in text.encode() for text in texts + flags):
+        raise ValueError("a driver cannot take this text")
+    for options in flags:
+        checked_options(options)
+    return part
 
 
 def unpack(data: bytes, name: str) -> BuildRequest:
@@ -90,15 +126,11 @@ def unpack(data: bytes, name: str) -> BuildRequest:
 
 def _request(body: bytes) -> BuildRequest:
     fields = _fields(body, _REQUEST)
-    parts = (part | {"source": Source.from_data(part["source"])} for part in fields["parts"])
-    fields["parts"] = tuple(Part(**part) for part in parts)
+    fields["parts"] = tuple(map(_part, fields["parts"]))
     request = BuildRequest(**fields | {"spirv": base64.b64decode(fields["spirv"])})
-    options = [request.options, *(part.options for part in request.parts)]
-    for text in *options, *(part.source.text for part in request.parts):
-        if b"\0" in text.encode():
-            raise ValueError("a driver cannot take this text")
-    for text in options:
-        checked_options(text)
+    if b"\0" in request.options.encode():
+        raise ValueError("a driver cannot take these options")
+    checked_options(request.options)
     if request.language not in _NOTES or (request.spirv and request.language != "opencl"):
         raise ValueError("no back end builds this")
     return request

@@ -88,7 +88,7 @@ def functions_in(text: str) -> set[str]:
     return {name for head in heads for name in re.findall(r"\b(\w+)\s*\(", head)}
 
 
-def _plain_comments(text: str) -> str:
+def plain_comments(text: str) -> str:
     """The text with only printable ASCII in its comments, since GLSL compilers may want that."""
     unprintable = re.compile(r"[^\t\n -~]")
 
@@ -113,61 +113,9 @@ class Piece(NamedTuple):
     file: File
     skipped: int
 
-
-class Step(NamedTuple):
-    """A directive that affects includes, or (with the kind "") the lines between two of them."""
-
-    kind: str
-    argument: str
-    piece: Piece
-
-    def rewritten(self, kind: str, argument: str, text: str) -> Step:
-        return Step(kind, argument, self.piece._replace(text=text + "\n"))
-
-    def source_error(self, message: str) -> BuildError:
-        file = self.piece.file
-        return source_error(file.name, file.first_line + self.piece.skipped, message)
-
-
-_DIRECTIVE = r"(?m)^(?<!\\\n)[ \t\f\v]*(?:\\\n[ \t]*)*(#)((?:.*\\\n)*.*)\n"
-# The group that matches names the kind, and holds the argument. A "flag" may define a guard.
-# Drivers differ on #line, and most lack the extensions that offer #include, so both are dropped.
-_KINDS = r"""(?x)\s*(?:
-      include\b \s* (?P<include>.*)
-    | (?:ifndef\s | if\s*!\s*defined\b) [\s(]* (?P<ifndef>\w+) [\s)]*$
-    | (?P<if>if|ifdef|ifndef)\b | (?P<else>else|elif(?:n?def)?)\b | (?P<endif>endif)\b
-    | define\s+ (?P<flag>\w+) (?:\s+ (?:1|(?P=flag)))?$
-    | define\s+ (?P<define>\w+) | undef\s+ (?P<undef>\w+)
-    | pragma\s+ (?P<once>once)$ | (?P<version>version)\b
-    | (?P<dropped> line\b | \d | extension\s+ GL_(?:GOOGLE_include_directive
-        | GOOGLE_cpp_style_line_directive | ARB_shading_language_include)\b ))"""
-
-
-def cut(file: File) -> Iterator[Step]:
-    """Split a cleaned file before and after each directive that `_KINDS` matches."""
-    text, kinds = _plain_comments(file.text), re.compile(_KINDS)
-    code = blank_comments(text + "\n")
-    if not code.endswith("\n"):  # it would swallow the text that follows this file
-        *_, comment = comments(text)
-        line = file.first_line + text.count("\n", 0, comment.start())
-        raise source_error(file.name, line, "this comment is never closed")
-    done = skipped = 0
-    for directive in re.finditer(_DIRECTIVE, code):
-        match = kinds.match(directive[2].replace("\\\n", "").rstrip())
-        if not match or not (kind := match.lastgroup):
-            continue
-        if directive.start() > done:
-            yield Step("", "", Piece(text[done : directive.start()], file, skipped))
-        # These two are moved or replaced, and a comment before the # may span lines.
-        start = directive.start(1 if kind in ("include", "version") else 0)
-        skipped += text.count("\n", done, start)
-        done = min(directive.end(), len(text))
-        if kind != "dropped":
-            yield Step(kind, match[kind], Piece(text[start:done], file, skipped))
-        skipped += text.count("\n", start, done)
-    yield Step("", "", Piece(text[done:], file, skipped))
-    if text[:-1].rstrip(" \t").endswith("\\"):  # it must not continue into the next file
-        yield Step("", "", Piece("\n", file, text.count("\n") - 1))
+    def place(self, line: int) -> tuple[str, int]:
+        """The file and line behind one of its lines, counted from 1."""
+        return self.file.name, self.file.first_line + self.skipped + line - 1
 
 
 class _Run(NamedTuple):
@@ -251,13 +199,17 @@ class Source:
         before, after = self._pieces(old, 1, first), self._pieces(old, last + 1, len(old))
         return Source.join(self.name, [*before, *middle, *after])
 
+    def with_text(self, text: str) -> Source:
+        """A copy with other text, which has the same number of lines."""
+        return Source(self.name, text, self._runs)
+
     def with_replacements(self, edits: Iterable[tuple[int, int, str]]) -> Source:
         """Like `edited` for each of many replacements that hold no newline, in one pass."""
         text, done, pieces = self.text, 0, []
         for start, end, words in sorted(edits):
             pieces += [text[done:start], words, "\n" * text.count("\n", start, end)]
             done = end
-        return Source(self.name, "".join([*pieces, text[done:]]), self._runs)
+        return self.with_text("".join([*pieces, text[done:]]))
 
     def _pieces(self, lines: list[str], start: int, stop: int) -> Iterator[Piece]:
         ends = [*(run.line for run in self._runs[1:]), stop]

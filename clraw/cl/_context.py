@@ -13,8 +13,9 @@ from clraw._runtime.backend import Backend
 from clraw._runtime.devices import choose_device
 from clraw._runtime.memory.operations import with_room
 from clraw._runtime.memory.sides import has_results
-from clraw._source.reading import Defines, Folders, from_text
-from clraw._source.request import BuildRequest, checked_options
+from clraw._source.options import Options, checked_options
+from clraw._source.reading import Defines, Folders, from_text, prepared
+from clraw._source.request import BuildRequest
 from clraw._types.dtypes import DTypeLike
 from clraw.api import opencl as c
 from clraw.cl._backend.buffers import Buffers
@@ -133,23 +134,29 @@ class Context(context.Context[Buffer, Image, Program], Queried, queries=("clGetC
         allocation = with_room(self._buffers, size.nbytes, heap.shared, size.nbytes)
         return SharedBuffer(allocation, self, size.dtype, size.shape)
 
-    def build_binary(self, binary: bytes, *, options: str = "") -> Program:
+    def build_binary(self, binary: bytes, *, options: Options = "") -> Program:
         """Return the program in a driver's own binary, or raise BuildError if it refuses that.
 
         Nothing can check such a binary, and a damaged one may crash the driver.
         """
         request = BuildRequest("<binary>", "opencl", options=checked_options(options))
-        handle = build_binary(self._buffers.queue, bytes(memoryview(binary)), options)
+        handle = build_binary(self._buffers.queue, bytes(memoryview(binary)), request.options)
         return self._program(self._compiler.without_source(request, handle))
 
     def compile(
-        self, text: str, *, defines: Defines = None, include_dirs: Folders = (), options: str = ""
+        self,
+        text: str,
+        *,
+        defines: Defines = None,
+        include_dirs: Folders = (),
+        options: Options = "",
     ) -> Compiled:
         """Compile one part of a program for `link`. It takes and raises what `build` does."""
-        (part,) = from_text("opencl", text, defines, include_dirs, options).parts
-        return Compiled(self, part._replace(options=options))
+        request = from_text("opencl", text, defines, include_dirs, options)
+        (part,) = prepared(request, self._compiler.preprocessor).parts
+        return Compiled(self, part._replace(options=request.options))
 
-    def link(self, parts: Iterable[Compiled], *, options: str = "") -> Program:
+    def link(self, parts: Iterable[Compiled], *, options: Options = "") -> Program:
         """Link results of `compile` and return the program, or raise BuildError."""
         parts = list(parts)
         if not parts or not all(isinstance(part, Compiled) for part in parts):

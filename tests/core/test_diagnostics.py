@@ -1,14 +1,19 @@
 """Build logs of every driver, mapped back to the user's files."""
 
 import pytest
+from core.helpers import expand
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clraw._base.errors import Diagnostic
 from clraw._source.diagnostics import _parse, build_error
-from clraw._source.includes import expand
 
-SOURCE = expand("first\n\tint a = typo;\n", name="k.cl", first_line=10, defines={"N": 1})
+SOURCE = expand(
+    "\n" * 8 + "// end of kernel a\nfirst\n\tint a = typo;\n// end of kernel b",
+    "glsl",
+    name="k.cl",
+    defines={"N": 1},
+)
 
 
 def parse_log(log, source):

@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from core.helpers import expand
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clraw import include_dir
 from clraw._base.errors import BuildError
-from clraw._source import includes
-from clraw._source.includes import expand, include_dir
+from clraw._source import headers
 from clraw._types.dtypes import f32
 
 GUARDS = {
@@ -103,7 +104,7 @@ def test_defines_as_a_list_are_refused():
 
 def test_an_integer_too_large_for_the_language_is_refused():
     with pytest.raises(ValueError, match="fits 32 bits"):
-        expand("", defines={"SIZE": 2**32}, literal_bits=32)
+        expand("", defines={"SIZE": 2**32}, language="glsl")
 
 
 @pytest.mark.parametrize("name", ["", "1A", "A B", "A=1", "A\n", "F(x", "é", "defined", 3])
@@ -114,11 +115,11 @@ def test_a_bad_name_is_refused(name):
 
 @pytest.mark.parametrize("before", ["", "\n    ", "// a\n\n", "/* #version 1\n*/ ", "\ufeff"])
 def test_the_version_comes_first_and_the_defines_next(before):
-    source = expand(before + "#version 310 es\r\na", defines={"N": 2}, first_line=10)
+    source = expand(before + "#version 310 es\r\na", defines={"N": 2})
     assert source.text.startswith("#version 310 es\n#define N 2\n")
-    assert source.origin(1)[:2] == ("<source>", 10 + before.count("\n"))
+    assert source.origin(1)[:2] == ("<source>", 1 + before.count("\n"))
     assert source.origin(2) == ("<defines>", 1, "#define N 2")
-    assert source.origin(source.line_count) == ("<source>", 11 + before.count("\n"), "a")
+    assert source.origin(source.line_count) == ("<source>", 2 + before.count("\n"), "a")
 
 
 def test_the_version_may_come_from_a_header():
@@ -161,14 +162,14 @@ def test_search_order():
         write(f"{folder}/a.h", folder)
     write("here/b.h", "only_here")
     text = '#include "a.h"\n#include <a.h>\n#include <b.h>'
-    source = expand(text, directory="here", include_dirs=["first", "second"])
+    source = expand(text, name="here/m.cl", include_dirs=["first", "second"])
     assert live(source) == ["here", "first", "only_here"]
     assert live(expand("#include <a.h>", include_dirs=["second"])) == ["second"]
 
 
 def test_our_own_headers_are_found_last(monkeypatch):
     assert include_dir().endswith(os.path.join("clraw", "include"))
-    monkeypatch.setattr(includes, "include_dir", lambda: "ours")
+    monkeypatch.setattr(headers, "include_dir", lambda: "ours")
     write("ours/clraw/p.h", "ours")
     write("theirs/clraw/p.h", "theirs")
     assert live(expand("#include <clraw/p.h>")) == ["ours"]
@@ -213,10 +214,6 @@ def test_a_missing_file_is_an_error_only_where_it_is_live(tmp_path):
     assert source.origin(2) == ("<source>", 2, '#include "no.h"')
 
 
-def test_an_include_of_a_macro_says_so():
-    assert re.match("#error .*macro.*HEADER", expand("#include HEADER").text)
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -224,7 +221,6 @@ def test_an_include_of_a_macro_says_so():
         ("\n#if 1", r"a\.h:2: #if without #endif"),
         ("#endif", r"a\.h:1: #endif without #if"),
         ("\n/* open", r"a\.h:2: .*comment"),
-        ('#include "a.h"\n#include "a.h"', r"a\.h:\d: .*without end"),
     ],
 )
 def test_a_broken_header_is_an_error_only_where_it_is_live(content, cause):
@@ -233,6 +229,14 @@ def test_a_broken_header_is_an_error_only_where_it_is_live(content, cause):
         expand('#include "a.h"')
     assert live(expand('#if 0\n#include "a.h"\n#endif\nb')) == ["b"]
     assert re.search(cause, live(expand('#if 1\n#include "a.h"\n#endif'))[0])
+
+
+def test_a_header_that_includes_itself_without_end():
+    write("a.h", '#include "a.h"\n#include "a.h"')
+    for text in '#include "a.h"', '#if 1\n#include "a.h"\n#endif':
+        with pytest.raises(BuildError, match=r"a\.h:1: .*without end"):
+            expand(text)
+    assert live(expand('#if 0\n#include "a.h"\n#endif\nb')) == ["b"]
 
 
 def test_a_header_with_no_guard_is_pasted_each_time():

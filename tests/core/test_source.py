@@ -5,11 +5,11 @@ import os
 import pickle
 
 import pytest
+from core.helpers import expand
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clraw._base.errors import BuildError
-from clraw._source.includes import expand
 from clraw._source.text import MAX_NBYTES, Source, blank_comments, decode, read_file
 
 
@@ -18,10 +18,11 @@ def origins(source):
 
 
 @pytest.fixture
-def source(tmp_path):
+def source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "a.h").write_text("a1\na2\n")
     text = 'm1\n#include "a.h"\nm3\nm4\n'
-    return expand(text, name="m.cl", directory=str(tmp_path), defines={"N": 1})
+    return expand(text, name="m.cl", defines={"N": 1})
 
 
 @pytest.mark.parametrize("data", [b"\xef\xbb\xbfa\nb\n", b"a\r\nb\r\n", b"a\rb\r", b"a\nb"])
@@ -121,7 +122,7 @@ def test_appended_text_gets_its_newline(source):
 @settings(derandomize=True, deadline=None)
 @given(st.data())
 def test_lines_that_edits_leave_whole_keep_their_origins(data):
-    source = expand("".join(f"<{line}>\n" for line in range(5, 13)), first_line=5)
+    source = expand("".join(f"<{line}>\n" for line in range(1, 9)))
     for _ in range(3):
         text, before = source.text, origins(source)
         start = data.draw(st.integers(0, len(text)))

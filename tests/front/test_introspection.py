@@ -92,11 +92,9 @@ def test_a_modules_kernel_shows_them_without_a_build(ctx, file, names):
     assert module._version.programs.so_far() == []
 
 
-def test_what_a_macro_hides_shows_once_it_is_built(cl_ctx, tmp_path):
+def test_parameters_from_a_macro_show_before_a_build(tmp_path):
     (tmp_path / "k.cl").write_text("#define REST int a, int b\nkernel void f(int c, REST) {}")
     kernel = clraw.module(tmp_path / "k.cl").f
-    assert str(inspect.signature(kernel)) == "(*args, **kwargs)"
-    kernel.over(1, on=cl_ctx)(1, 2, 3)
     assert str(inspect.signature(kernel)) == "(c: int, a: int, b: int)"
 
 

@@ -25,6 +25,7 @@ from clraw._runtime.memory.pool import Pool
 from clraw._runtime.memory.staging import Stager
 from clraw._runtime.region import Region
 from clraw._runtime.signature import Param, Signature
+from clraw._source.preprocessor import Preprocessor
 from clraw._types.box import Box
 from clraw._types.grid import Limits
 
@@ -313,6 +314,8 @@ def _declared(text):
 
 
 class Compiler(backend.Compiler):
+    preprocessor = Preprocessor("opencl")
+
     def __init__(self, buffers, limits, fast):
         self.device = buffers.device
         self._executable = partial(Executable, buffers, limits=limits, fast=fast)

@@ -14,6 +14,7 @@ from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import Signature, SignatureRewriter
 from clraw._source.diagnostics import report_log
 from clraw._source.features import LLVMPIPE_LIMITS, READ_WRITE_IMAGES
+from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import from_text
 from clraw._source.request import Binary, BuildRequest, Part
 from clraw._source.text import Source, functions_in, source_error
@@ -42,6 +43,7 @@ class CompiledPart(NamedTuple):
 class Compiler(backend.Compiler):
     def __init__(self, queue: CommandQueue, capabilities: Capabilities) -> None:
         self._queue, self._device, self._limits = queue, queue.device, capabilities.limits
+        self.preprocessor = Preprocessor("opencl")
         self._is_llvmpipe = LLVMPIPE_LIMITS in capabilities.quirks
         # Or Oclgrind gets vectors' masks wrong.
         self._own_options = " -cl-opt-disable" * (queue.device.platform.name == "Oclgrind")

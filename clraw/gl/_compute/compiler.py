@@ -10,6 +10,7 @@ from clraw._runtime import backend
 from clraw._runtime.backend import BuiltProgram, GeneratedSource
 from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import SignatureRewriter
+from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import Defines, from_text
 from clraw._source.request import Binary, BuildRequest
 from clraw.gl._compute.buffers import Buffers
@@ -20,6 +21,7 @@ from clraw.gl._compute.executable import Executable, Saved
 class Compiler(backend.Compiler):
     def __init__(self, buffers: Buffers, capabilities: Capabilities) -> None:
         self._queue, self._device = buffers.queue, buffers.queue.device
+        self.preprocessor = Preprocessor("glsl")
         self._executable = partial(Executable, buffers, capabilities)
 
     def build(self, request: BuildRequest) -> BuiltProgram:
