@@ -21,6 +21,7 @@ from clraw._source.preprocessor import Preprocessor
 from clraw._source.request import Binary, BuildRequest
 from clraw._types.arguments import Sampler
 from clraw._types.box import Box
+from clraw._types.image_kinds import Kind
 from clraw._types.pixels import Pixels
 
 if TYPE_CHECKING:
@@ -172,16 +173,24 @@ class Buffers(ABC):
 
 
 class Images(ABC):
-    """Images and samplers. Boxes are in pixels and in array order."""
+    """Images and samplers. Boxes are in pixels and in array order.
+
+    A buffer image comes from `view`, and only `bind` gets one: the runtime does its transfers.
+    """
 
     @abstractmethod
-    def formats(self, ndim: int) -> list[str]: ...
+    def formats(self, kind: Kind) -> list[str]:
+        """With those of depths. There are none for a kind that the device lacks."""
 
     @abstractmethod
-    def largest_extent(self, ndim: int) -> tuple[int, ...]: ...
+    def largest_extent(self, kind: Kind) -> tuple[int, ...]: ...
 
     @abstractmethod
     def allocate(self, pixels: Pixels, packed: memoryview | None) -> Handle: ...
+
+    @abstractmethod
+    def view(self, allocation: Handle, pixels: Pixels) -> Handle:
+        """A buffer image of the first bytes of one of `Buffers`' allocations."""
 
     @abstractmethod
     def write(self, image: Texture, packed: memoryview) -> None: ...
@@ -197,7 +206,7 @@ class Images(ABC):
 
     @abstractmethod
     def copy(self, image: Texture, box: Box, source: Texture, source_box: Box) -> None:
-        """Copy from another image of the same format and number of axes."""
+        """Copy from another image of the same format and kind."""
 
     @abstractmethod
     def bind(self, image: Texture) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from clraw._base.messages import suggestion, with_subject
 from clraw._types.dtypes import Block, DType, void
+from clraw._types.image_kinds import Kind, kind_named, kind_of_type
 
 OMITTED: Any = object()  # the argument for an optional parameter that a call leaves out
 MISSING: Any = object()  # the argument for a required one
@@ -16,6 +17,7 @@ class Param(NamedTuple):
     """One parameter of a kernel, with its `name`, `kind`, `dtype` and whether it is `writable`.
 
     For a buffer or local memory, `dtype` is that of an element. A GLSL block has a `layout`.
+    An image has an `image_kind`, as `ctx.image` names it, and may need a depth format: `is_depth`.
     """
 
     name: str
@@ -36,6 +38,18 @@ class Param(NamedTuple):
     # Whether it is read after another parameter is written, and so cannot be a copy.
     sees_writes: bool = False
     keeps_elements: bool = False  # whether data must have the same elements here as in NumPy
+    image_kind: str = ""  # if empty, a plain one with `ndim` axes, or any if that is 0
+    is_depth: bool = False  # of an image, or of a shadow sampler's
+
+    @property
+    def _image_kind(self) -> Kind:
+        return kind_named(self.image_kind or None, self.ndim)
+
+    def _of_image_type(self, type_name: str) -> Param:
+        """This, with all that a built-in image or sampler type says about its kind of image."""
+        if not (found := kind_of_type(type_name)):
+            return self
+        return self._replace(ndim=found[0].ndim, image_kind=found[0].name, is_depth=found[1])
 
     @property
     def _takes_memory(self) -> bool:

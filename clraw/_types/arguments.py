@@ -38,6 +38,7 @@ class _SamplerFields(NamedTuple):
     filter: str
     address: str
     normalized: bool
+    compare: str | None
 
 
 class Sampler(_SamplerFields):
@@ -45,7 +46,11 @@ class Sampler(_SamplerFields):
 
     `filter` is "nearest" or "linear". `address` is "clamp_to_edge", "clamp" (zero outside),
     "repeat", "mirrored_repeat" or "none". With `normalized`, OpenCL's coordinates run from 0 to 1;
-    in GLSL the function that reads decides that. An unknown choice raises ValueError.
+    in GLSL the function that reads decides that.
+
+    `compare` is for GLSL's shadow samplers, which give 1 where `reference <compare> depth` holds.
+    It is "less", "less_equal" (their default), "equal", "not_equal", "greater_equal", "greater",
+    "always" or "never". An unknown choice raises ValueError.
     """
 
     __slots__ = ()
@@ -55,12 +60,20 @@ class Sampler(_SamplerFields):
         filter: str = "nearest",  # noqa: A002
         address: str = "clamp_to_edge",
         normalized: bool = False,
+        compare: str | None = None,
     ) -> Self:
-        for name, given, choices in ("filter", filter, _FILTERS), ("address", address, _ADDRESS):
-            if given not in choices:
+        for name, given in ("filter", filter), ("address", address), ("compare", compare):
+            if given not in (choices := _CHOICES[name]):
                 raise ValueError(f"a sampler's {name} is one of {choices}, not {given!r}")
-        return super().__new__(cls, filter, address, bool(normalized))
+        return super().__new__(cls, filter, address, bool(normalized), compare)
 
 
-_FILTERS = ("nearest", "linear")
-_ADDRESS = ("clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none")
+COMPARISONS = (  # in the order of GL's constants
+    *("never", "less", "equal", "less_equal"),
+    *("greater", "not_equal", "greater_equal", "always"),
+)
+_CHOICES = {
+    "filter": ("nearest", "linear"),
+    "address": ("clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none"),
+    "compare": (*COMPARISONS, None),
+}

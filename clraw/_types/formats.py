@@ -1,5 +1,6 @@
 """Pixel formats, which carry GLSL's names on both back ends."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from clraw._types.dtypes import DType, Scalar, f16, f32, i8, i16, i32, u8, u16, u32
@@ -10,6 +11,7 @@ class Format(NamedTuple):
     channels: int
     scalar: Scalar  # as stored, and as the host sees it
     is_normalized: bool  # stored as an integer, which a kernel sees as a fraction of its range
+    is_depth: bool = False
 
     @property
     def in_kernel(self) -> Scalar:
@@ -37,21 +39,31 @@ FORMATS = {
     for order in ("r", "rg", "rgba")
     for suffix, (scalar, is_normalized) in _STORAGE.items()
 }
+DEPTH_FORMATS = {
+    "depth16": Format("depth16", 1, u16, is_normalized=True, is_depth=True),
+    "depth32f": Format("depth32f", 1, f32, is_normalized=False, is_depth=True),
+}
+ALL_FORMATS = FORMATS | DEPTH_FORMATS
 
 
 def format_named(name: str) -> Format:
-    if name not in FORMATS:
-        raise ValueError(f"knows no format {name!r}. The formats are {', '.join(FORMATS)}")
-    return FORMATS[name]
+    if name not in ALL_FORMATS:
+        raise ValueError(f"knows no format {name!r}. The formats are {', '.join(ALL_FORMATS)}")
+    return ALL_FORMATS[name]
 
 
-def default_format(dtype: DType, channels: int, in_kernel: DType | None = None) -> Format:
-    """The format for host data, among those that a kernel reads as `in_kernel` if there is one."""
+def depth_format(dtype: DType) -> Format:
+    """The format for depths on the host. It may not fit them."""
+    return DEPTH_FORMATS["depth16" if dtype is u16 else "depth32f"]
+
+
+def default_format(dtype: DType, channels: int, in_kernel: Collection[DType]) -> Format:
+    """The format for host data, among those that a kernel reads as one of `in_kernel`, if any."""
     if channels not in (1, 2, 4):
-        advice = "add an alpha channel" if channels == 3 else "a volume needs ndim=3"
-        raise ValueError(f"needs 1, 2 or 4 channels, got {channels}: {advice}")
+        advice = ": add an alpha channel" if channels == 3 else ""
+        raise ValueError(f"needs 1, 2 or 4 channels, got {channels}{advice}")
     fitting = [f for f in FORMATS.values() if f.scalar is dtype and f.channels == channels]
     if not fitting:
         scalars = ", ".join(dict.fromkeys(scalar.name for scalar, _ in _STORAGE.values()))
         raise TypeError(f"has no format for {dtype} data: convert it to one of {scalars}")
-    return next((found for found in fitting if found.in_kernel is in_kernel), fitting[0])
+    return next((found for found in fitting if found.in_kernel in in_kernel), fitting[0])

@@ -20,7 +20,7 @@ from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.signature import Param
 from clraw._types.arguments import NULL, Local, Sampler
 from clraw._types.dtypes import Block, Repeated, as_dtype, as_shape, unwrap, void
-from clraw._types.formats import FORMATS, Format
+from clraw._types.formats import DEPTH_FORMATS, FORMATS, Format
 from clraw._types.grid import as_extent
 from clraw._types.layout import compact
 from clraw._types.values import pack_all
@@ -139,6 +139,8 @@ def is_typed(param: Param) -> bool:
 def _format(param: Param) -> Format:
     if param.dtype is void:
         raise TypeError("takes images of any format, so give the whole array in values=")
+    if param.is_depth:
+        return DEPTH_FORMATS["depth16"]  # in which any number is a depth
     return FORMATS[param.format or f"rgba32{param.dtype.dtype.kind.replace('u', 'ui')}"]
 
 

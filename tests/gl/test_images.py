@@ -131,7 +131,8 @@ def test_an_adopted_volume(gl_ctx, caplog):
         ({"stored": 0}, ValueError, "no storage"),
         ({"stored": g.GL_R32UI}, ValueError, "incomplete"),
         ({"stored": 0x8051}, Unsupported, "rgba8"),  # GL_RGB8
-        ({"target": 0x8513}, Unsupported, "not plain"),  # GL_TEXTURE_CUBE_MAP
+        ({"stored": 0, "target": g.GL_TEXTURE_2D_MULTISAMPLE}, Unsupported, "multisampled"),
+        ({"stored": 0, "target": g.GL_TEXTURE_BUFFER}, Unsupported, "buffer_from_handle"),
     ],
 )
 def test_a_texture_that_cannot_be_adopted(other_ctx, how, error, words):

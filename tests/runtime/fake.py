@@ -198,11 +198,14 @@ class Images(backend.Images):
     def __init__(self, buffers):
         self.buffers = buffers
 
-    def formats(self, ndim):
+    def formats(self, kind):
         return ["r32f", "rgba8", "rgba8ui"]
 
-    def largest_extent(self, ndim):
-        return (64,) * ndim
+    def largest_extent(self, kind):
+        return (64,) * kind.ndim
+
+    def view(self, allocation, pixels):
+        return Handle(allocation.value)
 
     def allocate(self, pixels, packed):
         handle = self.buffers.device.allocate(pixels.nbytes)

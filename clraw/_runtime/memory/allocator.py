@@ -14,6 +14,7 @@ from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.backend import Backend
 from clraw._runtime.commands import Transfer
 from clraw._runtime.memory.buffer import Buffer
+from clraw._runtime.memory.buffer_images import new_buffer_image
 from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.memory.operations import live_buffers, with_room
@@ -24,10 +25,11 @@ from clraw._runtime.runtime import Runtime
 from clraw._runtime.signature import Param
 from clraw._types.conversion import contents_of
 from clraw._types.dtypes import Block, DType, DTypeLike, as_dtype, as_shape, nbytes_of, unwrap, void
-from clraw._types.formats import format_named
+from clraw._types.formats import DEPTH_FORMATS, format_named
 from clraw._types.host import as_host
+from clraw._types.image_kinds import BUFFER, KINDS, Kind, kind_named
 from clraw._types.layout import compact
-from clraw._types.pixels import Pixels, host_pixels, pixels_of
+from clraw._types.pixels import Pixels, host_pixels, kind_for, pixels_of
 
 BufferT = TypeVar("BufferT", bound=Buffer)
 ImageT = TypeVar("ImageT", bound=Image)
@@ -49,6 +51,7 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         self._capabilities, self._pool = backend.capabilities, backend.buffers.pool
         self._size_classes: dict[tuple[object, int], SizeClass] = {}
         self._binding_keys: dict[Param, object] = {}
+        self._formats_by_kind: dict[Kind, list[str]] = {}
         live_buffers.add(backend.buffers)
 
     def buffer(self, host: Any, dtype: DTypeLike | None = None) -> BufferT:
@@ -104,16 +107,28 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         buffers.stager.arrays[pinned.value] = pinned
         return pinned.view()
 
-    def image(self, host: Any, format: str | None = None, *, ndim: int | None = None) -> ImageT:  # noqa: A002
+    def image(
+        self,
+        host: Any,
+        format: str | None = None,  # noqa: A002
+        *,
+        ndim: int | None = None,
+        kind: str | None = None,
+    ) -> ImageT:
         """Return an image with a copy of a host array shaped (h, w) or (h, w, channels).
 
-        A volume needs `ndim=3`. The dtype chooses a default `format`. Raises TypeError or
-        ValueError if the data does not fit the format, and Unsupported if the device lacks that.
+        A volume needs `ndim=3`. Other images need a `kind`: "1d_array" (layers, w), "2d_array"
+        (layers, h, w), "cube" (6, n, n), "cube_array" (cubes, 6, n, n), "buffer" (n,) or
+        "rectangle" (h, w). Each shape may end with the channels.
+
+        The dtype chooses a default `format`. Those for depths are "depth16" and "depth32f". Raises
+        TypeError or ValueError if the data does not fit, and Unsupported if the device lacks the
+        format or the kind.
         """
         try:
             if (view := as_host(host)) is None:
                 raise TypeError(f"needs an array in host memory, got {describe(host)}")
-            pixels = host_pixels(view, format, ndim)
+            pixels = host_pixels(view, format, kind_for(view.shape, kind, ndim))
         except ARGUMENT_ERRORS as error:
             raise with_subject("an image", error) from None
         return self._image_of(pixels, view.gather())
@@ -124,19 +139,29 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         format: str,  # noqa: A002
         *,
         ndim: int | None = None,
+        kind: str | None = None,
     ) -> ImageT:
         """Return an image as `image` does, with any contents. `shape` may omit the channels."""
         try:
-            pixels = pixels_of(as_shape(shape), format_named(format), ndim)
+            shape = as_shape(shape)
+            pixels = pixels_of(shape, format_named(format), kind_for(shape, kind, ndim))
         except ARGUMENT_ERRORS as error:
             raise with_subject("an image", error) from None
         return self._image_of(pixels, None)
 
-    def image_formats(self, ndim: int = 2) -> list[str]:
-        """Return the names of the formats that this device has for images with `ndim` axes."""
-        if ndim not in (1, 2, 3):
-            raise ValueError(f"an image has 1, 2 or 3 dimensions, not {ndim!r}")
-        return self._runtime.images.formats(ndim)
+    def image_formats(
+        self, ndim: int | None = None, *, kind: str | None = None, depth: bool = False
+    ) -> list[str]:
+        """Return the names of this device's formats for 2D images, or for an `ndim` or a `kind`.
+
+        With `depth`, they are those for depths. There are none for a kind that the device lacks.
+        """
+        try:
+            wanted = kind_named(kind, 2 if kind is None and ndim is None else ndim)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject("an image", error) from None
+        self._live()
+        return [name for name in self._formats(wanted) if (name in DEPTH_FORMATS) == bool(depth)]
 
     def mirror(self, host: Any) -> Mirror:
         """Return a Mirror, which pairs a host array with a buffer. Anything else is a TypeError."""
@@ -203,15 +228,36 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
         return image
 
     def _allocate_image(self, pixels: Pixels, packed: memoryview | None) -> Handle:
-        images, device = self._runtime.images, self.device.name
-        if pixels.format.name not in (usable := images.formats(pixels.ndim)):
-            feature = f"{pixels.ndim}D images of the format {pixels.format.name}"
+        self._check_image(pixels)
+        if pixels.kind is BUFFER:
+            return new_buffer_image(self._runtime.buffers, self._runtime.images, pixels, packed)
+        return self._runtime.images.allocate(pixels, packed)
+
+    def _formats(self, kind: Kind) -> list[str]:
+        if kind not in self._formats_by_kind:
+            self._formats_by_kind[kind] = self._runtime.images.formats(kind)
+        return self._formats_by_kind[kind]
+
+    def _require_kind(self, kind: Kind, *, is_depth: bool = False) -> None:
+        if not (usable := self._formats(kind)):
+            others = ", ".join(name for name, other in KINDS.items() if self._formats(other))
+            detail = f"the kinds that clraw can make on it are {others or 'none'}"
+            raise Unsupported(f"{kind.title} images", self.device.name, detail)
+        if is_depth and DEPTH_FORMATS.keys().isdisjoint(usable):
+            raise Unsupported(f"{kind.title} depth images", self.device.name)
+
+    def _check_image(self, pixels: Pixels) -> None:
+        """Check that this device can have such an image."""
+        kind, device = pixels.kind, self.device.name
+        if pixels.format.name not in (usable := self._formats(kind)):
+            feature = f"{kind.title} images of the format {pixels.format.name}"
             raise Unsupported(feature, device, f"it has {', '.join(usable) or 'none'}")
-        if any(map(operator.gt, pixels.extent, largest := images.largest_extent(pixels.ndim))):
+        largest = self._runtime.images.largest_extent(kind)
+        if any(map(operator.gt, pixels.extent, largest)):
             raise ValueError(
-                f"an image's extent on {device} is at most {largest}, got {pixels.extent}"
+                f"a {kind.title} image's extent on {device} is at most {largest}, "
+                f"got {pixels.extent}"
             )
-        return images.allocate(pixels, packed)
 
     def _with_room(
         self, nbytes: int, make: Callable[..., Handle], what: object, packed: memoryview | None

@@ -10,10 +10,12 @@ from clraw._base.lifetime import Handle
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._runtime.memory.base import Memory
 from clraw._runtime.memory.buffer import Buffer, element_bytes
+from clraw._runtime.memory.buffer_images import BufferTransfers
 from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.region import Texture
 from clraw._types.box import Box, box_in, nested_boxes
 from clraw._types.dtypes import Repeated, unwrap, void
+from clraw._types.image_kinds import BUFFER
 from clraw._types.pixels import Pixels
 from clraw._types.values import integer_range
 
@@ -24,21 +26,25 @@ class Image(NoOperators, Memory):
     format: str
     """The name of its pixel format, such as "rgba8"."""
     extent: tuple[int, ...]
-    """Its width, height and depth, as far as it has them."""
+    """Its width, height and depth, as far as it has them. Layers or faces come last."""
+    kind: str
+    """One of the kinds that `ctx.image` takes, such as "2d", "3d" or "cube"."""
 
     def __init__(self, handle: Handle, context: Any, pixels: Pixels) -> None:
         self._pixels, self._format = pixels, pixels.format
         self.format, self.extent, self.ndim = pixels.format.name, pixels.extent, pixels.ndim
         super().__init__(handle, context, pixels.format.scalar, pixels.shape)
+        self.kind, runtime = pixels.kind.name, self._runtime
+        self._images = BufferTransfers(runtime.buffers) if pixels.kind is BUFFER else runtime.images
 
     def _texture(self) -> Texture:
         return Texture(self._live(), self._pixels)
 
     def _upload(self, packed: memoryview) -> None:
-        self._runtime.images.write(self._texture(), packed)
+        self._images.write(self._texture(), packed)
 
     def _download(self, packed: memoryview) -> None:
-        self._runtime.images.read(self._texture(), packed)
+        self._images.read(self._texture(), packed)
 
     def _copy(self, move: Callable[..., None], box: Box, other: Memory, *place: object) -> None:
         """Submit a copy between a box of this image and a `place` in other memory."""
@@ -46,11 +52,11 @@ class Image(NoOperators, Memory):
         self._transfer("copy", move, self._texture(), box, *place, source=other, nbytes=nbytes)
 
     def _from_buffer(self, box: Box, source: Buffer) -> None:
-        self._copy(self._runtime.images.from_buffer, box, source, source._region())
+        self._copy(self._images.from_buffer, box, source, source._region())
 
     def _to_buffer(self, box: Box, target: Buffer) -> None:
         nbytes = math.prod(box.shape) * self._pixels.pixel_nbytes
-        args = self._runtime.images.to_buffer, self._texture(), box, target._region()
+        args = self._images.to_buffer, self._texture(), box, target._region()
         target._transfer("copy", *args, source=self, nbytes=nbytes)
 
     def fill(self, value: Any) -> None:
@@ -112,8 +118,8 @@ class Image(NoOperators, Memory):
             )
         if source is self:
             return
-        if source.format == self.format and box.shape == source_box.shape:
-            self._copy(self._runtime.images.copy, box, source, source._texture(), source_box)
+        if (source.format, source.kind, source_box.shape) == (self.format, self.kind, box.shape):
+            self._copy(self._images.copy, box, source, source._texture(), source_box)
         else:  # drivers copy only between like images
             between = self.context.empty(min(self.nbytes, source.nbytes), void)
             source._to_buffer(source_box, between)
@@ -125,7 +131,7 @@ class Image(NoOperators, Memory):
             self._check_nbytes(buffer.nbytes, self.nbytes)
             return self._pixels.whole
         _, shape = unwrap(buffer.dtype, buffer.shape)
-        box = box_in(self._pixels.whole.shape, origin, shape[: self.ndim])
+        box = box_in(self._pixels.whole.shape, origin, shape[: len(self.extent)])
         self._check_nbytes(buffer.nbytes, math.prod(box.shape) * self._pixels.pixel_nbytes)
         if not buffer.nbytes:
             raise ValueError(f"needs at least one pixel, got {buffer!r}")
@@ -140,7 +146,7 @@ class Image(NoOperators, Memory):
             return row.read()  # type: ignore[no-any-return]
 
         try:
-            shape = *(1, 1, self.extent[0])[-self.ndim :], self._format.channels
+            shape = *(1, 1, self.extent[0])[-len(self.extent) :], self._format.channels
             with self.context.empty(shape, self.dtype) as row:
                 row.read()  # a recording refuses this, and would keep the copies as its steps
                 return png_of(self._pixels, read_row)
@@ -148,4 +154,5 @@ class Image(NoOperators, Memory):
             return None
 
     def _summary(self) -> str:
-        return f"{self.format} {self.shape}"
+        kind = "" if self._pixels.kind.is_plain else f"{self.kind} "
+        return f"{kind}{self.format} {self.shape}"

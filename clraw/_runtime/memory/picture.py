@@ -18,7 +18,7 @@ _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # PNG's numbers for grey, RGB and RGBA
 
 
 def png_of(image: Pixels, read_row: _RowReader) -> bytes:
-    """Every n-th pixel of a large image, and the middle slice of a volume."""
+    """Every n-th pixel of a large image, and the middle one of its slices, layers or faces."""
     width, height = (*image.extent, 1)[:2]
     step = math.ceil(max(width, height) / _LONGEST_SIDE)
     planes = _as_bytes(_sampled(image, read_row, step), image.format)
@@ -38,7 +38,7 @@ def _sampled(image: Pixels, read_row: _RowReader, step: int) -> list[Sequence[fl
     channels, code = image.format.channels, image.format.scalar._code
     planes = [array.array("f" if image.format.scalar is f16 else code) for _ in range(channels)]
     for y in range(0, height, step):
-        row = read_row((depth // 2, y, 0)[-image.ndim :])
+        row = read_row((depth // 2, y, 0)[-image.kind.ndim :])
         values = struct.unpack(f"={width * channels}{code}", row)
         for channel, plane in enumerate(planes):
             plane.extend(values[channel :: channels * step])

@@ -112,9 +112,12 @@ class Lease(Handle):
         """Spare the next buffer of this size class the checks that this one has passed."""
         if len(self.slab.bindings) >= _SIZE_CLASSES_FOR_A_SLAB:
             self.slab.bindings.clear()
-        # Without this Handle, which would keep the slab from coming back.
+        # Without this Handle, which would keep the slab from coming back. A binding with another
+        # Handle, such as a buffer image's, ends with that.
         self.slab.bindings[self.size] = [
-            (key, value, hidden) for key, (value, _, hidden) in bindings.copy().items()
+            (key, value, hidden)
+            for key, (value, handle, hidden) in bindings.copy().items()
+            if handle is self
         ]
 
 

@@ -47,6 +47,14 @@ class Images(FunctionTable):
         height: GLsizei,
         depth: GLsizei,
     ) -> None: ...
+    def glTexBufferRange(
+        self,
+        target: GLenum,
+        internal_format: GLenum,
+        buffer: GLuint,
+        offset: GLintptr,
+        nbytes: GLsizeiptr,
+    ) -> None: ...
     def glTexParameteri(self, target: GLenum, pname: GLenum, value: GLint) -> None: ...
     def glTexParameterfv(self, target: GLenum, pname: GLenum, values: Pointer[GLfloat]) -> None: ...
     def glGetTexParameteriv(

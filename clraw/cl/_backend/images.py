@@ -12,9 +12,10 @@ from clraw._runtime.memory.operations import download, duplicate, staging_buffer
 from clraw._runtime.region import Region, Texture
 from clraw._types.arguments import Sampler
 from clraw._types.box import Box
-from clraw._types.formats import FORMATS, Format
+from clraw._types.formats import ALL_FORMATS, Format
 from clraw._types.grid import in_three_axes
 from clraw._types.host import address_of
+from clraw._types.image_kinds import Kind
 from clraw._types.pixels import Pixels
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import CHUNK_NBYTES
@@ -22,7 +23,18 @@ from clraw.cl._backend.buffers import Buffers, as_argument
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
 
-_TYPES = {1: c.CL_MEM_OBJECT_IMAGE1D, 2: c.CL_MEM_OBJECT_IMAGE2D, 3: c.CL_MEM_OBJECT_IMAGE3D}
+# Each kind's type of object, and the device's limit on each length of its extent.
+_KINDS = {
+    "1d": (c.CL_MEM_OBJECT_IMAGE1D, "image2d_max_width"),
+    "2d": (c.CL_MEM_OBJECT_IMAGE2D, "image2d_max_width image2d_max_height"),
+    "3d": (c.CL_MEM_OBJECT_IMAGE3D, "image3d_max_width image3d_max_height image3d_max_depth"),
+    "1d_array": (c.CL_MEM_OBJECT_IMAGE1D_ARRAY, "image2d_max_width image_max_array_size"),
+    "2d_array": (
+        c.CL_MEM_OBJECT_IMAGE2D_ARRAY,
+        "image2d_max_width image2d_max_height image_max_array_size",
+    ),
+    "buffer": (c.CL_MEM_OBJECT_IMAGE1D_BUFFER, "image_max_buffer_size"),
+}
 _ORDERS = {1: c.CL_R, 2: c.CL_RG, 4: c.CL_RGBA}
 
 
@@ -31,35 +43,45 @@ class Images(backend.Images):
         self._buffers, self._queue, self._device = buffers, buffers.queue, buffers.queue.device
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
 
-    def formats(self, ndim: int) -> list[str]:
+    def formats(self, kind: Kind) -> list[str]:
         context = self._queue._live()
-        if not self._device.image_support:
+        if not (self._device.image_support and kind.name in _KINDS):
             return []
         function, flags = c.api.clGetSupportedImageFormats, c.CL_MEM_READ_WRITE
-        offered = listed(function, context, flags, _TYPES[ndim], item=c.cl_image_format)
+        offered = listed(function, context, flags, _KINDS[kind.name][0], item=c.cl_image_format)
         codes = {(one.image_channel_order, one.image_channel_data_type) for one in offered}
         if _garbles_r16f(self._device):
-            codes.discard(_codes(FORMATS["r16f"]))
-        return [name for name, pixel_format in FORMATS.items() if _codes(pixel_format) in codes]
+            codes.discard(_codes(ALL_FORMATS["r16f"]))
+        formats = (one for one in ALL_FORMATS.values() if kind.holds_depth or not one.is_depth)
+        return [one.name for one in formats if _codes(one) in codes]
 
-    def largest_extent(self, ndim: int) -> tuple[int, ...]:
-        sides = ("width", "height", "depth")[:ndim]
-        return tuple(self._device._ask(f"image{max(ndim, 2)}d_max_{side}") for side in sides)
+    def largest_extent(self, kind: Kind) -> tuple[int, ...]:
+        return tuple(map(self._device._ask, _KINDS[kind.name][1].split()))
 
     def allocate(self, pixels: Pixels, packed: memoryview | None) -> Handle:
         staged = staging_buffer(self._buffers, packed, is_upload=True) if packed else None
         heap = self._queue.heap()
         flags, address = heap.initial(None if staged else packed)
-        codes = ctypes.byref(c.cl_image_format(*_codes(pixels.format)))
-        geometry = ctypes.byref(c.cl_image_desc(_TYPES[pixels.ndim], *pixels.extent))
-        value = create(c.api.clCreateImage, self._queue._live(), flags, codes, geometry, address)
-        memory = heap.own(value, pixels.nbytes)
+        memory = heap.own(self._create(pixels, flags, address), pixels.nbytes)
         if staged:
             self.from_buffer(Texture(memory, pixels), pixels.whole, staged)
         elif packed and not address:
             for band, place in _bands(pixels.extent, packed):
                 heap.move_on_side_queue(c.api.clEnqueueWriteImage, memory, *place, address_of(band))
         return memory
+
+    def view(self, allocation: Handle, pixels: Pixels) -> Handle:
+        # With no flags, it has those of the buffer.
+        return self._queue.heap().own(self._create(pixels, 0, None, allocation.value), 0)
+
+    def _create(self, pixels: Pixels, flags: int, address: int | None, buffer: int = 0) -> int:
+        sides, layers = pixels.extent, 0
+        if pixels.kind.axes[0] == "layers":
+            sides, layers = sides[:-1], sides[-1]
+        object_type = _KINDS[pixels.kind.name][0]
+        geometry = c.cl_image_desc(object_type, *sides, image_array_size=layers, buffer=buffer)
+        described = map(ctypes.byref, (c.cl_image_format(*_codes(pixels.format)), geometry))
+        return create(c.api.clCreateImage, self._queue._live(), flags, *described, address)
 
     def write(self, image: Texture, packed: memoryview) -> None:
         if staged := staging_buffer(self._buffers, packed, is_upload=True):
@@ -130,7 +152,8 @@ def _codes(pixel_format: Format) -> tuple[int, int]:
         name = f"{'SNORM' if scalar.kind == 'i' else 'UNORM'}_INT{bits}"
     else:
         name = f"{'SIGNED' if scalar.kind == 'i' else 'UNSIGNED'}_INT{bits}"
-    return _ORDERS[pixel_format.channels], getattr(c, "CL_" + name)
+    order = c.CL_DEPTH if pixel_format.is_depth else _ORDERS[pixel_format.channels]
+    return order, getattr(c, "CL_" + name)
 
 
 def _garbles_r16f(device: Device) -> bool:

@@ -1,18 +1,36 @@
-"""Which formats a device has, and what a texture that a toolkit made holds."""
+"""Which images a device has, and what a texture that a toolkit made holds."""
 
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import f32
-from clraw._types.formats import FORMATS
+from clraw._types.formats import ALL_FORMATS, FORMATS, Format
+from clraw._types.image_kinds import BUFFER, KINDS, Kind
 from clraw._types.pixels import Pixels, pixels_of
 from clraw.api import opengl as g
-from clraw.gl._thread.bindings import TEXTURE_TARGETS
+from clraw.gl._thread.bindings import texture_target
 from clraw.gl._thread.device import Device
 from clraw.gl._thread.driver import reply
 from clraw.gl._thread.queue import CommandQueue
 
 STORED = {name: getattr(g, f"GL_{name.upper()}") for name in FORMATS}
+STORED |= {"depth16": g.GL_DEPTH_COMPONENT16, "depth32f": g.GL_DEPTH_COMPONENT32F}
 # A toolkit may leave the size of a channel to the driver.
 _NAMES = {g.GL_RED: "r8", g.GL_RG: "rg8", g.GL_RGBA: "rgba8"} | {v: k for k, v in STORED.items()}
+
+_SIDE, _CUBE_SIDE = g.GL_MAX_TEXTURE_SIZE, g.GL_MAX_CUBE_MAP_TEXTURE_SIZE
+_LAYERS = g.GL_MAX_ARRAY_TEXTURE_LAYERS
+_NEVER = (99, 0)
+# The version of GLES that has each kind, and the queries for the limits on its extent.
+_KINDS = {
+    "2d": ((3, 1), [_SIDE] * 2),
+    "3d": ((3, 1), [g.GL_MAX_3D_TEXTURE_SIZE] * 3),
+    "1d": (_NEVER, [_SIDE]),
+    "1d_array": (_NEVER, [_SIDE, _LAYERS]),
+    "2d_array": ((3, 1), [_SIDE, _SIDE, _LAYERS]),
+    "cube": ((3, 1), [_CUBE_SIDE, _CUBE_SIDE, _LAYERS]),
+    "cube_array": ((3, 2), [_CUBE_SIDE, _CUBE_SIDE, _LAYERS]),
+    "buffer": ((3, 2), [g.GL_MAX_TEXTURE_BUFFER_SIZE]),
+    "rectangle": (_NEVER, [g.GL_MAX_RECTANGLE_TEXTURE_SIZE] * 2),
+}
 
 
 def copies_textures(device: Device) -> bool:
@@ -20,52 +38,77 @@ def copies_textures(device: Device) -> bool:
     return device._is_at_least((4, 3), (3, 2))
 
 
-def usable_formats(device: Device, ndim: int) -> list[str]:
-    formats = [f for f in FORMATS.values() if copies_textures(device) or "snorm" not in f.name]
-    if not device.es:
-        return [pixel_format.name for pixel_format in formats]
-    has_norm16 = "GL_EXT_texture_norm16" in device.extensions
-    usable = (f for f in formats if has_norm16 or not f.is_normalized or "8" in f.name)
-    return [pixel_format.name for pixel_format in usable if ndim > 1]
+def usable_formats(device: Device, kind: Kind) -> list[str]:
+    if kind.name not in _KINDS or not device._is_at_least((4, 3), _KINDS[kind.name][0]):
+        return []
+    return [name for name, known in ALL_FORMATS.items() if _has_format(device, kind, known)]
+
+
+def _has_format(device: Device, kind: Kind, pixel_format: Format) -> bool:
+    if pixel_format.is_depth:
+        return kind.holds_depth
+    if "snorm" in pixel_format.name and (kind is BUFFER or not copies_textures(device)):
+        return False
+    is_norm16 = pixel_format.is_normalized and pixel_format.scalar.itemsize == 2
+    return not (device.es and is_norm16) or "GL_EXT_texture_norm16" in device.extensions
+
+
+def largest_extent(queue: CommandQueue, kind: Kind) -> tuple[int, ...]:
+    """Run this as a job."""
+    return tuple(map(queue.runner.driver.integer, _KINDS[kind.name][1]))
+
+
+def face_targets(kind: Kind) -> range:
+    """The targets that name a texture's pixels. Only a cube has more than one."""
+    first = g.GL_TEXTURE_CUBE_MAP_POSITIVE_X if kind.name == "cube" else texture_target(kind)
+    return range(first, first + (6 if kind.name == "cube" else 1))
 
 
 def inspect_texture(queue: CommandQueue, name: int, title: str) -> Pixels:
     """What a toolkit's texture holds. Run this as a job. `title` names the context."""
     if not 0 < name < 2**32 or not queue.gl.glIsTexture(name):
         raise ValueError(f"{name} is not a texture of {title}")
-    for ndim in (2, 3) if queue.device.es else (2, 3, 1):
+    for kind in (KINDS[known] for known in _KINDS if usable_formats(queue.device, KINDS[known])):
         # Before GL 4.5, only binding it tells a texture's kind.
-        queue.bindings.texture(ndim, 0)
-        queue.runner.driver.raw.glBindTexture(TEXTURE_TARGETS[ndim], name)
-        if not queue.runner.driver.get_error():
-            pixels = pixels_of_bound(queue, ndim)
-            _check_complete(queue, name, pixels)
+        target = queue.bindings.texture(kind, 0)
+        queue.runner.driver.raw.glBindTexture(target, name)
+        if queue.runner.driver.get_error():
+            queue.runner.driver.log_messages(quiet=True)  # that error was our question
+        elif kind is BUFFER:
+            detail = "adopt its buffer with buffer_from_handle, and pass that in its place"
+            raise Unsupported(f"adopting the buffer texture {name}", "clraw", detail)
+        else:
+            _check_complete(queue, name, pixels := pixels_of_bound(queue, kind))
             return pixels
-        queue.runner.driver.log_messages(quiet=True)  # that error was our question
-    raise Unsupported(f"texture {name}", queue.device.name, "it is not plain 1D, 2D or 3D")
+    raise Unsupported(f"texture {name}", "clraw", "it is multisampled or external")
 
 
-def _level(queue: CommandQueue, ndim: int, level: int, query: int) -> int:
-    return reply(queue.gl.glGetTexLevelParameteriv, TEXTURE_TARGETS[ndim], level, query)
+def _level(queue: CommandQueue, target: int, level: int, query: int) -> int:
+    return reply(queue.gl.glGetTexLevelParameteriv, target, level, query)
 
 
-def pixels_of_bound(queue: CommandQueue, ndim: int) -> Pixels:
-    sides = (g.GL_TEXTURE_WIDTH, g.GL_TEXTURE_HEIGHT, g.GL_TEXTURE_DEPTH)[:ndim]
-    shape = tuple(_level(queue, ndim, 0, side) for side in reversed(sides))
-    stored = _level(queue, ndim, 0, g.GL_TEXTURE_INTERNAL_FORMAT)
-    if 0 in shape:
+def pixels_of_bound(queue: CommandQueue, kind: Kind) -> Pixels:
+    targets = face_targets(kind)
+    sides = (g.GL_TEXTURE_WIDTH, g.GL_TEXTURE_HEIGHT, g.GL_TEXTURE_DEPTH)[: kind.ndim]
+    queries = g.GL_TEXTURE_INTERNAL_FORMAT, *sides
+    faces = {tuple(_level(queue, face, 0, query) for query in queries) for face in targets}
+    stored, *extent = faces.pop()
+    if faces:
+        raise ValueError("this texture is incomplete: its faces differ in size or format")
+    if 0 in extent:
         raise ValueError("this texture has no storage yet")
     if stored not in _NAMES:
-        detail = f"it can use {', '.join(usable_formats(queue.device, ndim))}"
+        detail = f"it can use {', '.join(usable_formats(queue.device, kind))}"
         raise Unsupported(f"textures of the format {stored:#x}", queue.device.name, detail)
-    return pixels_of(shape, FORMATS[_NAMES[stored]], ndim)
+    extent[-1] *= len(targets)
+    return pixels_of(tuple(extent[::-1]), ALL_FORMATS[_NAMES[stored]], kind)
 
 
 def _check_complete(queue: CommandQueue, name: int, pixels: Pixels) -> None:
     """A shader's stores to an incomplete texture vanish, with no error."""
 
     def setting(query: int) -> int:
-        return reply(queue.gl.glGetTexParameteriv, TEXTURE_TARGETS[pixels.ndim], query)
+        return reply(queue.gl.glGetTexParameteriv, texture_target(pixels.kind), query)
 
     if setting(g.GL_TEXTURE_BASE_LEVEL):  # so do those to a level before its first
         raise ValueError(f"texture {name} hides its level 0: set GL_TEXTURE_BASE_LEVEL to 0")
@@ -74,8 +117,8 @@ def _check_complete(queue: CommandQueue, name: int, pixels: Pixels) -> None:
         filters[0] not in (g.GL_NEAREST, g.GL_LINEAR)
         and not setting(g.GL_TEXTURE_IMMUTABLE_FORMAT)
         and setting(g.GL_TEXTURE_MAX_LEVEL) > 0
-        and max(pixels.extent) > 1
-        and not _level(queue, pixels.ndim, 1, g.GL_TEXTURE_WIDTH)
+        and max(pixels.extent[: None if pixels.kind.is_plain else -1]) > 1
+        and not _level(queue, face_targets(pixels.kind)[0], 1, g.GL_TEXTURE_WIDTH)
     )
     is_filtered = not set(filters) <= {g.GL_NEAREST, g.GL_NEAREST_MIPMAP_NEAREST}
     if lacks_mipmaps or (is_filtered and pixels.format.in_kernel is not f32):

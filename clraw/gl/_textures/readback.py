@@ -24,17 +24,38 @@ _CHANNELS = {
     g.GL_TEXTURE_SWIZZLE_A: g.GL_ALPHA,
 }
 
+# The end of the name of each kind's sampler, and how to read the pixel `at`.
+_FETCHES = {
+    "1d": ("1D", "texelFetch(image, at.x, 0)"),
+    "2d": ("2D", "texelFetch(image, at.xy, 0)"),
+    "3d": ("3D", "texelFetch(image, at, 0)"),
+    "1d_array": ("1DArray", "texelFetch(image, at.xy, 0)"),
+    "2d_array": ("2DArray", "texelFetch(image, at, 0)"),
+    "cube": ("Cube", "textureLod(image, towards(at).xyz, 0.0)"),
+    "cube_array": ("CubeArray", "textureLod(image, towards(at), 0.0)"),
+    "rectangle": ("2DRect", "texelFetch(image, at.xy)"),
+}
+
 _SHADER = """
 layout(local_size_x = GROUP) in;
 layout(std430, binding = 0) writeonly buffer Words { uint words[]; };
 uniform highp SAMPLER image;
 uniform uvec3 corner, extent;
-uniform uint first_word;
+uniform uint first_word, side;
+
+// A cube has no texelFetch. This is the direction of a pixel's centre, and the number of its cube.
+vec4 towards(ivec3 at) {
+    vec2 st = (2.0 * vec2(at.xy) + 1.0) / float(side) - 1.0;
+    float way = at.z % 2 == 0 ? 1.0 : -1.0;
+    vec3 axes[3] = vec3[](
+        vec3(way, -st.y, -way * st.x), vec3(st.x, way, way * st.y), vec3(way * st.x, -st.y, way));
+    return vec4(axes[at.z % 6 / 2], float(at.z / 6));
+}
 
 uint stored(uint index) {
     uint pixel = index / CHANNELS, row = pixel / extent.x;
     ivec3 at = ivec3(corner + uvec3(pixel % extent.x, row % extent.y, row / extent.y));
-    return BITS_OF(texelFetch(image, at.AXES, 0)[index % CHANNELS]);
+    return BITS_OF(FETCH[index % CHANNELS]);
 }
 
 void main() {
@@ -54,12 +75,14 @@ def copy_texels(
     helpers: HelperShaders, image: Texture, bound: Any, sampler: Any, box: Box, target: Region
 ) -> None:
     """`bound` and `sampler` are the launch's values for the image, and for nearest sampling."""
-    buffers, (pixel_format, _, ndim) = helpers.buffers, image.pixels
+    buffers, (pixel_format, _, _, kind) = helpers.buffers, image.pixels
+    suffix, fetch = _FETCHES[kind.name]
+    version = "#version 320 es" if buffers.queue.device.es and kind.name == "cube_array" else ""
     shader = helpers.build(
-        _SHADER,
+        version + _SHADER,
         GROUP=_GROUP,
-        SAMPLER=f"{pixel_format.in_kernel.kind.strip('f')}sampler{ndim}D",
-        AXES="xyz"[:ndim],
+        SAMPLER=f"{pixel_format.in_kernel.kind.strip('f')}sampler{suffix}",
+        FETCH=fetch,
         CHANNELS=f"{pixel_format.channels}u",
         BITS=8 * pixel_format.scalar.itemsize,
         **{"BITS_OF(v)": _bits_of(pixel_format)},
@@ -72,17 +95,17 @@ def copy_texels(
             nbytes = min(step, target.nbytes - at)
             words, groups = allocate(buffers, nbytes), -(-nbytes // (4 * _GROUP))
             args = {"words": words, "image": (bound, sampler), "first_word": at // 4}
-            helpers.run(shader, groups, args | place)
+            helpers.run(shader, groups, args | place | {"side": box.whole[-1]})
             buffers.copy(target.part(at, nbytes), words)
 
 
 @contextlib.contextmanager
 def _unswizzled(queue: CommandQueue, image: Texture) -> Iterator[None]:
     """A toolkit's texture may reorder its channels for samplers."""
-    texture, ndim, changed = image.allocation, image.pixels.ndim, dict[int, int]()
+    texture, kind, changed = image.allocation, image.pixels.kind, dict[int, int]()
 
     def straighten() -> None:
-        target = queue.bindings.texture(ndim, texture.value)
+        target = queue.bindings.texture(kind, texture.value)
         for channel, own in _CHANNELS.items():
             if (source := reply(queue.gl.glGetTexParameteriv, target, channel)) != own:
                 changed[channel] = source
@@ -90,7 +113,7 @@ def _unswizzled(queue: CommandQueue, image: Texture) -> Iterator[None]:
 
     def put_back() -> None:
         for channel, source in changed.items():
-            target = queue.bindings.texture(ndim, texture.value)
+            target = queue.bindings.texture(kind, texture.value)
             queue.gl.glTexParameteri(target, channel, source)
 
     try:

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import cache, partial
 
+from clraw._types.image_kinds import Kind, kind_named
 from clraw.api import opengl as g
 from clraw.gl._thread.driver import Driver, reply
 
 TEXTURE_TARGETS = {1: g.GL_TEXTURE_1D, 2: g.GL_TEXTURE_2D, 3: g.GL_TEXTURE_3D}
-
+# How the names of GL's constants end, where that is not the name of the kind of image.
+_KIND_SUFFIXES = {"cube": "CUBE_MAP", "cube_array": "CUBE_MAP_ARRAY"}
 _PIXEL_STORE = "ROW_LENGTH SKIP_ROWS SKIP_PIXELS SKIP_IMAGES IMAGE_HEIGHT ALIGNMENT"
 _IMAGE_UNIT = "NAME LEVEL LAYERED LAYER ACCESS FORMAT"
 
@@ -16,6 +18,10 @@ _IMAGE_UNIT = "NAME LEVEL LAYERED LAYER ACCESS FORMAT"
 def _constant(name: str) -> int:
     constant: int = getattr(g, "GL_" + name)
     return constant
+
+
+def texture_target(kind: Kind, prefix: str = "TEXTURE") -> int:
+    return _constant(f"{prefix}_{_KIND_SUFFIXES.get(kind.name, kind.name.upper())}")
 
 
 class Bindings:
@@ -46,11 +52,11 @@ class Bindings:
         self._gl.glBindBuffer(constant := _constant(f"{target}_BUFFER"), name)
         return constant
 
-    def texture(self, ndim: int, name: int) -> int:
+    def texture(self, kind: Kind, name: int) -> int:
         """Bind a texture to the active unit, and return the target's constant."""
-        self._save_texture(ndim)
-        self._gl.glBindTexture(TEXTURE_TARGETS[ndim], name)
-        return TEXTURE_TARGETS[ndim]
+        self._save_texture(kind)
+        self._gl.glBindTexture(target := texture_target(kind), name)
+        return target
 
     def tight_pixels(self, direction: str, buffer: int = 0) -> None:
         """Have "PACK" or "UNPACK" use rows with no gaps, in a buffer or else on the host."""
@@ -84,20 +90,21 @@ class Bindings:
             state[-1] = g.GL_R32UI if self._es else state[-1]
         self._undo.append(partial(self._gl.glBindImageTexture, unit, *state))
 
-    def save_texture_unit(self, unit: int, ndim: int) -> None:
+    def save_texture_unit(self, unit: int, kind: Kind | int) -> None:
+        kind = kind_named(None, kind) if isinstance(kind, int) else kind
         self._save(self._gl.glActiveTexture, g.GL_ACTIVE_TEXTURE)
         self._gl.glActiveTexture(g.GL_TEXTURE0 + unit)
         self._save(partial(self._gl.glBindSampler, unit), g.GL_SAMPLER_BINDING)
-        self._save_texture(ndim)
+        self._save_texture(kind)
         self._undo.append(partial(self._gl.glActiveTexture, g.GL_TEXTURE0 + unit))
 
     def _save_buffer(self, target: str) -> None:
         bind = partial(self._gl.glBindBuffer, _constant(f"{target}_BUFFER"))
         self._save(bind, _constant(f"{target}_BUFFER_BINDING"))
 
-    def _save_texture(self, ndim: int) -> None:
-        bind = partial(self._gl.glBindTexture, TEXTURE_TARGETS[ndim])
-        self._save(bind, _constant(f"TEXTURE_BINDING_{ndim}D"))
+    def _save_texture(self, kind: Kind) -> None:
+        bind = partial(self._gl.glBindTexture, texture_target(kind))
+        self._save(bind, texture_target(kind, "TEXTURE_BINDING"))
 
     def _save(self, put_back: Callable[[int], object], query: int) -> None:
         if self.restores:
