@@ -24,6 +24,11 @@ class Kind(NamedTuple):
         return self.name == f"{self.ndim}d"
 
     @property
+    def has_layers(self) -> bool:
+        """Whether its first axis counts layers, faces or slices."""
+        return self.ndim == 3 or self.axes[0] == "layers"
+
+    @property
     def is_cube(self) -> bool:
         return self.name.startswith("cube")
 
