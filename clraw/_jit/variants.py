@@ -19,8 +19,9 @@ from clraw._base.messages import ARGUMENT_ERRORS
 from clraw._jit.interface import signature_of
 from clraw._jit.layout import Layout
 from clraw._runtime.context import AnyContext
-from clraw._runtime.launch.checks import CHECKS, HostArgument, element_shape
+from clraw._runtime.launch.checks import CHECKS, element_shape
 from clraw._runtime.launch.generator import Precondition
+from clraw._runtime.launch.host_arguments import HostArgument
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.signature import Param
 from clraw._types.arguments import NULL
@@ -95,10 +96,14 @@ class Chooser:
         def comparison(claim: Polynomial) -> str:
             terms = claim.terms.items()
             fixed = Polynomial(term for term in terms if Polynomial([term]).known_at == GRID)
-            least = str(-fixed)
+            varying, least = str(claim - fixed), str(-fixed)
+            if found := re.fullmatch(r"length(\d+)_0", varying):
+                param = _as_built(context, self._params[int(found[1])])
+                if param.kind == "buffer" and not param.ndim:  # bytes spare the launch a division
+                    varying, least = f"@{found[1]}.nbytes", f"({least}) * {param.dtype.itemsize}"
             if fixed.last_symbol:
                 least = ahead.setdefault(least, f"least{len(ahead)}")
-            return f"{claim - fixed} >= {least}"
+            return f"{varying} >= {least}"
 
         plain = [test[0] for test, outcome in choice.tests if outcome and len(test) == 1]
         tests: list[tuple[Condition, bool]] = [

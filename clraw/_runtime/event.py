@@ -17,7 +17,7 @@ class Event(Resource):
     def __init__(self, handle: Handle, context: Any) -> None:
         self.context = context
         self._runtime: Runtime = context._runtime
-        self._maker, self._time = current_owner(), self._runtime.tracker.clock.now
+        self._maker, self._time = current_owner(), next(self._runtime.tracker.clock)
         super().__init__(handle, context)
 
     @property

@@ -8,7 +8,7 @@ from conformance.helpers import KernelFiles
 from kernels import Kernels
 from support import open_context, skip_on
 
-from clraw import u32
+from clraw import i32, u32
 from clraw._runtime.context import live_contexts
 
 
@@ -82,6 +82,23 @@ def add(kernels):
 @pytest.fixture
 def data(ctx):
     return ctx.zeros(4, u32)
+
+
+@pytest.fixture
+def odd(ctx):
+    """On which `failing.halve` fails."""
+    return ctx.buffer([1, 1], i32)
+
+
+@pytest.fixture
+def even(ctx):
+    return ctx.buffer([64, 64], i32)
+
+
+@pytest.fixture
+def leaves_no_failure(ctx):
+    yield
+    ctx.finish()
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import gc
 
 import pytest
 from conformance.helpers import refused
-from runtime.fake import Buffers
+from runtime.fake import Buffers, Plan
 from runtime.helpers import adder, asserting, names
 
 import clraw
@@ -115,3 +115,25 @@ def test_slots_that_are_kept_over_waits_are_not_lost_and_still_report(fake, coun
         fake.finish()
     launch(buffers[1], 1)
     fake.finish()
+
+
+@pytest.mark.parametrize("waits", [1, 3])
+def test_waits_in_the_middle_of_a_kept_launch_lose_no_failure(routed, monkeypatch, waits):
+    data, launch, start = routed.zeros(1, i32), asserting(routed, 0).over(1), Plan.start
+    for _ in range(4):
+        launch(data, 1)
+        routed.finish()
+
+    def start_late(*args):
+        for _ in range(waits):  # as another thread or a signal handler may
+            routed.finish()
+        return start(*args)
+
+    for _ in range(3):
+        with monkeypatch.context() as patch:
+            patch.setattr(Plan, "start", start_late)
+            launch(data, 0)
+        with refused(clraw.KernelError, "positive0"):
+            routed.finish()
+        launch(data, 1)
+        routed.finish()

@@ -5,7 +5,6 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from functools import partial
 from operator import methodcaller
 from types import FrameType
 from typing import Any
@@ -56,13 +55,13 @@ class _ThisThread(threading.local):
 
 
 class _Loops:
-    """`may_run()` is true if this thread may be running an event loop. It runs no Python code."""
+    """Once asyncio is imported, `may_run()` is true if this thread may be running an event loop."""
 
     __slots__ = ("may_run",)
 
     def __init__(self) -> None:
         # Importing asyncio here would take as long as importing all the rest.
-        self.may_run: Callable[[], object] = partial(sys.modules.get, "asyncio.tasks")
+        self.may_run: Callable[[], object] = object
 
 
 this_thread, loops = _ThisThread(), _Loops()
@@ -74,10 +73,22 @@ _last_task = ContextVar[tuple[Callable[[], object], Owner | None]](
 
 
 def current_owner() -> Owner:
-    if loops.may_run() and (task := _current_task()):
+    if "asyncio.tasks" in sys.modules and loops.may_run() and (task := _current_task()):
         last, owner = _last_task.get()
         return owner if owner and last() is task else _enter_task(task, owner)
     return this_thread.owner or _owner_on_thread()
+
+
+# The same as text, with no call of Python code unless a loop is running. It may give None instead.
+QUICK_OWNER = (
+    '(current_owner() if "asyncio.tasks" in modules and loops.may_run() else this_thread.owner)'
+)
+OWNER_NAMES = {
+    "current_owner": current_owner,
+    "modules": sys.modules,
+    "loops": loops,
+    "this_thread": this_thread,
+}
 
 
 def waiting_for(caller: Owner) -> list[Owner]:

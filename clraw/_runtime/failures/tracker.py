@@ -2,7 +2,7 @@
 
 import _thread
 import contextlib
-import struct
+import itertools
 import threading
 import time
 import weakref
@@ -19,50 +19,62 @@ from clraw._runtime.failures.owners import Owner, current_owner, waiting_for
 from clraw._runtime.failures.reports import Reports
 from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
 from clraw._runtime.failures.work import (
-    Clock,
     Effect,
     Failure,
+    Key,
     Operation,
-    Shared,
+    Period,
+    Pin,
+    Series,
     Span,
     Ticket,
     Work,
 )
 
-Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation, and its spans
-# Work that was started before a wait, and the newest work of all if the wait brings its count.
-Started: TypeAlias = tuple[list[Work], Work | None]
+# The periods whose work was started before a wait, and the newest if the wait brings its count.
+Started: TypeAlias = tuple[list[Period], Period | None]
 
 _TRIM_PERIOD = 256  # pieces of work
-_MOST_IDLE = 256
+_MOST_SERIES = 256
 _LAST_WAIT_SECONDS = 3.0  # for work that could fail, as its context goes
 _CANCELLED = object()  # in place of a kernel
-_NO_KEY = (object(),)
-_pack_slot = struct.Struct("=i").pack
+
+
+class _KnownSeries(dict[Key, Series]):
+    """A second Series for one key does no harm. Their work only shares less."""
+
+    def __missing__(self, key: Key) -> Series:
+        if len(self) >= _MOST_SERIES:
+            self.clear()
+        series = self[key] = Series(key)
+        return series
 
 
 class _Lane:
     """Work that one kind of wait covers: that on the context's own queue, or all the rest."""
 
     def __init__(self) -> None:
-        self.works: dict[Work, None] = {}
-        self.batch: tuple[list[Work], list[Handle]] = [], []  # it has ended once these events have
+        self.periods: dict[Period, None] = {}
+        self.pins: dict[Owner | None, Pin] = {}  # of those that take more work
+        self.batch: tuple[list[Period], list[Handle]] = [], []  # it ends when these events do
 
-    def started(self) -> list[Work]:
-        return [work for work in self.works.copy() if work.ticket() is None]
+    def started(self) -> list[Period]:
+        return [period for period in self.periods.copy() if period.pin() is None]
 
 
 class Tracker:
     """Whoever starts work takes a ticket first, and holds it until the driver has the work.
 
-    Equal launches share the one in `tickets` until the next wait. Work that cannot fail needs one
-    only while `unchecked` or `marked` has anything, since it may then pass on a failure's results.
+    The work of one series shares the one in `tickets` until the next wait. Work that cannot fail
+    needs one only while `unchecked` or `marked` has anything, since it may then pass on a failure's
+    results.
     """
 
     def __init__(self, buffers: Buffers) -> None:
-        self.clock = Clock()
-        self.tickets: dict[Key, Ticket] = {}
-        self.unchecked: dict[Work, None] = {}  # which can fail
+        self.clock = itertools.count(1)  # each reading gives a later time
+        self.series = _KnownSeries()
+        self.tickets: dict[Series, Ticket] = {}
+        self.unchecked: dict[Period, None] = {}  # whose work can fail
         self._reports = Reports()
         self.open_events = buffers.queue.open_events  # while there are any, all work has an owner
         self.marked = self._reports.marks.by_allocation
@@ -73,9 +85,10 @@ class Tracker:
         self._own, self._others = _Lane(), _Lane()
         self._status: StatusBuffer | None = None
         self._statuses: dict[weakref.ref[StatusBuffer], None] = {}  # that one, and those in use
-        self._newest: Work | None = None
-        # From work on the own queue that has ended well. Each keeps its slot for equal work.
-        self._idle: dict[Key, Shared] = {}
+        self._newest: Period | None = None
+        self._idle: dict[
+            Series, Work
+        ] = {}  # which has ended well, and keeps its slot for next time
         self._until_trim = _TRIM_PERIOD
         _trackers.add(self)
 
@@ -83,43 +96,40 @@ class Tracker:
 
     def ticket(self, key: Key) -> Ticket:
         """One that equal work shares."""
-        ticket = self.tickets.get(key) or self.share_ticket(key)
-        ticket.work.last = self.clock.now
+        ticket = self.tickets.get(series := self.series[key]) or self.share_ticket(series)
+        ticket.work.last = next(self.clock)
         return ticket
 
-    def share_ticket(self, key: Key) -> Ticket:
-        if shared := self._idle.pop(key, None):
-            ticket = self._add(key[0], shared[1], self._own)
-            ticket.values, ticket.work.shared = shared[2], shared
-        else:
-            ticket = self.own_ticket(key)
-            ticket.work.shared = key, ticket.work.effects, ticket.values
-        ticket.key, self.tickets[key] = key, ticket
+    def share_ticket(self, series: Series) -> Ticket:
+        work = self._idle.pop(series, None) or self._new_work(series.key, series)
+        ticket = self.tickets[series] = self._add(work)
         return ticket
-
-    def _stop_sharing(self) -> None:
-        for ticket in self.tickets.copy().values():
-            ticket.key = _NO_KEY  # for a fast route that remembers it
-        self.tickets.clear()
 
     def own_ticket(self, key: Key) -> Ticket:
         """One for a single launch, whose event must tell of that launch alone."""
-        operation: Operation = key[1]
+        return self._add(self._new_work(key))
+
+    def _new_work(self, key: Key, series: Series | None = None) -> Work:
         self._trim_if_due()
-        effect = self.effect(operation, key[2:])
-        ticket = self._add(key[0], (effect,), self._own if operation.is_in_order else self._others)
-        ticket.values, ticket.work.owns_slot = hidden_values(effect), True
-        return ticket
+        work = Work(key[0], [self.effect(key[1], key[2:])], series)
+        work.owns_slot, work.is_in_order = True, key[1].is_in_order
+        return work
+
+    def _stop_sharing(self) -> None:
+        """Send later work to new periods, in which it gets new times."""
+        self._own.pins.clear()
+        self._others.pins.clear()
+        self.tickets.clear()
 
     def replay_in_view(self, effects: Sequence[Effect]) -> Ticket:
         """One more for a replay that a user event may hold back or cancel."""
         bare = [Effect(effect.operation, effect.spans) for effect in effects]
-        return self._add(current_owner(), bare, self._own)
+        return self._add(Work(current_owner(), bare))
 
     def release(self, held: Iterable[Work]) -> None:
         """Note that some work, which a user event has held, runs only now."""
         for work in held:
-            work.last, work.was_held = self.clock.advance(), True
+            work.last, work.was_held = next(self.clock), True
 
     def effect(self, operation: Operation, spans: Sequence[Span]) -> Effect:
         if operation.explain is None:
@@ -145,25 +155,35 @@ class Tracker:
         `earlier` is the last work that had those slots.
         """
         owner = current_owner() if can_fail else None
-        if ticket := self.tickets.get(key := (owner, id(effects))):
-            ticket.work.last = self.clock.now
+        if ticket := self.tickets.get(series := self.series[owner, id(effects)]):
+            ticket.work.last = next(self.clock)
             return ticket
         self._trim_if_due()
         with self._reports.lock:
             if earlier and (
-                earlier.failures or (earlier.owner is not owner and earlier in self.unchecked)
+                earlier.failures or (earlier.owner is not owner and not earlier.is_checked)
             ):
                 return None
-            ticket = self.tickets[key] = self._add(owner, effects, self._own)
+            ticket = self.tickets[series] = self._add(Work(owner, effects))
             return ticket
 
-    def _add(self, owner: Owner | None, effects: Sequence[Effect], lane: _Lane) -> Ticket:
-        ticket = Ticket()
-        ticket.work = self._newest = work = Work(owner, effects, ticket, self.clock.advance())
-        lane.works[work] = None
-        if owner:
-            self.unchecked[work] = None
+    def _add(self, work: Work) -> Ticket:
+        ticket, lane = Ticket(), self._own if work.is_in_order else self._others
+        ticket.work, ticket.values = work, work.effects[0].values
+        ticket.pin = pin = lane.pins.get(work.owner) or self._new_period(lane, work.owner)
+        work.first = work.last = next(self.clock)
+        work.replaces = False
+        pin.period.works.append(work)
         return ticket
+
+    def _new_period(self, lane: _Lane, owner: Owner | None) -> Pin:
+        pin = Pin()
+        self._newest = period = pin.period
+        lane.periods[period] = None
+        if owner:
+            self.unchecked[period] = None
+        lane.pins[owner] = pin
+        return pin
 
     def _trim_if_due(self) -> None:
         """Check the work that has ended, without waiting, for a program that never waits."""
@@ -172,12 +192,13 @@ class Tracker:
             return
         self._until_trim = _TRIM_PERIOD
         for lane in self._own, self._others:
-            works, events = lane.batch
-            if len(lane.works) >= _TRIM_PERIOD and all(self._queue.wait(end, 0) for end in events):
+            periods, events = lane.batch
+            has_ended = all(self._queue.wait(event, 0) for event in events)
+            if has_ended and len(_works_of(lane.periods)) >= _TRIM_PERIOD:
                 with contextlib.suppress(DriverError):  # a cancelled marker tells nothing
                     for event in events:
                         self._queue.raise_failure(event)
-                    self.update((works, None))
+                    self.update((periods, None))
                 self._stop_sharing()
                 lane.batch = (
                     lane.started(),
@@ -188,17 +209,17 @@ class Tracker:
 
     def before_wait(self, *, for_all_queues: bool = False) -> Started | None:
         """Call this before a wait for the context's own queue, and pass the result to `update`."""
-        if not (self._own.works or self._others.works):
+        if not (self._own.periods or self._others.periods):
             return None
         newest = self._newest
         self._stop_sharing()
         started = self._own.started()
         # The counters must be read behind all the work whose results the wait may bring.
-        has_count = len(started) == len(self._own.works) and not self._others.works
+        has_count = len(started) == len(self._own.periods) and not self._others.periods
         for reference in self._statuses.copy() if has_count and self.unchecked else ():
             if (status := reference()) and not status.request_count():
                 has_count = False
-        if for_all_queues and self._others.works:
+        if for_all_queues and self._others.periods:
             started += self._others.started()
         return started, newest if has_count else None
 
@@ -210,27 +231,28 @@ class Tracker:
         if self.unchecked:
             self._look(has_count=counted is not None and counted is self._newest)
         if may_raise := bool(self.marked or self._reports.due):
-            self._reports.follow([*self._own.works.copy(), *self._others.works.copy()])
+            self._reports.follow(_works_of(self._own.periods) + _works_of(self._others.periods))
         if ended:
             self._forget(ended)
         return may_raise
 
-    def _forget(self, ended: Iterable[Work]) -> None:
-        unchecked, own, idle = self.unchecked, self._own.works, self._idle
-        for work in ended:
-            unchecked.pop(work, None)
-            is_own = own.pop(work, True) is None
-            is_first = is_own or self._others.works.pop(work, True) is None  # or another wait was
-            if not is_first or work.failures:
-                continue
-            if is_own and (shared := work.shared):
-                if idle.setdefault(shared[0], shared) is not shared:
-                    _free_slot(work.effects[0])
-            elif work.owns_slot:
-                _free_slot(work.effects[0])
-        for key in idle.copy() if len(idle) > _MOST_IDLE else ():
-            if shared := idle.pop(key, None):
-                _free_slot(shared[1][0])
+    def _forget(self, ended: Iterable[Period]) -> None:
+        idle = self._idle
+        for period in ended:
+            self.unchecked.pop(period, None)
+            if self._own.periods.pop(period, True) and self._others.periods.pop(period, True):
+                continue  # another wait was first
+            for work in period.works:
+                if (
+                    work.failures
+                    or not work.series
+                    or idle.setdefault(work.series, work) is not work
+                ):
+                    _retire(work)
+            period.works = []  # since a lane's batch may still have it
+        for series in idle.copy() if len(idle) > _MOST_SERIES else ():
+            if unused := idle.pop(series, None):
+                _retire(unused)
 
     def _look(self, *, has_count: bool) -> None:
         for reference in self._statuses.copy():
@@ -262,7 +284,7 @@ class Tracker:
     def _report_slots(self, status: StatusBuffer, words: list[int]) -> None:
         failed = [
             (words[effect.slot + SLOT_WORDS - 1], work, effect)
-            for work in self.unchecked.copy()
+            for work in _works_of(self.unchecked)
             for effect in work.effects
             if effect.status is status and words[effect.slot] and effect.slot not in status.failed
         ]
@@ -328,7 +350,7 @@ class Tracker:
         self.log_unknown(is_closing=True)
         self._status = self._newest = None
         self._own, self._others = _Lane(), _Lane()
-        for kept in self.tickets, self.unchecked, self.marked, self.found, self._idle:
+        for kept in self.series, self.tickets, self.unchecked, self.marked, self.found, self._idle:
             kept.clear()
         self.checks.clear()
 
@@ -344,16 +366,11 @@ def _log_at_exit(deadline: float) -> None:
 process.on_exit.insert(0, _log_at_exit)  # before any back end stops
 
 
-def _free_slot(effect: Effect) -> None:
-    if effect.status:
+def _works_of(periods: dict[Period, None]) -> list[Work]:
+    return [work for period in periods.copy() for work in period.works.copy()]
+
+
+def _retire(work: Work) -> None:
+    work.is_checked, effect = True, work.effects[0]
+    if effect.status and work.owns_slot and not work.failures:
         effect.status.free.append(effect.slot)
-
-
-def hidden_values(effect: Effect) -> tuple[Any, ...]:
-    """A launch's fixed hidden arguments. If it can fail, the last two say where it reports."""
-    constants = effect.operation.constants
-    return (
-        (*constants, effect.status.value, _pack_slot(effect.slot))
-        if effect.status
-        else (*constants,)
-    )

@@ -1,33 +1,21 @@
 """The records of work that has been started: whose it is, when it ran and what memory it used."""
 
+import struct
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeAlias
 
 from clraw._base.lifetime import Handle
-from clraw._base.locks import RLock
 from clraw._runtime.executable import Explain
 from clraw._runtime.failures.owners import Owner
 
 Span: TypeAlias = tuple[weakref.ref[Handle], int, int]  # an allocation, and a start and an end
+Key: TypeAlias = tuple[Any, ...]  # an Owner if the work can fail, an Operation, and its spans
 
+_pack_slot = struct.Struct("=i").pack
 _NO_ALLOCATION = Handle(0)
 NOWHERE: Span = weakref.ref(_NO_ALLOCATION), 0, 0  # for a null pointer
-
-
-class Clock:
-    """It moves on only for new work, so that a kept launch need only read `now`."""
-
-    __slots__ = ("_lock", "now")
-
-    def __init__(self) -> None:
-        self.now, self._lock = 0, RLock()
-
-    def advance(self) -> int:
-        with self._lock:
-            self.now = now = self.now + 1
-        return now
 
 
 class Operation:
@@ -52,9 +40,12 @@ class Operation:
 
 
 class Effect:
-    """An operation on certain memory. It may report in a `slot` of a StatusBuffer."""
+    """An operation on certain memory. It may report in a `slot` of a StatusBuffer.
 
-    __slots__ = ("operation", "slot", "spans", "status")
+    `values` are a launch's fixed hidden arguments. If it reports, the last two say where.
+    """
+
+    __slots__ = ("operation", "slot", "spans", "status", "values")
 
     def __init__(
         self,
@@ -64,42 +55,66 @@ class Effect:
         slot: int = 0,
     ) -> None:
         self.operation, self.spans, self.status, self.slot = operation, spans, status, slot
+        constants = operation.constants
+        self.values = (*constants, status.value, _pack_slot(slot)) if status else constants
 
     @property
     def writes(self) -> list[Span]:
         return [self.spans[position] for position in self.operation.written]
 
 
-# A shared ticket's key, its work's effects and its values, which can all serve the next ticket.
-Shared: TypeAlias = tuple[tuple[Any, ...], Sequence[Effect], Sequence[Any]]
+class Series:
+    """All the work that has one key. It stands for that, since a key is slow to hash."""
 
+    __slots__ = ("key",)
 
-class Ticket:
-    """Held by whoever may still start its `work`. Once it is gone, all of that has been started.
-
-    `values` are those of the launch's fixed hidden arguments. `key` says which work may share it.
-    """
-
-    __slots__ = ("__weakref__", "key", "values", "work")
-    key: tuple[Any, ...]
-    values: Sequence[Any]
-    work: "Work"
+    def __init__(self, key: Key) -> None:
+        self.key = key
 
 
 class Work:
     """A launch, a transfer or a replay, which ran once or more from the time `first` to `last`."""
 
+    first = last = 0
+    is_in_order = True  # with the context's own queue
     owns_slot = False  # or a recording does
     replaces = False  # whether nothing is left of what the memory that it writes held
     was_held = False  # by a user event, so that it ran only at the time `last`
-    shared: Shared | None = None  # if equal work shares its ticket
+    is_checked = False  # whether it has ended for good, and a wait has looked for its failure
 
     def __init__(
-        self, owner: Owner | None, effects: Sequence[Effect], ticket: Ticket, now: int
+        self, owner: Owner | None, effects: Sequence[Effect], series: Series | None = None
     ) -> None:
-        self.owner, self.effects, self.ticket = owner, effects, weakref.ref(ticket)
-        self.first = self.last = now
+        self.owner, self.effects, self.series = owner, effects, series
         self.failures: dict[Effect, Failure] = {}
+
+
+class Period:
+    """The work that one owner has started between two waits."""
+
+    __slots__ = ("pin", "works")
+
+    def __init__(self, pin: "Pin") -> None:
+        self.pin = weakref.ref(pin)
+        self.works: list[Work] = []
+
+
+class Pin:
+    """Each ticket for a period's work holds this. Once it is gone, the driver has all that work."""
+
+    __slots__ = ("__weakref__", "period")
+
+    def __init__(self) -> None:
+        self.period = Period(self)
+
+
+class Ticket:
+    """Held by whoever may still start its `work`. `values` are those of the work's first effect."""
+
+    __slots__ = ("pin", "values", "work")
+    pin: Pin
+    values: Sequence[Any]
+    work: Work
 
 
 # The work that the caller is starting, while a user event may hold it back or cancel it.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from clraw._runtime.commands import Command, Launch, Transfer
 from clraw._runtime.executable import Step, call_each
-from clraw._runtime.failures.tracker import hidden_values
 from clraw._runtime.failures.work import Effect, Ticket, Work, start
 from clraw._runtime.interceptors.tracking import PARTIAL
 from clraw._runtime.memory.mirror import Mirror
@@ -65,7 +64,7 @@ class Script:
                 effect := self._runtime.tracker.effect(launch.operation, launch.spans)
             )
             self._can_fail |= launch.operation.can_fail
-            all_values = *launch.values, *hidden_values(effect)
+            all_values = *launch.values, *effect.values
             steps.of_launches[key] = launch.plan.record(all_values, launch.handles)
         return steps.of_launches[key]
 

@@ -54,7 +54,7 @@ class Tracking:
         else:
             ticket = tracker.ticket((None, operation, *spans))
             result = move(*args)
-        ticket.work.last, ticket.work.replaces = tracker.clock.advance(), operation is _WHOLE
+        ticket.work.last, ticket.work.replaces = next(tracker.clock), operation is _WHOLE
         return result
 
 

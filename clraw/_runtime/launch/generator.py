@@ -3,8 +3,8 @@
 Loops and calls over the parameters would take 1.22 of PyOpenCL's whole launch on PoCL. For
 `scale(global float *y, float a)` the conversions that this writes come to:
 
-    try: value0, handle0, _ = y._bindings[key0]
-    except KeyError: value0, handle0, _ = rebind0(y)
+    try: value0, handle0, hidden0 = y._bindings[key0]
+    except KeyError: value0, handle0, hidden0 = rebind0(y)
     value1 = pack1(a) if type(a) in plain1 else convert1(a)
 
 The back end's own lines follow. This route judges nothing: memory has a binding only once it has
@@ -23,10 +23,11 @@ from typing import Any, NamedTuple
 
 from clraw._base.generated import define
 from clraw._runtime.executable import Executable, FastRoute
-from clraw._runtime.failures.owners import current_owner, loops, this_thread
+from clraw._runtime.failures.owners import OWNER_NAMES, QUICK_OWNER
 from clraw._runtime.failures.tracker import Tracker
 from clraw._runtime.launch.binding import bind, plain_value
-from clraw._runtime.launch.checks import CHECKS, check_buffer, check_image, split_texture
+from clraw._runtime.launch.checks import CHECKS, check_buffer
+from clraw._runtime.launch.image_checks import check_image, split_texture
 from clraw._runtime.launch.overlaps import partly_overlap
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.signature import Param, Signature
@@ -35,11 +36,11 @@ from clraw._types.values import PLAIN_TYPES
 
 _LAUNCH = """\
 def make_launch(prepared, otherwise, is_current):
-    plan, operation, last_ticket = prepared.plan, prepared.operation, type(None)
+    plan, operation, last_series = prepared.plan, prepared.operation, (not_set,) * {remembered}
 {constants}
 {setup}
     def launch({positional}*more_args, {by_name}**more_named):
-        nonlocal last_ticket
+        nonlocal last_series
         if more_args or more_named:
             [{given}] = bind_arguments([{given}], more_args, more_named)
         if runtime.is_direct and {is_open} and (is_current is None or is_current()):
@@ -63,14 +64,17 @@ _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
 _OVERLAP = "if @{0}._handle is @{1}._handle and partly_overlap(@{0}, @{1}): raise ValueError"
 _SAME = "if @{0} is @{1}: raise ValueError"
 _OTHER = "value# = convert#(@)"
-# These do what `interceptors/tracking.py` does on the general route. To look the last launch's
-# ticket up again would add a tenth to a launch on PoCL.
+# These do what `Tracker.ticket` does. To look the last launch's series up again would add a tenth
+# to a launch on PoCL.
 _SHARED_TICKET = """\
-if not ((ticket := last_ticket()) and (ticket_key := ticket.key)[0] is {is_alike}):
+series, last_owner, {span_names} = last_series
+if (owner := {quick_owner}) is not last_owner{other_spans}:
 {checks}
-    ticket = tickets.get(ticket_key := ({owner}, operation, {spans})) or share_ticket(ticket_key)
-    last_ticket = ticket.work.ticket
-ticket.work.last = clock.now"""
+    {find_key}
+    series = known_series[owner, operation, {span_names}]
+    last_series = series, owner, {span_names}
+ticket = tickets.get(series) or share_ticket(series)
+ticket.work.last = next(clock)"""
 _OWN_TICKET = "ticket = own_ticket(({owner}, operation, {spans}))"
 _IF_WATCHING = """\
 ticket = None
@@ -127,13 +131,15 @@ def generate(
         if line is _NUMBER and route.setters:
             setters.append(_at(index, _SET_IF_OTHER_NUMBER.format(setter=route.setters[index])))
         else:
-            lines.append(_at(index, line.format(hidden=f"[{_values(own)}]" if own else "_")))
-            setters.append(_set_if_changed(route, signature, index, own))
+            # Where there are setters, the hidden values are needed only if the binding is new.
+            target, is_lazy = f"[{_values(own)}]", not own or route.setters
+            lines.append(_at(index, line.format(hidden="hidden#" if is_lazy else target)))
+            setters.append(_set_if_changed(route, signature, index, own, f"hidden{index}"))
         helpers["default"] = signature.defaults[index]
         names |= {f"{name}{index}": helper for name, helper in helpers.items()}
     unpack = f"[{_values(fixed := list(hidden))}] = fixed_values"
     if fixed:
-        setters.append(_set_if_changed(route, signature, count, fixed, unpack))
+        setters.append(_set_if_changed(route, signature, count, fixed, "fixed_values"))
     arrays = [at for at, param in enumerate(params) if param.has_start]
     pairs: Iterable[tuple[int, int]] = itertools.combinations(arrays, 2)
     lines += (_OVERLAP.format(a, b) for a, b in pairs if params[a].writable != params[b].writable)
@@ -150,6 +156,7 @@ def generate(
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
     parameters = [f"@{index}=default{index}, " for index in range(len(params))]
     text = _LAUNCH.format(
+        remembered=2 + sum(param._takes_memory for param in params),
         constants="" if executable.explain else f"    {unpack} = operation.constants",
         setup=indent(f"{route.setup}\n{precondition.setup}".strip(), " " * 4),
         positional="".join(parameters[: signature.positional]),
@@ -165,7 +172,7 @@ def generate(
 def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
     """The lines that make some checks, and then take a ticket.
 
-    A ticket's key has each view's own span, so it shows that those views have passed the checks.
+    Each view has its own span, so the last launch's spans show which views have passed the checks.
     """
     params = executable.signature.params
     is_about_memory = all(params[int(at)]._takes_memory for at in re.findall(r"@(\d+)", checks))
@@ -175,12 +182,16 @@ def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
         for index, param in enumerate(params)
         if param._takes_memory
     ]
-    is_alike = ["this_thread.owner and not loops.may_run()" if executable.explain else "None"]
-    is_alike += (f"ticket_key[{at}] is {one}._span" for at, one in enumerate(memory, 2))
+    spans = {f"span{at}": f"{one}._span" for at, one in enumerate(memory)}
+    found = [f"{one}._span or {one}._get_span()" for one in memory]
+    find_key = ["owner = owner or current_owner()"] if executable.explain else []
     take = (_OWN_TICKET if with_event else _SHARED_TICKET).format(
         owner="current_owner()" if executable.explain else "None",
-        spans="".join(f"{one}._span or {one}._get_span(), " for one in memory),
-        is_alike=" and ".join(is_alike),
+        quick_owner=QUICK_OWNER if executable.explain else "None",
+        spans=", ".join(found),
+        span_names=", ".join(spans),
+        other_spans="".join(f" or {span} is not {name}" for name, span in spans.items()),
+        find_key="; ".join([*find_key, *map("{} = {}".format, spans, found)]),
         checks=indent(checks, " " * 4) if is_once else "",
     )
     take = take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
@@ -190,9 +201,8 @@ def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
 def _ticket_names(tracker: Tracker) -> dict[str, Any]:
     names = "tickets", "share_ticket", "own_ticket", "unchecked", "marked", "clock"
     return {name: getattr(tracker, name) for name in names} | {
-        "current_owner": current_owner,
-        "this_thread": this_thread,
-        "loops": loops,
+        **OWNER_NAMES,
+        "known_series": tracker.series,
         "image_of": lambda given: given[0] if isinstance(given, tuple) else given,
     }
 
@@ -210,16 +220,17 @@ def _set_if_changed(
     signature: Signature,
     index: int,
     dependents: Sequence[int] = (),
-    unpack: str = "",
+    packed: str = "",
 ) -> str:
     """The lines that set one value, and the hidden ones that can change only when it does.
 
-    The index past the last parameter stands for the list of fixed values, which is to `unpack`.
+    Those are in the list `packed`. The index past the last parameter stands for the fixed values.
     """
     if not route.setters:
         return ""
     is_value = index < len(signature.all_params)
-    setters = [_at(index, route.setters[index])] if is_value else [unpack]
+    setters = [_at(index, route.setters[index])] if is_value else []
+    setters += [f"[{_values(dependents)}] = {packed}"] if dependents else []
     setters += (_set_if_changed(route, signature, dependent) for dependent in dependents)
     text = _SET_IF_CHANGED.format(
         value="value#" if is_value else "fixed_values",

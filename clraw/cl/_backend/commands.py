@@ -12,7 +12,7 @@ from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
 from clraw._base.weak import WeakValues
 from clraw._runtime.failures.owners import current_owner
-from clraw._runtime.failures.work import Ticket, Work, starting
+from clraw._runtime.failures.work import Work, starting
 from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
 from clraw.cl._device import Device
@@ -207,7 +207,7 @@ class Watched:
 
     def add(self, event: Handle, watch: Watch, *, is_on_own_queue: bool = True) -> None:
         if (work := starting.get()) or self._open_events:
-            watch = watch._replace(work=work or Work(current_owner(), (), Ticket(), 0))
+            watch = watch._replace(work=work or Work(current_owner(), ()))
         if work:
             for hold in holders(event):
                 hold.works[work] = None
