@@ -173,7 +173,7 @@ class Watcher:
             self._watched.append((has_ended, callback))
             if self._thread is None:
                 thread = threading.Thread(None, self._run, "clraw-callbacks", daemon=True)
-                thread.start()
+                call_on_new_thread(thread.start)  # where Ctrl-C cannot break it
                 self._thread = thread  # only now, in case Ctrl-C has kept it from starting
 
     def _run(self) -> None:

@@ -9,8 +9,7 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from clraw import lang
 from clraw._base.errors import StateError, Unsupported
@@ -26,6 +25,7 @@ from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.signature import Param
 from clraw._types.arguments import NULL
 from clraw._types.conversion import Contents
+from clraw._types.dtypes import DType
 from clraw.lang._bounds.decisions import Bounds, IndexWork
 from clraw.lang._bounds.polynomials import GRID, Polynomial
 from clraw.lang._bounds.prover import Condition, strongest
@@ -57,26 +57,41 @@ class Chooser:
         self._params = signature_of(kernel).params
         self._choices: dict[tuple[bool, ...], Choice] = {}
         self._distinct: dict[object, Choice] = {}  # several outcomes may lead to one
+        self._tests: dict[object, Callable[..., tuple[bool, ...]]] = {}  # by layout rule
         self._preconditions: dict[object, Precondition] = {}
         self._text = "".join(f"{_as_text(one)}, " for one in self._bounds.conditions)
         self._used = _positions_in(self._text)
         self.is_fixed = not self._text  # so that it needs neither grid nor arguments
 
-    @cached_property
-    def _test(self) -> Callable[..., tuple[bool, ...]]:
-        names = (f"[{_names(at, self._params[at])}], " for at in self._used)
-        text = f"def test(grid, given):\n    {_GRID_NAMES} = grid\n    [{''.join(names)}] = given\n"
-        return define(f"{text}    return ({self._text})", {})
+    def _test(self, context: AnyContext) -> Callable[..., tuple[bool, ...]]:
+        """A function of the grid and some arguments, which tells which conditions hold."""
+        if (rule := context._capabilities.layout_rule) not in self._tests:
+            lines, names = self._readings(context, self._used)
+            lines += f"{_GRID_NAMES} = grid", f"return ({self._text})"
+            head = f"def test(grid, {', '.join(f'@{at}' for at in self._used)}):"
+            self._tests[rule] = define("\n    ".join([head, *lines]).replace("@", "given"), names)
+        return self._tests[rule]
+
+    def _readings(
+        self, context: AnyContext, positions: Iterable[int]
+    ) -> tuple[list[str], dict[str, Any]]:
+        """The lines with which both routes measure some arguments, and their globals."""
+        lines = []
+        names: dict[str, Any] = {"as_index": operator.index, "element_shape": element_shape}
+        for at in positions:
+            param = _as_built(context, self._params[at])
+            lines.append(_reading(at, param))
+            names |= {f"param{at}": param, f"dtype{at}": param.dtype}
+        return lines, names
 
     def choose(self, context: AnyContext, grid: Sequence[int], args: Sequence[Any]) -> Choice:
         outcomes: tuple[bool, ...] = ()
         if not self.is_fixed:
             try:
-                given = [_numbers(context, self._params[at], args[at]) for at in self._used]
+                given = [_measurable(context, self._params[at], args[at]) for at in self._used]
+                outcomes = self._test(context)(grid, *given)
             except (*ARGUMENT_ERRORS, StateError, Unsupported):  # which the launch will raise
-                outcomes = (True,) * len(self._bounds.conditions)
-            else:
-                outcomes = self._test(grid, given)
+                outcomes = (False,) * len(self._bounds.conditions)
         if outcomes not in self._choices:
             work, tests = self._bounds.decide(outcomes)
             made = Choice(work, tuple(tests))
@@ -115,12 +130,7 @@ class Chooser:
             for condition, outcome in tests
             if any(claim.known_at != GRID for claims in condition for claim in claims)
         )
-        lines = []
-        names: dict[str, Any] = {"as_index": operator.index, "element_shape": element_shape}
-        for at in _positions_in(test):
-            param = _as_built(context, self._params[at])
-            lines.append(_reading(at, param))
-            names |= {f"param{at}": param, f"dtype{at}": param.dtype}
+        lines, names = self._readings(context, _positions_in(test))
         lines += [f"if not ({test}): raise ValueError"] * bool(test)
         setup = [f"{_GRID_NAMES} = prepared.grid_numbers"]
         setup += [f"{name} = {value}" for value, name in ahead.items()]
@@ -144,7 +154,7 @@ def _names(at: int, param: Param) -> str:
 
 
 def _reading(at: int, param: Param) -> str:
-    """The line that gives those names their values, for an argument that the fast route takes."""
+    """The line that gives those names their values."""
     if param.kind == "value":
         return f"number{at} = @{at} if type(@{at}) is int else as_index(@{at})"
     if param.kind == "image":
@@ -159,19 +169,20 @@ def _as_built(context: AnyContext, param: Param) -> Param:
     return param._replace(dtype=context._dtype(param.dtype)) if param.kind == "buffer" else param
 
 
-def _numbers(context: AnyContext, param: Param, given: Any) -> Iterable[int]:
-    """The same for any argument."""
+class _Shaped(NamedTuple):
+    dtype: DType
+    shape: tuple[int, ...]
+    nbytes: int
+
+
+def _measurable(context: AnyContext, param: Param, given: Any) -> Any:
+    """Any argument, in a form that `_reading` can measure."""
     param = _as_built(context, param)
     if not (param.kind == "buffer" and isinstance(given, Buffer)):
         given = CHECKS[param.kind](param, context, given)
     if param.kind == "value":
-        return struct.unpack("=" + scalar_in(param.dtype)._code, given)
-    if given is NULL:
-        return [0] * (param.ndim or 1)
-    if isinstance(given, Contents):  # one struct
-        return [1]
-    memory = given.host if isinstance(given, HostArgument) else given
-    shape = memory.shape[: param.ndim] if param.kind == "image" else element_shape(param, memory)
-    if len(shape) != (param.ndim or 1):
-        raise TypeError
-    return shape
+        return struct.unpack("=" + scalar_in(param.dtype)._code, given)[0]
+    if given is NULL or isinstance(given, Contents):  # nothing, or one struct
+        length = int(given is not NULL)
+        return _Shaped(param.dtype, (length,) * (param.ndim or 1), length * param.dtype.itemsize)
+    return given.host if isinstance(given, HostArgument) else given

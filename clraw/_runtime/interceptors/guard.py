@@ -143,6 +143,8 @@ def _written_groups(launch: Launch) -> Iterator[list[_Argument]]:
                 _Argument(position, param, region)
             )
     for arguments in by_allocation.values():
+        if any(one.param.kind != "buffer" for one in arguments):  # a buffer image cannot move
+            continue
         groups: list[list[_Argument]] = []
         for argument in sorted(arguments, key=lambda argument: argument.start):
             if not groups or all(other.end <= argument.start for other in groups[-1]):

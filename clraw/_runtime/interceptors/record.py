@@ -169,8 +169,9 @@ class _Recorder:
         plan, name = launch.plan, launch.executable.signature.name
         if launch.host_param:
             raise TypeError(
-                f"kernel {name!r}: parameter {launch.host_param.name!r} got a host array, and a "
-                "recording cannot wait to copy one: pass a buffer, an image or a ctx.mirror"
+                f"kernel {name!r}: parameter {launch.host_param.name!r} got a host array or "
+                "read-only data, and a recording cannot wait to copy or check that: pass a "
+                "writable buffer, an image or a ctx.mirror of a writable array"
             )
         if launch.with_event:
             raise StateError(

@@ -15,7 +15,7 @@ from clraw._runtime.signature import Param
 from clraw.api import opengl as g
 from clraw.gl._compute.uniforms import make_setter
 from clraw.gl._glsl.reflection import Active
-from clraw.gl._thread.bindings import TEXTURE_TARGETS
+from clraw.gl._thread.bindings import texture_target
 from clraw.gl._thread.runner import Runner
 
 # To ask for the program costs less than to use it again. After an error GL goes on with the
@@ -174,9 +174,10 @@ def _bind(use: Use) -> str:
     _, param, active = use
     if active.space == "image":
         access = g.GL_READ_WRITE if param.writable else g.GL_READ_ONLY
-        return _IMAGE.format(point=active.point, layered=param.ndim == 3, access=access)
+        layered = param._image_kind.has_layers
+        return _IMAGE.format(point=active.point, layered=layered, access=access)
     if active.space == "texture":
-        unit, target = g.GL_TEXTURE0 + active.point, TEXTURE_TARGETS[param.ndim]
+        unit, target = g.GL_TEXTURE0 + active.point, texture_target(param._image_kind)
         return _TEXTURE.format(point=active.point, unit=unit, target=target)
     return _RANGE.format(point=active.point, target=_target(use))
 
