@@ -1,8 +1,7 @@
 """The kinds of image, such as arrays and cube maps, and their types in OpenCL C and GLSL."""
 
-import operator
 import re
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 
 class Kind(NamedTuple):
@@ -68,10 +67,12 @@ _BY_SPELLING = {spelling: kind for kind in KINDS.values() for spelling in kind.s
 def kind_named(name: str | None, ndim: int | None) -> Kind:
     """The kind with this name, or else the plain one with `ndim` axes."""
     if name is None:
-        if (plain := KINDS.get(f"{operator.index(ndim)}d")) is None:  # type: ignore[arg-type]
+        if not isinstance(ndim, SupportsIndex):
+            raise TypeError(f"needs an int for ndim, got {ndim!r}: a name goes in kind=")
+        if ndim not in (1, 2, 3):
             raise ValueError(f"has 1, 2 or 3 dimensions, not {ndim!r}")
-        return plain
-    if name not in KINDS:
+        return KINDS[f"{int(ndim)}d"]
+    if not isinstance(name, str) or name not in KINDS:
         raise ValueError(f"knows no kind {name!r}. The kinds are {', '.join(KINDS)}")
     if ndim not in (None, KINDS[name].ndim):
         raise ValueError(f"of the kind {name!r} has {KINDS[name].ndim} axes: leave out ndim={ndim}")

@@ -15,7 +15,7 @@ from clraw._runtime.backend import Backend
 from clraw._runtime.commands import Transfer
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.buffer_images import new_buffer_image
-from clraw._runtime.memory.image import Image
+from clraw._runtime.memory.image import Image, check_depths
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.memory.operations import live_buffers, with_room
 from clraw._runtime.memory.pool import Lease, SizeClass
@@ -229,6 +229,8 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
 
     def _allocate_image(self, pixels: Pixels, packed: memoryview | None) -> Handle:
         self._check_image(pixels)
+        if packed:
+            check_depths(self._runtime, pixels, packed)
         if pixels.kind is BUFFER:
             return new_buffer_image(self._runtime.buffers, self._runtime.images, pixels, packed)
         return self._runtime.images.allocate(pixels, packed)
@@ -249,6 +251,8 @@ class Allocator(Resource, Generic[BufferT, ImageT]):
     def _check_image(self, pixels: Pixels) -> None:
         """Check that this device can have such an image."""
         kind, device = pixels.kind, self.device.name
+        if not kind.is_plain:
+            self._require_kind(kind)
         if pixels.format.name not in (usable := self._formats(kind)):
             feature = f"{kind.title} images of the format {pixels.format.name}"
             raise Unsupported(feature, device, f"it has {', '.join(usable) or 'none'}")

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -13,11 +14,26 @@ from clraw._runtime.memory.buffer import Buffer, element_bytes
 from clraw._runtime.memory.buffer_images import BufferTransfers
 from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.region import Texture
+from clraw._runtime.runtime import Runtime
 from clraw._types.box import Box, box_in, nested_boxes
 from clraw._types.dtypes import Repeated, unwrap, void
 from clraw._types.image_kinds import BUFFER
 from clraw._types.pixels import Pixels
 from clraw._types.values import integer_range
+
+_BITS_OF_ONE = 0x3F800000  # as an integer, only the float32 from 0 to 1 are no greater
+
+
+def check_depths(runtime: Runtime, pixels: Pixels, packed: memoryview) -> None:
+    """GL would silently clamp depths that lie outside its range."""
+    if pixels.format.name != "depth32f" or runtime.capabilities.language != "glsl":
+        return
+    bits, numpy = packed.cast("B").cast("I"), sys.modules.get("numpy")
+    if (numpy.asarray(bits).max() if numpy else max(bits)) <= _BITS_OF_ONE:
+        return
+    for depth in packed.cast("B").cast("f"):
+        if not 0 <= depth <= 1:
+            raise ValueError(f"a depth on GL lies between 0 and 1, got {depth}: scale the depths")
 
 
 class Image(NoOperators, Memory):
@@ -41,6 +57,7 @@ class Image(NoOperators, Memory):
         return Texture(self._live(), self._pixels)
 
     def _upload(self, packed: memoryview) -> None:
+        check_depths(self._runtime, self._pixels, packed)
         self._images.write(self._texture(), packed)
 
     def _download(self, packed: memoryview) -> None:
@@ -69,6 +86,7 @@ class Image(NoOperators, Memory):
         pixel = Repeated(self.dtype, self._format.channels, self.dtype.itemsize)
         try:
             pattern = element_bytes(pixel, self._as_stored(value))
+            check_depths(self._runtime, self._pixels, memoryview(pattern))
         except ARGUMENT_ERRORS as error:
             raise with_subject(f"fill of {self!r}", error) from None
         filled = self.context.empty(self._pixels.whole.shape, pixel)

@@ -20,6 +20,7 @@ from clraw._types.pixels import Pixels
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import CHUNK_NBYTES
 from clraw.cl._backend.buffers import Buffers, as_argument
+from clraw.cl._backend.commands import held, release_when_idle
 from clraw.cl._device import Device
 from clraw.cl._driver import create, listed, sizes
 
@@ -72,7 +73,10 @@ class Images(backend.Images):
 
     def view(self, allocation: Handle, pixels: Pixels) -> Handle:
         # With no flags, it has those of the buffer.
-        return self._queue.heap().own(self._create(pixels, 0, None, allocation.value), 0)
+        image = self._queue.heap().own(self._create(pixels, 0, None, allocation.value), 0)
+        if not self._device._is_pocl:
+            return image
+        return Handle(image.value, lambda _: _release_after_use(allocation, image))
 
     def _create(self, pixels: Pixels, flags: int, address: int | None, buffer: int = 0) -> int:
         sides, layers = pixels.extent, 0
@@ -127,6 +131,13 @@ class Images(backend.Images):
 
     def close(self) -> None:
         self._samplers.clear()
+
+
+def _release_after_use(allocation: Any, image: Handle) -> None:
+    """PoCL's launches retain the buffer under an image, and crash if the image itself goes."""
+    for event in allocation.other_queue_events.sweep():
+        held.add(Handle(event.value, None, event), image)  # a new key, since images share events
+    release_when_idle(allocation.queue, image)
 
 
 def _place(box: Box) -> tuple[object, object]:
