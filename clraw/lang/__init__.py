@@ -4,10 +4,11 @@ Nodes are immutable. Each checks its operands when it is made, and converts none
 """
 
 # isort: skip_file
-from clraw.lang._ir.expressions import Broadcast, Cast, Const, Construct, Extent, Id, LetIn, Load
-from clraw.lang._ir.expressions import Member, Op, Ramp, Reinterpret, Select, Shuffle, Table, Var
+from clraw.lang._ir.expressions import Broadcast, Cast, Const, Extent, Id, LetIn, Load
+from clraw.lang._ir.expressions import Op, Ramp, Reinterpret, Select, Table, Var
 from clraw.lang._ir.functions import Call, Function, Kernel
 from clraw.lang._ir.node import Expr, Statement, Where
+from clraw.lang._ir.parts import Construct, Member, Shuffle
 from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Allocate, Assert, Barrier, Break, Continue, Evaluate
 from clraw.lang._ir.statements import For, If, Let, Return, Store, While

@@ -37,6 +37,15 @@ def test_pythons_ints_get_64_bits_beside_64_bit_data(ctx):
         "p, q = 0, 1 | for j in range(80): p, q = q, p + q | r = i64(p)",
         "t = [i << 40, 0] | t[1] = n << 40 | r = i64(t[i % 2])",
         *("times(n, 2**30)", "times(i64(k), i << 33)", "squared(i * 99_999)", "times(n << 40, i)"),
+        *(
+            "pair(n << 20, 1 << 20 + i)[0]",
+            "n * 999_999_999 or 1",
+            "i64(0) < n << 32 < i64(1) << 40",
+        ),
+        "r = i64(0) | for v in (n << 40, i << 35): r += v",
+        "t = [i64(0), i64(0)] | t[0], t[1] = n << 40, i << 33 | r = t[0] + t[1]",
+        "t = [i64(0), i64(0)] | t[0] = t[1] = n << 40 | r = t[0] + t[1]",
+        "r = i64(0) | for j in range(n << 40, (n << 40) + 2): r += j",
         "r = 0 | for j in range(i << 40, i64(2) + (i << 40)): r = j",
     ]
     exactly(ctx, "i64", [as_stored(body) for body in bodies])
@@ -65,7 +74,8 @@ def test_a_product_that_goes_into_a_float_does_not_wrap(ctx, dtype):
     bodies = ["1.0 / (m * m)", "1 / (m * m + 1)", "1.0 / m**3", "1 / 2 ** (m % 90)", "m * m"]
     bodies += ["1 / (1 << m % 90)", "math.sqrt(m * m + n * n)", "-m * m * x", "m * m - m * (m - 1)"]
     bodies += ["float(int(k) * int(k))", "np.sum((k, k * 127, k * 100)) / 3"]
-    bodies = [f"m = i * 50_001 + 1 | r = ({body}) * 1.0" for body in bodies]
+    bodies += ["255 * (m * 99) / (m + 1)", "math.sqrt(area)", "1 / (area + 1)"]
+    bodies = [f"m = i * 50_001 + 1 | area = m * m + n * n | r = ({body}) * 1.0" for body in bodies]
     compare(ctx, dtype, bodies, tolerance=1e-6)
 
 
@@ -82,6 +92,17 @@ def test_roundings_give_exact_ints(ctx):
         *("(10, 20, 30)[math.floor(x) % 3]", "math.floor(x) + 1 < n", "angle(round(x), n) > 0"),
         *("byte(round(x) % 9)", "u + math.floor(abs(x) * 1e6)", "math.floor(round(x) + 0.5)"),
         *("int(times(round(x), 1_000_001))", "int(times(round(x) + 2**24 + 1, 3))"),
+        *("int(pair(round(x), 1_000_001)[0])", "math.floor(x * 0 + 2**24) - (i + 2**24) == 0"),
+        "p = round(x * 0) + 4096 | r = (p + 1) * (p + 1) - p * (p + 2) > 0",
+        *(
+            "k > 16777216.0",
+            "16777216.5 <= k",
+            "k == 16777216.0",
+            "k != 0.5",
+            "u >= 1.5",
+            "k < 1e30",
+        ),
+        "(1103515245 * (i + n) + 12345) % 2**31",
         "t = [0, round(x)] | t[1] += 2**24 + 1 | r = int(t[1])",
         "t = 0 | for j in range(300): t += round(x * 100) + 1 | r = int(t)",
         "t = i | for j in range(300): t += round(x * 100) + 1 | r = t",
@@ -154,7 +175,7 @@ FAILING = {
     "t = [b, 255] | r = t[i % 2] + 1": "overflows uint8",
     "math.floor(x * math.nan)": "NaN",
     "round(x * 1e9) // 2": "does not fit int32",
-    "pair(round(x), 1_000_001)[0]": "too large to be exact",
+    "byte(i + 255)": "does not fit uint8",
     "r = math.inf | for j in range(2): r = min(r, k)": "too large to be exact",
     "r = math.inf | for j in range(2): |  if k - j < r: r = k - j": "too close to compare",
 }
@@ -166,6 +187,14 @@ def test_what_would_lose_digits_fails(ctx, only, words):
         on_device(ctx, "i32", FAILING, only)
 
 
+@pytest.mark.parametrize("number", ["1e-50", "1e+40"])
+def test_a_constant_that_a_float32_cannot_hold_is_refused(cl_ctx, number):
+    with pytest.raises(clraw.BuildError, match=r"write f64\("):
+        on_device(cl_ctx, "f32", [f"math.log((i + 1) * {number})"])
+    require(cl_ctx, "f64")
+    compare(cl_ctx, "f32", [f"math.log((i + 1) * f64({number}))"], tolerance=1e-6)
+
+
 def test_a_small_product_is_converted_as_it_is():
-    kernel = clraw.kernel(text_of("f32", ["(2 * i + 1) / n + i % 9 * (n % 9) * x"]))
+    kernel = clraw.kernel(text_of("f32", ["(i + 1) / n + i % 9 * (n % 9) * x"]))
     assert "fabs" not in kernel.source("opencl")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from clraw._types.dtypes import Scalar, boolean
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
-from clraw.lang._bounds.integers import Integers, Truth, compare, unwrapped
+from clraw.lang._bounds.integers import RING, Integers, Truth, compare, exactly, unwrapped
 from clraw.lang._bounds.polynomials import CALL, DEVICE, Fact, Facts, Polynomial
 from clraw.lang._ir.operations import COMPARISONS
 
@@ -21,6 +21,7 @@ class Use(NamedTuple):
     last: Polynomial
     length: Polynomial
     facts: Facts
+    steps: list[Polynomial]  # the operands and results of the sums and products that make `first`
 
 
 class _State(NamedTuple):
@@ -65,6 +66,7 @@ class _Walk:
         ids = kernel._all(ir.Id)
         self._grouped = {query.axis for query in ids if query.name in ("local_id", "group_id")}
         self._nodes_left, self._given_up = _MOST_NODES, set[ir.Function]()
+        self._operands: dict[ir.Expr, tuple[Polynomial, ...]] = {}  # the latest of each operation
         self._jumps: dict[type, list[tuple[_State, Any]]] = {ir.Return: []}
 
     def parameters(self) -> dict[ir.Var, Any]:
@@ -123,9 +125,11 @@ class _Walk:
             return states[0] if states else None
         values = dict(before.values)
         for var, old in values.items():
-            if any(state.values[var] is not old for state in states):
-                choices = [(state.values[var], state.facts[count:]) for state in states]
-                values[var] = self._one_of(var.type, choices)
+            for end in states:
+                if end.values[var] is not old:
+                    choices = [(state.values[var], state.facts[count:]) for state in states]
+                    values[var] = self._one_of(var.type, choices)
+                    break
         return _State(values, before.facts)
 
     def _one_of(self, dtype: Any, choices: Sequence[tuple[Any, Facts]]) -> Any:
@@ -135,7 +139,7 @@ class _Walk:
 
     def _loop(self, loop: ir.For | ir.While, state: _State) -> _State | None:
         counter = self._counter(loop, state) if isinstance(loop, ir.For) else None
-        stores = (node for node in loop.walk() if type(node) is ir.Store)
+        stores = (node for node in ir.statements_in(loop.body) if isinstance(node, ir.Store))
         changed = dict.fromkeys(ir.root_of(store.place) for store in stores)
         guesses = []
         for var in changed:
@@ -244,17 +248,28 @@ class _Walk:
             return self._unknown(op.type)
         if name in COMPARISONS:
             return compare(name, args[0], args[1], dtype)
+        self._operands[op] = args
         return self._integers.operate(name, dtype, *args)
+
+    def _steps(self, value: Any) -> list[Polynomial]:
+        if type(value) is ir.LetIn:
+            return self._steps(value.body)
+        if not (value in self._operands and value.name in RING and value.type.kind == "i"):
+            return []
+        operands = self._operands[value]
+        inner = [step for arg in value.args for step in self._steps(arg)]
+        return [*inner, *operands, exactly(value.name, *operands)]
 
     def _Load(self, load: ir.Load, state: _State) -> Any:
         self._value(load.array, state)
         for axis, index in enumerate(load.indices):
             is_slice = ir.is_slice(index)
-            first = self._value(index.children[0] if is_slice else index, state)
+            first = self._value(base := index.children[0] if is_slice else index, state)
             if type(first) is not Polynomial:  # a vector of indices
                 first = self._integers.unknown(index.type.element)
             last = first + (index.type.count - 1 if is_slice else 0)
-            use = Use(first, last, self._length(load.array, axis), state.facts[-_MOST_FACTS:])
+            length, facts = self._length(load.array, axis), state.facts[-_MOST_FACTS:]
+            use = Use(first, last, length, facts, self._steps(base))
             self.found.indices.setdefault((load, axis), []).append(use)
         return self._unknown(load.type)
 

@@ -3,9 +3,9 @@
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
@@ -26,6 +26,7 @@ class IndexWork(NamedTuple):
     check: frozenset[Index] = frozenset()
     has_short_arrays: bool = False  # too short even for the 0 that replaces a bad index
     needless: frozenset[ir.Assert] = frozenset()  # asserts that cannot fail
+    modular: frozenset[Index] = frozenset()  # in range, though a sum on the way there may wrap
 
 
 class _Proofs(NamedTuple):
@@ -33,6 +34,7 @@ class _Proofs(NamedTuple):
     below_length: Condition
     wraps_into_range: Condition
     has_room: Condition  # for index 0
+    never_wraps: Condition
 
 
 class Bounds:
@@ -67,11 +69,17 @@ class Bounds:
             return all_of(self._prover.prove(goal(use), use.facts) for use in uses)
 
         not_negative = always(lambda use: use.first)
-        if not self._checks:
-            return _Proofs(not_negative, ALWAYS, ALWAYS, ALWAYS)
-        below_length, wraps = always(lambda use: use.length - use.last - 1), NEVER
         value = index[0].indices[index[1]]
+        goals = ((goal, use) for use in uses for goal in _against_wrapping(use, value.type))
         most, length = integer_range(scalar_in(value.type))[1], uses[0].length
+        if not self._checks:
+            if kind_of(value.type) == "i":  # past its greatest value, it wraps to a negative one
+                not_negative = not_negative and both(
+                    not_negative, always(lambda x: -x.first + most)
+                )
+            never_wraps = all_of(self._prover.prove(goal, use.facts) for goal, use in goals)
+            return _Proofs(not_negative, ALWAYS, ALWAYS, ALWAYS, never_wraps)
+        below_length, wraps = always(lambda use: use.length - use.last - 1), NEVER
         is_flat = index[0].array.type.shape == (None,)
         if is_flat and most < 2**32 and any(use.last.limits()[1] > most for use in uses):
             # A flat array may be so long that an index wraps before it reaches the end.
@@ -80,7 +88,9 @@ class Bounds:
         if can_wrap and below_length and not_negative != ALWAYS:
             wraps = always(lambda use: use.first + use.length)
         has_room = self._prover.prove(length - (uses[0].last - uses[0].first) - 1, ())
-        return _Proofs(not_negative, below_length, wraps, has_room)
+        never_wraps = not_negative and below_length
+        never_wraps = never_wraps and all_of(self._prover.prove(x, use.facts) for x, use in goals)
+        return _Proofs(not_negative, below_length, wraps, has_room, never_wraps)
 
     def _refute(self, claims: Facts, facts: Facts) -> Condition:
         """A condition under which some claims cannot all hold."""
@@ -99,7 +109,7 @@ class Bounds:
                 return condition == ALWAYS
             return asked.setdefault(condition, known[condition])
 
-        wrap, check, has_short_arrays = set(), set(), False
+        wrap, check, modular, has_short_arrays = set(), set(), set(), False
         for index, proofs in self._proofs.items():
             is_signed = kind_of(index[0].indices[index[1]].type) == "i"
             is_plain = not (is_signed or self._checks) or is_true(proofs.not_negative)
@@ -110,11 +120,27 @@ class Bounds:
             ):
                 check.add(index)
                 has_short_arrays |= not is_true(proofs.has_room)
+            elif is_plain and not is_true(proofs.never_wraps):
+                modular.add(index)
         needless = frozenset(
             check for check, condition in self._asserts.items() if is_true(condition)
         )
-        work = IndexWork(frozenset(wrap), frozenset(check), has_short_arrays, needless)
+        work = IndexWork(
+            frozenset(wrap), frozenset(check), has_short_arrays, needless, frozenset(modular)
+        )
         return work, list(asked.items())
+
+
+def _against_wrapping(use: Use, dtype: Any) -> Iterator[Polynomial]:
+    """What must not be negative for no step to wrap, beyond the index's being in range."""
+    least, most = integer_range(scalar_in(dtype))
+    room = int(use.first.limits()[1] != most)  # it is below a length, unless its array is vast
+    for step in dict.fromkeys(use.steps):
+        (low, high), (below, above) = step.limits(), (step - use.first).limits()
+        if low < least and below < least:
+            yield step - least
+        if high > most and above > room:
+            yield -step + most
 
 
 def _is_plainly_inside(load: ir.Load) -> bool:

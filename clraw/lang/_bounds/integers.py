@@ -14,6 +14,7 @@ from clraw.lang._bounds.intervals import is_within, range_of
 from clraw.lang._bounds.polynomials import DEVICE, GRID, Case, Fact, Facts, Polynomial, Symbol
 
 ZERO = Polynomial()
+RING = "+", "-", "*", "neg"
 _MOST_TERMS, _MOST_FACTORS, _MOST_TEXT = 12, 4, 200
 _I32_MAX = 2**31 - 1
 
@@ -28,8 +29,20 @@ class Truth(NamedTuple):
 def unwrapped(dtype: Scalar, *values: Polynomial) -> tuple[Polynomial, ...]:
     """What must not be negative, for values of a type to be their polynomials."""
     least, most = integer_range(dtype)
-    needs = (need for value in values for need in (value - least, -value + most))
-    return tuple(need for need in needs if need.limits()[0] < 0)
+    needs = []
+    for value in values:
+        low, high = value.limits()
+        if low < least:
+            needs.append(value - least)
+        if high > most:
+            needs.append(-value + most)
+    return tuple(needs)
+
+
+def exactly(name: str, *args: Polynomial) -> Polynomial:
+    """The result of an operation of the RING, before it wraps."""
+    a, b = args[0], args[-1]
+    return a * b if name == "*" else a + b if name == "+" else a - b if args[1:] else -a
 
 
 def compare(name: str, a: Polynomial, b: Polynomial, dtype: Scalar) -> Truth:
@@ -116,9 +129,8 @@ class Integers:
             name, args = "//", (args[0], Polynomial.of(1 << count))
         if name == "&" and not args[1].last_symbol and _is_low_bits(args[1].constant, dtype):
             name, args = "%", (args[0], args[1] + 1)
-        if name in ("+", "-", "*", "neg"):
-            a, b = args[0], args[-1]
-            made = a * b if name == "*" else a + b if name == "+" else a - b if args[1:] else -a
+        if name in RING:
+            made = exactly(name, *args)
             if _is_small(made) and (dtype.itemsize >= 4 or not unwrapped(dtype, made)):
                 return made
         if (key := (name, dtype, *args)) not in self._made:

@@ -28,11 +28,11 @@ def _unary(name: str, a: Any) -> Range | None:
 
 
 def _binary(name: str, a: Any, b: Any) -> Range | None:
-    corners = list(product(a, b))
     if name == "+":
         return a[0] + b[0], a[1] + b[1]
     if name == "-":
         return a[0] - b[1], a[1] - b[0]
+    corners = product(a, b)
     if name == "*":
         return spanning(*(x * y for x, y in corners))
     if name in ("min", "max"):

@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 # When a symbol's value is known: with the grid, with a call's arguments, or only on the device.
@@ -29,38 +28,47 @@ class Symbol:
 
 
 Product: TypeAlias = tuple[Symbol, ...]  # in order
+Terms: TypeAlias = dict[Product, int]
 _ORDER = operator.attrgetter("order")
 
 
 class Polynomial:
     """A sum of products of symbols, each with a coefficient. It does not change."""
 
-    def __init__(self, terms: Iterable[tuple[Product, int]] = ()) -> None:
-        summed: dict[Product, int] = {}
-        for product, coefficient in terms:
-            summed[product] = summed.get(product, 0) + coefficient
-        self.terms = {product: times for product, times in summed.items() if times}
+    __slots__ = "_limits", "_symbols", "_varying", "terms"
+
+    def __init__(
+        self, terms: Iterable[tuple[Product, int]] = (), start: Terms | None = None
+    ) -> None:
+        """The sum of `terms` and of those at the `start`."""
+        self.terms = summed = start.copy() if start else {}
+        for product, times in terms:
+            if times := summed.get(product, 0) + times:
+                summed[product] = times
+            else:
+                summed.pop(product, None)
+        self._limits: tuple[int, int] | None = None
+        self._symbols: frozenset[Symbol] | None = None
+        self._varying: frozenset[tuple[Product, int]] | None = None
 
     @staticmethod
-    def of(value: Polynomial | Symbol | int) -> Polynomial:
-        if isinstance(value, Polynomial):
-            return value
+    def of(value: Symbol | int) -> Polynomial:
         return Polynomial([((value,), 1) if isinstance(value, Symbol) else ((), int(value))])
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return Polynomial([*self.terms.items(), *Polynomial.of(other).terms.items()])
+        return Polynomial(_terms(other), self.terms)
 
     def __neg__(self) -> Polynomial:
-        return Polynomial((product, -times) for product, times in self.terms.items())
+        return Polynomial([(product, -times) for product, times in self.terms.items()])
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + -other
+        return Polynomial([(product, -times) for product, times in _terms(other)], self.terms)
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         return Polynomial(
             (tuple(sorted(product + other_product, key=_ORDER)), times * other_times)
             for product, times in self.terms.items()
-            for other_product, other_times in Polynomial.of(other).terms.items()
+            for other_product, other_times in _terms(other)
         )
 
     def __eq__(self, other: object) -> bool:
@@ -69,23 +77,32 @@ class Polynomial:
     def __hash__(self) -> int:
         return hash((self.varying, self.constant))
 
-    @cached_property
+    @property
     def varying(self) -> frozenset[tuple[Product, int]]:
         """The terms other than the constant."""
-        return frozenset(term for term in self.terms.items() if term[0])
+        if self._varying is None:
+            self._varying = frozenset([term for term in self.terms.items() if term[0]])
+        return self._varying
 
-    @cached_property
+    @property
     def device_symbols(self) -> frozenset[Symbol]:
-        symbols = (symbol for product in self.terms for symbol in product)
-        return frozenset(symbol for symbol in symbols if symbol.order[0] == DEVICE)
+        if self._symbols is None:
+            self._symbols = frozenset(
+                [one for product in self.terms for one in product if one.order[0] == DEVICE]
+            )
+        return self._symbols
 
     @property
     def constant(self) -> int:
         return self.terms.get((), 0)
 
-    @cached_property
+    @property
     def last_symbol(self) -> Symbol | None:
-        return max((product[-1] for product in self.terms if product), key=_ORDER, default=None)
+        last = None
+        for product in self.terms:
+            if product and (last is None or product[-1].order > last.order):
+                last = product[-1]
+        return last
 
     @property
     def known_at(self) -> int:
@@ -94,13 +111,16 @@ class Polynomial:
 
     def limits(self) -> tuple[int, int]:
         """The least and the greatest value that the symbols' own limits allow."""
-        least = most = 0
-        for product, times in self.terms.items():
-            ends = [times]
-            for symbol in product:
-                ends = [end * limit for end in ends for limit in (symbol.least, symbol.most)]
-            least, most = least + min(ends), most + max(ends)
-        return least, most
+        if self._limits is None:
+            least = most = 0
+            for product, times in self.terms.items():
+                low = high = times
+                for one in product:
+                    ends = low * one.least, low * one.most, high * one.least, high * one.most
+                    low, high = min(ends), max(ends)
+                least, most = least + low, most + high
+            self._limits = least, most
+        return self._limits
 
     def factor(self, symbol: Symbol) -> Polynomial:
         """The sum of all that multiplies a symbol."""
@@ -125,6 +145,10 @@ class Polynomial:
             factors += [str(abs(times))] * (abs(times) != 1 or not product)
             parts.append(f"{'-' if times < 0 else '+'} {' * '.join(factors)}")
         return " ".join(parts).removeprefix("+ ") or "0"
+
+
+def _terms(value: Polynomial | int) -> Iterable[tuple[Product, int]]:
+    return value.terms.items() if isinstance(value, Polynomial) else [((), int(value))]
 
 
 @dataclass(eq=False)

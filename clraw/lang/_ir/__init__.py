@@ -4,5 +4,6 @@
 from clraw.lang._ir.expressions import *
 from clraw.lang._ir.functions import *
 from clraw.lang._ir.node import *
+from clraw.lang._ir.parts import *
 from clraw.lang._ir.places import *
 from clraw.lang._ir.statements import *

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 from clraw._types.dtypes import Scalar, boolean
@@ -15,7 +14,7 @@ _SMALL = 6  # nodes, up to which an expression reads better twice than under a n
 
 def converted(value: ir.Expr, dtype: Any) -> ir.Expr:
     """A cast, worked out now if the value is a constant."""
-    if same(value.type, dtype):
+    if value.type is dtype or same(value.type, dtype):
         return value
     if isinstance(value, ir.Broadcast):
         return ir.Broadcast(converted(value.value, scalar_in(dtype)), value.lanes)
@@ -81,8 +80,14 @@ def params_for(args: tuple[ir.Expr, ...]) -> tuple[ir.Var, ...]:
 
 def is_repeatable(value: ir.Expr) -> bool:
     """Whether an expression may be written twice in place of a variable."""
-    is_small = next(islice(value.walk(), _SMALL, None), None) is None
-    return is_small and not value._traits & (ir.EFFECTS | ir.LETS | ir.CALLS | ir.READS)
+    if value._traits & (ir.EFFECTS | ir.LETS | ir.CALLS | ir.READS):
+        return False
+    nodes = [value]
+    for node in nodes:
+        nodes += node.children
+        if len(nodes) > _SMALL:
+            return False
+    return True
 
 
 def once(value: Any, use: Callable[[Any], ir.Expr]) -> ir.Expr:

@@ -2,12 +2,11 @@
 
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeGuard
 
-from clraw._base.messages import suggestion
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, i32, u32
-from clraw._types.structs import Struct
 from clraw._types.values import integer_range
 from clraw.lang._ir import node
 from clraw.lang._ir.node import NOWHERE, Expr, Where, type_of
@@ -18,7 +17,6 @@ from clraw.lang._ir.types import (
     kind_of,
     lanes_of,
     like,
-    member_types,
     same,
     scalar_in,
     value_type,
@@ -29,7 +27,12 @@ IDS = ("global_id", "local_id", "group_id", "global_size", "group_size")
 _ROUNDED = {"+", "-", "*", "/", *COMPARISONS}
 
 
-@dataclass(frozen=True, eq=False)
+# By an operation's name, its count of operands and the id of their type: that type, which keeps
+# its id, and the type and traits of the result.
+_RESULTS: dict[tuple[str, int, int], tuple[Any, Any, int]] = {}
+
+
+@dataclass(frozen=True, eq=False, init=False)
 class Const(Expr):
     """The number `value`, of the scalar `type`. A float is rounded to that type.
 
@@ -39,29 +42,26 @@ class Const(Expr):
     type: Any
     value: Any
 
-    def __post_init__(self) -> None:
-        dtype, value = self.type, self.value
-        if not isinstance(dtype, Scalar) or dtype.kind == "c":
-            dtype = value_type(dtype)
-        allowed = int | float if kind_of(dtype) == "f" else int
-        if not isinstance(dtype, Scalar) or not isinstance(value, allowed):
-            raise TypeError(f"{value!r} is no constant of the type {dtype}")
-        if dtype.kind == "f":
+    def __init__(self, type: Any, value: Any) -> None:  # noqa: A002
+        dtype = type if isinstance(type, Scalar) and type.kind != "c" else value_type(type)
+        kind = dtype.kind if isinstance(dtype, Scalar) else None
+        if kind == "f" and isinstance(value, (int, float)):
             value = rounded_to(dtype, value)
+        elif not (kind and isinstance(value, int)):
+            raise TypeError(f"{value!r} is no constant of the type {dtype}")
         elif not fits(value, dtype):
             raise OverflowError(f"{value} does not fit {dtype}")
         else:
             value = bool(value) if dtype is boolean else int(value)
-        vars(self)["value"] = value
-        self._typed(dtype)
+        vars(self).update(type=dtype, value=value, children=(), _traits=node.traits_of(dtype))
 
 
-def fits(value: int, dtype: Scalar) -> bool:
+def fits(value: int, dtype: Any) -> bool:
     least, most = integer_range(dtype)
     return least <= value <= most
 
 
-def rounded_to(dtype: Scalar, value: float) -> float:
+def rounded_to(dtype: Any, value: float) -> float:
     try:
         return float(struct.unpack(dtype._code, struct.pack("=" + dtype._code, float(value)))[0])
     except OverflowError:
@@ -78,7 +78,7 @@ class Var(Expr):
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise TypeError(f"a variable's name is a str, not {self.name!r}")
-        self._typed(self.type if isinstance(self.type, Array | Image) else value_type(self.type))
+        self._typed(self.type if type(self.type) in (Array, Image) else value_type(self.type))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,17 +113,43 @@ class Op(Expr):
     _parts = ("args",)
 
     def __init__(self, name: str, *args: Any) -> None:
-        types = [arg.type for arg in args if isinstance(arg, Expr)]
-        if len(types) < len(args):
-            dtype = types[0] if types else type_of(args[0])
-            args = tuple(arg if isinstance(arg, Expr) else constant(dtype, arg) for arg in args)
-            types = [arg.type for arg in args]
-        vars(self).update(name=name, args=args)
-        dtype = result_type(name, types)
-        self._typed(dtype, node.ROUNDS if name in _ROUNDED and kind_of(types[0]) == "f" else 0)
+        given = args[0].type if args and isinstance(args[0], Expr) else None
+        found, traits = _RESULTS.get((name, len(args), id(given))), 0
+        for arg in args:
+            if not (isinstance(arg, Expr) and arg.type is given):
+                found = None
+                break
+            traits |= arg._traits
+        if found is None:
+            args = _as_expressions(args)
+            found = _result(name, [arg.type for arg in args])
+            for arg in args:
+                traits |= arg._traits
+        vars(self).update(
+            name=name, args=args, children=args, type=found[1], _traits=traits | found[2]
+        )
+
+    def _map(self, change: Callable[[Any], Any]) -> Self:
+        args = tuple(map(change, self.args))
+        return self if args == self.args else type(self)(self.name, *args)
 
     def _with(self, **changes: Any) -> Self:
         return type(self)(self.name, *changes["args"])
+
+
+def _as_expressions(args: tuple[Any, ...]) -> tuple[Expr, ...]:
+    types = [arg.type for arg in args if isinstance(arg, Expr)]
+    if len(types) == len(args):
+        return args
+    dtype = types[0] if types else type_of(args[0])
+    return tuple([arg if isinstance(arg, Expr) else constant(dtype, arg) for arg in args])
+
+
+def _result(name: str, types: list[Any]) -> tuple[Any, Any, int]:
+    dtype, given = result_type(name, types), types[0]
+    traits = node.ROUNDS if name in _ROUNDED and kind_of(given) == "f" else 0
+    found = given, dtype, traits | node.traits_of(dtype)
+    return _RESULTS.setdefault((name, len(types), id(given)), found)
 
 
 def is_op(value: object, *names: str) -> TypeGuard[Op]:
@@ -148,7 +174,8 @@ class Cast(Expr):
 
     def __post_init__(self) -> None:
         dtype, given = value_type(self.type), type_of(self.value)
-        if not same(dtype, like(given, scalar_in(dtype))) or kind_of(given) == "-":
+        are_numbers = type(dtype) is type(given) is Scalar
+        if not (are_numbers or same(dtype, like(given, scalar_in(dtype)))) or kind_of(given) == "-":
             raise TypeError(f"{given} cannot be cast to {dtype}")
         self._typed(dtype)
 
@@ -227,7 +254,7 @@ class Load(Expr):
     def __post_init__(self) -> None:
         vars(self)["indices"] = indices = tuple(self.indices)
         array = type_of(self.array)
-        if not isinstance(array, Array | Image):
+        if type(array) not in (Array, Image):
             raise TypeError(f"{array} has no elements")
         if len(indices) != array.ndim:
             raise TypeError(f"{array} needs one index for each axis, not {len(indices)}")
@@ -259,60 +286,6 @@ class Extent(Expr):
         if not (isinstance(array, Array | Image) and self.axis in range(array.ndim)):
             raise TypeError(f"{array} has no axis {self.axis}")
         self._typed(i32, node.GRID)
-
-
-@dataclass(frozen=True, eq=False)
-class Member(Expr):
-    """The member `name` of the struct `value`. Raises TypeError if there is none."""
-
-    value: Expr
-    name: str
-    _parts = ("value",)
-
-    def __post_init__(self) -> None:
-        dtype = type_of(self.value)
-        members = member_types(dtype) if isinstance(dtype, Struct) else {}
-        if self.name not in members:
-            raise TypeError(f"{dtype} has no member {self.name!r}{suggestion(self.name, members)}")
-        self._typed(members[self.name])
-
-
-@dataclass(frozen=True, eq=False)
-class Construct(Expr):
-    """A vector, struct or struct's array of `type`, from its lanes, members or elements in order.
-
-    A vector's `values` may be shorter vectors. Raises TypeError if they do not make up the type.
-    """
-
-    type: Any
-    values: tuple[Expr, ...]
-    _parts = ("values",)
-
-    def __post_init__(self) -> None:
-        vars(self)["values"] = tuple(self.values)
-        dtype, given = self.type, [type_of(value) for value in self.values]
-        if isinstance(dtype, Vector):
-            dtype = value_type(dtype)
-            is_right = sum(map(lanes_of, given)) == lanes_of(dtype) and all(
-                scalar_in(part) is scalar_in(dtype) for part in given
-            )
-        else:
-            wanted = parts_of(dtype)
-            is_right = len(given) == len(wanted) and all(map(same, given, wanted))
-        if not is_right:
-            raise TypeError(f"{dtype} cannot be made of {', '.join(map(str, given)) or 'nothing'}")
-        if any(type(value.type) is Array and type(value) is not Construct for value in self.values):
-            raise TypeError("a member's array is given element by element")
-        self._typed(dtype)
-
-
-def parts_of(dtype: Any) -> list[Any]:
-    """The types of a struct's members, or of the elements of one that is an array."""
-    if isinstance(dtype, Array) and dtype.space == "member":
-        return [dtype.element] * dtype.size
-    if not isinstance(dtype, Struct):
-        raise TypeError(f"{dtype} is not made of parts")
-    return list(member_types(dtype).values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -351,22 +324,6 @@ class Ramp(Expr):
 def is_slice(index: object) -> TypeGuard[Ramp]:
     """Whether an index picks elements that lie side by side."""
     return isinstance(index, Ramp) and isinstance(index.stride, Const) and index.stride.value == 1
-
-
-@dataclass(frozen=True, eq=False)
-class Shuffle(Expr):
-    """The given `lanes` of the vector `value`, or a number for one. Others raise TypeError."""
-
-    value: Expr
-    lanes: tuple[int, ...]
-    _parts = ("value",)
-
-    def __post_init__(self) -> None:
-        vars(self)["lanes"] = lanes = tuple(self.lanes)
-        dtype = type_of(self.value)
-        if not (isinstance(dtype, Vector) and all(lane in range(dtype.count) for lane in lanes)):
-            raise TypeError(f"{dtype} has no lane {max(lanes, key=abs, default=0)}")
-        self._typed(with_lanes(dtype.element, len(lanes)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from clraw._types.dtypes import Vector, boolean, void
 from clraw.lang._ir import node
 from clraw.lang._ir import statements as stmt
-from clraw.lang._ir.expressions import LetIn, Load, Var
+from clraw.lang._ir.expressions import Const, Id, LetIn, Load, Op, Var
 from clraw.lang._ir.node import NOWHERE, Expr, Node, Where, type_of
 from clraw.lang._ir.places import Atomic, root_of, space_of
 from clraw.lang._ir.types import same, value_type
@@ -57,7 +57,12 @@ class Routine(Node):
 
     @cached_property
     def _nodes(self) -> list[Any]:
-        return list(self.walk())
+        nodes, stack = [], [self]  # as `walk` gives them, in half its time
+        while stack:
+            nodes.append(inner := stack.pop())
+            if inner.children:
+                stack += inner.children[::-1]
+        return nodes
 
     def _routines(self) -> list[Routine]:
         """This and every function that it reaches, each after those that it calls."""
@@ -74,7 +79,17 @@ class Routine(Node):
 
     def _own(self, *kinds: type) -> list[Any]:
         """The nodes of some classes in this routine alone."""
-        return [inner for inner in self._nodes if type(inner) in kinds]
+        if all(issubclass(kind, node.Statement) for kind in kinds):
+            return [inner for inner in stmt.statements_in(self.body) if type(inner) in kinds]
+        if len(kinds) > 1 or not (trait := _TRAITS.get(kinds[0])):
+            return [inner for inner in self._nodes if type(inner) in kinds]
+        found, stack = [], [self]
+        while stack:
+            if (inner := stack.pop())._traits & trait:
+                if type(inner) in kinds:
+                    found.append(inner)
+                stack += inner.children[::-1]
+        return found
 
     def _all(self, *kinds: type) -> list[Any]:
         """The same, in this routine and all that it calls."""
@@ -109,11 +124,13 @@ class Function(Routine):
 class Call(Expr):
     """What `function` returns for `args`. Values are copied, and private arrays are not.
 
-    Raises TypeError unless the arguments have the types of the parameters.
+    Raises TypeError unless the arguments have the types of the parameters. A failure inside the
+    function also names `where`.
     """
 
     function: Function
     args: tuple[Expr, ...]
+    where: Where = NOWHERE
     _parts = ("args",)
 
     def __post_init__(self) -> None:
@@ -124,6 +141,10 @@ class Call(Expr):
             takes, got = (", ".join(map(str, types)) for types in (wanted, given))
             raise TypeError(f"{function.name} takes ({takes}), not ({got})")
         self._typed(function.result, function._traits & ~node.LETS | node.CALLS)
+
+
+# A search for one of these classes skips the trees that lack its trait.
+_TRAITS: dict[type, int] = {Call: node.CALLS, Id: node.GRID, Load: node.READS, Atomic: node.WRITES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +175,7 @@ class Kernel(Routine):
     def _accesses(self) -> Accesses:
         found = Accesses(set(), set(), set())
         loads: dict[Any, int] = {}  # not counting those that are the target of a write
-        for inner in self._all(Load, stmt.Store, Atomic):
+        for inner in (*self._all(Load), *self._all(stmt.Store), *self._all(Atomic)):
             if type(inner) is Load:
                 loads[inner.array] = loads.get(inner.array, 0) + 1
             elif space_of(inner.place):
@@ -195,8 +216,12 @@ class _Scopes:
 
     def _visit(self, inner: Any) -> None:
         kind = type(inner)
-        if kind is Var:
-            self._use(inner)
+        if kind is Op or kind is Const:
+            for child in inner.children:
+                self._visit(child)
+        elif kind is Var:
+            if inner not in self._visible:
+                self._use(inner)
         elif kind is stmt.Let or kind is stmt.Allocate:
             self.block(inner.children[1:])
             self._declare(inner.var)

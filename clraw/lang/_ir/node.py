@@ -1,13 +1,13 @@
 """What all nodes share: their children, a summary of what lies below, and rebuilding."""
 
 import contextlib
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 from clraw._base.errors import BuildError, Diagnostic
 from clraw._source.diagnostics import show
-from clraw.lang._ir.types import Type, is_narrow
+from clraw._types.dtypes import Scalar, f64
+from clraw.lang._ir.types import Type, is_narrow, scalars_in
 
 # A node's traits say what it or any node below it does, so that a pass can skip whole trees.
 READS = 1  # memory
@@ -20,6 +20,7 @@ LOOPS = 64
 NARROW = 128  # has a value of under 32 bits
 GRID = 256  # uses an id, or a length that comes with the launch
 ROUNDS = 512  # adds, subtracts, multiplies, divides or compares floats
+DOUBLES = 1024  # has an f64
 EFFECTS = WRITES | WAITS | ASSERTS
 
 
@@ -34,6 +35,13 @@ class Where(NamedTuple):
     def _error(self, message: str) -> BuildError:
         diagnostic = Diagnostic(self.file, self.line, self.column, message)
         return BuildError(show(diagnostic, self.text), [diagnostic])
+
+    def _calling(self, error: BuildError, name: str) -> BuildError:
+        """An error from inside the function `name`, with this call of it added."""
+        if error.diagnostics[-1][:3] == self[:3]:
+            return error
+        note = Diagnostic(self.file, self.line, self.column, f"{name} is called here", "note")
+        return BuildError(f"{error}\n{show(note, self.text)}", error.diagnostics)
 
 
 NOWHERE = Where()
@@ -62,7 +70,7 @@ class Node:
         children: list[Any] = []
         for name in self._parts:
             part = fields[name]
-            if isinstance(part, tuple):
+            if type(part) is tuple:
                 children += part
             elif part is not None:
                 children.append(part)
@@ -76,17 +84,20 @@ class Node:
 
     def _map(self, change: Callable[[Any], Any]) -> Self:
         """This with each child changed. A statement may become a list of them."""
-        changes = {}
+        children, changed = self.children, []
+        for child in children:  # a comprehension would be one more call
+            changed.append(change(child))
+        if tuple(changed) == children:
+            return self
+        parts, at = {}, 0
         for name in self._parts:
-            old = getattr(self, name)
-            new: Any
-            if isinstance(old, tuple):
-                new = map_all(change, old)
-            else:
-                new = None if old is None else change(old)
-            if new is not old:
-                changes[name] = new
-        return self._with(**changes) if changes else self
+            if type(old := getattr(self, name)) is tuple:
+                parts[name] = _flattened(changed[at : at + len(old)])
+                at += len(old)
+            elif old is not None:
+                parts[name] = changed[at]
+                at += 1
+        return self._with(**parts)
 
     def walk(self) -> Iterator[Any]:
         """Yield this node and all below it, parents first. It does not enter called functions."""
@@ -107,7 +118,14 @@ class Expr(Node):
 
     def _typed(self, dtype: Type, traits: int = 0) -> None:
         vars(self)["type"] = dtype
-        self._finish(traits | NARROW if is_narrow(dtype) else traits)
+        self._finish(traits | traits_of(dtype))
+
+
+def traits_of(dtype: Type) -> int:
+    """Those that a node has for its type alone."""
+    if type(dtype) is Scalar and dtype.itemsize == 4:
+        return 0
+    return NARROW * is_narrow(dtype) | DOUBLES * any(one is f64 for _, one in scalars_in(dtype))
 
 
 class Statement(Node):
@@ -122,15 +140,14 @@ class Statement(Node):
 
 def map_all(change: Callable[[Any], Any], nodes: tuple[Any, ...]) -> tuple[Any, ...]:
     """The changed nodes, or the same tuple if none has changed."""
-    changed: list[Any] = []
-    for node in nodes:
-        new = change(node)
-        if type(new) is list:
-            changed += new
-        else:
-            changed.append(new)
-    is_same = len(changed) == len(nodes) and all(map(operator.is_, changed, nodes))
-    return nodes if is_same else tuple(changed)
+    changed = _flattened(list(map(change, nodes)))
+    return nodes if changed == nodes else changed
+
+
+def _flattened(items: list[Any]) -> tuple[Any, ...]:
+    if list not in map(type, items):
+        return tuple(items)
+    return tuple(node for item in items for node in (item if type(item) is list else (item,)))
 
 
 def type_of(value: object) -> Any:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from clraw._types.dtypes import Scalar
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Load, Member, Shuffle, Var
+from clraw.lang._ir.expressions import Load, Var
 from clraw.lang._ir.node import Expr, type_of
+from clraw.lang._ir.parts import Member, Shuffle
 
 ATOMICS = ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
 Access = Load | Member | Shuffle  # a part of its first child
+_ACCESSES = frozenset(Access.__args__)  # for a quicker test
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class Atomic(Expr):
 
 def root_of(place: Expr) -> Expr:
     """What an element, member or lane is part of."""
-    while isinstance(place, Access):
+    while type(place) in _ACCESSES:
         place = place.children[0]
     return place
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from clraw._types.dtypes import DType, Scalar, Vector, boolean
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Const, Load, Member, Shuffle, Var, check_binding
+from clraw.lang._ir.expressions import Const, Load, Var, check_binding
 from clraw.lang._ir.node import NOWHERE, Expr, Node, Statement, Where, type_of
+from clraw.lang._ir.parts import Member, Shuffle
 from clraw.lang._ir.places import root_of, space_of
 from clraw.lang._ir.types import Array, kind_of, same
 
@@ -215,6 +216,18 @@ class Barrier(Statement):
         self._finish(node.WAITS)
 
 
+def statements_in(body: Body) -> list[Statement]:
+    """Those of a body and of all bodies inside it, parents first."""
+    found, stack = [], list(body[::-1])
+    while stack:
+        found.append(statement := stack.pop())
+        if type(statement) is If:
+            stack += (statement.then + statement.otherwise)[::-1]
+        elif type(statement) in (For, CountedLoop, While):
+            stack += statement.body[::-1]  # type: ignore[attr-defined]
+    return found
+
+
 def always_leaves(body: Body | list[Statement]) -> bool:
     """Whether the end of a body is never reached."""
     last = body[-1] if body else None
@@ -223,7 +236,7 @@ def always_leaves(body: Body | list[Statement]) -> bool:
     if isinstance(last, While):
         is_endless = isinstance(last.condition, Const) and last.condition.value
         return is_endless and not _breaks(last.body)
-    return isinstance(last, Return | Break | Continue)
+    return type(last) in (Return, Break, Continue)
 
 
 def _breaks(body: Body) -> bool:

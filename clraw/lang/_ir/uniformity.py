@@ -23,7 +23,7 @@ def check_barriers(kernel: ir.Kernel) -> None:
 
 
 def uniform_nodes(kernel: ir.Kernel) -> set[ir.Node]:
-    """The loops and Loads that all of a group's work-items always run alike."""
+    """The loops, Loads and Asserts that all of a group's work-items always run alike."""
     found: dict[ir.Node, bool] = {}
     _Flow({}, found, set(), is_split=False).block(kernel.body)
     return {node for node, is_uniform in found.items() if is_uniform}
@@ -40,7 +40,7 @@ class _Flow:
         is_split: bool,
     ) -> None:
         self._results = results  # for each function, by what varies when it is called
-        self._uniform = uniform  # for loops and Loads, whether they have been so far
+        self._uniform = uniform  # for loops, Loads and Asserts, whether they have been so far
         self._varying = varying
         self._is_split = is_split  # whether only some work-items may be running
         self._has_jumped = False  # whether some may have left this iteration
@@ -71,6 +71,8 @@ class _Flow:
                 self._varying.add(ir.root_of(place))
         else:
             varies = any(list(map(self._varies, statement.children)))
+            if isinstance(statement, ir.Assert):
+                self._note(statement, varies)
             if isinstance(statement, ir.Return):
                 self._gives_varying |= varies or is_partial
                 self._left = self._left or (statement if is_partial else None)

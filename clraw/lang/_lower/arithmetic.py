@@ -51,7 +51,7 @@ class Arithmetic(Rewriter):
 
     def _lowered(self, made: ir.Expr) -> ir.Expr:
         """Lower the function in a call of the library. Its arguments are lowered already."""
-        return made._with(function=self.routine(made.function)) if type(made) is ir.Call else made
+        return ir.Call(self.routine(made.function), made.args) if type(made) is ir.Call else made
 
     def _call(self, helper: Helper, *args: ir.Expr) -> ir.Expr:
         return self._lowered(self._library.on_lanes(helper, *args))
@@ -100,10 +100,11 @@ class Arithmetic(Rewriter):
         return hoisted(name, lowered, before)
 
     def _Load(self, load: ir.Load) -> ir.Expr:
-        return ir.Load(self.visit(load.array), tuple(map(self._index, load.indices)))
+        array, indices = self.visit(load.array), tuple(map(self._index, load.indices))
+        return load if array is load.array and indices == load.indices else ir.Load(array, indices)
 
     def _index(self, index: ir.Expr) -> Any:
-        # An index that overflows is out of bounds. Left plain, it lets a compiler share addresses.
+        # Left plain, it lets a compiler share addresses. One that may wrap comes inside a Cast.
         is_sum = isinstance(index, ir.Ramp) or ir.is_op(index, *_RING)
         return index._map(self._index) if is_sum else self.visit(index)
 
@@ -136,9 +137,9 @@ class Arithmetic(Rewriter):
         return recast(value, dtype)
 
     def _Op(self, op: ir.Op) -> ir.Expr:
-        args, kind = list(map(self.visit, op.args)), kind_of(op.args[0].type)
+        args, kind = tuple(map(self.visit, op.args)), kind_of(op.args[0].type)
         lower = self._on_floats if kind == "f" else self._on_bools if kind == "b" else self._on_ints
-        return lower(op, *args) or (op if args == list(op.args) else ir.Op(op.name, *args))
+        return lower(op, *args) or (op if args == op.args else ir.Op(op.name, *args))
 
     def _on_bools(self, op: ir.Op, *args: ir.Expr) -> ir.Expr | None:
         if op.name not in _ON_BOOLS:
@@ -147,7 +148,7 @@ class Arithmetic(Rewriter):
         return self._each_lane(word, lambda a, b: ir.Op(name, a, b), *args)
 
     def _on_ints(self, op: ir.Op, *args: ir.Expr) -> ir.Expr | None:
-        name, whole = op.name, integer_range(scalar_in(op.args[0].type))
+        name = op.name
         if name in _DIVISIONS:
             return self._division(op, *args)
         if name in ("<<", ">>"):
@@ -158,7 +159,7 @@ class Arithmetic(Rewriter):
             may_be_negative = self._range(op.args[0])[0] < 0
             return self._call(integers.absolute, *args) if may_be_negative else args[0]
         if name in _RING and kind_of(op.type) == "i" and self._target.is_opencl:
-            exact = self._range.exact(op)
+            exact, whole = self._range.exact(op), integer_range(scalar_in(op.type))
             return None if exact and is_within(exact, whole) else _in_unsigned(name, *args)
         return None
 

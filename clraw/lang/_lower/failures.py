@@ -28,9 +28,9 @@ def lower_failures(
 ) -> ir.Kernel:
     """Afterwards, as after `Sequence`, each effect has a statement of its own."""
     work = target.index_work
-    exits = LoopExits(kernel, reporter, work.check) if _continues(kernel, target) else None
+    exits = LoopExits(kernel, reporter, work) if _continues(kernel, target) else None
     kernel = IndexChecks(work, reporter, exits).routine(kernel)
-    if kernel._traits & ir.READS:
+    if any(lanes_of(load.indices[-1].type) > 1 for load in kernel._all(ir.Load)):
         kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
     kernel = sequence.routine(kernel)
     if not (exits or kernel._traits & ir.ASSERTS):

@@ -31,7 +31,12 @@ class IndexChecks(Rewriter):
 
     def _Assert(self, check: ir.Assert) -> Any:
         rewritten = check._map(self.visit)
-        return ir.Evaluate(rewritten.condition) if check in self._work.needless else rewritten
+        if check in self._work.needless:
+            return ir.Evaluate(rewritten.condition)
+        if not (more := self._exits.after_failing(check) if self._exits else ()):
+            return rewritten
+        let = ir.Let(ir.Var("holds", rewritten.condition.type), rewritten.condition)
+        return [let, ir.If(negation(let.var), more), rewritten._with(condition=let.var)]
 
     def _Load(self, load: ir.Load) -> ir.Expr:
         array, axes = self.visit(load.array), range(len(load.indices))
@@ -43,12 +48,14 @@ class IndexChecks(Rewriter):
         index, key = self.visit(load.indices[axis]), (load, axis)
         if ir.is_slice(index) and index.base.type.itemsize < 4:  # or its later lanes would wrap
             index = ir.Ramp(_widened(index.base), ir.Const(i32, 1), index.lanes)
-        if key in self._tested:  # the cast makes a sum wrap, as it did in the test
-            return ir.Cast(index.type, index)
+        if key in self._tested:  # its sums wrap, as they did in the test
+            return _modular(index, 1)
         if key in self._work.check:
             change = functools.partial(self._checked, key)
         elif key in self._work.wrap or (number_in(index) or 0) < 0:
             change = functools.partial(_wrapped, length(load.array, axis))
+        elif key in self._work.modular:
+            change = functools.partial(_modular)
         else:
             return index  # type: ignore[no-any-return]
         if ir.is_slice(index):
@@ -71,7 +78,7 @@ class IndexChecks(Rewriter):
             part = f"axis {axis} of " * (len(load.indices) > 1)
             site = Site(part + name, load.where, index.type, lanes)
             self._sites[key] = self._reporter.number(site)
-        more = self._exits.after_bad_index(load) if self._exits else ()
+        more = self._exits.after_failing(load) if self._exits else ()
         if (kind := (index.type, lanes, bool(more))) not in self._checkers:
             self._checkers[kind] = self._checker(index.type, lanes, more)
         return ir.Call(self._checkers[kind], (index, length(load.array, axis), self._sites[key]))
@@ -116,6 +123,11 @@ class IndexChecks(Rewriter):
         self._tested = frozenset(indices)
         unchecked, self._tested = self._While(loop), frozenset()
         return chosen_by_test(indices, unchecked, checked)
+
+
+def _modular(index: ir.Expr, lanes: int) -> ir.Expr:
+    """C leaves a signed overflow undefined. Inside a cast, sums are lowered so that they wrap."""
+    return ir.Cast(index.type, index)
 
 
 def _widened(index: ir.Expr) -> ir.Expr:

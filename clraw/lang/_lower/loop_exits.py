@@ -2,7 +2,7 @@
 
 It leaves a loop by itself if it can. It cannot if its whole group runs the loop alike, since that
 may decide how many barriers run. Such a loop ends once the whole group knows of a failure: because
-they have all made the same bad read, or because they were told at a barrier.
+they have all failed the same check, or because they were told at a barrier.
 """
 
 from collections.abc import Collection
@@ -10,8 +10,8 @@ from typing import Any
 
 from clraw._types.dtypes import i32
 from clraw.lang import _ir as ir
-from clraw.lang._bounds.decisions import Index
-from clraw.lang._ir.builders import number_in
+from clraw.lang._bounds.decisions import Index, IndexWork
+from clraw.lang._ir.builders import negation, number_in
 from clraw.lang._ir.types import Array
 from clraw.lang._ir.uniformity import uniform_nodes
 from clraw.lang._lower.indices import indices_in
@@ -22,12 +22,13 @@ _ZERO, _ONE = ir.Const(i32, 0), ir.Const(i32, 1)
 
 
 class LoopExits:
-    def __init__(self, kernel: ir.Kernel, reporter: Reporter, checked: Collection[Index]) -> None:
+    def __init__(self, kernel: ir.Kernel, reporter: Reporter, work: IndexWork) -> None:
         self._has_failed = reporter.has_failed
         has_both = kernel._traits & ir.WAITS and kernel._traits & ir.LOOPS
         self._uniform = uniform_nodes(kernel) if has_both else set()
         self._tells = any(map(_may_wait_forever, kernel._all(ir.For, ir.While)))
-        self._is_group_aware = self._tells or any(load in self._uniform for load, _ in checked)
+        checks = {load for load, _ in work.check} | set(kernel._all(ir.Assert)) - work.needless
+        self._is_group_aware = self._tells or not checks.isdisjoint(self._uniform)
         self._flags = ir.Var("failed_in_group", Array(i32, (2,), "shared"))
         self._state = ir.Var("group_state", Array(i32, (2,), "item"))
         self._is_known, self._turn = (ir.Load(self._state, (at,)) for at in (_ZERO, _ONE))
@@ -40,8 +41,8 @@ class LoopExits:
         )
         return *map(ir.Allocate, arrays), *zeroed, *[ir.Barrier()] * self._tells
 
-    def after_bad_index(self, load: ir.Load) -> ir.Body:
-        return (ir.Store(self._is_known, _ONE),) if load in self._uniform else ()
+    def after_failing(self, check: ir.Load | ir.Assert) -> ir.Body:
+        return (ir.Store(self._is_known, _ONE),) if check in self._uniform else ()
 
     def barrier(self, barrier: ir.Barrier) -> list[ir.Statement]:
         """Barriers use two flags in turn, so that none is set while another work-item reads it."""
@@ -57,11 +58,15 @@ class LoopExits:
 
     def add(self, loop: ir.For | ir.While, rewritten: Any, checked: Collection[Index]) -> Any:
         """The rewritten form of a loop, with an exit if it needs one."""
-        if isinstance(loop, ir.For) and _ends_soon(loop, rewritten, checked):
+        if isinstance(loop, ir.For) and _ends_soon(loop, checked):
             return rewritten
         if loop in self._uniform and not self._is_group_aware:
             return rewritten
         test = ir.Op("!=", self._is_known, 0) if loop in self._uniform else self._has_failed
+        if isinstance(loop, ir.For) and not any(
+            part._traits & ir.EFFECTS for part in rewritten.body
+        ):
+            return ir.If(negation(test), (rewritten,))  # since it cannot fail once it has begun
         return rewritten._with(body=(ir.If(test, (ir.Break(),)), *rewritten.body))
 
 
@@ -74,12 +79,10 @@ def _may_wait_forever(loop: ir.For | ir.While) -> bool:
     )
 
 
-def _ends_soon(loop: ir.For, rewritten: ir.For, checked: Collection[Index]) -> bool:
-    """Whether it cannot fail, or a constant or the length of an array bounds it."""
+def _ends_soon(loop: ir.For, checked: Collection[Index]) -> bool:
+    """Whether a constant or the length of an array bounds it."""
     start, stop = number_in(loop.start), number_in(loop.stop)
     if None not in (start, stop) and abs(stop - start) <= _SHORT_LOOP:
-        return True
-    if not any(part._traits & ir.EFFECTS for part in rewritten.body):
         return True
     unchecked = (
         load.indices[axis] for load, axis in indices_in(loop) if (load, axis) not in checked

@@ -22,14 +22,18 @@ class Rewriter:
 
     def __init__(self) -> None:
         self._routines: dict[ir.Routine, Any] = {}
-        # By the name of a node's class: `_Load` is for a Load.
-        names = (name for name in dir(self) if name[1:2].isupper())
-        self._methods = {name[1:]: getattr(type(self), name) for name in names}
+        self._methods: dict[type, Any] = {}  # by a node's class: `_Load` is for a Load
 
     def visit(self, node: Any) -> Any:
         if self.wanted and not node._traits & self.wanted:
             return node
-        if method := self._methods.get(type(node).__name__):
+        try:
+            method = self._methods[type(node)]
+        except KeyError:
+            method = self._methods[type(node)] = getattr(
+                type(self), f"_{type(node).__name__}", None
+            )
+        if method:
             return method(self, node)
         return node._map(self.visit) if node.children else node
 
@@ -60,12 +64,21 @@ class Library:
     def __init__(self, prepare: Callable[[ir.Function], ir.Function]) -> None:
         self._prepare = prepare
         self._own = Instances()  # those that are tied to this kernel's arrays
+        self._calls: dict[object, ir.Call] = {}  # by their types, since binding arguments is slow
         self._lanewise: dict[object, ir.Function] = {}
 
     def call(self, helper: Helper, *args: Any, **named: Any) -> ir.Call:
+        are_values = not named and all(isinstance(arg, ir.Expr) for arg in args)
+        has_memory = any(map(is_memory, args))
+        key = (helper, *[id(arg.type) for arg in args]) if are_values and not has_memory else None
+        if key in self._calls:
+            return ir.Call(self._calls[key].function, args)
         with _common_lock:
-            made = (self._own if any(map(is_memory, args)) else _common).call(helper, args, named)
-        return ir.Call(self._prepare(made.function), made.args)
+            made = (self._own if has_memory else _common).call(helper, args, named)
+        call = ir.Call(self._prepare(made.function), made.args)
+        if key and made.args == args:
+            self._calls[key] = call
+        return call
 
     def each_lane(self, name: str, make: Callable[..., ir.Expr], *args: ir.Expr) -> ir.Expr:
         """`make(*args)` for numbers. For vectors, a function that does that in every lane."""

@@ -17,7 +17,9 @@ _TO_HOIST = ir.EFFECTS | ir.LETS
 class Sequence(Rewriter):
     wanted = _TO_HOIST | ir.CALLS
 
-    def _simple(self, statement: Any) -> list[ir.Statement]:
+    def _simple(self, statement: Any) -> Any:
+        if not statement._traits & _TO_HOIST and type(statement) is not ir.Evaluate:
+            return statement._map(self.visit)
         before: list[ir.Statement] = []
         is_whole = isinstance(statement, ir.Let | ir.Evaluate | ir.Return) or (
             isinstance(statement, ir.Store) and isinstance(statement.place, ir.Var)

@@ -1,10 +1,12 @@
 """What the printers share: statements, operators, and where each declaration goes."""
 
+import functools
 import math
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from clraw._source.features import F64, I64
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, void
@@ -29,7 +31,8 @@ _DECLARATIONS = (ir.Let, ir.CountedLoop, ir.Allocate)
 _COMPOUND = {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"}
 
 
-class Text(NamedTuple):
+@dataclass(slots=True)
+class Text:
     """An expression, and how tightly it binds."""
 
     text: str
@@ -221,7 +224,7 @@ class Printer(ABC):
         return self.expression(value).text
 
     def expression(self, value: ir.Expr) -> Text:
-        printed: Text = getattr(self, f"_{type(value).__name__}")(value)
+        printed: Text = getattr(self, "_" + type(value).__name__)(value)
         return printed
 
     def call(self, name: str, *args: ir.Expr) -> Text:
@@ -244,7 +247,7 @@ class Printer(ABC):
         self.type_name(dtype)
         suffix = self.suffixes.get(dtype, "")
         if dtype.kind == "f":
-            if not (digits := _digits(dtype, value)):
+            if not (digits := "0.0" if repr(value) == "0.0" else _digits(dtype, value)):
                 packed = struct.pack("<" + dtype._code, value)
                 return self.from_bits(dtype, int.from_bytes(packed, "little"))
         elif value < 0 and value == integer_range(dtype)[0]:  # its magnitude fits no literal
@@ -338,11 +341,12 @@ def _is_one(value: ir.Expr) -> bool:
     return isinstance(value, ir.Const) and value.type.kind != "f" and value.value == 1
 
 
+@functools.lru_cache(1024)
 def _digits(dtype: Scalar, value: float) -> str:
     """The shortest decimal for a float, or nothing if a compiler might not keep its bits."""
     is_normal = 2.0 ** (-126 if dtype is f32 else -1022) <= abs(value) < math.inf
     if not is_normal:
-        return "0.0" if repr(value) == "0.0" else ""
+        return ""
     # A short form of the largest float is larger still, which GLSL may take for infinity.
     for count in range(1, 10) if dtype is f32 and abs(value) < 2.0**128 - 2.0**104 else ():
         near = float(f"{value:.{count}g}")

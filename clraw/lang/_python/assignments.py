@@ -109,8 +109,9 @@ class Assignments(Expressions):
             place, index = self._place(target)
             self._store(place, index, value)
 
-    def _with_digits(self, target: ast.expr, value: Any) -> Any:
-        return self.variables.digits.kept(target.id, value) if type(target) is ast.Name else value
+    def _with_digits(self, target: Any, value: Any) -> Any:
+        is_named = type(target) is ast.Name and isinstance(value, ir.Expr)
+        return self.variables.digits.kept(target.id, value) if is_named else value
 
     def _safe_from(self, target: ast.expr, value: Any) -> Any:
         """A tuple's items, in temporaries if assigning to `target` could change them."""

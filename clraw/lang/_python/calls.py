@@ -4,7 +4,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 from clraw._types.dtypes import (
@@ -45,6 +45,7 @@ from clraw.lang._python.views import copied
 from clraw.lang._python.weak import Mark, float_type, is_weak, is_whole, translator, with_weakness
 
 Handler = Callable[..., Any]
+_signature = cache(inspect.signature)
 
 
 def handler_for(callee: Any, where: ir.Where = ir.NOWHERE) -> Handler | None:
@@ -157,7 +158,7 @@ def _from_numpy(handler: Handler) -> Handler:
 
 
 def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> Any:
-    bound = inspect.signature(callee).bind(*given, **named)
+    bound = _signature(callee).bind(*given, **named)
     bound.apply_defaults()
     name, args = callee.__name__, bound.args
     if name in ir.IDS:
@@ -283,7 +284,7 @@ _OF_ARRAYS: dict[str, Handler] = _COMMON | {
     "round": partial(rounded, "rint"),
     "sign": sign,
     "square": lambda x: operate("**", x, 2),
-    "clip": lambda a, a_min, a_max: operate("min", operate("max", a, a_min), a_max),
+    "clip": operators.clip,
     "min": partial(reductions.numpy_extreme, "min"),
     "max": partial(reductions.numpy_extreme, "max"),
     "where": operators.where,

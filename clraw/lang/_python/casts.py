@@ -8,10 +8,12 @@ from clraw._base.messages import describe
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, f64, i32, i64, u32, u64
 from clraw._types.structs import Struct
+from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, number_as, number_in
 from clraw.lang._ir.types import (
     Array,
+    is_narrow,
     kind_of,
     lanes_of,
     like,
@@ -22,9 +24,11 @@ from clraw.lang._ir.types import (
 )
 from clraw.lang._python.exact import as_float, as_integer, in_64_bits
 from clraw.lang._python.values import (
+    LITERALS,
     Method,
     NewArray,
     Row,
+    has_kind,
     is_literal,
     is_memory,
     is_static,
@@ -88,8 +92,8 @@ def type_named(spec: Any) -> DType:
 def own_type(value: Any) -> DType:
     if isinstance(value, ir.Expr) and type(value.type) is Scalar:
         return value.type
-    if is_literal(value):
-        return type_named(type(value))
+    if type(value) in LITERALS:
+        return i32 if type(value) is int else float_type() if type(value) is float else boolean
     dtype = value.type if isinstance(value, ir.Expr) else None
     if not isinstance(dtype, DType) or dtype is dtypes.void:
         got = described(value) + _hint(value)
@@ -104,12 +108,21 @@ def typed(value: Any) -> ir.Expr:
 
 def promoted(value: Any, dtype: DType) -> ir.Expr:
     """An operand as the type of its operation, which a literal must fit."""
+    if type(dtype) is Scalar and dtype.itemsize == 4:  # most operands need no more than this
+        if isinstance(value, ir.Expr) and value.type is dtype:
+            return value
+        if dtype.kind == "f" if type(value) is float else _is_small_int(value, dtype):
+            return ir.Const(dtype, value)
     scalar = scalar_in(dtype) if type(value) is int else None
     if scalar and scalar.kind in "iu" and not ir.fits(value, scalar):
         wider = next((other for other in (i32, u32, i64, u64) if ir.fits(value, other)), f64)
         cure = f"cast to a type that holds it, such as {short_name(wider)}"
         raise OverflowError(f"{value} does not fit {scalar}: {cure}")
     return cast(value, dtype)
+
+
+def _is_small_int(value: Any, dtype: Scalar) -> bool:
+    return type(value) is int and dtype.kind != "f" and 0 <= value < 2**31
 
 
 def at_least(value: Any, python_type: type) -> Any:
@@ -134,6 +147,9 @@ def as_annotated(value: Any, dtype: DType) -> ir.Expr:
     for item, part in pairs:
         if isinstance(part, Scalar | Vector) and is_value(item):
             _check_fit(item, scalar_in(part))
+    if has_kind(value, "i") and is_weak(value) and kind_of(dtype) in "iu" and is_narrow(dtype):
+        message = f"this int does not fit {scalar_in(dtype)}: annotate a type that holds it"
+        value = translator().within(value, *integer_range(scalar_in(dtype)), message)
     return _as_numpy(value, dtype)
 
 
@@ -184,7 +200,7 @@ def cast(value: Any, dtype: Any) -> ir.Expr:
 
 def for_integer(value: Any, dtype: DType) -> Any:
     """A number that is about to become `dtype`, with all the digits that such an integer shows."""
-    if kind_of(dtype) not in "iu":
+    if type(value) in LITERALS or kind_of(dtype) not in "iu":
         return value
     value = as_integer(value, scalar_in(dtype))
     return in_64_bits(value) if scalar_in(dtype).itemsize == 8 else value

@@ -72,6 +72,7 @@ class _Comparison:
             raise self._error(root, path, "is gone") from None
         if not _is_equal(taken, now):
             is_short = not taken.array_type and isinstance(taken.value, int | float | str)
+            is_short &= step.key is not id
             how = f" from {reprlib.repr(taken.value)} to {reprlib.repr(now)}" if is_short else ""
             raise self._error(root, path, f"has changed{how}")
         if step.kind == "attribute" or type(base) is not tuple:
@@ -84,7 +85,7 @@ class _Comparison:
             if taken.array_bytes is not None:
                 self._conditions[f"{array}.tobytes() == {self._name(taken.array_bytes)}"] = True
         for inner, part in () if taken in above else taken.parts.values():
-            inner_path = path if inner.key is tuple else inner.written(path)
+            inner_path = path if inner.key is tuple or inner.key is id else inner.written(path)
             self.follow(root, now, inner, part, inner_path, (*above, taken))
 
     def _require_same(self, base: Any, step: Step, now: Any, name: Any) -> None:

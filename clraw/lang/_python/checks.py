@@ -123,6 +123,10 @@ class Checks(Order):
             elif type(part) in (ir.Cast, ir.LetIn, ir.Broadcast):
                 stack.append(part.children[-1])
 
+    def formula(self, value: Any) -> Any:
+        """The operation that a variable is known to equal, or else the value itself."""
+        return self.variables.formulas.get(value, value)
+
     def is_lengthened(self, value: ir.Expr) -> bool:
         return self.variables.digits.is_lengthened(value)
 

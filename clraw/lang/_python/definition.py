@@ -25,7 +25,7 @@ from clraw.lang._python.outside import Root, Step, Use, current_reads
 
 _TEXT = "<kernel>"
 # What the front end and the IR raise for an error in the user's source.
-_MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
+MISTAKES = (TypeError, ValueError, ArithmeticError, LookupError, NameError, AttributeError)
 
 
 class Definition:
@@ -40,7 +40,7 @@ class Definition:
         self.imported_text: str | None = None
         self._uses: dict[str, Use] = {}
 
-    @property
+    @functools.cached_property
     def names(self) -> Mapping[str, Any]:
         """The outside names. One that a kernel's translation looks up is watched from then on."""
         return _Names(self._values, self._note_read)
@@ -113,7 +113,9 @@ class Definition:
 
     def where(self, at: Any) -> Where:
         text = self._lines[at.lineno - 1].rstrip("\r\n")
-        column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
+        column = at.col_offset + 1
+        if not text.isascii():
+            column = len(text.encode()[: at.col_offset].decode(errors="ignore")) + 1
         return Where(self.file, at.lineno, column, text)
 
     def errors_at(self, at: ast.AST) -> contextlib.AbstractContextManager[None]:
@@ -175,7 +177,7 @@ class _ErrorsAt:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if kind and isinstance(error, _MISTAKES):
+        if kind and isinstance(error, MISTAKES):
             raise self._definition.where(self._at)._error(str(error)) from None
 
 

@@ -24,11 +24,12 @@ class Digits:
         self.inexact: set[object] = set()
         self._copies: set[tuple[object, object]] = set()  # a name, and what it is computed from
         self._wanted: set[Demand] = set()
-        self._calls: dict[ir.Expr, object] = {}  # their results, each with its place in the source
+        self._sources: dict[ir.Expr, object] = {}  # where calls and temporaries are in the source
 
     def _key(self, value: ir.Expr) -> object:
         var = value.array if isinstance(value, ir.Load) else value
-        return self._calls.get(value) or (var.name if isinstance(var, ir.Var) else None)
+        source = self._sources.get(value.value if isinstance(value, ir.Member) else value)
+        return source or (var.name if isinstance(var, ir.Var) else None)
 
     def want(self, value: ir.Expr, dtype: Scalar) -> None:
         if key := self._key(value):
@@ -46,20 +47,21 @@ class Digits:
         return bool(self._demands) and any(self.demanded(self._key(part)) for part in value.walk())
 
     def note_inexact_call(self, result: ir.Expr, source: object) -> None:
-        self._calls[result] = source
+        self._sources[result] = source
         self.inexact.add(source)
 
-    def note_copy(self, var: ir.Var, value: ir.Expr) -> None:
-        if value in self._calls:
-            self._calls[var] = self._calls[value]
+    def note_temporary(self, var: ir.Var, value: ir.Expr, source: object) -> None:
+        self._sources[var] = self._sources.get(value, source)
 
     def _note_demands(self) -> None:
         while copies := {name for name, key in self._copies if key in self.inexact} - self.inexact:
             self.inexact |= copies
         self._note((key, dtype) for key, dtype in self._wanted if key in self.inexact)
 
-    def kept(self, name: str, value: Any) -> Any:
+    def kept(self, name: Any, value: Any) -> Any:
         """What a name is given, computed in the integer type that the name's uses demand."""
+        if isinstance(value, tuple):
+            return tuple(self.kept(name, item) for item in value)
         parts = exact.short_parts(value)
         may_grow = parts and not self._mentions.is_index(name)  # an index fits 32 bits
         if may_grow:

@@ -25,7 +25,8 @@ from clraw.lang._python.weak import (
 
 ARITHMETIC = "+", "-", "*", "**", "neg", "abs", "min", "max"  # which floats and ints share
 _PRODUCTS = "*", "**", "<<"
-_SMALL_FACTOR = 2**8  # a step or factor that overflows only what is nearly too large already
+_MOST_FORMULAS = 3  # variables in a row that are computed again, since each may double the work
+SMALL_STEP = 2**8  # which overflows only what is nearly too large already
 
 
 def exact_limit(dtype: Scalar) -> int:
@@ -37,6 +38,11 @@ def _is_short(value: Any) -> bool:
     """Whether this has 32 bits here, and more in Python."""
     is_word = has_kind(value, "iu") and type(value.type) is Scalar and value.type.itemsize == 4
     return is_word and is_weak(value) in (True, Mark.LONG)
+
+
+def _is_unlimited(value: Any) -> bool:
+    """The same, for 32 bits or 64."""
+    return _is_short(value) or (has_kind(value, "i") and is_weak(value) is True)
 
 
 def _operands(value: Any) -> tuple[Any, ...]:
@@ -67,7 +73,7 @@ def _exceeds(value: Any) -> bool:
 def may_wrap(value: Any) -> bool:
     """Whether one operation may overflow. Counting, as in `i + 1`, is taken not to."""
     steps = (arg.value for arg in _operands(value) if type(arg) is ir.Const)
-    if ir.is_op(value, "+", "-") and any(abs(step) <= _SMALL_FACTOR for step in steps):
+    if ir.is_op(value, "+", "-") and any(abs(step) <= SMALL_STEP for step in steps):
         return False
     return ir.is_op(value, "+", "-", *_PRODUCTS) and _exceeds(value)
 
@@ -104,23 +110,28 @@ def _rebuilt(value: Any, operands: list[ir.Expr]) -> ir.Expr:
 
 
 def as_float(value: ir.Expr, dtype: Scalar) -> ir.Expr:
-    """An integer as a float. Where a product is too large for 32 bits, it is computed in floats."""
+    """An integer as a float. A product that is too large for its type is computed in floats."""
     if type(value) is ir.LetIn and _is_short(value):
         return _rebuilt(value, [as_float(value.body, dtype)])
+    for part in short_parts(value) if dtype is f64 else ():  # such a device has 64-bit ints too
+        translator().want_digits(part, _long_type(part))
     if is_narrow(dtype) or not _may_be_vast(value):
         return converted(value, dtype)
     names: list[tuple[ir.Var, ir.Expr]] = []
 
-    def both(part: Any) -> tuple[ir.Expr, ir.Expr]:
-        if _is_short(part) and ir.is_op(part, *ARITHMETIC, "<<"):
-            ints, floats = zip(*map(both, part.args), strict=True)
+    def both(part: Any, formulas_left: int) -> tuple[ir.Expr, ir.Expr]:
+        formula = translator().formula(part)
+        if formula is not part and _may_be_vast(part, formulas_left):
+            return part, both(formula, formulas_left - 1)[1]
+        if _is_unlimited(part) and ir.is_op(part, *ARITHMETIC, "<<"):
+            ints, floats = zip(*(both(arg, formulas_left) for arg in part.args), strict=True)
             return ir.Op(part.name, *ints), _in_floats(part.name, ints, floats)
         if not is_repeatable(part):
             names.append((ir.Var("operand", part.type), part))
             part = names[-1][0]
         return part, converted(part, dtype)
 
-    exact, estimate = both(value)
+    exact, estimate = both(value, _MOST_FORMULAS)
     limit = 0.999 * integer_range(value.type)[1]
 
     def pick(near: ir.Expr) -> ir.Expr:
@@ -132,15 +143,17 @@ def as_float(value: ir.Expr, dtype: Scalar) -> ir.Expr:
     return result
 
 
-def _may_be_vast(value: Any) -> bool:
-    if not (_is_short(value) and ir.is_op(value, *ARITHMETIC, "<<")):
+def _may_be_vast(value: Any, formulas_left: int = _MOST_FORMULAS) -> bool:
+    if not _is_unlimited(value):
+        return False
+    if formulas_left and (formula := translator().formula(value)) is not value:
+        return _may_be_vast(formula, formulas_left - 1)
+    if not ir.is_op(value, *ARITHMETIC, "<<"):
         return False
     if is_weak(value) is Mark.LONG:
         return _exceeds(value)
-    factors = (abs(arg.value) for arg in value.args if type(arg) is ir.Const)
-    is_scaled = value.name == "*" and min(factors, default=2**31) <= _SMALL_FACTOR
-    is_vast = value.name in _PRODUCTS and not is_scaled and _exceeds(value)
-    return is_vast or any(map(_may_be_vast, value.args))
+    is_vast = value.name in _PRODUCTS and _exceeds(value)
+    return is_vast or any(_may_be_vast(arg, formulas_left) for arg in value.args)
 
 
 def _in_floats(name: str, ints: tuple[Any, ...], floats: tuple[Any, ...]) -> ir.Expr:
@@ -154,7 +167,8 @@ def _in_floats(name: str, ints: tuple[Any, ...], floats: tuple[Any, ...]) -> ir.
 def _power_of_two(exponent: ir.Expr, dtype: Scalar) -> ir.Expr:
     if dtype is not f32:
         return ir.Op("exp2", converted(exponent, dtype))
-    return ir.Reinterpret(f32, ir.Op("<<", ir.Op("+", ir.Op("min", exponent, 128), 127), 23))
+    power = converted(ir.Op("min", exponent, 128), i32)
+    return ir.Reinterpret(f32, ir.Op("<<", ir.Op("+", power, 127), 23))
 
 
 def as_integer(value: Any, wanted: Scalar = i32) -> Any:

@@ -11,14 +11,15 @@ from typing import Any
 from clraw._types.dtypes import boolean, i32
 from clraw.lang._ir.builders import negation
 from clraw.lang._ir.expressions import Reinterpret, fits
-from clraw.lang._ir.node import Expr
+from clraw.lang._ir.node import NARROW, Expr
 from clraw.lang._ir.types import is_narrow, kind_of
 from clraw.lang._python import advice, calls, reductions
 from clraw.lang._python.casts import described, own_type, truth, typed
 from clraw.lang._python.checks import Checks
-from clraw.lang._python.definition import Definition, Helper
+from clraw.lang._python.definition import MISTAKES, Definition, Helper
 from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
+from clraw.lang._python.outside import read_identity, read_whole
 from clraw.lang._python.values import (
     Range,
     Row,
@@ -63,14 +64,12 @@ class Expressions(Checks, ABC):
 
     def visit(self, node: Any) -> Any:
         """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
-        name = type(node).__name__
-        with self.definition.errors_at(node):
-            translate = getattr(self, f"_{name}", None)
-            if translate is None:
-                found = (text for names, text in _ADVICE.items() if name in names.split())
-                raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
+        try:
             mark = len(self.reads)
-            return self.sequenced(node, translate(node), mark)
+            value = getattr(self, "_" + type(node).__name__, _refuse)(node)
+            return value if type(value) in _INERT else self.sequenced(node, value, mark)
+        except MISTAKES as error:
+            raise self.definition.where(node)._error(str(error)) from None
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
@@ -279,9 +278,9 @@ class Expressions(Checks, ABC):
 
     def call(self, callee: Any, args: list[Any], node: ast.Call) -> Any:
         """Translate a call, whose positional arguments are translated already."""
-        values = [*args, *(self.visit(keyword.value) for keyword in node.keywords)]
-        values = self.beside(values, [*node.args, *(keyword.value for keyword in node.keywords)])
-        args, keys = values[: len(args)], (keyword.arg for keyword in node.keywords)
+        keys, given = [each.arg for each in node.keywords], [each.value for each in node.keywords]
+        values = self.beside([*args, *map(self.visit, given)], node.args + given)
+        args = values[: len(args)]
         named: Any = dict(zip(keys, values[len(args) :], strict=True))
         if None in named:
             raise TypeError("a kernel has no **arguments: name each one")
@@ -298,7 +297,14 @@ class Expressions(Checks, ABC):
         return result if isinstance(result, Reinterpret) else as_new(result)
 
 
+_INERT = frozenset({int, float, bool, type(None)})  # values with no order of evaluation
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
+
+
+def _refuse(node: ast.AST) -> None:
+    name = type(node).__name__
+    found = (text for names, text in _ADVICE.items() if name in names.split())
+    raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
 
 
 def name_of(node: ast.expr) -> str:
@@ -308,7 +314,7 @@ def name_of(node: ast.expr) -> str:
 
 def _is_narrow_data(value: Any) -> bool:
     value = value.array if isinstance(value, Row) else value
-    return isinstance(value, Expr) and is_narrow(value.type)
+    return isinstance(value, Expr) and bool(value._traits & NARROW) and is_narrow(value.type)
 
 
 def _has_a_type(value: Any) -> bool:
@@ -325,6 +331,8 @@ def _comparison(op: ast.cmpop, left: Any, right: Any) -> Any:
     if isinstance(op, ast.Is | ast.IsNot):
         if not (is_static(left) or is_static(right)) or bool in (type(left), type(right)):
             raise TypeError("`is` compares what is known at compile time: write == for numbers")
+        if left is not None and right is not None:
+            left, right = read_identity(left), read_identity(right)
         return (left is right) is isinstance(op, ast.Is)
     found: Any = once(left, lambda value: _is_among(value, right))
     return _not(found) if isinstance(op, ast.NotIn) else with_weakness(found, True)
@@ -336,7 +344,7 @@ def _not(test: Any) -> Any:
 
 def _is_among(value: Any, items: Any) -> Any:
     if is_static(value) and is_static(items):
-        return value in items
+        return read_whole(value) in (read_whole(items) if isinstance(items, tuple) else items)
     is_interval = isinstance(items, range | Range) and items.step == 1
     if is_interval and kind_of(own_type(value)) in "iu":
         return operate("&", operate(">=", value, items.start), operate("<", value, items.stop))

@@ -80,20 +80,23 @@ class Flow:
         if paths:
             self.facts = paths[0]
         for other in paths[1:]:
-            both = ((key, fact) for key, fact in self.facts.items() if key in other)
-            self.facts = {key: _either(fact, other[key]) for key, fact in both}
+            self.facts = {
+                key: fact if fact is other[key] else _either(fact, other[key])
+                for key, fact in self.facts.items()
+                if key in other
+            }
 
     def bounds(self, value: Any) -> Bounds:
         """The least and greatest value of an integer. Python's own are taken never to wrap."""
         if not isinstance(value, ir.Expr):
             return LiteralBounds((value, value))
-        if kind_of(value.type) not in "iub":
-            return _ANY
-        least, most = found = self.unwrapped(value)
+        if (kind := kind_of(value.type)) not in "iu":
+            return (0, 1) if kind == "b" else _ANY
+        found = self.unwrapped(value)
+        if is_weak(value):
+            return found
         whole = integer_range(scalar_in(value.type))
-        if is_weak(value) or (whole[0] <= least and most <= whole[1]):
-            return (0, 1) if kind_of(value.type) == "b" else found
-        return whole
+        return found if whole[0] <= found[0] and found[1] <= whole[1] else whole
 
     def of_range(self, start: Any, stop: Any, step: Any) -> tuple[Bounds, bool]:
         """The bounds of a range's values, and whether it may have none."""
@@ -141,7 +144,7 @@ def _as_bounds(fact: Any) -> Bounds | None:
 
 
 def _either(one: Any, other: Any) -> Any:
-    if one is other or (is_literal(one) and repr(one) == repr(other)):
+    if is_literal(one) and repr(one) == repr(other):
         return one
     first, second = _as_bounds(one), _as_bounds(other)
     return first and second and _merged(first, second)

@@ -59,9 +59,34 @@ def operation(name: str, values: tuple[Any, ...], dtype: DType) -> Any:
         return marked(fitted, Mark.CHECKED)
     result = ir.Op(name, *(operand(value, dtype) for value in values))
     if weakness:
-        _refuse_overflow_of_literals(marked(result, True))
+        refuse_overflow_of_literals(marked(result, True))
     is_long = narrow.itemsize == 4 and Mark.LONG in map(is_weak, values)
     return marked(result, Mark.LONG) if is_long else result
+
+
+def without_large_literal(name: str, a: Any, b: Any) -> tuple[str, tuple[Any, Any]]:
+    """An operation in a form that is exact in 32 bits, where its literal would not be."""
+    if name == "%" and type(b) is int and b == 2**31 and has_kind(a, "i") and is_weak(a):
+        return "&", (a, b - 1)
+    if name not in COMPARISONS:
+        return name, (a, b)
+    # NumPy compares integers with a float in 64 bits. The nearest int on the right side does too.
+    rounds_up = name in ("<", ">=")
+    if _is_data(a) and type(b) is float and math.isfinite(b):
+        b = _whole_for(name, b, rounds_up)
+    elif _is_data(b) and type(a) is float and math.isfinite(a):
+        a = _whole_for(name, a, not rounds_up)
+    return name, (a, b)
+
+
+def _is_data(value: Any) -> bool:
+    return has_kind(value, "iu") and is_weak(value) is False and scalar_in(value.type).itemsize == 4
+
+
+def _whole_for(name: str, number: float, rounds_up: bool) -> int:
+    if name in ("==", "!=") and not number.is_integer():
+        return 2**32  # which equals no such integer either
+    return math.ceil(number) if rounds_up else math.floor(number)
 
 
 def _is_mask(name: str, right: Any) -> bool:
@@ -87,7 +112,7 @@ def _computed_in(name: str, values: tuple[Any, ...], narrow: Scalar) -> Scalar:
     return max([narrow, *types], key=lambda own: own.itemsize)
 
 
-def _refuse_overflow_of_literals(value: ir.Expr) -> None:
+def refuse_overflow_of_literals(value: ir.Expr) -> None:
     """Only data may wrap: a choice between literals must be as exact as one literal is."""
     bounds = translator().bounds(value)
     for number in bounds if isinstance(bounds, LiteralBounds) else ():
@@ -97,7 +122,12 @@ def _refuse_overflow_of_literals(value: ir.Expr) -> None:
 def operand(value: Any, dtype: DType) -> ir.Expr:
     """An operand as the type of its operation, which a Python int must fit."""
     value = for_integer(value, dtype)
-    if kind_of(dtype) in "iu" and has_kind(value, "i") and is_weak(value):
+    if (
+        has_kind(value, "i")
+        and value.type is not dtype
+        and kind_of(dtype) in "iu"
+        and is_weak(value)
+    ):
         message = f"this int does not fit {scalar_in(dtype)}, the type of the other operand"
         value = translator().within(value, *integer_range(scalar_in(dtype)), message)
     return promoted(value, dtype)

@@ -15,16 +15,17 @@ class Mentions:
         self.targets: list[Any] = []  # all that is assigned to
         nodes: list[Any] = [tree]
         for node in nodes:
-            if type(node) is ast.Name:
-                self._by_name[node.id].append(node)
-            elif type(node) is ast.arg:
-                self._by_name[node.arg].append(node)
-            for child in ast.iter_child_nodes(node):
-                if type(child) is ast.Store:
-                    self.targets.append(node)
-                elif type(child) is not ast.Load:
-                    self._parents[child] = node
-                    nodes.append(child)
+            kind = type(node)
+            if kind is ast.Name or kind is ast.arg:
+                self._by_name[node.id if kind is ast.Name else node.arg].append(node)
+            for field in node._fields:
+                part = getattr(node, field, None)
+                for child in part if type(part) is list else (part,):
+                    if type(child) is ast.Store:
+                        self.targets.append(node)
+                    elif isinstance(child, ast.AST) and (child._fields or child._attributes):
+                        self._parents[child] = node
+                        nodes.append(child)
 
     def with_parents(self, name: str) -> list[tuple[ast.Name, ast.AST]]:
         """Each place where an expression has a name, with the node that holds it."""
@@ -65,6 +66,10 @@ class Mentions:
         while isinstance(node := self._parents[node], ast.Tuple | ast.List):
             pass
         return is_stored and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+
+    def is_set_once(self, name: str) -> bool:
+        uses = self._by_name[name]
+        return sum(type(node) is ast.arg or type(node.ctx) is ast.Store for node in uses) == 1
 
     def is_index(self, name: str) -> bool:
         """Whether a name is an index somewhere, or a term of one."""

@@ -8,12 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from clraw._types.dtypes import DType, Vector, boolean, f32, i8, i32
+from clraw._types.dtypes import DType, Vector, boolean, f32, f64, i8, i32
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import lane
+from clraw.lang._ir.builders import lane, number_in
 from clraw.lang._ir.operations import COMPARISONS, FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
-from clraw.lang._ir.types import Array, kind_of, like, scalar_in
+from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in
 from clraw.lang._python import casts, integers, intrinsics, wholes
+from clraw.lang._python.outside import read_whole
 from clraw.lang._python.promotion import array_type, common_type, held, joined
 from clraw.lang._python.values import (
     NewArray,
@@ -28,6 +29,7 @@ from clraw.lang._python.weak import (
     Mark,
     float_type,
     is_weak,
+    is_whole,
     marked,
     of_result,
     once,
@@ -77,17 +79,20 @@ _NOT_ON_FLOATS = {
     "&": "write `and`, or put each comparison in parentheses",
     "|": "write `or`, or put each comparison in parentheses",
 }
+_PLAIN = frozenset({"+", "-", "*", "/", *COMPARISONS})
 _MAX_EXPONENT = 4096  # an exponent or shift past which Python would take long, and no type would do
 
 
 def operate(name: str, *values: Any) -> Any:
+    if len(values) == 2 and (plain := _plain_operation(name, *values)):
+        return plain
     if name == "*" and (repeated := _repeated(*values) or _repeated(*values[::-1])):
         return repeated
     if name == "~" and is_weak(values[0]) is not False and casts.own_type(values[0]) is boolean:
         raise TypeError("in Python, ~ makes -1 or -2 of this bool: write `not`")
     if all(map(is_static, values)):
         if not all(map(is_literal, values)):
-            return _IN_PYTHON[name](*values)
+            return _IN_PYTHON[name](*map(read_whole, values))
         # Where Python raises, as for 1 // 0, the device decides: that line may never run.
         with contextlib.suppress(ArithmeticError, ValueError):
             if name not in ("**", "<<") or type(values[1]) is float or values[1] < _MAX_EXPONENT:
@@ -96,6 +101,7 @@ def operate(name: str, *values: Any) -> Any:
                     return folded
     if len(values) == 2:
         values = as_vectors(*values)
+        name, values = integers.without_large_literal(name, *values)
     if whole := wholes.operation(name, values):
         return whole
     values = wholes.operands(name, values)
@@ -117,8 +123,42 @@ def operate(name: str, *values: Any) -> Any:
         raise TypeError(f"{name} takes integers or bools, not {dtype}: {_NOT_ON_FLOATS[name]}")
     if kind_of(dtype) in "iu":
         return integers.operation(name, values, dtype)
+    for value in values if are_weak and dtype is f32 and name not in COMPARISONS else ():
+        if type(value) is float and _is_lost(value):
+            raise OverflowError(
+                f"a float32 cannot hold {value}: write f64({value}) to compute in f64"
+            )
     result = ir.Op(name, *(casts.promoted(value, dtype) for value in values))
     return marked(result, of_result(values) if result.type is boolean else are_weak)
+
+
+def _is_lost(number: float) -> bool:
+    """Whether a float32 makes 0 or infinity of a number that is neither."""
+    return 0 < abs(number) < 2.0**-149 or 2.0**128 <= abs(number) < math.inf
+
+
+def _plain_operation(name: str, a: Any, b: Any) -> ir.Expr | None:
+    """Most operations have plain operands of one type. This takes a third of the time for those."""
+    value, other = (a, b) if isinstance(a, ir.Expr) else (b, a)
+    if name not in _PLAIN or not isinstance(value, ir.Expr):
+        return None
+    dtype, marks = value.type, (is_weak(a), is_weak(b))
+    if type(marks[0]) is not bool or type(marks[1]) is not bool:
+        return None
+    if isinstance(other, ir.Expr):
+        is_alike = other.type is dtype
+    else:
+        is_alike = type(other) is int and abs(other) < 2**31
+        if type(other) is float and not _is_lost(other):
+            is_alike = dtype is f64 or dtype is float_type()
+    if not (is_alike and (dtype is f32 or dtype is f64 or (dtype is i32 and name != "/"))):
+        return None
+    result = ir.Op(name, casts.promoted(a, dtype), casts.promoted(b, dtype))
+    if marks[0] and marks[1]:
+        marked(result, True)
+        if result.type is i32:
+            integers.refuse_overflow_of_literals(result)
+    return result
 
 
 def _float_for(name: str, dtype: DType, are_weak: bool) -> DType:
@@ -143,8 +183,8 @@ def as_vectors(one: Any, other: Any) -> tuple[Any, Any]:
 
 
 def _as_vector(value: Any, other: Any) -> Any:
-    is_flat = isinstance(value, NewArray | ir.Table) and value.type.ndim == 1
-    if not (is_vector(other) and (is_flat or isinstance(value, tuple))):
+    is_flat = type(value) in (NewArray, ir.Table) and value.type.ndim == 1
+    if not ((is_flat or isinstance(value, tuple)) and is_vector(other)):
         return value
     items = value if isinstance(value, tuple) else value.values
     if len(items) != other.type.count:
@@ -232,7 +272,37 @@ def rounded(name: str, value: Any) -> Any:
 def sign(value: Any) -> Any:
     if kind_of(casts.own_type(value)) == "u":
         return operate("min", value, 1)
-    return once(value, lambda x: choose(operate(">", x, 0), 1, choose(operate("<", x, 0), -1, x)))
+    return once(value, lambda x: choose(operate(">", x, 0), 1, _sign_below(x)))
+
+
+def _sign_below(value: Any) -> Any:
+    """The sign of what is not positive. That of -0.0 is 0.0."""
+    rest = operate("abs", value) if kind_of(casts.own_type(value)) == "f" else value
+    return choose(operate("<", value, 0), -1, rest)
+
+
+def clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    has_lanes = not all(bound is None or is_number(bound) for bound in (a_min, a_max))
+    for name, bound in ("max", a_min), ("min", a_max):
+        a = a if bound is None else _clipped(name, *as_vectors(a, bound), has_lanes)
+    return a
+
+
+def _clipped(name: str, value: Any, bound: Any, has_lanes: bool) -> Any:
+    """Of two zeros NumPy keeps the value, unless the bounds are arrays of 32 or 64 bits."""
+    dtype, pair = common_type([value, bound]), (value, bound)
+    if kind_of(dtype) != "f" or all(map(is_static, pair)) or any(map(is_whole, pair)):
+        return operate(name, value, bound)
+    test = ("<" if name == "max" else ">") + "=" * (has_lanes and not is_narrow(dtype))
+
+    def pick(x: ir.Expr, limit: ir.Expr) -> ir.Expr:
+        is_past, number = ir.Op(test, x, limit), number_in(limit)
+        if number is None or math.isnan(number):
+            is_past = ir.Op("|", is_past, ir.Op("isnan", limit))
+        return ir.Select(is_past, limit, x)
+
+    value, bound = (casts.promoted(each, dtype) for each in pair)
+    return once(value, lambda x: once(bound, lambda limit: pick(x, limit)))
 
 
 def both(name: str, one: Any, other: Any) -> Any:

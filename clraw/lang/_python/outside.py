@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -136,6 +136,29 @@ def item_of(base: Any, key: Any) -> Any:
 
 def result_of(function: Callable[[Any], Any], base: Any) -> Any:
     return _part(base, Step("call", function))
+
+
+def read_identity(value: Any) -> Any:
+    """Note that no other object can stand for this one, as after `is`."""
+    if is_mutable(value):
+        result_of(id, value)
+    return value
+
+
+def read_whole(value: Any, above: tuple[int, ...] = ()) -> Any:
+    """Note all that Python's own `==` may look at."""
+    parts: Iterable[Any] = ()
+    if isinstance(value, Mapping):
+        parts = [item_of(value, key) for key in result_of(tuple, value)]
+    elif isinstance(value, list | tuple):
+        parts = value
+    elif not any("__eq__" in vars(owner) for owner in type(value).__mro__[:-1]):
+        read_identity(value)
+    elif is_mutable(value):
+        parts = [attribute_of(value, name) for name in getattr(value, "__dict__", ())]
+    for part in parts if id(value) not in above else ():
+        read_whole(part, (*above, id(value)))
+    return value
 
 
 def _part(base: Any, step: Step) -> Any:

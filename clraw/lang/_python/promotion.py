@@ -28,7 +28,7 @@ from clraw.lang._python.weak import (
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Kind:
     """A type, and whether its values are Python's own numbers."""
 

@@ -7,13 +7,21 @@ from typing import Any
 from clraw._types.dtypes import boolean, f16, f32, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
-from clraw.lang._python.casts import astype, cast, described, promoted, truth
+from clraw.lang._python.casts import astype, cast, described, own_type, promoted, truth
 from clraw.lang._python.exact import in_64_bits
 from clraw.lang._python.indexing import sequence
 from clraw.lang._python.operators import as_vectors, both, counted, extreme_of, fold, operate
 from clraw.lang._python.promotion import array_type, common_type
 from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
-from clraw.lang._python.weak import Mark, float_type, is_weak, once, translator, with_weakness
+from clraw.lang._python.weak import (
+    Mark,
+    float_type,
+    is_weak,
+    is_whole,
+    once,
+    translator,
+    with_weakness,
+)
 
 
 def extreme(name: str, *values: Any) -> Any:
@@ -26,13 +34,12 @@ def numpy_extreme(name: str, a: Any) -> Any:
 
 
 def python_sum(items: Any, start: Any = None) -> Any:
-    is_whole = is_value(items) and not is_number(items)
-    terms = counted(items) if is_whole else tuple(map(counted, sequence(items)))
+    terms = counted(items) if is_vector(items) else tuple(map(counted, sequence(items)))
     if start is None:
-        return fold("+", terms or (0,))
+        return _total(terms)
     if isinstance(terms, ir.Expr):
         return operate("+", start, python_sum(terms))
-    return python_sum((start, *terms))
+    return fold("+", (counted(start), *terms))
 
 
 def numpy_sum(items: Any) -> Any:
@@ -42,9 +49,19 @@ def numpy_sum(items: Any) -> Any:
         return astype(value, i32) if has_kind(value, "iu") and is_narrow(value.type) else value
 
     def add(terms: Any) -> Any:
-        return fold("+", _each(counted, terms) or (0,), _in_long)
+        return _total(_each(counted, terms), _in_long)
 
     return _rounded_once(add, _each(wide, _of_one_type(_flat(items))))
+
+
+def _total(terms: Any, add: Callable[..., Any] = operate) -> Any:
+    """A sum starts from 0, which matters only in that 0 + -0.0 is 0.0."""
+    if is_vector(terms):
+        return once(terms, lambda lanes: _total(sequence(lanes), add))
+    if is_number(terms) or any(is_whole(term) for term in terms):
+        return fold("+", terms, add)
+    has_floats = bool(terms) and kind_of(own_type(terms[0])) == "f"
+    return fold("+", (0, *terms) if has_floats or not terms else terms, add)
 
 
 def _in_long(name: str, *operands: Any) -> Any:
@@ -134,7 +151,9 @@ def _pairwise(name: str, one: Any, other: Any) -> Any:
 def dot(one: Any, other: Any) -> Any:
     pair, parts = _paired(one, other), _parts((_items(one), _items(other)))
     if not (kind_of(common_type(_parts(pair))) in "iu" and any(map(is_weak, parts))):
-        return _rounded_once(lambda *pair: fold("+", _pairwise("*", *pair)), *pair)
+        # Squares are never -0.0, and NumPy adds nothing to a single product.
+        add = partial(fold, "+") if one is other or len(sequence(pair[0])) == 1 else _total
+        return _rounded_once(lambda *pair: add(_pairwise("*", *pair)), *pair)
     # An array of Python's ints has 64 bits.
     if is_vector(one) or is_vector(other):
         vector, items = (one, other) if is_vector(one) else (other, one)

@@ -1,12 +1,14 @@
 """Whole functions: a kernel, and each helper once for every mix of argument types."""
 
 import ast
-from collections.abc import Hashable, Iterable, Sequence
+import contextlib
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+from clraw._base.errors import BuildError
 from clraw._types.dtypes import Scalar, f32, f64
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import Array, Image, scalar_in, scalars_in
+from clraw.lang._ir.types import Array, Image, scalar_in
 from clraw.lang._python import weak
 from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
 from clraw.lang._python.casts import for_integer, type_named
@@ -25,24 +27,20 @@ from clraw.lang._python.views import choices, is_place, is_view
 def translate_kernel(definition: Definition, fuse: bool) -> ir.Kernel:
     """Python's floats have 32 bits, unless that shows the kernel to have an f64 somewhere."""
 
-    def translate(float_type: Scalar, *, whole: bool = True) -> ir.Kernel:
+    def translate(float_type: Scalar) -> ir.Kernel:
         instances = Instances(float_type)
         with weak.using(instances.numbers):
             return to_fixed_point(
-                definition,
-                lambda inferred: _Kernel(definition, instances, inferred).translate(fuse, whole),
+                definition, lambda known: _Kernel(definition, instances, known).translate(fuse)
             )
 
-    for whole in (False, True):
-        if _has_f64((kernel := translate(f32, whole=whole))._routines()):
-            return translate(f64)
-    return kernel
+    with contextlib.suppress(_HasDoubles):
+        return translate(f32)
+    return translate(f64)
 
 
-def _has_f64(routines: Iterable[ir.Routine]) -> bool:
-    nodes = (node for routine in routines for node in routine._nodes if isinstance(node, ir.Expr))
-    types = {id(node.type): node.type for node in nodes}.values()
-    return any(scalar is f64 for dtype in types for _, scalar in scalars_in(dtype))
+class _HasDoubles(Exception):
+    pass
 
 
 class _Use(NamedTuple):
@@ -152,8 +150,12 @@ class _Routine(Statements):
         return self._instances.find(definition, inside, use), passed
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
-        instance, passed = self._instance_for(helper._definition, args, named)
-        call = ir.Call(instance.function, passed)
+        where = self.definition.where(self.operator)
+        try:
+            instance, passed = self._instance_for(helper._definition, args, named)
+        except BuildError as error:
+            raise where._calling(error, helper._definition.name) from None
+        call = ir.Call(instance.function, passed, where)
         if instance.is_inexact:
             self.variables.digits.note_inexact_call(call, self.operator)
         if isinstance(instance.kinds, Kind) and instance.kinds.is_weak is weak.Mark.CHECKED:
@@ -187,8 +189,16 @@ class _Routine(Statements):
             self.variables.note_item(passed[at], value)
         return instance.result_of(call) if instance.literal is None else instance.literal
 
+    def _check_floats(self, nodes: Sequence[ir.Node]) -> None:
+        """Only a kernel starts again when it meets an f64."""
+
     def _body(self) -> ir.Body:
-        self.run(self.definition.tree.body)
+        tree, statements = self.definition.tree, self.variables.statements
+        for node in tree.body:
+            mark = len(statements)
+            self.run([node])
+            self._check_floats(statements[mark:])
+            self.variables.inferred.check_progress((node.end_lineno or 0) - tree.lineno)
         self.allow_wrapping_in_variables()
         body = self.variables.body()
         uses = Uses(body if self._needed else (), self.temporaries)
@@ -202,8 +212,11 @@ class _Routine(Statements):
 
 
 class _Kernel(_Routine):
-    def translate(self, fuse: bool, whole: bool) -> ir.Kernel:
-        """The kernel, or only its parameters unless `whole`."""
+    def _check_floats(self, nodes: Sequence[ir.Node]) -> None:
+        if any(node._traits & ir.DOUBLES for node in nodes) and weak.float_type() is f32:
+            raise _HasDoubles
+
+    def translate(self, fuse: bool) -> ir.Kernel:
         definition, tree = self.definition, self.definition.tree
         for default in filter(None, (*tree.args.defaults, *tree.args.kw_defaults)):
             message = "a kernel's parameters have no defaults: pass the value in each launch"
@@ -212,7 +225,8 @@ class _Kernel(_Routine):
             for param in definition.parameters.values():
                 with definition.errors_at(param):
                     self._receive(param)
-            params, body = tuple(self._params), self._body() if whole else ()
+            self._check_floats(params := tuple(self._params))
+            body = self._body()
             return ir.Kernel(definition.name, params, body, fuse, definition.where(tree))
 
     def _receive(self, param: ast.arg) -> None:

@@ -149,8 +149,9 @@ class Statements(Assignments):
 
     def _count(self, node: ast.For, bounds: range | Range, item: Any) -> None:
         values = [bounds.start, bounds.stop, bounds.step]
-        dtype = functools.reduce(promotion, map(own_type, values))
         name = node.target.id if isinstance(node.target, ast.Name) else "at"
+        values[:2] = self.variables.digits.kept(name, tuple(values[:2]))
+        dtype = functools.reduce(promotion, map(own_type, values))
         start, stop, step = (promoted(value, dtype) for value in values)
         counter = Kind(dtype, is_weak=True).var(name)
         self.counters.add(counter)

@@ -65,7 +65,7 @@ def is_literal(value: object) -> bool:
 
 
 def is_number(value: object) -> bool:
-    return is_literal(value) or (isinstance(value, ir.Expr) and isinstance(value.type, Scalar))
+    return type(value) in LITERALS or (isinstance(value, ir.Expr) and type(value.type) is Scalar)
 
 
 def is_vector(value: object) -> TypeGuard[ir.Expr]:
@@ -83,7 +83,7 @@ def is_one_of(value: object, *others: object) -> bool:
 
 
 def is_memory(value: object) -> bool:
-    return isinstance(value, ir.Expr) and isinstance(value.type, Array | Image)
+    return isinstance(value, ir.Expr) and type(value.type) in (Array, Image)
 
 
 def is_value(value: object) -> bool:
@@ -100,15 +100,17 @@ def is_static(value: object) -> bool:
 
 def captured(value: Any, name: str) -> Any:
     """A Python object from outside the kernel, as a value. NumPy's numbers keep their type."""
+    if type(value) in LITERALS:
+        return value
     numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.generic | numpy.ndarray):
+    if numpy and isinstance(value, (numpy.generic, numpy.ndarray)):
         dtype = value_type(value.dtype)
         if not value.shape:
             return ir.Const(dtype, value.item())
         constants = tuple(ir.Const(dtype, number) for number in value.ravel().tolist())
         return ir.Table(name, constants, value.shape)
-    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
+    if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
         return tuple(captured(item, name) for item in value)
-    if isinstance(value, int | float) and not is_literal(value):  # such as an IntEnum's member
+    if isinstance(value, (int, float)) and not is_literal(value):  # such as an IntEnum's member
         return int(value) if isinstance(value, int) else float(value)
     return value

@@ -4,15 +4,22 @@ import ast
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from clraw._types.dtypes import DType, Scalar, boolean, f32, i32
-from clraw._types.values import integer_range
+from clraw._types.dtypes import DType, Scalar, boolean, i32, i64
 from clraw.lang import _ir as ir
-from clraw.lang._ir.builders import number_in, zero
-from clraw.lang._ir.types import Array, is_narrow, kind_of, lanes_of, like, same, scalar_in
-from clraw.lang._python import exact
+from clraw.lang._ir.builders import zero
+from clraw.lang._ir.types import Array, is_narrow, kind_of, like
+from clraw.lang._python.bindings import (
+    Binding,
+    Block,
+    as_kept_in,
+    check_exact,
+    holds,
+    is_too_short,
+    note_given,
+)
 from clraw.lang._python.casts import as_annotated, cast, own_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.digits import Digits
@@ -22,33 +29,11 @@ from clraw.lang._python.promotion import Kind, held, joined, kind_held
 from clraw.lang._python.values import NewArray, has_kind, is_literal
 from clraw.lang._python.weak import (
     Mark,
-    Mixed,
     is_weak,
-    is_whole,
     marked,
-    translator,
-    with_weakness,
 )
 
 _OUTDATED = object()  # a view of a variable that has since been given another value
-
-
-@dataclass
-class Block:
-    depth: int = 0
-    statements: list[ir.Statement] = field(default_factory=list)
-    is_open: bool = True
-
-
-@dataclass
-class _Binding:
-    value: Any  # a Var, the keys of a tuple's items, or what is known at compile time
-    scope: Block
-    origin: object = None  # the assignment that made a variable, and None for all else
-    has_any_type: bool = False  # it got its type from a literal, and may yet take another
-    is_declared: bool = False
-    given: dict[object, Any] = field(default_factory=dict)  # its literals, and a value of each Kind
-    read_in: Block | None = None  # the last block straight below its scope that has read it
 
 
 class _Items(tuple[str, ...]):
@@ -58,15 +43,17 @@ class _Items(tuple[str, ...]):
 class Variables:
     def __init__(self, definition: Definition, inferred: Inferred) -> None:
         self.definition, self.inferred, self.flow = definition, inferred, Flow()
-        self._bindings: dict[str, _Binding] = {}
+        self._bindings: dict[str, Binding] = {}
         self._declarations: list[ir.Statement] = []
         self._top = self._block = Block()
         self._open = [self._top]
-        self._lists: dict[ir.Expr, _Binding] = {}
+        self._lists: dict[ir.Expr, Binding] = {}
         # For a hoisted variable, the bool that says whether it has a value, if that is needed.
         self._flags: dict[ir.Var, ir.Var | None] = {}
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
         self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
+        self._temporary_counts = Counter[ast.AST]()  # by statement
+        self.formulas: dict[ir.Expr, ir.Expr] = {}  # of ints that can be computed again anywhere
         self.stored: list[tuple[ir.Expr, Any]] = []  # each private array, with what is put in it
         self.mentions, self.reads = definition.mentions, Counter[ir.Expr]()
         # What each variable is given, if an overflow in that is an error.
@@ -118,9 +105,16 @@ class Variables:
     def forget_changed_by(self, loop: ast.stmt) -> None:
         """Before a loop, drop what is known of the values that it may change."""
         names = self.mentions.changed_by(loop)
-        for name, binding in self._bindings.items():
-            if binding.origin is not None and name.partition(" ")[0] in names:
-                self.flow.forget(binding.value)
+        for name in names:
+            self._forget(name)
+
+    def _forget(self, name: str) -> None:
+        binding = self._bindings.get(name)
+        if binding and binding.origin is not None:
+            self.flow.forget(binding.value)
+        elif binding and isinstance(binding.value, _Items):
+            for key in binding.value:
+                self._forget(key)
 
     def block_below(self, name: str) -> Block | None:
         """The outermost branch or loop that has begun since a name was set, and is still open."""
@@ -147,7 +141,10 @@ class Variables:
         elif binding.origin is None:
             binding.read_in = self.block_below(name)
         else:
-            return self._value_of(name, binding.value)
+            value = self._value_of(name, binding.value)
+            if value is binding.value:
+                binding.first_use = binding.first_use or self.statement
+            return value
         return binding.value
 
     def _value_of(self, name: str, var: ir.Var) -> Any:
@@ -172,8 +169,8 @@ class Variables:
         self._note_replaced(name)
         if (origin := (self.statement, name)) in self.inferred.kinds:
             return self._declare(name, var, self.statement, None)
-        self._bindings[name] = binding = _Binding(var, self._block, origin)
-        _note_given(binding, var)
+        self._bindings[name] = binding = Binding(var, self._block, origin)
+        note_given(binding, var)
 
     def alias(self, name: str, value: Any, is_counter: bool = False) -> None:
         """Let a name stand for an array, a function or anything else known at compile time."""
@@ -187,7 +184,7 @@ class Variables:
                 f"what {name!r} stands for must be known at compile time, so a branch or loop "
                 "cannot change it: use another name, choose the index instead, or take a .copy()"
             )
-        self._bindings[name] = _Binding(value, self._block)
+        self._bindings[name] = Binding(value, self._block)
 
     def _note_replaced(self, name: str) -> None:
         """A loop that has read the name's old value must see the new one in its next iteration."""
@@ -223,12 +220,12 @@ class Variables:
         is_new = views or kind_held(value) != kind_held(var)
         if is_new and old.scope is self._block and name not in self.inferred.hoisted:
             return self._declare(name, value, origin, declared)
-        value = value if old.has_any_type else _as_kept_in(var, value)
+        value = value if old.has_any_type else as_kept_in(var, value)
         for key, view in views.items():
             if view.read_in and view.read_in.is_open:
                 raise TypeError(_outdated(key))
             view.value = _OUTDATED
-        if self._holds(name, old, value):
+        if holds(name, old, value, self.inferred, self.statement):
             self._store(var, held(value, var.type))
         self._note_assigned(var, value)
 
@@ -237,7 +234,7 @@ class Variables:
         if is_weak(var) is Mark.CHECKED:
             self.narrow_values[var].append(value)
 
-    def _views_of(self, var: ir.Var) -> dict[str, _Binding]:
+    def _views_of(self, var: ir.Var) -> dict[str, Binding]:
         """The names that stand for a vector or struct in a variable."""
         if isinstance(var.type, Scalar):
             return {}
@@ -249,29 +246,44 @@ class Variables:
         is_hoisted = name in self.inferred.hoisted
         origin = name if is_hoisted else (origin, name)
         value = as_annotated(value, declared) if declared else value
-        var = ((None if declared else self.inferred.kinds.get(origin)) or kind_held(value)).var(
-            name
-        )
-        first = held(value, var.type)
-        _check_exact(name, value, first)
+        kind = (None if declared else self.inferred.kinds.get(origin)) or kind_held(value)
+        var = kind.var(name)
+        if type(value) is int and has_kind(var, "iu") and is_too_short(var.type, value):
+            self.inferred.fallbacks[origin] = Kind(i64, kind.is_weak is True)
+            first = zero(var.type)  # until later lines show which type the literal takes
+        else:
+            first = held(value, var.type)
+        check_exact(name, value, first)
         if is_hoisted:
             self._hoist(var)
             self._store(var, first)
         else:
             self.emit(ir.Let(var, first))
+            if var.type is i32 and self.mentions.is_set_once(name):
+                self._note_formula(var, first)
         self._note_assigned(var, value)
         scope = self._top if is_hoisted else self._block
-        binding = _Binding(var, scope, origin, is_literal(value), bool(declared))
+        binding = Binding(var, scope, origin, is_literal(value), bool(declared))
         self._bindings[name] = binding
         self._note_first(name, binding, (value,))
 
-    def _note_first(self, name: str, binding: _Binding, values: tuple[Any, ...]) -> None:
+    def _note_formula(self, var: ir.Var, value: ir.Expr) -> None:
+        """Note the operation that gives a variable its one value, if its operands never change."""
+        if type(value) is ir.Op and not value._traits & ~ir.GRID and is_weak(var) is True:
+            names = {node.name for node in value.walk() if type(node) is ir.Var}
+            if names.isdisjoint(self.inferred.hoisted) and all(
+                map(self.mentions.is_set_once, names)
+            ):
+                self.formulas[var] = value
+
+    def _note_first(self, name: str, binding: Binding, values: tuple[Any, ...]) -> None:
         for value in values:
-            _note_given(binding, value)
+            note_given(binding, value)
+        statement = self.statement if binding is self._bindings.get(name) else None
         # The inferred type may come from another pass through an unrolled loop.
         if binding.origin in self.inferred.kinds and not binding.is_declared:
             for value in list(binding.given.values()):
-                self._holds(name, binding, value)
+                holds(name, binding, value, self.inferred, statement)
 
     def _hoist(self, var: ir.Var) -> None:
         self._declarations.append(ir.Let(var, zero(var.type)))
@@ -286,10 +298,14 @@ class Variables:
             self.emit(ir.Store(flag, ir.Const(boolean, True)))
 
     def temporary(self, name: str, value: ir.Expr) -> ir.Var:
+        self._temporary_counts[self.statement] += 1
+        source = self.statement, self._temporary_counts[self.statement]
+        value = self.digits.kept(source, value)
         var = kind_held(value).var(name)
         self.emit(ir.Let(var, value))
         self.temporaries[var] = value
-        self.digits.note_copy(var, value)
+        self.digits.note_temporary(var, value, source)
+        self._note_formula(var, value)
         if kind_of(var.type) in "iu":
             self.flow.assign(var, value)
         return var
@@ -303,9 +319,9 @@ class Variables:
         kind = self.inferred.kinds.get(origin) or joined(array.values)
         var = marked(ir.Var(name, Array(kind.dtype, array.type.shape, "private")), kind.is_weak)
         items = [held(value, kind.dtype) for value in array.values]
-        binding = _Binding(kind.var(name), self._block, origin, all(map(is_literal, array.values)))
+        binding = Binding(kind.var(name), self._block, origin, all(map(is_literal, array.values)))
         for value, item in zip(array.values, items, strict=True):
-            _check_exact(name, value, item)
+            check_exact(name, value, item)
         self._lists[var] = binding
         self._note_first(name, binding, array.values)
         return var, items
@@ -314,66 +330,7 @@ class Variables:
         """Note a store to a private array. A list takes the type that its items need."""
         self.stored.append((array, value))
         if isinstance(array, ir.Var) and array in self._lists:
-            self._holds(array.name, self._lists[array], value)
-
-    def _holds(self, name: str, old: _Binding, value: Any) -> bool:
-        """Whether a variable can hold a value. If not, widen it for the next attempt."""
-        var, kind = old.value, kind_held(old.value)
-        _note_given(old, value)
-        if kind_held(value) == kind:
-            return True
-        is_inferred = old.origin in self.inferred.kinds
-        wanted: Kind | None
-        try:
-            wanted = joined([*old.given.values(), var] if is_inferred else [*old.given.values()])
-        except TypeError:
-            wanted = None if is_inferred else kind_held(value)
-        if wanted and old.has_any_type and type(wanted.dtype) is Scalar and is_narrow(wanted.dtype):
-            wanted = Kind(f32 if wanted.dtype.kind == "f" else i32)  # so that a sum has room
-        if wanted == kind:
-            return True
-        if wanted and is_inferred and isinstance(wanted.is_weak, Mixed):  # or a loop would go on
-            wanted = Kind(wanted.dtype, Mixed(integer_range(scalar_in(wanted.dtype))))
-        is_free = old.has_any_type or len(old.given) == 1  # or this is its first value
-        if wanted and kind_of(wanted.dtype) == "f":  # what came from a float may be one again
-            is_free |= kind.is_weak is True and any(map(_has_rounding, old.given.values()))
-        if not (wanted and (is_free or _keeps_meaning(kind, wanted))):
-            cause = "a branch or loop" if old is self._bindings.get(name) else "a store"
-            raise TypeError(
-                f"{name!r} is {var.type}, and {cause} cannot make it {own_type(value)}: cast "
-                "this value or its first one, or use another name"
-            )
-        self.inferred.note_kind(old.origin, wanted)
-        return False
-
-
-def _as_kept_in(var: ir.Var, value: Any) -> Any:
-    """What a branch or loop gives to an integer variable, which keeps its type where it can."""
-    if has_kind(var, "iu") and is_whole(value) and is_weak(value) is not Mark.UNBOUNDED:
-        return exact.as_integer(value, scalar_in(var.type))
-    if is_weak(var) is False and is_weak(value) is Mark.CHECKED and same(var.type, value.type):
-        translator().allow_wrapping(value, scalar_in(var.type).itemsize)
-        return with_weakness(value, False)
-    return value
-
-
-def _has_rounding(value: Any) -> bool:
-    return has_kind(value, "i") and any(map(is_whole, value.walk()))
-
-
-def _note_given(binding: _Binding, value: Any) -> None:
-    binding.given.setdefault(repr(value) if is_literal(value) else kind_held(value), value)
-
-
-def _keeps_meaning(old: Kind, new: Kind) -> bool:
-    """Whether the lines that used a variable as the old Kind give no worse a result as the new."""
-    if lanes_of(old.dtype) != lanes_of(new.dtype) or "-" in map(kind_of, (old.dtype, new.dtype)):
-        return False
-    kinds = kind_of(old.dtype) + kind_of(new.dtype)
-    if old.is_weak in (Mark.CHECKED, Mark.LONG) and kinds[1] in "iu":
-        return True
-    is_alike = kinds == "ff" or same(old.dtype, new.dtype)
-    return is_alike or (old.is_weak is True and kinds in ("bi", "ii"))
+            holds(array.name, self._lists[array], value, self.inferred)
 
 
 def _outdated(name: str) -> str:
@@ -381,11 +338,3 @@ def _outdated(name: str) -> str:
         f"{name.partition(' ')[0]!r} is part of a variable that a branch or loop assigns again: "
         "take a .copy(), or use another name"
     )
-
-
-def _check_exact(name: str, value: Any, first: ir.Expr) -> None:
-    if type(value) is int and kind_of(first.type) == "f" and number_in(first) != value:
-        raise TypeError(
-            f"{name!r} becomes {first.type} further down, which cannot hold {value}: "
-            "use another name there, or write this as a float"
-        )

@@ -10,7 +10,8 @@ from typing import Any
 from clraw._types.dtypes import Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
-from clraw.lang._python.variables import Block, Variables
+from clraw.lang._python.bindings import Block
+from clraw.lang._python.variables import Variables
 
 
 def swizzle(vector: ir.Expr, lanes: tuple[int, ...]) -> ir.Shuffle:
@@ -22,7 +23,7 @@ def swizzle(vector: ir.Expr, lanes: tuple[int, ...]) -> ir.Shuffle:
 
 def is_place(value: Any) -> bool:
     """Whether this is a vector or struct that lies in a variable or array. A pixel does not."""
-    if not (isinstance(value, ir.Expr) and isinstance(value.type, Vector | Struct)):
+    if not (isinstance(value, ir.Expr) and isinstance(value.type, (Vector, Struct))):
         return False
     while isinstance(value, ir.Shuffle):
         if "_is_copy" in vars(value):
@@ -98,7 +99,7 @@ class Views:
         self._sources[var] = {var}
 
     def note_copy(self, var: ir.Var, value: Any) -> None:
-        if not isinstance(var.type, Vector | Struct):
+        if not isinstance(var.type, (Vector, Struct)):
             return
         is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
         sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)

@@ -12,12 +12,14 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
-from clraw._types.dtypes import Scalar
+from clraw._types.dtypes import Scalar, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import is_repeatable
 from clraw.lang._python.values import LITERALS
 
 _E = TypeVar("_E", bound=ir.Expr)
+_ALWAYS_WEAK = frozenset({*LITERALS, ir.Id, ir.Extent})
+_MARKED = frozenset(ir.Expr.__subclasses__()) - _ALWAYS_WEAK - {ir.LetIn, ir.Load}
 
 
 class Mark(Enum):
@@ -65,6 +67,7 @@ class Translator(Protocol):
     def lazily(self, translate: Callable[..., Any], *args: Any) -> Any: ...
     def unwrapped(self, value: Any) -> tuple[int, int]: ...
     def evaluated(self, value: Any) -> Any: ...
+    def formula(self, value: Any) -> Any: ...
     def is_lengthened(self, value: ir.Expr) -> bool: ...
     def want_digits(self, value: ir.Expr, dtype: Scalar) -> None: ...
     def fitting(self, value: ir.Expr, scalar: Scalar, message: str) -> ir.Expr: ...
@@ -107,17 +110,18 @@ def integer_sources() -> dict[ir.Expr, Any]:
 
 def is_whole(value: Any) -> bool:
     """Whether this is one of Python's ints that a float holds."""
-    return type(mark := is_weak(value)) is Mark and bool(mark)
+    return type(value) not in _ALWAYS_WEAK and type(mark := is_weak(value)) is Mark and bool(mark)
 
 
 def is_weak(value: Any) -> Weakness:
-    while (kind := type(value)) is ir.LetIn:
-        value = value.body
-    if not isinstance(value, ir.Expr):
-        return kind in LITERALS
-    if type(value) is ir.Load:
+    kind = type(value)
+    if kind in _MARKED:
+        return _numbers.get().weak.get(value, False)
+    if kind is ir.LetIn:
+        return is_weak(value.body)
+    if kind is ir.Load:
         return type(value.type) is Scalar and is_weak(value.array)
-    return kind is ir.Id or kind is ir.Extent or _numbers.get().weak.get(value, False)
+    return kind in _ALWAYS_WEAK
 
 
 def of_result(operands: Iterable[Any]) -> Weakness:
@@ -131,6 +135,10 @@ def marked(new: _E, as_weak: Weakness) -> _E:
     if as_weak is not False:
         _numbers.get().weak[new] = as_weak
     return new
+
+
+def mark_as_numpys(var: ir.Var) -> None:
+    del _numbers.get().weak[var]
 
 
 def with_weakness(value: Any, as_weak: Weakness) -> Any:
@@ -149,4 +157,6 @@ def once(value: Any, use: Callable[[Any], Any]) -> Any:
     if not isinstance(value, ir.Expr) or is_repeatable(value):
         return use(value)
     var = marked(ir.Var("operand", value.type), is_weak(value))
+    if value.type is i32 and not value._traits & (ir.EFFECTS | ir.LETS):
+        integer_sources()[var] = value
     return ir.LetIn(var, value, use(var))

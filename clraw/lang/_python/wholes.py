@@ -31,9 +31,15 @@ def operation(name: str, values: tuple[Any, ...]) -> ir.Expr | None:
     is_fraction = name == "**" and not (type(values[1]) is int and values[1] >= 0)
     if name not in exact.ARITHMETIC or is_fraction:
         return None
-    if mark is not Mark.UNBOUNDED and not all(map(is_weak, values)):
+    if mark is not Mark.UNBOUNDED and (not all(map(is_weak, values)) or _may_cancel(name, values)):
         return None
     return marked(ir.Op(name, *_as_floats(values)), Mark.COMPUTED if mark is Mark.ROUNDED else mark)
+
+
+def _may_cancel(name: str, values: tuple[Any, ...]) -> bool:
+    """Whether a sum may be much smaller than an operand that has lost digits."""
+    has_step = any(is_literal(value) and abs(value) <= exact.SMALL_STEP for value in values)
+    return name in ("+", "-") and not (has_step or all(map(is_exact, values)))
 
 
 def _as_floats(values: tuple[Any, ...]) -> list[ir.Expr]:
