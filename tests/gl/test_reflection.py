@@ -122,7 +122,7 @@ def test_a_binding_that_is_also_a_location_is_a_clash(gl_ctx):
         shader(gl_ctx, declarations, "b = u;").over(1)(bytearray(16), 1)
 
 
-def test_what_a_macro_declares_is_writable_and_named(gl_ctx):
+def test_what_a_macro_declares_is_a_parameter_like_any_other(gl_ctx):
     declarations = """
         #define INPUT(name, at) layout(std430, binding = at) readonly buffer In { int name[]; }
         #define SETTING(type, name) uniform type name
@@ -130,7 +130,7 @@ def test_what_a_macro_declares_is_writable_and_named(gl_ctx):
         SETTING(vec2, weights)[2];
     """
     kernel = shader(gl_ctx, declarations + "buffer O { float o; };", "o = weights[numbers[0]].y;")
-    assert params_of(kernel)["numbers"].writable
+    assert not params_of(kernel)["numbers"].writable
     arguments = {"numbers": np.int32([1]), "weights": [(1, 2), (3, 4)]}
     assert evaluate(gl_ctx, declarations, ["weights[numbers[0]].y"], **arguments) == [4]
 

@@ -15,24 +15,30 @@ from clraw._base.cache import Entry
 from clraw._base.errors import BuildError, DriverError
 from clraw._base.lifetime import Handle
 from clraw._source.diagnostics import build_error, report_log
-from clraw._source.text import Source, blank_comments, source_error
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.text import Source, source_error
 from clraw._types.grid import Extent
 from clraw.api import opengl as g
 from clraw.gl._glsl.params import space_of
 from clraw.gl._glsl.reflection import Active, reflect
-from clraw.gl._glsl.scanner import scan
+from clraw.gl._glsl.scanner import Shader
+from clraw.gl._glsl.tokens import split
 from clraw.gl._thread.device import Device
 from clraw.gl._thread.driver import reply
 from clraw.gl._thread.queue import CommandQueue
 
-_ES_PRECISIONS = " ".join(
-    f"precision highp {prefix}{kind}{ndim}D;"
-    for prefix in ("", "i", "u")
-    for kind in ("image", "sampler")
-    for ndim in (2, 3)
+# For a shader whose version is below 4.30, and which enables only the extensions that it needs.
+OLDER_VERSIONS = """\
+#extension GL_ARB_compute_shader : enable
+#extension GL_ARB_shader_storage_buffer_object : enable
+#extension GL_ARB_shading_language_420pack : enable
+#extension GL_ARB_gpu_shader5 : enable
+"""
+_OPAQUE_TYPES = re.compile(
+    r"\b[iu]?(?:image|sampler)(?:[23]D|Cube|Buffer)(?:MS)?(?:Array)?(?:Shadow)?\b"
 )
+_ES_320_TYPES = re.compile(r"\b[iu]?(?:image|sampler)(?:Buffer|CubeArray(?:Shadow)?|2DMSArray)\b")
 _MOVABLE = ("SHADER_STORAGE", "UNIFORM", "image", "texture")
-_BINDING = re.compile(r"(?<=[(,])\s*binding\s*=(?:[^,()]|\([^()]*\))*")
 
 
 class Linked(NamedTuple):
@@ -43,38 +49,40 @@ class Linked(NamedTuple):
 
 
 def with_version(source: Source, device: Device) -> Source:
-    """A shader with no #version gets the first that can compute, and so runs on GL and GLES."""
+    """A shader with no #version gets the first that can run it, and so runs on GL and GLES."""
     if source.text.lstrip(" \t#").startswith("version"):
         return source
-    if device.es:
-        at = scan(source.text).first_statement
-        source = source.edited(at, at, _ES_PRECISIONS + "\n")
-    return source.edited(0, 0, "#version 310 es\n" if device.es else "#version 430\n")
+    is_recent = device.es and device._version >= (3, 2) and _ES_320_TYPES.search(source.text)
+    version = "320 es" if is_recent else "310 es" if device.es else "430"
+    return source.edited(0, 0, f"#version {version}\n")
 
 
-def specialised(source: Source, group: Extent | None, lengths: Mapping[str, int]) -> Source:
-    """The source with a group size, and a length for each unsized shared array."""
-    shader = scan(source.text)
+def shader_of(source: Source, device: Device, preprocessor: Preprocessor) -> Shader:
+    """On GLES, a shader with no #version also gets the precisions that GL does not ask for."""
+    versioned = with_version(source, device)
+    shader = Shader(preprocessor.run(versioned), versioned)
+    if versioned is source or not device.es:
+        return shader
+    kinds = sorted(set(_OPAQUE_TYPES.findall(shader.code.text)))
+    return shader.edited((), "".join(f"precision highp {kind};\n" for kind in kinds))
+
+
+def specialised(shader: Shader, group: Extent | None, lengths: Mapping[str, int]) -> Shader:
+    """The shader with a group size, and a length for each unsized shared array."""
     edits = [
         (declared.unsized_at, declared.unsized_at, str(lengths[declared.name]))
         for declared in shader.declarations
         if declared.unsized_at is not None
     ]
-    source = source.with_replacements(edits)
-    if group:
-        sizes = ", ".join(
-            f"local_size_{axis} = {size}" for axis, size in zip("xyz", group, strict=False)
-        )
-        at = shader.first_statement
-        source = source.edited(at, at, f"layout({sizes}) in;\n")
-    return source
+    sizes = ", ".join(map("local_size_{} = {}".format, "xyz", group or ()))
+    return shader.edited(edits, f"layout({sizes}) in;\n" if group else "")
 
 
-def link(queue: CommandQueue, source: Source) -> Linked:
+def link(queue: CommandQueue, shader: Shader) -> Linked:
     """Compile and link, or load from the cache. No two blocks or images share a binding point."""
-    linked = _through_cache(queue, source)
+    linked = _through_cache(queue, source := shader.source)
     # NVIDIA links these two.
-    if not re.search(r"\bmain\b", blank_comments(source.text)):
+    if not re.search(r"\bmain\b", shader.code.text):
         raise source_error(source.name, 0, "a shader needs a function `void main()`")
     count = sum(active.space == "texture" for active in linked.actives)
     if count > (most := queue.device.max_compute_texture_image_units):
@@ -83,7 +91,7 @@ def link(queue: CommandQueue, source: Source) -> Linked:
         )
     if queue.device.es and _clashing(linked.actives) - {"texture"}:
         # GLES cannot move a block or an image once it is linked.
-        linked = _through_cache(queue, _with_bindings(source))
+        linked = _through_cache(queue, _with_bindings(shader).source)
         if spaces := _clashing(linked.actives) - {"texture"}:
             names = ", ".join(active.name for active in linked.actives if active.space in spaces)
             raise source_error(
@@ -149,17 +157,18 @@ def _clashing(actives: Iterable[Active]) -> set[str]:
     return {space for (space, _), count in uses.items() if count > 1}
 
 
-def _with_bindings(source: Source) -> Source:
-    shader, code, used, edits = scan(source.text), blank_comments(source.text), Counter[str](), []
+def _with_bindings(shader: Shader) -> Shader:
+    used, edits = Counter[str](), dict[tuple[int, int], str]()
     for declared in shader.declarations:
-        space, at = space_of(declared), shader.storage_at.get((declared.storage, declared.name))
-        if space in _MOVABLE and at is not None:
+        if (space := space_of(declared)) in _MOVABLE:
             # NVIDIA refuses a second binding, which should override the first.
-            own = _BINDING.search(code, max(code.rfind(end, 0, at) for end in ";}") + 1, at)
-            binding = f"binding = {used[space]}"
-            edits.append((*own.span(), binding) if own else (at, at, f"layout({binding}) "))
+            layouts = (term.inside for term in declared.terms if term.text == "(")
+            items = (item for layout in layouts for item in split(layout, ","))
+            own = [(item[0].start, item[-1].end) for item in items if item[0].text == "binding"]
+            binding, start = f"binding = {used[space]}", declared.terms[0].start
+            edits |= dict.fromkeys(own, binding) or {(start, start): f"layout({binding}) "}
             used[space] += math.prod(length or 1 for length in declared.lengths)
-    return source.with_replacements(edits)
+    return shader.edited((*span, text) for span, text in edits.items())
 
 
 def compile_and_link(queue: CommandQueue, source: Source) -> Linked:

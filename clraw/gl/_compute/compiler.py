@@ -14,14 +14,18 @@ from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import Defines, from_text
 from clraw._source.request import Binary, BuildRequest
 from clraw.gl._compute.buffers import Buffers
-from clraw.gl._compute.building import binary_of, with_version
+from clraw.gl._compute.building import binary_of, shader_of
 from clraw.gl._compute.executable import Executable, Saved
+from clraw.gl._compute.predefined import ask
 
 
 class Compiler(backend.Compiler):
     def __init__(self, buffers: Buffers, capabilities: Capabilities) -> None:
         self._queue, self._device = buffers.queue, buffers.queue.device
-        self.preprocessor = Preprocessor("glsl")
+        self.preprocessor = Preprocessor(
+            "glsl", partial(ask, self._queue), capabilities.binary_target
+        )
+        self._shader = partial(shader_of, device=self._device, preprocessor=self.preprocessor)
         self._executable = partial(Executable, buffers, capabilities)
 
     def build(self, request: BuildRequest) -> BuiltProgram:
@@ -32,16 +36,14 @@ class Compiler(backend.Compiler):
     def build_own(self, text: str, defines: Defines) -> Executable:
         """One of the back end's own shaders."""
         [part] = from_text("glsl", text, defines).parts
-        return self._executable(part.kernel, with_version(part.source, self._device))
+        return self._executable(part.kernel, self._shader(part.source))
 
     def restore(self, request: BuildRequest, binary: Binary) -> BuiltProgram:
         return self._program(request, zip(binary.blobs, binary.notes, strict=True))
 
     def _program(self, request: BuildRequest, saved: Iterable[Saved]) -> BuiltProgram:
         shaders = [
-            self._executable(
-                part.kernel, with_version(part.source, self._device), binary, is_users=True
-            )
+            self._executable(part.kernel, self._shader(part.source), binary, is_users=True)
             for part, binary in zip(request.parts, saved, strict=True)
         ]
 
@@ -59,7 +61,7 @@ class Compiler(backend.Compiler):
 
         def build(text: str) -> Executable:
             [part] = from_text("glsl", text, name=f"<{source.name}>").parts
-            return self._executable(source.name, part.source, None, rewrite)
+            return self._executable(source.name, self._shader(part.source), None, rewrite)
 
         try:
             return build(source.text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -18,17 +17,18 @@ from clraw._runtime.region import Region
 from clraw._runtime.signature import Param, Signature, SignatureRewriter
 from clraw._source.branches import check_depth
 from clraw._source.features import LLVMPIPE_LIMITS, NVIDIA_COMPILER
-from clraw._source.text import Source, blank_comments
 from clraw._types.arguments import Local
 from clraw._types.dtypes import void
 from clraw._types.grid import Extent, Grid, in_three_axes
 from clraw.gl._compute.buffers import Buffers
-from clraw.gl._compute.building import Linked, link, restore, specialised
+from clraw.gl._compute.building import Linked, restore, specialised
 from clraw.gl._compute.replay import post_each
 from clraw.gl._compute.variant import Variant
+from clraw.gl._compute.workarounds import Workarounds
 from clraw.gl._glsl import llvmpipe, nvidia
 from clraw.gl._glsl.params import make_signature
-from clraw.gl._glsl.scanner import Declaration, scan
+from clraw.gl._glsl.scanner import Declaration, Shader
+from clraw.gl._glsl.tokens import levels, text_at
 from clraw.gl._glsl.types import shared_dtype
 from clraw.gl._thread.runner import MOST_JOBS
 
@@ -45,43 +45,36 @@ class Executable(executable.Executable):
         buffers: Buffers,
         capabilities: Capabilities,
         name: str,
-        source: Source,
+        shader: Shader,
         saved: Saved = None,
         rewrite: SignatureRewriter | None = None,
         *,
         is_users: bool = False,
     ) -> None:
-        self.buffers, self._source = buffers, source
+        self.buffers, self._shader = buffers, shader
         self.queue = queue = buffers.queue
-        shader = scan(source.text)
+        limits, quirks = capabilities.limits, capabilities.quirks
+        self._workarounds = Workarounds(queue, name, quirks if is_users else frozenset(), limits)
         declared = shader.declarations
         self._unsized = {one.name: one for one in declared if one.unsized_at is not None}
         if saved:
             blob, (axes, lengths) = saved
-            group, linked = axes and tuple(axes), queue.build(restore, queue, source, blob)
+            group, linked = axes and tuple(axes), queue.build(restore, queue, shader.source, blob)
         else:
-            (group, lengths), linked = self._first_build(shader.has_local_size)
+            (group, lengths), linked = self._first_build()
         super().__init__(linked.handle)
-        self.first_sizes, limits, quirks = (
-            (group, lengths),
-            capabilities.limits,
-            capabilities.quirks,
-        )
+        self.first_sizes, self._first_facts = (group, lengths), linked[1:]  # `close` frees the rest
         if NVIDIA_COMPILER in quirks:
             nvidia.check_blocks(linked.actives, queue.device.name)
         self.signature, self._keys = make_signature(name, declared, linked.actives, queue.device)
         if rewrite:
             self.signature, positions = rewrite(self.signature.params)
             self._keys = [self._keys[position] for position in positions]
-        is_on_llvmpipe = is_users and LLVMPIPE_LIMITS in quirks
-        if is_on_llvmpipe:
-            check_depth(source, queue.device.name)
-        self._is_rewritten = is_on_llvmpipe and llvmpipe.needs_rewriting(source.text)
-        if is_on_llvmpipe and has_loops(source.text):
-            self._report_cut_loops(name, linked)
-        if self._is_rewritten:  # the user's own program stays as the handle, and is what is saved
-            linked = queue.build(self._link, self._text_for(group, lengths))
-        shared = (one for one in declared if one.storage == "shared" and one.is_certain)
+        if is_users and LLVMPIPE_LIMITS in quirks:
+            check_depth(shader.code, queue.device.name)
+            if has_loops(shader.code.text):
+                self._report_cut_loops(name, linked)
+        shared = (one for one in declared if one.storage == "shared")
         self.limits = limits._replace(
             required_group=None if group else linked.group,
             local_nbytes=limits.local_nbytes - sum(map(_least_nbytes, shared)),
@@ -89,20 +82,17 @@ class Executable(executable.Executable):
         self._locals = [
             at for at, param in enumerate(self.signature.params) if param.kind == "local"
         ]
-        self._variants = {(group, *sorted(lengths.items())): self._new_variant(linked)}
+        self._variants: dict[Any, Variant] = {}
 
-    def _first_build(
-        self, has_local_size: bool | None
-    ) -> tuple[tuple[Extent | None, dict[str, int]], Linked]:
+    def _first_build(self) -> tuple[tuple[Extent | None, dict[str, int]], Linked]:
         """Build now, so that errors and parameters are known before any launch."""
-        groups: list[Extent | None] = [] if has_local_size is False else [None]
-        groups += () if has_local_size else _TRIAL_GROUPS
         errors = []
         for length in _TRIAL_LENGTHS if self._unsized else (0,):
-            for group in groups:
+            for group in (None,) if self._shader.has_local_size else _TRIAL_GROUPS:
                 sizes = group, dict.fromkeys(self._unsized, length)
                 try:
-                    return sizes, self.queue.build(link, self.queue, self._text_for(*sizes))
+                    shader = specialised(self._shader, *sizes)
+                    return sizes, self.queue.build(self._workarounds.link, shader)
                 except BuildError as error:
                     errors.append(error)
         raise errors[0]
@@ -116,28 +106,7 @@ class Executable(executable.Executable):
             raise Unsupported(feature, device.name, detail)
         self.signature = Signature(name, own.params, own.positional, llvmpipe.HIDDEN)
         self._keys += llvmpipe.HIDDEN_KEYS
-        self.explain = explainer(name, self._source, device.name)
-
-    def _link(self, source: Source) -> Linked:
-        """The program to run. Call this in a job."""
-        if not self._is_rewritten:
-            return link(self.queue, source)
-        for rewritten in llvmpipe.rewritings(source, self.queue.device):
-            try:
-                return link(self.queue, rewritten)
-            except BuildError as error:
-                log = error.log
-        link(self.queue, source)  # which raises if the fault is in the user's own text
-        detail = f"the check for loops that it cuts short does not compile: {log}"
-        raise Unsupported(f"kernel {self.signature.name!r}", self.queue.device.name, detail)
-
-    def _text_for(self, group: Extent | None, lengths: Mapping[str, int]) -> Source:
-        return specialised(self._source, group, lengths) if group or lengths else self._source
-
-    def _new_variant(self, linked: Linked) -> Variant:
-        variant = self.queue.build(Variant, self.queue, linked, self.signature, self._keys)
-        self._own(variant)
-        return variant
+        self.explain = explainer(name, self._shader.code, device.name)
 
     def variant(self, group: Extent | None, values: Sequence[Any]) -> Variant:
         """The program for a group size, and for the sizes of the Locals among a launch's values."""
@@ -151,12 +120,17 @@ class Executable(executable.Executable):
             lengths[param.name] = max(count, 1)
         if (key := (group, *sorted(lengths.items()))) not in self._variants:
             # In a job, since jobs run one at a time: threads that race here compile once.
-            self.queue.build(self._add_variant, key, self._text_for(group, lengths))
+            self.queue.build(self._add_variant, key, group, lengths)
         return self._variants[key]
 
-    def _add_variant(self, key: Any, source: Source) -> None:
+    def _add_variant(self, key: Any, group: Extent | None, lengths: Mapping[str, int]) -> None:
         if key not in self._variants:
-            self._variants[key] = self._new_variant(self._link(source))
+            shader = specialised(self._shader, group, lengths)
+            first = Linked(self._live(), *self._first_facts)
+            is_first = (group, lengths) == self.first_sizes
+            linked = self._workarounds.link_to_run(shader, first if is_first else None)
+            self._variants[key] = variant = Variant(self.queue, linked, self.signature, self._keys)
+            self._own(variant)
 
     def plan(self, grid: Grid) -> Plan:
         return Plan(self, grid)
@@ -169,7 +143,7 @@ class Executable(executable.Executable):
 
     @cached_property
     def _measured(self) -> set[str] | None:
-        return measured_members(self._source.text)
+        return measured_members(self._shader)
 
 
 class Plan(executable.Plan):
@@ -219,14 +193,13 @@ def _least_nbytes(declared: Declaration) -> int:
     return shared_dtype(declared).itemsize * math.prod(length or 0 for length in declared.lengths)
 
 
-def measured_members(text: str) -> set[str] | None:
+def measured_members(shader: Shader) -> set[str] | None:
     """The blocks' members that a shader calls `length()` on, or None if it might be any."""
-    code = blank_comments(text).replace("\\\n", "")
-    for line in code.split("\n"):
-        if re.match(r"\s*#\s*define\b", line) and re.search(r"##|\blength\b(?!\s*\(\s*\w)", line):
-            return None
-    words = re.findall(r"\w+|\S", code)
-    triples = zip(words, words[1:], words[2:], strict=False)
-    names = {name for name, dot, word in triples if (dot, word) == (".", "length")}
-    members = {member.name for block in scan(text).declarations for member in block.members}
-    return names if names <= members else None
+    names = {
+        text_at(level, at - 1)
+        for terms, last in shader.statements
+        for level in levels([*terms, last])
+        for at, term in enumerate(level)
+        if term.text == "." and text_at(level, at + 1) == "length"
+    }
+    return None if "(" in names else names

@@ -66,11 +66,8 @@ def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]])
     positions = {key: position for position, key in enumerate(keys)}
     uses = []
     for active in linked.actives:
-        position = positions.get(key_of(active))
-        if position is None or (
-            active.space != "value" and signature.all_params[position].optional
-        ):
-            detail = "a macro or #if hides it, and only some sizes use it"
+        if (position := positions.get(key_of(active))) is None:
+            detail = "it is part of a struct or an array, and only some sizes use it"
             raise Unsupported(f"the parameter {active.name}", "clraw", detail)
         uses.append(Use(position, signature.all_params[position], active))
     return uses
@@ -84,7 +81,7 @@ def _with_restore(
         if active.space == "image":
             bindings.save_image_unit(active.point)
         elif active.space == "texture":
-            bindings.save_texture_unit(active.point, param.ndim)
+            bindings.save_texture_unit(active.point, param._image_kind)
         elif active.space != "value":
             bindings.save_range(active.space, active.point)
     dispatch(*job)

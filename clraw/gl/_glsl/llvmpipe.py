@@ -6,32 +6,21 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from clraw._runtime.loop_limit import CHECK, SLOT, STATUS, has_loops
+from clraw._runtime.loop_limit import CHECK, SLOT, STATUS
 from clraw._source.features import LLVMPIPE_LOCAL_X
 from clraw._source.loops import Edit, closing_brackets, first_exits
-from clraw._source.text import Source, blank_comments
-from clraw.gl._glsl.scanner import Declaration, scan
+from clraw.gl._glsl.scanner import Declaration, Shader
 from clraw.gl._thread.device import Device
 
 HIDDEN = STATUS._replace(space="SHADER_STORAGE"), SLOT._replace(space="value")
 HIDDEN_KEYS = ("SHADER_STORAGE", "clraw_block"), ("value", SLOT.name)
 
-_EXTENSIONS = """\
-#extension GL_ARB_shader_storage_buffer_object : enable
-#extension GL_ARB_shading_language_420pack : enable
-#extension GL_ARB_gpu_shader5 : enable
-"""
-# The build of the user's own text has given the warnings. Mesa moves loads past a bare barrier.
-_BEFORE_ALL = """\
-#pragma warning(off)
-void clraw_barrier() { memoryBarrierShared(); barrier(); }
-"""
-_BEFORE_LOOPS = """\
+_HEADING = """\
 uniform highp int clraw_slot;
 #define main(nothing) clraw_main(nothing)
 """
 # The lanes past a group's row run too. They load 0 and store nothing, so they may never finish.
-_AFTER_LOOPS = """\
+_ENDING = """\
 #undef main
 layout(std430, binding = {binding}) buffer clraw_block {{ highp int clraw_status[]; }};
 void main() {{
@@ -44,34 +33,19 @@ void main() {{
 """
 
 
-def needs_rewriting(text: str) -> bool:
-    return has_loops(text) or bool(re.search(r"\bbarrier\b", blank_comments(text)))
-
-
-def rewritings(source: Source, device: Device) -> Iterator[Source]:
-    """The texts to try in turn. The last has no edits inside lines, which macros could upset."""
-    code, is_checked = blank_comments(source.text), has_loops(source.text)
-    edits = [(*found.span(), "clraw_barrier") for found in re.finditer(r"\bbarrier(?=\s*\()", code)]
-    if is_checked:
-        declared = scan(source.text).declarations
-        names, loaded = (
-            _names_in(declared),
-            _names_in(one for one in declared if one.storage != "uniform"),
-        )
-        edits += [*first_exits(code, "clraw_slot >= 0", loaded), *_index_copies(code, names)]
-    for text in (source.with_replacements(edits), source):
-        if is_checked:
-            check = CHECK.format(exchange="atomicCompSwap", add="atomicAdd")
-            binding = device.max_shader_storage_buffer_bindings - 1  # `link` moves one that clashes
-            end = len(text.text)
-            text = text.edited(
-                end,
-                end,
-                _AFTER_LOOPS.format(local_x=LLVMPIPE_LOCAL_X, binding=binding, check=check),
-            )
-        before = _EXTENSIONS * (not device.es) + _BEFORE_ALL + _BEFORE_LOOPS * is_checked
-        at = scan(text.text).first_statement
-        yield text.edited(at, at, before)
+def with_checked_loops(shader: Shader, device: Device, edits: list[Edit], heading: str) -> Shader:
+    """The shader with these edits and this heading too, whose own loops are left alone."""
+    code, declared = shader.code.text, shader.declarations
+    loaded = _names_in(one for one in declared if one.storage != "uniform")
+    exits = first_exits(code, "clraw_slot >= 0", loaded)
+    edits = [*edits, *exits, *_index_copies(code, _names_in(declared))]
+    ending = _ENDING.format(
+        local_x=LLVMPIPE_LOCAL_X,
+        binding=device.max_shader_storage_buffer_bindings - 1,  # `link` moves one that clashes
+        check=CHECK.format(exchange="atomicCompSwap", add="atomicAdd"),
+    )
+    edited = shader.edited(edits, heading + _HEADING).code
+    return Shader(edited.edited(len(edited.text), len(edited.text), ending))
 
 
 def _names_in(declarations: Iterable[Declaration]) -> set[str]:

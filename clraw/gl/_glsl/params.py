@@ -3,22 +3,28 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import count, product
+from itertools import chain, count, product
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from clraw._base.errors import Unsupported
+from clraw._base.errors import BuildError, Unsupported
 from clraw._runtime.signature import Param, Signature
+from clraw._source.preprocessor import Preprocessor
 from clraw._source.request import Part
-from clraw._types.dtypes import Block, DType, Record, Repeated, u32, void, with_stride
+from clraw._types.dtypes import Block, DType, Record, Repeated, u32, with_stride
 from clraw._types.formats import FORMATS
+from clraw._types.unknown import Unknown
+from clraw.gl._glsl.layouts import declared_layout
 from clraw.gl._glsl.reflection import Active, as_declared, block_layout
-from clraw.gl._glsl.scanner import Declaration, scan
-from clraw.gl._glsl.types import COUNTER, opaque, shared_dtype, uniform_dtype
+from clraw.gl._glsl.scanner import Declaration, Shader
+from clraw.gl._glsl.types import COUNTER, NUMERICS, opaque, shared_dtype, uniform_dtype
 from clraw.gl._thread.device import Device
 
 # In all arrays of blocks, images and samplers. Beyond it, only the elements in use are listed.
 _MAX_MEMBERS = 20_000
+_UNUSED = "the shader does not use it, so the driver does not report it"
+
+_Actives = dict[tuple[str, str], list[Active]]  # by space and name, without any index
 
 
 class Slot(NamedTuple):
@@ -60,7 +66,10 @@ def space_of(declared: Declaration) -> str:
 def _slots(
     declarations: Sequence[Declaration], actives: Sequence[Active], device: Device
 ) -> Iterator[Slot]:
-    unclaimed, budget = list(actives), _MAX_MEMBERS
+    unclaimed, budget = _Actives(), _MAX_MEMBERS
+    for active in actives:
+        if active.space != "ATOMIC_COUNTER":
+            unclaimed.setdefault((active.space, active.name.partition("[")[0]), []).append(active)
     counters: dict[int | None, list[Declaration]] = {}
     for declared in declarations:
         if declared.type == COUNTER:
@@ -72,25 +81,17 @@ def _slots(
             yield from slots
         elif declared.unsized_at is not None:
             dtype, key = shared_dtype(declared), ("shared", declared.name)
-            param = Param(declared.name, "local", dtype, True, _text(declared))
-            yield Slot(param._replace(optional=not declared.is_certain), key, None)
-    yield from _counter_slots(counters, unclaimed)
-    for active in unclaimed:  # macros hid their declarations from the scanner
+            yield Slot(Param(declared.name, "local", dtype, True, _text(declared)), key, None)
+    yield from _counter_slots(counters, actives)
+    for active in chain(*unclaimed.values()):  # such as a sampler in a struct
         yield Slot(_param(active.space, active.name, None, active, device), key_of(active), None)
 
 
 def _declared_slots(
-    declared: Declaration, unclaimed: list[Active], device: Device, budget: int
+    declared: Declaration, unclaimed: _Actives, device: Device, budget: int
 ) -> Iterator[Slot]:
-    # Where a macro gives the type, only reflection knows the kind.
-    is_block = not declared.type
-    own = {
-        active.name: active
-        for active in unclaimed
-        if active.name.partition("[")[0] == declared.name and is_block == active.space.isupper()
-    }
-    unclaimed[:] = [active for active in unclaimed if active not in own.values()]
-    space = next((active.space for active in own.values()), space_of(declared))
+    space = space_of(declared)
+    own = {active.name: active for active in unclaimed.pop((space, declared.name), ())}
     first = declared.location if declared.binding is None else declared.binding
     lengths = [length or 0 for length in declared.lengths]
     if space == "value" or min(lengths, default=1) < 1 or math.prod(lengths) > budget:
@@ -104,10 +105,9 @@ def _declared_slots(
 
 
 def _counter_slots(
-    declared: dict[int | None, list[Declaration]], unclaimed: list[Active]
+    declared: dict[int | None, list[Declaration]], resources: Sequence[Active]
 ) -> Iterator[Slot]:
-    actives = {active.point: active for active in unclaimed if active.space == "ATOMIC_COUNTER"}
-    unclaimed[:] = [active for active in unclaimed if active.space != "ATOMIC_COUNTER"]
+    actives = {active.point: active for active in resources if active.space == "ATOMIC_COUNTER"}
     for point in sorted({*actives, *(point for point in declared if point is not None)}):
         active = actives.get(point)
         names = [counter.name for counter in declared.get(point, ())]
@@ -125,16 +125,14 @@ def _param(
     text = _text(declared) if declared else f"{space.lower()} {name}"
     if declared and name != declared.name:
         text += f" as {name}"  # one element of an array of blocks, images or samplers
-    # One in an #if that may be false need not be given, unless the program turns out to use it.
-    may_be_absent = not active and not (declared and declared.is_certain)
-    param = Param(name, "value", declaration=text, optional=may_be_absent, space=space)
+    param = Param(name, "value", declaration=text, space=space)
     if space == "value":
         dtype = declared and uniform_dtype(declared)
         if active and not dtype:
             dtype = uniform_dtype(as_declared(name, [var.relative() for var in active.variables]))
         has_initialiser = bool(declared and declared.has_initialiser)
-        is_optional = may_be_absent or has_initialiser or not dtype
-        return param._replace(dtype=dtype or void, optional=is_optional)
+        is_optional = has_initialiser or not dtype
+        return param._replace(dtype=dtype or Unknown("", _UNUSED), optional=is_optional)
     writable = space in ("SHADER_STORAGE", "image") and not (declared and declared.readonly)
     param = param._replace(writable=writable)
     if space.isupper():
@@ -142,17 +140,20 @@ def _param(
     type_name = active.variables[0].type if active else declared.type if declared else ""
     kind, pixel_format = opaque(type_name), declared.format if declared else None
     assert kind
-    if active and (not kind.ndim or pixel_format not in (None, *FORMATS)):
-        detail = "images are plain 1D, 2D or 3D, with 1, 2 or 4 like channels"
+    if active and pixel_format not in (None, *FORMATS):
+        detail = "an image has 1, 2 or 4 like channels"
         raise Unsupported(f"the parameter {text}", f"clraw on {device.name}", detail)
-    param = param._replace(dtype=kind.texel, ndim=kind.ndim or 2, format=pixel_format)
+    param = param._of_image_type(type_name)._replace(dtype=kind.texel, format=pixel_format)
+    if not active and "multisample" in param.image_kind:  # for which there is nothing to pass
+        param = param._replace(optional=True)
     return param._replace(kind="image" if space == "image" else "sampler")
 
 
 def _block(
     param: Param, declared: Declaration | None, active: Active | None, device: Device
 ) -> Param:
-    layout = block_layout(active) if active and active.variables else None
+    is_used = bool(active and active.variables)
+    layout = block_layout(active) if active and is_used else declared and declared_layout(declared)
     fields = (declared and declared.members) or (layout and layout.fields) or ()
     block, bracket, index = param.name.partition("[")
     names = [declared and declared.instance, fields[0].name if len(fields) == 1 else None, block]
@@ -163,8 +164,8 @@ def _block(
         aliases=tuple(aliases),
         kind="buffer",
         dtype=_element(layout) if layout else _declared_element(declared),
-        layout=layout,
-        min_nbytes=layout.itemsize if layout else 0,
+        layout=layout or None,
+        min_nbytes=layout.itemsize if layout and is_used else 0,
         max_nbytes=device.max_shader_storage_block_size if is_storage else None,
     )
 
@@ -180,8 +181,10 @@ def _element(layout: Block) -> DType:
 
 
 def _declared_element(declared: Declaration | None) -> DType:
-    """The element type of a block that the program does not use, and so has no layout."""
-    return shared_dtype(declared.members[0]) if declared and len(declared.members) == 1 else void
+    """The element type of a block that has no known layout."""
+    members = declared.members if declared else ()
+    is_plain = len(members) == 1 and members[0].type in NUMERICS
+    return shared_dtype(members[0]) if is_plain else Unknown("", _UNUSED)
 
 
 def _disambiguated(slots: list[Slot]) -> list[Slot]:
@@ -201,15 +204,16 @@ def _text(declared: Declaration) -> str:
     access = "readonly" if declared.readonly else "writeonly" if declared.writeonly else ""
     words = [declared.format, access, declared.storage, declared.type, declared.name]
     if not declared.type:
-        members = (f"{kind} {name}{lengths(shape)};" for name, kind, shape, _ in declared.members)
+        members = (f"{one.type} {one.name}{lengths(one.lengths)};" for one in declared.members)
         words += ["{", *members, "}", declared.instance]
     return " ".join(filter(None, words)) + lengths(declared.lengths)
 
 
 def written_signature(part: Part) -> Signature | None:
-    """A shader's parameters as its text declares them, unless a macro or #if leaves some doubt."""
-    declarations = scan(part.source.text).declarations
-    if not all(declared.is_certain for declared in declarations):
+    """A shader's parameters as a plain device would find them declared, if its text is valid."""
+    try:
+        declarations = Shader(Preprocessor("glsl").run(part.source)).declarations
+    except BuildError:
         return None
     no_device: Any = SimpleNamespace(max_shader_storage_block_size=0)
     return make_signature(part.kernel, declarations, (), no_device)[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from clraw._types.dtypes import Block, DType, Field, Record, Repeated
 from clraw.api import opengl as g
-from clraw.gl._glsl.scanner import Member
+from clraw.gl._glsl.declarations import Member
 from clraw.gl._glsl.types import COUNTER, NUMERICS, TYPE_NAMES, opaque
 from clraw.gl._thread.driver import reply
 

@@ -1,0 +1,138 @@
+"""One statement of preprocessed GLSL, read as a declaration."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from itertools import takewhile
+from typing import NamedTuple, TypeAlias
+
+from clraw.gl._glsl.constants import Name, Uint, integer_of, value_of, varying
+from clraw.gl._glsl.tokens import Terms, Token, split, statements, text_at
+
+STORAGES = ("uniform", "buffer", "shared")
+_QUALIFIERS = {
+    *STORAGES,
+    *("layout", "(", "const", "in", "out", "inout", "precise", "invariant", "subroutine"),
+    *("highp", "mediump", "lowp", "readonly", "writeonly", "coherent", "volatile", "restrict"),
+}
+_MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
+
+Scope: TypeAlias = ChainMap[str, Name]
+
+
+class Member(NamedTuple):
+    """A variable, or a member of a block or struct."""
+
+    name: str
+    type: str
+    lengths: tuple[int | None, ...]  # outermost first; 0 if unsized, and None if not known
+    members: tuple[Member, ...]  # of the block or struct that `type` names
+    # Each word among its qualifiers, in order, and the value of one such as `binding`.
+    qualifiers: Mapping[str, int | None] = {}
+
+
+class Variable(NamedTuple):
+    member: Member
+    brackets: Terms  # outermost first
+    initialiser: Terms
+
+
+class Declared(NamedTuple):
+    """A statement's parts. One that declares nothing has no `variables` and no `members`."""
+
+    qualifiers: Mapping[str, int | None]
+    type: str  # or a block's name
+    members: tuple[Member, ...]  # of a block or struct that it defines
+    variables: list[Variable]
+
+    @property
+    def storage(self) -> str:
+        return next((word for word in STORAGES if word in self.qualifiers), "")
+
+
+def file_scope() -> Scope:
+    return ChainMap({"gl_WorkGroupSize": Name(is_constant=True)})
+
+
+def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
+    """Read a statement, and add the names that it declares to the scope."""
+    head = list(takewhile(lambda term: term.text in _QUALIFIERS, terms))
+    qualifiers, at = _qualifiers(head, scope), len(head)
+    is_struct = text_at(terms, at) == "struct"
+    at += is_struct and text_at(terms, at + 1) != "{"  # one with no name goes by the keyword
+    kind, at = text_at(terms, at), at + 1
+    members: tuple[Member, ...] = ()
+    if not kind.isidentifier() or kind in ("return", "else", "do"):
+        _note_group(qualifiers, scope)
+        return Declared(qualifiers, "", (), [])
+    if text_at(terms, at) == "{" and not is_member:
+        members, at = _members(terms[at].inside, scope), at + 1
+        if is_struct:
+            scope[kind] = Name(is_constant=True, members=members)
+        elif at == len(terms):
+            scope.update((one.name, _as_name(one)) for one in members)
+    type_brackets = _brackets(terms[at:])
+    of_type = Member("", kind, (), members or scope.get(kind, Name()).members, qualifiers)
+    variables = []
+    for name, *rest in split(terms[at + len(type_brackets) :], ","):
+        brackets = _brackets(rest)
+        if not name.text.isidentifier() or text_at(rest, len(brackets)) not in ("", "="):
+            break
+        initialiser, brackets = rest[len(brackets) + 1 :], brackets + type_brackets
+        lengths = _lengths(brackets, initialiser, scope)
+        member = of_type._replace(name=name.text, lengths=lengths)
+        scope[name.text] = _as_name(member)
+        if "const" in qualifiers and initialiser and not varying(initialiser, scope):
+            value = value_of(initialiser, scope, kind, len(lengths))
+            scope[name.text] = scope[name.text]._replace(is_constant=True, value=value)
+        variables.append(Variable(member, brackets, initialiser))
+    return Declared(qualifiers, kind, members, variables)
+
+
+def _qualifiers(head: Terms, scope: Scope) -> dict[str, int | None]:
+    found: dict[str, int | None] = {}
+    for term in head:
+        found[term.text] = None
+        for first, *rest in split(term.inside, ","):
+            word = "layout(shared)" if first.text == "shared" else first.text.lower()
+            found.pop(word, None)  # the last one counts
+            found[word] = integer_of(rest[1:], scope) if rest else None
+    return found
+
+
+def _note_group(qualifiers: Mapping[str, int | None], scope: Scope) -> None:
+    if any(word.startswith("local_size_") for word in qualifiers):
+        sizes = (qualifiers.get(f"local_size_{axis}", 1) for axis in "xyz")
+        scope["gl_WorkGroupSize"] = Name(True, tuple(size and Uint(size) for size in sizes))
+
+
+def _members(body: Terms, scope: Scope) -> tuple[Member, ...]:
+    declared = (declare(terms, scope.new_child(), is_member=True) for terms, _ in statements(body))
+    return tuple(variable.member for one in declared for variable in one.variables)
+
+
+def _as_name(member: Member) -> Name:
+    return Name(length=member.lengths[0] if member.lengths else None)
+
+
+def _brackets(terms: Terms) -> list[Token]:
+    return list(takewhile(lambda term: term.text == "[", terms[:_MAX_DIMENSIONS]))
+
+
+def _lengths(brackets: Terms, initialiser: Terms, scope: Scope) -> tuple[int | None, ...]:
+    lengths = []
+    for bracket in brackets:
+        items = split(initialiser[-1].inside, ",") if initialiser else []
+        is_listed = text_at(initialiser, 0) == "{" or text_at(initialiser, 1) == "["
+        if bracket.inside:
+            lengths.append(integer_of(bracket.inside, scope))
+        elif not initialiser:
+            lengths.append(0)
+        elif is_listed and initialiser[-1].text != "[":
+            lengths.append(len(items))
+        else:
+            is_copy = len(initialiser) == 1 and not lengths
+            lengths.append(scope.get(initialiser[0].text, Name()).length if is_copy else None)
+        initialiser = items[0] if is_listed and items else initialiser[:1]
+    return tuple(lengths)

@@ -1,0 +1,107 @@
+"""The inside of a shader's functions, which the workarounds for drivers' faults must know."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from clraw.gl._glsl.constants import Name, varying
+from clraw.gl._glsl.declarations import Declared, Member, Scope, declare, file_scope
+from clraw.gl._glsl.scanner import Shader
+from clraw.gl._glsl.tokens import Statement, Terms, Token, levels, split, statements, text_at
+from clraw.gl._glsl.types import NUMERICS
+
+
+class Functions:
+    """One walk through a shader that follows the scope of each name. Overloads count as one."""
+
+    def __init__(self, shader: Shader) -> None:
+        self.blocks: list[tuple[str, list[Statement]]] = []  # of code, each with its function
+        self.expressions: list[
+            Terms
+        ] = []  # the terms of each statement, and of each bracket in one
+        self.varying: set[Token] = set()  # those among them that are not constant
+        self.uses: dict[str, Counter[str]] = {}  # how often each function has each word
+        self._nbytes = Counter[str]()  # of each function's own arrays and structs
+        self._global_nbytes = Counter[str]()
+        self._struct_nbytes = Counter[str]()
+        scope = file_scope()
+        for terms, last in shader.statements:
+            if last.text != "{":
+                self._global_nbytes.update(self._private(declare(terms, scope), scope))
+            elif text_at(terms, len(terms) - 1) == "(":
+                name = text_at(terms, len(terms) - 2)
+                scope[name] = Name()
+                self._walk(name, terms[-1].inside, last.inside, scope.new_child())
+
+    def private_nbytes(self) -> int:
+        """An upper bound on one work-item's arrays and structs. Each call has its own."""
+        totals: dict[str, int] = {}
+        entered, pending = set(), ["main"] * ("main" in self.uses)
+        while pending:
+            name = pending[-1]
+            calls = {word: count for word, count in self.uses[name].items() if word in self.uses}
+            if name not in entered:
+                entered.add(name)
+                pending += calls.keys() - entered
+            elif pending.pop() not in totals:
+                of_calls = sum(totals.get(callee, 0) * count for callee, count in calls.items())
+                totals[name] = self._nbytes[name] + of_calls
+        used = {word for name in entered for word in self.uses[name]}
+        return totals.get("main", 0) + sum(self._global_nbytes[word] for word in used)
+
+    def _walk(self, function: str, params: Terms, body: Terms, scope: Scope) -> None:
+        self.uses.setdefault(function, Counter())
+        for param in split(params, ","):
+            self._nbytes[function] += sum(self._private(declare(param, scope), scope).values())
+        opened = [(self._enter(function, body), scope)]
+        while opened:
+            rest, scope = opened[-1]
+            if not (statement := next(rest, None)):
+                opened.pop()
+                continue
+            terms, last = statement
+            heads = [head for word, head in pairwise(terms) if word.text in ("for", "while")]
+            scope = scope.new_child() if heads else scope
+            for part, _ in (part for head in heads for part in statements(head.inside)):
+                declare(part, scope)
+            self._read(function, _without_labels(terms), scope)
+            if last.inside:
+                opened.append((self._enter(function, last.inside), scope.new_child()))
+
+    def _enter(self, function: str, block: Terms) -> Iterator[Statement]:
+        self.blocks.append((function, listed := list(statements(block))))
+        return iter(listed)
+
+    def _read(self, function: str, terms: Terms, scope: Scope) -> None:
+        declared, inside = declare(terms, scope), levels(terms)
+        self._nbytes[function] += sum(self._private(declared, scope).values())
+        self.uses[function].update(term.text for level in inside for term in level)
+        self.varying |= varying(terms, scope)
+        self.expressions += inside
+
+    def _private(self, declared: Declared, scope: Scope) -> dict[str, int]:
+        """The bytes of each array or struct that a statement gives every work-item."""
+        if declared.members:
+            nbytes = sum(map(self._size, declared.members))
+            self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)
+        return {
+            member.name: self._size(member)
+            for member, *_ in declared.variables
+            if (member.lengths or member.members)
+            and not (declared.storage or scope[member.name].is_constant)
+        }
+
+    def _size(self, member: Member) -> int:
+        element = self._struct_nbytes[member.type]
+        if numeric := NUMERICS.get(member.type):
+            element = max(numeric.scalar.itemsize, 4) * numeric.rows * numeric.columns
+        return element * math.prod(length or 1 for length in member.lengths)
+
+
+def _without_labels(terms: Terms) -> Terms:
+    start = 0
+    for at, term in enumerate(terms):
+        if term.text == ":" and text_at(terms, start) in ("case", "default"):
+            start = at + 1
+    return terms[start:]

@@ -1,0 +1,67 @@
+"""Edits that hide what an integer is from a driver's optimiser, by adding a 0 that it cannot see.
+
+The operand may be of any numeric type: a function with an overload for each tells them apart.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from clraw._source.loops import Edit
+from clraw._types.dtypes import Scalar
+from clraw.gl._glsl.constants import PRECEDENCE
+from clraw.gl._glsl.functions import Functions
+from clraw.gl._glsl.tokens import Terms, Token, text_at
+from clraw.gl._glsl.types import NUMERICS
+
+CHOICES = ("min", "max", "clamp")
+
+_ZERO = "gl_NumWorkGroups.z >> 31"
+_BETWEEN_EXPRESSIONS = {",", ";", ":", "return", "else", "do"}
+_BETWEEN_EXPRESSIONS |= {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
+
+
+def calls_of(names: Collection[str], functions: Functions) -> Iterator[tuple[Token, Token]]:
+    """The name and the bracket of each call of these built-in functions that is not constant."""
+    for terms in functions.expressions:
+        for name, bracket in pairwise(terms):
+            is_call = name.text in names and bracket.text == "(" and name.text not in functions.uses
+            if is_call and bracket in functions.varying:
+                yield name, bracket
+
+
+def operands_of(symbols: Collection[str], functions: Functions) -> Iterator[tuple[Terms, Terms]]:
+    """Both sides of each use of these operators that is not constant. They have one precedence."""
+    level = max(PRECEDENCE[symbol] for symbol in symbols)
+    for terms in functions.expressions:
+        ends = [
+            -1,
+            *(at for at in range(len(terms)) if _ends_operand(terms, at, level)),
+            len(terms),
+        ]
+        for before, at, after in zip(ends, ends[1:], ends[2:], strict=False):
+            left, right = terms[before + 1 : at], terms[at + 1 : after]
+            is_varying = not functions.varying.isdisjoint([*left, *right])
+            if terms[at].text in symbols and left and right and is_varying:
+                yield left, right
+
+
+def _ends_operand(terms: Terms, at: int, level: int) -> bool:
+    text = terms[at].text
+    is_head = text == "(" and text_at(terms, at - 1) in ("if", "for", "while")
+    return is_head or text in _BETWEEN_EXPRESSIONS or PRECEDENCE.get(text, level + 1) <= level
+
+
+def through(function: str, operands: Iterable[Terms]) -> Iterator[Edit]:
+    for operand in operands:
+        yield operand[0].start, operand[0].start, f" {function}("
+        yield operand[-1].end, operand[-1].end, ")"
+
+
+def hiding(scalars: Sequence[Scalar], hidden: Collection[Scalar], is_es: bool) -> str:
+    """The overloads of `clraw_hide` for these scalars and their vectors. Some only return."""
+    overloads = []
+    for name, (scalar, _, columns) in NUMERICS.items():
+        if scalar in scalars and columns == 1:
+            kind, addend = "highp " * is_es + name, f" + {name}({_ZERO})" * (scalar in hidden)
+            overloads.append(f"{kind} clraw_hide({kind} a) {{ return a{addend}; }}\n")
+    return "".join(overloads)
