@@ -1,6 +1,9 @@
 """Converts host data to a new buffer's contents. Only void data is reinterpreted instead."""
 
 import math
+import numbers
+import operator
+import sys
 from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,6 +15,8 @@ from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of,
 from clraw._types.host import Host, as_array, as_host
 from clraw._types.layout import leaf_array, same_bytes, with_lanes
 from clraw._types.masks import refuse_masked
+from clraw._types.unions import complex_type, narrowed
+from clraw._types.unknown import why_unknown
 from clraw._types.values import by_name, out_of_range, pack, pack_all, unflatten, unpack_all
 
 
@@ -38,14 +43,17 @@ def contents_of(data: Any, dtype: DType | None) -> Contents:
         return Contents(host.dtype, host.shape, host.gather())
     if dtype is void or host.dtype is void:
         return Contents(dtype, (whole_elements(host.nbytes, dtype),), host.gather())
+    if isinstance(host.dtype, Scalar) and host.dtype.kind == "c" and (whole := complex_type(dtype)):
+        return _convert(host, whole)._replace(dtype=dtype)
     return _convert(host, dtype)
 
 
 def as_lanes(data: Any, dtype: DType | None) -> Any:
     """For a vector type, view PyOpenCL's records of s0, s1 and so on as rows of numbers."""
-    if not isinstance(dtype, Vector):
+    numpy = sys.modules.get("numpy")
+    if not (isinstance(dtype, Vector) and numpy and isinstance(data, numpy.ndarray | numpy.void)):
         return data
-    if not (names := getattr(getattr(data, "dtype", None), "names", None)):
+    if not (names := data.dtype.names):
         return data
     refuse_masked(data)
     lanes = tuple(f"s{lane}" for lane in range(dtype.count))
@@ -62,6 +70,26 @@ def is_one_record(data: object) -> bool:
     return isinstance(data, Mapping) or type(data).__name__ in ("void", "record")  # NumPy's
 
 
+def element_bytes(dtype: DType, value: Any) -> bytes:
+    """Pack what a fill stores in each element."""
+    base, lanes = unwrap(dtype)
+    if isinstance(value, numbers.Real):
+        if isinstance(base, Record) and operator.eq(value, 0):
+            return bytes(dtype.itemsize)
+        value = unflatten([value] * math.prod(lanes), lanes)
+    return pack(dtype, value)
+
+
+def is_one_value(data: Any, dtype: DType) -> bool:
+    """Whether this is one element, or one number for all its lanes, and not an array of them."""
+    if isinstance(data, numbers.Number | Mapping) or getattr(data, "shape", None) == ():
+        return True
+    base, lanes = unwrap(dtype)
+    if isinstance(base, Record) or not isinstance(data, list | tuple):
+        return isinstance(data, tuple)
+    return lanes == (len(data),) and isinstance(data[0], numbers.Number)
+
+
 def whole_elements(nbytes: int, dtype: DType) -> int:
     count, rest = divmod(nbytes, dtype.itemsize)
     if rest:
@@ -70,7 +98,12 @@ def whole_elements(nbytes: int, dtype: DType) -> int:
 
 
 def _with_tail(data: Any, dtype: Block) -> Contents:
-    *header, tail = values.members_of(dtype, data)
+    if (host := as_host(data)) and host.dtype is void:
+        rest = max(host.nbytes - dtype.itemsize, -1)
+        return Contents(dtype.sized(whole_elements(rest, dtype.tail or void)), (), host.gather())
+    if host and isinstance(host.dtype, Record) and math.prod(host.shape) == 1:
+        data = np.frombuffer(host.gather(), host.dtype.dtype)[0]
+    *header, tail = (value for _, value in values.members_of(dtype, data))
     try:
         _, shape, packed = contents_of(tail, dtype.tail)
     except ARGUMENT_ERRORS as error:
@@ -86,16 +119,22 @@ def _convert(host: Host, dtype: DType) -> Contents:
     given = values.without_padding(host.dtype, base)
     if is_alike and same_bytes(with_lanes(given, lanes), dtype):
         return Contents(dtype, shape, host.gather())
+    if why := why_unknown(dtype):
+        raise TypeError(
+            f"of {dtype} {why}, so it takes only untyped bytes, got {host.dtype}: pass the "
+            "array's .tobytes()"
+        )
     if as_array(host) is None:
         lists = unpack_all(host.dtype, (math.prod(shape), *lanes), host.gather().tobytes())
         return Contents(dtype, shape, memoryview(pack_all(dtype, lists)))
-    paths = {leaf.path for leaf in dtype._leaves()}
+    chosen = narrowed(dtype, host.dtype)
+    paths = {leaf.path for leaf in chosen._leaves()}
     if not paths or paths != {leaf.path for leaf in host.dtype._leaves()}:
         members = ", ".join(sorted(map(".".join, paths)))
         raise TypeError(f"needs {dtype}{members and f' with {members}'}, got {host.dtype}")
     packed = memoryview(bytearray(nbytes_of(dtype, shape)))
     array = as_array(host).reshape(math.prod(shape), *lanes)
-    _store(packed, dtype, array, with_lanes(given, lanes))
+    _store(packed, chosen, array, with_lanes(given, lanes))
     return Contents(dtype, shape, packed)
 
 
@@ -124,6 +163,8 @@ def _from_lists(data: Any, dtype: DType) -> Contents:
             raise ValueError(f"needs rows of one length, and axis {len(shape)} is ragged")
         items = list(chain.from_iterable(items))
         shape.append(length)
+    if (whole := complex_type(dtype)) and any(map(values.is_complex, items)):
+        return Contents(dtype, tuple(shape), memoryview(pack_all(whole, items)))
     outer = _outer_shape(tuple(shape), dtype)
     if isinstance(base, Record):
         items = [by_name(base, item) for item in items]

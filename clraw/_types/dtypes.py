@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from clraw._base.lazy_numpy import np
+from clraw._base.simulated import simulated
 from clraw._types.masks import refuse_masked
 from clraw._types.spellings import UNCLEAR, read_spelling
 
@@ -58,6 +59,7 @@ class DType:
     def _matches(self, other: DType) -> bool:
         return self._identity == other._identity
 
+    @simulated
     def __call__(self, /, *values: Any, **members: Any) -> Any:
         """In a kernel, cast a value or build a vector or struct. In Python, cast as NumPy does."""
         if not isinstance(self, Scalar) or len(values) != 1 or members:
@@ -374,7 +376,7 @@ def as_shape(shape: Any) -> tuple[int, ...]:
             return shape
     try:
         lengths = tuple(map(operator.index, shape if is_sequence(shape) else (shape,)))
-    except TypeError:
+    except (TypeError, NotImplementedError):  # the second from a memoryview of an unusual format
         raise TypeError(f"a shape is an int or a tuple of ints, not {shape!r}") from None
     if lengths and min(lengths) < 0:
         raise ValueError(f"a shape has no negative lengths, got {lengths}")

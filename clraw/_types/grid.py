@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from clraw._base.messages import describe
 from clraw._types.dtypes import is_sequence
+from clraw._types.values import as_numbers
 
 Extent: TypeAlias = tuple[int, ...]
 
@@ -65,7 +66,8 @@ def make_grid(limits: Limits, size: Any, group: Any, groups: Any, offset: Any, p
 
 def as_extent(name: str, given: Any) -> Extent:
     try:
-        extent = tuple(map(operator.index, given if is_sequence(given) else (given,)))
+        numbers = as_numbers(given) if isinstance(given, memoryview) else given
+        extent = tuple(map(operator.index, numbers if is_sequence(numbers) else (numbers,)))
     except TypeError:
         raise TypeError(f"needs an int or up to three for {name}, got {describe(given)}") from None
     if not 1 <= len(extent) <= 3 or min(extent) < 0:

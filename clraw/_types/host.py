@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import array
 import ctypes
-import mmap
 import sys
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol
 
 from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Resource
-from clraw._types.dtypes import DType, Record, as_dtype, nbytes_of, scalar_of, void
+from clraw._types.buffer_formats import dtype_of, is_swapped
+from clraw._types.dtypes import DType, as_dtype, nbytes_of, scalar_of
 from clraw._types.masks import refuse_masked
 
 DLPACK_CPU = 1
@@ -30,6 +31,8 @@ class Host:
     strides: tuple[int, ...]
     readonly: bool
     is_packed: bool
+    is_numpy = False  # whether the user's own object is a NumPy array
+    is_copy = False  # whether only a copy of the values can be had, which is then read-only
 
     @property
     def nbytes(self) -> int:
@@ -60,6 +63,8 @@ class Host:
         return self.address(), self.nbytes, arrangement
 
     def overlaps(self, other: Host) -> bool:
+        if self.is_copy or other.is_copy:
+            return False
         (start, end), (other_start, other_end) = self._bounds(), other._bounds()
         return bool(self.nbytes and other.nbytes) and start < other_end and other_start < end
 
@@ -72,8 +77,8 @@ class Host:
 class _ArrayHost(Host):
     """A NumPy array. NumPy rearranges data faster than the buffer protocol, and knows records."""
 
-    def __init__(self, values: Any) -> None:
-        self.array = values
+    def __init__(self, values: Any, is_numpy: bool = False) -> None:
+        self.array, self.is_numpy = values, is_numpy
         self.dtype = as_dtype(values.dtype)
         self.shape, self.strides = values.shape, values.strides
         flags = values.flags
@@ -114,6 +119,8 @@ class _ArrayHost(Host):
 class PillowHost(_ArrayHost):
     """A read-only copy of a Pillow image's pixels."""
 
+    is_copy = True
+
     def __init__(self, image: Any) -> None:
         if better := {"1": "L", "P": "RGBA", "PA": "RGBA"}.get(image.mode):
             raise TypeError(
@@ -121,6 +128,45 @@ class PillowHost(_ArrayHost):
                 f"indices: pass image.convert({better!r})"
             )
         super().__init__(np.asarray(image))
+
+
+class _ConvertedHost(_ArrayHost):
+    """What has only `__array__`. That may read a file or compute, so it is called late and once."""
+
+    is_copy = readonly = True
+    is_packed = False
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        shape, dtype = getattr(data, "shape", None), getattr(data, "dtype", None)
+        is_described = type(shape) is tuple and {int}.issuperset(map(type, shape))
+        if not (is_described and isinstance(dtype, np.dtype)):
+            self.array = self._converted()
+            shape, dtype = self.array.shape, self.array.dtype
+        self.shape, self.dtype = tuple(shape or ()), as_dtype(dtype)
+
+    def _converted(self) -> Any:
+        data = self._data
+        if hasattr(getattr(data, "_meta", None), "mask") and hasattr(data, "compute"):
+            data = data.compute()  # since Dask's `__array__` drops a mask
+        refuse_masked(values := np.asanyarray(data))
+        return np.asarray(values)
+
+    @cached_property
+    def array(self) -> Any:
+        values = self._converted()
+        if (values.shape, as_dtype(values.dtype)) != (self.shape, self.dtype):
+            raise TypeError(
+                f"this {type(self._data).__name__} says that it is {self.dtype} {self.shape}, and "
+                f"gives {values.dtype} {values.shape}: pass np.asarray of it"
+            )
+        return values
+
+    def gather(self) -> memoryview:
+        return _ArrayHost(self.array).gather()
+
+    def identity(self) -> tuple[object, ...]:
+        return (id(self._data),)
 
 
 def _is_native(dtype: Any) -> bool:
@@ -133,13 +179,10 @@ class _BufferHost(Host):
 
     def __init__(self, view: memoryview) -> None:
         self.view = view
-        self.dtype = _dtype_of(view)
+        self.dtype = dtype_of(view)
         self.shape, self.strides = view.shape or (), view.strides or ()
         self.readonly = view.readonly
-        foreign_orders = "<" if sys.byteorder == "big" else ">!"
-        self._is_swapped = view.itemsize > 1 and view.format[0] in foreign_orders
-        if isinstance(self.dtype, Record) and any(order in view.format for order in foreign_orders):
-            raise TypeError("a record in a foreign byte order must come in a NumPy array")
+        self._is_swapped = is_swapped(view)
         self.is_packed = view.c_contiguous and not self._is_swapped
 
     def gather(self) -> memoryview:
@@ -168,34 +211,29 @@ class _BufferHost(Host):
         return *super().identity(), not self._is_swapped
 
 
-_FORMAT_KINDS = {
-    **dict.fromkeys("bhilqn", "i"),
-    **dict.fromkeys("BHILQN", "u"),
-    **dict.fromkeys("efd", "f"),
-    **dict.fromkeys(("Zf", "Zd", "F", "D"), "c"),
-    "?": "b",
-}
+class Mirrored(Protocol):
+    def download_for(self, host: Host) -> bool:
+        """Bring a mirror's array up to date if `host` overlaps it. Return whether that was so."""
 
 
-def _dtype_of(view: memoryview) -> DType:
-    code = view.format.lstrip("@=<>!")
-    if code == "c" or (code == "B" and isinstance(view.obj, bytes | bytearray | mmap.mmap)):
-        return void
-    # ctypes describes a packed struct or a union as one wide "B".
-    if code.startswith("T{") or (code == "B" and view.itemsize > 1):
-        return Record("record", view.itemsize)
-    if code not in _FORMAT_KINDS:
-        raise TypeError(f"a device has no type for the buffer format {view.format!r}")
-    return scalar_of(_FORMAT_KINDS[code], view.itemsize)
+mirrored: dict[Mirrored, None] = {}  # each mirror whose array may lack what a kernel has written
 
 
 def as_host(data: Any) -> Host | None:
     """A view of `data`, or None if it is not an array in host memory."""
+    host = view_of(data)
+    if mirrored and host and [one for one in mirrored.copy() if one.download_for(host)]:
+        return view_of(data)  # which is writable again
+    return host
+
+
+def view_of(data: Any) -> Host | None:
+    """The same, whether or not a mirror has newer values for it."""
     if numpy := sys.modules.get("numpy"):
         if isinstance(data, numpy.ndarray):
             if type(data) is not numpy.ndarray:
                 refuse_masked(data)
-            return _ArrayHost(numpy.asarray(data))
+            return _ArrayHost(numpy.asarray(data), is_numpy=True)
         if isinstance(data, numpy.generic):
             return None  # one value, although it has the buffer protocol
     try:
@@ -208,8 +246,11 @@ def as_host(data: Any) -> Host | None:
 def _through_numpy(data: Any) -> Host | None:
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(data, pillow.Image):
         return PillowHost(data)
-    if isinstance(data, Resource) or not hasattr(type(data), "__dlpack_device__"):
+    if isinstance(data, Resource | type):
         return None
+    if not hasattr(type(data), "__dlpack_device__"):
+        is_array = hasattr(data, "__array__") or hasattr(data, "__array_interface__")
+        return _ConvertedHost(data) if is_array else None
     is_tensor = (torch := sys.modules.get("torch")) and isinstance(data, torch.Tensor)
     try:
         return _from_torch(data) if is_tensor else _from_dlpack(data)

@@ -6,6 +6,7 @@ from typing import Any
 
 from clraw._base.lazy_numpy import np
 from clraw._types.dtypes import DType, Field, Leaf, Padded, Record, Repeated, unwrap
+from clraw._types.unknown import why_unknown
 from clraw._types.values import pack_all, unpack_all, without_padding
 
 
@@ -14,7 +15,12 @@ def same_bytes(one: DType, other: DType) -> bool:
     if one.itemsize != other.itemsize:
         return False
     leaves, other_leaves = set(one._leaves()), set(other._leaves())
-    return leaves == other_leaves or not leaves or not other_leaves
+    # Untyped bytes pass for anything, and an unknown type takes only those.
+    return (
+        leaves == other_leaves
+        or not (leaves or why_unknown(one))
+        or not (other_leaves or why_unknown(other))
+    )
 
 
 def same_values(one: DType, other: DType) -> bool:

@@ -4,13 +4,28 @@ import math
 import numbers
 import struct
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import Any
 
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes
-from clraw._types.dtypes import DType, Matrix, Padded, Record, Repeated, Scalar, Vector, u8, void
+from clraw._types.dtypes import (
+    DType,
+    Field,
+    Matrix,
+    Padded,
+    Record,
+    Repeated,
+    Scalar,
+    Vector,
+    u8,
+    void,
+)
+from clraw._types.elements import members_text
+from clraw._types.host import as_array, as_host
 from clraw._types.masks import refuse_masked
+from clraw._types.records import first_difference
+from clraw._types.unions import chosen_fields, complex_type
+from clraw._types.unknown import Unknown, why_unknown
 
 # For each kind of scalar, the types that `struct` converts and range-checks just as `pack` would.
 # NumPy's scalar types are added when they are first seen.
@@ -21,18 +36,25 @@ PLAIN_TYPES: dict[str, set[type]] = {
     "b": {bool},
     "c": set(),
 }
+_USUAL = {int, float, tuple, list, dict}
 
 
 def pack(dtype: DType, value: Any) -> bytes:
     """The bytes of one element. The caller puts a subject before errors' messages: see `blame`."""
     if isinstance(value, bytes | bytearray):
-        if len(value) != dtype.itemsize:
+        is_any_size = isinstance(dtype, Unknown) and not dtype.has_size
+        if len(value) != dtype.itemsize and not (is_any_size and value):
             raise TypeError(f"needs {dtype.itemsize} bytes for {dtype}, got {len(value)} bytes")
         return bytes(value)
     if isinstance(dtype, Scalar):
         return _pack_scalar(dtype, value)
     if dtype is void:
         return _pack_scalar(u8, value)
+    if why := why_unknown(dtype):
+        raise TypeError(
+            f"{why}, so it takes only bytes, got {describe(value)}: pass a NumPy value's "
+            ".tobytes(), or the result of struct.pack"
+        )
     if isinstance(dtype, Record) and _record_names(value):
         return _pack_record(dtype, value)
     if isinstance(dtype, Record) and not dtype.fields:
@@ -45,13 +67,21 @@ def pack(dtype: DType, value: Any) -> bytes:
     return bytes(packed)
 
 
+def is_complex(value: Any) -> bool:
+    """Whether this is one complex number: Python's, NumPy's, or an array with no axes."""
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    return isinstance(value, complex) or (kind == "c" and getattr(value, "shape", None) == ())
+
+
 def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None:
-    if isinstance(dtype, Repeated):
+    if type(value) not in _USUAL and is_complex(value) and (whole := complex_type(dtype)):
+        packed[offset : offset + whole.itemsize] = _pack_scalar(whole, value)
+    elif isinstance(dtype, Repeated):
         items = _rows(dtype, value) if isinstance(dtype, Matrix) else _items(dtype, value)
         for index, item in enumerate(items):
             _pack_into(packed, offset + index * dtype.stride, dtype.element, item)
     elif isinstance(dtype, Record) and dtype.fields:
-        for field, item in zip(dtype.fields, members_of(dtype, value), strict=True):
+        for field, item in members_of(dtype, value):
             try:
                 _pack_into(packed, offset + field.offset, field.dtype, item)
             except ARGUMENT_ERRORS as error:
@@ -63,21 +93,27 @@ def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None
 
 
 def _items(dtype: Repeated, value: Any) -> Sequence[Any]:
-    if isinstance(value, complex) and dtype.count == 2:
-        return value.real, value.imag
     refuse_masked(value)
     items = value
-    if getattr(getattr(value, "dtype", None), "names", None) and value.shape:
-        items = list(value)  # records, whose names `tolist` would drop
-    elif not isinstance(value, Sequence):
-        try:
-            # By logical index, so a matrix that is stored by columns still gives its rows.
-            items = value.tolist() if hasattr(value, "__array__") else memoryview(value).tolist()
-        except (TypeError, AttributeError, NotImplementedError):
-            items = None
+    if names := getattr(getattr(value, "dtype", None), "names", None):
+        if value.shape:
+            items = list(value)  # records, whose names `tolist` would drop
+        else:  # as PyOpenCL's vectors are
+            items = [value[name] for name in names if name != "padding0" or dtype.count != 3]
+    elif not isinstance(value, Sequence) or isinstance(value, memoryview):
+        items = as_numbers(value)
     if not isinstance(items, Sequence) or isinstance(items, str) or len(items) != dtype.count:
         raise TypeError(f"needs a sequence of {dtype.count} for {dtype}, got {describe(value)}")
     return items
+
+
+def as_numbers(value: Any) -> Any:
+    """An array's values as nested lists, by logical index. Anything else comes back as it is."""
+    if hasattr(value, "__array__") and hasattr(value, "tolist"):
+        return value.tolist()
+    if (host := as_host(value)) is None:
+        return value
+    return unpack_all(host.dtype, host.shape, host.gather().tobytes())
 
 
 def _rows(dtype: Matrix, value: Any) -> list[Sequence[Any]]:
@@ -89,18 +125,22 @@ def _rows(dtype: Matrix, value: Any) -> list[Sequence[Any]]:
         raise TypeError(f"needs {shape} for a {dtype}, got {describe(value)}") from None
 
 
-def members_of(dtype: Record, value: Any) -> Sequence[Any]:
-    """The values that a mapping, tuple or NumPy record has for the fields, in order."""
-    names = [field.name for field in dtype.fields]
-    if isinstance(value, tuple) and len(value) == len(names) and not hasattr(value, "_fields"):
-        return value
+def members_of(dtype: Record, value: Any) -> list[tuple[Field, Any]]:
+    """Each field with its value in a mapping, tuple or NumPy record. A union needs just one."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
     given = value if isinstance(value, Mapping) else _record_names(value)
+    fields = list(chosen_fields(dtype, given))
+    if isinstance(value, tuple) and len(value) == len(fields):
+        return list(zip(fields, value, strict=True))
+    if isinstance(value, numbers.Real) and {"real", "imag"} <= {one.name for one in dtype.fields}:
+        return members_of(dtype, {"real": value, "imag": 0})
+    names = [field.name for field in fields]
     if set(given) != set(names):
         got = f"members {', '.join(map(str, given))}" if given else describe(value)
-        raise TypeError(f"needs a mapping or NumPy record with {', '.join(names)}, got {got}")
-    return [value[name] for name in names]
+        needs = ", ".join(names) if len(fields) == len(dtype.fields) else members_text(dtype)
+        raise TypeError(f"needs a mapping or NumPy record with {needs}, got {got}")
+    return [(field, value[field.name]) for field in fields]
 
 
 def _record_names(value: Any) -> tuple[str, ...]:
@@ -111,43 +151,34 @@ def _record_names(value: Any) -> tuple[str, ...]:
 
 def _pack_record(dtype: Record, record: Any) -> bytes:
     """Copy a NumPy record's bytes if its layout matches, or else pack its members by name."""
-    given = without_padding(dtypes.as_dtype(record.dtype), dtype)
-    wanted = {leaf.path: leaf for leaf in dtype._leaves()}
-    pairs = [(wanted[leaf.path], leaf) for leaf in given._leaves() if leaf.path in wanted]
-    is_in_place = given.itemsize == dtype.itemsize and _numbers(dtype) <= _numbers(given)
-    if is_in_place and all(one.offset == other.offset for one, other in pairs):
+    given = dtypes.as_dtype(record.dtype)
+    if given.itemsize != dtype.itemsize:
+        problem = f"needs {dtype} of {dtype.itemsize} bytes, got {given} of {given.itemsize} bytes"
+    elif not (problem := first_difference(dtype, given) or ""):
         return _native_bytes(record)
-    scalars = ({one.scalar, other.scalar._real()} for one, other in pairs)
-    is_typed_alike = all(len(pair) == 1 or dtypes.boolean in pair for pair in scalars)
-    if is_typed_alike and set(_record_names(record)) == {field.name for field in dtype.fields}:
+    wanted = {leaf.path: leaf.scalar for leaf in dtype._leaves()}
+    scalars = ({wanted.get(leaf.path), leaf.scalar._real()} for leaf in given._leaves())
+    is_typed_alike = all(len(pair) == 1 or {None, dtypes.boolean} & pair for pair in scalars)
+    names = _record_names(record)
+    if is_typed_alike and set(names) == {field.name for field in chosen_fields(dtype, names)}:
         return pack(dtype, by_name(dtype, record))
-    members = ", ".join(f"{field.name}: {field.dtype}" for field in dtype.fields)
-    raise TypeError(
-        f"needs {dtype}{members and f' ({members})'} of {dtype.itemsize} bytes, "
-        f"got {given} of {given.itemsize} bytes"
-        + (members and ": a record's numbers are not converted, and a mapping's are")
-    )
+    if dtype.fields:
+        problem = f"needs {dtype} ({members_text(dtype)}), got {given}. It {problem}"
+        problem += ": pass a mapping of the members, whose numbers are converted"
+    raise TypeError(problem)
 
 
 def by_name(dtype: DType, value: Any) -> Any:
     """A NumPy record as a mapping, whose numbers convert to the members' types."""
     if not (isinstance(dtype, Record) and dtype.fields and _record_names(value)):
         return value
-    return unpack(without_padding(dtypes.as_dtype(value.dtype), dtype), _native_bytes(value))
+    if (given := dtypes.as_dtype(value.dtype)) == dtype:  # which may have all of a union's members
+        return _native_bytes(value)
+    return unpack(without_padding(given, dtype), _native_bytes(value))
 
 
 def _native_bytes(record: Any) -> bytes:
     return bytes(record.astype(record.dtype.newbyteorder("=")).tobytes())
-
-
-def _numbers(dtype: DType) -> set[tuple[int, Scalar]]:
-    """The offset and the type of every number in an element."""
-    found = set()
-    for _, scalar, offset, shape, strides in dtype._leaves():
-        steps = ([i * stride for i in range(n)] for n, stride in zip(shape, strides, strict=True))
-        parts = range(offset, offset + scalar.itemsize, scalar._real().itemsize)
-        found |= {(sum(terms), scalar._real()) for terms in product(parts, *steps)}
-    return found
 
 
 def without_padding(given: DType, wanted: DType) -> DType:
@@ -183,6 +214,8 @@ def _pack_scalar(dtype: Scalar, value: Any) -> bytes:
 
 def _as_number(dtype: Scalar, value: Any) -> Any:
     refuse_masked(value)
+    if getattr(value, "shape", None) == () and not hasattr(value, "item"):  # as Dask's sums are
+        value = value if (host := as_host(value)) is None else as_array(host)
     is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
     number = value.item() if is_numpy_scalar else value
     wanted, noun = _ACCEPTED[dtype.kind]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._base.locks import RLock
-from clraw._types.host import Host, as_host, uninitialized_bytes
+from clraw._types.host import Host, uninitialized_bytes, view_of
 from clraw._types.masks import refuse_masked
 
 _MOST_ALWAYS_COMPARED_NBYTES = 256 << 10  # comparing this much takes a fraction of a launch
@@ -135,13 +135,16 @@ class WatchedArray:
         memoryview(spare)[:] = packed  # four times as fast as to new memory
         return spare
 
+    def current(self) -> Host:
+        """A view with the present values, which for a Pillow image and the like is a new copy."""
+        return self.view if self._is_numpy else _view_of(self.data)
+
     def _gather(self) -> memoryview:
-        # Anew, since the view of a Pillow image is a copy.
-        return (self.view if self._is_numpy else _view_of(self.data)).gather()
+        return self.current().gather()
 
 
 def _view_of(data: Any) -> Host:
-    view = as_host(data)
+    view = view_of(data)
     assert view, "the context has checked"
     return view
 

@@ -85,11 +85,15 @@ class AdoptedBuffer(Buffer):
         if base._flags & flags:
             raise ValueError(f"{self!r} was made with flags that forbid {use}")
 
+    @property
+    def _is_read_only(self) -> bool:
+        base: Any = self._root
+        return bool(base._flags & c.CL_MEM_READ_ONLY)
+
     def _bind(self, param: Param, lead: int = 0) -> tuple[Any, Handle] | None:
-        if param.writable:
-            use = f"kernels to write it: declare {param.name!r} const, or pass a copy"
-            self._refuse(c.CL_MEM_READ_ONLY, use)
-        else:
+        if param.writable and self._is_read_only:
+            return None  # so that every launch takes the general route, and runs on a copy
+        if not param.writable:
             self._refuse(c.CL_MEM_WRITE_ONLY, f"kernels to read it: pass {param.name!r} a copy")
         return super()._bind(param, lead)
 

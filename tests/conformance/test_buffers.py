@@ -83,7 +83,7 @@ def test_a_transfer_never_converts(ctx, dtype):
         buffer.write(host)
     with refused(TypeError, "float32", dtype):
         buffer.read(into=host)
-    with refused(TypeError, "float32", dtype, ".view", sparing=[buffer]):
+    with refused(TypeError, "float32", dtype, ".astype", sparing=[buffer]):
         buffer.copy_from(ctx.buffer(host))
 
 

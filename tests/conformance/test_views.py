@@ -53,11 +53,9 @@ def test_a_slice_takes_rows_as_numpy_does(ctx, rows):
     assert_holds(ctx.buffer(host)[1:][rows], host[1:][rows])
 
 
-def test_a_slice_has_no_step_and_a_buffer_no_items(ctx):
+def test_a_slice_has_no_step(ctx):
     with refused(ValueError, "step"):
         ctx.zeros(4, u32)[::2]
-    with refused(TypeError, "slice"):
-        ctx.zeros(4, u32)[1]
 
 
 def test_a_slice_outlives_the_name_of_its_buffer(ctx):

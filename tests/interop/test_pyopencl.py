@@ -125,8 +125,10 @@ def test_a_buffers_flags_decide_what_kernels_may_do(both, pyopencl):
     )
     both.program.twice.over(4)(target, source)
     for part in (source, source[1:]):
-        with pytest.raises(ValueError, match="forbid kernels to write it: declare 'a' const"):
-            both.program.add.over(3)(part, 1)
+        for _ in range(2):
+            both.program.add.over(3)(part, 0)
+            with pytest.raises(ValueError, match=r"wrote to parameter 'a'.* read-only"):
+                both.program.add.over(3)(part, 1)
     with pytest.raises(ValueError, match="forbid kernels to read it"):
         both.program.twice.over(4)(target, target)
     assert (source.tolist(), target.tolist()) == ([0, 1, 2, 3], [0, 2, 4, 6])

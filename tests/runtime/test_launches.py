@@ -73,7 +73,6 @@ def test_the_fast_route_follows_every_change_of_argument(routed, routes):
         ({"a": "1"}, TypeError, ["'a'"]),
         ({"y": 0}, TypeError, ["'y'", "needs a buffer"]),
         ({"y": None}, TypeError, ["'y'", "clraw.NULL"]),
-        ({"y": bytes(16)}, ValueError, ["'y'", "read-only"]),
         ({"x": np.zeros(2)}, TypeError, ["'x'", "float64"]),
         ({"scratch": 16}, TypeError, ["'scratch'", "clraw.Local"]),
         ({"scratch": Local(257, i32)}, ValueError, ["room for 1024 bytes"]),

@@ -11,7 +11,7 @@ from clraw._runtime.commands import Copy
 from clraw._runtime.event import Event
 from clraw._runtime.failures.work import NOWHERE, Span
 from clraw._runtime.launch.checks import MOST_ELEMENTS, element_shape
-from clraw._runtime.launch.host_arguments import HostArgument
+from clraw._runtime.launch.host_arguments import HostArgument, Unchanged, read_part
 from clraw._runtime.launch.image_checks import Sampled, bind_image
 from clraw._runtime.launch.overlaps import (
     check_host_overlaps,
@@ -96,7 +96,8 @@ def plain_value(context: AnyAllocator, checked: object) -> Any:
 class BoundArguments:
     """One launch's `values` and `handles`, as `Plan.submit` takes them, less the fixed ones.
 
-    Host arrays are copied to temporary memory. Slices that the driver cannot bind get `copies`.
+    Host arrays are copied to temporary memory. Slices that the driver cannot bind get `copies`,
+    and so does read-only device memory that the kernel could write.
     `keys` has a key for `bind` for each parameter that takes memory, and False for the others.
     """
 
@@ -110,13 +111,14 @@ class BoundArguments:
         self.values: list[Any] = []
         self.handles: list[Handle] = []
         self.memory: dict[int, Resource] = {}
-        self.host_param: Param | None = None
+        self.host_param: Param | None = None  # one for which the launch must wait, and copy back
         self.spans: list[Span] = []  # one for each parameter that takes memory
-        self._context = context
+        self._context, self._signature = context, signature
         pairs = list(zip(signature.params, arguments, strict=True))
         self._temporaries: dict[object, Any] = {}
         self._copies: dict[Memory, Copy] = {}  # of slices, by temporary
         self._written: dict[Memory, Host] = {}  # likewise
+        self._unchanged: dict[Memory, Unchanged] = {}  # likewise
         check_host_overlaps(signature.name, pairs)
         hidden: list[bytes] = []
         for position, (param, argument) in enumerate(pairs):
@@ -132,6 +134,8 @@ class BoundArguments:
                 self.spans.append(NOWHERE)
                 continue
             self.spans.append(memory._get_span())
+            if param.writable and isinstance(argument, (Buffer, Mirror)) and argument._is_read_only:
+                memory = self._copy_of_read_only(param, memory)
             binding = None
             if not (param.has_start and _needs_start(memory) and would_race(param, memory, pairs)):
                 binding = memory._bindings.get(key) or bind(param, key, memory)
@@ -160,6 +164,8 @@ class BoundArguments:
             if host.nbytes <= SMALL_NBYTES
         ]
         launched.wait()
+        for unchanged in self._unchanged.values():
+            unchanged.check(self._signature.name)
         if not self._written:
             return
         steps = [partial(host.scatter, packed) for host, packed in small]
@@ -174,7 +180,7 @@ class BoundArguments:
         if isinstance(argument, (Buffer, Image)):
             return argument
         if isinstance(argument, Mirror):
-            return argument._on_device(write=param.writable)
+            return argument._on_device(write=param.writable and not argument._is_read_only)
         if isinstance(argument, Contents):
             return self._context._buffer_of(*argument)
         return self._copy_of_host(param, argument) if isinstance(argument, HostArgument) else None
@@ -182,15 +188,36 @@ class BoundArguments:
     def _copy_of_host(self, param: Param, argument: HostArgument) -> Any:
         (host, pixels), context = argument, self._context
         self.host_param = self.host_param or param
-        if (temporary := self._temporaries.get(key := argument.identity())) is None:
+        if (temporary := self._temporaries.get(key := argument.identity(param))) is None:
+            try:
+                packed = host.gather()
+            except TypeError as error:  # from an object's `__array__`
+                raise self._signature.with_parameter(param, error) from None
             temporary = self._temporaries[key] = (
-                context._image_of(pixels, host.gather())
+                context._image_of(pixels, packed)
                 if pixels
-                else context._buffer_of(host.dtype, host.shape, host.gather())
+                else context._buffer_of(host.dtype, host.shape, packed)
             )
-        if param.writable:
+            if param.writable and host.readonly:
+                before = temporary.read() if pixels else packed  # an image may change a NaN's bits
+                self._unchanged[temporary] = Unchanged([], temporary, before.__getitem__)
+        if param.writable and host.readonly:
+            self._unchanged[temporary].params.append(param)
+        elif param.writable:
             self._written[temporary] = host
         return _as_type_of(host, temporary)
+
+    def _copy_of_read_only(self, param: Param, buffer: Buffer) -> Any:
+        self.host_param = self.host_param or param
+        if (temporary := self._temporaries.get(key := (buffer._region(), "read-only"))) is None:
+            # A second copy to compare with, since the host may not be allowed to read the original.
+            temporary, before = (self._context.empty(buffer.shape, buffer.dtype) for _ in range(2))
+            for copy in temporary, before:
+                self._copies[copy] = Copy(copy._region(), key[0], False, (copy, buffer))
+            self._temporaries[key] = temporary
+            self._unchanged[temporary] = Unchanged([], temporary, partial(read_part, before))
+        self._unchanged[temporary].params.append(param)
+        return _as_type_of(buffer, temporary)
 
     def _copy_of_slice(self, param: Param, buffer: Buffer) -> Any:
         if (temporary := self._temporaries.get(key := buffer._region())) is None:

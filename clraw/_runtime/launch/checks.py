@@ -9,20 +9,17 @@ from typing import Any
 
 from clraw._base.errors import StateError
 from clraw._base.messages import ARGUMENT_ERRORS, describe
-from clraw._runtime.launch.host_arguments import HostArgument as HostArgument
-from clraw._runtime.launch.host_arguments import check_access
-from clraw._runtime.launch.image_checks import check_image as check_image
-from clraw._runtime.launch.image_checks import check_sampler
-from clraw._runtime.launch.image_checks import split_texture as split_texture
+from clraw._runtime.launch.advice import with_advice
+from clraw._runtime.launch.host_arguments import HostArgument, check_access
+from clraw._runtime.launch.image_checks import check_image, check_sampler
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import OMITTED, Param, Signature
-from clraw._types import dtypes
 from clraw._types.arguments import NULL, Local
 from clraw._types.conversion import contents_of, is_one_record
-from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, nbytes_of, unwrap, void
-from clraw._types.elements import check_same_elements
+from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, unwrap, void
+from clraw._types.elements import find_mismatch, find_regrouping
 from clraw._types.host import Host, as_host
 from clraw._types.values import pack
 
@@ -38,6 +35,9 @@ def check_arguments(
         try:
             checked.append(value if value is OMITTED else CHECKS[param.kind](param, context, value))
         except ARGUMENT_ERRORS as error:
+            if " param." in str(error):
+                where = f"{error}, where param is kernel.params[{len(checked)}]"
+                raise signature.with_parameter(param, type(error)(where)) from None
             raise signature.with_parameter(param, error) from None
         except StateError as error:
             raise StateError(f"kernel {signature.name!r}: {param.name!r}: {error}") from None
@@ -63,7 +63,9 @@ def check_value(param: Param, context: AnyAllocator, value: Any) -> object:
 def check_local(param: Param, context: AnyAllocator, value: Any) -> Local:
     if not isinstance(value, Local):
         raise TypeError(f"needs clraw.Local(shape, dtype), got {describe(value)}")
-    _check_elements(param.dtype, value.dtype, value.shape, "change the Local's dtype")
+    if mismatch := find_mismatch(param.dtype, value.dtype, value.shape):
+        given = "nbytes, clraw.void" if mismatch.cure == "bytes" else "shape, param.dtype"
+        raise TypeError(f"{mismatch.problem}: pass clraw.Local({given})")
     return value
 
 
@@ -74,9 +76,8 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
         return value
     if isinstance(value, (Buffer, Mirror)):
         (value._buffer if isinstance(value, Mirror) else value)._check_context(context)
-        _check_array(param, value, "convert the data, or reinterpret it with .view({})")
-        if isinstance(value, Mirror):
-            check_access(param, value._view.readonly)
+        _check_array(param, value)
+        check_access(param, value._is_read_only)
         return value
     layout = param.layout or param.dtype
     takes_value = param.space == "UNIFORM" or (
@@ -90,8 +91,10 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
     if host is None:
         advice = ". A null pointer is clraw.NULL" if value is None else ""
         takes = "a buffer or a host array" if param.declaration else "a buffer"
+        if isinstance(value, list | tuple) and param.dtype is not void:
+            advice = ": pass ctx.buffer(values, param.dtype)"
         raise TypeError(f"needs {takes}, got {describe(value)}{advice}")
-    _check_array(param, host, "convert it with .astype, or reinterpret it with .view({})")
+    _check_array(param, host)
     check_access(param, host.readonly)
     return HostArgument(host)
 
@@ -105,14 +108,16 @@ CHECKS: dict[str, Callable[[Param, AnyAllocator, Any], Any]] = {
 }
 
 
-def _check_array(param: Param, array: Buffer | Mirror | Host, advice: str) -> None:
+def _check_array(param: Param, array: Buffer | Mirror | Host) -> None:
     if array.dtype is not param.dtype:
         # A block with one member takes that member's elements, or itself as a whole.
         is_whole = array.nbytes == array.dtype.itemsize and _same_members(array.dtype, param.layout)
         wanted = param.layout if param.layout and is_whole else param.dtype
-        _check_elements(wanted, array.dtype, array.shape, advice)
+        mismatch = find_mismatch(wanted, array.dtype, array.shape)
         if param.keeps_elements:
-            check_same_elements(wanted, array.dtype, array.shape)
+            mismatch = mismatch or find_regrouping(wanted, array.dtype, array.shape)
+        if mismatch:
+            raise TypeError(with_advice(mismatch, param, wanted, array))
     if param.ndim and len(element_shape(param, array)) != param.ndim:
         raise TypeError(
             f"needs an array of {param.dtype} with {param.ndim} axes, got {array.dtype} of the "
@@ -152,84 +157,3 @@ def _same_members(given: DType, layout: Block | None) -> bool:
     if layout is None or not isinstance(given, Record):
         return False
     return {leaf.path for leaf in given._leaves()} == {leaf.path for leaf in layout._leaves()}
-
-
-def _check_elements(wanted: DType, given: DType, shape: tuple[int, ...], advice: str) -> None:
-    """Check that an array of `given` can be read as one of `wanted`."""
-    if given is wanted or given is void or wanted is void:
-        return
-    (base, lanes), (given_base, _) = unwrap(wanted), unwrap(given)
-    if isinstance(base, Record) and isinstance(given_base, Record):
-        return _check_records(wanted, given, shape)
-    # An opaque struct's members are unknown, and any scalar may be what it holds.
-    scalars = {leaf.scalar for leaf in wanted._leaves()}
-    given_scalars = {leaf.scalar for leaf in given._leaves()}
-    if not given_scalars or not all(_serves(g, w) for g in given_scalars for w in scalars):
-        spelling = repr(base) if isinstance(base, Scalar) else "clraw.void"
-        holds = "" if isinstance(base, Scalar) else f", which holds {_names(scalars)}"
-        raise TypeError(f"needs {wanted} data{holds}, got {given}: {advice.format(spelling)}")
-    if (
-        dtypes.is_padded(wanted)
-        and isinstance(given, Scalar)
-        and _lacks_padding(wanted, given, shape)
-    ):
-        raise TypeError(
-            f"needs {wanted}, {wanted.itemsize} bytes apart, and an array of the shape {shape} "
-            f"has no such padding: pass ctx.buffer(array, {_spelling(wanted, lanes)})"
-        )
-    _check_strides(wanted, nbytes_of(given, shape))
-
-
-def _serves(given: Scalar, wanted: Scalar) -> bool:
-    if dtypes.boolean in (given, wanted):
-        return {given, wanted} <= {dtypes.boolean, dtypes.i8, dtypes.u8}
-    return given._real() is wanted._real()
-
-
-def _lacks_padding(wanted: DType, given: Scalar, shape: tuple[int, ...]) -> bool:
-    _, lanes = unwrap(wanted)
-    if lanes:
-        return len(shape) > len(lanes) and shape[-len(lanes) :] == lanes
-    return len(shape) < 2 or shape[-1] * given.itemsize != wanted.itemsize
-
-
-def _check_strides(wanted: DType, nbytes: int) -> None:
-    header, element = 0, wanted
-    if isinstance(wanted, Block):
-        header, element = wanted.itemsize, wanted.tail or void
-    if nbytes >= header and (nbytes - header) % element.itemsize:
-        after = f" after the first {header}" if header else ""
-        raise TypeError(
-            f"needs whole {element} of {element.itemsize} bytes{after}, got {nbytes} bytes"
-        )
-
-
-def _check_records(wanted: DType, given: DType, shape: tuple[int, ...]) -> None:
-    if isinstance(wanted, Block) and nbytes_of(given, shape) == given.itemsize:
-        _check_strides(wanted, given.itemsize)
-    elif given.itemsize != wanted.itemsize:
-        raise TypeError(
-            f"needs {wanted} of {wanted.itemsize} bytes, got {given} of {given.itemsize} bytes"
-        )
-    leaves = list(given._leaves())
-    for leaf in wanted._leaves():
-        for other in leaves:
-            is_elsewhere = other.path == leaf.path and (other.offset, other.strides) != (
-                leaf.offset,
-                leaf.strides if other.shape == leaf.shape else other.strides,
-            )
-            is_mistyped = other.offset == leaf.offset and not _serves(other.scalar, leaf.scalar)
-            if is_elsewhere or is_mistyped:
-                raise TypeError(
-                    f"needs {'.'.join(leaf.path)} as {leaf.scalar} at byte {leaf.offset}, got "
-                    f"{'.'.join(other.path)} as {other.scalar} at byte {other.offset}, or spaced "
-                    "otherwise: ctx.buffer(records, param.dtype) lays them out by name"
-                )
-
-
-def _names(scalars: set[Scalar]) -> str:
-    return " and ".join(sorted(map(str, scalars))) or "unknown members"
-
-
-def _spelling(dtype: DType, lanes: tuple[int, ...]) -> str:
-    return repr(dtype) if repr(dtype).startswith("clraw.") else "param.dtype"

@@ -19,11 +19,16 @@ def check_host_overlaps(name: str, pairs: _Pairs) -> None:
     if len(given) < 2:
         return
     hosts = [
-        (param, one._view, id(one)) if type(one) is Mirror else (param, one.host, one.identity())
+        (param, one._view, id(one))
+        if type(one) is Mirror
+        else (param, one.host, one.identity(param))
         for param, one in given
     ]
     for (param, host, key), (other, other_host, other_key) in combinations(hosts, 2):
-        if (param.writable or other.writable) and key != other_key and host.overlaps(other_host):
+        is_written = (param.writable and not host.readonly) or (
+            other.writable and not other_host.readonly
+        )
+        if is_written and key != other_key and host.overlaps(other_host):
             raise ValueError(
                 f"kernel {name!r} got host arrays that partly overlap for "
                 f"{param.name!r} and {other.name!r}: pass a copy of one"

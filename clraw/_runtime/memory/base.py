@@ -17,10 +17,12 @@ from clraw._runtime.failures.work import Span
 from clraw._runtime.region import Region
 from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
-from clraw._types.dtypes import DType, nbytes_of, unwrap, void
+from clraw._types.dtypes import DType, Record, Scalar, nbytes_of, unwrap, void
 from clraw._types.host import DLPACK_CPU, Host, as_host, uninitialized_bytes
-from clraw._types.layout import compact, repack, same_bytes, with_lanes
-from clraw._types.pixels import check_same_type
+from clraw._types.layout import compact, repack, same_bytes, same_values, with_lanes
+from clraw._types.records import first_difference
+from clraw._types.unions import complex_type
+from clraw._types.unknown import why_unknown
 from clraw._types.values import unpack_all
 
 if TYPE_CHECKING:
@@ -101,7 +103,7 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
                 self._check_nbytes(packed.nbytes, self.nbytes)
             else:
                 view = self._host_view(host)
-                layout = self._host_layout(view)
+                layout = self._host_layout(view, is_written=False)
                 packed = repack(view.gather(), layout, self.dtype) if layout else view.gather()
         except ARGUMENT_ERRORS as error:
             raise with_subject(f"write to {self!r}", error) from None
@@ -120,9 +122,13 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
             return packed
         try:
             view = self._host_view(into)
-            layout = self._host_layout(view)
             if view.readonly:
-                raise ValueError("needs memory that it can write, got read-only data")
+                got = f"{type(into).__name__}, which gives only a " if view.is_copy else ""
+                raise ValueError(
+                    f"needs memory that it can write, got {got}read-only "
+                    f"{'copy' if got else 'data'}: take the values from .numpy()"
+                )
+            layout = self._host_layout(view, is_written=True)
         except ARGUMENT_ERRORS as error:
             raise with_subject(f"read from {self!r}", error) from None
         if layout is None:
@@ -206,13 +212,29 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
             raise TypeError(f"needs an array in host memory, got {describe(data)}{advice}")
         return host
 
-    def _host_layout(self, host: Host) -> DType | None:
+    def _host_layout(self, host: Host, *, is_written: bool) -> DType | None:
         """Check host data against this. Return its layout of one element, if that differs."""
-        if host.dtype is self.dtype or host.dtype is void or self.dtype is void:
+        given = host.dtype
+        if (
+            given is self.dtype
+            or given is void
+            or self.dtype is void
+            or given is complex_type(self.dtype)
+        ):
             self._check_nbytes(host.nbytes, self.nbytes)
             return None
         base, lanes = unwrap(self.dtype)
-        check_same_type(base, host.dtype, "convert it with .astype")
+        if problem := _type_problem(base, given):
+            if is_written:
+                advice = "take the values from .numpy()"
+            elif isinstance(base, Scalar) and isinstance(given, Scalar):
+                target = (given.kind == "c" and complex_type(self.dtype)) or base
+                advice = f"convert it with np.asarray(array).astype({target!r})"
+            elif _names(base) == _names(given):
+                advice = "convert it with .copy_from(ctx.buffer(array, buffer.dtype))"
+            else:
+                advice = "if its bytes are right as they are, pass np.asarray(array).tobytes()"
+            raise TypeError(f"{problem}: {advice}")
         layout = with_lanes(host.dtype, lanes)
         self._check_nbytes(host.nbytes, nbytes_of(layout, self.shape))
         return None if same_bytes(layout, self.dtype) else layout
@@ -231,7 +253,8 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         source._check_context(self.context)
         if self.dtype is not void and source.dtype is not void:
             (base, _), (source_base, _) = unwrap(self.dtype), unwrap(source.dtype)
-            check_same_type(base, source_base, "reinterpret it with .view")
+            if problem := _type_problem(base, source_base):
+                raise TypeError(problem + self._advice_on_copy(source))
             is_dense = all(same_bytes(d, compact(d)) for d in (self.dtype, source.dtype))
             if not same_bytes(*((base, source_base) if is_dense else (self.dtype, source.dtype))):
                 raise TypeError(
@@ -239,6 +262,17 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
                     "the device adds or drops no padding: use .write(source.numpy())"
                 )
         return source
+
+    def _advice_on_copy(self, source: Memory) -> str:
+        (base, _), (source_base, _) = unwrap(self.dtype), unwrap(source.dtype)
+        ways = []
+        if isinstance(base, Scalar) and isinstance(source_base, Scalar):
+            ways.append(f"to convert it, copy from ctx.buffer(source.numpy().astype({base!r}))")
+        elif _names(base) == _names(source_base):
+            ways.append("to convert it, copy from ctx.buffer(source.numpy(), buffer.dtype)")
+        if source.nbytes == self.nbytes and hasattr(source, "view"):
+            ways.append("to reinterpret its bytes, copy from source.view(clraw.void)")
+        return f": {', or '.join(ways)}" if ways else ""
 
     def _check_context(self, context: object) -> None:
         self._live()
@@ -254,3 +288,21 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
 
     def _summary(self) -> str:
         return f"{self.dtype} {self.shape}"
+
+
+def _type_problem(wanted: DType, given: DType) -> str | None:
+    """Why values of one type are not those of another, at whatever offsets."""
+    are_records = isinstance(wanted, Record) and isinstance(given, Record)
+    if same_values(wanted, given) if are_records else wanted is given:
+        return None
+    if why := why_unknown(wanted):
+        return f"{why}, so it takes only untyped bytes, got {given}"
+    problem = f"needs {wanted} data, got {given}"
+    if are_records and wanted.itemsize != given.itemsize:
+        return f"{problem} ({wanted.itemsize} and {given.itemsize} bytes each)"
+    difference = are_records and first_difference(wanted, given)
+    return f"{problem}. It {difference}" if difference else problem
+
+
+def _names(dtype: DType) -> set[tuple[str, ...]]:
+    return {leaf.path for leaf in dtype._leaves()}

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import numbers
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self
 
@@ -20,7 +18,7 @@ from clraw._runtime.memory.pool import Lease
 from clraw._runtime.region import Region
 from clraw._runtime.signature import Param
 from clraw._types.box import Box, box_in, nested_boxes
-from clraw._types.conversion import whole_elements
+from clraw._types.conversion import element_bytes, is_one_value, whole_elements
 from clraw._types.dtypes import (
     Block,
     DType,
@@ -28,6 +26,7 @@ from clraw._types.dtypes import (
     Matrix,
     Record,
     Repeated,
+    Scalar,
     as_shape,
     is_padded,
     is_sequence,
@@ -35,7 +34,7 @@ from clraw._types.dtypes import (
     unwrap,
     with_stride,
 )
-from clraw._types.values import pack, unflatten
+from clraw._types.indexing import locate
 
 _MOST_DROPPED_VIEWS = 1024  # whose bindings a buffer keeps, in case an equal view is made again
 _new: Any = object.__new__
@@ -53,6 +52,11 @@ class Buffer(NoOperators, Memory):
     # with that dtype, so that the id stays its own.
     _is_mapped = False
     _view_bindings: dict[object, tuple[dict[object, Binding], DType]] | None = None
+
+    @property
+    def _is_read_only(self) -> bool:
+        """Whether kernels must not write it."""
+        return False
 
     @property
     def _root(self) -> Buffer:
@@ -171,22 +175,55 @@ class Buffer(NoOperators, Memory):
             raise ValueError(f"{self!r} has {self.size} elements, which do not make {wanted}")
         return self._view(self.dtype, wanted)
 
-    def __getitem__(self, key: slice | str) -> Self:
-        """`buf[a:b]` is a view of some rows, and `buf["name"]` of a member of a single record."""
+    def __getitem__(self, key: Any) -> Self:
+        """Return a view of a row, `buf[k]`, or of some rows, `buf[a:b]`, or of `buf[k, a:b]`.
+
+        `buf["name"]` is a view of a member of a single record.
+        """
         if type(key) is not slice:
             if isinstance(key, str):
                 return self._member(key)
-            raise TypeError(f"a buffer takes a slice such as [a:b], not {key!r}: use .numpy()")
+            first, shape = locate(key, self.shape)
+            return self._view(self.dtype, shape, first * self.dtype.itemsize)
         shape = self.shape
         start, stop, step = key.indices(length := shape[0] if shape else len(self))
         if step != 1:
-            raise ValueError(f"a slice of a buffer has no step, got {step}")
+            raise ValueError(f"a slice of a buffer has no step, got {step}: index its .numpy()")
         rows, row_nbytes = stop - start if stop > start else 0, self.nbytes // (length or 1)
         shape = (rows,) if len(shape) == 1 else (rows, *shape[1:])
         return self._view(self.dtype, shape, start * row_nbytes, rows * row_nbytes)
 
-    def __iter__(self) -> NoReturn:
-        raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Copy a buffer, write an array or a list, or fill with one value, in `buf[key]`."""
+        part = self[key]
+        if isinstance(value, Memory):
+            part.copy_from(value)
+        elif is_one_value(value, part.dtype):
+            part.fill(value)
+        else:
+            part.write(value)
+
+    def __iter__(self) -> Iterator[Self]:
+        if len(self.shape) < 2:
+            raise TypeError(f"{self!r} is on a device: loop over its .tolist() or .numpy()")
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: object) -> NoReturn:
+        raise TypeError(f"{self!r} is on a device, and has no `in`: search its .numpy()")
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __complex__(self) -> complex:
+        return complex(self._number())
+
+    def _number(self) -> Any:
+        if self.shape or not isinstance(self.dtype, Scalar):
+            raise TypeError(f"{self!r} is not one number: use .tolist() or .numpy()")
+        return self.tolist()
 
     def _member(self, name: str) -> Self:
         if not isinstance(self.dtype, Record) or self.size != 1:
@@ -314,13 +351,3 @@ class Buffer(NoOperators, Memory):
                 self._transfer("upload", self._upload, packed)
 
         return packed, store
-
-
-def element_bytes(dtype: DType, value: Any) -> bytes:
-    """Pack what a fill stores in each element."""
-    base, lanes = unwrap(dtype)
-    if isinstance(value, numbers.Real):
-        if isinstance(base, Record) and operator.eq(value, 0):
-            return bytes(dtype.itemsize)
-        value = unflatten([value] * math.prod(lanes), lanes)
-    return pack(dtype, value)

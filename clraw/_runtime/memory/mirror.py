@@ -24,6 +24,7 @@ class Mirror(NoOperators):
         self._buffer = buffer
         self._sides = Sides(array, buffer)
         self._view = self._sides.array.view
+        self._is_read_only = self._view.readonly
         # Unlike `__del__`, this keeps the buffer whole while the collector frees a cycle.
         self._duty = Handle(0, self._sides.drop, Handle(0, self._sides.drop_later))
         self.context._own(self)
@@ -50,7 +51,7 @@ class Mirror(NoOperators):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         host = self.host()
         # NumPy takes bytes for one string, and what has only DLPack for one object.
-        array = host if isinstance(host, np.ndarray) else as_array(self._view)
+        array = host if isinstance(host, np.ndarray) else as_array(self._sides.array.current())
         return np.array(memoryview(host) if array is None else array, dtype, copy=copy)
 
     def __len__(self) -> int:
@@ -60,7 +61,7 @@ class Mirror(NoOperators):
     def handle(self) -> int:
         """The buffer's handle. Since raw calls may write it, the device counts as newer."""
         self._buffer._live()
-        return self._sync(not self._view.readonly).handle
+        return self._sync(not self._is_read_only).handle
 
     def close(self) -> None:
         """Download what kernels have written, free the buffer, and make the array writable again.
