@@ -268,7 +268,7 @@ class Tracker:
                 self.found.pop(ticket, None)
 
     def _report_cancelled(self) -> None:
-        """Each owner gets one error for all of its work that was cancelled together."""
+        """Each owner gets one error for all of its work that was cancelled or given up together."""
         failures: dict[Owner, Failure] = {}
         with self._reports.lock:
             cancelled = self._queue.cancelled.copy()
@@ -276,7 +276,7 @@ class Tracker:
                 assert work.owner, "it could be cancelled"
                 failure = Failure(work.owner, _CANCELLED, (work.first, 0), cancelled[work])
                 written = [span for effect in work.effects for span in effect.writes]
-                work.replaces = False
+                work.replaces, work.last = False, work.last or next(self.clock)
                 self._reports.add_to(work, written, failures.setdefault(work.owner, failure))
             for work in cancelled:
                 self._queue.cancelled.pop(work, None)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -11,8 +12,8 @@ from clraw._base.errors import DriverError, Error, Unsupported
 from clraw._base.lifetime import Handle
 from clraw._base.waiting import wait_until
 from clraw._base.weak import WeakValues
-from clraw._runtime.failures.owners import current_owner
-from clraw._runtime.failures.work import Work, starting
+from clraw._runtime.failures.owners import Owner, current_owner
+from clraw._runtime.failures.work import Effect, Operation, Work, starting
 from clraw._runtime.memory.operations import release_cached_memory
 from clraw.api import opencl as c
 from clraw.cl._device import Device
@@ -169,62 +170,61 @@ class Watch(NamedTuple):
     kernel_name: str = ""
     memory: object = None  # to keep alive
     on_success: Callable[[], object] | None = None
-    work: Work | None = None  # if a user event could cancel it
+    written: Sequence[weakref.ref[Any]] = ()  # allocations
 
     def error(self, status: int) -> Error:
         subject = f"kernel {self.kernel_name!r}" if self.kernel_name else "a transfer"
         detail = f"{subject} was accepted, and then did not run to its end"
         return _command_failure(self.function, status, detail)
 
+    def as_work(self, owner: Owner) -> Work:
+        """A record for a command that has none, since nothing was expected to fail."""
+        alive = [one for reference in self.written if (one := reference())]
+        spans = [(weakref.ref(one), 0, one.nbytes) for one in alive]
+        hash(tuple(spans))  # which cannot be worked out once the allocations have gone
+        return Work(owner, [Effect(Operation(range(len(spans))), spans)])
+
 
 class _Watches(Pending):
-    def __init__(self, failed: list[_MakeError], cancelled: dict[Work, _MakeError]) -> None:
+    def __init__(self, failed: dict[Work, _MakeError]) -> None:
         super().__init__()
-        self._failed, self._cancelled = failed, cancelled
+        self._failed = failed
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
-        if status and kept:
-            error = partial(Watch(kept.function, kept.kernel_name).error, status)
-            if kept.work:
-                self._cancelled.setdefault(kept.work, error)
-            else:
-                self._failed.append(error)
-        elif kept and kept.on_success:
-            kept.on_success()
+        watch, whose = kept or (None, None)
+        if watch and status:
+            error = partial(Watch(watch.function, watch.kernel_name).error, status)
+            self._failed.setdefault(whose if type(whose) is Work else watch.as_work(whose), error)
+        elif watch and watch.on_success:
+            watch.on_success()
 
 
 class Watched:
     """Commands whose failure only their event would show. Each is kept with a Watch.
 
-    Work that a user event cancels goes to `cancelled`, and from there to its owner. Other failures
-    are the device's own, and the next wait raises them.
+    Work that is cancelled, or that the driver gives up, goes to `failed` and then to its owner.
     """
 
-    def __init__(self, open_events: set[int], cancelled: dict[Work, _MakeError]) -> None:
-        self._open_events, self._cancelled = open_events, cancelled
-        self._failed: list[_MakeError] = []
-        self._own, self._others = (_Watches(self._failed, cancelled) for _ in range(2))
+    def __init__(self, failed: dict[Work, _MakeError]) -> None:
+        self._failed, self._own, self._others = failed, _Watches(failed), _Watches(failed)
 
     def add(self, event: Handle, watch: Watch, *, is_on_own_queue: bool = True) -> None:
-        if (work := starting.get()) or self._open_events:
-            watch = watch._replace(work=work or Work(current_owner(), ()))
-        if work:
+        if work := starting.get():
             for hold in holders(event):
                 hold.works[work] = None
-        (self._own if is_on_own_queue else self._others).add(event, watch)
+        (self._own if is_on_own_queue else self._others).add(
+            event, (watch, work or current_owner())
+        )
 
     def sweep(self) -> list[Handle]:
         return self._own.sweep() + self._others.sweep()
 
-    def raise_failure(self) -> None:
+    def after_wait(self) -> None:
         """A wait for other queues' work must `sweep` first, since they may have a long backlog."""
         self._own.sweep()
         self._others.sweep_if_due()
-        if self._failed or self._cancelled:
+        if self._failed:
             self.sweep()  # what was cancelled along with it needs no error of its own
-        if failed := self._failed[:1]:
-            self._failed.clear()
-            raise failed[0]()
 
 
 class _Held(Pending):

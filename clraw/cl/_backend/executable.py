@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 from clraw._base.errors import DriverError
@@ -65,6 +67,16 @@ class Executable(executable.Executable):
     ) -> Plan:
         """Its launches run on `queue`, or else the context's own, after those events."""
         return Plan(self, grid, queue, after)
+
+    @cached_property
+    def _writable(self) -> list[bool]:
+        return [param.writable for param in self.signature.params if param._takes_memory]
+
+    def written(self, handles: Sequence[Handle]) -> list[weakref.ref[Any]]:
+        """The allocations that a launch may write. With null pointers or guard zones, all."""
+        is_plain = len(handles) == len(self._writable)
+        chosen = compress(handles, self._writable) if is_plain else handles
+        return [*map(weakref.ref, _allocations(chosen))]
 
     @cached_property
     def bare_enqueue(self) -> Callable[..., int]:
@@ -162,7 +174,7 @@ class Plan(executable.Plan):
         opens_fast_route = self.fast_route is not None and not with_event
         on_success = partial(self.has_succeeded.add, True) if opens_fast_route else None
         name = kernel.signature.name
-        watch = Watch("clEnqueueNDRangeKernel", name, used, on_success)
+        watch = Watch("clEnqueueNDRangeKernel", name, used, on_success, kernel.written(handles))
         owner.watched.add(event, watch, is_on_own_queue=queue is own_queue)
         if opens_fast_route and not spares:
             spares.append(kernel.clone_kernel())
@@ -211,7 +223,7 @@ class Plan(executable.Plan):
         args = *both, source.offset, target.offset, target.nbytes
         event = start_copy(owner, queue, original.allocation, after, args, is_back=is_back)
         ours.last_transfer = event
-        watch = Watch("clEnqueueCopyBuffer", name, both)
+        watch = Watch("clEnqueueCopyBuffer", name, both, None, [weakref.ref(target.allocation)])
         owner.watched.add(event, watch, is_on_own_queue=queue is owner.own())
         if launched is None:
             return None
@@ -230,7 +242,7 @@ class Plan(executable.Plan):
         return _enqueue_each, self.has_succeeded, kernel.queue, *fast, general, owner
 
 
-def _allocations(handles: Sequence[Handle]) -> list[Any]:
+def _allocations(handles: Iterable[Handle]) -> list[Any]:
     return [held if isinstance(held, Allocation) else held.parent for held in handles]
 
 

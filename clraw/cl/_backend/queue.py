@@ -33,7 +33,7 @@ class CommandQueue(backend.CommandQueue):
         super().__init__(context)
         self.device, self.device_handle = device, device._live()
         self.open_events = context.open_events
-        self.watched = commands.Watched(self.open_events, self.cancelled)
+        self.watched = commands.Watched(self.cancelled)
         self.pool = Pool(device, context.open_events)
         self.open_heap: Heap | None = Heap(queue, device)
         self._lock = RLock()
@@ -90,7 +90,7 @@ class CommandQueue(backend.CommandQueue):
     def after_wait(self) -> None:
         held.sweep_if_due()
         self.copies_back.sweep_if_due()
-        self.watched.raise_failure()
+        self.watched.after_wait()
         (self.open_heap or self.heap()).sweep()
 
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
