@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from clraw._types.dtypes import Block, DType, Field, Record, Repeated
 from clraw.gl._glsl.declarations import Member
+from clraw.gl._glsl.reflection import numeric_in_block
 from clraw.gl._glsl.scanner import ORDERS, PACKINGS, Declaration
-from clraw.gl._glsl.types import NUMERICS
 
 
 def declared_layout(block: Declaration) -> Block | None:
@@ -23,8 +23,8 @@ def declared_layout(block: Declaration) -> Block | None:
 
 
 def _is_known(member: Member) -> bool:
-    has_type = all(map(_is_known, member.members)) if member.members else member.type in NUMERICS
-    return has_type and None not in member.lengths
+    has_type = bool(member.members or numeric_in_block(member.type))
+    return has_type and None not in member.lengths and all(map(_is_known, member.members))
 
 
 def _last(words: Collection[str], qualifiers: Iterable[str]) -> str:
@@ -50,13 +50,13 @@ def _fields(
 def _laid_out(member: Member, least: int, order: str) -> tuple[DType, int, int]:
     """A member's type, the bytes that it takes, and its alignment."""
     dtype: DType
-    if member.members:
+    if not (numeric := numeric_in_block(member.type)):
         fields, end, alignment = _fields(member.members, least, order)
         nbytes, names = end + -end % alignment, ", ".join(field.name for field in fields)
         itemsize = nbytes if member.lengths else fields[-1].offset + fields[-1].dtype.itemsize
         dtype = Record(f"struct of {names}", itemsize, fields)
     else:
-        _, rows, columns = numeric = NUMERICS[member.type]
+        _, rows, columns = numeric
         is_row_major = order == "row_major" and columns > 1
         lanes, count = (columns, rows) if is_row_major else (rows, columns)
         width = numeric._replace(rows=1, columns=1).in_block().itemsize

@@ -17,7 +17,7 @@ def check_blocks(actives: Iterable[Active], device: str) -> None:
 
 def _fault_in(member: Variable) -> tuple[str, str] | None:
     names = [at for at, step in enumerate(member.path) if isinstance(step, str)]
-    if len(names) < 2:  # it is in no struct
+    if len(names) < 2 or member.type not in NUMERICS:  # it is in no struct, or is a handle
         return None
     scalar, rows, columns = NUMERICS[member.type]
     if member.is_row_major and columns not in (1, rows):

@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from clraw._types.dtypes import Block, DType, Field, Record, Repeated
+from clraw._types.dtypes import Block, DType, Field, Record, Repeated, u64
+from clraw._types.unknown import Unknown
 from clraw.api import opengl as g
 from clraw.gl._glsl.declarations import Member
-from clraw.gl._glsl.types import COUNTER, NUMERICS, TYPE_NAMES, opaque
+from clraw.gl._glsl.types import COUNTER, NUMERICS, TYPE_NAMES, Numeric, opaque
 from clraw.gl._thread.driver import reply
 
 _T = TypeVar("_T")
@@ -152,6 +153,11 @@ def _children(variables: Iterable[Variable]) -> dict[str | int, list[Variable]]:
     return {step: [var.relative() for var in group] for step, group in groups.items()}
 
 
+def numeric_in_block(kind: str) -> Numeric | None:
+    """With bindless textures, a block can hold the handle of a sampler or an image."""
+    return Numeric(u64) if opaque(kind) else NUMERICS.get(kind)
+
+
 def block_layout(block: Active) -> Block:
     return Block(block.name.partition("[")[0], tuple(_fields(block.variables, is_top=True)))
 
@@ -166,7 +172,9 @@ def _type_and_offset(variables: list[Variable], is_top: bool = False) -> tuple[D
     """The type and the offset of the member that holds these variables."""
     first = variables[0]
     if not first.path or first.path == (0,):
-        dtype = NUMERICS[first.type].in_block(first.matrix_stride, bool(first.is_row_major))
+        dtype: DType = Unknown("", f"the driver reports it as {first.type}, which is not GL's own")
+        if numeric := numeric_in_block(first.type):
+            dtype = numeric.in_block(first.matrix_stride, bool(first.is_row_major))
         dtype = Repeated(dtype, first.array_size, first.array_stride) if first.path else dtype
         return dtype, first.offset
     if isinstance(first.path[0], str):
