@@ -85,12 +85,6 @@ def test_what_a_sampler_of_integers_refuses(gl_ctx, given, error, words):
         evaluate(gl_ctx, "uniform isampler2D s;", ["texelFetch(s, ivec2(0), 0).r"], s=given)
 
 
-@pytest.mark.parametrize("kind", ["samplerCube", "sampler2DArray"])
-def test_a_kind_of_texture_that_no_image_can_be_is_unsupported(gl_ctx, kind):
-    with pytest.raises(Unsupported, match=kind):
-        evaluate(gl_ctx, f"uniform highp {kind} s;", ["texture(s, vec3(1)).r"])
-
-
 def test_a_sampler_inside_a_struct_is_a_parameter(gl_ctx):
     declarations = "struct Layer { sampler2D pixels; float gain; }; uniform Layer layer;"
     read = "texelFetch(layer.pixels, ivec2(1, 0), 0).r * layer.gain"

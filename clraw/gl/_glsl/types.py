@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Field, Matrix, Record, Repeated, Scalar, Vector, boolean
+from clraw._types.image_kinds import kind_of_type
 from clraw._types.layout import with_lanes
 from clraw.api import opengl as g
 from clraw.gl._glsl.scanner import Declaration, Member
@@ -43,11 +44,10 @@ class _PackedVector(Vector):
 
 
 class Opaque(NamedTuple):
-    """An image or a sampler. `ndim` is 0 for the kinds that a clraw image cannot be."""
+    """An image or a sampler."""
 
     space: str  # "image" or "texture"
     texel: Scalar
-    ndim: int
 
 
 COUNTER = "atomic_uint"
@@ -99,12 +99,11 @@ TYPE_NAMES = {
 
 
 def opaque(name: str) -> Opaque | None:
-    found = re.fullmatch(r"([iu]?)(image|sampler)([123]D|Cube|Buffer)(\w*)", name)
-    if not found:
+    found = re.fullmatch(r"([iu]?)(image|sampler)([123]D|Cube|Buffer)\w*", name)
+    if not (found and kind_of_type(name)):
         return None
     texel = {"": dtypes.f32, "i": dtypes.i32, "u": dtypes.u32}[found[1]]
-    ndim = int(found[3][0]) if found[3][0].isdigit() and not found[4] else 0
-    return Opaque("image" if found[2] == "image" else "texture", texel, ndim)
+    return Opaque("image" if found[2] == "image" else "texture", texel)
 
 
 def uniform_dtype(variable: Member | Declaration) -> DType | None:

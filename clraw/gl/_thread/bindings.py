@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from clraw._types.image_kinds import Kind, kind_named
+from clraw._types.image_kinds import Kind
 from clraw.api import opengl as g
 from clraw.gl._thread.driver import Driver, reply
 
-TEXTURE_TARGETS = {1: g.GL_TEXTURE_1D, 2: g.GL_TEXTURE_2D, 3: g.GL_TEXTURE_3D}
 # How the names of GL's constants end, where that is not the name of the kind of image.
 _KIND_SUFFIXES = {"cube": "CUBE_MAP", "cube_array": "CUBE_MAP_ARRAY"}
 _PIXEL_STORE = "ROW_LENGTH SKIP_ROWS SKIP_PIXELS SKIP_IMAGES IMAGE_HEIGHT ALIGNMENT"
@@ -90,8 +89,7 @@ class Bindings:
             state[-1] = g.GL_R32UI if self._es else state[-1]
         self._undo.append(partial(self._gl.glBindImageTexture, unit, *state))
 
-    def save_texture_unit(self, unit: int, kind: Kind | int) -> None:
-        kind = kind_named(None, kind) if isinstance(kind, int) else kind
+    def save_texture_unit(self, unit: int, kind: Kind) -> None:
         self._save(self._gl.glActiveTexture, g.GL_ACTIVE_TEXTURE)
         self._gl.glActiveTexture(g.GL_TEXTURE0 + unit)
         self._save(partial(self._gl.glBindSampler, unit), g.GL_SAMPLER_BINDING)
