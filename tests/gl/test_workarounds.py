@@ -89,6 +89,19 @@ def test_64_bit_integers_are_compared_and_clamped(gl_ctx, body, wanted):
     assert wide(gl_ctx, body) == wanted
 
 
+def test_64_bit_integers_outside_main(gl_ctx):
+    before = """int64_t first(); int64_t low = clamp(data[0], 0L, 9L);
+        int64_t high() { return clamp(first(), -2L, 9L); } int64_t first() { return -3L; }"""
+    assert wide(gl_ctx, "a = low + high();", before) == [-2] * 3
+
+
+def test_an_extension_for_them_may_be_missing(gl_ctx):
+    text = "#extension GL_ARB_gpu_shader_int64 : enable\nlayout(local_size_x = 1) in;\n"
+    text += "layout(std430) buffer X { int x; }; void main() { x = min(x, 3); }"
+    gl_ctx.build(text).main.over(1)(x=(x := np.int32([4])))
+    assert x[0] == 3
+
+
 def test_a_shaders_own_overload_of_min_is_left_alone(gl_ctx):
     own = "struct S { int64_t a; }; S min(S s, S t) { return s.a < t.a ? s : t; }"
     assert wide(gl_ctx, "a = min(S(a), S(7L)).a;", own) == [-3, 5, 7]

@@ -45,11 +45,11 @@ class Workarounds:
         except ValueError as error:
             raise with_subject(self._subject, error) from None
         device, edits = self._queue.device, mesa.ordering(corrected, functions)
-        heading = OLDER_VERSIONS * (not device.es) + mesa.HEADING
         if LLVMPIPE_LIMITS in self._quirks and has_loops(shader.code.text):
+            heading = OLDER_VERSIONS * (not device.es) + mesa.HEADING
             ordered = llvmpipe.with_checked_loops(corrected, device, edits, heading)
         elif edits:
-            ordered = corrected.edited(edits, heading)
+            ordered = corrected.edited(edits, mesa.HEADING)
         else:
             return linked or self.link(shader)
         try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from clraw.gl._glsl.constants import Name, varying
-from clraw.gl._glsl.declarations import Declared, Member, Scope, declare, file_scope
+from clraw.gl._glsl.declarations import Member, Scope, declare, file_scope
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._glsl.tokens import Statement, Terms, Token, levels, split, statements, text_at
 from clraw.gl._glsl.types import NUMERICS
@@ -27,11 +27,11 @@ class Functions:
         self._struct_nbytes = Counter[str]()
         scope = file_scope()
         for terms, last in shader.statements:
-            if last.text != "{":
-                self._global_nbytes.update(self._private(declare(terms, scope), scope))
-            elif text_at(terms, len(terms) - 1) == "(":
-                name = text_at(terms, len(terms) - 2)
-                scope[name] = Name()
+            if text_at(terms, len(terms) - 1) != "(" or any(term.text == "=" for term in terms):
+                self._global_nbytes.update(self._read(terms, scope))
+                continue
+            scope[name := text_at(terms, len(terms) - 2)] = Name()
+            if last.text == "{":
                 self._walk(name, terms[-1].inside, last.inside, scope.new_child())
 
     def private_nbytes(self) -> int:
@@ -53,7 +53,7 @@ class Functions:
     def _walk(self, function: str, params: Terms, body: Terms, scope: Scope) -> None:
         self.uses.setdefault(function, Counter())
         for param in split(params, ","):
-            self._nbytes[function] += sum(self._private(declare(param, scope), scope).values())
+            self._nbytes[function] += sum(self._read(param, scope).values())
         opened = [(self._enter(function, body), scope)]
         while opened:
             rest, scope = opened[-1]
@@ -65,7 +65,8 @@ class Functions:
             scope = scope.new_child() if heads else scope
             for part, _ in (part for head in heads for part in statements(head.inside)):
                 declare(part, scope)
-            self._read(function, _without_labels(terms), scope)
+            self._nbytes[function] += sum(self._read(_without_labels(terms), scope).values())
+            self.uses[function].update(term.text for level in levels(terms) for term in level)
             if last.inside:
                 opened.append((self._enter(function, last.inside), scope.new_child()))
 
@@ -73,15 +74,11 @@ class Functions:
         self.blocks.append((function, listed := list(statements(block))))
         return iter(listed)
 
-    def _read(self, function: str, terms: Terms, scope: Scope) -> None:
-        declared, inside = declare(terms, scope), levels(terms)
-        self._nbytes[function] += sum(self._private(declared, scope).values())
-        self.uses[function].update(term.text for level in inside for term in level)
+    def _read(self, terms: Terms, scope: Scope) -> dict[str, int]:
+        """Note a statement. Returns the bytes of each array or struct that it gives a work-item."""
+        declared = declare(terms, scope)
         self.varying |= varying(terms, scope)
-        self.expressions += inside
-
-    def _private(self, declared: Declared, scope: Scope) -> dict[str, int]:
-        """The bytes of each array or struct that a statement gives every work-item."""
+        self.expressions += levels(terms)
         if declared.members:
             nbytes = sum(map(self._size, declared.members))
             self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from clraw._source.loops import LOOP, Edit
-from clraw._types.dtypes import f32, f64, i32, i64, u32, u64
+from clraw._types.dtypes import i64, u64
 from clraw.gl._glsl.functions import Functions
-from clraw.gl._glsl.operands import CHOICES, calls_of, hiding, operands_of, through
+from clraw.gl._glsl.operands import CHOICES, calls_of, hiding, operands_of, scalars_in, through
 from clraw.gl._glsl.scanner import Declaration, Shader
 from clraw.gl._glsl.tokens import Statement, levels, split, text_at, words_in
 
@@ -18,7 +18,6 @@ HEADING = """\
 void clraw_barrier() { memoryBarrierShared(); barrier(); }
 void clraw_order() { do {} while (false); }
 """
-_HAS_64_BITS = re.compile(r"#\s*extension\s+GL_\w+_gpu_shader_int64\s*:\s*(?!disable)\w")
 
 
 def with_safe_integers(shader: Shader) -> Shader:
@@ -27,7 +26,7 @@ def with_safe_integers(shader: Shader) -> Shader:
     The compiler crashes on the constants of nested min and max, and takes a negative int that was
     widened to be greater than any constant.
     """
-    if not _HAS_64_BITS.search(shader.code.text):
+    if "extension" not in shader.code.text or i64 not in (scalars := scalars_in(shader.code.text)):
         return shader
     functions = Functions(shader)
     chosen = (split(bracket.inside, ",") for _, bracket in calls_of(CHOICES, functions))
@@ -36,7 +35,7 @@ def with_safe_integers(shader: Shader) -> Shader:
     operands = chain(*chosen, *compared, *operands_of(("<", "<=", ">", ">="), functions))
     if not (edits := list(through("clraw_hide", operands))):
         return shader
-    return shader.edited(edits, hiding((f32, f64, i32, u32, i64, u64), (i64, u64), is_es=False))
+    return shader.edited(edits, hiding(scalars, (i64, u64), is_es=False))
 
 
 def ordering(shader: Shader, functions: Functions) -> list[Edit]:

@@ -3,11 +3,12 @@
 The operand may be of any numeric type: a function with an overload for each tells them apart.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from clraw._source.loops import Edit
-from clraw._types.dtypes import Scalar
+from clraw._types.dtypes import Scalar, f32, f64, i32, i64, u32, u64
 from clraw.gl._glsl.constants import PRECEDENCE
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.tokens import Terms, Token, text_at
@@ -16,8 +17,21 @@ from clraw.gl._glsl.types import NUMERICS
 CHOICES = ("min", "max", "clamp")
 
 _ZERO = "gl_NumWorkGroups.z >> 31"
+_SIGNS_OF = {  # of a type, other than its name
+    (f64,): re.compile(r"[\d.](?:lf|LF)\b|ToDouble|Double2x32"),
+    (i64, u64): re.compile(r"\b\d\w*[lL]\b|(?:Int|Uint)(?:2x32|64)\b|int64_t\b|\b[iu]64vec"),
+}
+_EXTENSION = re.compile(r"#\s*extension\s+(?:all|\w+_int64|GL_NV_gpu_shader5|\w+_types\w*)\b")
 _BETWEEN_EXPRESSIONS = {",", ";", ":", "return", "else", "do"}
 _BETWEEN_EXPRESSIONS |= {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
+
+
+def scalars_in(code: str) -> set[Scalar]:
+    """The types of the numbers that a shader has. Others may not exist for it."""
+    words = NUMERICS.keys() & re.findall(r"\w+", code)
+    found = {f32, i32, u32, *(NUMERICS[word].scalar for word in words)}
+    found.update(*(scalars for scalars, sign in _SIGNS_OF.items() if sign.search(code)))
+    return found if _EXTENSION.search(code) else found & {f32, i32, u32, f64}
 
 
 def calls_of(names: Collection[str], functions: Functions) -> Iterator[tuple[Token, Token]]:
@@ -57,7 +71,7 @@ def through(function: str, operands: Iterable[Terms]) -> Iterator[Edit]:
         yield operand[-1].end, operand[-1].end, ")"
 
 
-def hiding(scalars: Sequence[Scalar], hidden: Collection[Scalar], is_es: bool) -> str:
+def hiding(scalars: Collection[Scalar], hidden: Collection[Scalar], is_es: bool) -> str:
     """The overloads of `clraw_hide` for these scalars and their vectors. Some only return."""
     overloads = []
     for name, (scalar, _, columns) in NUMERICS.items():
