@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._base.locks import RLock
+from clraw._types.budget import Budget
+from clraw._types.bulk import are_equal, copy_into
 from clraw._types.host import Host, uninitialized_bytes, view_of
 from clraw._types.masks import refuse_masked
 
@@ -15,23 +17,6 @@ _SAMPLE_NBYTES = 64
 
 _locked: dict[int, Any] = {}  # the arrays that mirrors have made read-only, by id
 _lock = RLock()
-
-
-class _Budget:
-    """The time that launches may spend on comparisons that find nothing."""
-
-    _SECONDS, _LEAST_COMPARISONS, _SHARE_OF_TIME = 0.05, 4, 0.05
-
-    def __init__(self) -> None:
-        self._repaid_at = self._cost_seconds = 0.0
-
-    def is_spent(self) -> bool:
-        owed_seconds = (self._repaid_at - time.perf_counter()) * self._SHARE_OF_TIME
-        return owed_seconds > max(self._SECONDS, self._LEAST_COMPARISONS * self._cost_seconds)
-
-    def charge(self, start: float) -> None:
-        self._cost_seconds = time.perf_counter() - start
-        self._repaid_at = max(self._repaid_at, start) + self._cost_seconds / self._SHARE_OF_TIME
 
 
 class WatchedArray:
@@ -44,13 +29,14 @@ class WatchedArray:
         numpy = sys.modules.get("numpy")
         self.data, self._is_numpy = data, bool(numpy and isinstance(data, numpy.ndarray))
         self._lockable = _lockable_arrays(data) if self._is_numpy else []
+        self.can_lock = bool(self._lockable)
         self.unlock()
         self.view = _view_of(data.view() if self._is_numpy else data)  # which is never locked
         self._is_large = self.view.nbytes > _MOST_ALWAYS_COMPARED_NBYTES
         self.is_in_step = False  # whether the device has had this data, as far as is known
         self.was_missed = False  # whether a launch may have run without an edit
         self._copy: bytearray | None = None
-        self._budget = _Budget()
+        self._budget = Budget()
         self._has_skipped = self._is_downloading = False
 
     def lock(self) -> None:
@@ -87,7 +73,7 @@ class WatchedArray:
         """Bring `is_in_step` and `was_missed` up to date."""
         if self.is_in_step and (self._has_skipped or not only_if_skipped):
             copy = self._copy
-            if copy is not None and copy != self._gather() and copy is self._copy:
+            if copy is not None and not are_equal(copy, self._gather()) and copy is self._copy:
                 self.was_missed, self.is_in_step = self._has_skipped, False
             self._has_skipped = False
 
@@ -115,7 +101,7 @@ class WatchedArray:
             copy = uninitialized_bytes(self.view.nbytes) if copy is None else copy
             read(copy)
             if self.view.is_packed:
-                self.view.gather()[:] = copy
+                copy_into(self.view.gather(), memoryview(copy))
             else:
                 self.view.scatter(memoryview(copy))
             is_equal = self.view.is_packed  # or a record's gaps may differ
@@ -132,7 +118,7 @@ class WatchedArray:
         packed = self._gather()
         if spare is None or len(spare) != len(packed):
             return bytearray(packed)
-        memoryview(spare)[:] = packed  # four times as fast as to new memory
+        copy_into(memoryview(spare), packed)  # four times as fast as to new memory
         return spare
 
     def current(self) -> Host:

@@ -10,6 +10,7 @@ from clraw._jit.unbound import context_of
 from clraw._runtime.commands import Ordering
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
+from clraw._runtime.memory.sides import refresh_written
 from clraw._runtime.region import Region
 from clraw._types.dtypes import DType, Scalar, Vector, void
 from clraw._types.host import as_host
@@ -40,8 +41,13 @@ def _on_device(values: Buffer | Mirror, write: bool) -> Buffer:
 
 
 def end_turn(*used: Buffer) -> None:
-    """End an algorithm that does not wait, so that other queues' later launches come after it."""
+    """End an algorithm that does not wait, so that other queues' later launches come after it.
+
+    Its result is the last of the buffers.
+    """
     _order(used[0]._runtime.buffers.precede_other_queues, *used)
+    if used[0]._runtime.is_direct:  # and so not recording
+        refresh_written(used[-1])
 
 
 def _order(order: Callable[[Sequence[Region]], None], *used: Buffer) -> None:

@@ -2,9 +2,12 @@
 
 import sys
 
+import numpy as np
+import pytest
 from conformance.helpers import refused
 
 from clraw import StateError, u32
+from clraw._runtime.memory import leftovers
 
 
 def test_mapping_a_view_runs_no_more_code_among_many_others(ctx, add):
@@ -44,3 +47,32 @@ def test_equal_views_that_were_each_launched_on_are_all_refused_while_mapped(ctx
                 with refused(StateError, "mapped"):
                     add(view, 100)
     assert data[64:68].tolist() == [12] * 4
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_a_change_to_an_array_after_its_block_is_seen_or_refused(ctx, kernels, data, is_dropped):
+    source = ctx.zeros(4, u32)
+    with source.map() as memory:
+        (kept := np.asarray(memory))[0] = 1
+    assert source.tolist() == [1, 0, 0, 0]
+    kept[1] = 2
+    if is_dropped:
+        del kept
+    kernels.copy.over(4)(data, source)
+    if "pocl" in ctx.device.version.lower() and ctx.device.kind == "cpu":  # which maps in place
+        assert data.tolist() == [1, 2, 0, 0]
+    else:
+        with refused(StateError, "changed after", ".copy()"):
+            data.tolist()
+        assert data.tolist() == [1, 0, 0, 0]
+
+
+def test_nothing_is_watched_once_the_arrays_are_gone(ctx, data):
+    earlier = set(leftovers.watched)
+    with data.map() as memory:
+        np.asarray(memory)[0] = 1
+    with data.view("f2").map() as memory:
+        kept = np.asarray(memory)
+    del kept
+    assert data.tolist() == [1, 0, 0, 0]
+    assert set(leftovers.watched) <= earlier

@@ -23,6 +23,7 @@ from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.base import Binding, Memory
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.image import Image
+from clraw._runtime.memory.leftovers import check_leftovers
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.memory.staging import SMALL_NBYTES
 from clraw._runtime.signature import Param, Signature
@@ -119,6 +120,7 @@ class BoundArguments:
         self._copies: dict[Memory, Copy] = {}  # of slices, by temporary
         self._written: dict[Memory, Host] = {}  # likewise
         self._unchanged: dict[Memory, Unchanged] = {}  # likewise
+        self._refreshed: list[tuple[Mirror, Buffer]] = []
         check_host_overlaps(signature.name, pairs)
         hidden: list[bytes] = []
         for position, (param, argument) in enumerate(pairs):
@@ -166,8 +168,11 @@ class BoundArguments:
         launched.wait()
         for unchanged in self._unchanged.values():
             unchanged.check(self._signature.name)
+        for mirror, writer in self._refreshed:
+            mirror._refresh(writer)
         if not self._written:
             return
+        check_leftovers(next(iter(self._written)))
         steps = [partial(host.scatter, packed) for host, packed in small]
         steps += (
             partial(host.fill_with, partial(temporary._transfer, "download", temporary._download))
@@ -180,10 +185,18 @@ class BoundArguments:
         if isinstance(argument, (Buffer, Image)):
             return argument
         if isinstance(argument, Mirror):
-            return argument._on_device(write=param.writable and not argument._is_read_only)
+            return self._buffer_of_mirror(param, argument)
         if isinstance(argument, Contents):
             return self._context._buffer_of(*argument)
         return self._copy_of_host(param, argument) if isinstance(argument, HostArgument) else None
+
+    def _buffer_of_mirror(self, param: Param, mirror: Mirror) -> Buffer:
+        buffer = mirror._on_device(write=param.writable and not mirror._is_read_only)
+        # Only a write that is to happen now, and not in a recording, gets a view of its own.
+        if buffer is not mirror._buffer and mirror._sides.needs_refresh():
+            self.host_param = self.host_param or param
+            self._refreshed.append((mirror, buffer))
+        return buffer
 
     def _copy_of_host(self, param: Param, argument: HostArgument) -> Any:
         (host, pixels), context = argument, self._context

@@ -14,6 +14,7 @@ from clraw._base.lifetime import Handle, Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.commands import Transfer, TransferKind
 from clraw._runtime.failures.work import Span
+from clraw._runtime.memory.leftovers import check_leftovers, watched
 from clraw._runtime.region import Region
 from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
@@ -184,6 +185,8 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
             runtime.after_wait(None, self)  # a kernel before it may be the real cause
             raise
         runtime.after_wait(started, self)
+        if watched:
+            check_leftovers(self)
 
     def _transfer(
         self,

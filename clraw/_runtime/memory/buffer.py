@@ -11,6 +11,7 @@ from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle, first_use_lock, process
 from clraw._base.messages import ARGUMENT_ERRORS, suggestion, with_subject
 from clraw._runtime.memory.base import Binding, Memory
+from clraw._runtime.memory.leftovers import Lent
 from clraw._runtime.memory.mapping import Mapping
 from clraw._runtime.memory.operations import download, upload
 from clraw._runtime.memory.operators import NoOperators
@@ -337,17 +338,18 @@ class Buffer(NoOperators, Memory):
         """Give the contents as a writable memoryview for a `with` block, and store them after it.
 
         Any other use of the buffer meanwhile raises StateError. The block's end releases the view.
-        An array made from it stays valid memory, but no longer stands for the buffer.
+        An array made from it stays valid memory, but must not be changed after the block.
         """
         return Mapping(self)
 
     def _map(self) -> tuple[memoryview, Callable[[], object]]:
         """The bytes, and a function that stores them."""
         # Through a copy: a driver's own mapping would vanish under an array that outlives it.
-        packed = memoryview(self.read())
+        lent = Lent(self)
 
         def store() -> None:
             if self._handle:
-                self._transfer("upload", self._upload, packed)
+                self._transfer("upload", self._upload, memoryview(lent.packed))
+                lent.watch()
 
-        return packed, store
+        return lent.view(), store

@@ -27,12 +27,12 @@ class Mapping(Block[memoryview]):
         return self._view
 
     def _end(self, is_complete: bool) -> None:
+        with contextlib.suppress(BufferError):  # something is still using it
+            self._view.release()  # since a later write would reach the buffer on some devices only
         if self._store:
             self._buffer._root._is_mapped = False
             self._store()
             self._store = None
-        with contextlib.suppress(BufferError):  # something is still using it
-            self._view.release()  # since a later write would reach the buffer on some devices only
 
     def __repr__(self) -> str:
         return f"<Mapping of {self._buffer!r}>"

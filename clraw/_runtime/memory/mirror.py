@@ -48,6 +48,11 @@ class Mirror(NoOperators):
     def _sync(self, write: bool) -> Buffer:
         return self._sides.exclusively(self._sides.update_device, write)
 
+    def _refresh(self, writer: Buffer | None = None) -> None:
+        """Call this once work that may write the buffer is queued."""
+        if self._sides.needs_refresh():
+            self._sides.exclusively(self._sides.refresh, writer)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         host = self.host()
         # NumPy takes bytes for one string, and what has only DLPack for one object.

@@ -19,13 +19,15 @@ from clraw._base.locks import RLock
 from clraw._base.waiting import call_locked, wait_until
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.runtime import Runtime
+from clraw._types.budget import Budget
+from clraw._types.host import Host, mirrored
 from clraw._types.watched import WatchedArray
 
 _T = TypeVar("_T")
 
 _CLOSE_SECONDS = 1.0  # that closing gives another thread to queue a launch or complete an event
 
-_open: dict[Sides, None] = {}  # each from its first launch that may write
+_open: dict[Any, None] = mirrored  # the Sides of each, from its first launch that may write
 _dropped: dict[Sides, None] = {}  # those of them that could not download at once
 
 
@@ -43,6 +45,8 @@ class Sides:
         # Each has the id of its thread.
         self._writers: dict[weakref.ref[Buffer], int] = {}
         self.array = WatchedArray(data)
+        self._refreshes = Budget()
+        self._is_first_write = True  # since the user last had the array
 
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
         serve = partial(self._runtime.queue.exclusively, int)
@@ -93,6 +97,31 @@ class Sides:
             self._writers.clear()
             self.array.is_in_step = False
         self.array.unlock()
+        self._is_first_write = True
+
+    def download_for(self, host: Host) -> bool:
+        if is_stale := self.has_results() and host.overlaps(self.array.view):
+            self.exclusively(self.update_host, False)
+        return is_stale
+
+    def needs_refresh(self) -> bool:
+        """Whether to download straight after a write, as an array that cannot be locked needs.
+
+        If it kept its old values, storing those again would not show. In a long run of launches it
+        holds some earlier results, which differ from what the user last put there.
+        """
+        if self.array.can_lock or not self.has_results() or self._runtime.queue.may_stall():
+            return False
+        return self._is_first_write or not self._refreshes.is_spent()
+
+    def refresh(self, writer: Buffer | None = None) -> None:
+        """`writer` is the view that `update_device` gave, if its work has been queued."""
+        start = time.perf_counter()
+        if writer is not None:
+            self._writers.pop(weakref.ref(writer), None)
+        self.update_host(False)
+        self._is_first_write = False
+        self._refreshes.charge(start)
 
     def _refuse_lost_edit(self) -> None:
         if not self.array.is_in_step and self.has_results():
@@ -125,11 +154,25 @@ class Sides:
                 "event holds back a launch: complete or fail that before closing the mirror"
             )
         try:
-            self.update_host(False, read)
+            had_results = self.has_results()
+            self.update_host(False, read or self._read_own)
         except Exception:
             self.free()
             raise
         self.free()
+        if had_results and not read:
+            self._runtime.after_wait()
+
+    def _read_own(self, target: bytearray) -> None:
+        """Read, and raise only if a failure has reached these bytes: others must not cost them."""
+        buffer = self._buffer
+        buffer._transfer("download", buffer._download, memoryview(target))
+        if self._is_spoiled():
+            self._runtime.after_wait(None, buffer)
+
+    def _is_spoiled(self) -> bool:
+        tracker = self._runtime.tracker
+        return tracker.update() and bool(tracker._reports.marks.on(self._buffer._get_span()))
 
     def _is_free_of_events(self) -> bool:
         return not self._buffer._waits_for_user_event()
@@ -174,10 +217,9 @@ class Sides:
 
     def _read_quietly(self, target: bytearray) -> None:
         """Read, and leave any kernel's failure for the next wait."""
-        tracker = self._runtime.tracker
         if target:
             self._buffer._download(memoryview(target))
-        if tracker.update() and tracker._reports.marks.on(self._buffer._get_span()):
+        if self._is_spoiled():
             raise StateError("a launch that they come from has failed")
 
     def _save_at_exit(self, deadline: float) -> None:
@@ -191,6 +233,13 @@ class Sides:
 def has_results(runtime: Runtime) -> bool:
     """Whether any mirror of a context has something to download."""
     return any(sides._runtime is runtime and sides.has_results() for sides in _open.copy())
+
+
+def refresh_written(buffer: Buffer) -> None:
+    """Call this once work that writes a buffer is queued, in case that is a mirror's."""
+    for sides in _open.copy() if _open else ():
+        if buffer._root is sides._buffer and sides.needs_refresh():
+            sides.exclusively(sides.refresh)
 
 
 def close_dropped(runtime: Runtime) -> None:

@@ -7,7 +7,6 @@ Here several threads copy each chunk to or from a staging area, while the device
 import contextlib
 import ctypes
 import math
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from clraw._base.errors import DriverError, OutOfMemory
 from clraw._base.lifetime import Handle
 from clraw._base.weak import WeakValues
 from clraw._runtime.region import Region
+from clraw._types.bulk import core_count
 from clraw._types.dtypes import DType, Scalar
 from clraw._types.host import address_of
 
@@ -226,5 +226,4 @@ def _copy(pieces: SimpleQueue[_Piece | None]) -> None:
 
 
 def _thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(max((cores or 1) * 3 // 4, 1), _MOST_THREADS)
+    return min(max(core_count() * 3 // 4, 1), _MOST_THREADS)
