@@ -20,6 +20,7 @@ from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
 from clraw._source.request import Language
+from clraw._types.values import as_numbers
 
 if TYPE_CHECKING:
     import inspect
@@ -184,7 +185,7 @@ def _snapshot(value: Any) -> Any:
     if type(value) in (tuple, list):
         return type(value)(map(_snapshot, value))
     if isinstance(value, memoryview):  # which `deepcopy` refuses
-        return value.tolist()
+        return as_numbers(value)
     return deepcopy(value) if hasattr(value, "__setitem__") else value
 
 

@@ -75,10 +75,7 @@ class Series:
 class Work:
     """A launch, a transfer or a replay, which ran once or more from the time `first` to `last`."""
 
-    first = last = 0
-    is_in_order = True  # with the context's own queue
     owns_slot = False  # or a recording does
-    replaces = False  # whether nothing is left of what the memory that it writes held
     was_held = False  # by a user event, so that it ran only at the time `last`
     is_checked = False  # whether it has ended for good, and a wait has looked for its failure
 
@@ -87,6 +84,9 @@ class Work:
     ) -> None:
         self.owner, self.effects, self.series = owner, effects, series
         self.failures: dict[Effect, Failure] = {}
+        self.first = self.last = 0
+        self.is_in_order = True  # with the context's own queue
+        self.replaces = False  # whether nothing is left of what the memory that it writes held
 
 
 class Period:

@@ -18,7 +18,6 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from textwrap import indent
 from typing import Any, NamedTuple
 
 from clraw._base.generated import define
@@ -158,13 +157,13 @@ def generate(
     text = _LAUNCH.format(
         remembered=2 + sum(param._takes_memory for param in params),
         constants="" if executable.explain else f"    {unpack} = operation.constants",
-        setup=indent(f"{route.setup}\n{precondition.setup}".strip(), " " * 4),
+        setup=_indent(f"{route.setup}\n{precondition.setup}".strip(), 4),
         positional="".join(parameters[: signature.positional]),
         by_name="".join(parameters[signature.positional :]),
         given=", ".join(f"@{index}" for index in range(len(params))),
         is_open=route.is_open,
-        convert=indent("\n".join([*lines, route.acquire, *setters]).strip() or "pass", " " * 16),
-        start=indent(route.start, " " * 16).replace("$values", values).replace("$handles", handles),
+        convert=_indent("\n".join([*lines, route.acquire, *setters]).strip() or "pass", 16),
+        start=_indent(route.start, 16).replace("$values", values).replace("$handles", handles),
     )
     return define(_with_names(text, params), names)
 
@@ -192,9 +191,9 @@ def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
         span_names=", ".join(spans),
         other_spans="".join(f" or {span} is not {name}" for name, span in spans.items()),
         find_key="; ".join([*find_key, *map("{} = {}".format, spans, found)]),
-        checks=indent(checks, " " * 4) if is_once else "",
+        checks=_indent(checks, 4) if is_once else "",
     )
-    take = take if executable.explain else _IF_WATCHING.format(take=indent(take, " " * 4))
+    take = take if executable.explain else _IF_WATCHING.format(take=_indent(take, 4))
     return take if is_once else f"{checks}\n{take}"
 
 
@@ -205,6 +204,11 @@ def _ticket_names(tracker: Tracker) -> dict[str, Any]:
         "known_series": tracker.series,
         "image_of": lambda given: given[0] if isinstance(given, tuple) else given,
     }
+
+
+def _indent(text: str, spaces: int) -> str:
+    """Importing `textwrap` would add a fiftieth to the import of a Context."""
+    return f"\n{text}".replace("\n", "\n" + " " * spaces)[1:]
 
 
 def _at(index: int, text: str) -> str:
@@ -235,7 +239,7 @@ def _set_if_changed(
     text = _SET_IF_CHANGED.format(
         value="value#" if is_value else "fixed_values",
         differs="!=" if is_value and signature.all_params[index].kind == "value" else "is not",
-        setters=indent("\n".join(setters), " " * 4),
+        setters=_indent("\n".join(setters), 4),
     )
     return _at(index, text)
 

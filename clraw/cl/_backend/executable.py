@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import compress
 from typing import Any
@@ -76,7 +76,7 @@ class Executable(executable.Executable):
         """The allocations that a launch may write. With null pointers or guard zones, all."""
         is_plain = len(handles) == len(self._writable)
         chosen = compress(handles, self._writable) if is_plain else handles
-        return [*map(weakref.ref, _allocations(chosen))]
+        return [weakref.ref(one if isinstance(one, Allocation) else one.parent) for one in chosen]
 
     @cached_property
     def bare_enqueue(self) -> Callable[..., int]:
@@ -242,7 +242,7 @@ class Plan(executable.Plan):
         return _enqueue_each, self.has_succeeded, kernel.queue, *fast, general, owner
 
 
-def _allocations(handles: Iterable[Handle]) -> list[Any]:
+def _allocations(handles: Sequence[Handle]) -> list[Any]:
     return [held if isinstance(held, Allocation) else held.parent for held in handles]
 
 
