@@ -22,7 +22,7 @@ def run_with_fuzz(code, *args):
 
 def test_a_short_run_finds_nothing():
     done = run_python("import runpy; runpy.run_module('tools.fuzz')", "--inputs", 100)
-    assert (done.returncode, done.stdout.count("100 inputs, 0 findings")) == (0, 9), done
+    assert (done.returncode, done.stdout.count("100 inputs, 0 findings")) == (0, 10), done
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_text_that_nests_doubles_or_repeats_is_read_within_the_caps(tmp_path, mo
     code = r"""
         fuzz.resource.setrlimit(fuzz.resource.RLIMIT_AS, (fuzz.MEMORY_NBYTES,) * 2)
         fuzz.signal.signal(fuzz.signal.SIGPROF, fuzz.too_slow)
-        for name in "glsl", "opencl":
+        for name in "glsl", "opencl", "macros":
             parser = fuzz.PARSERS[name]
             for parts in parser.repetitions:
                 fuzz.seconds_for(parser.run, fuzz.Repetition(*parts).text(12_000))

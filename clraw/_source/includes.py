@@ -116,7 +116,10 @@ class _Expansion:
         needs_lines = not self._words.isdisjoint(("__LINE__", "__FILE__"))
         pieces = [step.piece for step in self._steps if needs_lines or step.kind != "line"]
         source = Source.join(name, self._version + pieces)
-        return self._device().run(source, self._options) if needs_lines else source
+        # GLSL has no strings and no `#` operator, so its drivers refuse macros that name files.
+        if needs_lines or (self._directives and self._device().language == "glsl"):
+            return self._device().run(source, self._options)
+        return source
 
     def _paste(self, header: Header, unit: _Unit) -> Iterator[Step | Header]:
         depth = self._open.get(header.real_path, 0)

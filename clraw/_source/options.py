@@ -45,7 +45,7 @@ def flagged_names(options: str) -> list[str]:
 def macro_flags(options: str, ask_driver: Callable[[str], str | None]) -> Iterator[str]:
     """The `-D` and `-U` flags as directives. Drivers differ on quotes, so those are asked about."""
     for flag, value in _FLAG.findall(options):
-        name, equals, text = value.strip('"').partition("=")
+        name, equals, text = value.replace('"', "").partition("=")
         if flag == "U":
             yield f"#undef {name}"
         elif flag == "D":

@@ -51,6 +51,8 @@ _TYPE = _OneOf([str, _SIZE])
 _TYPE += (
     {"element": _TYPE, "lengths": [_SIZE]},
     {"nbytes": _SIZE, "members": [(str, _SIZE, _TYPE, [_SIZE])]},
+    {"nbytes": _SIZE, "alternatives": [(str, _SIZE, _TYPE, [_SIZE])]},
+    {"nbytes": _SIZE, "unknown": str},
 )
 _NOTES = {
     "opencl": {str: ([(str, str, str, str, bool)], {str: _TYPE})},  # each kernel's signature

@@ -17,7 +17,8 @@ from clraw._runtime.launch.described import python_signature
 from clraw._runtime.signature import Param, Signature
 from clraw._source import saved
 from clraw._source.diagnostics import build_error
-from clraw._source.reading import from_file, from_text
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.reading import from_file, from_text, prepared
 from clraw._source.request import SAVED_MAGIC, Binary, Part
 from clraw._source.text import File, Piece, Source, clean
 from clraw.cl._backend.building import _check_spirv
@@ -72,8 +73,16 @@ def includes(text: str) -> None:
     for name, header in zip(("a.h", "b.h"), headers, strict=False):
         Path(name).write_bytes(header.encode(errors="surrogatepass"))
     for request in from_text("opencl", main), from_text("glsl", main):
+        request = prepared(request, Preprocessor(request.language))
+        assert saved.unpack(saved.pack(request), "again") == request
         for part in request.parts:
             _trace_lines(part.source)
+
+
+def macros(text: str) -> None:
+    source = _as_source(text.replace("\0", ""))
+    for preprocessor in Preprocessor("opencl"), Preprocessor("glsl"):
+        assert preprocessor.run(source).line_count == source.line_count
 
 
 def settings(text: str) -> None:
@@ -127,7 +136,8 @@ def logs(text: str) -> None:
         assert build_error(text, source).diagnostics[0].severity == "error"
 
 
-_REQUEST = from_text("glsl", "void main() {}\n// end of kernel a\n", {"A": 1})
+_REQUEST = from_text("glsl", "#include H\n// end of kernel a\n", {"H": '"missing.h"'})
+_REQUEST = prepared(_REQUEST, Preprocessor("glsl"))
 _SAVED = saved.pack(_REQUEST._replace(binary=Binary("target", (b"blob",), [[None, {}]])))
 
 
@@ -157,7 +167,7 @@ def saved_programs(text: str) -> None:
         _trace_lines(part.source)
         _trace_lines(part.source.edited(0, 0, part.options + part.kernel + request.options + "\n"))
     assert saved.unpack(saved.pack(request), "again") == request
-    repr(module_of(request))
+    repr(module_of(prepared(request, Preprocessor(request.language))))
 
 
 def _places(data: Any) -> list[tuple[Any, Any]]:
@@ -207,10 +217,40 @@ PARSERS = {
         _rules(
             **_PREPROCESSOR,
             item="int a; | <directive> | <directive> | \n#include <file> \n | \n#include <file> \n"
-            " | @ | \n// end of kernel <name> \n",
+            " | @ | \n// end of kernel <name> \n | \n#include_next <file> \n | __LINE__ __FILE__"
+            " | \n#define A <file> \n | \n#if __has_include( <file> )\n <start> \n#endif\n",
             file='"a.h" | "b.h" | <a.h> | "missing.h" | "." | "a.h/b.h" | <clraw/portable.h> | A',
         ),
-        [("", "int a;\n// end of kernel n$n\n", "", "", ""), ("", "#if A\n", "", "#endif\n", "")],
+        [
+            ("", "int a;\n// end of kernel n$n\n", "", "", ""),
+            ("", "#if A\n", "", "#endif\n", ""),
+            ('#define A "a.h"\n', "#include A\n#ifdef n$n\n#endif\n", "", "", "@int a;"),
+            ("", '#if __has_include("n$n")\n#endif\n', "", "", ""),
+        ],
+    ),
+    "macros": Parser(
+        macros,
+        _rules(
+            **_PREPROCESSOR,
+            item="<words> | <directive> | \n#define <head> <words> \n | \n#if <words> \n"
+            ' | \n#pragma push_macro("A")\n | \n#pragma pop_macro("A")\n | \n#line <words> \n',
+            head="A | F(x) | F(x, ...) | a(x...) | b() | F( <words> )",
+            words="<word> | <word> <words> | <word> <word> <words> | F( <words> ) | a( <words> )",
+            word="x | <name> | <value> | # | ## | , | ( | ) | __VA_ARGS__ | __VA_OPT__( <word> )"
+            " | defined | __LINE__ | __COUNTER__ | __has_include | __A__ | ? | : | 'a' | \n",
+        ),
+        [
+            ("", "#define n$n n$p n$p\n", "n40", "", ""),
+            ("", "#define n$n n$p\n", "n99 n1000", "", ""),
+            ("#define F(x) x x\n", "F(", "1", ")", ""),
+            ("#define F(x) x ## x\n#define G(x) F(x)\n", "G(", "1", ")", ""),
+            ("#define F(x) #x\n#define G(x) F(x)\n", "G(", '"a"', ")", ""),
+            ("#define F(x) ", "x ", "\nF(", "a ", ")"),
+            ("#define F(x) x\n#define E\n", "F E ", "", "\n", ""),
+            ("#define F(x) x\nF(", "\n#if 1\n#endif\n", "", "", ")"),
+            ("#if ", "1 + ", "1", "", "\n#endif"),
+            ("", "a\\\n", "", " \\\n", ""),
+        ],
     ),
     "settings": Parser(
         settings,
@@ -262,7 +302,7 @@ PARSERS = {
         _rules(
             start="<item> | <item> | <item> <item>",
             item="field <place> <json> ; | field <place> <json> ; | byte <place> <json> ;",
-            place=" | ".join(map(str, [*range(60), 300, 500, 600])),
+            place=" | ".join(map(str, [*range(90), 300, 500, 600])),
             json='0 | -1 | 2 | 1e999 | null | true | "" | "a" | "\\u0001" | "opencl" | [] | {}'
             ' | [ <json> ] | [ <json> , <json> , <json> ] | {"name": <json> } | ',
         ),
