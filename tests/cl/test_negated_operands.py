@@ -17,11 +17,11 @@ EXPRESSIONS = {
 
 
 @pytest.mark.parametrize(("expression", "value"), EXPRESSIONS.items())
-def test_the_sign_is_kept(ctx, tmp_path, expression, value):
+def test_the_sign_is_kept(cl_ctx, tmp_path, expression, value):
     text = f"kernel void k(global int *y, int a, int b, int c) {{ y[0] = {expression}; }}"
-    built = ctx.build(text)
+    built = cl_ctx.build(text)
     built.save(tmp_path / "saved")
-    for program in built, ctx.load(tmp_path / "saved"), ctx.link([ctx.compile(text)]):
+    for program in built, cl_ctx.load(tmp_path / "saved"), cl_ctx.link([cl_ctx.compile(text)]):
         program.k.over(1)(y := np.zeros(1, "i4"), A, B, C)
         assert (y[0], program.k.params[1].name) == (value, "a")
 
