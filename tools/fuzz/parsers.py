@@ -26,7 +26,10 @@ from clraw.cl._signatures.members import Structs
 from clraw.cl._signatures.texels import Texels
 from clraw.gl._compute.building import _with_bindings, specialised
 from clraw.gl._compute.executable import measured_members
+from clraw.gl._glsl import mesa, nvidia
+from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.params import written_signature
+from clraw.gl._glsl.scanner import Shader
 
 
 class Parser(NamedTuple):
@@ -97,11 +100,19 @@ def settings(text: str) -> None:
 
 
 def glsl(text: str) -> None:
-    source = _as_source(text)
+    source = _as_source(f"#extension GL_ARB_gpu_shader_int64 : enable\n{text}".replace("\0", ""))
     python_signature(written_signature(Part(source, "main")))
-    measured_members(source.text)
-    _trace_lines(specialised(source, (1, 1, 1), _EveryLength()))
-    _trace_lines(_with_bindings(source))
+    shader = Shader(Preprocessor("glsl").run(source))
+    measured_members(shader)
+    (functions := Functions(shader)).private_nbytes()
+    for edited in (
+        specialised(shader, (1, 1, 1), _EveryLength()),
+        _with_bindings(shader),
+        mesa.with_safe_integers(shader),
+        nvidia.corrected(shader),
+        shader.edited(mesa.ordering(shader, functions)),
+    ):
+        _trace_lines(edited.code)
 
 
 class _EveryLength(dict[str, int]):

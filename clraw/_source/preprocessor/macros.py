@@ -142,6 +142,8 @@ class Macros:
     def _expand_argument(self, tokens: list[str]) -> list[str]:
         if self.table.keys().isdisjoint(tokens):
             return tokens
+        if self.room < 0:
+            raise Malformed(_TOO_MANY)
         if self._nesting == _MAX_NESTING:
             raise Malformed(f"calls of macros nest more than {_MAX_NESTING} deep")
         self._nesting += 1
