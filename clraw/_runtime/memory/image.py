@@ -10,12 +10,13 @@ from clraw._base.errors import StateError
 from clraw._base.lifetime import Handle
 from clraw._base.messages import ARGUMENT_ERRORS, with_subject
 from clraw._runtime.memory.base import Memory
-from clraw._runtime.memory.buffer import Buffer, element_bytes
+from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.buffer_images import BufferTransfers
 from clraw._runtime.memory.operators import NoOperators
 from clraw._runtime.region import Texture
 from clraw._runtime.runtime import Runtime
 from clraw._types.box import Box, box_in, nested_boxes
+from clraw._types.conversion import element_bytes
 from clraw._types.dtypes import Repeated, unwrap, void
 from clraw._types.image_kinds import BUFFER
 from clraw._types.pixels import Pixels
