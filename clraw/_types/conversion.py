@@ -197,7 +197,10 @@ _CONVERTIBLE_KINDS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biu
 
 def _cast(target: Any, dtype: Scalar, array: Any) -> None:
     if array.dtype.kind not in _CONVERTIBLE_KINDS[dtype.kind]:
-        raise TypeError(f"cannot make {dtype} of {array.dtype} without loss: use .astype first")
+        raise TypeError(
+            f"cannot make {dtype} of {array.dtype} without loss: convert those values first, with "
+            f"{'.real' if array.dtype.kind == 'c' else ''}.astype({dtype!r})"
+        )
     if dtype.kind in "biu" and array.size:
         lowest, highest = values.integer_range(dtype)
         for extreme in (int(array.min()), int(array.max())):

@@ -35,7 +35,7 @@ def check_arguments(
         try:
             checked.append(value if value is OMITTED else CHECKS[param.kind](param, context, value))
         except ARGUMENT_ERRORS as error:
-            if " param." in str(error):
+            if " param.dtype)" in str(error) or " param.layout)" in str(error):
                 where = f"{error}, where param is kernel.params[{len(checked)}]"
                 raise signature.with_parameter(param, type(error)(where)) from None
             raise signature.with_parameter(param, error) from None
@@ -71,7 +71,9 @@ def check_local(param: Param, context: AnyAllocator, value: Any) -> Local:
 
 def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
     if (value is NULL or value is None) and not context._capabilities.has_null_pointers:
-        raise TypeError("needs a buffer, since GLSL has no null pointers: pass an empty buffer")
+        count = -(-param.min_nbytes // param.dtype.itemsize) if param.min_nbytes else 0
+        empty = f"ctx.zeros({count}, param.dtype)"
+        raise TypeError(f"needs a buffer, since GLSL has no null pointers: pass {empty}")
     if value is NULL:
         return value
     if isinstance(value, (Buffer, Mirror)):

@@ -11,7 +11,7 @@ from clraw._types.host import Host
 from clraw._types.pixels import Pixels
 
 _COMPARED_NBYTES = 32 << 20  # at a time
-_WRITABLE = "pass a buffer, or a writable array such as np.array(data), and read the results there"
+_WRITABLE = "pass a buffer or a writable copy, such as np.array(data), or bytearray(data) for bytes"
 
 
 class HostArgument(NamedTuple):

@@ -71,7 +71,8 @@ def check_slice_copy(name: str, param: Param, buffer: Buffer, pairs: _Pairs) -> 
             raise ValueError(
                 f"kernel {name!r} may write both {param.name!r} and {other.name!r}, which overlap, "
                 f"and {param.name!r} starts at byte {buffer._offset}, where this device needs a "
-                "copy of it. Declare one of them const (OpenCL) or readonly (GLSL)"
+                "copy of it. Pass a copy of one, or if the kernel only reads one, declare that "
+                "const (OpenCL) or readonly (GLSL)"
             )
         if (param.sees_writes and other.writable) or (other.sees_writes and param.writable):
             raise ValueError(

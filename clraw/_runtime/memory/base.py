@@ -15,15 +15,14 @@ from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._runtime.commands import Transfer, TransferKind
 from clraw._runtime.failures.work import Span
 from clraw._runtime.memory.leftovers import check_leftovers, watched
+from clraw._runtime.memory.refusals import advice_on_copy, advice_on_write, type_problem
 from clraw._runtime.region import Region
 from clraw._runtime.runtime import Runtime
 from clraw._types.conversion import as_lanes, contents_of
-from clraw._types.dtypes import DType, Record, Scalar, nbytes_of, unwrap, void
+from clraw._types.dtypes import DType, nbytes_of, unwrap, void
 from clraw._types.host import DLPACK_CPU, Host, as_host, uninitialized_bytes
-from clraw._types.layout import compact, repack, same_bytes, same_values, with_lanes
-from clraw._types.records import first_difference
+from clraw._types.layout import compact, repack, same_bytes, with_lanes
 from clraw._types.unions import complex_type
-from clraw._types.unknown import why_unknown
 from clraw._types.values import unpack_all
 
 if TYPE_CHECKING:
@@ -211,7 +210,7 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
     def _host_view(self, data: Any) -> Host:
         host = as_host(as_lanes(data, self.dtype))
         if host is None:
-            advice = ": use .copy_from for device memory" if isinstance(data, Memory) else ""
+            advice = ": on the device, use target.copy_from(source)" * isinstance(data, Memory)
             raise TypeError(f"needs an array in host memory, got {describe(data)}{advice}")
         return host
 
@@ -227,17 +226,10 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
             self._check_nbytes(host.nbytes, self.nbytes)
             return None
         base, lanes = unwrap(self.dtype)
-        if problem := _type_problem(base, given):
-            if is_written:
-                advice = "take the values from .numpy()"
-            elif isinstance(base, Scalar) and isinstance(given, Scalar):
-                target = (given.kind == "c" and complex_type(self.dtype)) or base
-                advice = f"convert it with np.asarray(array).astype({target!r})"
-            elif _names(base) == _names(given):
-                advice = "convert it with .copy_from(ctx.buffer(array, buffer.dtype))"
-            else:
-                advice = "if its bytes are right as they are, pass np.asarray(array).tobytes()"
-            raise TypeError(f"{problem}: {advice}")
+        if problem := type_problem(base, given):
+            raise TypeError(
+                problem + (": use .numpy()" if is_written else advice_on_write(self, host))
+            )
         layout = with_lanes(host.dtype, lanes)
         self._check_nbytes(host.nbytes, nbytes_of(layout, self.shape))
         return None if same_bytes(layout, self.dtype) else layout
@@ -256,26 +248,15 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
         source._check_context(self.context)
         if self.dtype is not void and source.dtype is not void:
             (base, _), (source_base, _) = unwrap(self.dtype), unwrap(source.dtype)
-            if problem := _type_problem(base, source_base):
-                raise TypeError(problem + self._advice_on_copy(source))
+            if problem := type_problem(base, source_base):
+                raise TypeError(problem + advice_on_copy(self, source))
             is_dense = all(same_bytes(d, compact(d)) for d in (self.dtype, source.dtype))
             if not same_bytes(*((base, source_base) if is_dense else (self.dtype, source.dtype))):
                 raise TypeError(
                     f"needs the layout of {self.dtype}, got that of {source.dtype}, and a copy on "
-                    "the device adds or drops no padding: use .write(source.numpy())"
+                    f"the device adds or drops no padding{advice_on_copy(self, source)}"
                 )
         return source
-
-    def _advice_on_copy(self, source: Memory) -> str:
-        (base, _), (source_base, _) = unwrap(self.dtype), unwrap(source.dtype)
-        ways = []
-        if isinstance(base, Scalar) and isinstance(source_base, Scalar):
-            ways.append(f"to convert it, copy from ctx.buffer(source.numpy().astype({base!r}))")
-        elif _names(base) == _names(source_base):
-            ways.append("to convert it, copy from ctx.buffer(source.numpy(), buffer.dtype)")
-        if source.nbytes == self.nbytes and hasattr(source, "view"):
-            ways.append("to reinterpret its bytes, copy from source.view(clraw.void)")
-        return f": {', or '.join(ways)}" if ways else ""
 
     def _check_context(self, context: object) -> None:
         self._live()
@@ -291,21 +272,3 @@ class Memory(Resource):  # not an ABC, which would make `isinstance` several tim
 
     def _summary(self) -> str:
         return f"{self.dtype} {self.shape}"
-
-
-def _type_problem(wanted: DType, given: DType) -> str | None:
-    """Why values of one type are not those of another, at whatever offsets."""
-    are_records = isinstance(wanted, Record) and isinstance(given, Record)
-    if same_values(wanted, given) if are_records else wanted is given:
-        return None
-    if why := why_unknown(wanted):
-        return f"{why}, so it takes only untyped bytes, got {given}"
-    problem = f"needs {wanted} data, got {given}"
-    if are_records and wanted.itemsize != given.itemsize:
-        return f"{problem} ({wanted.itemsize} and {given.itemsize} bytes each)"
-    difference = are_records and first_difference(wanted, given)
-    return f"{problem}. It {difference}" if difference else problem
-
-
-def _names(dtype: DType) -> set[tuple[str, ...]]:
-    return {leaf.path for leaf in dtype._leaves()}

@@ -227,11 +227,13 @@ class Buffer(NoOperators, Memory):
         return self.tolist()
 
     def _member(self, name: str) -> Self:
-        if not isinstance(self.dtype, Record) or self.size != 1:
-            raise TypeError(f"{self!r} is not one record: use .numpy()[{name!r}]")
+        if not isinstance(self.dtype, Record):
+            raise TypeError(f"{self!r} holds no records, and so no member {name!r}")
         fields = {field.name: field for field in self.dtype.fields}
         if name not in fields:
             raise KeyError(f"{self.dtype} has no member {name!r}{suggestion(name, fields)}")
+        if self.size != 1:
+            raise TypeError(f"{self!r} is not one record: use buffer.numpy()[{name!r}]")
         _, member, offset = fields[name]
         if isinstance(member, Repeated) and not isinstance(member, Matrix):
             return self._view(with_stride(member.element, member.stride), (member.count,), offset)
