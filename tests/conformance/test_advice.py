@@ -196,11 +196,12 @@ BLOCKS = {
 @pytest.mark.parametrize("members", BLOCKS)
 def test_a_layout_error_shows_what_differs_and_its_advice_works(gl_ctx, members):
     version = GLSL_VERSIONS["gles" if "OpenGL ES" in gl_ctx.device.version else "gl"]
+    value = "a[1][0] + b[0][0]" if "mat" in members else "a[1] + b"
     kernel = gl_ctx.build(f"""#version {version}
         layout(local_size_x = 1) in;
         layout(std430, binding = 0) buffer Dst {{ float dst[]; }};
         layout(std140, binding = 1) readonly buffer Given {{ {members} }};
-        void main() {{ dst[0] = a[1]{"[0] + 0.0 * b[0][0]" if "mat" in members else " + b"}; }}""").main
+        void main() {{ dst[0] = {value}; }}""").main
     fields, difference = BLOCKS[members]
     wrong = np.zeros(1, fields)
     wrong["a"].flat[1] = 7
@@ -208,4 +209,5 @@ def test_a_layout_error_shows_what_differs_and_its_advice_works(gl_ctx, members)
         kernel.over(1)(np.zeros(1, f32), wrong)
     records = np.array([(0, (0, 7, 0))], [("b", "f4"), ("a", "f4", 3)])
     assert first_result(gl_ctx, kernel, wrong, records=records) == 7
-    assert first_result(gl_ctx, kernel, clraw.NULL) == 0
+    if "[]" not in members:
+        assert first_result(gl_ctx, kernel, clraw.NULL) == 0

@@ -110,9 +110,8 @@ def test_an_edit_to_an_array_that_is_out_of_date_is_an_error(ctx, add, make):
 def test_a_reset_of_an_array_that_cannot_be_locked_is_seen(ctx, add, make):
     host, alias = make()
     mirror = ctx.mirror(host)
-    for _ in range(2):
-        add(mirror, 1)
-        add(mirror, 1)
+    for write in (lambda: add(mirror, 2)), recorded(ctx, add, mirror, 2).run:
+        write()
         alias[0] = 0
     add(mirror, 1)
     assert list(mirror.host()[:2]) == [1, 6]

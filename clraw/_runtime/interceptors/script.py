@@ -89,6 +89,9 @@ class Script:
                     self._runtime.submit(command)
         finally:
             del held
+        for mirror, is_written in self.mirrors.items():
+            if is_written:
+                mirror._refresh()
 
     def _take_ticket(self) -> Ticket | None:
         tracker, effects = self._runtime.tracker, self._steps.effects

@@ -31,6 +31,8 @@ def with_advice(mismatch: Mismatch, param: Param, wanted: DType, array: _Array) 
             advice = _conversion(array, wanted, dtype)
         case _:
             advice = _by_name(array, wanted, dtype)
+    if param.writable and advice.startswith(("convert", "lay")):
+        advice += ". Keep a converted copy, since what the kernel writes goes there"
     return f"{mismatch.problem}: {advice}"
 
 
