@@ -10,8 +10,11 @@ def describe(value: object) -> str:
     """A short description of a wrong value, for an error message."""
     if value is None:
         return "None"
-    if hasattr(value, "shape") and hasattr(value, "dtype") and value.shape:
-        return f"{type(value).__name__} of {value.dtype}, shape {tuple(value.shape)}"
+    if hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, type):
+        if value.shape:
+            return f"{type(value).__name__} of {value.dtype}, shape {tuple(value.shape)}"
+        if names := getattr(value.dtype, "names", None):
+            return f"a NumPy record of {', '.join(names)}"
     library, name = type(value).__module__.partition(".")[0], type(value).__name__
     if library in ("pyopencl", "moderngl") and name.endswith("Buffer"):
         return f"{name} of {library}, which ctx.buffer_from_handle adopts"

@@ -150,7 +150,9 @@ def test_a_box_must_fit(ctx, origin):
 
 def test_a_copy_that_would_have_to_pad_says_what_to_do(ctx):
     padded, dense = ctx.zeros(3, vec(f32, 3)), ctx.buffer(counting((3, 3), f32))
-    with refused(TypeError, "padding", ".write(source.numpy())", sparing=[padded]):
+    with refused(
+        TypeError, "padding", "ctx.buffer(source.numpy(), target.dtype)", sparing=[padded]
+    ):
         padded.copy_from(dense)
     padded.write(dense.numpy())
     assert_holds(padded, counting((3, 3), f32))

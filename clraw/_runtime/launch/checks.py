@@ -36,7 +36,7 @@ def check_arguments(
             checked.append(value if value is OMITTED else CHECKS[param.kind](param, context, value))
         except ARGUMENT_ERRORS as error:
             if " param.dtype)" in str(error) or " param.layout)" in str(error):
-                where = f"{error}, where param is kernel.params[{len(checked)}]"
+                where = f"{error}. Here, param is kernel.params[{len(checked)}]"
                 raise signature.with_parameter(param, type(error)(where)) from None
             raise signature.with_parameter(param, error) from None
         except StateError as error:

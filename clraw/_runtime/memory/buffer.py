@@ -36,6 +36,7 @@ from clraw._types.dtypes import (
     with_stride,
 )
 from clraw._types.indexing import locate
+from clraw._types.values import as_numbers
 
 _MOST_DROPPED_VIEWS = 1024  # whose bindings a buffer keeps, in case an equal view is made again
 _new: Any = object.__new__
@@ -166,9 +167,9 @@ class Buffer(NoOperators, Memory):
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Self:
         """Return a view in another shape, where one length may be -1, or raise ValueError."""
-        lengths: list[Any] = (
-            [*shape, *more] if isinstance(shape, Sequence) or is_sequence(shape) else [shape, *more]
-        )
+        given = as_numbers(shape) if isinstance(shape, memoryview) else shape
+        is_many = isinstance(given, Sequence) or is_sequence(given)
+        lengths: list[Any] = [*given, *more] if is_many else [given, *more]
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
             lengths[lengths.index(-1)] = self.size // others
         wanted = as_shape(lengths)
