@@ -8,7 +8,7 @@ from clraw._base.errors import BuildError
 from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import split_kernels
 from clraw._source.text import File, Piece, Source, clean
-from clraw.gl._glsl import mesa
+from clraw.gl._glsl import mesa, nvidia
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.scanner import Shader
 
@@ -203,7 +203,9 @@ FRAGMENTS = [
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(FRAGMENTS), min_size=10).map(" ".join))
 def test_any_text_scans_and_edits_keep_its_lines(text):
-    shader = mesa.with_safe_integers(scan(f"#extension GL_ARB_gpu_shader_int64 : enable | {text}"))
+    given = scan(f"#extension GL_ARB_gpu_shader_int64 : enable | int64_t a; {text}")
+    assert nvidia.corrected(given).code.line_count >= given.code.line_count
+    shader = mesa.with_safe_integers(given)
     functions = Functions(shader)
     assert functions.private_nbytes() >= 0
     assert shader.edited(mesa.ordering(shader, functions)).code.line_count == shader.code.line_count

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from clraw._base.errors import BuildError, Unsupported
 from clraw._base.messages import with_subject
 from clraw._runtime.loop_limit import has_loops
-from clraw._source.features import LLVMPIPE_LIMITS, MESA_GLSL_COMPILER
+from clraw._source.features import LLVMPIPE_LIMITS, MESA_GLSL_COMPILER, NVIDIA_COMPILER
 from clraw._types.grid import Limits, items_that_fit
 from clraw.gl._compute.building import OLDER_VERSIONS, Linked, link
-from clraw.gl._glsl import llvmpipe, mesa
+from clraw.gl._glsl import llvmpipe, mesa, nvidia
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._thread.queue import CommandQueue
@@ -60,6 +60,8 @@ class Workarounds:
         raise self._refusal(log)
 
     def _corrected(self, shader: Shader) -> Shader:
+        if NVIDIA_COMPILER in self._quirks:
+            return nvidia.corrected(shader, self._queue.device.es)
         return mesa.with_safe_integers(shader) if MESA_GLSL_COMPILER in self._quirks else shader
 
     def _refusal(self, log: str) -> Unsupported:

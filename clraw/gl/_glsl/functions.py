@@ -21,6 +21,7 @@ class Functions:
             Terms
         ] = []  # the terms of each statement, and of each bracket in one
         self.varying: set[Token] = set()  # those among them that are not constant
+        self.variables: set[str] = set()  # the names of all, other than members
         self.uses: dict[str, Counter[str]] = {}  # how often each function has each word
         self._nbytes = Counter[str]()  # of each function's own arrays and structs
         self._global_nbytes = Counter[str]()
@@ -78,8 +79,10 @@ class Functions:
         """Note a statement. Returns the bytes of each array or struct that it gives a work-item."""
         declared = declare(terms, scope)
         self.varying |= varying(terms, scope)
-        self.expressions += levels(terms)
-        if declared.members:
+        self.variables.update(variable.member.name for variable in declared.variables)
+        if not declared.members:
+            self.expressions += levels(terms)
+        else:
             nbytes = sum(map(self._size, declared.members))
             self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)
         return {

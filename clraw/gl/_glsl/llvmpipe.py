@@ -4,12 +4,12 @@
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from clraw._runtime.loop_limit import CHECK, SLOT, STATUS
 from clraw._source.features import LLVMPIPE_LOCAL_X
 from clraw._source.loops import Edit, closing_brackets, first_exits
-from clraw.gl._glsl.scanner import Declaration, Shader
+from clraw.gl._glsl.scanner import Shader
 from clraw.gl._thread.device import Device
 
 HIDDEN = STATUS._replace(space="SHADER_STORAGE"), SLOT._replace(space="value")
@@ -36,9 +36,10 @@ void main() {{
 def with_checked_loops(shader: Shader, device: Device, edits: list[Edit], heading: str) -> Shader:
     """The shader with these edits and this heading too, whose own loops are left alone."""
     code, declared = shader.code.text, shader.declarations
-    loaded = _names_in(one for one in declared if one.storage != "uniform")
+    names = {name for one in declared for name in one.names}
+    loaded = {name for one in declared if one.storage != "uniform" for name in one.names}
     exits = first_exits(code, "clraw_slot >= 0", loaded)
-    edits = [*edits, *exits, *_index_copies(code, _names_in(declared))]
+    edits = [*edits, *exits, *_index_copies(code, names)]
     ending = _ENDING.format(
         local_x=LLVMPIPE_LOCAL_X,
         binding=device.max_shader_storage_buffer_bindings - 1,  # `link` moves one that clashes
@@ -46,13 +47,6 @@ def with_checked_loops(shader: Shader, device: Device, edits: list[Edit], headin
     )
     edited = shader.edited(edits, heading + _HEADING).code
     return Shader(edited.edited(len(edited.text), len(edited.text), ending))
-
-
-def _names_in(declarations: Iterable[Declaration]) -> set[str]:
-    names = set()
-    for declared in declarations:
-        names |= {declared.name} if declared.type else {one.name for one in declared.members}
-    return names
 
 
 def _index_copies(code: str, memory: set[str]) -> Iterator[Edit]:

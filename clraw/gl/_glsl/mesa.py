@@ -42,18 +42,12 @@ def ordering(shader: Shader, functions: Functions) -> list[Edit]:
     """The edits that keep loads in their place. They use `HEADING`."""
     barriers = re.finditer(r"\bbarrier(?=\s*\(\s*\))", shader.code.text)
     edits = [(*found.span(), "clraw_barrier") for found in barriers]
-    # Any two blocks may get one buffer, unless the shader says otherwise.
-    blocks = [one for one in shader.declarations if one.storage == "buffer"]
-    blocks = [block for block in blocks if not block.has("restrict")]
-    written = {name for block in blocks if not block.readonly for name in _names_of(block)}
-    if len(blocks) > 1 and (places := _around_uses(written, shader, functions)):
+    blocks = shader.aliased_blocks
+    written = {name for block in blocks if not block.readonly for name in block.names}
+    if blocks and (places := _around_uses(written, shader, functions)):
         edits += [(at, at, " clraw_order(); ") for at in places]
         edits += [edit for block in blocks for edit in _without_readonly(block)]
     return edits
-
-
-def _names_of(block: Declaration) -> list[str]:
-    return [block.instance] if block.instance else [member.name for member in block.members]
 
 
 def _around_uses(names: set[str], shader: Shader, functions: Functions) -> set[int]:

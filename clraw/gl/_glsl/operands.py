@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from clraw._source.loops import Edit
-from clraw._types.dtypes import Scalar, f32, f64, i32, i64, u32, u64
+from clraw._types.dtypes import Scalar, boolean, f32, f64, i32, i64, u32, u64
 from clraw.gl._glsl.constants import PRECEDENCE
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.tokens import Terms, Token, text_at
@@ -17,6 +17,7 @@ from clraw.gl._glsl.types import NUMERICS
 CHOICES = ("min", "max", "clamp")
 
 _ZERO = "gl_NumWorkGroups.z >> 31"
+_ALWAYS = boolean, f32, i32, u32
 _SIGNS_OF = {  # of a type, other than its name
     (f64,): re.compile(r"[\d.](?:lf|LF)\b|ToDouble|Double2x32"),
     (i64, u64): re.compile(r"\b\d\w*[lL]\b|(?:Int|Uint)(?:2x32|64)\b|int64_t\b|\b[iu]64vec"),
@@ -29,9 +30,9 @@ _BETWEEN_EXPRESSIONS |= {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^"
 def scalars_in(code: str) -> set[Scalar]:
     """The types of the numbers that a shader has. Others may not exist for it."""
     words = NUMERICS.keys() & re.findall(r"\w+", code)
-    found = {f32, i32, u32, *(NUMERICS[word].scalar for word in words)}
+    found = {*_ALWAYS, *(NUMERICS[word].scalar for word in words)}
     found.update(*(scalars for scalars, sign in _SIGNS_OF.items() if sign.search(code)))
-    return found if _EXTENSION.search(code) else found & {f32, i32, u32, f64}
+    return found if _EXTENSION.search(code) else found & {*_ALWAYS, f64}
 
 
 def calls_of(names: Collection[str], functions: Functions) -> Iterator[tuple[Token, Token]]:
@@ -45,7 +46,7 @@ def calls_of(names: Collection[str], functions: Functions) -> Iterator[tuple[Tok
 
 def operands_of(symbols: Collection[str], functions: Functions) -> Iterator[tuple[Terms, Terms]]:
     """Both sides of each use of these operators that is not constant. They have one precedence."""
-    level = max(PRECEDENCE[symbol] for symbol in symbols)
+    level = max(PRECEDENCE.get(symbol, 0) for symbol in symbols)
     for terms in functions.expressions:
         ends = [
             -1,
@@ -76,6 +77,7 @@ def hiding(scalars: Collection[Scalar], hidden: Collection[Scalar], is_es: bool)
     overloads = []
     for name, (scalar, _, columns) in NUMERICS.items():
         if scalar in scalars and columns == 1:
-            kind, addend = "highp " * is_es + name, f" + {name}({_ZERO})" * (scalar in hidden)
+            kind = "highp " * (is_es and scalar is not boolean) + name
+            addend = f" + {name}({_ZERO})" * (scalar in hidden)
             overloads.append(f"{kind} clraw_hide({kind} a) {{ return a{addend}; }}\n")
     return "".join(overloads)

@@ -52,6 +52,11 @@ class Declaration(NamedTuple):
     def writeonly(self) -> bool:
         return self.has("writeonly")
 
+    @property
+    def names(self) -> list[str]:
+        """Those of its variable, or of a block's members."""
+        return [self.name] if self.type else [member.name for member in self.members]
+
     def has(self, qualifier: str) -> bool:
         """A block has a qualifier if all of its members do."""
         of_members = (qualifier in member.qualifiers for member in self.members)
@@ -75,6 +80,13 @@ class Shader:
     @property
     def has_local_size(self) -> bool:
         return self._scanned.has_local_size
+
+    @property
+    def aliased_blocks(self) -> list[Declaration]:
+        """The storage blocks, if one of them could get a buffer that another one writes."""
+        stored = (one for one in self.declarations if one.storage == "buffer")
+        blocks = [block for block in stored if not block.has("restrict")]
+        return blocks if blocks[1:] and not all(block.readonly for block in blocks) else []
 
     @cached_property
     def _scanned(self) -> _Scan:
