@@ -54,12 +54,11 @@ class _Lane:
     """Work that one kind of wait covers: that on the context's own queue, or all the rest."""
 
     def __init__(self) -> None:
-        self.periods: dict[Period, None] = {}
-        self.pins: dict[Owner | None, Pin] = {}  # of those that take more work
+        self.periods: dict[Period, list[Work]] = {}
         self.batch: tuple[list[Period], list[Handle]] = [], []  # it ends when these events do
 
     def started(self) -> list[Period]:
-        return [period for period in self.periods.copy() if period.pin() is None]
+        return [period for period in self.periods.copy() if period() is None]
 
 
 class Tracker:
@@ -74,7 +73,8 @@ class Tracker:
         self.clock = itertools.count(1)  # each reading gives a later time
         self.series = _KnownSeries()
         self.tickets: dict[Series, Ticket] = {}
-        self.unchecked: dict[Period, None] = {}  # whose work can fail
+        self.idle: dict[Series, Work] = {}  # which has ended well, and keeps its slot to run again
+        self.unchecked: dict[Period, list[Work]] = {}  # whose work can fail
         self._reports = Reports()
         self.open_events = buffers.queue.open_events  # while there are any, all work has an owner
         self.marked = self._reports.marks.by_allocation
@@ -86,9 +86,7 @@ class Tracker:
         self._status: StatusBuffer | None = None
         self._statuses: dict[weakref.ref[StatusBuffer], None] = {}  # that one, and those in use
         self._newest: Period | None = None
-        self._idle: dict[
-            Series, Work
-        ] = {}  # which has ended well, and keeps its slot for next time
+        self._pins: dict[object, Pin] = {}  # of the periods that take more work
         self._until_trim = _TRIM_PERIOD
         _trackers.add(self)
 
@@ -96,35 +94,51 @@ class Tracker:
 
     def ticket(self, key: Key) -> Ticket:
         """One that equal work shares."""
-        ticket = self.tickets.get(series := self.series[key]) or self.share_ticket(series)
-        ticket.work.last = next(self.clock)
-        return ticket
-
-    def share_ticket(self, series: Series) -> Ticket:
-        work = self._idle.pop(series, None) or self._new_work(series.key, series)
-        ticket = self.tickets[series] = self._add(work)
+        if not (ticket := self.tickets.get(series := self.series[key])):
+            work = self.idle.pop(series, None) or self.new_work(key, series)
+            work.replaces = False
+            ticket = self.add(work)
+        ticket[0].last = next(self.clock)
         return ticket
 
     def own_ticket(self, key: Key) -> Ticket:
         """One for a single launch, whose event must tell of that launch alone."""
-        return self._add(self._new_work(key))
+        return self.add(self.new_work(key))
 
-    def _new_work(self, key: Key, series: Series | None = None) -> Work:
+    def new_work(self, key: Key, series: Series | None = None) -> Work:
         self._trim_if_due()
-        work = Work(key[0], [self.effect(key[1], key[2:])], series)
-        work.owns_slot, work.is_in_order = True, key[1].is_in_order
+        work = Work(key[0], [self.effect(key[1], key[2:])], key[1].is_in_order)
+        work.owns_slot, work.series = True, series
         return work
+
+    def add(self, work: Work) -> Ticket:
+        """Each kernel's first launch after a wait comes here, so it does as little as it can."""
+        pin = self._pins.get(work.pin_key) or self._new_period(work)
+        work.first = work.last = next(self.clock)
+        pin.works.append(work)
+        ticket = work, pin
+        if work.series:
+            self.tickets[work.series] = ticket
+        return ticket
+
+    def _new_period(self, work: Work) -> Pin:
+        pin = Pin()
+        pin.works, self._newest = [], (period := weakref.ref(pin))
+        (self._own if work.is_in_order else self._others).periods[period] = pin.works
+        if work.owner:
+            self.unchecked[period] = pin.works
+        self._pins[work.pin_key] = pin
+        return pin
 
     def _stop_sharing(self) -> None:
         """Send later work to new periods, in which it gets new times."""
-        self._own.pins.clear()
-        self._others.pins.clear()
+        self._pins.clear()
         self.tickets.clear()
 
     def replay_in_view(self, effects: Sequence[Effect]) -> Ticket:
         """One more for a replay that a user event may hold back or cancel."""
         bare = [Effect(effect.operation, effect.spans) for effect in effects]
-        return self._add(Work(current_owner(), bare))
+        return self.add(Work(current_owner(), bare))
 
     def release(self, held: Iterable[Work]) -> None:
         """Note that some work, which a user event has held, runs only now."""
@@ -156,7 +170,7 @@ class Tracker:
         """
         owner = current_owner() if can_fail else None
         if ticket := self.tickets.get(series := self.series[owner, id(effects)]):
-            ticket.work.last = next(self.clock)
+            ticket[0].last = next(self.clock)
             return ticket
         self._trim_if_due()
         with self._reports.lock:
@@ -164,26 +178,8 @@ class Tracker:
                 earlier.failures or (earlier.owner is not owner and not earlier.is_checked)
             ):
                 return None
-            ticket = self.tickets[series] = self._add(Work(owner, effects))
+            ticket = self.tickets[series] = self.add(Work(owner, effects))
             return ticket
-
-    def _add(self, work: Work) -> Ticket:
-        ticket, lane = Ticket(), self._own if work.is_in_order else self._others
-        ticket.work, ticket.values = work, work.effects[0].values
-        ticket.pin = pin = lane.pins.get(work.owner) or self._new_period(lane, work.owner)
-        work.first = work.last = next(self.clock)
-        work.replaces = False
-        pin.period.works.append(work)
-        return ticket
-
-    def _new_period(self, lane: _Lane, owner: Owner | None) -> Pin:
-        pin = Pin()
-        self._newest = period = pin.period
-        lane.periods[period] = None
-        if owner:
-            self.unchecked[period] = None
-        lane.pins[owner] = pin
-        return pin
 
     def _trim_if_due(self) -> None:
         """Check the work that has ended, without waiting, for a program that never waits."""
@@ -237,19 +233,14 @@ class Tracker:
         return may_raise
 
     def _forget(self, ended: Iterable[Period]) -> None:
-        idle = self._idle
+        idle = self.idle
         for period in ended:
             self.unchecked.pop(period, None)
-            if self._own.periods.pop(period, True) and self._others.periods.pop(period, True):
-                continue  # another wait was first
-            for work in period.works:
-                if (
-                    work.failures
-                    or not work.series
-                    or idle.setdefault(work.series, work) is not work
-                ):
+            # Another wait may have been first.
+            for work in self._own.periods.pop(period, ()) or self._others.periods.pop(period, ()):
+                series = None if work.failures else work.series
+                if not series or idle.setdefault(series, work) is not work:
                     _retire(work)
-            period.works = []  # since a lane's batch may still have it
         for series in idle.copy() if len(idle) > _MOST_SERIES else ():
             if unused := idle.pop(series, None):
                 _retire(unused)
@@ -263,7 +254,7 @@ class Tracker:
             check()
         for ticket, (kernel, error) in self.found.copy().items() if self.found else ():
             with self._reports.lock:
-                work = ticket.work
+                work = ticket[0]
                 self._report(work, work.effects[0], kernel, (work.first, 0), error)
                 self.found.pop(ticket, None)
 
@@ -350,7 +341,8 @@ class Tracker:
         self.log_unknown(is_closing=True)
         self._status = self._newest = None
         self._own, self._others = _Lane(), _Lane()
-        for kept in self.series, self.tickets, self.unchecked, self.marked, self.found, self._idle:
+        self._stop_sharing()
+        for kept in self.series, self.idle, self.unchecked, self.marked, self.found:
             kept.clear()
         self.checks.clear()
 
@@ -366,8 +358,8 @@ def _log_at_exit(deadline: float) -> None:
 process.on_exit.insert(0, _log_at_exit)  # before any back end stops
 
 
-def _works_of(periods: dict[Period, None]) -> list[Work]:
-    return [work for period in periods.copy() for work in period.works.copy()]
+def _works_of(periods: dict[Period, list[Work]]) -> list[Work]:
+    return [work for works in periods.copy().values() for work in works.copy()]
 
 
 def _retire(work: Work) -> None:

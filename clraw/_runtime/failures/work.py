@@ -80,41 +80,26 @@ class Work:
     is_checked = False  # whether it has ended for good, and a wait has looked for its failure
 
     def __init__(
-        self, owner: Owner | None, effects: Sequence[Effect], series: Series | None = None
+        self, owner: Owner | None, effects: Sequence[Effect], is_in_order: bool = True
     ) -> None:
-        self.owner, self.effects, self.series = owner, effects, series
+        self.owner, self.effects, self.is_in_order = owner, effects, is_in_order
+        self.pin_key: object = owner if is_in_order else (owner,)
+        self.values = effects[0].values if effects else ()
+        self.series: Series | None = None  # if equal work shares its ticket
         self.failures: dict[Effect, Failure] = {}
         self.first = self.last = 0
-        self.is_in_order = True  # with the context's own queue
         self.replaces = False  # whether nothing is left of what the memory that it writes held
 
 
-class Period:
-    """The work that one owner has started between two waits."""
-
-    __slots__ = ("pin", "works")
-
-    def __init__(self, pin: "Pin") -> None:
-        self.pin = weakref.ref(pin)
-        self.works: list[Work] = []
-
-
 class Pin:
-    """Each ticket for a period's work holds this. Once it is gone, the driver has all that work."""
+    """One owner's work between two waits. Once this is gone, the driver has all of that."""
 
-    __slots__ = ("__weakref__", "period")
-
-    def __init__(self) -> None:
-        self.period = Period(self)
+    __slots__ = ("__weakref__", "works")
+    works: list[Work]
 
 
-class Ticket:
-    """Held by whoever may still start its `work`. `values` are those of the work's first effect."""
-
-    __slots__ = ("pin", "values", "work")
-    pin: Pin
-    values: Sequence[Any]
-    work: Work
+Period: TypeAlias = weakref.ref[Pin]
+Ticket: TypeAlias = tuple[Work, Pin]  # held by whoever may still start that work
 
 
 # The work that the caller is starting, while a user event may hold it back or cancel it.
@@ -124,7 +109,7 @@ starting = ContextVar[Work | None]("clraw.starting", default=None)
 def start(ticket: Ticket, function: Callable[..., Any], *args: Any) -> Any:
     """Call a function, and let the back end know that its commands are a ticket's work."""
     context = copy_context()
-    context.run(starting.set, ticket.work)
+    context.run(starting.set, ticket[0])
     return context.run(function, *args)
 
 

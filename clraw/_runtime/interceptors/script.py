@@ -103,7 +103,7 @@ class Script:
                 self._add_step(steps, command)
             self._steps, self._last_run = steps, None
             return self._take_ticket()
-        self._last_run = ticket.work
+        self._last_run = ticket[0]
         return ticket
 
 

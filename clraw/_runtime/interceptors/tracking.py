@@ -35,11 +35,11 @@ class Tracking:
             return forward(launch)
         key = current_owner() if operation.can_fail or may_be_held else None, operation
         take = tracker.own_ticket if launch.with_event or may_be_held else tracker.ticket
-        ticket = take((*key, *launch.spans))
-        launch = launch._replace(values=(*launch.values, *ticket.values), ticket=ticket)
+        work, _ = ticket = take((*key, *launch.spans))
+        launch = launch._replace(values=(*launch.values, *work.values), ticket=ticket)
         event = start(ticket, forward, launch) if may_be_held else forward(launch)
         if event:
-            event.work = ticket.work
+            event.work = work
         return event
 
     def transfer(
@@ -54,7 +54,7 @@ class Tracking:
         else:
             ticket = tracker.ticket((None, operation, *spans))
             result = move(*args)
-        ticket.work.last, ticket.work.replaces = next(tracker.clock), operation is _WHOLE
+        ticket[0].last, ticket[0].replaces = next(tracker.clock), operation is _WHOLE
         return result
 
 

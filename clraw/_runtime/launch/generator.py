@@ -72,11 +72,11 @@ if (owner := {quick_owner}) is not last_owner{other_spans}:
     {find_key}
     series = known_series[owner, operation, {span_names}]
     last_series = series, owner, {span_names}
-ticket = tickets.get(series) or share_ticket(series)
-ticket.work.last = next(clock)"""
-_OWN_TICKET = "ticket = own_ticket(({owner}, operation, {spans}))"
+work, pin = tickets.get(series) or add_work(idle.pop(series, None) or new_work(series.key, series))
+work.last = next(clock)"""
+_OWN_TICKET = "work, pin = own_ticket(({owner}, operation, {spans}))"
 _IF_WATCHING = """\
-ticket = None
+work = None
 if unchecked or marked:
 {take}"""
 _SET_IF_CHANGED = """\
@@ -149,7 +149,7 @@ def generate(
         lines.append(f"if {' + '.join(sizes)} > {local_nbytes}: raise ValueError")
     lines.append(_take_ticket(executable, with_event, precondition.lines))
     if executable.explain:
-        lines += "fixed_values = ticket.values", "" if route.setters else unpack
+        lines += "fixed_values = work.values", "" if route.setters else unpack
 
     values = _values(range(count))
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
@@ -198,9 +198,10 @@ def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
 
 
 def _ticket_names(tracker: Tracker) -> dict[str, Any]:
-    names = "tickets", "share_ticket", "own_ticket", "unchecked", "marked", "clock"
+    names = "tickets", "idle", "new_work", "own_ticket", "unchecked", "marked", "clock"
     return {name: getattr(tracker, name) for name in names} | {
         **OWNER_NAMES,
+        "add_work": tracker.add,
         "known_series": tracker.series,
         "image_of": lambda given: given[0] if isinstance(given, tuple) else given,
     }

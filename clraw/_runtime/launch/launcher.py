@@ -26,7 +26,7 @@ _IS_OPEN = "launcher._handle and not plan.used and not open_events"
 _WITHOUT_EVENT = "return plan.submit(($values), ($handles), False)"
 _WITH_EVENT = """\
 end = plan.submit(($values), ($handles), True)
-end.work = ticket and ticket.work
+end.work = work
 return make_event(end)"""
 
 
