@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from clraw._base.errors import Unsupported
-from clraw._source.macros import expanded_tokens
+from clraw._source.preprocessor import tokens_of
 from clraw._source.text import Source
 
 _MAX_DEPTH = 80  # past this, llvmpipe runs both sides of a branch
@@ -33,16 +33,16 @@ class _Bracket:
         self.jumps, self.chain, self.words = self.jumps + bool(exits), 0, set()
 
 
-def check_depth(source: Source, device: str) -> None:
-    """Raise Unsupported if llvmpipe would run the text wrongly."""
-    if branch_depth(source.text) > _MAX_DEPTH:
+def check_depth(code: Source, device: str) -> None:
+    """Raise Unsupported if llvmpipe would run preprocessed code wrongly."""
+    if branch_depth(code) > _MAX_DEPTH:
         cause = "each else-if, case and early exit adds one. Use a table, or split them in two"
         feature = f"branches more than {_MAX_DEPTH} deep"
-        raise Unsupported(feature, device, f"in {source.name}, {cause}")
+        raise Unsupported(feature, device, f"in {code.name}, {cause}")
 
 
-def branch_depth(text: str) -> int:
-    tokens = list(filter(_COUNTED.match, expanded_tokens(text)))
+def branch_depth(code: Source) -> int:
+    tokens = list(filter(_COUNTED.match, tokens_of(code)))
     functions: dict[str, int] = {}
     opened, function = [_Bracket()], ""
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):

@@ -81,13 +81,6 @@ def blank_comments(text: str) -> str:
     return re.sub(_COMMENT_OR_LITERAL, blank, text)
 
 
-def functions_in(text: str) -> set[str]:
-    """The names that a text seems to give a body."""
-    *blocks, _ = blank_comments(text).split("{")
-    heads = (re.split("[;}]", block)[-1] for block in blocks if block.rstrip().endswith(")"))
-    return {name for head in heads for name in re.findall(r"\b(\w+)\s*\(", head)}
-
-
 def plain_comments(text: str) -> str:
     """The text with only printable ASCII in its comments, since GLSL compilers may want that."""
     unprintable = re.compile(r"[^\t\n -~]")

@@ -26,6 +26,12 @@ FORMS = {
     "alias": ("#define SHARED __local\n#define INT SHARED int", "INT flag;", "flag"),
     "macro": ("#define FLAG(name) local int \\\n name", "FLAG(flag);", "flag"),
     "typedef": ("typedef local int Shared;", "Shared flag;", "flag"),
+    "second": ("", "local int *pointer, flag; (void)pointer;", "flag"),
+    "pasted": (
+        "#define JOIN(a, b) a ## b",
+        "int i = JOIN(1, 0); JOIN(__, local) int flag;",
+        "flag",
+    ),
     "option": ("", "GIVEN int flag;", "flag"),
     "portable": ("#include <clraw/portable.h>", "__shared__ int flag;", "flag"),
 }

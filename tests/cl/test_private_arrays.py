@@ -17,6 +17,9 @@ SOURCES = {
     "chosen": f"#if 1\n#define N 20000\n#else\n#define N 1\n#endif\n{HEAD} {{ int a[N]; {USE} }}",
     "option": f"typedef int T; {HEAD} {{ T a[GIVEN + 1]; {USE} }}",
     "struct": f"struct S {{ int a[20000]; }}; {HEAD} {{ struct S s; {USE.replace('a[', 's.a[')} }}",
+    "aligned": f"{HEAD} {{ int __attribute__((aligned(16))) a[20000]; {USE} }}",
+    "union": f"union U {{ int a[20000]; }}; {HEAD} {{ union U s; {USE.replace('a[', 's.a[')} }}",
+    "inner": f"{HEAD} {{ if (o) {{ typedef int Row[20000]; Row a; {USE} }} }}",
     "helper": f"void f(global int *o) {{ int a[20000]; {USE} }} {HEAD} {{ f(o); }}",
 }
 

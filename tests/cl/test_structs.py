@@ -1,12 +1,9 @@
 """The members of hand-written OpenCL structs, of which drivers report nothing."""
 
-import json
-
 import numpy as np
 import pytest
 
-from clraw import Struct, f32, i8, i32, u8, u16, u32, u64, vec
-from clraw.cl._backend import compiler
+from clraw import BuildError, Struct, f32, i8, i16, i32, u8, u16, u32, u64, vec, void
 
 SOURCE = """
 #define real float
@@ -30,9 +27,36 @@ typedef struct { enum { DOWN = -1, UP } way; } turn;
 
 typedef union { int i; float f; } either;
 typedef struct { int kind; either value; } with_union;
-typedef struct { int kind; union { int i; float f; }; } with_nameless;
-typedef struct { int size; global int *data; } with_pointer;
+typedef struct { int kind; union { int i; struct { short low, high; }; }; } with_nameless;
+typedef struct { char a; struct { char b; float c; }; } with_inner;
+typedef union { struct { float x, y; }; struct { float re, im; }; } cfloat;
 typedef struct { int size; float data[]; } with_tail;
+typedef struct { int size; global int *data; } with_pointer;
+typedef struct { int (a); int b; _Static_assert(1, "; }"); } with_assert;
+struct hidden;
+#ifdef __cplusplus
+extern "C" {
+#endif
+#define ALIGNED __attribute__((aligned(8)))
+typedef struct ALIGNED { int a;
+#ifdef __cplusplus
+    guarded() {}
+#endif
+} ALIGNED guarded;
+#ifdef __cplusplus
+}
+#endif
+#pragma pack(push, 1)
+int packed_too(void) { return 1; }
+typedef struct { uchar a; uint b; } by_pragma;
+#pragma pack(pop)
+int not_packed(void) { return 1; }
+typedef struct { uchar a; uint b; } after_pragma;
+#if __OPENCL_VERSION__ >= 120 && defined(CLK_LOCAL_MEM_FENCE) && __has_attribute(packed)
+typedef struct { float yes; } by_device;
+#else
+typedef struct { int no; } by_device;
+#endif
 typedef struct { HEADER float x; } with_header;
 typedef struct { int id; FIELD(x); } with_call;
 typedef struct { TWO x; int y; } with_two;
@@ -63,18 +87,29 @@ KNOWN = {
         {"names": ["a", "b"], "formats": [u8, i32], "offsets": [0, 16], "itemsize": 64}
     ),
     "turn": Struct("turn", way=i32),
+    "with_inner": np.dtype({"names": [*"abc"], "formats": [i8, i8, f32], "offsets": [0, 4, 8]}),
+    "with_assert": Struct("with_assert", a=i32, b=i32),
+    "guarded": np.dtype({"names": ["a"], "formats": [i32], "itemsize": 8}),
+    "by_pragma": np.dtype([("a", u8), ("b", u32)]),
+    "after_pragma": Struct("after_pragma", a=u8, b=u32),
+    "by_device": Struct("by_device", yes=f32),
+    "with_header": Struct("with_header", id=i32, x=f32),
+    "with_call": Struct("with_call", id=i32, x=f32),
+    "with_two": Struct("with_two", hidden=i32, x=i32, y=i32),
+    "with_condition": Struct("with_condition", a=i32),
+    "chosen": Struct("chosen", b=i32),
+    "renamed": Struct("renamed", old=i32),
+    "secret": Struct("secret", x=i32),
 }
-SIZES = {
-    **dict.fromkeys(["either", "with_tail", "with_condition", "chosen", "secret"], 4),
-    **dict.fromkeys(["with_union", "with_nameless", "with_header", "with_call"], 8),
-    "with_two": 12,
-    "with_pointer": 16,
+UNKNOWN = {
+    "with_pointer": "data.*it is a pointer",
+    "struct hidden": "without its members",
 }
 
 
 @pytest.fixture(scope="module")
 def dtypes(cl_ctx):
-    names = [*KNOWN, *SIZES]
+    names = [*KNOWN, *UNKNOWN, "with_nameless"]
     texts = (name if name == "items" else f"global {name} *" for name in names)
     declared = ", ".join(f"{text} p{index}" for index, text in enumerate(texts))
     params = cl_ctx.build(f"{SOURCE} kernel void f({declared}) {{}}").f.params
@@ -86,30 +121,40 @@ def test_members_are_found(dtypes, name):
     assert dtypes[name] == KNOWN[name]
 
 
-@pytest.mark.parametrize("name", SIZES)
-def test_only_the_size_is_known(dtypes, name):
-    assert (dtypes[name].itemsize, dtypes[name].fields) == (SIZES[name], ())
+def test_anonymous_members_have_their_offsets(dtypes):
+    wanted = ("kind", i32, 0), ("i", i32, 4), ("low", i16, 4), ("high", i16, 6)
+    assert dtypes["with_nameless"].fields == wanted
 
 
-def test_a_struct_that_spoils_the_probe_spoils_no_other(cl_ctx):
-    params = cl_ctx.build(f"{SOURCE} kernel void f(renamed a, item b) {{}}").f.params
-    assert (params[0].dtype.itemsize, params[0].dtype.fields, params[1].dtype) == (4, (), ITEM)
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_an_unknown_type_takes_only_untyped_bytes(cl_ctx, name):
+    kernel = cl_ctx.build(f"{SOURCE} kernel void f(global {name} *a, item b) {{}}").f
+    data = cl_ctx.zeros(4, i32)
+    with pytest.raises(TypeError, match=UNKNOWN[name]):
+        kernel.over(1)(data, {"count": 1, "weight": 2})
+    kernel.over(1)(data.view(void), {"count": 1, "weight": 2})
 
 
-def test_what_the_probe_finds_is_plain_data(cl_ctx, monkeypatch):
-    resolve = compiler.resolve_typedefs
-    monkeypatch.setattr(
-        compiler, "resolve_typedefs", lambda *a: json.loads(json.dumps(resolve(*a)))
-    )
-    kernel = cl_ctx.build(f"{SOURCE} kernel void f(later_t a) {{}}", options="-Werror").f
-    assert kernel.params[0].dtype == KNOWN["later_t"]
+def test_a_bit_field_is_unknown_and_padding_is_no_member(cl_ctx):
+    source = """#pragma OPENCL EXTENSION __cl_clang_bitfields : enable
+        typedef struct { int size; struct { uint flag : 1; } bits; } with_bits;
+        typedef struct { int a; int : 8; int b; } with_padding;
+        kernel void f(global with_bits *a, global with_padding *b) {}"""
+    try:
+        kernel = cl_ctx.build(source).f
+    except BuildError:
+        pytest.skip("this compiler has no bit-fields")
+    assert kernel.params[1].dtype.fields == (("a", i32, 0), ("b", i32, 8))
+    with pytest.raises(TypeError, match=r"bits\.flag.*it is a bit-field"):
+        kernel.over(1)(np.zeros(2, i32), np.zeros(3, i32))
 
 
 @pytest.fixture(scope="module")
 def prog(cl_ctx):
     return cl_ctx.build(f"""{SOURCE}
         kernel void store(global item *to, item given) {{ *to = given; }}
-        kernel void open(global int *to, with_union given) {{ *to = given.value.i; }}""")
+        kernel void open(global int *to, with_union given) {{ *to = given.value.i; }}
+        kernel void add(global cfloat *a, cfloat z) {{ a->re += z.x; a->im += z.y; }}""")
 
 
 def record(*fields):
@@ -148,9 +193,32 @@ def test_the_right_size_with_wrong_types_is_refused(cl_ctx, prog, wrong):
         prog.store.over(1)(np.array([wrong]), {"count": 1, "weight": 2})
 
 
-def test_unknown_members_take_a_record_and_no_mapping(prog):
+def test_a_union_takes_one_of_its_members(prog):
     to = np.zeros(1, i32)
     prog.open.over(1)(to, record(("a", "i4"), ("b", "i4")))
     assert to.tolist() == [2]
-    with pytest.raises(TypeError, match="8 bytes for with_union, whose members are unknown"):
-        prog.open.over(1)(to, {"kind": 1, "value": 2})
+    prog.open.over(1)(to, {"kind": 1, "value": {"f": 1}})
+    assert to.view(f32).tolist() == [1]
+    with pytest.raises(TypeError, match="given"):
+        prog.open.over(1)(to, record(("a", "i4"), ("b", "u4")))
+
+
+def test_a_union_of_two_floats_takes_complex_numbers(prog):
+    data = np.complex64([1j])
+    prog.add.over(1)(data, 2 + 3j)
+    assert data.tolist() == [2 + 4j]
+    with pytest.raises(TypeError, match="complex128"):
+        prog.add.over(1)(np.complex128([1j]), 1j)
+
+
+def test_a_struct_may_end_in_an_array_of_any_length(cl_ctx):
+    if "llvmpipe" in cl_ctx.device.name:
+        pytest.skip("rusticl's compiler ends the process")
+    prog = cl_ctx.build(
+        SOURCE + "kernel void last(global with_tail *a) { a->data[a->size - 1] = 5; }"
+    )
+    data = np.array([(3, [0, 0, 0])], [("size", "i4"), ("data", "f4", 3)])
+    prog.last.over(1)(data)
+    assert data["data"].tolist() == [[0, 0, 5]]
+    with pytest.raises(TypeError, match="float32"):
+        prog.last.over(1)(data.astype([("size", "i4"), ("data", "i4", 3)]))

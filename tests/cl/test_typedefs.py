@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import clraw
-from clraw import f32, i8, i32, i64, u8, u16, u32, vec, void
-from clraw.cl._signatures import typedefs as _typedefs
+from clraw import f32, i8, i32, i64, u8, u16, u32, u64, vec, void
 
 TYPEDEFS = """
 typedef float real;
@@ -130,27 +129,35 @@ def test_a_written_image(cl_ctx):
     assert image.tolist() == [[[7] * 4]]
 
 
-def test_many_kernels_have_their_samplers_spelt_out_in_one_pass(cl_ctx, monkeypatch):
-    passes, blank = [], _typedefs.blank_comments
-    monkeypatch.setattr(_typedefs, "blank_comments", lambda it: passes.append(it) or blank(it))
-    kernels = (f"kernel void f{n}(reader /* a, */\n s{n}, int reader_) {{}}\n" for n in range(5))
-    prog = cl_ctx.build("typedef sampler_t reader;\n" + "".join(kernels))
-    assert [[it.kind for it in prog[name].params] for name in prog] == [["sampler", "value"]] * 5
-    assert len(passes) <= 1
+def test_a_macro_may_declare_a_sampler_through_a_typedef(cl_ctx):
+    source = f"""{TYPEDEFS} #define HOW(name) reader name
+        kernel void peek(reals out, picture image, HOW(how), int reader_) {{
+            *out = read_imagef(image, how, (int2)(9, 9)).x;
+        }}"""
+    out = np.zeros(1, f32)
+    cl_ctx.build(source).peek.over(1)(out, np.full((2, 2, 4), 5, f32), clraw.Sampler(), 0)
+    assert out.tolist() == [5]
 
 
-def test_a_sampler_that_the_driver_would_misread_is_refused(cl_ctx):
-    source = TYPEDEFS + "#define HOW(name) reader name\nkernel void f(HOW(how)) {}"
-    if cl_ctx.device.platform.name in ("Portable Computing Language", "Oclgrind"):
-        with pytest.raises(clraw.Unsupported, match="'how' of kernel 'f'"):
-            cl_ctx.build(source)
-    else:
-        assert cl_ctx.build(source).f.params[0].kind == "sampler"
-
-
-def test_an_incomplete_struct_is_void_and_spoils_no_other_parameter(cl_ctx):
-    kernel = cl_ctx.build(TYPEDEFS + "kernel void f(global struct hidden *a, real b) {}").f
-    assert [param.dtype for param in kernel.params] == [void, f32]
+@pytest.mark.parametrize(
+    ("declared", "dtype"),
+    [
+        ("typedef void T;", void),
+        ("typedef size_t T;", u64),
+        ("typedef long unsigned int T;", u64),
+        ("typedef float __attribute__((ext_vector_type(4))) T;", vec(f32, 4)),
+        ("typedef __typeof__(1.0f + 1) T;", f32),
+        (
+            "struct step { int a; };\n#define T struct step",
+            clraw.Struct("T", a=i32),
+        ),  # which PoCL renames
+        ("struct T { char a; }; typedef int U, T;", i32),
+        ("void g(void) { typedef long T; } typedef int T;", i32),
+    ],
+)
+def test_other_spellings(cl_ctx, declared, dtype):
+    kernel = cl_ctx.build(f"{declared}\nkernel void f(global T *a) {{}}").f
+    assert kernel.params[0].dtype == dtype
 
 
 def test_defines_and_options_decide_a_typedef(cl_ctx):

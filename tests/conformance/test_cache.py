@@ -9,7 +9,7 @@ from kernels import GLSL_VERSIONS
 from support import output_of
 
 from clraw import f32, i32
-from clraw.cl._backend import compiler
+from clraw.cl._backend import probes
 from clraw.gl._compute import building as _building
 
 
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """A list that gains an item whenever a compiler does the work that the cache could spare."""
     seen = []
-    for module, name in (compiler, "_run_probe"), (_building, "compile_and_link"):
+    for module, name in (probes, "_run"), (_building, "compile_and_link"):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *it, real=real: seen.append(it) or real(*it))
     return seen
@@ -32,7 +32,9 @@ def compiled(monkeypatch):
 def source(backend, before=""):
     """A kernel whose parameter's type is whatever the macro REAL says."""
     if backend == "cl":
-        return f"{before}\ntypedef REAL real; kernel void put(global real *y) {{ y[0] = 7; }}"
+        return (
+            f"{before}\ntypedef __typeof__((REAL)0) T; kernel void put(global T *y) {{ *y = 7; }}"
+        )
     return (
         f"#version {GLSL_VERSIONS[backend]}\n{before}\nlayout(local_size_x = 1) in;\n"
         "layout(std430, binding = 0) buffer Y { REAL y[]; };\n"

@@ -22,7 +22,8 @@ from clraw._source.reading import from_file, from_text, prepared
 from clraw._source.request import SAVED_MAGIC, Binary, Part
 from clraw._source.text import File, Piece, Source, clean
 from clraw.cl._backend.building import _check_spirv
-from clraw.cl._signatures.members import Structs
+from clraw.cl._signatures.declarations import Declarations
+from clraw.cl._signatures.private_arrays import private_nbytes
 from clraw.cl._signatures.texels import Texels
 from clraw.gl._compute.building import _with_bindings, specialised
 from clraw.gl._compute.executable import measured_members
@@ -121,10 +122,11 @@ class _EveryLength(dict[str, int]):
 
 
 def opencl(text: str) -> None:
-    structs = Structs(text)
+    code = Declarations(text)
     for name in "T", "struct a", "n1[2]", "n40", "n1500":
-        structs.shape_of(name)
-    Texels(text, "").type_of("k", "a")
+        code.type_named(name)
+    private_nbytes({code: lambda groups, definitions: {}}, code.functions)
+    Texels([code]).type_of("k", 0)
 
 
 def modules(text: str) -> None:

@@ -28,6 +28,11 @@ _BAD_OPTIONS = (
 )
 
 
+def without_warnings(source: Source) -> Source:
+    """For text that the user did not write. NVIDIA would keep a `-w` flag for all later builds."""
+    return source.edited(0, 0, '#pragma clang diagnostic ignored "-Weverything"\n')
+
+
 def build_source(queue: CommandQueue, source: Source, options: str) -> Handle:
     return _build(queue, _from_source(queue, source), options, source)
 

@@ -1,57 +1,64 @@
-"""Keeps PoCL's optimiser from treating a kernel's `local` variables as one work-item's own.
-
-It takes a variable whose address goes nowhere else to be unchanged by a barrier. An annotation
-holds the address, and costs nothing when the kernel runs.
-"""
+"""Edits to a program's text that avoid faults of PoCL. Oclgrind shares one of them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import chain
 
-from clraw._source.loops import closing_brackets
-from clraw._source.text import Source, blank_comments
+from clraw._source.text import Source
+from clraw.cl._signatures.declarations import Declarations
+from clraw.cl._signatures.reflection import ReportedParam, Typedefs
 
+# The optimiser takes a `local` variable whose address goes nowhere else to be unchanged by a
+# barrier. An annotation holds the address, and costs nothing when the kernel runs.
 _ANNOTATION = '__attribute__((annotate("shared"))) '
-_ALIASES = (
-    r"(?m)#[ \t]*define[ \t]+(?P<name>\w+)(?P<words>(?:\\\n|[^;*[{\n\\])*)$",
-    r"\btypedef(?P<words>(?:\s+\w+)+)\s+(?P<name>\w+)\s*[;[]",
-)
-_NAMING = re.compile(r"\s*#\s*\w+\s*$")  # what comes before a macro's own name
-_TO_NAME = re.compile(r"(?:[^;*[{#\n]|\\\n|\n(?![ \t]*#))*[;[{]")  # with no `*`, so no pointer
+_LOCAL_POINTER = re.compile(r"\*\s*(?:volatile\s+)?((?:__)?local)\s+\w+\s*[;,\[]")
+_ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
+_PARAMETER = rf"\b(?:{_ACCESS}\s+)?(\w+)(?=\s+(?:const\s+)?(\w+)\s*[,)])"  # its type and name
 
 
-def with_shared_locals(source: Source, options: str) -> Source:
-    code = blank_comments(source.text)
-    if "local" not in code + options:
-        return source
-    for at in reversed(list(_declarations(code, _words_for_local(code, options)))):
-        # The declaration keeps its columns for error messages, unless its line's number matters.
-        column = at - code.rfind("\n", 0, at) - 1
-        gap = "" if "__LINE__" in code else "\\\n" + " " * column
-        source = source.edited(at, at, _ANNOTATION + gap)
-    return source
+def with_shared_locals(source: Source, code: Source, declarations: Declarations) -> Source:
+    """The program with an annotation on each `local` variable. `code` is `source`, preprocessed."""
+    words = {"local", "__local", *declarations.typedefs_with("local")}
+    mention = re.compile(rf"\b(?:{'|'.join(words)})\b")
+    places = set[int]()
+    for function in chain.from_iterable(declarations.functions.values()):
+        body = declarations.text, function.start, function.end
+        if mention.search(*body):
+            places.update(found.start(1) for found in _LOCAL_POINTER.finditer(*body))
+            for at, *forms in declarations.variables(function):
+                if any("local" in one.qualifiers and not one.pointers for one in forms):
+                    places.add(at)
+    return _edited(source, code, [(at, at, _ANNOTATION) for at in places])
 
 
-def _declarations(code: str, words: set[str]) -> Iterator[int]:
-    brackets = closing_brackets(code).items()
-    for found in re.finditer(rf"\b(?:{'|'.join(words)})\b", code):
-        at, declared = found.start(), _TO_NAME.match(code, found.end())
-        if not declared or any(start < at < end for start, end in brackets):
-            continue  # a pointer, a parameter or a cast
-        line = code[code.rfind("\n", 0, at) + 1 : at]
-        is_directive = line.lstrip().startswith("#") or "\\\n" in code[: at - len(line)][-2:]
-        if not is_directive or not ("\n" in declared[0].replace("\\\n", "") or _NAMING.match(line)):
-            yield at
+def with_built_in_types(
+    code: Source, params: Iterable[ReportedParam], typedefs: Typedefs
+) -> Source:
+    """Preprocessed code with built-in types in the declarations of these images and samplers."""
+    spellings: dict[tuple[str, ...], str] = {
+        (param.type, param.name): f"{param.access} {meaning}"
+        for param in params
+        if isinstance(meaning := typedefs.get(param.element), str)
+    }
+    return code.with_replacements(
+        (*match.span(), spellings[match.groups()])
+        for match in re.finditer(_PARAMETER, code.text)
+        if match.groups() in spellings
+    )
 
 
-def _words_for_local(code: str, options: str) -> set[str]:
-    """The keyword, and the macros and typedefs that hold it."""
-    meanings = [  # in parentheses, it is only passed on
-        (found["name"], re.findall(r"\w+", re.sub(r"\([^()]*\)", "", found["words"])))
-        for pattern in _ALIASES
-        for found in re.finditer(pattern, code)
-    ]
-    meanings += ((name, [word]) for name, word in re.findall(r"-D\s*(\w+)=(\w+)", options))
-    words = {"local", "__local"}
-    while more := {name for name, meaning in meanings if words.intersection(meaning)} - words:
-        words |= more
-    return words
+def _edited(source: Source, code: Source, insertions: list[tuple[int, int, str]]) -> Source:
+    """Insert into `source` if no macro comes before a place in its line, and else into `code`.
+
+    The compiler's warnings are best about the text as it was written.
+    """
+    starts = [0, *(found.end() for found in re.finditer("\n", source.text))]
+    moved, line, done = [], 0, 0
+    for at, _, words in sorted(insertions):
+        line, done = line + code.text.count("\n", done, at), at
+        before = code.text[code.text.rfind("\n", 0, at) + 1 : at]
+        place = starts[line] + len(before)
+        if source.text[starts[line] : place].split() != before.split():
+            return code.with_replacements(insertions)
+        moved.append((place, place, words))
+    return source.with_replacements(moved) if moved else source

@@ -1,6 +1,5 @@
 """Hand-written kernels in a form that reports the loops that rusticl's llvmpipe cuts short."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from clraw._base.errors import BuildError, Unsupported
@@ -12,11 +11,12 @@ from clraw._source.loops import first_exits
 from clraw._source.reading import from_text
 from clraw._source.request import BuildRequest
 from clraw._source.spirv import has_cycle
-from clraw._source.text import Source, blank_comments, functions_in
+from clraw._source.text import Source
 from clraw.api import opencl as c
 from clraw.cl._backend import building
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
+from clraw.cl._backend.reading import Reading
 from clraw.cl._driver import create
 from clraw.cl._signatures.reflection import ReportedParam
 
@@ -32,7 +32,6 @@ __kernel void {wrapper}({params}__global int *clraw_status, int clraw_slot) {{
 {check}
 }}
 """
-_NO_WARNINGS = '#pragma clang diagnostic ignored "-Weverything"\n'  # the first build gave them
 # Parts link only if they have one version of SPIR-V, and a wrapper's signed sums raise its part's.
 _SIGNED_SUM = "int clraw_sum_{}(int clraw_term) {{ return clraw_term + 1; }}\n"
 _CHECK = CHECK.format(exchange="clraw_exchange", add="clraw_add")
@@ -60,6 +59,7 @@ class Wrapper(Executable):
 def within_limits(
     queue: CommandQueue,
     request: BuildRequest,
+    readings: Sequence[Reading],
     program: Handle,
     kernels: list[Executable],
     params: _Params,
@@ -67,36 +67,35 @@ def within_limits(
     """Refuse branches that are too deep, and wrap the kernels if they may have loops."""
     if not request.parts:
         return _from_binary(queue, request, program, kernels)
-    for part in request.parts:
-        check_depth(part.source, queue.device.name)
-    if kernels and _may_loop(request):
-        return _checking_loops(queue, request, kernels, params)
+    for reading in readings:
+        check_depth(reading.code, queue.device.name)
+    if kernels and any(has_loops(reading.code.text) for reading in readings):
+        return _checking_loops(queue, request, readings, kernels, params)
     return kernels
 
 
-def _may_loop(request: BuildRequest) -> bool:
-    texts = (f"{request.options} {part.options}\n{part.source.text}" for part in request.parts)
-    return any(map(has_loops, texts))
-
-
 def _checking_loops(
-    queue: CommandQueue, request: BuildRequest, kernels: Sequence[Executable], params: _Params
+    queue: CommandQueue,
+    request: BuildRequest,
+    readings: Sequence[Reading],
+    kernels: Sequence[Executable],
+    params: _Params,
 ) -> list[Executable]:
     """A Wrapper for each kernel. The user's own build stays the program, and is what is saved."""
-    sources = [part.source for part in request.parts]
-    defined = {source: functions_in(source.text) for source in sources}
     homes = {
-        name: max(sources, key=lambda source: (name in defined[source], name in source.text))
+        name: max(readings, key=lambda reading: name in reading.declarations.functions)
         for name in params
     }
-    own = ({name: params[name] for name in params if homes[name] is source} for source in sources)
-    for texts in zip(*map(_rewritings, sources, own), strict=True):
+    own = ({name: params[name] for name in params if homes[name] is one} for one in readings)
+    for texts in zip(*map(_rewritings, readings, own), strict=True):
         try:
-            program = build_again(queue, request, texts)
+            program = _build_again(queue, request, texts)
         except BuildError as error:
             log = error.log
         else:
-            return [Wrapper(program, kernel, homes[kernel.signature.name]) for kernel in kernels]
+            return [
+                Wrapper(program, kernel, homes[kernel.signature.name].code) for kernel in kernels
+            ]
     detail = f"the check for loops that it cuts short does not compile: {log}"
     raise Unsupported(f"the program {request.name}", queue.device.name, detail)
 
@@ -117,7 +116,7 @@ def _from_binary(
     return list(kernels)
 
 
-def build_again(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
+def _build_again(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
     """The program with another text for each part."""
     if not request.is_linked:
         return building.build_source(queue, sources[0], request.options)
@@ -129,14 +128,12 @@ def build_again(queue: CommandQueue, request: BuildRequest, sources: Sequence[So
     return building.link(queue, parts, request.options)
 
 
-def _rewritings(source: Source, kernels: _Params) -> Iterator[Source]:
-    """The texts to try in turn. The last has no edits inside lines, which macros could upset."""
+def _rewritings(reading: Reading, kernels: _Params) -> Iterator[Source]:
+    """The texts to try in turn. The last has no edits inside lines."""
     wrappers = _ATOMICS + "".join(map(_wrapper, kernels, kernels.values()))
-    code = re.sub(
-        r'"(?:[^"\\\n]|\\.)*"', lambda text: " " * len(text[0]), blank_comments(source.text)
-    )
-    for text in (source.with_replacements(first_exits(code, "get_num_groups(0) > 0")), source):
-        yield _appended(text, wrappers).edited(0, 0, _NO_WARNINGS)
+    exits = first_exits(reading.declarations.text, "get_num_groups(0) > 0")
+    for text in (reading.code.with_replacements(exits), reading.source):
+        yield building.without_warnings(_appended(text, wrappers))  # the first build gave them
 
 
 def _appended(source: Source, text: str) -> Source:

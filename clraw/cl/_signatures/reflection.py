@@ -9,9 +9,10 @@ from clraw._base.errors import DriverError
 from clraw._base.lifetime import Handle
 from clraw._runtime.signature import Param
 from clraw._types import dtypes
-from clraw._types.dtypes import DType, Field, Record, vec, void
+from clraw._types.dtypes import Block, DType, Field, Record, Repeated, Union, vec, void
 from clraw._types.layout import with_lanes
 from clraw._types.structs import OPENCL_NAMES
+from clraw._types.unknown import Unknown
 from clraw.api import opencl as c
 from clraw.cl._info import QUERIES
 
@@ -21,7 +22,6 @@ NUMBERS: dict[str, DType] = {
     for name, scalar in SCALARS.items()
     for lanes in (0, 2, 3, 4, 8, 16)
 }
-IMAGES = {"image1d_t": 1, "image2d_t": 2, "image3d_t": 3}
 SAMPLER = "sampler_t"
 
 _BUILT_IN = {
@@ -31,7 +31,6 @@ _BUILT_IN = {
     "bool": dtypes.boolean,
     "void": void,
 }
-_KNOWN_NAMES = {*_BUILT_IN, *IMAGES, SAMPLER}
 _SPACES = {
     c.CL_KERNEL_ARG_ADDRESS_GLOBAL: "global",
     c.CL_KERNEL_ARG_ADDRESS_CONSTANT: "constant",
@@ -56,9 +55,12 @@ class ReportedParam(NamedTuple):
     @property
     def element(self) -> str:
         """The type of what is passed or pointed to, as source text."""
-        if self.space and not self.access and "*" not in self.type:  # a pointer's typedef
-            return f"__typeof__(*({self.type})0)"
-        return self.type_name
+        return f"__typeof__(*({self.type})0)" if self.is_hidden_pointer else self.type_name
+
+    @property
+    def is_hidden_pointer(self) -> bool:
+        """Whether its type is a typedef of a pointer."""
+        return bool(self.space) and not self.access and "*" not in self.type
 
     @property
     def type_name(self) -> str:
@@ -66,18 +68,36 @@ class ReportedParam(NamedTuple):
 
     @property
     def is_resolved(self) -> bool:
-        return not self.type or self.element in _KNOWN_NAMES
+        return not self.type or is_built_in(self.element)
 
     def __str__(self) -> str:
         qualifiers = [self.access or self.space, "const" if self.is_const else ""]
         return " ".join(filter(None, [*qualifiers, self.type, self.name])) if self.type else ""
 
 
-# What a type stands for, as plain data that a saved program can hold: a built-in type's name, the
-# size of a struct whose members are unknown, an array as {"element": ..., "lengths": ...},
-# or a struct as {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}.
-ResolvedType: TypeAlias = str | int | dict[str, Any]
+# What a type stands for, as plain data that a saved program can hold: a built-in type's name, an
+# array as {"element": ..., "lengths": ...}, {"unknown": reason, "nbytes": ...}, or a struct as
+# {"nbytes": ..., "members": [[name, offset, meaning, array lengths], ...]}. A union has
+# "alternatives" in place of "members".
+ResolvedType: TypeAlias = str | dict[str, Any]
 Typedefs = Mapping[str, ResolvedType]
+
+
+def unknown(reason: str, nbytes: int = 0) -> ResolvedType:
+    return {"unknown": reason, "nbytes": nbytes}
+
+
+def is_image(name: object) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"image[123]d\w*_t", name))
+
+
+def is_built_in(name: object) -> bool:
+    return name in _BUILT_IN or name == SAMPLER or is_image(name)
+
+
+def as_written(text: str) -> str:
+    """PoCL's headers rename each built-in, and so anything of the user's called `step` or such."""
+    return re.sub(r"\b_cl_", "", text) if "_cl_" in text else text
 
 
 def reported_params(kernel: Handle) -> list[ReportedParam]:
@@ -94,7 +114,7 @@ def _reported(kernel: Handle, index: int) -> ReportedParam:
                 raise
             return None
 
-    name, type_name = ask("name") or f"arg{index}", ask("type_name")
+    name, type_name = as_written(ask("name") or f"arg{index}"), ask("type_name")
     if not type_name:
         return ReportedParam(name, "", _space_by_trial(kernel, index))
     space = _SPACES.get(ask("address_qualifier"), "")
@@ -112,16 +132,22 @@ def _space_by_trial(kernel: Handle, index: int) -> str:
 
 
 def as_param(reported: ReportedParam, typedefs: Typedefs, constant_nbytes: int) -> Param:
-    meaning = typedefs.get(reported.element, reported.element)
+    meaning: ResolvedType = reported.element
+    if not reported.type:
+        meaning = "void" if reported.space else unknown("the driver reports none for this program")
+    elif not reported.is_resolved:
+        meaning = typedefs.get(reported.element, unknown("the program has no source to define it"))
     param = Param(reported.name, "value", declaration=str(reported))
     if reported.access:
-        ndim = IMAGES.get(str(meaning), 0)
-        if other_kind := re.search(r"\bimage[12]d_\w+_t\b", reported.type):
-            param = param._replace(space=other_kind[0])
-        return param._replace(kind="image", writable=reported.access != "read_only", ndim=ndim)
+        image = param._replace(kind="image", writable=reported.access != "read_only")
+        return image._of_image_type(str(meaning))
     if meaning == SAMPLER:
         return param._replace(kind="sampler")
-    param = param._replace(dtype=_dtype_of(meaning, reported.type_name))
+    dtype = _dtype_of(meaning, as_written(reported.type_name))
+    last = dtype.parts[-1].dtype if type(dtype) is Record and dtype.parts else None
+    if isinstance(dtype, Record) and isinstance(last, Repeated) and not last.count:
+        dtype = Block(dtype.name, dtype.parts)  # it ends in a flexible array
+    param = param._replace(dtype=dtype)
     if reported.space == "local":
         return param._replace(kind="local", writable=True)
     if reported.space == "constant":
@@ -134,15 +160,16 @@ def as_param(reported: ReportedParam, typedefs: Typedefs, constant_nbytes: int) 
 def _dtype_of(meaning: ResolvedType, struct_name: str) -> DType:
     if isinstance(meaning, str):
         return _BUILT_IN.get(meaning, void)
-    if isinstance(meaning, int):
-        return Record(struct_name, meaning)
+    if "unknown" in meaning:
+        return Unknown(struct_name, meaning["unknown"], meaning["nbytes"])
     if "element" in meaning:
         element = _dtype_of(meaning["element"], struct_name)
         # Records are checked one by one, however they are grouped.
         is_record = isinstance(element, Record)
         return element if is_record else with_lanes(element, tuple(meaning["lengths"]))
-    fields = (
-        Field(name, with_lanes(_dtype_of(member, f"{struct_name}.{name}"), tuple(lengths)), offset)
-        for name, offset, member, lengths in meaning["members"]
-    )
-    return Record(struct_name, meaning["nbytes"], tuple(fields))
+    kind, key = (Record, "members") if "members" in meaning else (Union, "alternatives")
+    fields = []
+    for name, offset, member, lengths in meaning[key]:
+        dtype = _dtype_of(member, f"{struct_name}.{name}" if name else struct_name)
+        fields.append(Field(name, with_lanes(dtype, tuple(lengths)), offset))
+    return kind(struct_name, meaning["nbytes"], tuple(fields))

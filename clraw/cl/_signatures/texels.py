@@ -1,43 +1,145 @@
 """Finds whether a kernel reads an image as floats or integers, which only its source shows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from clraw._types.dtypes import DType, f32, i32, u32, void
-from clraw.cl._signatures.members import Term, terms_of
+from clraw._types.dtypes import DType, Field, Union, f32, i32, u32, void
+from clraw._types.unknown import Unknown
+from clraw.cl._signatures.declarations import Declarations, Function, Term, split, terms_of
+from clraw.cl._signatures.reflection import NUMBERS, is_image
 
 _TYPES: dict[str, DType] = {
     f"{verb}_image{suffix}": dtype
     for verb in ("read", "write")
     for suffix, dtype in {"f": f32, "h": f32, "i": i32, "ui": u32}.items()
 }
-_SIZES = {f"get_image_{name}" for name in ("width", "height", "depth", "dim")}
+
+
+class _Use(NamedTuple):
+    """A call that has an image among its arguments. Any other mention has no callee."""
+
+    callee: str
+    position: int = 0
+    arguments: Sequence[list[Term]] = ()
+
+
+class _Param(NamedTuple):
+    code: Declarations
+    name: str  # the function's
+    overload: int
+    position: int
 
 
 class Texels:
-    """How the functions in a source text use their image parameters."""
+    """How the functions in the parts of a program use their image parameters."""
 
-    def __init__(self, text: str, options: str) -> None:
-        is_renamed = re.search(r"(define\s|-D)\s*(read|write)_image", f"{text} {options}")
-        self._terms = [] if is_renamed else terms_of(text)
+    def __init__(self, parts: Sequence[Declarations]) -> None:
+        self._parts = parts
+        self._steps: dict[_Param, list[_Param | DType]] = {}
 
-    def type_of(self, kernel: str, image: str) -> DType:
-        """The type of a channel, or void unless every use is a direct call and they all agree."""
-        terms = self._terms
-        bodies = [
-            body
-            for name, params, body in zip(terms, terms[1:], terms[2:], strict=False)
-            if name == kernel and params[0] == "(" and body[0] == "{"
-        ]
-        uses = {use for body in bodies for use in _uses(body, image)} - _SIZES
-        types = {_TYPES.get(use, void) for use in uses}
-        return types.pop() if len(types) == 1 else void
+    def type_of(self, kernel: str, position: int) -> DType:
+        """The type of a channel: void if no pixel is used, and a Union if the uses differ."""
+        homes = [code for code in self._parts if kernel in code.functions]
+        if not homes:
+            reason = "clraw cannot find the kernel's source"
+            return Unknown("channels", reason if self._parts else "the program has no source")
+        found: list[_Param | DType] = [_Param(homes[0], kernel, 0, position)]
+        seen = set(found)
+        for step in found:  # which grows
+            if isinstance(step, Unknown):
+                return step
+            if isinstance(step, _Param):
+                if step not in self._steps:
+                    self._steps[step] = list(dict.fromkeys(self._next_steps(step)))
+                found += (more for more in self._steps[step] if more not in seen)
+                seen.update(self._steps[step])
+        types = [dtype for dtype in (f32, i32, u32) if dtype in seen]
+        if len(types) < 2:
+            return types[0] if types else void
+        fields = tuple(Field(dtype.name, dtype, 0) for dtype in types)
+        return Union(" or ".join(map(str, types)), 4, fields)
+
+    def _next_steps(self, param: _Param) -> Iterator[_Param | DType]:
+        """The types as which a function uses an image, and the parameters that it passes it to."""
+        code, function = param.code, param.code.functions[param.name][param.overload]
+        names = [one.name for one in code.params(function)[param.position :][:1]]
+        body = ["{", *terms_of(code.text[function.start : function.end])]
+        for use in _uses(body, names[0]) if names else [_Use("")]:
+            callees = list(self._callees(code, function, use))
+            yield from callees
+            if use.callee in _TYPES:
+                yield _TYPES[use.callee]
+            elif not (callees or use.callee.startswith("get_image_")):
+                how = f"passes it to {use.callee}" if use.callee else "uses it in a way"
+                yield Unknown("channels", f"{param.name} {how}, which clraw cannot follow")
+
+    def _callees(self, home: Declarations, caller: Function, use: _Use) -> Iterator[_Param]:
+        """The overloads that a call may choose. A part's own function hides those of others."""
+        for code in [home] if use.callee in home.functions else self._parts:
+            overloads = code.functions.get(use.callee, [])
+            given = _types_of(home, caller, use.arguments) if overloads[1:] else []
+            for number, function in enumerate(overloads):
+                bases = [one.base for one in code.params(function)]
+                is_rival = overloads[1:] and (
+                    len(bases) != len(use.arguments)
+                    or not is_image(bases[use.position])
+                    or any(map(_cannot_convert, given, bases))
+                )
+                if not is_rival:
+                    yield _Param(code, use.callee, number, use.position)
 
 
-def _uses(group: Term, name: str, callee: Term = "") -> Iterator[str]:
-    """For each mention of `name`, the function whose first argument it is, or else ""."""
-    for index, term in enumerate(group):
-        if isinstance(term, list):
-            yield from _uses(term, name, group[index - 1])
-        elif term == name:
-            yield callee if index == 1 and isinstance(callee, str) else ""
+def _uses(group: list[Term], name: str, before: Term = "") -> Iterator[_Use]:
+    """Each mention of `name` in a bracket, which follows the term `before`."""
+    is_call = group[0] == "(" and isinstance(before, str) and before.isidentifier()
+    arguments = split(group[1:], ",")
+    for position, terms in enumerate(arguments):
+        if is_call and _is_just(terms, name):
+            yield _Use(str(before), position, arguments)
+            continue
+        for previous, term in zip(["", *terms], terms, strict=False):
+            if previous == ["(", "void"] and _is_just([term], name):
+                continue
+            if isinstance(term, list):
+                yield from _uses(term, name, previous)
+            elif term == name and previous not in (".", "->"):
+                yield _Use("")
+
+
+def _is_just(terms: list[Term], name: str) -> bool:
+    """Whether an argument is `name`, perhaps in parentheses or with a cast."""
+    if not terms or any(term[0] != "(" for term in terms[:-1]):
+        return False
+    last = terms[-1]
+    return last == name or (isinstance(last, list) and last[0] == "(" and _is_just(last[1:], name))
+
+
+def _types_of(
+    code: Declarations, caller: Function, arguments: Sequence[list[Term]]
+) -> list[object]:
+    """The type of each argument that is a variable, a cast or a conversion, and else ""."""
+    bases: dict[str, object] = {}
+    for one in [*code.params(caller), *(one for _, _, one in code.variables(caller))]:
+        bases[one.name] = one.base if bases.get(one.name, one.base) == one.base else ""
+
+    def type_of(terms: list[Term]) -> object:
+        match terms:
+            case [str(name)]:
+                return bases.get(name, "")
+            case [["(", *inner]]:
+                return type_of(inner)
+            case [["(", str(name)], _]:
+                return code.type_named(name).base
+            case [str(name), ["(", *_]] if found := re.match(r"(?:convert|as)_([a-z\d]+)", name):
+                return found[1]
+        return ""
+
+    return list(map(type_of, arguments))
+
+
+def _cannot_convert(given: object, wanted: object) -> bool:
+    """OpenCL C converts no vector or image to another type unasked."""
+    is_vector = isinstance(given, str) and given in NUMBERS and given[-1].isdigit()
+    is_known = isinstance(wanted, str) and (wanted in NUMBERS or is_image(wanted))
+    return (is_vector or is_image(given)) and is_known and given != wanted

@@ -1,212 +1,162 @@
-"""Resolving typedefs, which drivers report as written, by asking the compiler in a probe kernel."""
+"""What the types of parameters stand for. Drivers report a typedef or a struct only by its name."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice, pairwise
-from typing import TypeVar
+from typing import TypeAlias
 
-from clraw._base.errors import BuildError
-from clraw._source.request import Part
-from clraw._source.text import Source, blank_comments
 from clraw.cl._device import Device
-from clraw.cl._signatures.members import Shape, Structs
+from clraw.cl._signatures.declarations import MAX_DEPTH, Body, Declarations, Declared
 from clraw.cl._signatures.reflection import (
-    IMAGES,
     NUMBERS,
-    SAMPLER,
     ReportedParam,
     ResolvedType,
-    Typedefs,
+    as_written,
+    is_built_in,
+    unknown,
 )
 
-# Builds the program again with another source in place of a part's, runs the kernel of that name
-# on a buffer of so many bytes, and returns them.
-RunProbe = Callable[[Source, str, int], bytes]
-_Asked = TypeVar("_Asked")
-_Answer = TypeVar("_Answer")
-_KERNEL = "clraw_probe_types"
-_ACCESS = "(?:__)?(?:read_only|write_only|read_write)"
-_PARAMETER = rf"\b(?:{_ACCESS}\s+)?(\w+)(?=\s+(?:const\s+)?(\w+)\s*[,)])"  # its type and name
+# Has the compiler evaluate groups of constant expressions, after some lines of definitions. It
+# leaves out each group that does not compile.
+Evaluate: TypeAlias = Callable[[Mapping[str, list[str]], str], Mapping[str, list[int]]]
+
+_MAX_MEMBERS = 4096  # of a struct, with those of the structs in it
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
+# clraw_number(T) is the place of a type among the built-in numbers, from 1, or 0.
+_DEFINITIONS = """\
+#ifdef __cplusplus
+template <class _T, bool = __is_enum(_T)> struct clraw_plain {{ typedef _T type; }};
+template <class _T> struct clraw_plain<_T, true> {{ typedef __underlying_type(_T) type; }};
+#define clraw_is(T, U) _Generic(*(clraw_plain<T>::type *)0, U: 1, default: 0)
+#else
+#define clraw_is(T, U) __builtin_types_compatible_p(T, U)
+#endif
+#define clraw_number(T) ({tests}0)
+"""
 
 
 def resolve_typedefs(
-    device: Device, params: Collection[ReportedParam], part: Part, run: RunProbe
+    device: Device, params: Iterable[ReportedParam], code: Declarations, evaluate: Evaluate
 ) -> dict[str, ResolvedType]:
     """What each type among the parameters stands for."""
-    unresolved = {param.element: param for param in params if not param.is_resolved}
-    probe = _Probe(device, part, run)
-    # A type that spoils a probe, as an incomplete struct does, keeps the meaning that it had.
-    meanings = _each(probe.types, list(unresolved.values()))
-    structs = [unresolved[name] for name, found in meanings.items() if isinstance(found, int)]
-    return meanings | _each(probe.members, structs)
-
-
-def sizes_of(device: Device, part: Part, run: RunProbe, types: list[str]) -> dict[str, int]:
-    """The bytes of each type that the compiler knows at the end of a part."""
-    return _each(_Probe(device, part, run).sizes, types)
-
-
-def _each(
-    ask: Callable[[list[_Asked]], dict[str, _Answer]], params: list[_Asked]
-) -> dict[str, _Answer]:
-    """Ask about all at once, or if that does not build, about as many as will."""
-    try:
-        return ask(params) if params else {}
-    except BuildError:
-        half = len(params) // 2
-        return _each(ask, params[:half]) | _each(ask, params[half:]) if half else {}
-
-
-def misread(
-    device: Device, params: Iterable[ReportedParam], typedefs: Typedefs
-) -> list[ReportedParam]:
-    """Images and samplers behind typedefs, with which PoCL and Oclgrind read junk or crash."""
-    if not device._is_pocl and device.platform.name != "Oclgrind":
-        return []
-    return [
-        param
-        for param in params
-        if typedefs.get(param.element) == SAMPLER
-        or (param.access and not re.fullmatch(r"image[123]d\w*_t", param.type))
-    ]
-
-
-def with_built_in_types(
-    source: Source, params: Iterable[ReportedParam], typedefs: Typedefs
-) -> Source:
-    """The source with built-in types in the declarations of these images and samplers."""
-    spellings: dict[tuple[str, ...], str] = {
-        (param.type, param.name): f"{param.access} {meaning}"
-        for param in params
-        if (meaning := typedefs.get(param.element)) in (SAMPLER, *IMAGES)
+    meanings: dict[str, ResolvedType] = {}
+    shapes: dict[str, Declared] = {}
+    for element, param in {param.element: param for param in params}.items():
+        declared = code.type_named(as_written(param.type_name))
+        declared = declared._replace(pointers=max(declared.pointers - param.is_hidden_pointer, 0))
+        is_plain = not (declared.lengths or declared.pointers or "::" in element)
+        if is_plain and is_built_in(declared.base):
+            meanings[element] = str(declared.base)
+        elif is_plain and str(declared.base).startswith(("struct ", "union ")):
+            meanings[element] = unknown("the source declares it without its members")
+        else:
+            shapes[element] = _expanded(code, declared, iter(range(_MAX_MEMBERS)))
+    if not shapes:
+        return meanings
+    names = _numbers(device)
+    tests = "".join(f"clraw_is(T, {name}) ? {at} : " for at, name in enumerate(names, 1))
+    enabled = sorted(device.extensions & set(_EXTENSIONS.values()))
+    pragmas = "".join(f"#pragma OPENCL EXTENSION {name} : enable\n" for name in enabled)
+    questions = {
+        name: list(_about(f"(*(__typeof__({name}) *)0)", shape)) for name, shape in shapes.items()
     }
-    found = re.finditer(_PARAMETER, blank_comments(source.text))
-    return source.with_replacements(
-        (*match.span(), spellings[match.groups()]) for match in found if match.groups() in spellings
-    )
+    answers = evaluate(questions, pragmas + _DEFINITIONS.format(tests=tests))
+    for name, shape in shapes.items():
+        if name in answers:
+            meaning, lengths, _ = _read(iter(answers[name]), shape, names)
+            meanings[name] = {"element": meaning, "lengths": lengths} if lengths else meaning
+        else:
+            meanings[name] = unknown("the compiler refuses clraw's questions about it")
+    return meanings
 
 
-class _Probe:
-    """Puts constant expressions to the compiler, in a kernel after the program's own source."""
+def _numbers(device: Device) -> list[str]:
+    def is_there(name: str) -> bool:
+        needed = _EXTENSIONS.get(name.rstrip("123468"))
+        return needed is None or needed in device.extensions or name == "half"
 
-    def __init__(self, device: Device, part: Part, run: RunProbe) -> None:
-        self._device, self._run = device, run
-        self._source, self._options = part.source, part.options
-
-    def types(self, params: list[ReportedParam]) -> dict[str, ResolvedType]:
-        """The built-in type of each parameter, or else its size."""
-        candidates = [self._candidates(param) for param in params]
-        questions = []
-        for param, names in zip(params, candidates, strict=True):
-            nbytes = "0" if param.access else f"sizeof({param.element})"
-            questions += [_which(param.element, names, param.access), nbytes]
-        answers = self._ask(questions)
-        return {
-            param.element: names[number - 1] if number else nbytes or "void"
-            for param, names, number, nbytes in zip(
-                params, candidates, answers[::2], answers[1::2], strict=True
-            )
-        }
-
-    def sizes(self, types: list[str]) -> dict[str, int]:
-        return dict(zip(types, self._ask([f"sizeof({text})" for text in types]), strict=True))
-
-    def members(self, params: list[ReportedParam]) -> dict[str, ResolvedType]:
-        """The layout of each array or struct whose members can all be named, and hold numbers."""
-        structs = Structs(self._source.text)
-        shapes = {param.element: structs.shape_of(param.type_name) for param in params}
-        shapes = {name: shape for name, shape in shapes.items() if shape.members or shape.rank}
-        if not shapes:
-            return {}
-        names = [*self._numbers(), "bool"]
-        values = {f"(*(__typeof__({name}) *)0)": shape for name, shape in shapes.items()}
-        questions = (text for value in values for text in _about(value, values[value], names))
-        answers = iter(self._ask(list(questions)))
-        found = {name: _read(answers, shape, names) for name, shape in shapes.items()}
-        return {
-            name: {"element": meaning, "lengths": lengths} if lengths else meaning
-            for name, (meaning, lengths, _) in found.items()
-            if meaning
-        }
-
-    def _candidates(self, param: ReportedParam) -> list[str]:
-        if not param.access:
-            return [*self._numbers(), "bool" if param.space else SAMPLER]
-        writes_volumes = "cl_khr_3d_image_writes" in self._device.extensions
-        most = 3 if writes_volumes or param.access == "read_only" else 2
-        return [name for name, ndim in IMAGES.items() if ndim <= most]
-
-    def _numbers(self) -> Iterator[str]:
-        for name in NUMBERS:
-            needed = _EXTENSIONS.get(name.rstrip("123468"))
-            if needed is None or needed in self._device.extensions or name == "half":
-                yield name
-        yield "signed char"  # which C keeps apart from char
-
-    def _ask(self, questions: list[str]) -> list[int]:
-        enabled = self._device.extensions & set(_EXTENSIONS.values())
-        lines = [
-            *(f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(enabled)),
-            f"__kernel void {_KERNEL}(__global unsigned *{_KERNEL}_out) {{",
-            *(f"    {_KERNEL}_out[{index}] = {text};" for index, text in enumerate(questions)),
-            "}",
-        ]
-        end = len(self._source.text)
-        probed = self._source.edited(end, end, "\n".join(lines) + "\n")
-        return list(memoryview(self._answers(probed, 4 * len(questions))).cast("I"))
-
-    def _answers(self, probed: Source, nbytes: int) -> bytes:
-        from clraw._base.cache import Entry
-
-        if re.search(r"-include|-imacros|@", self._options):  # files that the key would not cover
-            return self._run(probed, _KERNEL, nbytes)
-        entry = Entry(self._device._binary_target(), self._options, probed.text)
-        if (answers := entry.read()) is None:
-            entry.write(answers := self._run(probed, _KERNEL, nbytes))
-        return answers
+    return [*filter(is_there, NUMBERS), "bool", "signed char"]  # which C keeps apart from char
 
 
-def _which(type_text: str, names: list[str], access: str = "") -> str:
-    """An expression for the place of a type among `names`, from 1, or 0 if it is none of them."""
-    tests = (
-        f"__builtin_types_compatible_p({type_text}, {access} {name}) ? {number} : "
-        for number, name in enumerate(names, 1)
-    )
-    return "".join(tests) + "0"
+def _expanded(code: Declarations, one: Declared, room: Iterator[int], depth: int = 0) -> Declared:
+    """A type with those of its members resolved. Nested structs can double at each level."""
+    if one.pointers:
+        return one._replace(base="", lengths=())
+    if not isinstance(one.base, Body):
+        return one
+    members = []
+    for member in one.base.members:
+        if depth == MAX_DEPTH or next(room, None) is None:
+            return one._replace(base="")
+        members.append(_expanded(code, code.resolved(member), room, depth + 1))
+    return one._replace(base=one.base._replace(members=tuple(members)))
 
 
-def _about(value: str, shape: Shape, names: list[str]) -> Iterator[str]:
+def _about(value: str, shape: Declared) -> Iterator[str]:
     """The questions about a value, in the order in which `_read` takes their answers."""
-    yield from (f"sizeof({value}{'[0]' * depth})" for depth in range(shape.rank + 1))
-    element = f"__typeof__({value}{'[0]' * shape.rank})"
-    yield f"__alignof__({element})" if shape.members else _which(element, names)
-    for name, member in shape.members:
-        inner = f"(({element} *)0)->{name}"
-        yield from (f"__builtin_offsetof({element}, {name})", f"__alignof__({inner})")
-        yield from _about(inner, member, names)
+    for depth, length in enumerate([*shape.lengths, "1"]):
+        yield f"sizeof({value}{'[0]' * depth})" if length else "0"  # a flexible array has no size
+    element = f"__typeof__({value}{'[0]' * len(shape.lengths)})"
+    if isinstance(shape.base, Body):
+        yield from _about_members(element, shape.base)
+    else:
+        yield f"clraw_number({element})"
+
+
+def _about_members(outer: str, body: Body) -> Iterator[str]:
+    for member in body.members:
+        if member.name and not member.problem:
+            yield f"__builtin_offsetof({outer}, {member.name})"
+            yield from _about(f"(({outer} *)0)->{member.name}", member)
+        elif isinstance(member.base, Body) and not member.problem:
+            yield from _about_members(outer, member.base)
 
 
 def _read(
-    answers: Iterator[int], shape: Shape, names: list[str]
+    answers: Iterator[int], shape: Declared, names: list[str]
 ) -> tuple[ResolvedType, list[int], int]:
-    """A value's innermost type, which is "" if unknown, its array lengths and its size."""
-    extents = list(islice(answers, shape.rank + 1))
+    """A value's innermost type, its array lengths and its size."""
+    extents = list(islice(answers, len(shape.lengths) + 1))
     lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
-    if shape.members:
-        return _layout(answers, shape, names, extents[-1]), lengths, extents[0]
-    return ["", *names][next(answers)], lengths, extents[0]
+    meaning: ResolvedType
+    if isinstance(shape.base, Body):
+        members, _ = _members(answers, shape.base, names)
+        meaning = _record(shape.base, members, extents[-1])
+    elif number := next(answers):
+        meaning = names[number - 1]
+    elif shape.base.removeprefix("atomic_") in NUMBERS:
+        meaning = shape.base
+    else:
+        reason = "it is a pointer" if shape.pointers else "clraw cannot tell which numbers it holds"
+        meaning = unknown(reason, extents[-1])
+    return meaning, lengths, extents[0]
 
 
-def _layout(answers: Iterator[int], shape: Shape, names: list[str], nbytes: int) -> ResolvedType:
-    struct_alignment = next(answers)
-    members, end, is_whole = [], 0, True
-    for name, member in shape.members:
-        offset, alignment = next(answers), next(answers)
-        meaning, lengths, member_nbytes = _read(answers, member, names)
-        members.append([name, offset, meaning, lengths])
-        # A gap that alignment does not explain is a member that a macro hid.
-        is_whole &= bool(meaning) and 0 <= offset - end < alignment
-        end = offset + member_nbytes
-    is_whole &= nbytes - end < struct_alignment
-    return {"nbytes": nbytes, "members": members} if is_whole else ""
+_Member: TypeAlias = tuple[str, int, ResolvedType, list[int]]
+
+
+def _members(answers: Iterator[int], body: Body, names: list[str]) -> tuple[list[_Member], int]:
+    """The members, with offsets in the nearest struct that has a name, and where they end."""
+    members: list[_Member] = []
+    end = 0
+    for member in body.members:
+        if member.name and not member.problem:
+            offset = next(answers)
+            meaning, lengths, nbytes = _read(answers, member, names)
+        elif isinstance(member.base, Body) and not member.problem:
+            inner, inner_end = _members(answers, member.base, names)
+            offset = min((at for _, at, _, _ in inner), default=inner_end)
+            inner = [(name, at - offset, kind, counts) for name, at, kind, counts in inner]
+            nbytes, lengths = inner_end - offset, []
+            meaning = _record(member.base, inner, nbytes)
+        else:
+            offset, nbytes, lengths = 0 if body.is_union else end, 0, []
+            meaning = unknown(member.problem or "clraw cannot find the members that it inherits")
+        members.append((member.name, offset, meaning, lengths))
+        end = max(end, offset + nbytes)
+    return members, end
+
+
+def _record(body: Body, members: list[_Member], nbytes: int) -> ResolvedType:
+    if not members:
+        return unknown("it has no members", nbytes)
+    return {"nbytes": nbytes, "alternatives" if body.is_union else "members": members}

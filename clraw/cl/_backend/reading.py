@@ -1,0 +1,40 @@
+"""A part of a program as clraw's own readers see it. Nothing is done until one of them asks."""
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from clraw._source.options import other_flags
+from clraw._source.preprocessor import Preprocessor
+from clraw._source.text import Source
+from clraw.cl._backend.probes import Probes
+
+if TYPE_CHECKING:
+    from clraw.cl._signatures.declarations import Declarations
+
+
+class Reading:
+    def __init__(
+        self, source: Source, options: str, preprocessor: Preprocessor, probes: Probes
+    ) -> None:
+        self.source, self.options = source, options
+        self._preprocessor, self._probes = preprocessor, probes
+
+    @functools.cached_property
+    def code(self) -> Source:
+        return self._preprocessor.run(self.source, self.options)
+
+    @functools.cached_property
+    def declarations(self) -> "Declarations":
+        from clraw.cl._signatures.declarations import Declarations
+
+        return Declarations(self.code.text)
+
+    def evaluate(self, groups: Mapping[str, list[str]], definitions: str) -> dict[str, list[int]]:
+        """The values of each group of constant expressions that compiles at the end of the part."""
+        # The first text is quick to build, and other programs with these headers share its answers.
+        texts = [
+            (self.declarations.without_functions, other_flags(self.options)),
+            (self.source.text, self.options),
+        ]
+        return self._probes.constants(texts, groups, definitions)
