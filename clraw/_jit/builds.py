@@ -17,6 +17,7 @@ from clraw._runtime.launch.binding import pack_index
 from clraw._runtime.launch.kernel import Kernel
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._types.grid import in_three_axes
+from clraw.lang._ir.callers import calls_leading_to
 from clraw.lang._ir.fingerprint import fingerprint
 from clraw.lang._ir.node import WAITS
 from clraw.lang._lower.target import Site, Supplied, Target
@@ -124,7 +125,7 @@ class Builds:
         rewrite = functools.partial(rewrite_signature, context, self._kernel, compiled)
         kernel = context._build_generated(source, rewrite)
         if Supplied("status") in compiled.supplied:
-            explain = functools.partial(_kernel_error, name, compiled.sites, target.ndim)
+            explain = functools.partial(_kernel_error, self._kernel, compiled.sites, target.ndim)
             kernel._executable.explain = explain
         varying = "extent", "start", "status", "slot"
         fixed = [hidden for hidden in compiled.supplied if hidden.what not in varying]
@@ -147,10 +148,14 @@ def _check_axes(size: tuple[int, ...], axes: frozenset[int]) -> None:
             )
 
 
-def _kernel_error(name: str, sites: Sequence[Site], ndim: int, words: Sequence[int]) -> KernelError:
+def _kernel_error(
+    kernel: lang.Kernel, sites: Sequence[Site], ndim: int, words: Sequence[int]
+) -> KernelError:
     number, *ids, index, length = words
     message, where = sites[number - 1].explain(index, length), sites[number - 1].where
-    item = tuple(ids[:ndim])
+    name, item = kernel.name, tuple(ids[:ndim])
     place = f"{where.file}:{where.line}: kernel {name!r}, work-item {item if item[1:] else item[0]}"
-    text = f"{place}: {message}\n    {where.text.strip()}".rstrip()
+    text = f"{place}: {message}\n    {where.text.strip()}".rstrip() + calls_leading_to(
+        kernel, where
+    )
     return KernelError(text, name, where.file, where.line, item)

@@ -115,7 +115,8 @@ def _naming_wide_values(kernel: ir.Kernel) -> Iterator[None]:
         if not (wide := {F64: (f64,), I64: (i64, u64)}.get(error.feature)):
             raise
         cause = "look for a cast, or a NumPy number from outside, which keeps its dtype"
-        for var in (*kernel._all(ir.Table), *kernel.params):
+        arrays = [allocate.var for allocate in kernel._all(ir.Allocate)]
+        for var in (*arrays, *kernel._all(ir.Table), *kernel.params):
             for path, dtype in scalars_in(var.type):
                 if dtype in wide:
                     cause = f"{var.name}{path} has the type {dtype}"

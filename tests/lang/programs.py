@@ -186,6 +186,39 @@ class Program:
                     )
 
 
+class SliceProgram(Program):
+    """It has loops over tuples, products and slices, and it assigns to slices."""
+
+    def view(self, name):
+        start, stop = (self.pick("", "1", "-2", f"{self.variable('i32')} % 9 - 4") for _ in "ab")
+        return f"out_{name}[i, :3][{start}:{stop}:{self.pick(1, 1, 2, -1)}]".replace(":3]", ":3:1]")
+
+    def statement(self, depth, in_loop):
+        name, form = self.pick(*self.types), self.pick("other", "other", "fill", "shift", "loop")
+        if form == "fill":
+            return [f"{self.view(name)} {self.pick('=', '+=')} {self.number(name, 1)}"]
+        if form == "shift":
+            return [
+                "out_{0}[i, {1}] = out_{0}[i, {2}]".format(
+                    name, *["1:", ":-1"][:: self.pick(1, -1)]
+                )
+            ]
+        if form == "other" or not depth:
+            return super().statement(depth, in_loop)
+        counter, count = f"k{depth}", f"{self.variable('i32')} % 3"
+        head = self.pick(
+            f"{counter}, {self.variable(name)} in enumerate({self.view(name)})",
+            f"{counter}, {self.variable(name)} in zip(range(2), reversed({self.view(name)}))",
+            f"_, {counter} in np.ndindex({count}, 2)",
+            f"{counter} in (2, 0, 5)",
+        )
+        self.counters.append(counter)
+        body = self.block(2, depth - 1, in_loop=True)
+        self.counters.pop()
+        jump = f"    if {self.test(0)}: {self.pick('break', 'continue')}"
+        return [f"for {head}:", jump, *body]
+
+
 class ArrayProgram(Program):
     """It has local arrays, and loops that their contents end, after other turns in each work-item.
 

@@ -222,8 +222,9 @@ def test_a_loop_whose_index_wraps_into_range(ctx):
 
 
 def test_slices_of_short_arrays_and_from_narrow_starts(ctx):
-    with pytest.raises(clraw.BuildError, match="slice of 4 is outside an axis of length 2"):
-        of_line("own = local_array(2, i32); own[i : i + 4] = a[0:4]").over(1)
+    short = of_line("own = local_array(2, i32); own[i : i + 4] = a[0:4]", "a: Array[i32]")
+    with pytest.raises(clraw.KernelError, match="lengths that differ"):
+        short.over(1, on=ctx)(np.zeros(4, i32))
     line, grid = "if j >= 0: grid[1, j : j + 4] = 7", np.zeros((2, 200), i32)
     of_line(line, "grid: Array[i32, 2], j: i8").over(1, on=ctx)(grid, 126)
     assert np.flatnonzero(grid).tolist() == [326, 327, 328, 329]

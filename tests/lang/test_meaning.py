@@ -205,7 +205,6 @@ def test_python_agrees(ctx, element, body):
         ("vec(i32, 4)", "o[0] += (1, 2)", "needs 4 values"),
         ("i32", "later = (draw(o) for _ in range(2))", "square brackets"),
         ("i32", "o[0] and bump(o)", "`if` statement"),
-        ("i32", "o[0] = sum(o[draw(o) : draw(o) + 2])", "a[i : i + 4]"),
         ("i32", "t = [o[0], o[1]] | t[0] = 0.5", "cast this value or its first one"),
         ("i32", "x = 16777217 | for j in range(2): x *= 0.5", "cannot hold 16777217"),
         ("u32", "d = i32(o[0]) - 9 | o[0] = d < o[1]", "needs a cast"),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lang.helpers import EFFORT
-from lang.programs import ArrayProgram, Program
+from lang.programs import ArrayProgram, Program, SliceProgram
 
 from clraw.lang._ir.expressions import Op
 from clraw.lang._library import integers
@@ -44,6 +44,14 @@ def test_a_random_kernel_gives_numpys_answer(ctx, check, source):
 @given(source=st.randoms(use_true_random=True))
 def test_a_random_kernel_with_local_arrays_gives_numpys_answer(ctx, source):
     check_arrays(ctx, source)
+
+
+@settings(max_examples=3 * EFFORT)
+@given(source=st.randoms(use_true_random=True))
+def test_a_random_kernel_with_slices_gives_numpys_answer(ctx, source):
+    program = SliceProgram(source, ctx)
+    program.add_statements(4)
+    program.check(ctx)
 
 
 FAULTS = {

@@ -51,6 +51,7 @@ class Routine(Node):
         # Passes keep names in scope, and checking after each would double their time.
         changed = copy.copy(self)
         vars(changed).pop("_nodes", None)
+        vars(changed).pop("_statements", None)
         vars(changed).update(changes)
         changed._finish()
         return changed
@@ -63,6 +64,10 @@ class Routine(Node):
             if inner.children:
                 stack += inner.children[::-1]
         return nodes
+
+    @cached_property
+    def _statements(self) -> list[node.Statement]:
+        return stmt.statements_in(self.body)
 
     def _routines(self) -> list[Routine]:
         """This and every function that it reaches, each after those that it calls."""
@@ -80,7 +85,7 @@ class Routine(Node):
     def _own(self, *kinds: type) -> list[Any]:
         """The nodes of some classes in this routine alone."""
         if all(issubclass(kind, node.Statement) for kind in kinds):
-            return [inner for inner in stmt.statements_in(self.body) if type(inner) in kinds]
+            return [inner for inner in self._statements if type(inner) in kinds]
         if len(kinds) > 1 or not (trait := _TRAITS.get(kinds[0])):
             return [inner for inner in self._nodes if type(inner) in kinds]
         found, stack = [], [self]

@@ -57,6 +57,7 @@ class Printer(ABC):
         self.types: list[str] = []
         self.definitions: list[str] = []
         self._printed: dict[object, str] = {}
+        self._scalars: dict[str, str] = {}  # by name, since a dtype is slow to hash
         self._members: dict[Struct, Names] = {}
         self._outer: dict[ir.Routine, list[ir.Var]] = {}
 
@@ -95,6 +96,8 @@ class Printer(ABC):
         self.features.add(feature)
 
     def type_name(self, dtype: Any) -> str:
+        if type(dtype) is Scalar and dtype.name in self._scalars:
+            return self._scalars[dtype.name]
         if isinstance(dtype, Struct):
             return self._printed.get(dtype) or self._struct(dtype)
         if dtype is void:
@@ -102,7 +105,8 @@ class Printer(ABC):
         scalar = dtype.element if type(dtype) is Vector else dtype
         if scalar.itemsize == 8:
             self.use(F64 if scalar.kind == "f" else I64)
-        return self.number_type(dtype)
+        name = self.number_type(dtype)
+        return self._scalars.setdefault(dtype.name, name) if dtype is scalar else name
 
     def declaration(self, dtype: Any, name: str) -> str:
         while isinstance(dtype, Array):

@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition
+from clraw.lang._python.indexing import as_view, shape_of
 from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
 from clraw.lang._python.weak import Weakness, is_weak, is_whole
 
@@ -34,18 +35,21 @@ def bind(
     inside, passed = {}, list[Expr]()
     for name, param in definition.parameters.items():
         value = _as_annotated(definition, param, captured(bound.arguments[name], name))
-        inside[name] = _split(name, value, passed)
+        is_indexed = isinstance(value, NewArray) and _needs_array(definition, name, value)
+        inside[name] = _split(name, value, passed, is_indexed)
     return inside, tuple(passed)
 
 
 def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
     wanted = definition.annotation(param.arg, param.annotation)
     if isinstance(wanted, Array | Image):
-        array, skipped = (value.array, len(value.indices)) if type(value) is Row else (value, 0)
-        given: Any = array.type if is_memory(array) else None
-        is_alike = type(given) is type(wanted) and given.ndim - skipped == wanted.ndim
-        if is_alike and same(given.element, wanted.element):
-            return value
+        value = as_view(value)
+        array = value.array if type(value) is Row else value
+        given: Any = array.type if is_memory(array) or type(array) is NewArray else None
+        if type(given) is type(wanted) and same(given.element, wanted.element):
+            ndim = len(shape_of(value)) if type(value) is Row else given.ndim
+            if ndim == wanted.ndim:
+                return value
     elif not is_value_type(wanted):
         return value
     elif wanted is float or (wanted is int and not _is_float(value)):
@@ -70,10 +74,20 @@ def is_value_type(annotation: Any) -> bool:
     return True
 
 
-def _split(name: str, value: Any, passed: list[Expr]) -> Any:
+def _needs_array(definition: Definition, name: str, items: NewArray) -> bool:
+    """Whether a helper uses a list in a way that a tuple would not do for."""
+    uses = [use for _, use in definition.mentions.with_parents(name) if type(use) is ast.Subscript]
+    if any(type(use.ctx) is ast.Store for use in uses):
+        return True
+    return not (is_static(items.values) or all(type(use.slice) is ast.Constant for use in uses))
+
+
+def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) -> Any:
     """An argument as the helper sees it. What must be passed on the device joins `passed`."""
-    if isinstance(value, NewArray) and value.type.ndim == 1 and value.values:
-        value = value.values
+    if isinstance(value, NewArray):
+        items = _split(name, value.values, passed)
+        is_array = is_indexed or value.is_typed or value.type.ndim > 1
+        return replace(value, values=items) if is_array else items
     space = value.type.space if is_memory(value) else ""
     if space == "member":
         raise TypeError("a member's array cannot be an argument: pass the struct that holds it")
@@ -96,6 +110,8 @@ def key_of(value: Any) -> Hashable:
         return tuple(map(key_of, value))
     if isinstance(value, Row):
         return Row, key_of(value.array), key_of(value.indices)
+    if isinstance(value, NewArray):
+        return value.type, value.is_typed, key_of(value.values)
     # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
     if is_literal(value):
         return repr(value)
@@ -105,4 +121,4 @@ def key_of(value: Any) -> Hashable:
 def has_passed(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(has_passed, value))
-    return isinstance(value, Passed | Row)
+    return isinstance(value, Passed | Row | NewArray)

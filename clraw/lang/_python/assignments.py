@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+from abc import abstractmethod
 from typing import Any
 
 from clraw._types.dtypes import i32
@@ -10,23 +11,41 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, zero
 from clraw.lang._ir.types import Array, Image, kind_of, like, same, scalar_in, value_type
 from clraw.lang._python.casts import at_least, cast, described, promoted
+from clraw.lang._python.definition import Definition
 from clraw.lang._python.expressions import Expressions, name_of
-from clraw.lang._python.indexing import attribute, lane_index, picked, sequence
+from clraw.lang._python.indexing import (
+    as_view,
+    attribute,
+    elements_of,
+    lane_index,
+    picked,
+    sequence,
+)
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
     NewArray,
     Row,
+    is_array,
     is_literal,
     is_memory,
     is_static,
     is_value,
     is_vector,
 )
+from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import is_place
 
 
 class Assignments(Expressions):
     """Translates one function's assignments."""
+
+    def __init__(self, definition: Definition, variables: Variables) -> None:
+        super().__init__(definition, variables)
+        self.own_arrays: set[ir.Expr] = set()  # the private ones that this function allocates
+        self.iterated: list[ir.Expr] = []  # the arrays that the enclosing loops run over
+
+    @abstractmethod
+    def fill(self, target: Row, value: Any, update: ast.AugAssign | None = None) -> None: ...
 
     def _Assign(self, node: ast.Assign) -> None:
         is_plain = len(node.targets) == 1 and isinstance(node.targets[0], ast.Name)
@@ -71,10 +90,13 @@ class Assignments(Expressions):
                     f"change one element at a time, as in {node.target.id}[i] += ..., "
                     "or use a vector, such as vec(f32, 3)(0)"
                 )
-            if not is_place(place) or self.variables.is_variable(node.target.id):
+            is_whole = not is_place(place) or self.variables.is_variable(node.target.id)
+            if is_whole and not isinstance(place, Row):
                 return self._update(node, place)
         else:
             place, index = self._place(node.target)
+        if isinstance(place, Row):
+            return self.fill(place, self.visit(node.value), node)
         place, index = self.repeatable(place), self.evaluated(index)
         old = place if index is None else picked(place, index)
         old = self.sequenced(node.target, old, len(self.reads))
@@ -129,7 +151,11 @@ class Assignments(Expressions):
         """Assign to a name."""
         variables, count = self.variables, self.definition.assignments[name.partition(" ")[0]]
         is_variable = variables.is_variable(name)
-        if isinstance(value, NewArray):
+        if isinstance(value, NewArray) and (old := self._replaced_by(name, value)):
+            items = self.evaluated(value.values, always=True) or (zero(old.type.element),)
+            for place, item in zip(elements_of(old), itertools.cycle(items)):
+                self._store(place, None, item)
+        elif isinstance(value, NewArray):
             variables.alias(name, self._allocate(name, value, origin))
         elif isinstance(value, tuple) and not (
             count <= 1 and name not in variables and is_static(value)
@@ -151,11 +177,27 @@ class Assignments(Expressions):
         else:
             raise TypeError(f"{described(value)} cannot have a name: write it where it is used")
 
+    def _replaced_by(self, name: str, new: NewArray) -> ir.Expr | None:
+        """The array to store another in, if a branch or loop gives it the first one's only name."""
+        variables, old = self.variables, self.variables.peek(name)[0]
+        if not (is_memory(old) and old in self.own_arrays and variables.block_below(name)):
+            return None
+        is_alike = same(old.type, new.type) if new.is_typed else old.type.shape == new.type.shape
+        is_alone = variables.names_for(old) == [name] and old not in self.iterated
+        return old if is_alike and is_alone and variables.is_list(old) != new.is_typed else None
+
+    def allocated(self, value: Any) -> Any:
+        """A new array, which has no name, in memory. All else is left as it is."""
+        is_new = isinstance(value, NewArray)
+        return self._allocate("items", value, object()) if is_new else value
+
     def _allocate(self, name: str, array: NewArray, origin: object) -> ir.Var:
         (var, items), emit = self.variables.new_array(name, array, origin), self.variables.emit
         emit(ir.Allocate(var))
+        if array.type.space == "private":
+            self.own_arrays.add(var)
         self.views.note_items(var, array.values)
-        is_flat = array.values and array.type.ndim == 1
+        is_flat = array.values and array.type.ndim == 1 and not array.is_typed
         if is_flat and all(map(is_literal, array.values)) and self.views.mentions.only_read(name):
             self.constant_lists[var] = array.values
             self.flow.note_constant_list(var, array.values)
@@ -187,8 +229,8 @@ class Assignments(Expressions):
 
     def _store(self, place: Any, index: Any, value: Any) -> None:
         root = ir.root_of(place) if isinstance(place, ir.Expr) else None
-        if isinstance(place, Row):
-            raise TypeError(f"change one element at a time: this is {described(place)}")
+        if isinstance(target := as_view(place) if is_array(value) else place, Row):
+            return self.fill(target, value)
         if isinstance(root, ir.Call):
             raise TypeError(
                 "a helper's result is a copy, so this would change nothing: index the array here, "
@@ -256,9 +298,10 @@ def _is_slice(value: ir.Expr) -> bool:
 
 
 def _nodes_in(value: Any) -> list[Any]:
-    if isinstance(value, tuple | Row):
-        items = value if isinstance(value, tuple) else value.indices
-        return [node for item in items for node in _nodes_in(item)]
+    if isinstance(value, Row | NewArray):
+        return _nodes_in(value.indices if isinstance(value, Row) else value.values)
+    if isinstance(value, tuple):
+        return [node for item in value for node in _nodes_in(item)]
     return list(value.walk()) if isinstance(value, ir.Expr) else []
 
 

@@ -95,8 +95,10 @@ def as_kept_in(var: ir.Var, value: Any) -> Any:
     return value
 
 
-def is_too_short(dtype: Scalar, number: int) -> bool:
-    return dtype.itemsize < 8 and not ir.fits(number, dtype)
+def is_too_short(var: ir.Var, value: Any) -> bool:
+    """Whether this is a literal that an integer variable cannot hold, and a wider one might."""
+    is_short = type(value) is int and has_kind(var, "iu") and scalar_in(var.type).itemsize < 8
+    return is_short and not ir.fits(value, scalar_in(var.type))
 
 
 def _has_rounding(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Calls of everything but helpers: casts, Python's builtins, math, NumPy and clraw's own."""
 
 import inspect
+import itertools
 import math
 import sys
 from collections.abc import Callable
@@ -28,14 +29,16 @@ from clraw.lang._ir.builders import zero
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
 from clraw.lang._ir.types import Array, like, scalar_in, value_type
 from clraw.lang._python import casts, exact, intrinsics, operators, reductions
-from clraw.lang._python.indexing import length_of, sequence, subscript
+from clraw.lang._python.indexing import as_view, copy_of, length_of, sequence, subscript
 from clraw.lang._python.operators import fold, operate, rounded, sign
+from clraw.lang._python.ufuncs import UFUNCS
 from clraw.lang._python.values import (
     Method,
     NewArray,
     Range,
     Row,
     has_kind,
+    is_array,
     is_literal,
     is_memory,
     is_number,
@@ -193,7 +196,7 @@ def _vector_type(dtype: Any, lanes: Any, *more: Any) -> DType:
     return vec(dtype, casts.whole_number(lanes, "the number of lanes"))
 
 
-def _range(*bounds: Any) -> Any:
+def range_of(*bounds: Any) -> Any:
     bounds = tuple(map(exact.as_integer, bounds))
     for dtype in map(casts.own_type, bounds):
         if not (isinstance(dtype, Scalar) and dtype.kind in "iub"):
@@ -225,6 +228,15 @@ def _reversed(items: Any) -> Any:
     return Range(operate("-", items.stop, 1), operate("-", items.start, 1), -1)
 
 
+def _product(*iterables: Any, repeat: int = 1) -> Any:
+    return tuple(itertools.product(*map(sequence, iterables), repeat=repeat))
+
+
+def _ndindex(*shape: Any) -> Any:
+    lengths = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    return _product(*map(range_of, lengths))
+
+
 def _log(value: Any, base: Any = None) -> Any:
     if base is None:
         return operate("log", value)
@@ -254,7 +266,7 @@ def _operators(names: Any) -> dict[str, Handler]:
 def _operator(name: str) -> Handler:
     if RULES[name].operands == 1:
         return lambda x: operate(name, x)
-    return lambda x, y: operate(name, x, y)
+    return lambda x, y: operators.elementwise(name, x, y)
 
 
 _COMMON: dict[str, Handler] = {
@@ -277,6 +289,11 @@ _MATH: dict[str, Handler] = {
     "dist": reductions.distance,
 }
 _OF_ARRAYS: dict[str, Handler] = _COMMON | {
+    **UFUNCS,
+    "deg2rad": _COMMON["radians"],
+    "rad2deg": _COMMON["degrees"],
+    "divmod": _divmod,
+    **dict.fromkeys(("matmul", "vecdot", "vdot", "inner"), reductions.dot),
     **_operators(f"arc{name}:a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
     **_operators(("arctan2:atan2", "absolute:abs", "minimum:min", "maximum:max", "rint")),
     **_operators(("power:**", "floor_divide://", "remainder:%")),
@@ -292,6 +309,7 @@ _OF_ARRAYS: dict[str, Handler] = _COMMON | {
     "sum": reductions.numpy_sum,
     "any": partial(reductions.any_or_all, "any"),
     "all": partial(reductions.any_or_all, "all"),
+    "ndindex": _ndindex,
     "zeros": partial(_allocate, "private"),
     "empty": partial(_allocate, "private"),
 }
@@ -302,7 +320,7 @@ _METHODS: dict[str, Handler] = {
     **{name: _NUMPY[name] for name in ("sum", "min", "max", "any", "all", "dot", "clip")},
     "astype": casts.astype,
     "view": _view,
-    "copy": copied,
+    "copy": lambda value: copy_of(value) if is_array(value) else copied(value),
 }
 _OTHERS: dict[Any, Handler] = {
     abs: _operator("abs"),
@@ -318,12 +336,13 @@ _OTHERS: dict[Any, Handler] = {
     float: _float,
     bool: _bool,
     type: casts.own_type,
-    len: length_of,
-    range: _range,
+    len: lambda items: length_of(as_view(items)),
+    range: range_of,
     reversed: _reversed,
     tuple: sequence,
     zip: lambda *each, strict=False: tuple(zip(*map(sequence, each), strict=strict)),
     enumerate: lambda items, start=0: tuple(enumerate(sequence(items), start)),
+    itertools.product: _product,
     vec: _vector_type,
     intrinsics.div_euclid: _operator("div_euclid"),
     intrinsics.mod_euclid: _operator("mod_euclid"),

@@ -51,7 +51,7 @@ def described(value: object) -> str:
     if isinstance(value, ir.Expr):
         return "a call that returns nothing" if value.type is dtypes.void else str(value.type)
     if isinstance(value, Row):
-        return f"a row of {value.array.type}"
+        return f"a {'slice' if tuple in map(type, value.indices) else 'row'} of {value.array.type}"
     if isinstance(value, NewArray):
         return f"a list of {value.type.shape[0]}" if value.values else "a new array"
     if isinstance(value, tuple):
@@ -70,9 +70,9 @@ def described(value: object) -> str:
 
 def _hint(value: Any) -> str:
     """What to write where a number is needed, and this is none."""
-    if isinstance(value, Row):
+    if isinstance(value, Row) and tuple not in map(type, value.indices):
         return f", which needs {value.array.type.ndim} indices"
-    if is_memory(value):
+    if is_memory(value) or isinstance(value, Row):
         return ": a work-item takes one element at a time, as in a[i]"
     if isinstance(value, NewArray | tuple):
         return ": take one item, or make a vector, as in vec(f32, 3)(x, y, z)"

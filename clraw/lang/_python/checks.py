@@ -10,6 +10,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import is_repeatable
 from clraw.lang._ir.types import like, scalar_in
 from clraw.lang._python.casts import own_type, truth, typed
+from clraw.lang._python.operators import operate
 from clraw.lang._python.order import Order
 from clraw.lang._python.values import has_kind
 from clraw.lang._python.variables import Variables
@@ -43,6 +44,12 @@ class Checks(Order):
                 integer_sources()[value] = given
         self.variables.require(test(value), message)
         return value
+
+    def require_equal(self, one: Any, other: Any, message: str) -> None:
+        if (test := operate("==", one, other)) is False:
+            raise ValueError(f"{message}: {one} and {other}")
+        if test is not True and one is not other:
+            self.variables.require(test, message)
 
     def nonzero(self, value: Any, message: str) -> Any:
         if not self.flow.is_nonzero(value):

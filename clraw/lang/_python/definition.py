@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import copy
 import dis
 import functools
 import inspect
@@ -17,6 +18,7 @@ from typing import Any, get_args
 
 from clraw._base.errors import BuildError
 from clraw._base.messages import describe
+from clraw._base.simulated import simulated
 from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, recursion_guard
 from clraw.lang._python.imported import imported_text, is_as_imported
@@ -38,6 +40,7 @@ class Definition:
         # For text: the caller's globals, by each name that comes from there.
         self.inherited: dict[str, dict[str, Any]] = {}
         self.imported_text: str | None = None
+        self._place: Where | None = None
         self._uses: dict[str, Use] = {}
 
     @functools.cached_property
@@ -111,7 +114,16 @@ class Definition:
         uses = (node for node, _ in self.mentions.with_parents(name))
         return any((use.lineno, use.col_offset) >= end for use in uses)
 
+    def placed_at(self, place: Where) -> "Definition":
+        """The same function, with `place` as the position of all that is in it."""
+        _ = self.mentions, self._signature  # for all copies to share
+        placed = copy.copy(self)
+        placed._place = place
+        return placed
+
     def where(self, at: Any) -> Where:
+        if self._place:
+            return self._place
         text = self._lines[at.lineno - 1].rstrip("\r\n")
         column = at.col_offset + 1
         if not text.isascii():
@@ -189,6 +201,7 @@ class Helper:
         self.__wrapped__ = definition.function
         functools.update_wrapper(self, definition.function)
 
+    @simulated
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)
 

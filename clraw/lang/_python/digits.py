@@ -8,6 +8,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._python import exact
 from clraw.lang._python.casts import for_integer
 from clraw.lang._python.mentions import Mentions
+from clraw.lang._python.values import has_kind
 from clraw.lang._python.weak import Mark, is_weak, is_whole
 
 Demand = tuple[object, Scalar]  # a name or a call in the source, and the integer that it becomes
@@ -62,6 +63,8 @@ class Digits:
         """What a name is given, computed in the integer type that the name's uses demand."""
         if isinstance(value, tuple):
             return tuple(self.kept(name, item) for item in value)
+        if name != RESULT and has_kind(value, "fb") and not is_whole(value):
+            return value
         parts = exact.short_parts(value)
         may_grow = parts and not self._mentions.is_index(name)  # an index fits 32 bits
         if may_grow:

@@ -10,19 +10,21 @@ from typing import Any
 
 from clraw._types.dtypes import boolean, i32
 from clraw.lang._ir.builders import negation
-from clraw.lang._ir.expressions import Reinterpret, fits
+from clraw.lang._ir.expressions import Const, Reinterpret, fits
 from clraw.lang._ir.node import NARROW, Expr
 from clraw.lang._ir.types import is_narrow, kind_of
 from clraw.lang._python import advice, calls, reductions
 from clraw.lang._python.casts import described, own_type, truth, typed
 from clraw.lang._python.checks import Checks
 from clraw.lang._python.definition import MISTAKES, Definition, Helper
-from clraw.lang._python.indexing import SLICE_ADVICE, attribute, sequence, span, subscript
+from clraw.lang._python.indexing import attribute, copy_of, sequence, subscript
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
 from clraw.lang._python.outside import read_identity, read_whole
 from clraw.lang._python.values import (
+    NewArray,
     Range,
     Row,
+    Span,
     captured,
     is_number,
     is_one_of,
@@ -62,6 +64,9 @@ class Expressions(Checks, ABC):
     @abstractmethod
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any: ...
 
+    @abstractmethod
+    def allocated(self, value: Any) -> Any: ...
+
     def visit(self, node: Any) -> Any:
         """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
         try:
@@ -95,27 +100,33 @@ class Expressions(Checks, ABC):
         base = self.visit(node.value)
         if isinstance(base, ModuleType) and not hasattr(base, node.attr):
             raise AttributeError(advice.unknown_attribute(base, node.attr))
-        return attribute(base, node.attr)
+        return attribute(self.allocated(base), node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         base, key = self.visit(node.value), self.visit(node.slice)
+        if isinstance(base, NewArray) and not (
+            base.values and base.type.ndim == 1 and is_static(key)
+        ):
+            base = self.allocated(base)
         element = self.element(base, key, node)
-        if not (isinstance(base, Expr) and self.variables.is_list(base)):
+        whole = base.array if isinstance(base, Row) and isinstance(node.slice, ast.Slice) else base
+        if not (isinstance(whole, Expr) and self.variables.is_list(whole)):
             return element
         if type(key) is int and base in self.constant_lists:
             return self.constant_lists[base][key]
-        return as_new(element) if isinstance(node.slice, ast.Slice) else element
+        if not isinstance(node.slice, ast.Slice):
+            return element
+        if isinstance(element, Row) and not is_static(element.indices):
+            raise TypeError("a list's slice is a copy, and needs constant bounds: use np.zeros")
+        return copy_of(element, is_typed=False) if isinstance(element, Row) else as_new(element)
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
         return subscript(base, key, name_of(node.value), self.definition.where(node))
 
     def _Slice(self, node: ast.Slice) -> Any:
         bounds = [bound and self.visit(bound) for bound in (node.lower, node.upper, node.step)]
-        if all(map(is_static, bounds)):
-            return slice(*bounds)
-        if node.step:
-            raise TypeError(SLICE_ADVICE)
-        return span(*bounds[:2])
+        bounds = [bound.value if isinstance(bound, Const) else bound for bound in bounds]
+        return slice(*bounds) if all(map(is_static, bounds)) else Span(*bounds)
 
     def _Tuple(self, node: ast.Tuple) -> Any:
         return tuple(self._each(node.elts))

@@ -33,6 +33,7 @@ class LiteralBounds(tuple[int, int]):
 class Loop:
     """The facts wherever a loop's body is left."""
 
+    flag: ir.Var | None = None  # which a break sets, if it must leave other loops too
     breaks: list[Facts] = field(default_factory=list)
     ends: list[Facts] = field(default_factory=list)  # of an iteration
 

@@ -1,83 +1,45 @@
 """Subscripts and attributes: elements, slices, lanes, members and shapes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from clraw._base.messages import suggestion
-from clraw._types.dtypes import DType, Vector
+from clraw._types.dtypes import DType, Scalar, Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, once
-from clraw.lang._ir.types import LANES, kind_of, scalar_in
+from clraw.lang._ir.types import LANES, Array, kind_of, lanes_of, scalar_in
 from clraw.lang._python.casts import described, typed, whole_number
 from clraw.lang._python.exact import as_integer
 from clraw.lang._python.operators import choose, fold, operate
 from clraw.lang._python.outside import attribute_of, item_of, result_of
 from clraw.lang._python.promotion import table_of
+from clraw.lang._python.slices import count_of, cut_of, narrowed, position, width_of
 from clraw.lang._python.values import (
     Method,
     NewArray,
     Range,
     Row,
+    Span,
     captured,
     has_kind,
-    is_memory,
+    is_array,
     is_number,
     is_static,
     is_vector,
 )
 from clraw.lang._python.views import swizzle
+from clraw.lang._python.weak import translator
 
 _OF_ANY = ("astype", "view", "copy", "clip", "sum", "min", "max", "any", "all", "dot")
 _METHODS = (*_OF_ANY, "bit_count", "bit_length")
-SLICE_ADVICE = "a slice of an array is a vector, written as a[i : i + 4] with 2, 3, 4, 8 or 16"
-
-
-@dataclass(frozen=True)
-class Span:
-    """The slice `start : start + count`, where only the device knows the start."""
-
-    start: Any
-    count: int
-
-
-def span(start: Any, stop: Any) -> Span:
-    """A slice whose ends differ by a constant, such as `i - 1 : i + 2`."""
-    (one, first), (other, last) = _split_offset(start), _split_offset(stop)
-    if not (isinstance(one, ir.Expr) and _are_alike(one, other)):
-        raise TypeError(SLICE_ADVICE)
-    return Span(start, last - first)
-
-
-def _split_offset(value: Any) -> tuple[Any, int]:
-    if ir.is_op(value, "+", "-") and kind_of(value.type) in "iu":
-        left, right = value.args
-        if type(left) is ir.Const and value.name == "+":
-            left, right = right, left
-        if isinstance(right, ir.Const):
-            rest, offset = _split_offset(left)
-            return rest, offset + (right.value if value.name == "+" else -right.value)
-    return value, 0
-
-
-def _are_alike(one: Any, other: Any) -> bool:
-    if one is other or type(one) is not type(other) or type(one) is ir.Var:
-        return one is other
-    if type(one) is tuple:
-        return len(one) == len(other) and all(map(_are_alike, one, other))
-    if not isinstance(one, ir.Expr):
-        return type(one) is ir.Where or bool(one == other)
-    return all(_are_alike(getattr(one, name), getattr(other, name)) for name in one.__match_args__)
 
 
 def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
     """`base[key]`. A table that this makes of a tuple is called `name`."""
     if isinstance(base, NewArray) and base.type.ndim == 1:
         base = base.values
-    if isinstance(base, Row):
-        return _element(base.array, (*base.indices, *_as_tuple(key)), where)
-    if is_memory(base):
-        return _element(base, _as_tuple(key), where)
+    if is_array(base):
+        return _select(as_row(base), _as_tuple(key), where)
     if is_vector(base):
         return _lanes(base, key, name, where)
     if isinstance(base, ir.Expr) and isinstance(base.type, Struct) and isinstance(key, str):
@@ -87,7 +49,7 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
         raise TypeError(f"{described(base)} takes no index{hint}")
     key = key.value if isinstance(key, ir.Const) else key
     if isinstance(base, tuple | range) and not is_static(key):
-        return _element(table_of(tuple(base), name), _as_tuple(key), where)
+        return _select(Row(table_of(tuple(base), name), ()), _as_tuple(key), where)
     if not is_static(key):
         raise TypeError(f"{described(base)} takes a constant key: for one that varies, use a tuple")
     try:
@@ -102,16 +64,86 @@ def _as_tuple(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
-def _element(array: ir.Expr, keys: tuple[Any, ...], where: ir.Where) -> Any:
-    ndim = array.type.ndim
+def as_row(array: Any) -> Row:
+    return array if isinstance(array, Row) else Row(array, ())
+
+
+def as_view(value: Any) -> Any:
+    """A slice that was taken to be a vector, as a view. All else is left as it is."""
+    if not (isinstance(value, ir.Load) and ir.is_slice(last := value.indices[-1])):
+        return value
+    stop = operate("+", last.base, last.lanes)
+    return Row(
+        value.array, (*value.indices[:-1], cut_of(Span(last.base, stop), _lengths(value.array)[-1]))
+    )
+
+
+def _select(row: Row, keys: tuple[Any, ...], where: ir.Where) -> Any:
+    """Index or slice the axes that a view has left."""
+    if not row.indices and all(map(is_number, keys)):
+        return _element(row.array, keys, where)
+    array, left = row.array, list(_one_for_each_axis(row, keys))
+    chosen = [narrowed(old, left.pop(0)) if _is_cut(old) and left else old for old in row.indices]
+    for key in left:
+        is_slice = isinstance(key, slice | Span) and len(chosen) < array.type.ndim
+        if is_slice and not _is_vector_slice(array, chosen, key):
+            key = cut_of(key, _lengths(array)[len(chosen)])
+        chosen.append(key)
+    return _element(array, tuple(chosen), where)
+
+
+def _one_for_each_axis(row: Row, keys: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The keys with `...` written out, and with a vector's lanes if it has one for each axis."""
+    ndim = row.array.type.ndim - sum(not _is_cut(old) for old in row.indices)
+    if len(keys) == 1 and has_kind(keys[0], "iu") and lanes_of(keys[0].type) == ndim > 1:
+        whole = translator().evaluated(keys[0])
+        return tuple(lane(whole, at) for at in range(ndim))
+    dots = [at for at, key in enumerate(keys) if key is Ellipsis]
+    for at in dots[:1]:
+        skipped = ndim + isinstance(row.array.type.element, Vector) - len(keys) + 1
+        keys = *keys[:at], *[slice(None)] * skipped * bool(keys[at + 1 :]), *keys[at + 1 :]
     for key in keys[:ndim]:
         if isinstance(key, str):
             raise TypeError(f"an array takes an index first, and then a member, as in a[i].{key}")
-        if key is None or key is Ellipsis or isinstance(key, NewArray) or is_memory(key):
+        if key is None or key is Ellipsis or isinstance(key, NewArray | tuple) or is_array(key):
             raise TypeError(f"an index is one integer, as in a[i] or a[i, j], not {described(key)}")
-    if len(keys) < ndim:
-        # Its shape would be wrong for a slice, so a row's indices must pass as an element's.
-        _element(array, keys + (0,) * (ndim - len(keys)), where)
+    return keys
+
+
+def _is_cut(index: Any) -> bool:
+    return type(index) is tuple
+
+
+def _is_vector_slice(array: ir.Expr, before: list[Any], key: slice | Span) -> bool:
+    """Whether a slice is a vector: it has as many numbers as one can, side by side."""
+    dtype, width = array.type, width_of(key)
+    is_last = len(before) == dtype.ndim - 1 and not any(map(_is_cut, before))
+    if not (is_last and width in LANES and type(dtype) is Array and type(dtype.element) is Scalar):
+        return False
+    end = key.stop if isinstance(key, slice) else width
+    return bool(end <= (dtype.shape[-1] or end))
+
+
+def item_at(array: Any, at: Any, where: ir.Where) -> Any:
+    """`array[at]`, for an index that is known to be below the length, and not negative."""
+    row = as_row(array)
+    indices = list(row.indices)
+    for axis, index in enumerate(indices):
+        if _is_cut(index):
+            indices[axis] = position(index, at)
+            return _element(row.array, tuple(indices), where)
+    return _element(row.array, (*indices, at), where)
+
+
+def _element(array: ir.Expr, keys: tuple[Any, ...], where: ir.Where) -> Any:
+    ndim = array.type.ndim
+    if len(keys) < ndim or any(map(_is_cut, keys[:ndim])):
+        if len(keys) > ndim:
+            raise TypeError(f"a slice of {array.type} takes no index of a lane: write a loop")
+        # A row's indices must pass as an element's.
+        probe = [0 if _is_cut(key) else key for key in keys] + [0] * (ndim - len(keys))
+        if is_vector(_element(array, tuple(probe), where)) and any(map(is_vector, keys)):
+            raise TypeError("a vector of indices gives no view: write a loop")
         return Row(array, keys)
     if len(keys) > ndim and not _takes_index(array.type.element):
         hint = f": annotate it as Array[T, {len(keys)}]" if array.type.space == "global" else ""
@@ -132,14 +164,9 @@ def _takes_index(dtype: Any) -> bool:
 
 
 def _index(array: ir.Expr, axis: int, key: Any) -> ir.Expr:
-    if isinstance(key, slice):
-        is_plain = key.step is None and key.stop is not None and 0 <= (key.start or 0) < key.stop
-        key = Span(key.start or 0, key.stop - (key.start or 0) if is_plain else 0)
-    if isinstance(key, Span):
-        if key.count not in LANES:
-            raise TypeError(SLICE_ADVICE)
-        start = _index(array, axis, key.start)
-        return ir.Ramp(start, ir.Const(start.type, 1), key.count)
+    if isinstance(key, slice | Span):
+        start = _index(array, axis, 0 if key.start is None else key.start)
+        return ir.Ramp(start, ir.Const(start.type, 1), width_of(key) or 0)
     number, length = key.value if isinstance(key, ir.Const) else key, array.type.shape[axis]
     if type(number) is int:
         if length and not -length <= number < length:
@@ -153,7 +180,7 @@ def _lanes(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> Any:
     count = vector.type.count
     if isinstance(key, slice):
         return ir.Shuffle(vector, tuple(range(count)[key]))
-    if is_static(key) or isinstance(key, ir.Const):
+    if is_static(key) or isinstance(key, ir.Const | Span):
         at = whole_number(key, "the index of a lane")
         return ir.Shuffle(vector, (at + count if -count <= at < 0 else at,))
     return picked(vector, lane_index(vector, key, name, where))
@@ -179,15 +206,23 @@ def lane_index(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> ir.Expr
     return ir.Load(lanes, (key,), where)
 
 
-def shape_of(array: ir.Expr) -> tuple[Any, ...]:
+def _lengths(array: ir.Expr) -> tuple[Any, ...]:
     return tuple(length or ir.Extent(array, axis) for axis, length in enumerate(array.type.shape))
 
 
+def shape_of(array: Any) -> tuple[Any, ...]:
+    row = as_row(array)
+    counts = (index[2] for index in row.indices if _is_cut(index))
+    return *counts, *_lengths(row.array)[len(row.indices) :]
+
+
 def length_of(value: Any) -> Any:
-    if isinstance(value, Row):
-        return shape_of(value.array)[len(value.indices)]
-    if is_memory(value):
+    if is_array(value):
         return shape_of(value)[0]
+    if isinstance(value, NewArray):
+        return value.type.shape[0]
+    if isinstance(value, Range):
+        return count_of(value.start, value.stop, value.step)
     if is_vector(value):
         return value.type.count
     if not (is_static(value) or isinstance(value, tuple)):
@@ -209,10 +244,25 @@ def sequence(value: Any) -> tuple[Any, ...]:
     return tuple(subscript(value, at, "", ir.NOWHERE) for at in range(count))
 
 
+def elements_of(array: Any) -> tuple[Any, ...]:
+    """Those of an array or view whose shape is constant, in row-major order."""
+    if not is_array(array):
+        return (array,)
+    return tuple(element for item in sequence(array) for element in elements_of(item))
+
+
+def copy_of(array: Any, is_typed: bool = True) -> NewArray:
+    shape = shape_of(array)
+    if not (is_static(shape) and all(shape)):
+        raise TypeError("a copy needs a constant shape: assign to a slice of a large enough array")
+    dtype = Array(as_row(array).array.type.element, shape, "private")
+    return NewArray(dtype, elements_of(array), is_typed)
+
+
 def attribute(base: Any, name: str) -> Any:
     if is_static(base):
         return captured(attribute_of(base, name), name)
-    if is_memory(base) or isinstance(base, Row):
+    if is_array(base):
         return _of_array(base, name)
     value = typed(base)
     if name == "copy" and name not in getattr(value.type, "members", ()):
@@ -232,12 +282,11 @@ def attribute(base: Any, name: str) -> Any:
 
 
 def _of_array(base: Any, name: str) -> Any:
-    array, skipped = (base.array, len(base.indices)) if isinstance(base, Row) else (base, 0)
-    shape, element = shape_of(array)[skipped:], array.type.element
+    shape, element = shape_of(base), as_row(base).array.type.element
     known = {"shape": shape, "size": fold("*", shape), "ndim": len(shape), "dtype": element}
     if name in known:
         return known[name]
-    if name in ("sum", "min", "max", "dot"):
+    if name in ("sum", "min", "max", "dot", "any", "all", "copy"):
         return Method(name, base)
     if isinstance(element, Struct) and name in element.members:
         raise AttributeError(f"an array takes an index first, and then a member, as in a[i].{name}")

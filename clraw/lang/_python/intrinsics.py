@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from clraw._base.simulated import simulated
+
 
 def _only_in_kernels(name: str) -> RuntimeError:
     return RuntimeError(f"clraw.{name} works only inside a kernel, run as kernel.over(size)(...)")
 
 
+@simulated
 def global_id(axis: int = 0) -> int:
     """Return this work-item's index on `axis`, counted from 0 or from the launch's offset.
 
@@ -15,26 +18,31 @@ def global_id(axis: int = 0) -> int:
     raise _only_in_kernels("global_id")
 
 
+@simulated
 def local_id(axis: int = 0) -> int:
     """Return this work-item's index on `axis` within its group. Used like `global_id`."""
     raise _only_in_kernels("local_id")
 
 
+@simulated
 def group_id(axis: int = 0) -> int:
     """Return the index of this work-item's group on `axis`. Used like `global_id`."""
     raise _only_in_kernels("group_id")
 
 
+@simulated
 def global_size(axis: int = 0) -> int:
     """Return the number of work-items on `axis` of the launch. Used like `global_id`."""
     raise _only_in_kernels("global_size")
 
 
+@simulated
 def group_size(axis: int = 0) -> int:
     """Return the number of work-items on `axis` of a group. Used like `global_id`."""
     raise _only_in_kernels("group_size")
 
 
+@simulated
 def shared(shape: int | tuple[int, ...], dtype: Any) -> Any:
     """Return an array of `dtype` that all work-items of a group share. Its contents are undefined.
 
@@ -43,6 +51,7 @@ def shared(shape: int | tuple[int, ...], dtype: Any) -> Any:
     raise _only_in_kernels("shared")
 
 
+@simulated
 def local_array(shape: int | tuple[int, ...], dtype: Any) -> Any:
     """Return an array of zeros of `dtype` that is private to this work-item.
 
@@ -51,6 +60,7 @@ def local_array(shape: int | tuple[int, ...], dtype: Any) -> Any:
     raise _only_in_kernels("local_array")
 
 
+@simulated
 def barrier() -> None:
     """Wait until the whole group gets here, and make its writes visible to it.
 
@@ -59,6 +69,7 @@ def barrier() -> None:
     raise _only_in_kernels("barrier")
 
 
+@simulated
 def atomic_add(array: Any, index: Any, value: Any) -> Any:
     """Add `value` to `array[index]` atomically, and return the element's old value.
 
@@ -68,51 +79,61 @@ def atomic_add(array: Any, index: Any, value: Any) -> Any:
     raise _only_in_kernels("atomic_add")
 
 
+@simulated
 def atomic_sub(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but subtract `value`. Return the old value."""
     raise _only_in_kernels("atomic_sub")
 
 
+@simulated
 def atomic_min(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but keep the lesser of the element and `value`. Return the old value."""
     raise _only_in_kernels("atomic_min")
 
 
+@simulated
 def atomic_max(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but keep the greater of the element and `value`. Return the old value."""
     raise _only_in_kernels("atomic_max")
 
 
+@simulated
 def atomic_and(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but do `array[index] &= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_and")
 
 
+@simulated
 def atomic_or(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but do `array[index] |= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_or")
 
 
+@simulated
 def atomic_xor(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but do `array[index] ^= value` on integers. Return the old value."""
     raise _only_in_kernels("atomic_xor")
 
 
+@simulated
 def atomic_exchange(array: Any, index: Any, value: Any) -> Any:
     """Like `atomic_add`, but store `value`. Return the old value."""
     raise _only_in_kernels("atomic_exchange")
 
 
+@simulated
 def atomic_compare_exchange(array: Any, index: Any, expected: Any, value: Any) -> Any:
     """Like `atomic_exchange`, but store only if the element has the bits of `expected`."""
     raise _only_in_kernels("atomic_compare_exchange")
 
 
+@simulated
 def div_euclid(a: Any, b: Any) -> Any:
     """Return the integer quotient of `a` by `b` that leaves `mod_euclid`, or 0 if `b` is 0."""
     return (a - mod_euclid(a, b)) // b if b else 0
 
 
+@simulated
 def mod_euclid(a: Any, b: Any) -> Any:
     """Return the remainder of the integers `a` and `b` in `range(abs(b))`, or 0 if `b` is 0."""
     return a % abs(b) if b else 0

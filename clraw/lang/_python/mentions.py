@@ -13,11 +13,20 @@ class Mentions:
         self._parents: dict[ast.AST, Any] = {}
         self._by_name: dict[str, list[Any]] = defaultdict(list)
         self.targets: list[Any] = []  # all that is assigned to
+        self._jumps: list[ast.AST] = []
         nodes: list[Any] = [tree]
         for node in nodes:
             kind = type(node)
-            if kind is ast.Name or kind is ast.arg:
-                self._by_name[node.id if kind is ast.Name else node.arg].append(node)
+            if kind is ast.Name:
+                self._by_name[node.id].append(node)
+                if type(node.ctx) is not ast.Store:
+                    continue
+            elif kind is ast.Constant:
+                continue
+            elif kind is ast.arg:
+                self._by_name[node.arg].append(node)
+            elif kind is ast.Break or kind is ast.Continue:
+                self._jumps.append(node)
             for field in node._fields:
                 part = getattr(node, field, None)
                 for child in part if type(part) is list else (part,):
@@ -66,6 +75,15 @@ class Mentions:
         while isinstance(node := self._parents[node], ast.Tuple | ast.List):
             pass
         return is_stored and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+
+    def jumps_in(self, loop: ast.For) -> set[type]:
+        """Which of Break and Continue a loop has, other than those of loops inside it."""
+        return {type(jump) for jump in self._jumps if self._loop_around(jump) is loop}
+
+    def _loop_around(self, node: ast.AST) -> ast.AST:
+        while not isinstance(node := self._parents[node], ast.For | ast.While):
+            pass
+        return node
 
     def is_set_once(self, name: str) -> bool:
         uses = self._by_name[name]

@@ -182,6 +182,13 @@ def as_vectors(one: Any, other: Any) -> tuple[Any, Any]:
     return _as_vector(one, other), _as_vector(other, one)
 
 
+def elementwise(name: str, x: Any, y: Any) -> Any:
+    """`operate`, without what Python's operators do to two tuples, or to a list and a count."""
+    for operand in (pair := as_vectors(x, y)):
+        casts.own_type(operand)
+    return operate(name, *pair)
+
+
 def _as_vector(value: Any, other: Any) -> Any:
     is_flat = type(value) in (NewArray, ir.Table) and value.type.ndim == 1
     if not ((is_flat or isinstance(value, tuple)) and is_vector(other)):

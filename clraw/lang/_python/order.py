@@ -6,13 +6,15 @@ repeated, dropped and reordered. A read that must precede it gets a temporary in
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from clraw._types.dtypes import boolean, void
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import name_for
 from clraw.lang._python.casts import cast, own_type, typed
-from clraw.lang._python.values import Results, Row, is_memory, is_static
+from clraw.lang._python.packing import unflattened
+from clraw.lang._python.values import NewArray, Results, Row, is_memory, is_static
 from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import Views, is_place
 from clraw.lang._python.weak import marked
@@ -43,10 +45,13 @@ class Order:
         elif isinstance(value, Results):
             call, is_effect = value.call, value.call._traits & ir.EFFECTS
             packed = self._emit_effect(call, mark) if is_effect else self.evaluated(call)
-            return tuple(
+            items = (
                 marked(cast(ir.Member(packed, f"item{at}"), kind.dtype), kind.is_weak)
                 for at, kind in enumerate(value.kinds)
             )
+            return unflattened(value.layout, items)
+        elif isinstance(value, NewArray) and value.is_typed and value.values:
+            pass  # a copy, which has read its elements
         elif not isinstance(value, tuple) or is_static(value):
             return value
         del self.reads[mark:]
@@ -93,6 +98,8 @@ class Order:
         """A value that is evaluated now, into a temporary if need be, and can be used again."""
         if isinstance(value, tuple):
             return tuple(self.evaluated(item, always) for item in value)
+        if isinstance(value, NewArray):
+            return replace(value, values=self.evaluated(value.values, always))
         if isinstance(value, Row):
             return Row(self.fix_indices(value.array), self.evaluated(value.indices, always))
         if not isinstance(value, ir.Expr) or isinstance(value, ir.Const):

@@ -4,15 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._types.dtypes import boolean, f16, f32, i32
+from clraw._types.dtypes import Scalar, Vector, boolean, f16, f32, i32
 from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import zero
 from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
+from clraw.lang._library import arrays
 from clraw.lang._python.casts import astype, cast, described, own_type, promoted, truth
 from clraw.lang._python.exact import in_64_bits
-from clraw.lang._python.indexing import sequence
+from clraw.lang._python.indexing import as_row, as_view, sequence, shape_of
 from clraw.lang._python.operators import as_vectors, both, counted, extreme_of, fold, operate
 from clraw.lang._python.promotion import array_type, common_type
-from clraw.lang._python.values import NewArray, has_kind, is_literal, is_number, is_value, is_vector
+from clraw.lang._python.values import (
+    NewArray,
+    has_kind,
+    is_array,
+    is_literal,
+    is_number,
+    is_static,
+    is_value,
+    is_vector,
+)
 from clraw.lang._python.weak import (
     Mark,
     float_type,
@@ -24,16 +35,38 @@ from clraw.lang._python.weak import (
 )
 
 
+def _needs_loop(items: Any) -> bool:
+    return is_array(items) and not is_static(shape_of(items))
+
+
+def _element_type(items: Any) -> Any:
+    return as_row(items).array.type.element
+
+
+def _has_parts(items: Any) -> bool:
+    """Whether the items of an array are rows or vectors."""
+    return len(shape_of(items)) > 1 or isinstance(_element_type(items), Vector)
+
+
 def extreme(name: str, *values: Any) -> Any:
     items = values[0] if len(values) == 1 else values
+    if _needs_loop(items):
+        return translator().call_library(
+            arrays.python_extreme, items, min if name == "min" else max
+        )
     return fold(name, _items(items), extreme_of)
 
 
 def numpy_extreme(name: str, a: Any) -> Any:
+    if _needs_loop(a):
+        return translator().call_library(arrays.numpy_extreme, a, name)
     return fold(name, _of_one_type(_flat(a)))
 
 
 def python_sum(items: Any, start: Any = None) -> Any:
+    if _needs_loop(items):
+        first = operate("+", 0 if start is None else start, counted(zero(_element_type(items))))
+        return translator().call_library(arrays.total, items, first, False)
     terms = counted(items) if is_vector(items) else tuple(map(counted, sequence(items)))
     if start is None:
         return _total(terms)
@@ -51,6 +84,12 @@ def numpy_sum(items: Any) -> Any:
     def add(terms: Any) -> Any:
         return _total(_each(counted, terms), _in_long)
 
+    if _needs_loop(items):
+        scalar = scalar_in(_element_type(items))
+        dtype = (f32 if scalar.kind == "f" else i32) if scalar.itemsize < 4 else scalar
+        first = with_weakness(zero(dtype), dtype.kind != "f" and dtype.itemsize == 4 and Mark.LONG)
+        total = translator().call_library(arrays.total, items, first, _has_parts(items))
+        return cast(total, f16) if scalar is f16 else total
     return _rounded_once(add, _each(wide, _of_one_type(_flat(items))))
 
 
@@ -58,7 +97,7 @@ def _total(terms: Any, add: Callable[..., Any] = operate) -> Any:
     """A sum starts from 0, which matters only in that 0 + -0.0 is 0.0."""
     if is_vector(terms):
         return once(terms, lambda lanes: _total(sequence(lanes), add))
-    if is_number(terms) or any(is_whole(term) for term in terms):
+    if any(map(is_whole, terms)):
         return fold("+", terms, add)
     has_floats = bool(terms) and kind_of(own_type(terms[0])) == "f"
     return fold("+", (0, *terms) if has_floats or not terms else terms, add)
@@ -79,9 +118,9 @@ def _flat(items: Any) -> Any:
             return [value]
         return [number for item in sequence(value) for number in numbers(item)]
 
-    if isinstance(items, NewArray) and items.values:
-        items = items.values
-    return items if is_value(items) else tuple(numbers(items))
+    if isinstance(items, NewArray):
+        items = items.values or translator().allocated(items)
+    return items if is_value(items) and not is_number(items) else tuple(numbers(items))
 
 
 def _of_one_type(items: Any) -> Any:
@@ -112,6 +151,11 @@ def _rounded_once(reduce: Callable[..., Any], *operands: Any) -> Any:
 def any_or_all(name: str, items: Any) -> Any:
     if is_vector(items):
         return ir.Op(name, astype(items, boolean))
+    if is_number(items):
+        return truth(items)
+    if _needs_loop(items):
+        has_one = translator().call_library(arrays.has, items, name == "any")
+        return has_one if name == "any" else ir.Op("not", has_one)
     found: Any = name == "all"
     join = "and" if found else "or"
     for test in map(truth, reversed(sequence(items))):
@@ -148,7 +192,17 @@ def _pairwise(name: str, one: Any, other: Any) -> Any:
     return operate(name, one, other)
 
 
+def _dot_by_loop(one: Any, other: Any, dtype: Scalar | None = None) -> Any:
+    if not all(is_array(side) and not _has_parts(side) for side in (one, other)):
+        raise TypeError("this takes two arrays with one axis of numbers: write a loop")
+    dtype = dtype or scalar_in(common_type([zero(_element_type(side)) for side in (one, other)]))
+    total = translator().call_library(arrays.dot, one, other, zero(f32 if dtype is f16 else dtype))
+    return cast(total, dtype)
+
+
 def dot(one: Any, other: Any) -> Any:
+    if _needs_loop(one) or _needs_loop(other):
+        return _dot_by_loop(as_view(one), as_view(other))
     pair, parts = _paired(one, other), _parts((_items(one), _items(other)))
     if not (kind_of(common_type(_parts(pair))) in "iu" and any(map(is_weak, parts))):
         # Squares are never -0.0, and NumPy adds nothing to a single product.
@@ -165,6 +219,9 @@ def dot(one: Any, other: Any) -> Any:
 
 
 def norm(vector: Any) -> Any:
+    if _needs_loop(vector):
+        is_float = kind_of(_element_type(vector)) == "f"
+        return operate("sqrt", _dot_by_loop(vector, vector, None if is_float else float_type()))
     (floats,) = _as_floats(_flat(vector))
     return operate("sqrt", once(floats, lambda v: dot(v, v)))
 

@@ -6,18 +6,32 @@ from clraw._types.dtypes import DType, f32, i32, void
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in, zero
-from clraw.lang._ir.types import is_narrow, kind_of, like, member_types, value_type
+from clraw.lang._ir.types import Array, is_narrow, kind_of, like, member_types, value_type
 from clraw.lang._python.arguments import is_value_type
 from clraw.lang._python.casts import as_annotated, cast
 from clraw.lang._python.inference import Inferred
+from clraw.lang._python.packing import flattened
 from clraw.lang._python.promotion import Kind, held, joined
-from clraw.lang._python.values import is_literal, is_one_of
+from clraw.lang._python.values import NewArray, is_literal, is_one_of
 
 
 class Returns:
     def __init__(self, name: str, annotation: Any, inferred: Inferred) -> None:
         self._name, self._lessons = name, inferred
         self._declared = _declared(annotation)
+        self.layout: Any = (None,) * len(self._declared) if type(self._declared) is tuple else None
+
+    def flattened(self, value: Any) -> Any:
+        """What a `return` gives, as one flat tuple if it has parts."""
+        if self._declared is not None or not isinstance(value, tuple | NewArray):
+            return value
+        layout = flattened(value, items := list[Any]())
+        if self.layout not in (None, layout):
+            raise TypeError(
+                f"every return of {self._name} must give as many values, and arrays of one type"
+            )
+        self.layout = layout
+        return tuple(items)
 
     @property
     def kinds(self) -> Any:
@@ -85,6 +99,9 @@ class Returns:
 
 def _declared(annotation: Any) -> Any:
     """An annotation's type, or a tuple of them. Python's own int and float leave the width open."""
+    origin = getattr(annotation, "__origin__", annotation)
+    if origin is list or isinstance(origin, Array) or getattr(origin, "__name__", "") == "ndarray":
+        return None
     if getattr(annotation, "__origin__", None) is tuple:
         items = annotation.__args__
         is_exact = all(is_value_type(item) and not is_one_of(item, int, float) for item in items)

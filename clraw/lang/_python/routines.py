@@ -3,6 +3,7 @@
 import ast
 import contextlib
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from clraw._base.errors import BuildError
@@ -14,12 +15,23 @@ from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
 from clraw.lang._python.casts import for_integer, type_named
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.digits import RESULT
+from clraw.lang._python.indexing import as_row, copy_of
 from clraw.lang._python.inference import Inferred, to_fixed_point
+from clraw.lang._python.loops import Loops
+from clraw.lang._python.packing import unflattened
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
-from clraw.lang._python.statements import Statements
-from clraw.lang._python.values import Results, Row, has_kind, is_literal, is_memory, is_one_of
+from clraw.lang._python.values import (
+    NewArray,
+    Results,
+    Row,
+    has_kind,
+    is_array,
+    is_literal,
+    is_memory,
+    is_one_of,
+)
 from clraw.lang._python.variables import Variables
 from clraw.lang._python.views import choices, is_place, is_view
 
@@ -58,6 +70,7 @@ class _Instance(NamedTuple):
 
     function: ir.Function
     kinds: Kind | tuple[Kind, ...]  # of what it returns
+    layout: Any  # of those, if they are several
     gives_view: bool  # whether, in Python, its result may be a view of an array
     is_inexact: bool  # whether its result may have lost digits
     integers: list[Scalar | None]  # for each parameter, the type whose digits it needs
@@ -70,7 +83,7 @@ class _Instance(NamedTuple):
 
     def result_of(self, call: ir.Call) -> Any:
         if isinstance(self.kinds, tuple):
-            return Results(call, self.kinds)
+            return Results(call, self.kinds, self.layout)
         return weak.marked(call, self.kinds.is_weak)
 
 
@@ -89,7 +102,7 @@ class Instances:
             inside = {name: _as_numpy(value) for name, value in inside.items()}
             instance = self.find(helper._definition, inside)
         call = ir.Call(instance.function, passed)
-        return Results(call, instance.kinds) if isinstance(instance.kinds, tuple) else call
+        return instance.result_of(call) if isinstance(instance.kinds, tuple) else call
 
     def find(
         self, definition: Definition, inside: dict[str, Any], use: _Use = _ANY_USE
@@ -115,7 +128,7 @@ def _as_numpy(value: Any) -> Any:
     return Passed(value.name, value.type, False) if isinstance(value, Passed) else value
 
 
-class _Routine(Statements):
+class _Routine(Loops):
     """One attempt at translating one function."""
 
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
@@ -187,7 +200,14 @@ class _Routine(Statements):
             self.views.note_change_within(passed[at])
         for at, value in instance.stored:
             self.variables.note_item(passed[at], value)
+        if isinstance(instance.literal, tuple):
+            return unflattened(instance.layout, iter(instance.literal))
         return instance.result_of(call) if instance.literal is None else instance.literal
+
+    def call_library(self, helper: Helper, *args: Any) -> Any:
+        """A call of one of clraw's own helpers, whose failures are those of the user's line."""
+        definition = helper._definition.placed_at(self.definition.where(self.operator))
+        return self.call_helper(Helper(definition), list(args), {})
 
     def _check_floats(self, nodes: Sequence[ir.Node]) -> None:
         """Only a kernel starts again when it meets an f64."""
@@ -283,6 +303,7 @@ class _Helper(_Routine):
         return _Instance(
             function,
             returns.kinds,
+            returns.layout,
             gives_view=self._gives_view,
             is_inexact=RESULT in self.variables.digits.inexact,
             integers=[self.variables.digits.wanted(param.name) for param in params],
@@ -300,8 +321,9 @@ class _Helper(_Routine):
             if (bound := self.variables.peek(name)[0]) is not var:
                 self.views.note_copy(bound, var)
         elif isinstance(value, Row):
-            array = self._param_for(value.array)
-            self.variables.alias(name, Row(array, tuple(map(self._param_for, value.indices))))
+            self.variables.alias(name, Row(*self._param_for((value.array, value.indices))))
+        elif isinstance(value, NewArray):  # which only this call has, so it is allocated here
+            self.name(name, replace(value, values=self._param_for(value.values)), name)
         elif isinstance(value, tuple) and has_passed(value):
             for key, item in zip(self.variables.items(name, len(value)), value, strict=True):
                 self._receive(key, item)
@@ -312,12 +334,27 @@ class _Helper(_Routine):
 
     def _param_for(self, value: Any) -> Any:
         if not isinstance(value, Passed):
-            return value
+            return tuple(map(self._param_for, value)) if isinstance(value, tuple) else value
         self._params.append(var := weak.marked(ir.Var(value.name, value.type), value.is_weak))
         self.views.note_param(var)
         return var
 
+    def _with_copies(self, value: Any) -> Any:
+        """A result with its arrays read out. They must be its own, which nothing else sees."""
+        if isinstance(value, tuple):
+            return tuple(map(self._with_copies, value))
+        if not is_array(value):
+            return value
+        array = as_row(value).array
+        if array not in self.own_arrays and not isinstance(array, ir.Table):
+            raise TypeError(
+                "a helper's result is a copy, and this is an array that its caller has too: "
+                "return a .copy() of it, or change it in place and return nothing"
+            )
+        return copy_of(value, is_typed=not self.variables.is_list(array))
+
     def returning(self, value: Any, where: ir.Where) -> ir.Return:
+        value = self._returns.flattened(self._with_copies(value))
         is_packed, value = isinstance(value, tuple), self.variables.digits.kept(RESULT, value)
         if self._use.wraps and has_kind(value, "iu"):
             self.allow_wrapping(value, scalar_in(value.type).itemsize)

@@ -17,7 +17,10 @@ LITERALS = int, float, bool
 
 @dataclass(frozen=True)
 class Row:
-    """An array with some of its indices, as `a[i]` is in `a[i][j]`."""
+    """A view of an array: `a[i]` in `a[i][j]`, or a slice.
+
+    It has something for each of the first axes: an index, or a slice's `(start, step, count)`.
+    """
 
     array: ir.Expr
     indices: tuple[Any, ...]
@@ -29,6 +32,16 @@ class Results:
 
     call: ir.Expr
     kinds: tuple[Any, ...]
+    layout: Any  # how they make up its result, as `packing` has it
+
+
+@dataclass(frozen=True)
+class Span:
+    """A slice with a bound that only the device knows."""
+
+    start: Any
+    stop: Any
+    step: Any = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,7 @@ class Method:
     owner: ir.Expr | Row
 
 
-_ON_THE_DEVICE = ir.Expr, Row, Results, Range, NewArray, Method
+_ON_THE_DEVICE = ir.Expr, Row, Results, Span, Range, NewArray, Method
 
 
 def is_literal(value: object) -> bool:
@@ -84,6 +97,11 @@ def is_one_of(value: object, *others: object) -> bool:
 
 def is_memory(value: object) -> bool:
     return isinstance(value, ir.Expr) and type(value.type) in (Array, Image)
+
+
+def is_array(value: object) -> bool:
+    """Whether this is an array or image, or a view of one."""
+    return type(value) is Row or is_memory(value)
 
 
 def is_value(value: object) -> bool:

@@ -26,7 +26,7 @@ from clraw.lang._python.digits import Digits
 from clraw.lang._python.flow import Flow
 from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
-from clraw.lang._python.values import NewArray, has_kind, is_literal
+from clraw.lang._python.values import NewArray, Row, is_literal
 from clraw.lang._python.weak import (
     Mark,
     is_weak,
@@ -98,6 +98,12 @@ class Variables:
 
     def __contains__(self, name: str) -> bool:
         return name in self._bindings
+
+    def names_for(self, array: ir.Expr) -> list[str]:
+        """Those that stand for an array, or for a part of it."""
+        values = ((name, old.value) for name, old in self._bindings.items() if old.scope.is_open)
+        wholes = ((name, x.array if isinstance(x, Row) else x) for name, x in values)
+        return [name for name, x in wholes if isinstance(x, ir.Expr) and ir.root_of(x) is array]
 
     def is_list(self, array: ir.Expr) -> bool:
         return array in self._lists
@@ -217,7 +223,7 @@ class Variables:
         value = as_annotated(value, declared) if declared else value
         if old.has_any_type and is_weak(value) is Mark.CHECKED and is_narrow(value.type):
             value = cast(value, like(value.type, i32))  # so that a sum has room
-        is_new = views or kind_held(value) != kind_held(var)
+        is_new = views or kind_held(value) != kind_held(var) or is_too_short(var, value)
         if is_new and old.scope is self._block and name not in self.inferred.hoisted:
             return self._declare(name, value, origin, declared)
         value = value if old.has_any_type else as_kept_in(var, value)
@@ -226,7 +232,10 @@ class Variables:
                 raise TypeError(_outdated(key))
             view.value = _OUTDATED
         if holds(name, old, value, self.inferred, self.statement):
-            self._store(var, held(value, var.type))
+            is_free = old.has_any_type or is_weak(var)
+            self._store(
+                var, self._held(var, value, old.origin) if is_free else held(value, var.type)
+            )
         self._note_assigned(var, value)
 
     def _note_assigned(self, var: ir.Var, value: Any) -> None:
@@ -248,11 +257,7 @@ class Variables:
         value = as_annotated(value, declared) if declared else value
         kind = (None if declared else self.inferred.kinds.get(origin)) or kind_held(value)
         var = kind.var(name)
-        if type(value) is int and has_kind(var, "iu") and is_too_short(var.type, value):
-            self.inferred.fallbacks[origin] = Kind(i64, kind.is_weak is True)
-            first = zero(var.type)  # until later lines show which type the literal takes
-        else:
-            first = held(value, var.type)
+        first = self._held(var, value, origin)
         check_exact(name, value, first)
         if is_hoisted:
             self._hoist(var)
@@ -266,6 +271,13 @@ class Variables:
         binding = Binding(var, scope, origin, is_literal(value), bool(declared))
         self._bindings[name] = binding
         self._note_first(name, binding, (value,))
+
+    def _held(self, var: ir.Var, value: Any, origin: object) -> ir.Expr:
+        """A value in a variable's type. A literal that is too large waits for a wider type."""
+        if not is_too_short(var, value):
+            return held(value, var.type)
+        self.inferred.fallbacks[origin] = Kind(i64, is_weak(var) is True)
+        return zero(var.type)
 
     def _note_formula(self, var: ir.Var, value: ir.Expr) -> None:
         """Note the operation that gives a variable its one value, if its operands never change."""
@@ -313,7 +325,7 @@ class Variables:
     def new_array(self, name: str, array: NewArray, origin: object) -> tuple[ir.Var, list[ir.Expr]]:
         """The variable for a new array, and its first items."""
         if array.is_typed:
-            return ir.Var(name, array.type), []
+            return ir.Var(name, array.type), [cast(x, array.type.element) for x in array.values]
         origin = origin, name
         array = replace(array, values=tuple(self.digits.kept(name, x) for x in array.values))
         kind = self.inferred.kinds.get(origin) or joined(array.values)
