@@ -12,7 +12,7 @@ from clraw._runtime.executable import Explain
 from clraw._runtime.signature import Param
 from clraw._source.features import loops_were_cut
 from clraw._source.loops import LOOP
-from clraw._source.text import Source, blank_comments
+from clraw._source.text import Source
 from clraw._types.dtypes import i32
 
 STATUS = Param("clraw_status", "buffer", i32, writable=True)
@@ -32,16 +32,16 @@ CHECK = """\
     }}"""
 
 
-def has_loops(text: str) -> bool:
-    code = blank_comments(text).replace("\\\n", "")
-    return bool(LOOP.search(code)) or "##" in code  # which can spell any word
+def has_loops(code: str) -> bool:
+    """Whether preprocessed text has any."""
+    return bool(LOOP.search(code))
 
 
-def explainer(name: str, source: Source, device: str) -> Explain:
+def explainer(name: str, code: Source, device: str) -> Explain:
     """The error names a line if there is only one loop, and else only the file."""
-    file, line = source.name, 0
-    if len(loops := list(LOOP.finditer(blank_comments(source.text)))) == 1:
-        file, line, _ = source.origin(source.text.count("\n", 0, loops[0].start()) + 1)
+    file, line = code.name, 0
+    if len(loops := list(LOOP.finditer(code.text))) == 1:
+        file, line, _ = code.origin(code.text.count("\n", 0, loops[0].start()) + 1)
     return functools.partial(_error, name, file, line, device)
 
 

@@ -1,6 +1,6 @@
 """The loops and branches in hand-written text, for the faults that llvmpipe has in them.
 
-Each function takes `code`, which is OpenCL C or GLSL whose comments are blank.
+Each function takes `code`, which is OpenCL C or GLSL after preprocessing.
 """
 
 import re
@@ -24,10 +24,10 @@ def first_exits(code: str, always: str, memory: Collection[str] = ()) -> Iterato
     for found in re.finditer(r"\bdo\b", code):
         yield found.end(), found.end(), f" if (!({always})) break; else "
     closing = closing_brackets(code)
-    for found in re.finditer(r"\b(for|while)[\s\\]*\(", code):
+    for found in re.finditer(r"\b(for|while)\s*\(", code):
         start, end = found.end(), closing.get(found.end() - 1)
         if end is None or (found[1] == "for" and code.count(";", start, end) != 2):
-            continue  # a macro holds the rest
+            continue  # it is invalid, or has a statement inside an expression
         if found[1] == "for":
             start, end = code.index(";", start) + 1, code.rindex(";", start, end)
         test = code[start:end]

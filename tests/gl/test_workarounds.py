@@ -121,6 +121,7 @@ USE = "v[x[0]] = v[x[1]]; x[0] = int(v[x[2]]{});"
     [
         ("", "float v[1000000];" + USE.format("")),
         ("#define N (1 << 10)", "const int m = N * 2; float u, v[m][N];" + USE.format("[0]")),
+        ("const int N = int(pow(10.0, 6.0));", "float v[N];" + USE.format("")),
         ("vec4 v[100000];", USE.format(".x")),
         ("struct S { mat4 m[100]; };", "S v[100];" + USE.format(".m[x[0]][0].x")),
         ("void f() { int v[50000]; " + USE.format("") + " } void g() { f(); f(); }", "g();"),
@@ -131,14 +132,14 @@ def test_private_arrays_that_llvmpipe_has_no_room_for(gl_ctx, before, body):
     if "llvmpipe" not in gl_ctx.device.name:
         pytest.skip("this driver has no such limit")
     kernel = shader(gl_ctx, f"layout(std430) buffer X {{ int x[]; }};\n{before}", body)
-    with pytest.raises(ValueError, match=r"kernel 'main' has \d+ bytes of local arrays"):
+    with pytest.raises(ValueError, match=r"kernel 'main' has \w+ bytes of local arrays"):
         kernel.over(1)
 
 
 def test_private_arrays_count_only_where_they_are_used(gl_ctx):
     before = """layout(std430, binding = 0) buffer X { int x[]; };
         const int N = 1000000; float idle[N]; void unused() { float v[N]; v[x[0]] = 1.0; }"""
-    body = "const int N = 4; int v[N]; v[x[1]] = 7;" + USE.format("")
+    body = "const int N = int(sqrt(20.0)); int v[N]; v[x[1]] = 7;" + USE.format("")
     shader(gl_ctx, before, body).over(1)(x := np.int32([2, 1, 2]))
     assert x[0] == 7
 

@@ -159,7 +159,8 @@ def _clashing(actives: Iterable[Active]) -> set[str]:
 
 def _with_bindings(shader: Shader) -> Shader:
     used, edits = Counter[str](), dict[tuple[int, int], str]()
-    for declared in shader.declarations:
+    # The variables of one statement cannot have a binding each.
+    for declared in {one.terms[0]: one for one in shader.declarations}.values():
         if (space := space_of(declared)) in _MOVABLE:
             # NVIDIA refuses a second binding, which should override the first.
             layouts = (term.inside for term in declared.terms if term.text == "(")

@@ -40,11 +40,11 @@ class Workarounds:
         if MESA_GLSL_COMPILER not in self._quirks:
             return linked or self.link(shader)
         functions = Functions(corrected := self._corrected(shader))
-        try:
-            items_that_fit(self._limits._replace(private_nbytes=functions.private_nbytes()))
-        except ValueError as error:
-            raise with_subject(self._subject, error) from None
         device, edits = self._queue.device, mesa.ordering(corrected, functions)
+        room_nbytes = self._limits.item_private_nbytes
+        if LLVMPIPE_LIMITS in self._quirks:
+            self._check_room(functions.private_nbytes())
+            edits += llvmpipe.length_checks(corrected, functions, room_nbytes)
         if LLVMPIPE_LIMITS in self._quirks and has_loops(shader.code.text):
             heading = OLDER_VERSIONS * (not device.es) + mesa.HEADING
             ordered = llvmpipe.with_checked_loops(corrected, device, edits, heading)
@@ -57,7 +57,18 @@ class Workarounds:
         except BuildError as error:
             log = error.log
         self.link(shader)
+        if llvmpipe.EMPTY_ARRAY in log:
+            raise ValueError(
+                f"{self._subject} has more bytes of local arrays in each work-item than the "
+                f"{room_nbytes} that this device has room for: keep them in a buffer instead"
+            )
         raise self._refusal(log)
+
+    def _check_room(self, nbytes: int) -> None:
+        try:
+            items_that_fit(self._limits._replace(private_nbytes=nbytes))
+        except ValueError as error:
+            raise with_subject(self._subject, error) from None
 
     def _corrected(self, shader: Shader) -> Shader:
         if NVIDIA_COMPILER in self._quirks:

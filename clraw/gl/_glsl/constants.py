@@ -29,6 +29,7 @@ class Uint(int):
 _LEVELS = "?", "||", "^^", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"
 PRECEDENCE = {symbol: level for level, group in enumerate(_LEVELS) for symbol in group.split()}
 
+_MAX_ELEMENTS = 32  # of an array whose values are kept, since each copy converts them
 _INTEGER = re.compile(r"(?i)(?:0x([0-9a-f]{1,8})|(0[0-7]{0,11})|([1-9][0-9]{0,9}))(u?)")
 _FLOAT = re.compile(r"(?i)((?=.*[.e])[\d.]+(?:e[-+]?\d+)?)f?")
 _TYPE = re.compile(r"(u?int|float|bool)|([iub]?)vec([234])")
@@ -65,7 +66,8 @@ def value_of(terms: Terms, names: Mapping[str, Name], kind: str = "", ndim: int 
     try:
         value = _whole(terms, names)
         if ndim:
-            return tuple(_construct(kind, [each]) for each in value) if ndim == 1 else None
+            is_small = ndim == 1 and len(value) <= _MAX_ELEMENTS
+            return tuple(_construct(kind, [each]) for each in value) if is_small else None
         return _construct(kind, [value]) if kind else value
     except (LookupError, ArithmeticError, TypeError, ValueError, RecursionError):
         return None

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Mapping
-from itertools import takewhile
-from typing import NamedTuple, TypeAlias
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from clraw.gl._glsl.constants import Name, Uint, integer_of, value_of, varying
 from clraw.gl._glsl.tokens import Terms, Token, split, statements, text_at
@@ -16,9 +15,29 @@ _QUALIFIERS = {
     *("layout", "(", "const", "in", "out", "inout", "precise", "invariant", "subroutine"),
     *("highp", "mediump", "lowp", "readonly", "writeonly", "coherent", "volatile", "restrict"),
 }
-_MAX_DIMENSIONS = 64  # or `T[1][1]... a, b, ...` would take quadratic time
+# More of either is invalid, and would take quadratic time in a statement with many variables.
+_MAX_DIMENSIONS = _MAX_QUALIFIERS = 64
 
-Scope: TypeAlias = ChainMap[str, Name]
+
+class Scope(dict[str, Name]):
+    """The names that are visible at some point of a shader."""
+
+    def __init__(self) -> None:
+        super().__init__(gl_WorkGroupSize=Name(is_constant=True))
+        self.hidden: list[tuple[str, Name | None]] = []  # by each declaration so far
+
+    def __setitem__(self, word: str, name: Name) -> None:
+        self.hidden.append((word, self.get(word)))
+        super().__setitem__(word, name)
+
+    def go_back(self, count: int) -> None:
+        """Forget all declarations but the first `count`, as a block's end does."""
+        while len(self.hidden) > count:
+            word, name = self.hidden.pop()
+            if name:
+                super().__setitem__(word, name)
+            else:
+                del self[word]
 
 
 class Member(NamedTuple):
@@ -51,10 +70,6 @@ class Declared(NamedTuple):
         return next((word for word in STORAGES if word in self.qualifiers), "")
 
 
-def file_scope() -> Scope:
-    return ChainMap({"gl_WorkGroupSize": Name(is_constant=True)})
-
-
 def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
     """Read a statement, and add the names that it declares to the scope."""
     head = list(takewhile(lambda term: term.text in _QUALIFIERS, terms))
@@ -71,7 +86,8 @@ def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
         if is_struct:
             scope[kind] = Name(is_constant=True, members=members)
         elif at == len(terms):
-            scope.update((one.name, _as_name(one)) for one in members)
+            for member in members:
+                scope[member.name] = _as_name(member)
     type_brackets = _brackets(terms[at:])
     of_type = Member("", kind, (), members or scope.get(kind, Name()).members, qualifiers)
     variables = []
@@ -98,7 +114,7 @@ def _qualifiers(head: Terms, scope: Scope) -> dict[str, int | None]:
             word = "layout(shared)" if first.text == "shared" else first.text.lower()
             found.pop(word, None)  # the last one counts
             found[word] = integer_of(rest[1:], scope) if rest else None
-    return found
+    return dict(islice(found.items(), _MAX_QUALIFIERS))
 
 
 def _note_group(qualifiers: Mapping[str, int | None], scope: Scope) -> None:
@@ -108,7 +124,9 @@ def _note_group(qualifiers: Mapping[str, int | None], scope: Scope) -> None:
 
 
 def _members(body: Terms, scope: Scope) -> tuple[Member, ...]:
-    declared = (declare(terms, scope.new_child(), is_member=True) for terms, _ in statements(body))
+    count = len(scope.hidden)
+    declared = [declare(terms, scope, is_member=True) for terms, _ in statements(body)]
+    scope.go_back(count)
     return tuple(variable.member for one in declared for variable in one.variables)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from clraw.gl._glsl.constants import Name, varying
-from clraw.gl._glsl.declarations import Member, Scope, declare, file_scope
+from clraw.gl._glsl.declarations import Member, Scope, declare
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._glsl.tokens import Statement, Terms, Token, levels, split, statements, text_at
 from clraw.gl._glsl.types import NUMERICS
@@ -22,18 +22,20 @@ class Functions:
         ] = []  # the terms of each statement, and of each bracket in one
         self.varying: set[Token] = set()  # those among them that are not constant
         self.variables: set[str] = set()  # the names of all, other than members
+        # The lengths of private arrays that only the driver knows, with the bytes of an element.
+        self.unknown_lengths: list[tuple[Terms, int]] = []
         self.uses: dict[str, Counter[str]] = {}  # how often each function has each word
         self._nbytes = Counter[str]()  # of each function's own arrays and structs
         self._global_nbytes = Counter[str]()
         self._struct_nbytes = Counter[str]()
-        scope = file_scope()
+        scope = Scope()
         for terms, last in shader.statements:
             if text_at(terms, len(terms) - 1) != "(" or any(term.text == "=" for term in terms):
                 self._global_nbytes.update(self._read(terms, scope))
                 continue
             scope[name := text_at(terms, len(terms) - 2)] = Name()
             if last.text == "{":
-                self._walk(name, terms[-1].inside, last.inside, scope.new_child())
+                self._walk(name, terms[-1].inside, last.inside, scope)
 
     def private_nbytes(self) -> int:
         """An upper bound on one work-item's arrays and structs. Each call has its own."""
@@ -52,24 +54,25 @@ class Functions:
         return totals.get("main", 0) + sum(self._global_nbytes[word] for word in used)
 
     def _walk(self, function: str, params: Terms, body: Terms, scope: Scope) -> None:
-        self.uses.setdefault(function, Counter())
+        words = self.uses.setdefault(function, Counter())
+        # Each open block's statements, and the count of declarations that outlast it.
+        opened = [(self._enter(function, body), len(scope.hidden))]
         for param in split(params, ","):
             self._nbytes[function] += sum(self._read(param, scope).values())
-        opened = [(self._enter(function, body), scope)]
         while opened:
-            rest, scope = opened[-1]
-            if not (statement := next(rest, None)):
-                opened.pop()
+            if not (statement := next(opened[-1][0], None)):
+                scope.go_back(opened.pop()[1])
                 continue
-            terms, last = statement
+            (terms, last), count = statement, len(scope.hidden)
             heads = [head for word, head in pairwise(terms) if word.text in ("for", "while")]
-            scope = scope.new_child() if heads else scope
             for part, _ in (part for head in heads for part in statements(head.inside)):
                 declare(part, scope)
             self._nbytes[function] += sum(self._read(_without_labels(terms), scope).values())
-            self.uses[function].update(term.text for level in levels(terms) for term in level)
+            words.update(term.text for level in levels(terms) for term in level)
             if last.inside:
-                opened.append((self._enter(function, last.inside), scope.new_child()))
+                opened.append((self._enter(function, last.inside), count))
+            elif heads:
+                scope.go_back(count)
 
     def _enter(self, function: str, block: Terms) -> Iterator[Statement]:
         self.blocks.append((function, listed := list(statements(block))))
@@ -85,12 +88,15 @@ class Functions:
         else:
             nbytes = sum(map(self._size, declared.members))
             self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)
-        return {
-            member.name: self._size(member)
-            for member, *_ in declared.variables
-            if (member.lengths or member.members)
-            and not (declared.storage or scope[member.name].is_constant)
-        }
+        sizes = {}
+        for member, brackets, _ in declared.variables:
+            is_private = not (declared.storage or scope[member.name].is_constant)
+            if is_private and (member.lengths or member.members):
+                sizes[member.name] = nbytes = self._size(member)
+                pairs = zip(brackets, member.lengths, strict=True)
+                unknown = (one.inside for one, length in pairs if one.inside and length is None)
+                self.unknown_lengths += ((length, nbytes) for length in unknown)
+        return sizes
 
     def _size(self, member: Member) -> int:
         element = self._struct_nbytes[member.type]

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from clraw._runtime.loop_limit import CHECK, SLOT, STATUS
 from clraw._source.features import LLVMPIPE_LOCAL_X
 from clraw._source.loops import Edit, closing_brackets, first_exits
+from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._thread.device import Device
 
+EMPTY_ARRAY = "array size must be > 0"  # in the log, if one of `length_checks` fails
 HIDDEN = STATUS._replace(space="SHADER_STORAGE"), SLOT._replace(space="value")
 HIDDEN_KEYS = ("SHADER_STORAGE", "clraw_block"), ("value", SLOT.name)
 
@@ -31,6 +33,15 @@ void main() {{
 {check}
 }}
 """
+
+
+def length_checks(shader: Shader, functions: Functions, room_nbytes: float) -> Iterator[Edit]:
+    """Make each length that clraw cannot evaluate 0, and so an error, if its array does not fit."""
+    for length, nbytes in functions.unknown_lengths:
+        start, end = length[0].start, length[-1].end
+        text, most = shader.code.text[start:end].replace("\n", " "), room_nbytes // max(nbytes, 1)
+        yield start, start, "int("
+        yield end, end, f") * int(int({text}) <= {most})"
 
 
 def with_checked_loops(shader: Shader, device: Device, edits: list[Edit], heading: str) -> Shader:

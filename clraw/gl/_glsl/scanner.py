@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from clraw._source.loops import Edit
 from clraw._source.text import Source
-from clraw.gl._glsl.declarations import Declared, Variable, declare, file_scope
+from clraw.gl._glsl.declarations import Declared, Scope, Variable, declare
 from clraw.gl._glsl.declarations import Member as Member
 from clraw.gl._glsl.tokens import Statement, Terms, statements, terms_of
 
 PACKINGS, ORDERS = ("std140", "std430", "packed", "layout(shared)"), ("row_major", "column_major")
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
+_MAX_DEPTH = 64
 _MAX_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
 
 
@@ -110,7 +111,7 @@ class _Scan:
         self._defaults: dict[
             str, Mapping[str, int | None]
         ] = {}  # for the layouts of blocks, by storage
-        scope, found = file_scope(), {}
+        scope, found = Scope(), {}
         for terms, last in statements:
             if last.text != "{":
                 for one in self._declarations(declare(terms, scope), terms):
@@ -147,12 +148,13 @@ class _Scan:
     def _few(self, members: tuple[Member, ...]) -> tuple[Member, ...]:
         """Once the budget is spent, members are left to reflection."""
         groups = [members]
-        for group in groups:
-            self._budget -= len(group)
+        for _ in range(_MAX_DEPTH):
+            self._budget -= sum(map(len, groups))
             if self._budget < 0:
-                return ()
-            groups += [member.members for member in group if member.members]
-        return members
+                break
+            if not (groups := [one.members for group in groups for one in group if one.members]):
+                return members
+        return ()
 
 
 def _with_defaults(
