@@ -17,7 +17,7 @@ from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.context import AnyContext
 from clraw._runtime.launch.binding import prefers_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
-from clraw._runtime.launch.kernel import LaunchCache
+from clraw._runtime.launch.kernel import Launch, LaunchCache
 from clraw._runtime.launch.launcher import PreparedLaunch, is_checking
 from clraw._runtime.memory.image import Image
 from clraw._runtime.signature import Param, Signature
@@ -78,6 +78,31 @@ class PythonKernel(UnboundKernel):
         BuildError for code that is no kernel, and Unsupported for what the language lacks.
         """
         return self._module.source(language, group=group)
+
+    def simulate(
+        self,
+        size: Any = None,
+        group: int | Sequence[int] | None = None,
+        *,
+        groups: int | Sequence[int] | None = None,
+        offset: int | Sequence[int] | None = None,
+        pad: bool = False,
+    ) -> Launch:
+        """Like `over`, but the Launch runs the function itself, in Python and on host arrays.
+
+        It needs NumPy and no driver, and `breakpoint()` works in it. Work-items that race are a
+        KernelError. Raises TypeError for a kernel that was unpickled or made from the IR.
+        """
+        if self._definition is None:
+            raise TypeError(
+                f"kernel {self.name!r} was made from the IR or unpickled, so it has no Python "
+                "function to run: simulate the kernel that @clraw.kernel made"
+            )
+        from clraw._jit.simulation.launch import SimulatedLaunch
+
+        size = self._size_of(size) if isinstance(size, Image) else size
+        over = {"size": size, "group": group, "groups": groups, "offset": offset, "pad": pad}
+        return SimulatedLaunch(self._definition, lambda: self.ir, over)
 
     def _new_launch(self, *over: Any) -> Any:
         _ = self._signature  # so that `over` already raises for a function that is no kernel

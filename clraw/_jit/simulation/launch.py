@@ -1,0 +1,79 @@
+"""The Launch that `kernel.simulate` returns."""
+
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace, TracebackType
+from typing import Any, NoReturn
+
+from clraw import lang
+from clraw._base.errors import BuildError
+from clraw._base.messages import ARGUMENT_ERRORS, with_subject
+from clraw._jit.builds import Builds
+from clraw._jit.interface import signature_of
+from clraw._jit.layout import Layout, lay_out
+from clraw._jit.simulation.arguments import Arguments
+from clraw._jit.simulation.items import Run
+from clraw._jit.simulation.syntax import is_ours
+from clraw._runtime.launch.described import Described, with_plain_types
+from clraw._types.grid import Limits
+from clraw.lang._python.definition import Definition
+
+_MOST = 2**31 - 1
+_LIMITS = Limits(8192, (8192,) * 3, (_MOST,) * 3, _MOST, _MOST, _MOST)
+
+
+class SimulatedLaunch(Described):
+    """A kernel over a grid, which Python runs when it is called with the kernel's arguments."""
+
+    def __init__(
+        self, definition: Definition, translate: Callable[[], lang.Kernel], over: dict[str, Any]
+    ) -> None:
+        self._definition, self._over, self.__name__ = definition, over, definition.name
+        try:  # only for the checks of the grid and the arguments
+            compiled = translate()
+        except (BuildError, TypeError):
+            self._signature, self._layout = None, self._lay_out(has_barrier=over["pad"])
+        else:
+            device: Any = SimpleNamespace(_capabilities=SimpleNamespace(limits=_LIMITS))
+            self._signature = signature_of(compiled)
+            self._layout = Builds(compiled).layout(device, over)
+
+    def _lay_out(self, has_barrier: bool = True) -> Layout:
+        try:
+            return lay_out(_LIMITS, has_barrier, **self._over)
+        except ARGUMENT_ERRORS as error:
+            raise with_subject(f"kernel {self.__name__!r}", error) from None
+
+    def __call__(self, /, *args: Any, **named: Any) -> None:
+        arguments = Arguments(self._definition, self._signature, args, named)
+        launch = Run(self._definition, self._layout, arguments.values, self._lay_out)
+        try:
+            launch.run(by_group=self._over["group"] is not None)
+        except BaseException as error:
+            error.__traceback__ = _without_our_frames(error.__traceback__)
+            raise
+        finally:
+            arguments.copy_back()
+
+    def enqueue(self, /, *args: Any, **named: Any) -> NoReturn:
+        """Raise TypeError, since a simulation has no device, and so no events."""
+        raise TypeError(
+            "a simulation has no events: call the launch, which returns when it is done"
+        )
+
+    def _python_signature(self) -> inspect.Signature:
+        return with_plain_types(self._definition.signature)
+
+    def __repr__(self) -> str:
+        return f"<Launch of {self.__name__} over {self._layout.size}, simulated>"
+
+
+def _without_our_frames(first: TracebackType | None) -> TracebackType | None:
+    """So that a traceback ends at the user's line, and a post-mortem starts there."""
+    steps = []
+    while first:
+        steps += [] if is_ours(first.tb_frame) else [first]
+        first = first.tb_next
+    for step in reversed(steps):
+        first = TracebackType(first, step.tb_frame, step.tb_lasti, step.tb_lineno)
+    return first

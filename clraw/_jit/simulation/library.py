@@ -1,0 +1,62 @@
+"""Python's own functions where a kernel's differ: they take vectors, and give NaN for an error."""
+
+import functools
+import math
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from clraw._base.lazy_numpy import np
+from clraw._jit.simulation.intrinsics import larger, smaller
+from clraw._jit.simulation.values import Lanes, computed
+
+_OF_FLOATS = """
+    sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh
+    tanh asinh acosh atanh erf erfc gamma lgamma pow fabs fmod copysign degrees radians
+    isnan isinf isfinite floor ceil trunc
+"""
+# What a device gives where Python raises, if that is not what NumPy's function of the name gives.
+_AT_ERRORS: dict[str, Callable[..., Any]] = {
+    "log": lambda x, *base: np.log(x) / np.log(base[0] if base else math.e),
+    "gamma": lambda x: math.copysign(math.inf, x) if x > -1 else math.nan,
+    "lgamma": lambda x: math.inf,
+}
+
+
+def _from_math(name: str) -> Callable[..., Any]:
+    own = getattr(math, name)
+
+    @functools.wraps(own)
+    def call(*args: Any) -> Any:
+        if Lanes in map(type, args):
+            arrays = [np.asarray(arg) if isinstance(arg, Lanes) else arg for arg in args]
+            results = np.vectorize(call)(*arrays)
+            is_test = results.dtype == bool
+            return computed(results if is_test else results.astype(np.result_type(*arrays, 0.0)))
+        try:
+            return own(*args)
+        except (ValueError, ArithmeticError):
+            return float((_AT_ERRORS.get(name) or getattr(np, name))(*map(float, args)))
+
+    return call
+
+
+def _extreme(own: Any, of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    @functools.wraps(own)
+    def call(*args: Any, **named: Any) -> Any:
+        items = list(args[0]) if len(args) == 1 else args
+        has_vectors = Lanes in map(type, items) and not named
+        return functools.reduce(of_two, items) if has_vectors else own(items, **named)
+
+    return call
+
+
+_MATH = ModuleType("math")
+vars(_MATH).update(vars(math), **{name: _from_math(name) for name in _OF_FLOATS.split()})
+# By the id of what they replace.
+STAND_INS: dict[int, Any] = {
+    id(math): _MATH,
+    id(min): _extreme(min, smaller),
+    id(max): _extreme(max, larger),
+    **{id(getattr(math, name)): getattr(_MATH, name) for name in _OF_FLOATS.split()},
+}
