@@ -70,6 +70,12 @@ def test_a_list_is_refused_with_advice_that_works():
     axpy.simulate(4)(np.array([0] * 4, clraw.f32), ONES, a=1)
 
 
+def test_vectors_of_three_are_taken_as_a_buffer_gives_them(cl_ctx):
+    kernel = clraw.kernel("def f(a: Array[vec(f32, 3)]): a[global_id(0)].zx += len(a), 1")
+    kernel.simulate(2)(a := np.array(cl_ctx.zeros(2, vec(f32, 3))))
+    assert a.tolist() == [[1, 0, 2]] * 2
+
+
 @pytest.mark.parametrize("rule", ["opencl", "std430"])
 def test_records_may_have_any_back_ends_layout(rule):
     @clraw.kernel

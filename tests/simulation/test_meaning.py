@@ -77,6 +77,12 @@ CASES = {
             if px[i, k] > best: best = px[i, k]
         o[1] = best * 2; o[2] = px[i, 0] + px[i, 1]; o[3] = (px[i, 0] & 1) + (i - 200 + 200)
     """,
+    "bytes that stay bytes": """
+        r = px[i, 0]; low = 0
+        for k in range(4): r = r << 1 ^ k
+        o[0] = r; o[1] = max(px[i, 1], low) * 2; o[2] = max(px[i, 1], 1) * 2
+    """,
+    "a view with two names": "p = v[i]; q = p; q.x = 70; o[0:4] = p",
     "math": "o[0] = math.sqrt(x[i]); o[1] = math.log(x[i] * 0); o[2] = math.acos(x[i])",
     "euclid": """
         o[0] = div_euclid(n[i], -3); o[1] = mod_euclid(n[i], -3); o[2] = div_euclid(i - 4, -3)

@@ -1,5 +1,6 @@
 """A launch's arguments: the usual checks, and then the values that the function gets."""
 
+import copy
 from typing import Any, TypeVar
 
 from clraw import lang
@@ -67,28 +68,24 @@ class Arguments:
                 given[at] = python.default
         (compiled or names).require_all(given)
         self.values = dict(zip(pythons, given, strict=True))
-        self._is_compiled = compiled is not None
         self._signature = compiled or Signature(definition.name, _params(annotations, self.values))
         self._memories: dict[object, _Memory] = {}
         pairs = [self._checked(param, self.values[param.name]) for param in self._signature.params]
         check_host_overlaps(definition.name, pairs)
-        for param, checked in pairs:
-            if isinstance(checked, HostArgument):
-                memory = self._memory_of(checked.host)
-                memory.may_change |= param.writable or not (compiled or checked.host.readonly)
-                memory.log.unit = min(memory.log.unit, unit_of(_stored_type(param)))
+        hosts = [(param, one.host) for param, one in pairs if isinstance(one, HostArgument)]
+        for param, host in sorted(hosts, key=lambda pair: pair[1].readonly):
+            memory = self._memory_of(host)  # of a writable view, if there is one
+            memory.may_change |= param.writable or not (compiled or host.readonly)
+            memory.log.unit = min(memory.log.unit, unit_of(_stored_type(param)))
         for param, checked in pairs:
             self.values[param.name] = self._value(param, checked, annotations[param.name])
 
     def _checked(self, param: Param, value: Any) -> tuple[Param, Any]:
-        """A struct may have the layout of any back end, so this also gives the one that it has."""
+        """The parameter with the layout that the argument has, and the checked argument."""
         if param.kind == "value" and param.dtype is void:
             return param, value
         errors: list[Exception] = []
-        dtype = param.dtype
-        for layout in dtype._possible_layouts() if isinstance(dtype, Struct) else [dtype]:
-            if getattr(layout, "rule", "") == "std140":
-                continue
+        for layout in _layouts(param, value):
             try:
                 return (laid_out := param._replace(dtype=layout)), _check(laid_out, value)
             except ARGUMENT_ERRORS as error:
@@ -98,8 +95,6 @@ class Arguments:
     def _memory_of(self, host: Host) -> _Memory:
         if (key := host.identity()) not in self._memories:
             self._memories[key] = _Memory(host)
-        if not host.readonly and self._memories[key].host.readonly:
-            self._memories[key].__init__(host)  # type: ignore[misc]
         return self._memories[key]
 
     def _value(self, param: Param, checked: Any, annotation: Any) -> Any:
@@ -124,6 +119,18 @@ class Arguments:
     def copy_back(self) -> None:
         for memory in self._memories.values():
             memory.copy_back()
+
+
+def _layouts(param: Param, value: Any) -> list[DType]:
+    """How an argument may lie in memory: as on any back end, or as it is read from a buffer."""
+    dtype = param.dtype
+    if isinstance(dtype, Struct):
+        return [layout for layout in dtype._possible_layouts() if layout.rule != "std140"]
+    has_triples = getattr(value, "ndim", 0) > 1 and value.shape[-1] == 3
+    if has_triples and isinstance(dtype, Vector) and dtype.count == 3 and param.kind == "buffer":
+        dtype = copy.copy(dtype)
+        dtype.itemsize = 3 * dtype.element.itemsize
+    return [dtype]
 
 
 def _check(param: Param, value: Any) -> Any:

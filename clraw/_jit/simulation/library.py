@@ -8,6 +8,7 @@ from typing import Any
 
 from clraw._base.lazy_numpy import np
 from clraw._jit.simulation.intrinsics import larger, smaller
+from clraw._jit.simulation.numbers import is_narrow, widened
 from clraw._jit.simulation.values import Lanes, computed
 
 _OF_FLOATS = """
@@ -44,7 +45,8 @@ def _from_math(name: str) -> Callable[..., Any]:
 def _extreme(own: Any, of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     @functools.wraps(own)
     def call(*args: Any, **named: Any) -> Any:
-        items = list(args[0]) if len(args) == 1 else args
+        items = tuple(args[0]) if len(args) == 1 else args
+        items = widened(*items) if len(args) > 1 and any(map(is_narrow, items)) else items
         has_vectors = Lanes in map(type, items) and not named
         return functools.reduce(of_two, items) if has_vectors else own(items, **named)
 

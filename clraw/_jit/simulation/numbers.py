@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from clraw._base.lazy_numpy import np
@@ -12,16 +12,26 @@ PYTHONS = int, float, bool
 _BINARY = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
 
 
-def widened(left: Any, right: Any) -> tuple[Any, Any]:
-    """The operands of the operator that is running, in the types that a device gives them."""
+def widened(*operands: Any) -> tuple[Any, ...]:
+    """The operands of the running operator, `min` or `max`, as wide as a device makes them."""
     frame, syntax = running()
-    match syntax.node_at(frame):
-        case ast.BinOp(left=first, right=second) | ast.AugAssign(target=first, value=second):
-            for value, node in (left, first), (right, second):
-                is_variable = type(value) in PYTHONS and not syntax.is_constant(node)
-                if is_variable or root_name(node) in syntax.start_as_literals:
-                    return at_least_32_bits(left), at_least_32_bits(right)
-    return left, right
+    dtype = next(operand.dtype for operand in operands if is_narrow(operand))
+    nodes: Sequence[ast.expr] = ()
+    match running_node := syntax.node_at(frame):
+        case ast.BinOp(first, _, second) | ast.AugAssign(first, _, second):
+            nodes = first, second
+        case ast.Call(_, args):
+            nodes = args
+    for value, node in zip(operands, nodes, strict=False):
+        is_variable = type(value) in PYTHONS and syntax.has_variable(node)
+        is_exact = type(running_node) is not ast.Call and dtype.kind != "f" and _fits(value, dtype)
+        if (is_variable and not is_exact) or root_name(node) in syntax.start_as_literals:
+            return tuple(map(at_least_32_bits, operands))
+    return operands
+
+
+def _fits(value: Any, dtype: Any) -> bool:
+    return type(value) is not int or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
 def is_narrow(value: Any) -> bool:

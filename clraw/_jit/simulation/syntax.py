@@ -7,7 +7,7 @@ import functools
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from types import CodeType, FrameType
 from typing import Any
 
@@ -68,14 +68,18 @@ def _names_bound(statement: ast.AST) -> set[str]:
     return {target.id for target in targets if isinstance(target, ast.Name)}
 
 
-def _names_changed(tree: ast.AST) -> set[str]:
-    """The variables that are changed in place, as by `v.x = 0` or `v += 1`."""
-    return {
-        root_name(node.target if isinstance(node, ast.AugAssign) else node)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.AugAssign)
-        or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
-    }
+def _names_changed(tree: ast.AST, changed: Set[str] = frozenset()) -> set[str]:
+    """The variables that `v.x = 0` or `v += 1` changes, or `w = v.pos` if `w` is `changed`."""
+    found = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.AugAssign(target):
+                found.add(root_name(target))
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                found.add(root_name(node))
+            case ast.Assign(_, value) if _names_bound(node) & changed:
+                found.add(root_name(value))
+    return found
 
 
 class Syntax:
@@ -84,7 +88,8 @@ class Syntax:
     def __init__(self, tree: ast.AST, *, is_kernel: bool = False) -> None:
         self._tree, self._positions = tree, dict[int, list[Any]]()
         self._nodes: dict[object, ast.AST] = {}
-        self.changed = _names_changed(tree)
+        self.changed = _names_changed(tree, _names_changed(tree))
+        self._params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
         self._views: list[Any] = []  # where each statement that `keeps_views` starts and ends
         self.items: set[str] = set()  # the names that stand for an item of a tuple or list
         self.name_at: dict[int, str] = {}  # by line, a name that it assigns
@@ -93,7 +98,7 @@ class Syntax:
             self._note(node, is_kernel)
 
     def _note(self, node: Any, is_kernel: bool) -> None:
-        if isinstance(node, ast.BinOp | ast.AugAssign | ast.Subscript | ast.Attribute):
+        if isinstance(node, ast.BinOp | ast.AugAssign | ast.Subscript | ast.Attribute | ast.Call):
             self._nodes[node.lineno, node.end_lineno, node.col_offset, node.end_col_offset] = node
         if isinstance(node, ast.arg) and is_kernel:
             self._values[node.arg].append(None)
@@ -101,7 +106,9 @@ class Syntax:
             for target, value in _assignments(node):
                 self._values[root_name(target)].append(value)
                 self.name_at[target.lineno] = root_name(target)
-                is_item = isinstance(node, ast.For) or isinstance(value, ast.Subscript)
+                is_item = (
+                    isinstance(value, ast.Subscript | None) and type(node) is not ast.AugAssign
+                )
                 self.items |= {target.id} if is_item and isinstance(target, ast.Name) else set()
         for block in (getattr(node, "body", None), getattr(node, "orelse", None)):
             for at, statement in enumerate(block if isinstance(block, list) else ()):
@@ -113,9 +120,10 @@ class Syntax:
     def _changes(self, name: str, block: Any, at: int) -> bool:
         """Whether a name that a statement assigns may be changed before it gets another value."""
         if name not in self.changed or isinstance(block[at], ast.For):
-            return name in self.changed and name in _names_changed(block[at])
+            return name in self.changed and name in _names_changed(block[at], self.changed)
         for later in block[at + 1 :]:
-            if (is_changed := name in _names_changed(later)) or name in _names_bound(later):
+            is_changed = name in _names_changed(later, self.changed)
+            if is_changed or name in _names_bound(later):
                 return is_changed
         return block is not getattr(self._tree, "body", None)
 
@@ -125,7 +133,7 @@ class Syntax:
         return self._positions[key][frame.f_lasti // 2]
 
     def node_at(self, frame: FrameType) -> ast.AST | None:
-        """The operator, subscript or attribute that a frame is running."""
+        """The operator, subscript, attribute or call that a frame is running."""
         return self._nodes.get(self._position(frame)) if self._nodes else None
 
     def keeps_views(self, frame: FrameType) -> bool:
@@ -142,12 +150,16 @@ class Syntax:
         is_fixed = len(values) < 2 and node.id not in seen
         return is_fixed and all(self.is_constant(value, seen | {node.id}) for value in values)
 
+    def has_variable(self, node: ast.AST) -> bool:
+        names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
+        return any(name in self._values for name in names)
+
     @functools.cached_property
     def start_as_literals(self) -> set[str]:
         """The variables, such as `total = 0` and `sums = [0, 0]`, that get other values later."""
 
         def is_literal(node: Any) -> bool:
-            return self.is_constant(node) and not any(
+            return self.is_constant(node, self._params) and not any(
                 isinstance(inner, ast.Subscript | ast.Attribute) for inner in ast.walk(node)
             )
 
