@@ -83,6 +83,7 @@ CASES = {
         o[0] = r; o[1] = max(px[i, 1], low) * 2; o[2] = max(px[i, 1], 1) * 2
     """,
     "a view with two names": "p = v[i]; q = p; q.x = 70; o[0:4] = p",
+    "np.zeros": "t = np.zeros(2, Body); t[i % 2].pos.y = 2; o[0:4] = t[1].pos",
     "math": "o[0] = math.sqrt(x[i]); o[1] = math.log(x[i] * 0); o[2] = math.acos(x[i])",
     "euclid": """
         o[0] = div_euclid(n[i], -3); o[1] = mod_euclid(n[i], -3); o[2] = div_euclid(i - 4, -3)

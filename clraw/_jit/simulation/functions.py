@@ -5,6 +5,7 @@ import contextlib
 import dis
 import inspect
 import linecache
+import operator
 from collections import ChainMap
 from types import CellType, FunctionType
 from typing import Any, get_args, get_origin
@@ -12,7 +13,7 @@ from typing import Any, get_args, get_origin
 from clraw._base.errors import BuildError
 from clraw._base.lazy_numpy import np
 from clraw._jit.simulation.intrinsics import of_type
-from clraw._jit.simulation.library import STAND_INS
+from clraw._jit.simulation.library import stand_in
 from clraw._jit.simulation.numbers import PYTHONS, at_least_32_bits
 from clraw._jit.simulation.syntax import Syntax, codes_in
 from clraw._jit.simulation.values import copied, has_type
@@ -103,17 +104,18 @@ _TEXT_FILES: set[str] = set()
 
 
 def _with_stand_ins(function: FunctionType) -> FunctionType:
-    """The function itself, or if it uses `math`, `min` or `max`, its code with those replaced."""
+    """The function itself, or if it uses one such as `math.sqrt`, its code among stand-ins."""
     codes, outside = list(codes_in(function.__code__)), function.__globals__
+    names = {name for code in codes for name in code.co_names}
     visible = ChainMap(outside, function.__builtins__)
-    names = (name for code in codes for name in code.co_names if name in visible)
-    replaced = {name: STAND_INS[key] for name in names if (key := id(visible[name])) in STAND_INS}
+    found = {name: stand_in(visible[name], names) for name in names if name in visible}
+    replaced = {name: value for name, value in found.items() if value is not visible[name]}
     steps = (step for code in codes for step in dis.get_instructions(code))
     if replaced and any(step.opname == "STORE_GLOBAL" for step in steps):
         replaced = {}  # since it would assign in a copy of the globals
     cells = function.__closure__ or ()
-    closure = tuple(map(_cell_with_stand_in, cells))
-    if not replaced and all(new is old for new, old in zip(closure, cells, strict=True)):
+    closure = tuple(_cell_with_stand_in(cell, names) for cell in cells)
+    if not replaced and all(map(operator.is_, closure, cells)):
         return function
     scope = outside | replaced if replaced else outside
     made = FunctionType(function.__code__, scope, None, function.__defaults__, closure)
@@ -121,7 +123,8 @@ def _with_stand_ins(function: FunctionType) -> FunctionType:
     return made
 
 
-def _cell_with_stand_in(cell: CellType) -> CellType:
-    with contextlib.suppress(ValueError, KeyError):  # it is empty, or holds something else
-        return CellType(STAND_INS[id(cell.cell_contents)])
+def _cell_with_stand_in(cell: CellType, names: set[str]) -> CellType:
+    with contextlib.suppress(ValueError):  # it is empty
+        if (new := stand_in(cell.cell_contents, names)) is not cell.cell_contents:
+            return CellType(new)
     return cell

@@ -1,15 +1,16 @@
-"""Python's own functions where a kernel's differ: they take vectors, and give NaN for an error."""
+"""Stand-ins for the functions that differ in a kernel: they take vectors, or give NaN for errors."""
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
 from clraw._base.lazy_numpy import np
-from clraw._jit.simulation.intrinsics import larger, smaller
+from clraw._jit.simulation.intrinsics import larger, local_array, smaller
 from clraw._jit.simulation.numbers import is_narrow, widened
 from clraw._jit.simulation.values import Lanes, computed
+from clraw._types.dtypes import DType, Scalar
 
 _OF_FLOATS = """
     sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh
@@ -46,19 +47,39 @@ def _extreme(own: Any, of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     @functools.wraps(own)
     def call(*args: Any, **named: Any) -> Any:
         items = tuple(args[0]) if len(args) == 1 else args
-        items = widened(*items) if len(args) > 1 and any(map(is_narrow, items)) else items
+        if len(args) > 1 and any(map(is_narrow, items)):
+            items = widened(*items, is_choice=True)
         has_vectors = Lanes in map(type, items) and not named
         return functools.reduce(of_two, items) if has_vectors else own(items, **named)
 
     return call
 
 
-_MATH = ModuleType("math")
-vars(_MATH).update(vars(math), **{name: _from_math(name) for name in _OF_FLOATS.split()})
-# By the id of what they replace.
-STAND_INS: dict[int, Any] = {
-    id(math): _MATH,
+def _allocating(own: Any) -> Callable[..., Any]:
+    @functools.wraps(own)
+    def call(shape: Any, dtype: Any = float, *args: Any, **named: Any) -> Any:
+        if isinstance(dtype, DType) and not isinstance(dtype, Scalar):
+            return local_array(None, shape, dtype)
+        return own(shape, dtype, *args, **named)
+
+    return call
+
+
+_STAND_INS = {  # by the id of what they replace
     id(min): _extreme(min, smaller),
     id(max): _extreme(max, larger),
-    **{id(getattr(math, name)): getattr(_MATH, name) for name in _OF_FLOATS.split()},
+    **{id(own): _allocating(own) for own in (np.zeros, np.empty)},
+    **{id(getattr(math, name)): _from_math(name) for name in _OF_FLOATS.split()},
 }
+
+
+def stand_in(value: Any, names: Iterable[str]) -> Any:
+    """What takes the place of an outside value, in code that mentions these names."""
+    if not isinstance(value, ModuleType):
+        return _STAND_INS.get(id(value), value)
+    keys = {name: id(vars(value).get(name)) for name in names}
+    if not (replaced := {name: _STAND_INS[key] for name, key in keys.items() if key in _STAND_INS}):
+        return value
+    module = ModuleType(value.__name__)
+    vars(module).update(replaced, __getattr__=functools.partial(getattr, value))
+    return module

@@ -12,19 +12,19 @@ PYTHONS = int, float, bool
 _BINARY = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
 
 
-def widened(*operands: Any) -> tuple[Any, ...]:
+def widened(*operands: Any, is_choice: bool = False) -> tuple[Any, ...]:
     """The operands of the running operator, `min` or `max`, as wide as a device makes them."""
     frame, syntax = running()
     dtype = next(operand.dtype for operand in operands if is_narrow(operand))
     nodes: Sequence[ast.expr] = ()
-    match running_node := syntax.node_at(frame):
+    match syntax.node_at(frame):
         case ast.BinOp(first, _, second) | ast.AugAssign(first, _, second):
             nodes = first, second
-        case ast.Call(_, args):
+        case ast.Call(_, args) if is_choice:
             nodes = args
     for value, node in zip(operands, nodes, strict=False):
         is_variable = type(value) in PYTHONS and syntax.has_variable(node)
-        is_exact = type(running_node) is not ast.Call and dtype.kind != "f" and _fits(value, dtype)
+        is_exact = not is_choice and dtype.kind != "f" and _fits(value, dtype)
         if (is_variable and not is_exact) or root_name(node) in syntax.start_as_literals:
             return tuple(map(at_least_32_bits, operands))
     return operands

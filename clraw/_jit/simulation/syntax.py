@@ -152,7 +152,7 @@ class Syntax:
 
     def has_variable(self, node: ast.AST) -> bool:
         names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
-        return any(name in self._values for name in names)
+        return any(name in self._values or name in self._params for name in names)
 
     @functools.cached_property
     def start_as_literals(self) -> set[str]:

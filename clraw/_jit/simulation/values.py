@@ -163,6 +163,8 @@ class StructValue(Value):
 
     def __getattr__(self, name: str) -> Any:
         dtype: Any = self._place.dtype
+        if name.startswith("__"):
+            raise AttributeError(name)
         if name not in self._place.data.dtype.names:
             method = getattr(getattr(dtype, "struct", None), name, None)
             if isinstance(method, Helper):
