@@ -7,6 +7,7 @@ import pytest
 
 import clraw
 from clraw import Array, f32, global_id, i32, u8, vec
+from clraw._base.simulated import simulated
 
 vec3 = vec(f32, 3)
 vec4 = vec(f32, 4)
@@ -118,13 +119,13 @@ def arguments():
 def test_a_simulation_gives_what_a_device_gives(cl_ctx, case):
     lines = (line.removeprefix(" " * 8) for line in CASES[case].strip().splitlines())
     kernel = clraw.kernel(HEADING + "".join(f"    {line}\n" for line in lines))
-    before, simulated, compiled = arguments(), arguments(), arguments()
-    kernel.simulate(N)(*simulated)
-    kernel.over(N, on=cl_ctx)(*compiled)
-    for ours, theirs in zip(simulated[:5], compiled, strict=False):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-6 * (ours.dtype.kind == "f"))
-    assert (simulated[5] == compiled[5]).all()
-    assert any(a.tobytes() != b.tobytes() for a, b in zip(before[:6], simulated, strict=False))
+    before, ours, theirs = arguments(), arguments(), arguments()
+    kernel.simulate(N)(*ours)
+    kernel.over(N, on=cl_ctx)(*theirs)
+    for got, wanted in zip(ours[:5], theirs, strict=False):
+        np.testing.assert_allclose(got, wanted, rtol=1e-6 * (got.dtype.kind == "f"))
+    assert (ours[5] == theirs[5]).all()
+    assert any(a.tobytes() != b.tobytes() for a, b in zip(before[:6], ours, strict=False))
 
 
 @pytest.mark.parametrize("over", [{}, {"group": (2, 4)}, {"group": (2, 2), "offset": (3, 1)}])
@@ -136,10 +137,10 @@ def test_ids_are_those_of_a_device(cl_ctx, over):
             row[axis], row[2 + axis] = clraw.local_id(axis), clraw.group_id(axis)
             row[4 + axis], row[6 + axis] = clraw.global_size(axis), clraw.group_size(axis)
 
-    simulated, compiled = np.zeros((2, 8, 8, 8), i32)
-    ids.simulate((5, 6), **over)(simulated)
-    ids.over((5, 6), on=cl_ctx, **over)(compiled)
-    assert simulated.tolist() == compiled.tolist()
+    ours, theirs = np.zeros((2, 8, 8, 8), i32)
+    ids.simulate((5, 6), **over)(ours)
+    ids.over((5, 6), on=cl_ctx, **over)(theirs)
+    assert ours.tolist() == theirs.tolist()
 
 
 @pytest.mark.parametrize(
@@ -155,10 +156,10 @@ def test_pixels_are_converted_as_on_a_device(cl_ctx, name, dtype, channels):
         out[row, column] = pixel
 
     image = np.random.default_rng(0).integers(0, 120, (3, 5, *channels)).astype(dtype)
-    simulated, compiled = np.zeros((2, *image.shape), dtype)
-    brighten.simulate((3, 5))(simulated, image)
-    brighten.over((3, 5), on=cl_ctx)(compiled, image)
-    assert simulated.tolist() == compiled.tolist()
+    ours, theirs = np.zeros((2, *image.shape), dtype)
+    brighten.simulate((3, 5))(ours, image)
+    brighten.over((3, 5), on=cl_ctx)(theirs, image)
+    assert ours.tolist() == theirs.tolist()
 
 
 def test_math_is_replaced_under_any_name_and_in_a_closure():
@@ -171,3 +172,33 @@ def test_math_is_replaced_under_any_name_and_in_a_closure():
     a = np.array([4, -1], f32)
     roots.simulate(2)(a)
     np.testing.assert_equal(a, [2, np.nan])
+
+
+@simulated
+def sample(image, *coordinates): ...
+
+
+@pytest.mark.parametrize("how", ["nearest", "linear"])
+@pytest.mark.parametrize(
+    ("address", "mode"),
+    [
+        ("clamp_to_edge", "edge"),
+        ("clamp", "constant"),
+        ("repeat", "wrap"),
+        ("mirrored_repeat", "symmetric"),
+    ],
+)
+def test_a_sample_has_whole_numbers_at_pixel_centres(how, address, mode):
+    sampler = clraw.Sampler(how, address)
+
+    @clraw.kernel
+    def look(out: Array[f32], image: clraw.Image(format="r32f"), at: Array[f32, 2]):
+        out[global_id(0)] = sample(image, *at[global_id(0)], sampler)
+
+    random = np.random.default_rng(0)
+    image, at = random.random((3, 4), "f4"), random.uniform(-4, 7, (40, 2)).astype(f32)
+    look.simulate(40)(out := np.zeros(40, f32), image, at)
+    padded, (rows, columns) = np.pad(image, 5, mode), (at if how == "linear" else at.round()).T + 5
+    along = [[np.interp(x, range(14), line) for line in padded] for x in columns]
+    wanted = [np.interp(y, range(13), line) for y, line in zip(rows, along, strict=True)]
+    np.testing.assert_allclose(out, wanted, atol=1e-5)

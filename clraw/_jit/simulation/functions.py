@@ -1,6 +1,7 @@
 """Calling a kernel's function and its helpers, whose annotations convert what goes in and out."""
 
 import ast
+import builtins
 import contextlib
 import dis
 import inspect
@@ -107,7 +108,7 @@ def _with_stand_ins(function: FunctionType) -> FunctionType:
     """The function itself, or if it uses one such as `math.sqrt`, its code among stand-ins."""
     codes, outside = list(codes_in(function.__code__)), function.__globals__
     names = {name for code in codes for name in code.co_names}
-    visible = ChainMap(outside, function.__builtins__)
+    visible = ChainMap(outside, vars(builtins))
     found = {name: stand_in(visible[name], names) for name in names if name in visible}
     replaced = {name: value for name, value in found.items() if value is not visible[name]}
     steps = (step for code in codes for step in dis.get_instructions(code))

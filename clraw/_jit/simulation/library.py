@@ -1,4 +1,4 @@
-"""Stand-ins for the functions that differ in a kernel: they take vectors, or give NaN for errors."""
+"""Stand-ins for functions that differ in a kernel: they take vectors, or give NaN for errors."""
 
 import functools
 import math
