@@ -5,11 +5,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from clraw._types.box import Box
-from clraw._types.dtypes import DType, Record, nbytes_of, u8, void
+from clraw._types.dtypes import DType, nbytes_of, u8, void
 from clraw._types.formats import Format, default_format, format_named
 from clraw._types.host import Host, PillowHost
 from clraw._types.image_kinds import Kind, kind_named
-from clraw._types.layout import same_values
 
 
 class Pixels(NamedTuple):
@@ -87,7 +86,8 @@ def array_pixels(
     if not name and channels > 4:
         raise ValueError(f"needs 1, 2 or 4 channels, got {channels}. {_shapes_of(kind)}")
     found = format_named(name) if name else default_format(dtype, channels, in_kernel)
-    check_same_type(found.scalar, dtype, f"that is what {found.name} stores")
+    if found.scalar is not dtype:
+        raise TypeError(f"needs {found.scalar} data, got {dtype}: that is what {found.name} stores")
     pixels = pixels_of(shape, found, kind)
     if pixels.shape != shape:
         raise ValueError(f"needs the shape {pixels.shape} for {found.name}, got {shape}")
@@ -112,10 +112,3 @@ def _ndim_of(shape: tuple[int, ...], kind: Kind) -> int:
 def _shapes_of(kind: Kind) -> str:
     advice = ". A volume needs ndim=3, and layers need kind='2d_array'" * (kind.name == "2d")
     return f"A {kind.title} image has the shape {kind.shape_text}{advice}."
-
-
-def check_same_type(wanted: DType, given: DType, advice: str) -> None:
-    are_records = isinstance(wanted, Record) and isinstance(given, Record)
-    if not (same_values(wanted, given) if are_records else wanted is given):
-        sizes = f" ({wanted.itemsize} and {given.itemsize} bytes each)" if are_records else ""
-        raise TypeError(f"needs {wanted} data, got {given}{sizes}: {advice}")
