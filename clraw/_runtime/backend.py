@@ -4,6 +4,7 @@ A back end never sees a Context, and never checks an argument. Unless a method s
 work runs after all earlier work on the queue, and may end after the method has returned.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -177,6 +178,8 @@ class Images(ABC):
 
     A buffer image comes from `view`, and only `bind` gets one: the runtime does its transfers.
     """
+
+    widest_lone_view = math.inf  # in pixels, of a buffer image that is a launch's only memory
 
     @abstractmethod
     def formats(self, kind: Kind) -> list[str]:

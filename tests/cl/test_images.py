@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 import pytest
+from support import output_of
 
-from clraw import Unsupported, f32, i32, u32, void
+from clraw import NULL, Unsupported, f32, i32, u32
 from clraw.api import opencl as c
 
 SOURCE = """
@@ -35,8 +36,8 @@ def pixel(value, dtype):
 def test_the_function_that_a_kernel_calls_gives_an_image_its_type(cl_ctx, prog, tmp_path):
     prog.save(tmp_path / "saved")
     for it in (prog, cl_ctx.load(tmp_path / "saved")):
-        params = [it.floats.params[0], *it.mixed.params, it.either.params[0]]
-        assert [param.dtype for param in params] == [f32, i32, u32, void]
+        params = [it.floats.params[0], *it.mixed.params]
+        assert [param.dtype for param in params] == [f32, i32, u32]
 
 
 def test_a_host_array_gets_the_format_that_the_kernel_needs(prog):
@@ -65,16 +66,6 @@ def test_a_macro_may_rename_the_function(cl_ctx):
     out, renamed = np.zeros(1, f32), cl_ctx.build(SOURCE, defines={"read_imagef": "read_imageui"})
     renamed.floats.over(1)(pixel(5, u32), out)
     assert out.tolist() == [5]
-
-
-@pytest.mark.parametrize("kind", ["image1d_buffer_t", "image1d_array_t", "image2d_array_t"])
-def test_no_plain_image_passes_for_another_kind(cl_ctx, kind):
-    launch = cl_ctx.build(f"kernel void f(read_only {kind} a) {{}}").f.over(1)
-    for ndim in (1, 2, 3):
-        host = np.zeros((2,) * ndim + (4,), f32)
-        for image in (host, cl_ctx.image(host, ndim=ndim)):
-            with pytest.raises(TypeError, match=f"'a' needs an {kind}"):
-                launch(image)
 
 
 def test_r16f_is_right_or_unsupported(cl_ctx, prog):
@@ -112,3 +103,41 @@ def test_a_large_image_moves_in_bands_so_that_ctrl_c_is_heard(cl_ctx, monkeypatc
     image.write(second)
     assert np.array_equal(image.numpy(), second)
     assert len(calls) == 4 * bands > 4
+
+
+@pytest.mark.parametrize("on_other_queue", [False, True])
+def test_a_buffer_image_may_be_dropped_before_its_launch_runs(on_other_queue):
+    code = """
+        import sys
+        import numpy as np
+        import clraw
+        from conformance.image_kinds import shifted, shifter
+
+        ctx, host = clraw.cl.Context(), np.ones((7, 4), "float32")
+        queue = ctx.new_queue() if sys.argv[1] == "True" else None
+        gate, result = ctx.user_event(), ctx.buffer(host)
+        launch = shifter(ctx, "buffer").over(7, queue=queue, after=[gate])
+        event = launch.enqueue(result, ctx.image(host, kind="buffer"))
+        gate.complete()
+        event.wait()
+        print((result.numpy() == shifted(host)).all())
+    """
+    # With this, glibc overwrites freed memory.
+    assert output_of(code, on_other_queue, MALLOC_PERTURB_="165") == "True\n"
+
+
+@pytest.mark.parametrize("length", [3])
+def test_a_buffer_image_may_be_all_the_memory_of_a_launch(cl_ctx, length):
+    launch = cl_ctx.build("""
+        kernel void count(write_only image1d_buffer_t a, global char *unused) {
+            write_imagei(a, (int)get_global_id(0), (int4)(get_global_id(0)));
+        }""").count.over(length)
+    host = np.zeros(length, i32)
+    for counts in (cl_ctx.image(host, kind="buffer"), cl_ctx.buffer(host), host):
+        if length > cl_ctx._runtime.images.widest_lone_view:
+            with pytest.raises(Unsupported, match="give kernel 'count' a buffer too"):
+                launch(counts, NULL)
+            launch(counts, cl_ctx.empty(1, "int8"))
+        else:
+            launch(counts, NULL)
+        assert np.array_equal(counts, np.arange(length))

@@ -1,5 +1,6 @@
 """Whether an argument will do for an image or a sampler."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clraw._base.errors import Unsupported
@@ -105,6 +106,17 @@ def _check_filtering(param: Param, context: AnyAllocator, image: Any) -> None:
         if (checked.host if isinstance(checked, HostArgument) else checked).dtype is dtypes.f32:
             cure = "use a float16 image, or filter='nearest'"
             raise Unsupported("filtering a float32 image", context.device.name, cure)
+
+
+def check_lone_image(name: str, bound: Sequence[tuple[Param, Any]]) -> None:
+    """`bound` has each parameter of a launch that got memory, with that memory."""
+    if len(bound) == 1 and bound[0][0].image_kind == BUFFER.name:
+        [(param, memory)] = bound
+        pixels = memory._pixels if isinstance(memory, Image) else _buffer_pixels(param, memory)
+        if pixels.extent[0] > (most := memory._runtime.images.widest_lone_view):
+            feature = f"a buffer image of more than {most} pixels as a launch's only memory"
+            detail = f"give kernel {name!r} a buffer too, even one that it does not use"
+            raise Unsupported(feature, memory.context.device.name, detail)
 
 
 def bind_image(param: Param, memory: Image | Buffer) -> tuple[Any, Handle] | None:

@@ -92,6 +92,13 @@ class Heap:
 
         return Pinned(address, nbytes, unmap, memory)
 
+    def address_of(self, memory: Handle) -> int:
+        """Where a buffer lies, on a device that maps in place. This waits for nothing."""
+        place = False, c.CL_MAP_READ, 0, 1, 0, None, None
+        address = create(c.api.clEnqueueMapBuffer, self._side_queue, memory, *place)
+        enqueue(self._side_queue, c.api.clEnqueueUnmapMemObject, memory, address)
+        return address
+
     def shared(self, nbytes: int) -> Allocation:
         context, queue, room = self._context, self.queue, max(nbytes, 1)
         address = c.api.clSVMAlloc(context, c.CL_MEM_READ_WRITE, room, 0)

@@ -15,7 +15,7 @@ from clraw._types.box import Box
 from clraw._types.formats import ALL_FORMATS, Format
 from clraw._types.grid import in_three_axes
 from clraw._types.host import address_of
-from clraw._types.image_kinds import Kind
+from clraw._types.image_kinds import KINDS, Kind
 from clraw._types.pixels import Pixels
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import CHUNK_NBYTES
@@ -43,6 +43,10 @@ class Images(backend.Images):
     def __init__(self, buffers: Buffers) -> None:
         self._buffers, self._queue, self._device = buffers, buffers.queue, buffers.queue.device
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
+        # It crashes if a launch's only memory is a buffer image, but takes a 1D image for one.
+        self._has_1d_views = _is_pocl_before(self._device, [7, 0])
+        if self._has_1d_views:
+            [self.widest_lone_view] = self.largest_extent(KINDS["1d"])
 
     def formats(self, kind: Kind) -> list[str]:
         context = self._queue._live()
@@ -51,7 +55,7 @@ class Images(backend.Images):
         function, flags = c.api.clGetSupportedImageFormats, c.CL_MEM_READ_WRITE
         offered = listed(function, context, flags, _KINDS[kind.name][0], item=c.cl_image_format)
         codes = {(one.image_channel_order, one.image_channel_data_type) for one in offered}
-        if _garbles_r16f(self._device):
+        if _is_pocl_before(self._device, [7, 1]):  # whose kernels read junk, and cannot write
             codes.discard(_codes(ALL_FORMATS["r16f"]))
         formats = (one for one in ALL_FORMATS.values() if kind.holds_depth or not one.is_depth)
         return [one.name for one in formats if _codes(one) in codes]
@@ -72,11 +76,16 @@ class Images(backend.Images):
         return memory
 
     def view(self, allocation: Handle, pixels: Pixels) -> Handle:
-        # With no flags, it has those of the buffer.
-        image = self._queue.heap().own(self._create(pixels, 0, None, allocation.value), 0)
+        heap = self._queue.heap()
+        if self._has_1d_views and pixels.extent[0] <= self.widest_lone_view:
+            plain = pixels._replace(kind=KINDS["1d"])
+            value = self._create(plain, c.CL_MEM_USE_HOST_PTR, heap.address_of(allocation))
+        else:  # with no flags, it has those of the buffer
+            value = self._create(pixels, 0, None, allocation.value)
         if not self._device._is_pocl:
-            return image
-        return Handle(image.value, lambda _: _release_after_use(allocation, image))
+            return heap.own(value, 0)
+        image = Handle(value, c.api.clReleaseMemObject, allocation)
+        return Handle(value, lambda _: _release_after_use(allocation, image))
 
     def _create(self, pixels: Pixels, flags: int, address: int | None, buffer: int = 0) -> int:
         sides, layers = pixels.extent, 0
@@ -134,7 +143,7 @@ class Images(backend.Images):
 
 
 def _release_after_use(allocation: Any, image: Handle) -> None:
-    """PoCL's launches retain the buffer under an image, and crash if the image itself goes."""
+    """PoCL's launches retain only one of an image and the buffer under it, and need both."""
     for event in allocation.other_queue_events.sweep():
         held.add(Handle(event.value, None, event), image)  # a new key, since images share events
     release_when_idle(allocation.queue, image)
@@ -167,11 +176,10 @@ def _codes(pixel_format: Format) -> tuple[int, int]:
     return order, getattr(c, "CL_" + name)
 
 
-def _garbles_r16f(device: Device) -> bool:
-    """PoCL 3.1, 5.0 and 6.0 offer it, but kernels read junk and cannot write. 7.1 is right."""
+def _is_pocl_before(device: Device, version: list[int]) -> bool:
     if not (device._is_pocl and device.kind == "cpu"):
         return False
-    return [*map(int, re.findall(r"\d+", device.driver_version)[:2])] < [7, 1]
+    return [*map(int, re.findall(r"\d+", device.driver_version)[:2])] < version
 
 
 def _make_sampler(context: Handle, device: Device, sampler: Sampler) -> Handle:
