@@ -98,6 +98,10 @@ def _between_records(wanted: DType, given: DType, nbytes: int) -> Mismatch | Non
         problem = (leftover := _leftover(wanted, nbytes)) and leftover.problem
         if wanted.tail:  # two elements show their type and their stride
             wanted = wanted.sized(min((nbytes - wanted.itemsize) // wanted.tail.itemsize, 2))
+    elif isinstance(wanted, Block) and wanted.tail and nbytes > given.itemsize:
+        problem = (
+            f"needs one {wanted}, which ends in an array, got {nbytes // given.itemsize} records"
+        )
     elif given.itemsize != wanted.itemsize:
         problem = (
             f"needs {wanted} of {wanted.itemsize} bytes, got {given} of {given.itemsize} bytes"

@@ -1,6 +1,6 @@
 """Choosing among a union's alternatives, and the types that can stand for a complex number."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 from clraw._types.dtypes import (
     DType,
@@ -23,17 +23,18 @@ def names_in(part: Field) -> list[str]:
     return [field.name for field in part.dtype.fields]
 
 
-def chosen_fields(record: Record, names: Container[str]) -> Iterator[Field]:
+def chosen_fields(record: Record, names: Container[str]) -> list[Field]:
     """The fields, with one alternative of each union: the first that has the most of `names`."""
-    parts = record.parts
+    parts, fields = record.parts, []
     if isinstance(record, Union):
         parts = (max(parts, key=lambda part: sum(name in names for name in names_in(part))),)
     for part in parts:
         if part.name or not isinstance(part.dtype, Record):
-            yield part
+            fields.append(part)
         else:
-            for field in chosen_fields(part.dtype, names):
-                yield field._replace(offset=part.offset + field.offset)
+            inner = chosen_fields(part.dtype, names)
+            fields += (field._replace(offset=part.offset + field.offset) for field in inner)
+    return fields
 
 
 def narrowed(dtype: DType, given: DType) -> DType:

@@ -36,7 +36,6 @@ PLAIN_TYPES: dict[str, set[type]] = {
     "b": {bool},
     "c": set(),
 }
-_USUAL = {int, float, tuple, list, dict}
 
 
 def pack(dtype: DType, value: Any) -> bytes:
@@ -74,7 +73,13 @@ def is_complex(value: Any) -> bool:
 
 
 def _pack_into(packed: bytearray, offset: int, dtype: DType, value: Any) -> None:
-    if type(value) not in _USUAL and is_complex(value) and (whole := complex_type(dtype)):
+    if type(dtype) is Scalar and type(value) in PLAIN_TYPES[dtype.kind]:
+        packed[offset : offset + dtype.itemsize] = _pack_scalar(dtype, value)
+    elif (
+        type(value) not in (tuple, list, dict)
+        and is_complex(value)
+        and (whole := complex_type(dtype))
+    ):
         packed[offset : offset + whole.itemsize] = _pack_scalar(whole, value)
     elif isinstance(dtype, Repeated):
         items = _rows(dtype, value) if isinstance(dtype, Matrix) else _items(dtype, value)
@@ -130,13 +135,13 @@ def members_of(dtype: Record, value: Any) -> list[tuple[Field, Any]]:
     if hasattr(value, "_asdict"):
         value = value._asdict()
     given = value if isinstance(value, Mapping) else _record_names(value)
-    fields = list(chosen_fields(dtype, given))
+    fields = chosen_fields(dtype, given)
     if isinstance(value, tuple) and len(value) == len(fields):
         return list(zip(fields, value, strict=True))
-    if isinstance(value, numbers.Real) and {"real", "imag"} <= {one.name for one in dtype.fields}:
-        return members_of(dtype, {"real": value, "imag": 0})
     names = [field.name for field in fields]
     if set(given) != set(names):
+        if isinstance(value, numbers.Real) and {"real", "imag"} <= {f.name for f in dtype.fields}:
+            return members_of(dtype, {"real": value, "imag": 0})
         got = f"members {', '.join(map(str, given))}" if given else describe(value)
         needs = ", ".join(names) if len(fields) == len(dtype.fields) else members_text(dtype)
         raise TypeError(f"needs a mapping or NumPy record with {needs}, got {got}")

@@ -72,7 +72,7 @@ def check_local(param: Param, context: AnyAllocator, value: Any) -> Local:
 def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
     if (value is NULL or value is None) and not context._capabilities.has_null_pointers:
         count = -(-param.min_nbytes // param.dtype.itemsize) if param.min_nbytes else 0
-        empty = f"ctx.zeros({count}, param.dtype)"
+        empty = f"an empty buffer, as from ctx.zeros({count}, param.dtype)"
         raise TypeError(f"needs a buffer, since GLSL has no null pointers: pass {empty}")
     if value is NULL:
         return value
