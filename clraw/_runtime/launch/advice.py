@@ -98,7 +98,7 @@ def _conversion(array: _Array, wanted: DType, dtype: str) -> str:
         and not array.nbytes % wanted.itemsize
         and (not isinstance(array, Host) or array.is_packed)
     )
-    if is_viewable and not (is_padded(wanted) or isinstance(array, Mirror) or target is given):
+    if is_viewable and not (is_padded(wanted) or isinstance(array, Mirror) or given.kind == "c"):
         viewed = "buffer" if isinstance(array, Buffer) else _in_numpy(array)
         advice += f", or reinterpret it with {viewed}.view({scalar!r})"
     return advice

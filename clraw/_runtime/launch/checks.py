@@ -21,6 +21,7 @@ from clraw._types.conversion import contents_of, is_one_record
 from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, unwrap, void
 from clraw._types.elements import find_mismatch, find_regrouping
 from clraw._types.host import Host, as_host
+from clraw._types.unknown import why_unknown
 from clraw._types.values import pack
 
 MOST_ELEMENTS = 2**31 - 1  # that a hidden argument can count
@@ -93,7 +94,9 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
     if host is None:
         advice = ". A null pointer is clraw.NULL" if value is None else ""
         takes = "a buffer or a host array" if param.declaration else "a buffer"
-        if isinstance(value, list | tuple) and param.dtype is not void:
+        if isinstance(value, list | tuple) and not (
+            param.dtype is void or why_unknown(param.dtype)
+        ):
             advice = ": pass ctx.buffer(values, param.dtype)"
         raise TypeError(f"needs {takes}, got {describe(value)}{advice}")
     _check_array(param, host)
