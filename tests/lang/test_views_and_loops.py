@@ -39,6 +39,7 @@ def turned(items):
     return [items[1], items[2], items[0] + 1]
 
 def same(items): return items
+def copied(items): return items.copy()
 def nothing(): return ()
 """
 PARAMS = "a: Array[i32], b: Array[i32], m: Array[i32, 2], n: int"
@@ -172,6 +173,8 @@ def test_a_helper_returns_and_takes_new_arrays(ctx):
     bodies += ["typed(np.zeros(4, i32))", "weighted([n, 2, a[0]])", "multiples(n).sum()"]
     bodies += ["t = [n, 2, 3] | for _ in range(7): t = turned(t) | r = weighted(t)"]
     bodies += ["t = multiples(n) | u = t[1:].copy() | t[1] = 0 | r = weighted(u)"]
+    bodies += ["t = multiples(n) | u = copied(t) | t[1] = 9 | r = weighted(u)"]
+    bodies += ["t = [n, 2, 3] | u = t.copy() | u[0] = 9 | r = t[0] + u[0]"]
     bodies += ["for x in multiples(n): r = r * 2 + x"]
     check(ctx, bodies, (0, 2))
 
@@ -260,6 +263,7 @@ def test_what_python_refuses_fails(ctx):
         ("t = [1, 2, n, 4] | t[1:] = [7]", "lengths that differ"),
         ("np.multiply([1, n], 2)[0]", "make a vector"),
         ("np.minimum((1, 2), (3, 0))[1]", "make a vector"),
+        ("t = [n, 2] | u = t.copy() | u[0] = 4.5", "cannot make it float32"),
         ("nothing()", "write `return` alone"),
         ("a[n / 2 :][0]", "counts in integers"),
     ],

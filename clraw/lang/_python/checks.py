@@ -130,6 +130,9 @@ class Checks(Order):
             elif type(part) in (ir.Cast, ir.LetIn, ir.Broadcast):
                 stack.append(part.children[-1])
 
+    def is_list(self, array: ir.Expr) -> bool:
+        return self.variables.is_list(array)
+
     def formula(self, value: Any) -> Any:
         """The operation that a variable is known to equal, or else the value itself."""
         return self.variables.formulas.get(value, value)

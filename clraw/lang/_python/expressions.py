@@ -118,7 +118,7 @@ class Expressions(Checks, ABC):
             return element
         if isinstance(element, Row) and not is_static(element.indices):
             raise TypeError("a list's slice is a copy, and needs constant bounds: use np.zeros")
-        return copy_of(element, is_typed=False) if isinstance(element, Row) else as_new(element)
+        return copy_of(element) if isinstance(element, Row) else as_new(element)
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
         return subscript(base, key, name_of(node.value), self.definition.where(node))

@@ -251,12 +251,13 @@ def elements_of(array: Any) -> tuple[Any, ...]:
     return tuple(element for item in sequence(array) for element in elements_of(item))
 
 
-def copy_of(array: Any, is_typed: bool = True) -> NewArray:
+def copy_of(array: Any) -> NewArray:
     shape = shape_of(array)
     if not (is_static(shape) and all(shape)):
         raise TypeError("a copy needs a constant shape: assign to a slice of a large enough array")
-    dtype = Array(as_row(array).array.type.element, shape, "private")
-    return NewArray(dtype, elements_of(array), is_typed)
+    whole = as_row(array).array
+    dtype = Array(whole.type.element, shape, "private")
+    return NewArray(dtype, elements_of(array), is_typed=not translator().is_list(whole))
 
 
 def attribute(base: Any, name: str) -> Any:

@@ -351,7 +351,7 @@ class _Helper(_Routine):
                 "a helper's result is a copy, and this is an array that its caller has too: "
                 "return a .copy() of it, or change it in place and return nothing"
             )
-        return copy_of(value, is_typed=not self.variables.is_list(array))
+        return copy_of(value)
 
     def returning(self, value: Any, where: ir.Where) -> ir.Return:
         value = self._returns.flattened(self._with_copies(value))
