@@ -167,7 +167,7 @@ class Buffer(NoOperators, Memory):
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Self:
         """Return a view in another shape, where one length may be -1, or raise ValueError."""
-        given = as_numbers(shape) if isinstance(shape, memoryview) else shape
+        given: Any = as_numbers(shape) if isinstance(shape, memoryview) else shape
         is_many = isinstance(given, Sequence) or is_sequence(given)
         lengths: list[Any] = [*given, *more] if is_many else [given, *more]
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
