@@ -126,7 +126,7 @@ def test_a_buffer_image_may_be_dropped_before_its_launch_runs(on_other_queue):
     assert output_of(code, on_other_queue, MALLOC_PERTURB_="165") == "True\n"
 
 
-@pytest.mark.parametrize("length", [3])
+@pytest.mark.parametrize("length", [3, 1 << 17])
 def test_a_buffer_image_may_be_all_the_memory_of_a_launch(cl_ctx, length):
     launch = cl_ctx.build("""
         kernel void count(write_only image1d_buffer_t a, global char *unused) {

@@ -12,7 +12,7 @@ from clraw._runtime.event import Event
 from clraw._runtime.failures.work import NOWHERE, Span
 from clraw._runtime.launch.checks import MOST_ELEMENTS, element_shape
 from clraw._runtime.launch.host_arguments import HostArgument, Unchanged, read_part
-from clraw._runtime.launch.image_checks import Sampled, bind_image
+from clraw._runtime.launch.image_checks import Sampled, bind_image, check_lone_image
 from clraw._runtime.launch.overlaps import (
     check_host_overlaps,
     check_image_overlaps,
@@ -155,6 +155,7 @@ class BoundArguments:
         if signature.has_images:
             bound = [(pairs[at][0], one) for at, one in self.memory.items()]
             check_image_overlaps(signature.name, bound)
+            check_lone_image(signature.name, bound)
         self.copies = [copy for copy in self._copies.values() if copy.original.nbytes]
 
     def copy_back(self, launched: Event) -> None:

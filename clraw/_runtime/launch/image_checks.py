@@ -36,8 +36,6 @@ class Sampled(NamedTuple):
 def check_image(
     param: Param, context: AnyAllocator, value: Any
 ) -> Image | Buffer | Mirror | HostArgument:
-    if param.space and not param.ndim:
-        raise TypeError(f"needs an {param.space}, and clraw has only plain 1D, 2D and 3D images")
     if param.ndim:  # first, since no other argument would do either
         context._require_kind(param._image_kind, is_depth=param.is_depth)
     if isinstance(value, Image):
