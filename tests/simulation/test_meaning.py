@@ -26,6 +26,9 @@ def as_byte(x: u8):
 def both(x) -> tuple[f32, u8]:
     return x, x * 33
 
+def fill(row: Array[f32], value):
+    row[1:] = value
+
 def total_of(row):
     total = 0
     for x in row:
@@ -91,6 +94,10 @@ CASES = {
         o[3] = mod_euclid(n[i], n[i] * 0); o[4:8] = div_euclid(i32(v[i] * 9), -2)
     """,
     "slices": "s = o[2:6]; s += v[i]; s.x = 1; o[8:10] = x[i // 2 : i // 2 + 2].yx",
+    "slices as arrays": """
+        fill(o[0:4], 3); fill(o[14:18], 4); o[4:9] = total_of(px[i, 1:]); o[9] = len(x[6:10])
+        for each in x[6:10]: o[10] += each
+    """,
     "shapes": "o[0:4] = len(out), out.shape[1], out.size, len(v); o[-1] = len(o)",
     "atomics": """
         atomic_add(n, 0, i); atomic_max(x, 1, i); atomic_xor(n, 1, 1 << i); atomic_min(n, 2, -i)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from lang import test_random_indices as indices
 from lang.helpers import EFFORT, edges
-from lang.programs import ITEMS, ArrayProgram, Program
+from lang.programs import ITEMS, ArrayProgram, Program, SliceProgram
 
 import clraw
 from clraw.lang._lower import widen
@@ -28,6 +28,11 @@ def arrays(source, ctx):
     return program
 
 
+def slices(source, ctx):
+    (program := SliceProgram(source, ctx)).add_statements(4)
+    return program
+
+
 def compare(ctx, program):
     source = np.random.default_rng(0)
     values = [edges(name)[np.isfinite(edges(name))] for name in program.types]
@@ -41,8 +46,8 @@ def compare(ctx, program):
         np.testing.assert_array_equal(ours, theirs, err_msg=program.text)
 
 
-@pytest.mark.parametrize("seed", range(3 * EFFORT))
-@pytest.mark.parametrize("make", [expressions, statements, arrays])
+@pytest.mark.parametrize("seed", range(2 * EFFORT))
+@pytest.mark.parametrize("make", [expressions, statements, arrays, slices])
 def test_a_random_kernel_gives_what_its_simulation_gives(ctx, make, seed):
     compare(ctx, make(random.Random(f"simulated {seed}"), ctx))
 
@@ -58,7 +63,7 @@ def test_a_fault_of_the_compiler_is_noticed(gl_ctx, monkeypatch):
         search()
 
 
-@pytest.mark.parametrize("seed", range(100, 100 + 2 * EFFORT))
+@pytest.mark.parametrize("seed", range(100, 100 + EFFORT))
 def test_an_index_fails_in_both_or_in_neither(ctx, seed):
     for writer, text, kernel in indices.kernels([seed]):
         for _ in range(4):

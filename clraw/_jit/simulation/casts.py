@@ -41,19 +41,17 @@ def astype(value: Any, dtype: Any) -> Any:
 def converted(value: Any, dtype: DType, shape: tuple[int, ...] = ()) -> Any:
     """A value as a new array of elements. A number fills it, and a tuple gives its parts."""
     base, shape = unwrap(dtype, shape)
-    if shape and isinstance(value, tuple | list):
-        if len(shape) == 1 and isinstance(base, Scalar):  # as in vec4(v.xyz, 1)
-            array = np.concatenate([astype(part, base.dtype).reshape(-1) for part in value])
-        else:
-            array = np.array([converted(part, base, shape[1:]) for part in value])
-    elif isinstance(base, Record):
-        array = _records(value, base)
-    elif (array := astype(value, base.dtype)).ndim < len(shape):
-        array = np.broadcast_to(array, shape).copy()
-    if array.shape != shape:
+    if not shape or not isinstance(value, tuple | list):
+        array = _records(value, base) if isinstance(base, Record) else astype(value, base.dtype)
+    elif isinstance(base, Scalar) and (len(shape) == 1 or all(map(np.isscalar, value))):
+        array = np.concatenate([astype(part, base.dtype).reshape(-1) for part in value])
+    else:
+        array = np.array([converted(part, base, shape[1:]) for part in value])
+    try:
+        return array if array.shape == shape else np.broadcast_to(array, shape).copy()
+    except ValueError:
         wanted = f"{base} of the shape {shape}" if shape else f"one {base}"
-        raise TypeError(f"this needs {wanted}, and got the shape {array.shape}")
-    return array
+        raise ValueError(f"this needs {wanted}, and got the shape {array.shape}") from None
 
 
 def _records(value: Any, dtype: Record) -> Any:

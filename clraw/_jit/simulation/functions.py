@@ -17,9 +17,9 @@ from clraw._jit.simulation.intrinsics import of_type
 from clraw._jit.simulation.library import stand_in
 from clraw._jit.simulation.numbers import PYTHONS, at_least_32_bits
 from clraw._jit.simulation.syntax import Syntax, codes_in
-from clraw._jit.simulation.values import copied, has_type
+from clraw._jit.simulation.values import as_array, copied, has_type
 from clraw.lang._ir import fits
-from clraw.lang._ir.types import kind_of, scalar_in, value_type
+from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
 from clraw.lang._python.definition import Definition
 
 
@@ -39,12 +39,14 @@ def as_annotated(value: Any, wanted: Any, name: str) -> Any:
         return int(value) if type(value) is bool else np.int32(value)
     if wanted is int or wanted is float:
         return at_least_32_bits(value)
+    if wanted is Array or isinstance(wanted, Array):
+        return as_array(value)
     if get_origin(wanted) is tuple and type(value) is tuple and ... not in get_args(wanted):
         parts = zip(value, get_args(wanted), strict=True)
         return tuple(as_annotated(part, dtype, name) for part, dtype in parts)
     try:
         dtype = value_type(wanted) if wanted else None
-    except TypeError:  # an array, or what says nothing of a value's type
+    except TypeError:  # an image, or what says nothing of a value's type
         dtype = None
     if dtype is None or has_type(value, dtype):  # a cast would count every part as read
         return copied(value)

@@ -10,7 +10,7 @@ from clraw._base.lazy_numpy import np
 from clraw._jit.simulation.intrinsics import larger, local_array, smaller
 from clraw._jit.simulation.numbers import is_narrow, widened
 from clraw._jit.simulation.values import Lanes, computed
-from clraw._types.dtypes import DType, Scalar
+from clraw._types.dtypes import DType
 
 _OF_FLOATS = """
     sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh
@@ -58,7 +58,7 @@ def _extreme(own: Any, of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 def _allocating(own: Any) -> Callable[..., Any]:
     @functools.wraps(own)
     def call(shape: Any, dtype: Any = float, *args: Any, **named: Any) -> Any:
-        if isinstance(dtype, DType) and not isinstance(dtype, Scalar):
+        if isinstance(dtype, DType) and not (args or named):
             return local_array(None, shape, dtype)
         return own(shape, dtype, *args, **named)
 

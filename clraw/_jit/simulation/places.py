@@ -59,6 +59,9 @@ class Place:
             return self
         if not self.ndim:
             return self._member(keys[0]).at(keys[1:])
+        if any(key is Ellipsis for key in keys):
+            at = next(at for at, key in enumerate(keys) if key is Ellipsis)
+            keys = (*keys[:at], *[slice(None)] * (self.ndim - len(keys) + 1), *keys[at + 1 :])
         own = tuple(map(self._checked, keys, self.data.shape[: self.ndim]))
         ndim = self.ndim - sum(type(key) is int for key in own)
         index = operator.itemgetter((*own, ...))

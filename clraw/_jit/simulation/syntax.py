@@ -91,6 +91,7 @@ class Syntax:
         self.changed = _names_changed(tree, _names_changed(tree))
         self._params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
         self._views: list[Any] = []  # where each statement that `keeps_views` starts and ends
+        self.takers: dict[ast.AST, str] = {}  # what an argument is passed to, or "for"
         self.items: set[str] = set()  # the names that stand for an item of a tuple or list
         self.name_at: dict[int, str] = {}  # by line, a name that it assigns
         self._values = defaultdict[str, list[Any]](list)  # that a name is given; None if unknown
@@ -100,6 +101,11 @@ class Syntax:
     def _note(self, node: Any, is_kernel: bool) -> None:
         if isinstance(node, ast.BinOp | ast.AugAssign | ast.Subscript | ast.Attribute | ast.Call):
             self._nodes[node.lineno, node.end_lineno, node.col_offset, node.end_col_offset] = node
+        if isinstance(node, ast.For | ast.comprehension):
+            self.takers[node.iter] = "for"
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            given = *node.args, *(keyword.value for keyword in node.keywords)
+            self.takers |= dict.fromkeys(given, node.func.id)
         if isinstance(node, ast.arg) and is_kernel:
             self._values[node.arg].append(None)
         if isinstance(node, ast.stmt | ast.comprehension):

@@ -6,6 +6,7 @@ import ast
 import ctypes
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from types import MethodType
 from typing import Any
 
@@ -14,7 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from clraw._base.lazy_numpy import np
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.numbers import PYTHONS, is_narrow, number, widened
-from clraw._jit.simulation.places import Place
+from clraw._jit.simulation.places import Origin, Place
 from clraw._jit.simulation.syntax import root_name, running
 from clraw._types.dtypes import DType, Record, Scalar, unwrap
 from clraw.lang._ir.types import LANES
@@ -121,6 +122,9 @@ class Array(Numbers):
     """An array or image, or a row or slice of one."""
 
     __slots__ = ()
+
+    def copy(self) -> Array:
+        return Array(self._place.copy())
 
 
 class Lanes(Numbers):
@@ -265,11 +269,26 @@ def _make_vector(array: Place, part: Place, keys: tuple[Any, ...]) -> None:
         return
     frame, syntax = running()
     node, count = syntax.node_at(frame), key.stop - (key.start or 0)
-    if count in LANES and (not isinstance(node, ast.Subscript) or syntax.is_vector(node.slice)):
-        if part.shape != (count,):
-            outside = f"is outside {array.name}, of the shape {array.shape}"
-            raise IndexError(f"the slice {key.start or 0}:{key.stop} {outside}")
+    taker = syntax.takers.get(node or ast.Pass(), "")
+    if count not in LANES or taker in ("for", "len", "zip", "enumerate", "reversed"):
+        return
+    if isinstance(node, ast.Subscript) and not syntax.is_vector(node.slice):
+        return
+    if part.shape == (count,):
         part.is_array = False
+    elif not isinstance(frame.f_locals.get(taker, frame.f_globals.get(taker)), Helper):
+        outside = f"is outside {array.name}, of the shape {array.shape}"
+        raise IndexError(f"the slice {key.start or 0}:{key.stop} {outside}")
+
+
+def as_array(value: Any) -> Any:
+    """A slice that was taken as a vector, for a parameter that is annotated as an array."""
+    if not isinstance(value, Lanes):
+        return value
+    place = value._place
+    data, *homes = place.homes or (place.data,)
+    origin = place.origin and Origin(place.origin.array, is_linked=place.origin.is_linked)
+    return Array(replace(place, data=data, is_array=True, homes=tuple(homes), origin=origin))
 
 
 def _part_from_other_names() -> None:
