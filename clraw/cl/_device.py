@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
+import re
 from collections.abc import Sequence
 
 from clraw._base.errors import DriverError, Unsupported
@@ -73,6 +74,12 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
         self.platform = platform
         self.kind = next((kind for bit, kind in _KINDS.items() if self.type & bit), "custom")
         self._is_pocl = platform.name == "Portable Computing Language"
+
+    def _is_pocl_before(self, *version: int) -> bool:
+        """Whether this is the CPU device of an older PoCL."""
+        if not (self._is_pocl and self.kind == "cpu"):
+            return False
+        return tuple(map(int, re.findall(r"\d+", self.driver_version)[:2])) < version
 
     def _names(self) -> Sequence[str]:
         return [text for of in (self, self.platform) for text in (of.name, of.vendor, of.version)]

@@ -179,8 +179,8 @@ def test_an_opencl_depth_image_is_right_or_unsupported(cl_ctx):
             kernel void peek(global float *y, read_only image2d_array_depth_t layers) {
                 y[0] = read_imagef(layers, (int4)(3, 2, 1, 0));
             }""")
-    except clraw.BuildError:
-        assert "cl_khr_depth_images" not in cl_ctx.device.extensions
+    except (Unsupported, clraw.BuildError):  # a compiler may not know the type
+        assert not cl_ctx.image_formats(depth=True)
         return
     host, y = depths("depth32f", (2, 3, 4)), np.zeros(1, "float32")
     assert (program.peek.params[1].image_kind, program.peek.params[1].is_depth) == (

@@ -1,7 +1,6 @@
 """Images and samplers."""
 
 import ctypes
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,7 +43,7 @@ class Images(backend.Images):
         self._buffers, self._queue, self._device = buffers, buffers.queue, buffers.queue.device
         self._samplers: dict[Sampler, tuple[Any, Handle]] = {}
         # It crashes if a launch's only memory is a buffer image, but takes a 1D image for one.
-        self._has_1d_views = _is_pocl_before(self._device, [7, 0])
+        self._has_1d_views = self._device._is_pocl_before(7, 0)
         if self._has_1d_views:
             [self.widest_lone_view] = self.largest_extent(KINDS["1d"])
 
@@ -55,7 +54,7 @@ class Images(backend.Images):
         function, flags = c.api.clGetSupportedImageFormats, c.CL_MEM_READ_WRITE
         offered = listed(function, context, flags, _KINDS[kind.name][0], item=c.cl_image_format)
         codes = {(one.image_channel_order, one.image_channel_data_type) for one in offered}
-        if _is_pocl_before(self._device, [7, 1]):  # whose kernels read junk, and cannot write
+        if self._device._is_pocl_before(7, 1):  # whose kernels read junk, and cannot write
             codes.discard(_codes(ALL_FORMATS["r16f"]))
         formats = (one for one in ALL_FORMATS.values() if kind.holds_depth or not one.is_depth)
         return [one.name for one in formats if _codes(one) in codes]
@@ -174,12 +173,6 @@ def _codes(pixel_format: Format) -> tuple[int, int]:
         name = f"{'SIGNED' if scalar.kind == 'i' else 'UNSIGNED'}_INT{bits}"
     order = c.CL_DEPTH if pixel_format.is_depth else _ORDERS[pixel_format.channels]
     return order, getattr(c, "CL_" + name)
-
-
-def _is_pocl_before(device: Device, version: list[int]) -> bool:
-    if not (device._is_pocl and device.kind == "cpu"):
-        return False
-    return [*map(int, re.findall(r"\d+", device.driver_version)[:2])] < version
 
 
 def _make_sampler(context: Handle, device: Device, sampler: Sampler) -> Handle:
