@@ -5,7 +5,6 @@ An entry is a checksum and then the data, in a file named by its key's hash. Any
 
 import contextlib
 import hashlib
-import logging
 import os
 
 from clraw._base.files import TEMPORARY_SUFFIX, write_atomically
@@ -45,6 +44,8 @@ class Entry:
             _trim(self._shard, room_nbytes)
             write_atomically(self._path, data)
         except OSError as error:
+            import logging  # which takes longer than reading an entry
+
             logging.getLogger("clraw").info("the cache cannot be written: %s", error)
 
     def _checksum(self, value: bytes) -> bytes:

@@ -34,6 +34,9 @@ typedef struct { int size; float data[]; } with_tail;
 typedef struct { int size; global int *data; } with_pointer;
 typedef struct { int (a); int b; _Static_assert(1, "; }"); } with_assert;
 struct hidden;
+#pragma clang diagnostic ignored "-Wtypedef-redefinition"
+typedef struct twice twice;
+typedef struct twice { int a; } twice;
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -99,6 +102,7 @@ KNOWN = {
     "with_condition": Struct("with_condition", a=i32),
     "chosen": Struct("chosen", b=i32),
     "renamed": Struct("renamed", old=i32),
+    "twice": Struct("twice", a=i32),
     "secret": Struct("secret", x=i32),
 }
 UNKNOWN = {

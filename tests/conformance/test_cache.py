@@ -92,8 +92,8 @@ def test_another_driver_is_another_entry(ctx, backend, compiled, monkeypatch):
 def test_a_damaged_entry_is_replaced(ctx, backend, folder, compiled, damage):
     text = source(backend, "#define REAL float")
     ctx.build(text)
-    (path,) = entries(folder)
-    path.write_bytes(damage(path.read_bytes()))
+    for path in entries(folder):
+        path.write_bytes(damage(path.read_bytes()))
     for _ in range(2):
         check(ctx.build(text))
     assert len(compiled) == 2
@@ -142,12 +142,12 @@ def test_eight_processes_fill_one_cache(ctx, backend, folder, compiled):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(output_of, [code] * 8, [backend] * 8))
     check(ctx.build(source(backend, "#define REAL float")))
-    assert (len(entries(folder)), compiled) == (1, [])
+    assert (len(entries(folder)), compiled) == (2 if backend == "cl" else 1, [])  # with the probe's
 
 
 def test_the_default_folder_is_the_users_own(ctx, backend, tmp_path, monkeypatch):
     monkeypatch.delenv("CLRAW_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     ctx.build(source(backend, "#define REAL float"))
-    (path,) = entries(tmp_path / "clraw")
+    path, *_ = entries(tmp_path / "clraw")
     assert os.stat(path.parent).st_mode & 0o077 == 0

@@ -22,15 +22,17 @@ from clraw.cl._backend import building
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.probes import Probes
 from clraw.cl._backend.queue import CommandQueue
-from clraw.cl._backend.reading import Reading
+from clraw.cl._backend.reading import Reading, remembered
 from clraw.cl._driver import listed
 from clraw.cl._info import QUERIES
 from clraw.cl._signatures.reflection import (
     SAMPLER,
+    Channels,
     ReportedParam,
     Typedefs,
     as_param,
     as_written,
+    channel_type,
     is_image,
     reported_params,
 )
@@ -138,7 +140,7 @@ class Compiler(backend.Compiler):
         if self._device._is_pocl and re.search(_LOCAL, f"{options}\n{source.text}"):
             from clraw.cl._backend.pocl import with_shared_locals
 
-            source = with_shared_locals(source, reading.code, reading.declarations)
+            source = with_shared_locals(reading)
         try:
             handle = make(self._queue, source, options)
         except BuildError:
@@ -186,11 +188,15 @@ class Compiler(backend.Compiler):
         )
 
     def _typedefs(self, reading: Reading, params: Iterable[ReportedParam]) -> Typedefs:
-        if not (unresolved := _unresolved(params)):
-            return {}
-        from clraw.cl._signatures.typedefs import resolve_typedefs
+        def resolve() -> Typedefs:
+            from clraw.cl._signatures.typedefs import resolve_typedefs
 
-        return resolve_typedefs(self._device, unresolved, reading.declarations, reading.evaluate)
+            code = reading.declarations
+            return resolve_typedefs(self._device, unresolved, code, reading.evaluate)
+
+        unresolved = _unresolved(params)
+        names = sorted({param.element for param in unresolved})
+        return remembered([reading], f"types {names}", resolve) if names else {}
 
     def _misread(self, params: list[ReportedParam], typedefs: Typedefs) -> list[ReportedParam]:
         """Images and samplers behind typedefs, with which PoCL and Oclgrind read junk or crash."""
@@ -236,13 +242,16 @@ class Compiler(backend.Compiler):
 
     def _note_private_arrays(self, readings: list[Reading], kernels: list[Executable]) -> None:
         """A CPU driver crashes if they do not fit on a thread's stack."""
-        found = {}
-        texts = (text for reading in readings for text in (reading.options, reading.source.text))
-        if not self._is_llvmpipe and any(re.search(_ARRAY, text) for text in texts):
+
+        def measure() -> dict[str, int]:
             from clraw.cl._signatures.private_arrays import private_nbytes
 
             parts = {reading.declarations: reading.evaluate for reading in readings}
-            found = private_nbytes(parts, [kernel.signature.name for kernel in kernels])
+            return private_nbytes(parts, [kernel.signature.name for kernel in kernels])
+
+        texts = (text for reading in readings for text in (reading.options, reading.source.text))
+        has_arrays = not self._is_llvmpipe and any(re.search(_ARRAY, text) for text in texts)
+        found = remembered(readings, "private arrays", measure) if has_arrays else {}
         ask = QUERIES["clGetKernelWorkGroupInfo"]["private_mem_size"].ask
         for kernel in kernels:
             nbytes = found.get(kernel.signature.name, 0)
@@ -251,10 +260,7 @@ class Compiler(backend.Compiler):
             kernel.limits = kernel.limits._replace(private_nbytes=nbytes)
 
     def _signatures(self, readings: list[Reading], notes: Notes) -> dict[str, Signature]:
-        if any(param.access for reported, _ in notes.values() for param in reported):
-            from clraw.cl._signatures.texels import Texels
-
-            texels = Texels([reading.declarations for reading in readings])
+        channels = _channels_of(readings, notes)
         signatures, constant_nbytes = {}, self._device.max_constant_buffer_size
         for name, (reported, typedefs) in notes.items():
             if hidden := self._misread(reported, typedefs):
@@ -264,9 +270,24 @@ class Compiler(backend.Compiler):
             params = [as_param(param, typedefs, constant_nbytes) for param in reported]
             for index, param in enumerate(params):
                 if param.kind == "image":
-                    params[index] = param._replace(dtype=texels.type_of(name, index))
+                    params[index] = param._replace(dtype=channel_type(channels[name, index]))
             signatures[name] = Signature(name, params)
         return signatures
+
+
+def _channels_of(readings: list[Reading], notes: Notes) -> dict[tuple[str, int], Channels]:
+    """For each image, by its kernel and its position."""
+
+    def follow() -> dict[tuple[str, int], Channels]:
+        from clraw.cl._signatures.texels import Texels
+
+        texels = Texels([reading.declarations for reading in readings])
+        return {image: texels.channels(*image) for image in images}
+
+    images = [(name, at) for name in notes for at, one in enumerate(notes[name][0]) if one.access]
+    if images and readings:
+        return remembered(readings, "images", follow)
+    return dict.fromkeys(images, "the program has no source")
 
 
 def _unresolved(params: Iterable[ReportedParam]) -> list[ReportedParam]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import marshal
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
@@ -20,6 +21,7 @@ from clraw.cl._info import QUERIES
 _Answer = TypeVar("_Answer")
 
 _KERNEL = "clraw_probe"
+_MARSHAL_VERSION = 4  # which every Python reads. Importing json would slow a small build
 _ANSWER_NBYTES = 2048  # the room for each macro's text
 # Built-in macros that are an error without their arguments.
 _OPERATOR = r"__(?:has|is)_\w+|__building_module|__identifier|_Pragma|__pragma"
@@ -48,6 +50,8 @@ class Probes:
         """The text of each of the device's own macros, or None if it is undefined."""
         asked = list(questions)
         answers = _each(lambda some: self._macros(some, options), asked)
+        if len(answers) < len(asked):  # this raises if the options are at fault
+            self._build("__kernel void clraw_nothing(int clraw_unused) {}\n", options)
         return {question: answers.get(question) for question in asked}
 
     def _macros(self, questions: Sequence[str], options: str) -> dict[str, str | None]:
@@ -59,14 +63,9 @@ class Probes:
             lines += f'#ifdef {name}\n{text}\n#endif\n"\\n"\n'
         nbytes, tests = _ANSWER_NBYTES * len(names), [f"defined {name}" for name in names]
         probe = _MACROS.format(lines=lines, any_defined=" || ".join(tests), nbytes=nbytes)
-        try:
-            program = self._build(probe, options)
-        except BuildError:
-            # This raises if the options are at fault.
-            self._build("__kernel void clraw_nothing(int clraw_unused) {}\n", options)
-            raise _Refused from None
+        program = self._build(probe, options)
         if _KERNEL not in QUERIES["clGetProgramInfo"]["kernel_names"].ask(program):
-            return {}
+            return dict.fromkeys(questions)
         texts = (
             _run(self._queue, program, nbytes)
             .partition(b"\0")[0]
@@ -74,7 +73,7 @@ class Probes:
             .split("\n")
         )
         pairs = zip(questions, texts, strict=False)
-        return {question: text[1:-1].strip() for question, text in pairs if text}
+        return {question: text[1:-1].strip() if text else None for question, text in pairs}
 
     def constants(
         self, texts: Sequence[tuple[str, str]], groups: Mapping[str, list[str]], definitions: str
@@ -88,7 +87,10 @@ class Probes:
                 *(f"    clraw_out[{index}] = {one};" for index, one in enumerate(questions)),
                 "}\n",
             ]
-            reply = self._reply("\n".join(lines), options, 4 * len(questions))
+            probe, nbytes = "\n".join(lines), 4 * len(questions)
+            reply = self.remembered(
+                lambda: _run(self._queue, self._build(probe, options), nbytes), options, probe
+            )
             answers = iter(memoryview(reply).cast("I"))
             return {key: list(islice(answers, len(groups[key]))) for key in keys}
 
@@ -98,19 +100,17 @@ class Probes:
             found |= _each(functools.partial(ask, text, options), missing)
         return found
 
-    def _reply(self, text: str, options: str, nbytes: int) -> bytes:
+    def remembered(self, find: Callable[[], _Answer], options: str, *key: str) -> _Answer:
+        """Plain data that depends only on the device, the options and the key, kept on disk."""
         from clraw._base.cache import Entry
 
-        entry = Entry(self._queue.device._binary_target(), options, text)
-        may_keep = not re.search(r"-include|-imacros|@", options)  # files that the key lacks
-        if not may_keep or (reply := entry.read()) is None:
-            try:
-                reply = _run(self._queue, self._build(text, options), nbytes)
-            except BuildError:
-                raise _Refused from None
-            if may_keep:
-                entry.write(reply)
-        return reply
+        if re.search(r"-include|-imacros|@", options):  # files that the key would not cover
+            return find()
+        entry = Entry(self._queue.device._binary_target(), options, *key)
+        if (data := entry.read()) is None:
+            entry.write(data := marshal.dumps(find(), _MARSHAL_VERSION))
+        answer: _Answer = marshal.loads(data)
+        return answer
 
     def _build(self, text: str, options: str) -> Handle:
         source = Source.join("<probe>", [Piece(text, File("<probe>", text, 0), 0)])
@@ -119,17 +119,13 @@ class Probes:
         )
 
 
-class _Refused(Exception):
-    """One of the questions in a probe does not compile."""
-
-
 def _each(
     ask: Callable[[Sequence[str]], dict[str, _Answer]], keys: Sequence[str]
 ) -> dict[str, _Answer]:
     """Ask about all at once, or if that does not build, about as many as will."""
     try:
         return ask(keys) if keys else {}
-    except _Refused:
+    except BuildError:
         half = len(keys) // 2
         return _each(ask, keys[:half]) | _each(ask, keys[half:]) if half else {}
 

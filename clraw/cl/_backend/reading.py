@@ -1,8 +1,8 @@
 """A part of a program as clraw's own readers see it. Nothing is done until one of them asks."""
 
 import functools
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from clraw._source.options import other_flags
 from clraw._source.preprocessor import Preprocessor
@@ -12,13 +12,15 @@ from clraw.cl._backend.probes import Probes
 if TYPE_CHECKING:
     from clraw.cl._signatures.declarations import Declarations
 
+_Fact = TypeVar("_Fact")
+
 
 class Reading:
     def __init__(
         self, source: Source, options: str, preprocessor: Preprocessor, probes: Probes
     ) -> None:
         self.source, self.options = source, options
-        self._preprocessor, self._probes = preprocessor, probes
+        self._preprocessor, self.probes = preprocessor, probes
 
     @functools.cached_property
     def code(self) -> Source:
@@ -37,4 +39,11 @@ class Reading:
             (self.declarations.without_functions, other_flags(self.options)),
             (self.source.text, self.options),
         ]
-        return self._probes.constants(texts, groups, definitions)
+        return self.probes.constants(texts, groups, definitions)
+
+
+def remembered(readings: Sequence[Reading], subject: str, find: Callable[[], _Fact]) -> _Fact:
+    """Plain data about some parts, which a later process gets without preprocessing them."""
+    options = "\n".join(reading.options for reading in readings)
+    texts = (reading.source.text for reading in readings)
+    return readings[0].probes.remembered(find, options, subject, *texts)

@@ -99,7 +99,8 @@ class Declarations:
                 *re.findall(_LASTING_DIRECTIVE, self._code[start:end]),
             ]
             done = end
-        return re.sub(r"\s*\n", "\n", "\n".join([*pieces, self._code[done:], ""]))
+        lines = "\n".join([*pieces, self._code[done:]]).split("\n")
+        return "\n".join(filter(None, map(str.strip, lines)))
 
     def type_named(self, text: str) -> Declared:
         """A type as a driver spells it, resolved."""
@@ -197,9 +198,11 @@ class Declarations:
         return Body(head[1] == "union", tuple(kept))
 
     def _define(self, types: Types, declared: Declared) -> None:
-        if types is self._types and types.get(declared.name, declared) != declared:
-            declared = Declared(declared.name, "")  # in two namespaces, perhaps
-        types[declared.name] = declared
+        earlier = types.get(declared.name) if types is self._types else None
+        if not earlier:
+            types[declared.name] = declared
+        elif self.resolved(earlier) != self.resolved(declared):  # in two namespaces, perhaps
+            types[declared.name] = Declared(declared.name, "")
 
 
 def _precedes_data(text: str) -> bool:
@@ -229,13 +232,16 @@ def _base_of(terms: list[Term]) -> tuple[str, list[Term]]:
     if name in ("typeof", "__typeof", "__typeof__", "decltype", "_Atomic"):
         inner = rest[0][1:] if rest else []  # may be the name of a type
         return str(inner[0]) if len(inner) == 1 else "", rest[1:]
-    while rest[:1] == ["<"] or (rest[:2] == [":", ":"] and rest[2:]):
-        if rest[0] == "<":  # a template has the same members for all arguments
-            ends = [at for at, term in enumerate(rest, 1) if term == ">"]
-            rest = rest[max(ends, default=1) :]
+    at = depth = 0
+    while at < len(rest):  # C++: a template has the same members for all its arguments
+        if depth or rest[at] == "<":
+            depth += (rest[at] == "<") - (rest[at] == ">")
+        elif rest[at : at + 2] == [":", ":"] and at + 2 < len(rest):
+            name = rest[at := at + 2]
         else:
-            name, *rest = rest[2:]
-    return f"{tag}{name}" if isinstance(name, str) else "", rest
+            break
+        at += 1
+    return f"{tag}{name}" if isinstance(name, str) else "", rest[at:]
 
 
 def _declarator(terms: list[Term], common: Declared) -> Declared:

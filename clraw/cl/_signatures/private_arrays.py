@@ -12,7 +12,7 @@ from clraw.cl._signatures.declarations import Body, Declarations, Function
 from clraw.cl._signatures.reflection import NUMBERS
 from clraw.cl._signatures.typedefs import Evaluate
 
-_PRODUCT = re.compile(r"(?:[][()* ]|[1-9]\d*+[uUlL]*+)*")
+_PRODUCT = re.compile(r"(?:[][()* ]|\b[1-9]\d{,19}[uUlL]*\b)*")
 _ELSEWHERE = {"local", "constant", "global", "static", "extern"}
 
 

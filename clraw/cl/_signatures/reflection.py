@@ -81,6 +81,8 @@ class ReportedParam(NamedTuple):
 # "alternatives" in place of "members".
 ResolvedType: TypeAlias = str | dict[str, Any]
 Typedefs = Mapping[str, ResolvedType]
+# The types as which a kernel reads or writes an image, or why those are unknown.
+Channels: TypeAlias = list[str] | str
 
 
 def unknown(reason: str, nbytes: int = 0) -> ResolvedType:
@@ -157,9 +159,18 @@ def as_param(reported: ReportedParam, typedefs: Typedefs, constant_nbytes: int) 
     return param
 
 
+def channel_type(channels: Channels) -> DType:
+    """It is void if no pixel is used, and a Union if the uses differ."""
+    if isinstance(channels, str):
+        return Unknown("channels", channels)
+    types = [NUMBERS[name] for name in channels] or [void]
+    fields = tuple(Field(dtype.name, dtype, 0) for dtype in types)
+    return Union(" or ".join(map(str, types)), 4, fields) if types[1:] else types[0]
+
+
 def _dtype_of(meaning: ResolvedType, struct_name: str) -> DType:
     if isinstance(meaning, str):
-        return _BUILT_IN.get(meaning, void)
+        return _BUILT_IN.get(meaning) or Unknown(struct_name, f"a host has no {meaning}")
     if "unknown" in meaning:
         return Unknown(struct_name, meaning["unknown"], meaning["nbytes"])
     if "element" in meaning:

@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clraw._types.dtypes import DType, Field, Union, f32, i32, u32, void
-from clraw._types.unknown import Unknown
 from clraw.cl._signatures.declarations import Declarations, Function, Term, split, terms_of
-from clraw.cl._signatures.reflection import NUMBERS, is_image
+from clraw.cl._signatures.reflection import NUMBERS, Channels, is_image
 
-_TYPES: dict[str, DType] = {
-    f"{verb}_image{suffix}": dtype
+_TYPES = {
+    f"{verb}_image{suffix}": name
     for verb in ("read", "write")
-    for suffix, dtype in {"f": f32, "h": f32, "i": i32, "ui": u32}.items()
+    for suffix, name in {"f": "float", "h": "float", "i": "int", "ui": "uint"}.items()
 }
 
 
@@ -36,32 +34,26 @@ class Texels:
 
     def __init__(self, parts: Sequence[Declarations]) -> None:
         self._parts = parts
-        self._steps: dict[_Param, list[_Param | DType]] = {}
+        self._steps: dict[_Param, list[_Param | str]] = {}
 
-    def type_of(self, kernel: str, position: int) -> DType:
-        """The type of a channel: void if no pixel is used, and a Union if the uses differ."""
+    def channels(self, kernel: str, position: int) -> Channels:
         homes = [code for code in self._parts if kernel in code.functions]
         if not homes:
-            reason = "clraw cannot find the kernel's source"
-            return Unknown("channels", reason if self._parts else "the program has no source")
-        found: list[_Param | DType] = [_Param(homes[0], kernel, 0, position)]
+            return "clraw cannot find the kernel's source"
+        found: list[_Param | str] = [_Param(homes[0], kernel, 0, position)]
         seen = set(found)
         for step in found:  # which grows
-            if isinstance(step, Unknown):
-                return step
             if isinstance(step, _Param):
                 if step not in self._steps:
                     self._steps[step] = list(dict.fromkeys(self._next_steps(step)))
                 found += (more for more in self._steps[step] if more not in seen)
                 seen.update(self._steps[step])
-        types = [dtype for dtype in (f32, i32, u32) if dtype in seen]
-        if len(types) < 2:
-            return types[0] if types else void
-        fields = tuple(Field(dtype.name, dtype, 0) for dtype in types)
-        return Union(" or ".join(map(str, types)), 4, fields)
+            elif step not in NUMBERS:
+                return step
+        return sorted(step for step in found if isinstance(step, str))
 
-    def _next_steps(self, param: _Param) -> Iterator[_Param | DType]:
-        """The types as which a function uses an image, and the parameters that it passes it to."""
+    def _next_steps(self, param: _Param) -> Iterator[_Param | str]:
+        """Each use of an image: a type, a parameter that gets it, or why it cannot be followed."""
         code, function = param.code, param.code.functions[param.name][param.overload]
         names = [one.name for one in code.params(function)[param.position :][:1]]
         body = ["{", *terms_of(code.text[function.start : function.end])]
@@ -71,8 +63,8 @@ class Texels:
             if use.callee in _TYPES:
                 yield _TYPES[use.callee]
             elif not (callees or use.callee.startswith("get_image_")):
-                how = f"passes it to {use.callee}" if use.callee else "uses it in a way"
-                yield Unknown("channels", f"{param.name} {how}, which clraw cannot follow")
+                how = f"passes it to {use.callee}" if use.callee else "has a mention of it"
+                yield f"{param.name} {how}, which clraw cannot follow"
 
     def _callees(self, home: Declarations, caller: Function, use: _Use) -> Iterator[_Param]:
         """The overloads that a call may choose. A part's own function hides those of others."""
