@@ -58,8 +58,18 @@ def test_members_are_found():
 
     def evaluate(groups, definitions):
         questions = ", ".join(f"(int)({one})" for group in groups.values() for one in group)
-        text = f"{code.without_functions}\n{definitions} extern constant int found[] = {{{questions}}};"
-        command = "clang-15 -x cl -cl-std=clc++ -target spir64 -S -emit-llvm -o - -".split()
+        answer = f"extern constant int found[] = {{{questions}}};"
+        text = f"{code.without_functions}\n{definitions}{answer}"
+        command = [
+            "clang-15",
+            "-xcl",
+            "-cl-std=clc++",
+            "--target=spir64",
+            "-S",
+            "-emit-llvm",
+            "-o-",
+            "-",
+        ]
         done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
         assert not done.returncode, done.stderr
         answers = map(int, re.findall(r"i32 (\d+)", re.search("@found.*", done.stdout)[0]))

@@ -141,9 +141,15 @@ class Compiler(backend.Compiler):
             from clraw.cl._backend.pocl import with_shared_locals
 
             source = with_shared_locals(reading)
+        if self._device._is_pocl_before(6, 0) and "image1d_buffer_t" in f"{options}{source.text}":
+            from clraw.cl._backend.pocl_images import with_buffer_queries
+
+            source = with_buffer_queries(source)
         try:
             handle = make(self._queue, source, options)
-        except BuildError:
+        except BuildError as error:
+            if re.search(r"symbol \w+image2d\w*_depth", error.log):  # which PoCL only declares
+                raise Unsupported("depth images", self._device.name) from error
             if source is not reading.source:  # so that the error is about the text as written
                 make(self._queue, reading.source, options)
             raise

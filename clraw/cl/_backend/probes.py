@@ -6,7 +6,7 @@ import marshal
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from clraw._base.errors import BuildError
 from clraw._base.lifetime import Handle
@@ -108,7 +108,8 @@ class Probes:
             return find()
         entry = Entry(self._queue.device._binary_target(), options, *key)
         if (data := entry.read()) is None:
-            entry.write(data := marshal.dumps(find(), _MARSHAL_VERSION))
+            found: Any = find()
+            entry.write(data := marshal.dumps(found, _MARSHAL_VERSION))
         answer: _Answer = marshal.loads(data)
         return answer
 
