@@ -126,7 +126,7 @@ def opencl(text: str) -> None:
     for name in "T", "struct a", "n1[2]", "n40", "n1500":
         code.type_named(name)
     private_nbytes({code: lambda groups, definitions: {}}, code.functions)
-    Texels([code]).channels("k", 0)
+    Texels([code]).type_of("k", 0)
 
 
 def modules(text: str) -> None:

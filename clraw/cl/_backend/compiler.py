@@ -288,7 +288,7 @@ def _channels_of(readings: list[Reading], notes: Notes) -> dict[tuple[str, int],
         from clraw.cl._signatures.texels import Texels
 
         texels = Texels([reading.declarations for reading in readings])
-        return {image: texels.channels(*image) for image in images}
+        return {image: texels.type_of(*image) for image in images}
 
     images = [(name, at) for name in notes for at, one in enumerate(notes[name][0]) if one.access]
     if images and readings:

@@ -36,7 +36,7 @@ class Texels:
         self._parts = parts
         self._steps: dict[_Param, list[_Param | str]] = {}
 
-    def channels(self, kernel: str, position: int) -> Channels:
+    def type_of(self, kernel: str, position: int) -> Channels:
         homes = [code for code in self._parts if kernel in code.functions]
         if not homes:
             return "clraw cannot find the kernel's source"
