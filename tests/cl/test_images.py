@@ -141,3 +141,18 @@ def test_a_buffer_image_may_be_all_the_memory_of_a_launch(cl_ctx, length):
         else:
             launch(counts, NULL)
         assert np.array_equal(counts, np.arange(length))
+
+
+def test_a_kernel_asks_about_buffer_images(cl_ctx):
+    helper = "int width(read_only image1d_buffer_t a) { return get_image_width(a); }"
+    kernel = """
+        int width(read_only image1d_buffer_t a);
+        kernel void ask(write_only image1d_buffer_t out, read_only image1d_buffer_t a) {
+            int order = get_image_channel_order(a), type = get_image_channel_data_type(out);
+            write_imagei(out, 0, (int4)(width(a), get_image_width(out), order, type));
+        }"""
+    linked = cl_ctx.link([cl_ctx.compile(helper), cl_ctx.compile(kernel)])
+    for program in (cl_ctx.build(helper + kernel), linked):
+        out = np.zeros((2, 4), i32)
+        program.ask.over(1)(out, np.zeros(5, f32))
+        assert out[0].tolist() == [5, 2, c.CL_R, c.CL_SIGNED_INT32]
