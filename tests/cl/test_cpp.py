@@ -28,7 +28,8 @@ class Ball {
     static constexpr int SIDES = twice(2);
     Ball() = default;
     explicit Ball(real size) : radius(size) {}
-    real area() const { return radius * radius; }
+    inline real area() const { return radius * radius; }
+    constexpr int count() const { return SIDES; }
     Ball &operator=(int size) { radius = size; return *this; }
     real radius = 1;
     Kind kind;

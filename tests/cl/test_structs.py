@@ -34,6 +34,9 @@ typedef struct { int size; float data[]; } with_tail;
 typedef struct { int size; global int *data; } with_pointer;
 typedef struct { int (a); int b; _Static_assert(1, "; }"); } with_assert;
 struct hidden;
+struct float2 { char tag; };
+typedef struct { float2 v; } not_the_tag;
+typedef struct { int operator, using; int template; int local_, extension; float mutable; } words;
 #pragma clang diagnostic ignored "-Wtypedef-redefinition"
 typedef struct twice twice;
 typedef struct twice { int a; } twice;
@@ -103,6 +106,14 @@ KNOWN = {
     "chosen": Struct("chosen", b=i32),
     "renamed": Struct("renamed", old=i32),
     "twice": Struct("twice", a=i32),
+    "words": np.dtype(
+        {
+            "names": ["operator", "using", "template", "local_", "extension", "mutable"],
+            "formats": [i32] * 5 + [f32],
+            "offsets": [0, 4, 8, 12, 16, 20],
+        }
+    ),
+    "not_the_tag": Struct("not_the_tag", v=vec(f32, 2)),
     "secret": Struct("secret", x=i32),
 }
 UNKNOWN = {

@@ -13,6 +13,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from clraw._source.loops import closing_brackets
+from clraw.cl._signatures.reflection import NUMBERS
 
 MAX_DEPTH = 100  # of brackets, of structs in structs, and of typedefs of typedefs
 
@@ -28,15 +29,26 @@ _TAGGED = re.compile(
 _LABELS = re.compile(r"(?:\s*+(?:public|protected|private)\s*:)*\s*")
 _DECLARATION = re.compile(r"\s*+(\w++)\s*+(?:[\w*@{]|\([\s*]*\w+\s*\)\s*[\w\[])")  # its start
 _RETYPED = "@"  # stands for an attribute that makes another type, such as a vector
-_QUALIFIERS = re.compile(
-    r"_*(?:const|volatile|restrict|inline|extension|global|local|constant|private|generic|kernel"
-    r"|(?:read|write)_only|read_write)_*|typedef|static|extern|register|mutable|typename|@"
-)
+_SPACES = ("global", "local", "constant", "private", "generic")
+_QUALIFIERS = {
+    *(
+        start + word
+        for start in ("", "__")
+        for word in (*_SPACES, "read_only", "write_only", "read_write")
+    ),
+    *(
+        form.format(word)
+        for form in ("{}", "__{}", "__{}__")
+        for word in ("const", "volatile", "restrict")
+    ),
+    *("typedef", "static", "extern", "register", "inline", "__extension__", _RETYPED),
+}
 _TAGS = ("struct", "union", "class", "enum")
 _NO_DATA = "it holds no data"
 _NUMBER_WORDS = ("signed", "unsigned", "char", "short", "int", "long")
 _NO_DECLARATION = ("return", "else", "do", "goto", "case", "if", "for", "while", "switch", "~")
-_NO_MEMBER = {"typedef", "static", "using", "friend", "operator", "template"}
+# Words that only C++ reserves count at a statement's start, since a member in C may have that name.
+_NO_MEMBER = ("using", "friend", "template", "static_assert", "_Static_assert")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 # A word, an operator, or a list of an opening bracket and its contents.
@@ -120,7 +132,8 @@ class Declarations:
         for _ in range(MAX_DEPTH):
             if isinstance(declared.base, Body):
                 break
-            names = (f"{tag} {declared.base}".strip() for tag in ("", *_TAGS))  # C++ needs no tag
+            tags = () if declared.base in NUMBERS else _TAGS  # which C++ does not need
+            names = declared.base, *(f"{tag} {declared.base}" for tag in tags)
             if not (known := next(filter(None, map(types.get, names)), None)):
                 break
             declared = declared._replace(
@@ -175,12 +188,13 @@ class Declarations:
         if not terms or terms[0] in _NO_DECLARATION:
             return []
         name, rest = _base_of(terms)
-        qualifiers = frozenset(word.strip("_") for word in words if _QUALIFIERS.fullmatch(word))
+        qualifiers = frozenset(word.strip("_") for word in words & _QUALIFIERS)
         common = Declared("", "" if _RETYPED in words else base or name, qualifiers=qualifiers)
         found = [_declarator(each, common) for each in split(rest, ",")]
         for one in found if "typedef" in words else ():
             self._define(types, one._replace(base="") if one.problem else one)
-        if depth and (words & _NO_MEMBER or name.lower().endswith("static_assert")):
+        is_operator = "operator" in words and any(_is_group(term, "(") for term in terms)
+        if depth and (words & {"typedef", "static"} or terms[0] in _NO_MEMBER or is_operator):
             return []
         return [common] if tagged and not (tagged[2] or found or base == "enum") else found
 
@@ -208,7 +222,7 @@ class Declarations:
 def _precedes_data(text: str) -> bool:
     """Whether a brace after this text opens a type's members, or an initializer."""
     is_value = re.search(r"(?:=|[=,(&]\s*\([\w\s\[\]]*\))$", text.rstrip())
-    return bool(_TAGGED.search(text) or (is_value and "operator" not in text))
+    return bool(_TAGGED.search(text) or (is_value and not re.search(r"\boperator\b.*\(", text)))
 
 
 def _function_head(text: str) -> tuple[str, list[Term]] | None:
@@ -222,7 +236,8 @@ def _function_head(text: str) -> tuple[str, list[Term]] | None:
 
 def _base_of(terms: list[Term]) -> tuple[str, list[Term]]:
     """The name of the type that a declaration starts with, and the terms after it."""
-    terms = [term for term in terms if isinstance(term, list) or not _QUALIFIERS.fullmatch(term)]
+    terms = _unqualified(terms)
+    terms = terms[1:] if terms[:1] in (["mutable"], ["typename"], ["constexpr"]) else terms
     if count := next((at for at, term in enumerate([*terms, ""]) if term not in _NUMBER_WORDS), 0):
         words = terms[:count]
         size = next((word for word in ("char", "short", "long") if word in words), "int")
@@ -251,7 +266,7 @@ def _declarator(terms: list[Term], common: Declared) -> Declared:
     common = common._replace(pointers=common.pointers + at)
     name, *rest = terms[at:] or [""]
     if isinstance(name, list) and name[0] == "(":
-        inner = [term for term in name[1:] if not _QUALIFIERS.fullmatch(str(term))]
+        inner = _unqualified(name[1:])
         return _declarator([*inner, *(term for term in rest if not _is_group(term, "("))], common)
     if name == ":" or (rest and _is_group(rest[0], "(")):  # padding, or a function
         return common._replace(problem=_NO_DATA)
@@ -302,6 +317,10 @@ def terms_of(text: str) -> list[Term]:
 def split(terms: list[Term], separator: str) -> list[list[Term]]:
     runs = groupby(terms, lambda term: term == separator)
     return [list(run) for is_separator, run in runs if not is_separator]
+
+
+def _unqualified(terms: list[Term]) -> list[Term]:
+    return [term for term in terms if isinstance(term, list) or term not in _QUALIFIERS]
 
 
 def _is_group(term: Term, bracket: str) -> bool:
