@@ -17,7 +17,15 @@ from clraw._source.options import flagged_names
 from clraw._source.preprocessor import Preprocessor
 from clraw._source.request import Part, Unexpanded
 from clraw._source.steps import Guards, Step, cut, find_guards, once_as_guard
-from clraw._source.text import MAX_NBYTES, File, Piece, Source, blank_comments, source_error
+from clraw._source.text import (
+    HEADER_NAME,
+    MAX_NBYTES,
+    File,
+    Piece,
+    Source,
+    blank_comments,
+    source_error,
+)
 
 if TYPE_CHECKING:
     from clraw._source.preprocessor.directives import Directives
@@ -32,7 +40,6 @@ TOO_LARGE = (
     f"or {_MAX_PIECES:,} directives"
 )
 _PORTABLE = File("<prelude>", "#include <clraw/portable.h>\n")
-_LITERAL_NAME = re.compile(r'"[^"]+"|<[^>]+>')
 
 
 class _NeedsDevice(Exception):
@@ -148,13 +155,13 @@ class _Expansion:
         self._includes += 1
         if self._includes > _MAX_INCLUDES:
             raise source_error(self._main.name, 0, TOO_LARGE)
-        operand, is_certain = step.argument, not self._guards.conditions
-        is_computed = not _LITERAL_NAME.fullmatch(operand)
+        literal, is_certain = HEADER_NAME.match(step.argument), not self._guards.conditions
+        operand = literal[0] if literal else step.argument
         may_grow = self._reentries >= _BLIND_REENTRIES or self._includes > _BLIND_INCLUDES
-        if is_computed or (may_grow and not is_certain):
+        if not literal or (may_grow and not is_certain):
             if not (is_certain := (directives := self._preprocessed()).is_live):
                 return _error_line(step, "this #include is not compiled")
-            if is_computed:
+            if not literal:
                 operand = directives.header_name(operand, step.piece.place(1))
         if self._reentries > _MAX_REENTRIES:
             cure = "give it #pragma once or a guard"

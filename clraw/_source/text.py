@@ -14,6 +14,7 @@ from typing import Any, Final, NamedTuple
 from clraw._base.errors import BuildError, Diagnostic
 
 MAX_NBYTES = 64 << 20
+HEADER_NAME = re.compile(r'"[^"]+"|<[^>]+>')  # compilers ignore what follows it, such as a `;`
 
 
 def source_error(file: str, line: int, message: str) -> BuildError:

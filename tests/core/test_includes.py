@@ -192,7 +192,12 @@ def test_what_only_looks_like_an_include_is_left_alone(text):
 
 @pytest.mark.parametrize(
     "line",
-    ['  #  include"a.h" // c', '#inc\\\nlude \\\n"a.h"', '/*\n*/ #include /**/ "a.h" /*\n*/'],
+    [
+        '#include "a.h";',
+        '  #  include"a.h" // c',
+        '#inc\\\nlude \\\n"a.h"',
+        '/*\n*/ #include /**/ "a.h" /*\n*/',
+    ],
 )
 def test_spellings_of_an_include(line):
     write("a.h", "a")

@@ -26,7 +26,7 @@ from clraw._source.preprocessor.tokens import (
     split_tokens,
     visible_tokens,
 )
-from clraw._source.text import source_error
+from clraw._source.text import HEADER_NAME, source_error
 
 # The file and the line behind a line of the text, counted from 1.
 Place: TypeAlias = Callable[[int], tuple[str, int]]
@@ -233,10 +233,10 @@ class Directives:
     def _header_name(self, tokens: list[str]) -> str:
         is_literal = tokens[:1] == ["<"]
         name = spelling(tokens if is_literal else self._macros.expand(tokens))
-        if not re.fullmatch(r'"[^"]+"|<[^>]+>', name):
+        if not (found := HEADER_NAME.match(name)):
             got = spelling(tokens) + (f", which is {name}" if name != spelling(tokens) else "")
             raise Malformed(f'a header is named as "file" or <file>, got {got}')
-        return name
+        return found[0]
 
     def _renumber(self, rest: str, breaks: int) -> None:
         number, name, *_ = (
