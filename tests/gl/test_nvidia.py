@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gl.helpers import shader
 
-from clraw import Unsupported, gl
+from clraw import BuildError, Unsupported, gl
 from clraw._source.features import NVIDIA_COMPILER
 from clraw.gl import _opening
 
@@ -108,3 +108,16 @@ def test_doubles_keep_their_last_bit(as_nvidia):
     before = "uniform double third = .3333333333333333lf; const double PI = 3.141592653589793LF;"
     body = "r[0] = 0.1lf; r[1] = -1e-7lf; r[2] = PI; r[3] = third;"
     assert results(as_nvidia, body, "f8", before) == [0.1, -1e-7, np.pi, 1 / 3]
+
+
+def test_constant_indices_into_blocks_of_fixed_length(as_nvidia):
+    blocks = "".join(
+        f"layout(std430, binding = {at}) buffer {name.upper()} {{ int {name}[2]; }};"
+        for at, name in enumerate("abc")
+    )
+    both, result = as_nvidia.buffer(np.int32([0, 1])), np.int32([0, 0])
+    body = "int old = a[1]; b[1] = 5; c[0] = old; c[1] = old + a[1];"
+    shader(as_nvidia, blocks, body).over(1)(both, both, result)
+    assert result.tolist() == [1, 6]
+    with pytest.raises(BuildError):
+        shader(as_nvidia, blocks, "b[0] = a[2];")

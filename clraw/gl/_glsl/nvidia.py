@@ -55,13 +55,15 @@ def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
 def _constant_indices(shader: Shader, functions: Functions) -> Iterator[Terms]:
     """A load at one of these can move past a store to another block that got the same buffer."""
     members = (member for block in shader.aliased_blocks for member in block.members)
-    # An index into an array of fixed length stays as it is, for the compiler to check.
-    names = {member.name for member in members if member.lengths[:1] == (0,)} - functions.variables
-    for terms in functions.expressions if names else ():
+    lengths = {member.name: member.lengths[0] for member in members if member.lengths}
+    for terms in functions.expressions if lengths else ():
         for name, index in pairwise(terms):
-            is_element = name.text in names and index.text == "[" and index.inside
-            if is_element and index not in functions.varying:
-                yield index.inside
+            is_member = name.text in lengths and name.text not in functions.variables
+            if is_member and index.text == "[" and index.inside and index not in functions.varying:
+                # An index that may be out of range stays as it is, for the compiler to check.
+                length, value = lengths[name.text], integer_of(index.inside, {})
+                if length == 0 or (value is not None and value < (length or 0)):
+                    yield index.inside
 
 
 def _masks(functions: Functions) -> Iterator[Edit]:
