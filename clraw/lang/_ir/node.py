@@ -21,6 +21,7 @@ NARROW = 128  # has a value of under 32 bits
 GRID = 256  # uses an id, or a length that comes with the launch
 ROUNDS = 512  # adds, subtracts, multiplies, divides or compares floats
 DOUBLES = 1024  # has an f64
+FOR_HOST = 8192  # tells the host something: a line, a message's values, or a rule for arguments
 EFFECTS = WRITES | WAITS | ASSERTS
 
 

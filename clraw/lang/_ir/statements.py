@@ -8,7 +8,7 @@ from clraw.lang._ir.expressions import Const, Load, Var, check_binding
 from clraw.lang._ir.node import NOWHERE, Expr, Node, Statement, Where, type_of
 from clraw.lang._ir.parts import Member, Shuffle
 from clraw.lang._ir.places import root_of, space_of
-from clraw.lang._ir.types import Array, kind_of, same
+from clraw.lang._ir.types import Array, kind_of, same, value_type
 
 Body = tuple[Statement, ...]
 
@@ -193,17 +193,22 @@ class Return(Statement):
 class Assert(Statement):
     """Unless the bool `condition` holds, stops the work-item.
 
-    The host's next wait then raises KernelError, with `message` and `where`.
+    The host's next wait then raises KernelError, with `message` and `where`. Any `values` are
+    evaluated only on failure, and fill the message's fields as in a Print.
     """
 
     condition: Expr
     message: str
     where: Where = NOWHERE
-    _parts = ("condition",)
+    values: tuple[Expr, ...] = ()
+    _parts = ("condition", "values")
 
     def __post_init__(self) -> None:
         _check_condition(self.condition)
-        self._finish(node.ASSERTS)
+        vars(self)["values"] = tuple(self.values)
+        for value in self.values:
+            value_type(type_of(value))
+        self._finish(node.ASSERTS | node.FOR_HOST * bool(self.values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,7 @@ class _Flow:
         else:
             varies = any(list(map(self._varies, statement.children)))
             if isinstance(statement, ir.Assert):
-                self._note(statement, varies)
+                self._note(statement, self._varies(statement.condition))
             if isinstance(statement, ir.Return):
                 self._gives_varying |= varies or is_partial
                 self._left = self._left or (statement if is_partial else None)

@@ -1,6 +1,6 @@
 """What a kernel is compiled for, and what its launches must supply beyond its own parameters."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clraw._base.errors import Unsupported
 from clraw._types.dtypes import DType, Scalar, Vector, i32, u32
@@ -43,13 +43,14 @@ class Target(NamedTuple):
 
 
 class Supplied(NamedTuple):
-    """A hidden parameter. All are i32, except for "status".
+    """A hidden parameter. All are i32, except for "status" and "output".
 
     - "extent": the length of an array or image on one axis.
     - "start": the index of an array's first element in the memory that is bound.
     - "size", "offset", "groups": those of the launch on one axis.
     - "status": the buffer of STATUS_WORDS i32 in which a failure is reported.
     - "slot": where those words start on a device, laid out as `_runtime/failures/status.py` says.
+    - "output": the buffer that holds what a launch prints, as `_runtime/output.py` says.
     - "zero", "two": constants that the driver's optimiser must not see.
     """
 
@@ -65,6 +66,8 @@ class Site(NamedTuple):
     where: ir.Where
     index_type: Scalar | None = None
     lanes: int = 1
+    template: Any = None  # of a line or a message that has run-time values
+    words: int = 0  # that hold those values
 
     def explain(self, index: int, length: int) -> str:
         """The message, given the two numbers that a work-item has reported."""
