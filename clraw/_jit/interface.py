@@ -18,8 +18,10 @@ from clraw._types.dtypes import (
     boolean,
 )
 from clraw._types.formats import FORMATS
+from clraw._types.matrices import Mat
 from clraw._types.structs import Struct
 from clraw.lang._ir.aliasing import seeing_writes
+from clraw.lang._ir.types import public_type
 from clraw.lang._module import Compiled
 
 _BOOL_IN_A_WORD = Scalar("bool", "b", 4, "?3x")
@@ -55,18 +57,18 @@ def _param(var: lang.Var, is_written: bool) -> Param:
     dtype, declaration = var.type, f"{var.name}: {var.type}"
     if isinstance(dtype, lang.Array):
         ndim = 0 if dtype.is_flat else dtype.ndim
-        array = Param(var.name, "buffer", dtype.element, is_written, declaration)
+        array = Param(var.name, "buffer", public_type(dtype.element), is_written, declaration)
         return array._replace(ndim=ndim, keeps_elements=True)
     if isinstance(dtype, lang.Image):
         texel = FORMATS[dtype.format].in_kernel
         image = Param(var.name, "image", texel, is_written, declaration)
         return image._replace(ndim=dtype.ndim, format=dtype.format)
-    return Param(var.name, "value", dtype, declaration=declaration)
+    return Param(var.name, "value", public_type(dtype), declaration=declaration)
 
 
 def _as_built(own: Param, built: Param, context: AnyContext) -> Param:
     param, dtype = own._replace(space=built.space, max_nbytes=built.max_nbytes), own.dtype
-    if own.kind == "value" and not isinstance(dtype, Struct):
+    if own.kind == "value" and not isinstance(dtype, Struct | Mat):
         return param._replace(dtype=_in_words(dtype, built.dtype))
     if own.kind != "value" or not built.space:
         return param._replace(dtype=context._dtype(dtype))
@@ -82,7 +84,7 @@ def _in_words(dtype: DType, built: DType) -> DType:
         return _BOOL_IN_A_WORD
     scalar = dtype.element if isinstance(dtype, Vector) else dtype
     if scalar.itemsize >= 4:
-        return built
+        return dtype if getattr(dtype, "kind", "") == "c" else built
     word: DType = Padded(scalar, 4)
     word = Repeated(word, dtype.count, 4, built.itemsize) if isinstance(dtype, Vector) else word
     word.name = dtype.name
@@ -93,8 +95,14 @@ def _with_names(built: Any, member: Any) -> Any:
     """A uniform's layout, with the members' names that GLSL may not have allowed."""
     if isinstance(member, tuple):
         return Repeated(_with_names(built.element, member[0]), built.count, built.stride)
+    if isinstance(member, Mat):
+        step, columns = built.fields[1].offset, member.shape[1]
+        rows = Repeated(member.scalar, columns, step)
+        matrix = Repeated(rows, member.count, columns * step, built.itemsize)
+        matrix.name = member.name
+        return matrix
     if not isinstance(member, Struct):
-        return built
+        return member if isinstance(member, Scalar) and member.kind in "bc" else built
     pairs = zip(built.fields, member.members.items(), strict=True)
     fields = (
         Field(name, _with_names(field.dtype, inner), field.offset) for field, (name, inner) in pairs

@@ -13,6 +13,7 @@ from clraw._base.messages import ARGUMENT_ERRORS, describe, with_subject
 from clraw._types import dtypes, values
 from clraw._types.dtypes import Block, DType, Record, Scalar, Vector, nbytes_of, unwrap, void
 from clraw._types.host import Host, as_array, as_host
+from clraw._types.instances import Instance
 from clraw._types.layout import leaf_array, same_bytes, with_lanes
 from clraw._types.masks import refuse_masked
 from clraw._types.unions import complex_type, narrowed
@@ -67,7 +68,10 @@ def as_lanes(data: Any, dtype: DType | None) -> Any:
 
 
 def is_one_record(data: object) -> bool:
-    return isinstance(data, Mapping) or type(data).__name__ in ("void", "record")  # NumPy's
+    return isinstance(data, Mapping | Instance) or type(data).__name__ in (
+        "void",
+        "record",
+    )  # NumPy's
 
 
 def element_bytes(dtype: DType, value: Any) -> bytes:
@@ -82,7 +86,7 @@ def element_bytes(dtype: DType, value: Any) -> bytes:
 
 def is_one_value(data: Any, dtype: DType) -> bool:
     """Whether this is one element, or one number for all its lanes, and not an array of them."""
-    if isinstance(data, numbers.Number | Mapping) or getattr(data, "shape", None) == ():
+    if isinstance(data, numbers.Number | Mapping | Instance) or getattr(data, "shape", None) == ():
         return True
     base, lanes = unwrap(dtype)
     if isinstance(base, Record) or not isinstance(data, list | tuple):

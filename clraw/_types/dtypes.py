@@ -61,9 +61,15 @@ class DType:
 
     @simulated
     def __call__(self, /, *values: Any, **members: Any) -> Any:
-        """In a kernel, cast a value or build a vector or struct. In Python, cast as NumPy does."""
+        """Cast a number as NumPy does, or make a vector or matrix, which is a NumPy array."""
+        scalar, shape = unwrap(self)
+        if shape and isinstance(scalar, Scalar) and not members:
+            from clraw._types.small_arrays import small_array
+
+            return small_array(self.name, scalar.dtype, shape, values)
+        values = (complex(*values),) if getattr(self, "kind", "") == "c" and values[1:] else values
         if not isinstance(self, Scalar) or len(values) != 1 or members:
-            raise TypeError(f"outside a kernel, {self} can only be called to cast one number")
+            raise TypeError(f"a call of {self} takes one number")
         refuse_masked(values[0])
         return np.asarray(values[0]).astype(self.dtype)[()]
 

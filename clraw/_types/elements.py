@@ -16,6 +16,7 @@ from clraw._types.dtypes import (
     unwrap,
     void,
 )
+from clraw._types.matrices import Mat
 from clraw._types.records import first_difference, serves
 from clraw._types.structs import Layout
 from clraw._types.unknown import why_unknown
@@ -120,7 +121,11 @@ def find_regrouping(wanted: DType, given: DType, shape: tuple[int, ...]) -> Mism
     if given is void or given == wanted or isinstance(given, Record) & isinstance(wanted, Record):
         return None
     is_complex = isinstance(given, Scalar) and given.kind == "c"
-    if (is_complex and isinstance(wanted, Scalar)) or (given is boolean) != (wanted is boolean):
+    wants_complex = isinstance(wanted, Scalar) and wanted.kind == "c"
+    is_misread = (
+        isinstance(wanted, Scalar) if is_complex else wants_complex and type(given) is Scalar
+    )
+    if is_misread or (given is boolean) != (wanted is boolean):
         return Mismatch(f"needs {wanted} data, got {given}", "convert")
     count, given_count = _count_numbers(wanted), _count_numbers(given)
     is_alike = (count, wanted.itemsize) == (given_count, given.itemsize)
@@ -132,6 +137,11 @@ def find_regrouping(wanted: DType, given: DType, shape: tuple[int, ...]) -> Mism
         return Mismatch(problem, "lay out" if isinstance(wanted, Record) else "pad")
     if _has_padding(given):
         return Mismatch(f"needs {wanted}, and {got}, which has padding on a device", "unpad")
+    if isinstance(wanted, Mat):
+        whole = (*shape, *unwrap(given)[1])
+        if whole[-2:] == wanted.shape or len(whole) == 1:
+            return None
+        return Mismatch(f"needs a shape that ends in {wanted.shape} for {wanted}, and {got}")
     if given_count == 1 and len(shape) > 1:
         given_count = shape[-1]
     elif given_count == 1:  # flat, so the numbers have no groups of their own

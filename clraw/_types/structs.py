@@ -10,22 +10,26 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from clraw._base.simulated import simulated
 from clraw._types import dtypes
 from clraw._types.dtypes import DType, Field, Leaf, Record, Repeated, Scalar, Vector, as_dtype
+from clraw._types.instances import Instance
+from clraw._types.matrices import Mat
 
 if TYPE_CHECKING:
     import numpy as np
 
 RULES = ("opencl", "std430", "std140")
 
-Member: TypeAlias = "Scalar | Vector | Struct | tuple[Member, int]"
+Member: TypeAlias = "Scalar | Vector | Mat | Struct | tuple[Member, int]"
 
 
 class Struct(DType):
     """A struct type, with members in order: `Struct("Particle", pos=vec(f32, 3), hits=(u32, 4))`.
 
-    A member is a number, a vector, another Struct or a `(dtype, count)` array. Any other raises
-    TypeError, and a name that kernels cannot use raises ValueError.
+    A member is a number, a bool, a vector, a matrix, another Struct or a `(dtype, count)` array.
+    Any other raises TypeError, and a name that kernels cannot use raises ValueError. A bool is the
+    first of four bytes.
 
     The layout depends on a rule: "opencl", or GLSL's "std430" or "std140". A buffer takes its
     context's. A Struct equals each of its layouts, and as a NumPy dtype it has the "opencl" one.
@@ -84,6 +88,11 @@ class Struct(DType):
             except TypeError:  # GLSL lacks a member's type
                 return
 
+    @simulated
+    def __call__(self, /, *values: Any, **members: Any) -> Any:
+        """Make one struct from its members, in order or by name. Those left out are zero."""
+        return Instance(self, *values, **members)
+
     def _numpy_spec(self) -> Any:
         return self._laid_out("opencl")._numpy_spec()
 
@@ -139,15 +148,23 @@ def _member_layout(member: Member, rule: str) -> tuple[DType, int]:
     if isinstance(member, Struct):
         layout = member._laid_out(rule)
         return layout, layout.alignment
+    if isinstance(member, Mat):
+        rows, alignment = _member_layout(_as_arrays(member), rule)
+        return member if rows == member else rows, alignment
     _type_name(member, rule)
-    return member, member.itemsize
+    return member, 4 if member is dtypes.boolean else member.itemsize
+
+
+def _as_arrays(matrix: Mat) -> tuple[Member, int]:
+    rows, columns = matrix.shape
+    return (matrix.scalar, columns), rows
 
 
 def _occupied_nbytes(dtype: DType, rule: str) -> int:
     # GLSL lets a scalar use the fourth lane of a 3-vector.
     if isinstance(dtype, Vector) and rule != "opencl":
         return dtype.count * dtype.stride
-    return dtype.itemsize
+    return 4 if dtype is dtypes.boolean else dtype.itemsize
 
 
 def _least_alignment(rule: str) -> int:
@@ -165,20 +182,22 @@ def _as_member(spec: Any) -> Member:
             raise TypeError(f"an array is (dtype, count), not {spec!r}")
         if spec[1] < 1:
             raise ValueError(f"an array needs at least one element, not {spec[1]}")
-        return _as_member(spec[0]), operator.index(spec[1])
+        if (element := _as_member(spec[0])) is dtypes.boolean:
+            raise TypeError("an array in a struct cannot hold bools: use u32")
+        return element, operator.index(spec[1])
     dtype = as_dtype(spec)
-    if isinstance(dtype, Layout):
-        return dtype.struct
-    if isinstance(dtype, Struct | Vector) or (isinstance(dtype, Scalar) and dtype.kind in "iuf"):
-        return dtype
-    raise TypeError(f"needs an integer, float, vector, Struct or (dtype, count), got {dtype}")
+    if isinstance(laid_out := dtype._laid_out("opencl"), Layout):
+        return laid_out.struct
+    if isinstance(laid_out, Scalar | Vector | Mat):
+        return laid_out
+    raise TypeError(f"needs a number, vector, matrix, Struct or (dtype, count), got {dtype}")
 
 
 def _split(member: Member) -> tuple[Scalar | Vector | Struct, str]:
     """An array's innermost element, and its lengths as both languages write them."""
     lengths = ""
-    while isinstance(member, tuple):
-        member, count = member
+    while isinstance(member, tuple | Mat):
+        member, count = _as_arrays(member) if isinstance(member, Mat) else member
         lengths += f"[{count}]"
     return member, lengths
 
@@ -201,6 +220,8 @@ def _declaration(struct: Struct, rule: str) -> str:
     members = ""
     for name, member in struct._members.items():
         element, lengths = _split(member)
+        if element is dtypes.boolean and rule == "opencl":
+            name = f"{name} __attribute__((aligned(4))), {name}_padding[3]"
         members += f"    {_type_name(element, rule)} {name}{lengths};\n"
     text = f"struct {struct.name} {{\n{members}}}"
     text = f"typedef {text} {struct.name};" if rule == "opencl" else f"{text};"
@@ -212,7 +233,10 @@ def _declaration(struct: Struct, rule: str) -> str:
 def _type_name(dtype: Scalar | Vector | Struct, rule: str) -> str:
     if isinstance(dtype, Struct):
         return dtype.name
+    if dtype is dtypes.boolean:
+        return "uchar" if rule == "opencl" else "uint"
     scalar, lanes = (dtype.element, dtype.count) if isinstance(dtype, Vector) else (dtype, 0)
+    scalar, lanes = (scalar._real(), 2) if scalar.kind == "c" else (scalar, lanes)
     if rule == "opencl":
         return f"{OPENCL_NAMES[scalar]}{lanes or ''}"
     if scalar not in _GLSL_NAMES or lanes > 4:

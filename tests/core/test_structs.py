@@ -85,7 +85,7 @@ def test_local_memory_has_the_opencl_size():
         ("S", {"struct": f32}, ValueError, "cannot be named 'struct'"),
         ("S", {"x": float}, TypeError, "member 'x' of struct S: .* not a dtype"),
         ("S", {"x": void}, TypeError, "member 'x' .* got void"),
-        ("S", {"x": np.bool_}, TypeError, "got bool"),
+        ("S", {"x": (np.bool_, 2)}, TypeError, "cannot hold bools"),
         ("S", {"x": (f32, 0)}, ValueError, "at least one element"),
         ("S", {"x": (f32, 2.0)}, TypeError, r"\(dtype, count\)"),
         ("S", {"x": (f32, 2, 2)}, TypeError, r"\(dtype, count\)"),

@@ -146,7 +146,8 @@ def element_shape(param: Param, array: Buffer | Mirror | Host) -> tuple[int, ...
         return (array.nbytes // wanted,)
     if itemsize >= wanted:
         return (*shape, itemsize // wanted) if itemsize // wanted > 1 else shape
-    return shape[:-1] if shape and shape[-1] * itemsize == wanted else ()
+    axes = max(len(unwrap(param.dtype)[1]) - len(unwrap(array.dtype)[1]), 1)  # two, for a matrix
+    return shape[:-axes] if math.prod(shape[-axes:]) * itemsize == wanted else ()
 
 
 def _is_only_member(value: Any, layout: Block) -> bool:

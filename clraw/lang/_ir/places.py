@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clraw._types.dtypes import Scalar
 from clraw.lang._ir import node
-from clraw.lang._ir.expressions import Load, Var
+from clraw.lang._ir.expressions import Load
 from clraw.lang._ir.node import Expr, type_of
 from clraw.lang._ir.parts import Member, Shuffle
 
@@ -15,15 +15,16 @@ _ACCESSES = frozenset(Access.__args__)  # for a quicker test
 
 @dataclass(frozen=True, eq=False)
 class Atomic(Expr):
-    """Changes `place`, a Load from a global or shared array, atomically, and gives its old value.
+    """Changes `place`, a number in a global or shared array, atomically, and gives its old value.
 
+    The place is a Load, or a Member or a one-lane Shuffle of one.
     `name` is "add", "sub", "min", "max", "and", "or", "xor" or "exchange" with one of `values`, or
     "compare_exchange" with the expected value and the new one. Raises ValueError for another name,
     and TypeError unless the element and the values have one type of 32 or 64 bits.
     """
 
     name: str
-    place: Load
+    place: Expr
     values: tuple[Expr, ...]
     _parts = ("place", "values")
 
@@ -32,9 +33,12 @@ class Atomic(Expr):
         if self.name not in ATOMICS:
             raise ValueError(f"an atomic operation is one of {ATOMICS}, not {self.name!r}")
         dtype, name = type_of(self.place), f"atomic_{self.name}"
-        if not isinstance(self.place, Load) or space_of(self.place) not in ("global", "shared"):
+        whole = self.place.value if isinstance(self.place, Shuffle) else self.place
+        is_gathered = isinstance(whole, Load) and not isinstance(whole.indices[-1].type, Scalar)
+        is_element = isinstance(whole, Load | Member) and not is_gathered
+        if not is_element or space_of(whole) not in ("global", "shared"):
             raise TypeError(f"{name} needs an element of a kernel's array or of a shared one")
-        is_plain = self.name not in ("and", "or", "xor") and type(self.place.array) is Var
+        is_plain = self.name not in ("and", "or", "xor")
         kinds, noun = ("iuf", "numbers") if is_plain else ("iu", "integers")
         if not (isinstance(dtype, Scalar) and dtype.kind in kinds and dtype.itemsize >= 4):
             raise TypeError(f"{name} needs an array of 32-bit or 64-bit {noun}, not of {dtype}")

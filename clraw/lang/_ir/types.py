@@ -6,10 +6,11 @@ import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from clraw._types.dtypes import DType, Scalar, Vector, as_dtype, boolean, f32, i32, scalar_of
+from clraw._types.dtypes import DType, Scalar, Vector, as_dtype, boolean, c64, f32, i32, scalar_of
 from clraw._types.formats import format_named
+from clraw._types.matrices import Mat
 from clraw._types.structs import Layout, Member, Struct
 
 Type: TypeAlias = "DType | Array | Image"
@@ -18,7 +19,7 @@ LANES = (2, 3, 4, 8, 16)
 # The last three are the compiler's own: a Table, a struct's array, and an array that all the
 # functions of one work-item share.
 _SPACES = ("global", "shared", "private", "constant", "member", "item")
-_PYTHONS_OWN = {bool: boolean, int: i32, float: f32}
+_PYTHONS_OWN = {bool: boolean, int: i32, float: f32, complex: c64}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Array:
     def __post_init__(self) -> None:
         if self.space not in _SPACES:
             raise ValueError(f"an array is global, shared or private, not {self.space!r}")
-        if self.space != "member":
+        is_generic = self.element is Any or type(self.element) is TypeVar  # only in an annotation
+        if self.space != "member" and not is_generic:
             vars(self)["element"] = value_type(self.element)
         if self.space == "global":
             is_valid = all(length is None for length in self.shape)
@@ -126,8 +128,65 @@ class Image:
         def __setitem__(self, index: Any, value: Any) -> None: ...
 
 
+class Compound(Struct):
+    """A complex number or a matrix, which the IR holds as a struct of numbers of one type."""
+
+    def __init__(self, public: DType, name: str, scalar: Scalar, members: list[str]) -> None:
+        self.public, self.scalar = public, scalar
+        super().__init__(name, **dict.fromkeys(members, scalar))
+        self._identity = public._identity
+
+    def _laid_out(self, rule: str) -> Any:
+        return self.public
+
+    def _matches(self, other: DType) -> bool:
+        return self._identity == other._identity
+
+    def __call__(self, /, *values: Any, **members: Any) -> Any:
+        return self.public(*values, **members)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return value_type, (self.public,)
+
+    def __str__(self) -> str:
+        return str(self.public)
+
+    def __repr__(self) -> str:
+        return repr(self.public)
+
+
+class Complex(Compound):
+    """Its members are `real` and `imag`. It is printed as a `vector` of two lanes."""
+
+    kind = "c"
+
+    def __init__(self, public: Scalar) -> None:
+        super().__init__(public, public.name, public._real(), ["real", "imag"])
+        self.vector = with_lanes(self.scalar, 2)
+
+
+class Matrix(Compound):
+    """Its members are `m00`, `m01` and so on, which a compiler keeps in registers."""
+
+    def __init__(self, public: Mat) -> None:
+        rows, columns = self.shape = public.shape
+        name = f"matrix{rows}x{columns}" + f"_{public.scalar}" * (public.scalar is not f32)
+        entries = [f"m{row}{column}" for row in range(rows) for column in range(columns)]
+        super().__init__(public, name, public.scalar, entries)
+
+
+@functools.cache
+def _compound(public: Scalar | Mat) -> Compound:
+    return Matrix(public) if isinstance(public, Mat) else Complex(public)
+
+
+def public_type(dtype: Any) -> Any:
+    """A value's type as its user names it."""
+    return dtype.public if isinstance(dtype, Compound) else dtype
+
+
 def value_type(spec: Any) -> DType:
-    """The type of a number, vector or struct. Python's int and float stand for i32 and f32."""
+    """The type of a value in the IR. Python's int, float and complex stand for i32, f32 and c64."""
     if type(spec) is Scalar and spec.kind != "c":
         return spec
     dtype = (_PYTHONS_OWN.get(spec) if isinstance(spec, type) else None) or as_dtype(spec)
@@ -135,10 +194,10 @@ def value_type(spec: Any) -> DType:
         return dtype.struct
     if isinstance(dtype, Vector):
         return with_lanes(dtype.element, dtype.count)
-    if isinstance(dtype, Scalar) and dtype.kind == "c":
-        raise TypeError(f"kernels have no complex numbers: use vec({dtype._real()!r}, 2)")
+    if isinstance(dtype, Mat) or (isinstance(dtype, Scalar) and dtype.kind == "c"):
+        return _compound(dtype)
     if not isinstance(dtype, Scalar | Struct):
-        raise TypeError(f"a kernel's values are numbers, vectors or clraw.Struct, not {dtype}")
+        raise TypeError(f"a kernel's values are numbers, vectors, matrices or structs, not {dtype}")
     return dtype
 
 
@@ -194,7 +253,11 @@ def is_narrow(dtype: Type) -> bool:
 
 
 def member_types(struct: Struct) -> dict[str, Type]:
-    return {name: _member_type(member) for name, member in struct.members.items()}
+    known: dict[str, Any] = vars(struct)  # kept there, since a struct is slow to hash
+    if "_member_types" not in known:
+        known["_member_types"] = {key: _member_type(one) for key, one in struct.members.items()}
+    types: dict[str, Type] = known["_member_types"]
+    return types
 
 
 def scalars_in(dtype: Type, path: str = "") -> Iterator[tuple[str, Scalar]]:

@@ -1,10 +1,10 @@
-"""Narrow numbers in GLSL's 32-bit words, half floats, and atomics that devices lack."""
+"""Narrow numbers in GLSL's 32-bit words, and half floats."""
 
 from typing import Any
 
 from clraw._types.dtypes import f32, f64, i32, u32
 from clraw.lang._python.definition import function
-from clraw.lang._python.intrinsics import atomic_and, atomic_compare_exchange, atomic_or, operation
+from clraw.lang._python.intrinsics import atomic_and, atomic_or
 
 
 @function
@@ -81,15 +81,3 @@ def round_to_odd(x: Any) -> Any:
     if bits & 1 or not (f64(near) < x or f64(near) > x):
         return near
     return (bits + 1 if abs(f64(near)) < abs(x) else bits - 1).view(f32)
-
-
-@function
-def atomic_float(words: Any, index: Any, name: Any, value: Any) -> Any:
-    seen = words[index]
-    while True:
-        old = seen.view(type(value))
-        new = operation(name, old, value)
-        expected = seen
-        seen = atomic_compare_exchange(words, index, expected, new.view(words.dtype))
-        if seen == expected:
-            return old

@@ -7,13 +7,14 @@ import itertools
 from typing import Any
 
 from clraw._base.errors import Unsupported
-from clraw._source.features import FLOAT_ATOMICS
+from clraw._source.features import FLOAT_ATOMICS, NVIDIA_COMPILER
 from clraw._types.dtypes import Scalar, Vector, boolean, f16, f32, f64, i8, i32, u8, u16, u32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, lane
 from clraw.lang._ir.operations import COMPARISONS, ROUNDINGS
 from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, with_kind
 from clraw.lang._library import integers, memory
+from clraw.lang._lower.float_atomics import FloatAtomics, as_bits, member_of
 from clraw.lang._lower.rewriter import Library, Rewriter
 from clraw.lang._lower.target import Target
 
@@ -40,13 +41,14 @@ class Widen(Rewriter):
         super().__init__()
         self._target, self._library = target, library
         self._changed: dict[ir.Expr, ir.Expr] = {}
-        self._as_bits: set[ir.Expr] = set()  # arrays of floats that are stored as integers
+        self._as_bits: dict[ir.Expr, set[Scalar]] = {}  # the floats that an array has as integers
+        self._floats = FloatAtomics()
         self._as_words: set[ir.Expr] = set()  # narrow parameters, whose bits come in a u32
 
     def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
         if kernel._traits & ir.WRITES:
-            emulated = itertools.filterfalse(self._is_native, kernel._all(ir.Atomic))
-            self._as_bits = {atomic.place.array for atomic in emulated}
+            for atomic in itertools.filterfalse(self._is_native, kernel._all(ir.Atomic)):
+                self._as_bits.setdefault(ir.root_of(atomic.place), set()).add(atomic.type)
         values = (param for param in kernel.params if kind_of(param.type) != "-")
         self._as_words = {param for param in values if scalar_in(param.type).itemsize < 4}
         if not (kernel._traits & ir.NARROW or self._as_bits or self._as_words):
@@ -63,8 +65,9 @@ class Widen(Rewriter):
     def _is_native(self, atomic: ir.Atomic) -> bool:
         if atomic.type.kind != "f":
             return True
-        has_addition = FLOAT_ATOMICS in self._target.features and atomic.type is f32
-        return has_addition and atomic.name in ("add", "sub")
+        has_ptx = self._target.is_opencl and NVIDIA_COMPILER in self._target.quirks
+        has_addition = has_ptx or FLOAT_ATOMICS in self._target.features
+        return has_addition and atomic.type is f32 and atomic.name in ("add", "sub")
 
     def _var(self, var: Any) -> Any:
         if var not in self._changed:
@@ -77,7 +80,7 @@ class Widen(Rewriter):
         if var in self._as_words:
             return like(dtype, u32)
         if var in self._as_bits:
-            return Array(with_kind(dtype.element, "u"), dtype.shape, dtype.space)
+            return as_bits(dtype, self._as_bits[var])
         if not self._is_narrow_buffer(var):
             return wide(dtype)
         if self._target.is_glsl:
@@ -168,22 +171,26 @@ class Widen(Rewriter):
         """The same memory, with the type that it is stored as."""
         if isinstance(place, ir.Load):
             return ir.Load(self._place(place.array), tuple(map(self.visit, place.indices)))
-        if isinstance(place, ir.Member | ir.Shuffle):
-            if isinstance(place, ir.Member) and place.type is f16:
+        if isinstance(place, ir.Member):
+            if place.type is f16:
                 raise Unsupported("float16 in a struct", self._target.device)
+            return member_of(self._place(place.value), place.name)
+        if isinstance(place, ir.Shuffle):
             return place._with(value=self._place(place.value))
         return self.visit(place)
 
-    def _Member(self, member: ir.Member) -> ir.Expr:
-        place = self._place(member)
-        return place if isinstance(place.type, Array) else converted(place, wide(place.type))
+    def _Member(self, part: ir.Member | ir.Load) -> ir.Expr:
+        place: ir.Expr = self._place(part)
+        if isinstance(place.type, Array):
+            return place
+        if ir.root_of(part) in self._as_bits:
+            place = self._floats.viewed(place, part.type)
+        return converted(place, wide(part.type))
 
     def _Load(self, load: ir.Load) -> ir.Expr:
-        place, dtype = self._place(load), load.type
-        if load.array in self._as_bits:
-            return ir.Reinterpret(dtype, place)
         if not self._is_narrow_buffer(load.array):
-            return place if isinstance(dtype, Array) else converted(place, wide(dtype))
+            return self._Member(load)
+        place, dtype = self._place(load), load.type
         if self._target.is_glsl:
             packed = place.array, place.indices[0], 8 * scalar_in(dtype).itemsize
             if isinstance(dtype, Scalar):
@@ -197,8 +204,9 @@ class Widen(Rewriter):
         value, whole = self.visit(store.value), store.place
         whole = whole.value if isinstance(whole, ir.Shuffle) else whole
         array = whole.array if isinstance(whole, ir.Load) else None
-        if array in self._as_bits:
-            return ir.Store(self._place(whole), ir.Reinterpret(with_kind(value.type, "u"), value))
+        if ir.root_of(whole) in self._as_bits and not is_narrow(whole.type):
+            place = self._place(store.place)
+            return ir.Store(place, self._floats.viewed(value, place.type))
         if array and self._is_narrow_buffer(array):
             if self._target.is_glsl:
                 return self._store_packed(store.place, whole, self._bits(value, store.place.type))
@@ -224,12 +232,5 @@ class Widen(Rewriter):
     def _Atomic(self, atomic: ir.Atomic) -> ir.Expr:
         name, place = atomic.name, self._place(atomic.place)
         values = tuple(map(self.visit, atomic.values))
-        if atomic.place.array not in self._as_bits:
-            return ir.Atomic(name, place, values)
-        if name.endswith("exchange"):
-            bits = tuple(ir.Reinterpret(place.type, value) for value in values)
-            return ir.Reinterpret(atomic.type, ir.Atomic(name, place, bits))
-        operation = {"add": "+", "sub": "-"}.get(name, name)
-        return self._library.call(
-            memory.atomic_float, place.array, *place.indices, operation, *values
-        )
+        make = ir.Atomic if place.type is atomic.type else self._floats.atomic
+        return make(name, place, values)

@@ -6,13 +6,21 @@ from typing import Any
 from clraw._base.errors import Unsupported
 from clraw._source import features
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
+from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted
 from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, like, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.quirks.llvmpipe import hides_padding_lanes
 from clraw.lang._lower.target import Target
-from clraw.lang._print.printer import Printer, Text, hoisted_in, ordered_by_barriers, own_params
+from clraw.lang._print.printer import (
+    Printer,
+    Text,
+    hoisted_in,
+    in_word,
+    ordered_by_barriers,
+    own_params,
+)
 
 _TYPES = {
     boolean: ("bool", "b"),
@@ -203,7 +211,8 @@ class GLSLPrinter(Printer):
         element, lengths = made.type, ""
         while isinstance(element, Array):
             element, lengths = element.element, f"{lengths}[{element.size}]"
-        return self.call(self.type_name(element) + lengths, *made.children)
+        parts = map(in_word, made.children) if isinstance(element, Struct) else made.children
+        return self.call(self.type_name(element) + lengths, *parts)
 
     _Construct = _Broadcast = _Cast
 

@@ -11,7 +11,7 @@ from clraw._types.grid import in_three_axes
 from clraw._types.structs import OPENCL_NAMES
 from clraw.lang import _ir as ir
 from clraw.lang._ir.aliasing import Order, early_stores
-from clraw.lang._ir.types import Array, Image, kind_of, lanes_of, scalar_in
+from clraw.lang._ir.types import Array, Complex, Image, kind_of, lanes_of, scalar_in
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.quirks.llvmpipe import hides_padding_lanes
 from clraw.lang._lower.target import Target
@@ -27,6 +27,15 @@ from clraw.lang._print.printer import (
 
 _IDS = {"_group_size": "get_local_size", "_groups": "get_num_groups"}
 _ATOMICS = {"exchange": "xchg", "compare_exchange": "cmpxchg"}
+_SPACES = {"global": "global", "shared": "local"}
+# OpenCL C has no atomics on floats, but NVIDIA's compiler takes its own assembly language.
+_PTX_ADDITION = """\
+float {name}({space} float *place, float value) {{
+    float old;
+    asm volatile("atom.{ptx}.add.f32 %0, [%1], %2;"
+                 : "=f"(old) : "l"(place), "f"(value) : "memory");
+    return old;
+}}"""
 _PIXELS = {"f": "f", "i": "i", "u": "ui"}
 
 
@@ -211,7 +220,7 @@ class OpenCLPrinter(Printer):
                 for part, value in zip(parts, made.children, strict=True)
             ]
         name, inner = self.type_name(made.type), ", ".join(part.text for part in parts)
-        is_vector = isinstance(made.type, Vector)
+        is_vector = isinstance(made.type, Vector | Complex)
         return Text(f"({name})({inner})" if is_vector else f"({name}){{{inner}}}", UNARY)
 
     _Broadcast = _Construct
@@ -232,5 +241,22 @@ class OpenCLPrinter(Printer):
         if atomic.type.itemsize == 8:
             self.use(ATOMICS_64)
         prefix = "atom" if atomic.type.itemsize == 8 else "atomic"
-        operands = ", ".join(map(self.text, atomic.children))
-        return Text(f"{prefix}_{_ATOMICS.get(atomic.name, atomic.name)}(&{operands})")
+        name, values = f"{prefix}_{_ATOMICS.get(atomic.name, atomic.name)}", atomic.values
+        if atomic.type is f32:
+            name = self._float_addition(ir.space_of(atomic.place))
+            values = (ir.Op("neg", *values),) if atomic.name == "sub" else values
+        return Text(f"{name}({self._pointer(atomic.place)}, {', '.join(map(self.text, values))})")
+
+    def _pointer(self, place: Any) -> str:
+        """A lane has no address of its own."""
+        if isinstance(place, ir.Load) or not isinstance(place.value.type, Vector | Complex):
+            return f"&{self.text(place)}"
+        at = place.lanes[0] if isinstance(place, ir.Shuffle) else int(place.name == "imag")
+        pointer = f"{_SPACES[ir.space_of(place)]} {self.type_name(place.type)} *"
+        return f"({pointer})&{self.text(place.value)} + {at}"
+
+    def _float_addition(self, space: str) -> str:
+        if (key := ("atomic_add", space)) not in self._printed:
+            self._printed[key] = name = self.names.top(key, f"add_to_{space}")
+            self.types.append(_PTX_ADDITION.format(name=name, space=_SPACES[space], ptx=space))
+        return self._printed[key]

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw._source.features import F64, I64
-from clraw._types.dtypes import Scalar, Vector, boolean, f32, void
+from clraw._types.dtypes import Scalar, Vector, boolean, f32, u32, void
 from clraw._types.structs import Struct
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.aliasing import Order
-from clraw.lang._ir.types import Array, member_types
+from clraw.lang._ir.builders import converted
+from clraw.lang._ir.types import Array, Complex, member_types
 from clraw.lang._lower.passes import Lowered
 from clraw.lang._lower.target import Target
 from clraw.lang._print.names import Names
@@ -98,6 +99,8 @@ class Printer(ABC):
     def type_name(self, dtype: Any) -> str:
         if type(dtype) is Scalar and dtype.name in self._scalars:
             return self._scalars[dtype.name]
+        if isinstance(dtype, Complex):
+            return self.type_name(dtype.vector)
         if isinstance(dtype, Struct):
             return self._printed.get(dtype) or self._struct(dtype)
         if dtype is void:
@@ -120,8 +123,8 @@ class Printer(ABC):
     def _struct(self, dtype: Struct) -> str:
         names = self._members[dtype] = Names()
         members = "".join(
-            f"    {self.declaration(member, names.local(name, name))};\n"
-            for name, member in member_types(dtype).items()
+            f"    {self.declaration(u32 if part is boolean else part, names.local(key, key))};\n"
+            for key, part in member_types(dtype).items()
         )
         name = self._printed[dtype] = self.names.top(dtype, dtype.name)
         self.types.append(self.struct_text(name, members))
@@ -212,6 +215,8 @@ class Printer(ABC):
         return f"{text} else {self.body(otherwise)}" if otherwise else text
 
     def store(self, store: ir.Store) -> str:
+        if store.place.type is boolean and isinstance(store.place, ir.Member):
+            return f"{self._stored_member(store.place).text} = {self.text(in_word(store.value))}"
         place, value = self.text(store.place), store.value
         if isinstance(value, ir.Op) and _SYMBOLS.get(value.name) in _COMPOUND:
             left, right = self.operands(value)
@@ -283,7 +288,15 @@ class Printer(ABC):
         return Text(f"{self.expression(load.array).at_least(ATOM)}[{self.text(load.indices[0])}]")
 
     def _Member(self, member: ir.Member) -> Text:
+        stored = self._stored_member(member)
+        if member.type is boolean:  # NumPy sets only the first byte of its word
+            return infix(infix(stored, "&", Text("0xFFu")), "!=", Text("0u"))
+        return stored
+
+    def _stored_member(self, member: ir.Member) -> Text:
         whole = self.expression(member.value).at_least(ATOM)
+        if isinstance(member.value.type, Complex):
+            return Text(f"{whole}.{'x' if member.name == 'real' else 'y'}")
         self.type_name(member.value.type)
         return Text(f"{whole}.{self._members[member.value.type][member.name]}")
 
@@ -311,6 +324,11 @@ def infix(left: Text, symbol: str, right: Text) -> Text:
     else:
         least = level, level + 1
     return Text(f"{left.at_least(least[0])} {symbol} {right.at_least(least[1])}", level)
+
+
+def in_word(member: ir.Expr) -> ir.Expr:
+    """A value as a struct holds it."""
+    return converted(member, u32) if member.type is boolean else member
 
 
 def is_hoisted(var: ir.Var) -> bool:
