@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from clraw._base.lazy_numpy import np
 from clraw._base.simulated import simulated
+from clraw._base.subscripts import subscriptable
 from clraw._types.masks import refuse_masked
 from clraw._types.spellings import UNCLEAR, read_spelling
 
@@ -290,6 +291,7 @@ def scalar_of(kind: str, itemsize: int) -> Scalar:
     return _BY_KIND[kind, itemsize]
 
 
+@subscriptable
 def vec(dtype: DTypeLike, lanes: int) -> Vector:
     """Return a vector type: `vec(f32, 4)` is OpenCL's float4 and GLSL's vec4.
 

@@ -2,6 +2,7 @@
 
 import operator
 
+from clraw._base.subscripts import subscriptable
 from clraw._types.dtypes import DTypeLike, Repeated, Scalar, as_dtype
 
 SIDES = (2, 3, 4)
@@ -20,6 +21,7 @@ class Mat(Repeated):
         return f"clraw.mat({self.scalar!r}, {self.shape[0]}, {self.shape[1]})"
 
 
+@subscriptable
 def mat(dtype: DTypeLike, rows: int, columns: int) -> Mat:
     """Return a matrix type. Call that with a list of rows: `mat(f32, 2, 2)([[1, 0], [0, 1]])`.
 

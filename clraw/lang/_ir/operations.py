@@ -39,7 +39,7 @@ _TABLE = {
     " ".join([*ROUNDINGS, *FLOAT_FUNCTIONS]): Rule(1, "f"),
     " ".join(["/", *FLOAT_PAIRS]): Rule(2, "f"),
     # A device's own operations, which lowering uses where they are known to be right.
-    "_quotient _remainder _left _right": Rule(2, "iu"),
+    "_quotient _remainder _left _right _mul_hi": Rule(2, "iu"),
     "_min _max _pow": Rule(2, "f"),
     "_rsqrt": Rule(1, "f"),
     "_fma": Rule(3, "f"),

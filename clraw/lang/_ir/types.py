@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from clraw._base.subscripts import items_in
 from clraw._types.dtypes import DType, Scalar, Vector, as_dtype, boolean, c64, f32, i32, scalar_of
 from clraw._types.formats import format_named
 from clraw._types.matrices import Mat
@@ -50,11 +51,12 @@ class Array:
             raise ValueError(f"a {self.space} array cannot have the shape {self.shape}")
 
     def __class_getitem__(cls, key: Any) -> Array:
-        if not isinstance(key, tuple):
-            return cls(key, is_flat=True)
-        if len(key) != 2 or type(key[1]) is not int or key[1] < 1:
+        element, *axes = items_in(key)
+        if not axes:
+            return cls(element, is_flat=True)
+        if len(axes) != 1 or type(axes[0]) is not int or axes[0] < 1:
             raise TypeError(f"write Array[dtype] or Array[dtype, number of axes], not {key!r}")
-        return cls(key[0], (None,) * key[1])
+        return cls(element, (None,) * axes[0])
 
     @property
     def ndim(self) -> int:
@@ -104,7 +106,7 @@ class Image:
             raise ValueError(f"an image has 1, 2 or 3 dimensions, not {self.ndim!r}")
 
     def __class_getitem__(cls, key: Any) -> Image:
-        return cls(*key) if isinstance(key, tuple) else cls(key)
+        return cls(*items_in(key))
 
     @property
     def element(self) -> DType:

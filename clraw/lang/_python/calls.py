@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any
 
+from clraw._types.arguments import Sampler
 from clraw._types.dtypes import (
     DType,
     Scalar,
@@ -170,6 +171,14 @@ def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> An
         return ir.Barrier(where)
     if name == "operation":
         return operate(*args)
+    if name == "sample":
+        from clraw.lang._python.sampling import sample_in_python
+
+        return sample_in_python(*args, **bound.kwargs)
+    if name.startswith("group_"):
+        from clraw.lang._python.groups import group_operation
+
+        return group_operation(name.removeprefix("group_"), where, *args)
     if name in ("shared", "local_array"):
         return _allocate("shared" if name == "shared" else "private", *args)
     array, index, *values = args
@@ -344,6 +353,7 @@ _OTHERS: dict[Any, Handler] = {
     enumerate: lambda items, start=0: tuple(enumerate(sequence(items), start)),
     itertools.product: _product,
     vec: _vector_type,
+    Sampler: Sampler,
     intrinsics.div_euclid: _operator("div_euclid"),
     intrinsics.mod_euclid: _operator("mod_euclid"),
 }
