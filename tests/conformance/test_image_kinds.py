@@ -112,7 +112,11 @@ def test_images_are_launched_on_recorded_and_traced(ctx, kind):
     launch = shifter(ctx, kind).over(first)
     for _ in range(2):
         launch(second, first)
-    steps = recorded(ctx, lambda: (first.copy_from(second), launch(second, first)))
+    between = ctx.empty(host.shape, f32)
+    with ctx.record() as steps:
+        between.copy_from(second)
+        first.copy_from(between)
+        launch(second, first)
     with clraw.trace() as trace:
         steps.run()
         assert_holds(second, shifted(shifted(host)))

@@ -15,7 +15,7 @@ from clraw._types.formats import ALL_FORMATS, Format
 from clraw._types.grid import in_three_axes
 from clraw._types.host import address_of
 from clraw._types.image_kinds import KINDS, Kind
-from clraw._types.pixels import Pixels
+from clraw._types.pixels import Pixels, pixels_of
 from clraw.api import opencl as c
 from clraw.cl._backend.allocation import CHUNK_NBYTES
 from clraw.cl._backend.buffers import Buffers, as_argument
@@ -109,16 +109,44 @@ class Images(backend.Images):
             self._queue.move_now(image.allocation, band, c.api.clEnqueueReadImage, *place)
 
     def from_buffer(self, image: Texture, box: Box, source: Region) -> None:
+        if self._needs_plane(image):
+            plane, rows = self._plane_for(image, box)
+            self.from_buffer(plane, plane.pixels.whole, source)
+            for layer, row in rows:
+                self.copy(image, layer, plane, row)
+            return
         source = self._aligned(source, image)
         both = source.allocation, image.allocation
         self._queue.transfer(c.api.clEnqueueCopyBufferToImage, both, source.offset, *_place(box))
 
     def to_buffer(self, image: Texture, box: Box, target: Region) -> None:
+        if self._needs_plane(image):
+            plane, rows = self._plane_for(image, box)
+            for layer, row in rows:
+                self.copy(plane, row, image, layer)
+            image, box = plane, plane.pixels.whole
         aligned = self._aligned(target, image)
         both = image.allocation, aligned.allocation
         self._queue.transfer(c.api.clEnqueueCopyImageToBuffer, both, *_place(box), aligned.offset)
         if aligned is not target:
             self._buffers.copy(target, aligned)
+
+    def _needs_plane(self, image: Texture) -> bool:
+        """NVIDIA copies a 1D array to or from a buffer only by way of a 2D image."""
+        return image.pixels.kind.name == "1d_array" and "NVIDIA" in self._device.vendor
+
+    def _plane_for(self, layers: Texture, box: Box) -> tuple[Texture, list[tuple[Box, Box]]]:
+        """A 2D image for a box of a 1D array, and the box of each layer in the one and the other.
+
+        A copy between the two can take only one layer.
+        """
+        pixels = pixels_of(box.shape, layers.pixels.format, KINDS["2d"])
+        (first, x), (count, width) = box.origin, box.shape
+        rows = [
+            (Box(box.whole, (first + y, x), (1, width)), Box(box.shape, (y, 0), (1, width)))
+            for y in range(count)
+        ]
+        return Texture(self.allocate(pixels, None), pixels), rows
 
     def _aligned(self, region: Region, image: Texture) -> Region:
         is_aligned = not region.offset % image.pixels.pixel_nbytes
