@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from clraw._types.structs import Struct
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
+    from clraw.lang._python.generics import Const
     from clraw.lang._python.intrinsics import *
 else:
     __getattr__, __dir__ = _lazy_names(
@@ -49,6 +50,7 @@ else:
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",
             "clraw.lang._python.definition": "function",
+            "clraw.lang._python.generics": "Const",
             "clraw.lang._python.intrinsics": "atomic_add atomic_and atomic_compare_exchange "
             "atomic_exchange atomic_max atomic_min atomic_or atomic_sub atomic_xor barrier "
             "div_euclid global_id global_size group_id group_size local_array local_id mod_euclid "
@@ -66,7 +68,7 @@ __all__ += ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", 
 __all__ += ["BuildError", "Diagnostic", "DriverError", "Error", "KernelError"]
 __all__ += ["OutOfMemory", "StateError", "Unavailable", "Unsupported"]
 # Python kernels
-__all__ += ["Array", "Image", "barrier", "function", "kernel", "local_array", "shared"]
+__all__ += ["Array", "Const", "Image", "barrier", "function", "kernel", "local_array", "shared"]
 __all__ += ["global_id", "global_size", "group_id", "group_size", "local_id"]
 __all__ += ["atomic_add", "atomic_and", "atomic_max", "atomic_min", "atomic_or", "atomic_sub"]
 __all__ += ["atomic_compare_exchange", "atomic_exchange", "atomic_xor", "div_euclid", "mod_euclid"]

@@ -1,22 +1,25 @@
 """`@clraw.kernel`: a Python function that runs on every back end."""
 
+import contextlib
 import functools
 import inspect
 import math
 import pickle
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 from clraw import lang
 from clraw._base.errors import BuildError, without_traceback
 from clraw._jit.builds import Builds, builds_of
+from clraw._jit.calling import Declared
 from clraw._jit.interface import signature_of
 from clraw._jit.unbound import PerContext, UnboundKernel, UnboundLaunch
 from clraw._jit.variants import Choice, Chooser, grid_numbers
 from clraw._runtime.context import AnyContext
 from clraw._runtime.launch.binding import prefers_start
 from clraw._runtime.launch.described import USAGE, python_signature, with_plain_types
+from clraw._runtime.launch.generator import CallForm
 from clraw._runtime.launch.kernel import Launch, LaunchCache
 from clraw._runtime.launch.launcher import PreparedLaunch, is_checking
 from clraw._runtime.memory.image import Image
@@ -24,19 +27,96 @@ from clraw._runtime.signature import Param, Signature
 from clraw.lang._ir.node import recursion_guard
 from clraw.lang._python.changes import Watch
 from clraw.lang._python.definition import Definition, Helper, define, define_text
+from clraw.lang._python.generics import is_open
 from clraw.lang._python.outside import noting_reads
 from clraw.lang._python.routines import translate_kernel
 
+if TYPE_CHECKING:
+    from clraw._jit.generic import Cases
+
 
 class PythonKernel(UnboundKernel):
-    """A kernel written in Python. It is compiled when first used, and once for each context."""
+    """A kernel written in Python. It is compiled when first used, and once for each context.
 
-    def __init__(
-        self, name: str, translate: Callable[[], lang.Kernel], definition: Definition | None = None
-    ) -> None:
-        super().__init__(name)
-        self._translate, self._definition = translate, definition
+    A generic one is compiled once for each combination of types and constants that it is given.
+    """
+
+    __qualname__: str
+
+    def __init__(self, code: Definition | lang.Kernel, fuse: bool, check: bool) -> None:
+        super().__init__(code.name)
+        self._code, self._fuse, self._check = code, fuse, check
+        self._definition = code if isinstance(code, Definition) else None
         self._grids = PerContext(lambda context: LaunchCache[Sequence[int]]())
+        if self._definition:
+            for name in ("__qualname__", "__module__"):
+                setattr(self, name, getattr(self._definition.function, name))
+            self.__doc__ = self._definition.function.__doc__ or USAGE
+
+    def _translate(self) -> lang.Kernel:
+        if isinstance(code := self._code, lang.Kernel):
+            return code if self._check else code._with(check=False)
+        with _at_the_users_line(code):
+            return translate_kernel(code, self._fuse)._with(check=self._check)
+
+    @functools.cached_property
+    def _annotations(self) -> dict[str, Any]:
+        """Of the parameters that a launch gives."""
+        if not (definition := self._definition):
+            return {}
+        with _at_the_users_line(definition):
+            params = definition.parameters.items()
+            given = ((name, param) for name, param in params if name not in definition.constants)
+            return {name: definition.annotation(name, param.annotation) for name, param in given}
+
+    @functools.cached_property
+    def _cases(self) -> "Cases[PythonKernel] | None":
+        """It is None unless the kernel is generic."""
+        if not (self._definition and any(map(is_open, self._annotations.values()))):
+            return None
+        from clraw._jit.generic import Cases
+
+        make = functools.partial(PythonKernel, fuse=self._fuse, check=self._check)
+        return Cases(self._definition, self._annotations, make)
+
+    def specialize(self, /, **given: Any) -> "PythonKernel":
+        """Return the plain kernel for one case of a generic one, as in `specialize(T=f32, n=4)`.
+
+        Name a dtype for each type variable, a type such as `Array[f32, 2]` for each bare `Array`,
+        and a value for each `Const` and `Callable` that has no default. Its launches leave those
+        values out. An array may be given for any array's parameter, to stand for its type. Raises
+        TypeError if something is left open, and BuildError if this case does not compile.
+        """
+        if self._cases:
+            return self._cases.named(given)
+        if given:
+            raise TypeError(f"kernel {self.name!r} is not generic, so it leaves nothing open")
+        return self
+
+    @functools.cached_property
+    def _declared(self) -> Declared:
+        names = self._annotations
+        defaults = self._definition.defaults.items() if self._definition else ()
+        floats = tuple(name for name, annotation in names.items() if annotation is float)
+        return Declared({name: value for name, value in defaults if name in names}, floats)
+
+    @functools.cached_property
+    def _form(self) -> CallForm | None:
+        form = self._declared.form(self._signature, self._signature)
+        return form if form.lines else None
+
+    def _for_call(
+        self, args: Sequence[Any], named: dict[str, Any]
+    ) -> tuple[UnboundKernel, Sequence[Any], dict[str, Any], CallForm | None]:
+        if self._cases:
+            kernel, args, form = self._cases.for_call(args, named)
+        elif self._form:
+            kernel, form = self, self._form
+            args = self._declared.completed(self._signature, args, named)
+        else:
+            return self, args, named, None
+        kernel._declared.check_floats(kernel._signature, args)
+        return kernel, args, {}, form
 
     @functools.cached_property
     def _translated(self) -> tuple[lang.Module, Watch]:
@@ -46,11 +126,11 @@ class PythonKernel(UnboundKernel):
 
     @property
     def _module(self) -> lang.Module:
-        return self._translated[0]
+        return self.specialize()._translated[0]
 
     @property
     def ir(self) -> lang.Kernel:
-        """The kernel in the typed IR of `clraw.lang`."""
+        """The kernel in the typed IR of `clraw.lang`. For a generic one, see `specialize`."""
         return self._module.kernels[0]
 
     @functools.cached_property
@@ -64,18 +144,23 @@ class PythonKernel(UnboundKernel):
     @property
     def params(self) -> tuple[Param, ...]:
         """The parameters, each with its `.name`, `.kind`, `.dtype` and `.writable`."""
-        return self._signature.params
+        kernel = self.specialize()
+        params, defaults = kernel._signature.params, kernel._declared.defaults
+        return tuple(param._replace(optional=param.name in defaults) for param in params)
 
     def _python_signature(self) -> inspect.Signature:
         if self._definition:  # which may not translate
-            return with_plain_types(self._definition.signature)
-        return python_signature(self._signature)
+            whole, constants = self._definition.signature, self._definition.constants
+            params = [param for name, param in whole.parameters.items() if name not in constants]
+            return with_plain_types(whole.replace(parameters=params))
+        return python_signature(Signature(self.name, self.params))
 
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
         """Return the kernel as text in "opencl", "glsl" or "gles", for groups of `group`.
 
         This needs no driver. A launch builds a variant of it, for its own device and group. Raises
         BuildError for code that is no kernel, and Unsupported for what the language lacks.
+        A generic kernel raises TypeError: ask the result of its `specialize`.
         """
         return self._module.source(language, group=group)
 
@@ -105,7 +190,9 @@ class PythonKernel(UnboundKernel):
         return SimulatedLaunch(self._definition, lambda: self.ir, over)
 
     def _new_launch(self, *over: Any) -> Any:
-        _ = self._signature  # so that `over` already raises for a function that is no kernel
+        _ = (
+            self._cases or self._signature
+        )  # so that `over` already raises for a function that is no kernel
         return super()._new_launch(*over)
 
     def _size_of(self, image: Image) -> tuple[int, ...]:
@@ -138,9 +225,20 @@ class PythonKernel(UnboundKernel):
     def _pickled(self) -> bytes:
         # Kept, since a build adds caches to the IR, and a worker knows a kernel by these bytes.
         with recursion_guard(self.ir.where):
-            return pickle.dumps(self.ir)
+            return pickle.dumps((self.ir, self._declared))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._cases:  # it has no IR, so it goes by its name, as a function does
+            name, module = self.__qualname__, sys.modules.get(self.__module__)
+            if (
+                functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+                is self
+            ):
+                return name
+            raise TypeError(
+                f"kernel {self.name!r} is generic, so it is pickled by its name: define it at the "
+                f"top of a module, or send {self.name}.specialize(...)"
+            )
         self._check_unchanged()  # the copy holds the values, and not where they came from
         return _unpickled, (self._pickled,)
 
@@ -150,8 +248,9 @@ class PythonKernel(UnboundKernel):
 
 @functools.lru_cache(64)  # a worker that gets one kernel with every task builds it once
 def _unpickled(data: bytes) -> PythonKernel:
-    made = kernel(pickle.loads(data))
-    made._pickled = data
+    code, declared = pickle.loads(data)
+    made = kernel(code)
+    made._pickled, made._declared = data, declared
     return made
 
 
@@ -173,37 +272,33 @@ def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any
     frame = inspect.currentframe()
     caller = frame and frame.f_back
     if code is None:
-        return lambda function: _of_definition(define(function, caller), fuse, check)
+        return lambda function: PythonKernel(define(function, caller), fuse, check)
     if isinstance(code, lang.Kernel):
-        return PythonKernel(code.name, lambda: code if check else code._with(check=False))
+        return PythonKernel(code, fuse, check)
     if isinstance(code, Helper):
-        return _of_definition(code._definition, fuse, check)
+        return PythonKernel(code._definition, fuse, check)
     if not isinstance(code, str):
-        return _of_definition(define(code, caller), fuse, check)
+        return PythonKernel(define(code, caller), fuse, check)
     clraw = sys.modules["clraw"]  # which imports this module
     ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
-    definition = define_text(code, {"clraw": clraw, "math": math} | ours, caller)
-    return _of_definition(definition, fuse, check)
+    definition = define_text(
+        code, {"clraw": clraw, "math": math, "Callable": Callable} | ours, caller
+    )
+    return PythonKernel(definition, fuse, check)
 
 
-def _of_definition(definition: Definition, fuse: bool, check: bool) -> PythonKernel:
-    def translate() -> lang.Kernel:
-        try:
-            with recursion_guard(definition.where(definition.tree)):
-                return translate_kernel(definition, fuse)._with(check=check)
-        except BuildError as error:  # it shows the user's line, and our frames would bury that
-            raise without_traceback(error).with_traceback(None) from None
-
-    made = PythonKernel(definition.name, translate, definition)
-    for name in ("__qualname__", "__module__"):
-        setattr(made, name, getattr(definition.function, name))
-    made.__doc__ = definition.function.__doc__ or USAGE
-    return made
+@contextlib.contextmanager
+def _at_the_users_line(definition: Definition) -> Iterator[None]:
+    try:
+        with recursion_guard(definition.where(definition.tree)):
+            yield
+    except BuildError as error:  # it shows the user's line, and our frames would bury that
+        raise without_traceback(error).with_traceback(None) from None
 
 
 # What text can use without importing it.
 _IN_TEXT = """
-    Array Image Struct vec i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64 div_euclid mod_euclid
+    Array Const Image Struct vec i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64 div_euclid mod_euclid
     global_id local_id group_id global_size group_size shared local_array barrier
     atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
     atomic_exchange atomic_compare_exchange

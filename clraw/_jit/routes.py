@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from clraw._base.weak import WeakKeys
+from clraw._runtime.launch.generator import CallForm
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.signature import MISSING, OMITTED, Signature
 
@@ -33,12 +34,15 @@ class Routes:
         fast.__qualname__ = self._name  # for Python's own messages about arguments
         return fast
 
-    def give_shortcut(self, launch: Any, is_current: Callable[[], object] | None) -> None:
+    def give_shortcut(
+        self, launch: Any, is_current: Callable[[], object] | None, form: CallForm | None
+    ) -> None:
         """Set a launch's own `_call`, which keeps no context alive that the launch does not."""
         test, fast = self._shortcuts.get(launch) or (None, None)
         if fast is None or test != is_current:
-            otherwise = partial(_start_over, weakref.ref(launch), self.prepared.launcher.signature)
-            fast = self._new(launch._with_event, otherwise, is_current)
+            signature = (form or self.prepared.launcher).signature
+            otherwise = partial(_start_over, weakref.ref(launch), signature)
+            fast = self._new(launch._with_event, otherwise, is_current, form)
             self._shortcuts[launch] = is_current, fast
         if launch._on:
             launch._call = fast

@@ -15,6 +15,7 @@ from clraw._jit.default import default_for
 from clraw._jit.routes import MISSED, Routes
 from clraw._runtime.context import AnyContext, Context, live_contexts
 from clraw._runtime.launch.described import USAGE, Described
+from clraw._runtime.launch.generator import CallForm
 from clraw._runtime.launch.kernel import Launch, LaunchCache, launch_key
 from clraw._runtime.launch.launcher import PreparedLaunch
 from clraw._runtime.memory.image import Image
@@ -68,6 +69,12 @@ class UnboundKernel(Described):
 
     @abstractmethod
     def _prepare(self, context: AnyContext, choice: Any, **over: Any) -> PreparedLaunch: ...
+
+    def _for_call(
+        self, args: Sequence[Any], named: dict[str, Any]
+    ) -> tuple[UnboundKernel, Sequence[Any], dict[str, Any], CallForm | None]:
+        """The kernel that runs a call, with its arguments, and how they come from the call's."""
+        return self, args, named, None
 
     def _choose(
         self, context: AnyContext, launch: UnboundLaunch, args: Sequence[Any], named: dict[str, Any]
@@ -146,7 +153,8 @@ class UnboundLaunch(Described):
     __call__: Any = property(attrgetter("_call"))
 
     def _call(self, /, *args: Any, **named: Any) -> Any:
-        kernel, with_event = self._kernel, self._with_event
+        kernel, given, named, form = self._kernel._for_call(args, named)
+        args, with_event = tuple(given), self._with_event
         is_current, cache = kernel._check_unchanged(), kernel._prepared
         context = self._on or context_of((*args, *named.values())) or default_for(kernel._language)
         choice = kernel._choose(context, self, args, named)
@@ -160,7 +168,7 @@ class UnboundLaunch(Described):
             return prepared.run(with_event, prepared.launcher.signature.bind_call(args, named))
         # Without memory among the arguments, nothing would tell of another default context.
         if self._is_kept and (self._on or any(prepared.launcher.keys)):
-            routes.give_shortcut(self, is_current)
+            routes.give_shortcut(self, is_current, form)
         self._is_kept = True
         return result
 

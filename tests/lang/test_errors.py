@@ -24,7 +24,6 @@ def f(a: Array[f32], m: Array[i32, 2], n: i32, u: u32, v: vec(f32, 4), p: Array[
 """
 # The source, with ^ where the error must point, and words of the message.
 MISTAKES = [
-    ("g = ^lambda x: x", "write a @clraw.function"),
     ("^def g(): pass", "define it outside"),
     ("^try: pass\nexcept: pass", "test with `if`"),
     ("^raise ValueError", "write `assert"),
@@ -167,11 +166,9 @@ def test_a_mistake_in_a_helper_is_shown_there(call, line, words):
     ("params", "words"),
     [
         ("a", "needs a type"),
-        ("a: Array", "needs a type"),
         ("a: str", "not a dtype"),
         ("a: Array[f33]", "f33"),
         ("a: Image['rgb8']", "rgba8"),
-        ("a: f32 = 1", "no defaults"),
         ("*a: f32", "name each parameter"),
     ],
 )

@@ -29,12 +29,12 @@ from clraw._runtime.launch.checks import CHECKS, check_buffer
 from clraw._runtime.launch.image_checks import check_image, split_texture
 from clraw._runtime.launch.overlaps import partly_overlap
 from clraw._runtime.memory.allocator import AnyAllocator
-from clraw._runtime.signature import Param, Signature
+from clraw._runtime.signature import MISSING, Param, Signature
 from clraw._types.dtypes import Scalar
 from clraw._types.values import PLAIN_TYPES
 
 _LAUNCH = """\
-def make_launch(prepared, otherwise, is_current):
+def make_launch(prepared, otherwise, is_current, call_form):
     plan, operation, last_series = prepared.plan, prepared.operation, (not_set,) * {remembered}
 {constants}
 {setup}
@@ -105,14 +105,28 @@ class Precondition(NamedTuple):
     names: dict[str, Any]
 
 
+class CallForm(NamedTuple):
+    """How a kernel is called, where that is not just with the parameters of its build.
+
+    `passed` has the place in `signature` of each of those. `lines` run first, and may raise. In
+    them `@2` is the call's third argument, and the `values` are variables of their own.
+    """
+
+    signature: Signature
+    passed: tuple[int, ...]
+    lines: str
+    values: dict[str, Any]
+
+
 def generate(
     context: AnyAllocator,
     executable: Executable,
     route: FastRoute,
     precondition: Precondition,
     with_event: bool,
+    form: CallForm | None,
 ) -> Callable[..., Any]:
-    """Write `make_launch(prepared, otherwise, is_current)`, which gives what a user calls.
+    """Write `make_launch(prepared, otherwise, is_current, form)`, which gives what a user calls.
 
     That calls `otherwise(arguments)` whenever it does not reach the driver itself, as when there is
     an `is_current` and that returns false.
@@ -153,19 +167,31 @@ def generate(
 
     values = _values(range(count))
     handles = "".join(f"handle{at}, " for at, param in enumerate(params) if param._takes_memory)
-    parameters = [f"@{index}=default{index}, " for index in range(len(params))]
+    setup, called, order = [route.setup, precondition.setup], signature, [*range(len(params))]
+    if form:
+        # Its other parameters are numbered after those of the build.
+        called, others = form.signature, itertools.count(len(params))
+        places = range(len(called.params))
+        order = [form.passed.index(at) if at in form.passed else next(others) for at in places]
+        names |= {f"default{index}": MISSING for index in range(len(order))}
+        lines.insert(0, re.sub(r"@(\d+)", lambda at: f"@{order[int(at[1])]}", form.lines))
+        setup += (
+            "bind_arguments = call_form.signature.bind",
+            f"[{', '.join(form.values)}] = call_form.values.values()",
+        )
+    parameters = [f"@{index}=default{index}, " for index in order]
     text = _LAUNCH.format(
         remembered=2 + sum(param._takes_memory for param in params),
         constants="" if executable.explain else f"    {unpack} = operation.constants",
-        setup=_indent(f"{route.setup}\n{precondition.setup}".strip(), 4),
-        positional="".join(parameters[: signature.positional]),
-        by_name="".join(parameters[signature.positional :]),
-        given=", ".join(f"@{index}" for index in range(len(params))),
+        setup=_indent("\n".join(setup).strip(), 4),
+        positional="".join(parameters[: called.positional]),
+        by_name="".join(parameters[called.positional :]),
+        given=", ".join(f"@{index}" for index in order),
         is_open=route.is_open,
         convert=_indent("\n".join([*lines, route.acquire, *setters]).strip() or "pass", 16),
         start=_indent(route.start, 16).replace("$values", values).replace("$handles", handles),
     )
-    return define(_with_names(text, params), names)
+    return define(_with_names(text, dict(zip(order, called.params, strict=True))), names)
 
 
 def _take_ticket(executable: Executable, with_event: bool, checks: str) -> str:
@@ -276,19 +302,19 @@ def _rebind_texture(param: Param, context: AnyAllocator, key: object, given: Any
     return (value, plain_value(context, sampler)), handle
 
 
-def _with_names(text: str, params: tuple[Param, ...]) -> str:
+def _with_names(text: str, params: dict[int, Param]) -> str:
     """Name each argument after its parameter, so that Python itself binds keywords.
 
     A name that Python cannot take, or that the text uses otherwise, is left to `bind_arguments`.
     """
-    words, names = set(re.findall(r"(?<![.\w])\w+", text)), []
-    keywords = {name for param in params for name in (param.name, *param.aliases)}
-    for index, param in enumerate(params):
+    words, names = set(re.findall(r"(?<![.\w])\w+", text)), {}
+    keywords = {name for param in params.values() for name in (param.name, *param.aliases)}
+    for index, param in params.items():
         name = param.name
         if name in words or keyword.iskeyword(name) or not re.fullmatch(r"(?a)(?!__|\d)\w+", name):
             name = f"argument{index}"
             while name in keywords:
                 name += "_"
         words.add(name)
-        names.append(name)
+        names[index] = name
     return re.sub(r"@(\d+)", lambda match: names[int(match[1])], text)

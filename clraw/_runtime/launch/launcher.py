@@ -15,7 +15,7 @@ from clraw._runtime.failures.work import Operation
 from clraw._runtime.launch.binding import BoundArguments
 from clraw._runtime.launch.checks import check_arguments
 from clraw._runtime.launch.described import Described, python_signature
-from clraw._runtime.launch.generator import Precondition, generate
+from clraw._runtime.launch.generator import CallForm, Precondition, generate
 from clraw._runtime.memory.allocator import AnyAllocator
 
 if TYPE_CHECKING:
@@ -60,12 +60,17 @@ class Launcher(Resource, Described):
                 context._runtime.add(Guard(context._runtime), is_unique=True)
 
     def make_launch(
-        self, route: FastRoute | None, with_event: bool, precondition: Precondition
+        self,
+        route: FastRoute | None,
+        with_event: bool,
+        precondition: Precondition,
+        form: CallForm | None,
     ) -> Callable[..., Any]:
         if with_event or route is None:
             route = self._submitting[with_event]
-        if (key := precondition[:2]) not in route.generated:
-            made = generate(self.allocator, self.executable, route, precondition, with_event)
+        key = *precondition[:2], form and (form.signature.text, form.passed, form.lines)
+        if key not in route.generated:
+            made = generate(self.allocator, self.executable, route, precondition, with_event, form)
             route.generated[key] = made
         return route.generated[key]
 
@@ -102,10 +107,11 @@ class PreparedLaunch:
         with_event: bool,
         otherwise: Callable[[list[Any]], Any],
         is_current: Callable[[], object] | None = None,
+        form: CallForm | None = None,
     ) -> Any:
         """The fast route, as a function of the kernel's arguments."""
-        make = self.launcher.make_launch(self.plan.fast_route, with_event, self.precondition)
-        return make(self, otherwise, is_current)
+        make = self.launcher.make_launch(self.plan.fast_route, with_event, self.precondition, form)
+        return make(self, otherwise, is_current, form)
 
     def run(self, with_event: bool, args: Sequence[Any]) -> Event | None:
         """The general route, which takes one argument for each parameter."""

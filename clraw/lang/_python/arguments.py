@@ -3,15 +3,18 @@
 import ast
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
+from clraw.lang._ir.expressions import Const
 from clraw.lang._ir.node import Expr
 from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
+from clraw.lang._python import generics
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
-from clraw.lang._python.definition import Definition
+from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
 from clraw.lang._python.indexing import as_view, shape_of
+from clraw.lang._python.lambdas import Closure, PassedClosure
 from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
-from clraw.lang._python.weak import Weakness, is_weak, is_whole
+from clraw.lang._python.weak import Weakness, is_weak, is_whole, translator
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,77 @@ class Passed:
 
 def bind(
     definition: Definition, args: Sequence[Any], named: dict[str, Any]
-) -> tuple[dict[str, Any], tuple[Expr, ...]]:
-    """Each parameter as the helper sees it, and the value of every Passed among them."""
+) -> tuple[Definition, dict[str, Any], tuple[Expr, ...]]:
+    """The helper for these types, each parameter as it sees it, and the value of every Passed."""
     try:
         bound = definition.signature.bind(*args, **named)
     except TypeError as error:
         raise TypeError(f"{definition.name} is called wrongly: {error}") from None
     bound.apply_defaults()
     inside, passed = {}, list[Expr]()
-    for name, param in definition.parameters.items():
-        value = _as_annotated(definition, param, captured(bound.arguments[name], name))
+    params = definition.parameters
+    values = {name: captured(bound.arguments[name], name) for name in params}
+    wanted = {name: definition.annotation(name, params[name].annotation) for name in params}
+    if any(map(generics.variable_in, wanted.values())):
+        definition = definition.specialized(_types_of(definition, wanted, values))
+        wanted = {name: generics.resolved(one, definition.types) for name, one in wanted.items()}
+    for name, value in values.items():
+        value = _as_annotated(definition, name, wanted[name], value)
         is_indexed = isinstance(value, NewArray) and _needs_array(definition, name, value)
         inside[name] = _split(name, value, passed, is_indexed)
-    return inside, tuple(passed)
+    return definition, inside, tuple(passed)
 
 
-def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
-    wanted = definition.annotation(param.arg, param.annotation)
-    if isinstance(wanted, Array | Image):
-        value = as_view(value)
-        array = value.array if type(value) is Row else value
-        given: Any = array.type if is_memory(array) or type(array) is NewArray else None
-        if type(given) is type(wanted) and same(given.element, wanted.element):
+def _types_of(
+    definition: Definition, wanted: dict[str, Any], values: dict[str, Any]
+) -> dict[TypeVar, Any]:
+    """Arrays and NumPy's numbers fix a type variable, and Python's numbers take that type."""
+    found = {}
+    for variable in filter(None, dict.fromkeys(map(generics.variable_in, wanted.values()))):
+        typed, pythons = {}, {}
+        for name, value in values.items():
+            if wanted[name] is variable and is_weak(value):
+                kind = "i" if is_whole(value) else kind_of(own_type(value))
+                pythons[name] = {"b": bool, "f": float, "c": complex}.get(kind, int)
+            elif wanted[name] is variable and not isinstance(value, tuple | NewArray):
+                typed[name] = own_type(value)
+            elif generics.variable_in(wanted[name]) is variable is not wanted[name]:
+                if not (array := _array_type(as_view(value))):
+                    got = described(value)
+                    raise TypeError(f"{definition.name} needs an array for {name!r}, got {got}")
+                typed[name] = array.element
+        limits = definition.limits_of(variable)
+        try:
+            if typed:
+                found[variable] = generics.fixed_by_data(variable, typed, limits)
+            elif pythons:
+                found[variable] = generics.fixed_by_numbers(variable, pythons, limits)
+        except TypeError as error:
+            raise TypeError(f"{definition.name} {error}") from None
+    return found
+
+
+def _array_type(value: Any) -> Any:
+    array = value.array if type(value) is Row else value
+    return array.type if is_memory(array) or type(array) is NewArray else None
+
+
+def _as_annotated(definition: Definition, name: str, wanted: Any, value: Any) -> Any:
+    if wanted is None:
+        return value
+    if wanted is generics.Const:
+        if _is_constant(value):
+            return value
+        wanted = "a value that is known at compile time"
+    elif generics.is_compiled_in(wanted):
+        if value is None or (is_static(value) and callable(value)):
+            return Helper(define(value, None)) if is_plain_function(value) else value
+        wanted = "a function"
+    elif isinstance(wanted, Array | Image):
+        given = _array_type(value := as_view(value))
+        if type(given) is type(wanted) and (
+            wanted.element is Any or same(given.element, wanted.element)
+        ):
             ndim = len(shape_of(value)) if type(value) is Row else given.ndim
             if ndim == wanted.ndim:
                 return value
@@ -59,7 +111,14 @@ def _as_annotated(definition: Definition, param: ast.arg, value: Any) -> Any:
         is_many = isinstance(value, tuple | NewArray)
         if is_many or kind_of(wanted) == "f" or not _is_float(value):
             return as_annotated(value, wanted)
-    raise TypeError(f"{definition.name} needs {wanted} for {param.arg!r}, got {described(value)}")
+    raise TypeError(f"{definition.name} needs {wanted} for {name!r}, got {described(value)}")
+
+
+def _is_constant(value: Any) -> bool:
+    parts = value.values if type(value) is NewArray else value
+    if isinstance(parts, tuple):
+        return all(map(_is_constant, parts))
+    return is_static(value) or type(value) is Const
 
 
 def _is_float(value: Any) -> bool:
@@ -88,10 +147,16 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
         items = _split(name, value.values, passed)
         is_array = is_indexed or value.is_typed or value.type.ndim > 1
         return replace(value, values=items) if is_array else items
+    if type(value) is Closure:
+        read = cast(Any, translator()).variable
+        value.check_acyclic(read)
+        outside = value.outside(read)
+        items = tuple(_split(f"{name} {key}", item, passed) for key, item in outside.items())
+        return PassedClosure(value._definition, tuple(outside), items)
     space = value.type.space if is_memory(value) else ""
     if space == "member":
         raise TypeError("a member's array cannot be an argument: pass the struct that holds it")
-    if is_static(value) or space not in ("", "private"):
+    if (is_static(value) and not _has_closure(value)) or space not in ("", "private"):
         return value
     if isinstance(value, tuple):
         return tuple(_split(f"{name} {at}", item, passed) for at, item in enumerate(value))
@@ -102,6 +167,19 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
     return Passed(name, value.type if space else own_type(value), is_weak(value))
 
 
+def _has_closure(value: Any) -> bool:
+    return any(map(_has_closure, value)) if type(value) is tuple else type(value) is Closure
+
+
+def functions_in(value: Any) -> Hashable:
+    """A helper may be called again from a function that it was given, if with other functions."""
+    if isinstance(value, tuple):
+        return tuple(filter(None, map(functions_in, value)))
+    if type(value) is PassedClosure:
+        return value.definition.identity, functions_in(value.values)
+    return id(getattr(value, "__wrapped__", value)) if callable(value) else None
+
+
 def key_of(value: Any) -> Hashable:
     """Calls share a translation if their parameters have equal keys."""
     if isinstance(value, Passed):
@@ -110,6 +188,8 @@ def key_of(value: Any) -> Hashable:
         return tuple(map(key_of, value))
     if isinstance(value, Row):
         return Row, key_of(value.array), key_of(value.indices)
+    if type(value) is PassedClosure:
+        return value.definition.identity, key_of(value.values)
     if isinstance(value, NewArray):
         return value.type, value.is_typed, key_of(value.values)
     # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
@@ -121,4 +201,4 @@ def key_of(value: Any) -> Hashable:
 def has_passed(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(has_passed, value))
-    return isinstance(value, Passed | Row | NewArray)
+    return isinstance(value, Passed | PassedClosure | Row | NewArray)

@@ -4,26 +4,25 @@ import ast
 import builtins
 import contextlib
 import copy
-import dis
 import functools
 import inspect
 import linecache
-import re
-import sys
 import textwrap
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import FrameType, FunctionType
-from typing import Any, get_args
+from typing import Any, TypeGuard, TypeVar, get_args
 
 from clraw._base.errors import BuildError
 from clraw._base.messages import describe
 from clraw._base.simulated import simulated
 from clraw._types.dtypes import DType
 from clraw.lang._ir.node import Where, recursion_guard
-from clraw.lang._python.imported import imported_text, is_as_imported
+from clraw.lang._python.generics import Types, limits_of, resolved
+from clraw.lang._python.imported import imported_lambda, imported_text, is_as_imported
 from clraw.lang._python.mentions import Mentions
 from clraw.lang._python.outside import Root, Step, Use, current_reads
+from clraw.lang._python.scopes import Cells, Names, cells_of, values_now, words_in_annotations
 
 _TEXT = "<kernel>"
 # What the front end and the IR raise for an error in the user's source.
@@ -42,11 +41,52 @@ class Definition:
         self.imported_text: str | None = None
         self._place: Where | None = None
         self._uses: dict[str, Use] = {}
+        self.lambdas: dict[ast.Lambda, tuple[Definition, list[str]]] = {}  # those in its body
+        # For one case of a generic function. The last two are by a parameter's name.
+        self.types: Types = {}
+        self._annotations: Mapping[str, Any] = {}
+        self.constants: Mapping[str, Any] = {}
+        self.identity: Hashable = object()  # equal for copies that translate alike
+
+    def specialized(
+        self, types: Types, annotations: Mapping[str, Any] = {}, constants: Mapping[str, Any] = {}
+    ) -> "Definition":
+        """The same function, with what its annotations leave open filled in."""
+        made = self._copy("names")
+        made.types, made._annotations, made.constants = types, annotations, constants
+        made.lambdas, made.identity = {}, (self.identity, *map(repr, types.values()))
+        return made
+
+    def inner(self, tree: ast.FunctionDef, signature: inspect.Signature) -> "Definition":
+        """A lambda in the body, which sees the same outside names."""
+        made = self.specialized(self.types, dict.fromkeys([*signature.parameters, "return"]))
+        for name in ("mentions", "assignments"):
+            vars(made).pop(name, None)
+        made.name, made.tree, made._signature, made._uses = tree.name, tree, signature, {}
+        made.identity = made.identity, tree.lineno, tree.col_offset
+        return made
+
+    def _copy(self, *without: str) -> "Definition":
+        with contextlib.suppress(BuildError):  # a simulation does without the source
+            _ = self._signature, self.mentions  # for all copies to share
+        made = copy.copy(self)
+        for name in without:
+            vars(made).pop(name, None)
+        return made
+
+    def limits_of(self, variable: TypeVar) -> list[Any]:
+        with self.errors_at(self.tree):
+            return limits_of(variable, self._values)
+
+    def visible(self) -> Iterator[Any]:
+        """Every outside value, starting with those that it mentions."""
+        for scope in getattr(self._values, "maps", ()):
+            yield from list(scope.values())
 
     @functools.cached_property
     def names(self) -> Mapping[str, Any]:
         """The outside names. One that a kernel's translation looks up is watched from then on."""
-        return _Names(self._values, self._note_read)
+        return Names(self._values, self.types, self._note_read)
 
     def _note_read(self, name: str, value: Any) -> None:
         reads, function = current_reads(), self.function
@@ -57,7 +97,7 @@ class Definition:
             return
         home: Any = self.inherited.get(name, function.__globals__)
         step = Step("item", name)
-        if cell := _cells_of(function).get(name):
+        if cell := cells_of(function).get(name):
             home, step = cell, Step("attribute", "cell_contents")
         elif name not in home:
             home = ChainMap(home, vars(builtins))
@@ -73,6 +113,13 @@ class Definition:
 
     @functools.cached_property
     def tree(self) -> ast.FunctionDef:
+        if self.name == "<lambda>":
+            if node := imported_lambda(self.function, "".join(self._lines)):
+                return as_def(node)
+            raise Where(self.file, self._line)._error(
+                "this lambda is not here, so its file has changed since it was imported. Reload "
+                "the module, or start the program again"
+            )
         block = "".join(inspect.getblock(self._lines[self._line - 1 :]))
         # Under an `if`, an indented definition keeps its columns. Blank lines keep its rows.
         is_indented = block[:1].isspace()
@@ -116,9 +163,8 @@ class Definition:
 
     def placed_at(self, place: Where) -> "Definition":
         """The same function, with `place` as the position of all that is in it."""
-        _ = self.mentions, self._signature  # for all copies to share
-        placed = copy.copy(self)
-        placed._place = place
+        placed = self._copy()
+        placed._place, placed.identity = place, object()
         return placed
 
     def where(self, at: Any) -> Where:
@@ -154,8 +200,15 @@ class Definition:
                     reads.roots[self, name] = Root(self.name, name, param, step, taken)
         return self._signature
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        params = self._signature.parameters.values()
+        return {param.name: param.default for param in params if param.default is not param.empty}
+
     def annotation(self, name: str, written: ast.expr | None) -> Any:
         """What a parameter, "return" or a variable, named "", is annotated with, or else None."""
+        if name in self._annotations:
+            return self._annotations[name]
         found = (
             self.function.__annotations__.get(name) if name else written and ast.unparse(written)
         )
@@ -167,7 +220,24 @@ class Definition:
                     raise self.where(written or self.tree)._error(
                         f"in this annotation: {error}"
                     ) from None
+        found = resolved(found, self.types)
         return None if found is Any else found
+
+
+def as_def(node: ast.Lambda) -> ast.FunctionDef:
+    tree: Any = ast.parse("def _(): return").body[0]
+    tree.name, tree.args, tree.body[0].value = "<lambda>", node.args, node.body
+    ast.copy_location(tree.body[0], node.body)
+    made: ast.FunctionDef = ast.copy_location(tree, node)
+    return made
+
+
+def is_plain_function(value: object) -> TypeGuard[FunctionType]:
+    """Whether this is a user's function that is not marked, rather than NumPy's or an intrinsic."""
+    is_function = type(value) is FunctionType
+    return is_function and not f"{value.__module__}.".startswith(
+        ("numpy.", "clraw.lang.", "clraw._types.")
+    )
 
 
 def _use_by(parent: ast.AST, name: ast.Name) -> Use:
@@ -216,7 +286,7 @@ def function(python_function: Callable[..., Any], /) -> Helper:
     """A decorator that lets kernels call a function. Python can still call the result too.
 
     A parameter with no annotation takes any type. Raises TypeError unless the function is written
-    with `def`, and BuildError if Python has not kept its source.
+    in Python, and BuildError if Python has not kept its source.
     """
     frame = inspect.currentframe()
     return Helper(define(python_function, frame and frame.f_back))
@@ -238,98 +308,17 @@ def define(function: object, caller: FrameType | None) -> Definition:
             "`python -m clraw`, or pass its text to clraw.kernel"
         )
     # A helper that is defined further down is found later, through the live names.
-    live: Any = ChainMap(_Cells(_cells_of(function)), function.__globals__, vars(builtins))  # type: ignore[arg-type]
-    early, words = _values_now(code, live), _words_in_annotations(function)
+    live: Any = ChainMap(Cells(cells_of(function)), function.__globals__, vars(builtins))  # type: ignore[arg-type]
+    early, words = values_now(code, live), words_in_annotations(function)
     if caller and caller.f_locals is not caller.f_globals:
         # A postponed annotation makes no closure, though it may name the caller's variables.
         around = caller.f_locals.items()
-        early = {k: v for k, v in around if k in words or isinstance(v, DType)} | early
+        early = {k: v for k, v in around if k in words or isinstance(v, DType | TypeVar)} | early
     early = {word: live[word] for word in words if word in live} | early
+    early |= {variable.__name__: variable for variable in getattr(function, "__type_params__", ())}
     definition = Definition(function, lines, live.new_child(early))
     definition.imported_text = imported_text(function, lines, caller)
     return definition
-
-
-def _words_in_annotations(function: FunctionType) -> set[str]:
-    """Of those that are text. From Python 3.14, asking is also what evaluates the others."""
-    try:
-        texts = [hint for hint in function.__annotations__.values() if isinstance(hint, str)]
-    except NameError:  # a type that is defined further down
-        return set()
-    return set(re.findall(r"\w+", " ".join(texts)))
-
-
-def _cells_of(function: FunctionType) -> dict[str, Any]:
-    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-
-
-def _values_now(code: Any, names: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies of the values of the outside names that a function mentions."""
-    found: dict[str, Any] = {}
-    for inner in filter(inspect.iscode, code.co_consts):
-        found |= _values_now(inner, names)
-    for name in (*code.co_names, *code.co_freevars):
-        # The x of `v.x` must not cost a copy of some vast array of that name.
-        if name in names and (not _is_array(names[name]) or _is_read(name, code)):
-            found[name] = _copied(names[name])
-    return found
-
-
-def _is_read(name: str, code: Any) -> bool:
-    uses = (step.opname for step in dis.get_instructions(code) if step.argval == name)
-    return any(not opname.endswith(("ATTR", "METHOD")) for opname in uses)
-
-
-def _is_array(value: Any) -> bool:
-    numpy = sys.modules.get("numpy")
-    return bool(numpy) and isinstance(value, numpy.ndarray)  # type: ignore[union-attr]
-
-
-def _copied(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_copied, value))
-    if type(value) is dict:
-        return {key: _copied(item) for key, item in value.items()}
-    return value.copy() if _is_array(value) else value
-
-
-class _Names(Mapping[str, Any]):
-    """A mapping that reports each value which is looked up."""
-
-    def __init__(self, values: Mapping[str, Any], note: Callable[[str, Any], None]) -> None:
-        self._values, self._note = values, note
-
-    def __getitem__(self, name: str) -> Any:
-        self._note(name, value := self._values[name])
-        return value
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._values
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-
-class _Cells(Mapping[str, Any]):
-    """The variables of enclosing functions that have a value by now."""
-
-    def __init__(self, cells: dict[str, Any]) -> None:
-        self._cells = cells
-
-    def __getitem__(self, name: str) -> Any:
-        try:
-            return self._cells[name].cell_contents
-        except ValueError:
-            raise KeyError(name) from None
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name in self._cells if name in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
 
 def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -> Definition:
@@ -354,7 +343,8 @@ def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -
         made, early = scope[statement.name], dict[str, Any]()
         definition = Definition(made, lines, ChainMap(early, scope))
         definition.tree, scope[statement.name] = statement, Helper(definition)
-        early |= scope | _values_now(made.__code__, scope)
+        early |= scope | values_now(made.__code__, scope)
+        early |= {variable.__name__: variable for variable in getattr(made, "__type_params__", ())}
         snapshots.append((early, {name for name in outside if scope.get(name) is outside[name]}))
         definitions.append(definition)
         if any("kernel" in ast.unparse(decorator) for decorator in decorators):

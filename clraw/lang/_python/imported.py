@@ -4,7 +4,9 @@ import __future__
 
 import ast
 import contextlib
+import copy
 import dis
+import functools
 import os
 import re
 import sys
@@ -65,6 +67,28 @@ def is_as_imported(function: FunctionType, text: str) -> bool:
     return max(status.st_mtime, status.st_ctime) < started.TIME and _would_import_again(function)
 
 
+def imported_lambda(function: FunctionType, text: str) -> ast.Lambda | None:
+    """The lambda in a file's text that has a function's code. One line may have several."""
+    code, found = function.__code__, []
+    for node in _lambdas_in(text):
+        if node.lineno == code.co_firstlineno:
+            bare = ast.Lambda(copy.copy(node.args), node.body)
+            bare.args.defaults, bare.args.kw_defaults = [], [None] * len(bare.args.kwonlyargs)
+            source = f"def _({', '.join(code.co_freevars)}): return {ast.unparse(bare)}"
+            _, _, made, *_ = _with_inner(compile(source, code.co_filename, "exec"))
+            found += [node] * (_instructions(made) == _instructions(code))
+    columns = {column for _, _, column, _ in code.co_positions()}
+    return max(found, key=lambda node: node.body.col_offset in columns, default=None)
+
+
+@functools.lru_cache(8)
+def _lambdas_in(text: str) -> list[ast.Lambda]:
+    try:
+        return [node for node in ast.walk(ast.parse(text)) if type(node) is ast.Lambda]
+    except SyntaxError:
+        return []
+
+
 def _compiled_like(function: FunctionType, text: str) -> CodeType:
     code, indent = function.__code__, text[: len(text) - len(text.lstrip())]
     if indent:
@@ -118,7 +142,7 @@ def _instructions(code: CodeType) -> list[object]:
 
 
 def _constant(value: Any) -> object:
-    if isinstance(value, CodeType):  # a comprehension's, since a kernel can have no other
+    if isinstance(value, CodeType):  # a kernel has only comprehensions and lambdas
         return _instructions(value) if value.co_name.startswith("<") else value.co_name
     if isinstance(value, tuple):
         return [*map(_constant, value)]

@@ -126,6 +126,13 @@ def noting_reads() -> Iterator[Reads]:
         _current.reset(token)
 
 
+def watched(value: Any, kernel: str, name: str) -> Any:
+    """An argument that is compiled in. It may be hashable, and still change in place."""
+    if reads := current_reads():
+        reads.roots[name] = Root(kernel, name, (value,), Step("item", 0), reads.take(value))
+    return value
+
+
 def attribute_of(base: Any, name: str) -> Any:
     return _part(base, Step("attribute", name))
 

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 from clraw._base.errors import BuildError
 from clraw._types.dtypes import Scalar, f32, f64
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import Array, Image, scalar_in
+from clraw.lang._ir.types import scalar_in
 from clraw.lang._python import weak
-from clraw.lang._python.arguments import Passed, bind, has_passed, key_of
+from clraw.lang._python.arguments import Passed, bind, functions_in, has_passed, key_of
 from clraw.lang._python.casts import for_integer, type_named
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.digits import RESULT
 from clraw.lang._python.indexing import as_row, copy_of
 from clraw.lang._python.inference import Inferred, to_fixed_point
+from clraw.lang._python.lambdas import Closure, PassedClosure, defaults_of, lifted
 from clraw.lang._python.loops import Loops
+from clraw.lang._python.outside import watched
 from clraw.lang._python.packing import unflattened
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.results import Uses, is_stored_to
@@ -26,6 +28,7 @@ from clraw.lang._python.values import (
     NewArray,
     Results,
     Row,
+    captured,
     has_kind,
     is_array,
     is_literal,
@@ -93,28 +96,28 @@ class Instances:
     def __init__(self, float_type: Scalar = f32) -> None:
         self.numbers = weak.Numbers(float_type, {})
         self._made: dict[Hashable, _Instance] = {}
-        self._in_progress: list[Definition] = []
+        self._in_progress: list[object] = []
 
     def call(self, helper: Helper, args: Sequence[Any], named: dict[str, Any]) -> Any:
         """A call that is made outside any kernel's source."""
         with weak.using(self.numbers):
-            inside, passed = bind(helper._definition, args, named)
+            definition, inside, passed = bind(helper._definition, args, named)
             inside = {name: _as_numpy(value) for name, value in inside.items()}
-            instance = self.find(helper._definition, inside)
+            instance = self.find(definition, inside)
         call = ir.Call(instance.function, passed)
         return instance.result_of(call) if isinstance(instance.kinds, tuple) else call
 
     def find(
         self, definition: Definition, inside: dict[str, Any], use: _Use = _ANY_USE
     ) -> _Instance:
-        key = definition, use, *map(key_of, inside.values())
+        key = definition.identity, use, *map(key_of, inside.values())
         if key in self._made:
             return self._made[key]
-        if definition in self._in_progress:
+        if (call := (definition.tree, functions_in((*inside.values(),)))) in self._in_progress:
             raise TypeError(f"{definition.name} calls itself, which no device can: write a loop")
         outer = self._in_progress
         try:
-            self._in_progress = [*outer, definition]
+            self._in_progress = [*outer, call]
             made = to_fixed_point(
                 definition, lambda known: _Helper(definition, self, known, use).translate(inside)
             )
@@ -148,8 +151,8 @@ class _Routine(Loops):
         variables = self.variables
         wraps = self.operator in variables.inferred.wrapping
         use = _Use(wraps, variables.digits.demanded(self.operator))
-        inside, passed = bind(definition, args, named)
-        instance = self._instances.find(definition, inside, use)
+        specialized, inside, passed = bind(definition, args, named)
+        instance = self._instances.find(specialized, inside, use)
         given = {id(value) for value in (*args, *named.values())}
         longer = {
             id(value): for_integer(value, dtype)
@@ -159,11 +162,27 @@ class _Routine(Loops):
         if longer:
             args = [longer.get(id(value), value) for value in args]
             named = {key: longer.get(id(value), value) for key, value in named.items()}
-            inside, passed = bind(definition, args, named)
-        return self._instances.find(definition, inside, use), passed
+            specialized, inside, passed = bind(definition, args, named)
+        return self._instances.find(specialized, inside, use), passed
+
+    def _Lambda(self, node: ast.Lambda) -> Closure:
+        definition, names = lifted(self.definition, node)
+        defaults = {name: self.visit(value) for name, value in defaults_of(node).items()}
+        kept = {name: self.evaluated(value, always=True) for name, value in defaults.items()}
+        return Closure(definition, dict(zip(names, names, strict=True)), kept)
+
+    def variable(self, name: str) -> Any:
+        """The value of one that a lambda closes over."""
+        if name not in self.variables:
+            raise NameError(
+                f"a lambda reads {name!r} before it has a value: give it one further up"
+            )
+        return self.variables.read(name)
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         where = self.definition.where(self.operator)
+        if type(helper) is Closure:
+            named = helper.keywords(self.variable, args, named)
         try:
             instance, passed = self._instance_for(helper._definition, args, named)
         except BuildError as error:
@@ -209,6 +228,12 @@ class _Routine(Loops):
         definition = helper._definition.placed_at(self.definition.where(self.operator))
         return self.call_helper(Helper(definition), list(args), {})
 
+    def _receive_constant(self, name: str, value: Any) -> None:
+        if (is_literal(value) or type(value) is ir.Const) and name in self.definition.assignments:
+            self.variables.assign(name, value, name)
+        else:
+            self.variables.alias(name, value)
+
     def _check_floats(self, nodes: Sequence[ir.Node]) -> None:
         """Only a kernel starts again when it meets an f64."""
 
@@ -238,9 +263,6 @@ class _Kernel(_Routine):
 
     def translate(self, fuse: bool) -> ir.Kernel:
         definition, tree = self.definition, self.definition.tree
-        for default in filter(None, (*tree.args.defaults, *tree.args.kw_defaults)):
-            message = "a kernel's parameters have no defaults: pass the value in each launch"
-            raise definition.where(default)._error(message)
         with weak.translating(self), definition.errors_at(tree):
             for param in definition.parameters.values():
                 with definition.errors_at(param):
@@ -251,7 +273,10 @@ class _Kernel(_Routine):
 
     def _receive(self, param: ast.arg) -> None:
         name, wanted = param.arg, self.definition.annotation(param.arg, param.annotation)
-        if wanted is None or wanted is Array or wanted is Image:
+        if name in self.definition.constants:
+            value = watched(self.definition.constants[name], self.definition.name, name)
+            return self._receive_constant(name, captured(value, name))
+        if wanted is None:
             raise TypeError(
                 f"{name!r} needs a type, as in {name}: f32, {name}: Array[f32] "
                 f"or {name}: Image['rgba8']"
@@ -327,10 +352,13 @@ class _Helper(_Routine):
         elif isinstance(value, tuple) and has_passed(value):
             for key, item in zip(self.variables.items(name, len(value)), value, strict=True):
                 self._receive(key, item)
-        elif is_literal(value) and name in self.definition.assignments:
-            self.variables.assign(name, value, name)
+        elif isinstance(value, PassedClosure):
+            variables = {param: f"{name} {param}" for param in value.names}
+            for key, item in zip(variables.values(), value.values, strict=True):
+                self._receive(key, item)
+            self.variables.alias(name, Closure(value.definition, variables, {}))
         else:
-            self.variables.alias(name, value)
+            self._receive_constant(name, value)
 
     def _param_for(self, value: Any) -> Any:
         if not isinstance(value, Passed):
