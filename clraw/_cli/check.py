@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from clraw._base.errors import BuildError, Diagnostic, Error
 from clraw._jit.default import default_for
@@ -82,10 +83,23 @@ def _in_python(file: str) -> list[Diagnostic]:
         found.append(Diagnostic(file, 0, 0, "it makes no @clraw.kernel when imported", "warning"))
     for kernel in kernels:
         try:
-            _ = kernel.ir
+            if not kernel._cases:
+                _ = kernel.ir
+            elif not kernel._cases.has_compiled():
+                found += _in_generic(kernel)
         except BuildError as error:
             found += error.diagnostics
     return found
+
+
+def _in_generic(kernel: Any) -> list[Diagnostic]:
+    """Only defaults can tell its types, or the file itself, and a guess could show false errors."""
+    try:
+        kernel.specialize()
+    except TypeError as error:
+        file, line, column, _ = kernel._definition.where(kernel._definition.tree)[:4]
+        return [Diagnostic(file, line, column, f"not checked: {error}", "warning")]
+    return []
 
 
 @contextlib.contextmanager

@@ -94,6 +94,9 @@ class Cases(Generic[_K]):
         case = self._reader.case_named(given)
         return self._kernel_for(case, case.key())
 
+    def has_compiled(self) -> bool:
+        return bool(self._made)
+
     def _kernel_for(self, case: Case, key: Hashable) -> _K:
         if kernel := self._made.get(key):
             # A constant may have changed in place. If it is the kernel's own value that has, the

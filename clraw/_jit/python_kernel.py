@@ -7,7 +7,7 @@ import math
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from clraw import lang
 from clraw._base.errors import BuildError, without_traceback
@@ -183,10 +183,12 @@ class PythonKernel(UnboundKernel):
                 f"kernel {self.name!r} was made from the IR or unpickled, so it has no Python "
                 "function to run: simulate the kernel that @clraw.kernel made"
             )
-        from clraw._jit.simulation.launch import SimulatedLaunch
+        from clraw._jit.simulation.launch import GenericLaunch, SimulatedLaunch
 
         size = self._size_of(size) if isinstance(size, Image) else size
         over = {"size": size, "group": group, "groups": groups, "offset": offset, "pad": pad}
+        if self._cases:
+            return GenericLaunch(self._definition, self._cases.untranslated, over)
         return SimulatedLaunch(self._definition, lambda: self.ir, over)
 
     def _new_launch(self, *over: Any) -> Any:
@@ -229,11 +231,10 @@ class PythonKernel(UnboundKernel):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self._cases:  # it has no IR, so it goes by its name, as a function does
-            name, module = self.__qualname__, sys.modules.get(self.__module__)
-            if (
-                functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
-                is self
-            ):
+            name, found = self.__qualname__, cast(Any, sys.modules.get(self.__module__))
+            for part in name.split("."):
+                found = getattr(found, part, None)
+            if found is self:
                 return name
             raise TypeError(
                 f"kernel {self.name!r} is generic, so it is pickled by its name: define it at the "

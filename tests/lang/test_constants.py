@@ -123,7 +123,8 @@ def test_every_kind_of_function(ctx):
         (math.exp2, [2, 4]),
         (np.square, [1, 4]),
     ]:
-        assert applied(ctx, f) == wanted
+        apply.simulate(2)(simulated := np.zeros(2, f32), f)
+        assert applied(ctx, f) == simulated.tolist() == wanted
     with pytest.raises(TypeError, match=r"'f'.*needs a function"):
         applied(ctx, 3)
 
@@ -196,7 +197,8 @@ def test_a_lambda_in_a_kernel_means_what_it_does_in_python(ctx, body):
     for item in range(3):
         exec(text, names := globals() | {"global_id": lambda axis, item=item: item})
         names["f_"](wanted, a, 3)
-    assert got.tolist() == wanted.tolist()
+    clraw.kernel(text).simulate(3)(simulated := np.zeros(3, i32), a, 3)
+    assert got.tolist() == simulated.tolist() == wanted.tolist()
 
 
 @pytest.mark.parametrize(

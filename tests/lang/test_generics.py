@@ -137,9 +137,9 @@ def test_types_in_the_body_and_in_helpers(ctx):
         a[i] = tile[n - 1 - i]
         b[i] = b.dtype(halve_down(f32(i), 2)) + halve_down(7, 2)
 
-    a, b = np.int32([1, 3, 5, 7]), np.zeros(4, f32)
-    reverse.over(4, 4, on=ctx)(a, b, 4)
-    assert (a.tolist(), b.tolist()) == ([3, 2, 1, 0], [3, 3.5, 4, 4.5])
+    for launch in reverse.over(4, 4, on=ctx), reverse.simulate(4, 4):
+        launch(a := np.int32([1, 3, 5, 7]), b := np.zeros(4, f32), 4)
+        assert (a.tolist(), b.tolist()) == ([3, 2, 1, 0], [3, 3.5, 4, 4.5])
 
 
 def test_numbers_alone_fix_a_type(ctx):

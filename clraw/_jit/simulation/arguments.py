@@ -1,7 +1,8 @@
 """A launch's arguments: the usual checks, and then the values that the function gets."""
 
+import contextlib
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from clraw import lang
 from clraw._base.lazy_numpy import np
@@ -11,6 +12,7 @@ from clraw._jit.interface import _param
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.functions import annotations_of
 from clraw._jit.simulation.intrinsics import of_type
+from clraw._jit.simulation.library import stand_in
 from clraw._jit.simulation.places import place_of
 from clraw._jit.simulation.races import Log, Watched, unit_of
 from clraw._jit.simulation.values import whole
@@ -58,7 +60,8 @@ class Arguments:
         args: tuple[Any, ...],
         named: dict[str, Any],
     ) -> None:
-        annotations, pythons = annotations_of(definition), definition.signature.parameters
+        annotations, declared = annotations_of(definition), definition.signature.parameters
+        pythons = {name: one for name, one in declared.items() if name not in definition.constants}
         names = Signature(
             definition.name, (Param(name, "value", declaration=name) for name in pythons)
         )
@@ -79,6 +82,8 @@ class Arguments:
             memory.log.unit = min(memory.log.unit, unit_of(_stored_type(param)))
         for param, checked in pairs:
             self.values[param.name] = self._value(param, checked, annotations[param.name])
+        self.values |= {name: stand_in(one, ()) for name, one in definition.constants.items()}
+        self.values = {name: self.values[name] for name in declared}
 
     def _checked(self, param: Param, value: Any) -> tuple[Param, Any]:
         """The parameter with the layout that the argument has, and the checked argument."""
@@ -152,26 +157,18 @@ def _stored_type(param: Param) -> DType:
 
 
 def _params(annotations: dict[str, Any], values: dict[str, Any]) -> list[Param]:
-    """For a kernel that does not compile, or is generic. What has no type is passed as it is."""
-    params, bound = {}, dict[TypeVar, DType]()
+    """For a kernel that does not compile. What has no type is passed as it is."""
+    params = {}
     for name, value in values.items():
         wanted, is_device = annotations[name], isinstance(value, Resource | Mirror)
-        element = getattr(wanted, "element", None) if isinstance(wanted, lang.Array) else None
-        is_open = wanted is None or wanted in (lang.Array, np.ndarray) or type(element) is TypeVar
+        is_open = wanted is None or wanted is np.ndarray
         host = as_host(value) if is_open and not is_device else None
         params[name] = Param(name, "buffer" if is_device else "value", declaration=name)
         if host:
-            ndim = len(host.shape) if element is None else 0 if wanted.is_flat else wanted.ndim
-            dtype = bound.setdefault(element, host.dtype) if element else host.dtype
-            params[name] = Param(name, "buffer", dtype, declaration=name, ndim=ndim)
+            params[name] = Param(name, "buffer", host.dtype, declaration=name, ndim=len(host.shape))
         elif wanted is int or wanted is float:
             params[name] = _param(lang.Var(name, i64 if wanted is int else f64), False)
-        elif wanted is not None and not is_open:
-            try:
+        elif not is_open:
+            with contextlib.suppress(TypeError):
                 params[name] = _param(lang.Var(name, wanted), False)
-            except TypeError:  # such as a constant or a helper
-                continue
-    for name in values:
-        if type(annotations[name]) is TypeVar and annotations[name] in bound:
-            params[name] = params[name]._replace(dtype=bound[annotations[name]])
     return list(params.values())

@@ -8,11 +8,13 @@ import inspect
 import linecache
 import operator
 from collections import ChainMap
+from collections.abc import Callable
 from types import CellType, FunctionType
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from clraw._base.errors import BuildError
 from clraw._base.lazy_numpy import np
+from clraw._jit.simulation.generic import types_of
 from clraw._jit.simulation.intrinsics import of_type
 from clraw._jit.simulation.library import stand_in
 from clraw._jit.simulation.numbers import PYTHONS, at_least_32_bits
@@ -21,6 +23,7 @@ from clraw._jit.simulation.values import as_array, copied, has_type
 from clraw.lang._ir import fits
 from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
 from clraw.lang._python.definition import Definition
+from clraw.lang._python.generics import Types, variable_in
 
 
 def annotations_of(definition: Definition) -> dict[str, Any]:
@@ -59,20 +62,35 @@ class Function:
     """A kernel's function or a helper, ready to be called."""
 
     def __init__(self, definition: Definition) -> None:
-        self.python = _with_stand_ins(definition.function)
+        self.python = _with_stand_ins(definition.function, definition.types)
+        self._definition, self._cases = definition, dict[object, Function]()
         self._signature, self._annotations = definition.signature, annotations_of(definition)
         kinds = {param.kind for param in self._signature.parameters.values()}
         is_plain = kinds <= {inspect.Parameter.POSITIONAL_OR_KEYWORD}
         self._names = list(self._signature.parameters) if is_plain else None
+        self._is_generic = not definition.types and any(
+            map(variable_in, self._annotations.values())
+        )
+
+    def _bound(self, args: tuple[Any, ...], named: dict[str, Any]) -> inspect.BoundArguments:
+        try:
+            bound = self._signature.bind(*args, **named)
+        except TypeError as error:
+            raise TypeError(f"{self.python.__name__} is called wrongly: {error}") from None
+        bound.apply_defaults()
+        return bound
 
     def __call__(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        wanted, names = self._annotations, self._names
+        wanted, names, definition = self._annotations, self._names, self._definition
+        types = self._is_generic and types_of(
+            definition, wanted, self._bound(args, named).arguments
+        )
+        if types:
+            if (key := repr(types)) not in self._cases:
+                self._cases[key] = Function(definition.specialized(types))
+            return self._cases[key](args, named)
         if named or names is None or len(args) != len(names):
-            try:
-                bound = self._signature.bind(*args, **named)
-            except TypeError as error:
-                raise TypeError(f"{self.python.__name__} is called wrongly: {error}") from None
-            bound.apply_defaults()
+            bound = self._bound(args, named)
             for name, value in bound.arguments.items():
                 bound.arguments[name] = as_annotated(value, wanted[name], name)
             result = self.python(*bound.args, **bound.kwargs)
@@ -106,18 +124,22 @@ class Functions:
 _TEXT_FILES: set[str] = set()
 
 
-def _with_stand_ins(function: FunctionType) -> FunctionType:
+def _with_stand_ins(function: FunctionType, types: Types) -> FunctionType:
     """The function itself, or if it uses one such as `math.sqrt`, its code among stand-ins."""
     codes, outside = list(codes_in(function.__code__)), function.__globals__
     names = {name for code in codes for name in code.co_names}
     visible = ChainMap(outside, vars(builtins))
-    found = {name: stand_in(visible[name], names) for name in names if name in visible}
+
+    def replace(value: Any) -> Any:
+        return types.get(value, value) if type(value) is TypeVar else stand_in(value, names)
+
+    found = {name: replace(visible[name]) for name in names if name in visible}
     replaced = {name: value for name, value in found.items() if value is not visible[name]}
     steps = (step for code in codes for step in dis.get_instructions(code))
     if replaced and any(step.opname == "STORE_GLOBAL" for step in steps):
         replaced = {}  # since it would assign in a copy of the globals
     cells = function.__closure__ or ()
-    closure = tuple(_cell_with_stand_in(cell, names) for cell in cells)
+    closure = tuple(_cell_with_stand_in(cell, replace) for cell in cells)
     if not replaced and all(map(operator.is_, closure, cells)):
         return function
     scope = outside | replaced if replaced else outside
@@ -126,8 +148,8 @@ def _with_stand_ins(function: FunctionType) -> FunctionType:
     return made
 
 
-def _cell_with_stand_in(cell: CellType, names: set[str]) -> CellType:
+def _cell_with_stand_in(cell: CellType, replace: Callable[[Any], Any]) -> CellType:
     with contextlib.suppress(ValueError):  # it is empty
-        if (new := stand_in(cell.cell_contents, names)) is not cell.cell_contents:
+        if (new := replace(cell.cell_contents)) is not cell.cell_contents:
             return CellType(new)
     return cell

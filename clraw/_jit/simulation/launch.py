@@ -68,6 +68,20 @@ class SimulatedLaunch(Described):
         return f"<Launch of {self.__name__} over {self._layout.size}, simulated>"
 
 
+class GenericLaunch(SimulatedLaunch):
+    """`case_of` gives the plain kernel for a call, and the arguments that are left for it."""
+
+    def __init__(
+        self, definition: Definition, case_of: Callable[..., Any], over: dict[str, Any]
+    ) -> None:
+        self._definition, self._over, self.__name__ = definition, over, definition.name
+        self._case_of, self._layout = case_of, self._lay_out(has_barrier=over["pad"])
+
+    def __call__(self, /, *args: Any, **named: Any) -> None:
+        kernel, rest = self._case_of(args, named)
+        kernel.simulate(**self._over)(**rest)
+
+
 def _without_our_frames(first: TracebackType | None) -> TracebackType | None:
     """So that a traceback ends at the user's line, and a post-mortem starts there."""
     steps = []

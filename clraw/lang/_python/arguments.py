@@ -13,7 +13,15 @@ from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
 from clraw.lang._python.indexing import as_view, shape_of
 from clraw.lang._python.lambdas import Closure, PassedClosure
-from clraw.lang._python.values import NewArray, Row, captured, is_literal, is_memory, is_static
+from clraw.lang._python.values import (
+    NewArray,
+    Row,
+    captured,
+    is_literal,
+    is_memory,
+    is_static,
+    is_value,
+)
 from clraw.lang._python.weak import Weakness, is_weak, is_whole, translator
 
 
@@ -52,30 +60,20 @@ def bind(
 def _types_of(
     definition: Definition, wanted: dict[str, Any], values: dict[str, Any]
 ) -> dict[TypeVar, Any]:
-    """Arrays and NumPy's numbers fix a type variable, and Python's numbers take that type."""
-    found = {}
-    for variable in filter(None, dict.fromkeys(map(generics.variable_in, wanted.values()))):
-        typed, pythons = {}, {}
-        for name, value in values.items():
-            if wanted[name] is variable and is_weak(value):
-                kind = "i" if is_whole(value) else kind_of(own_type(value))
-                pythons[name] = {"b": bool, "f": float, "c": complex}.get(kind, int)
-            elif wanted[name] is variable and not isinstance(value, tuple | NewArray):
-                typed[name] = own_type(value)
-            elif generics.variable_in(wanted[name]) is variable is not wanted[name]:
-                if not (array := _array_type(as_view(value))):
-                    got = described(value)
-                    raise TypeError(f"{definition.name} needs an array for {name!r}, got {got}")
+    typed, pythons = {}, {}
+    for name, value in values.items():
+        if type(wanted[name]) is not TypeVar:
+            if array := _array_type(as_view(value)):
                 typed[name] = array.element
-        limits = definition.limits_of(variable)
-        try:
-            if typed:
-                found[variable] = generics.fixed_by_data(variable, typed, limits)
-            elif pythons:
-                found[variable] = generics.fixed_by_numbers(variable, pythons, limits)
-        except TypeError as error:
-            raise TypeError(f"{definition.name} {error}") from None
-    return found
+            elif generics.variable_in(wanted[name]):
+                got = described(value)
+                raise TypeError(f"{definition.name} needs an array for {name!r}, got {got}")
+        elif is_weak(value) and is_value(value):
+            kind = "i" if is_whole(value) else kind_of(own_type(value))
+            pythons[name] = {"b": bool, "f": float, "c": complex}.get(kind, int)
+        elif is_value(value):
+            typed[name] = own_type(value)
+    return generics.fixed(definition.name, wanted, typed, pythons, definition.limits_of)
 
 
 def _array_type(value: Any) -> Any:

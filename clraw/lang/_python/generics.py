@@ -125,6 +125,28 @@ def fixed_by_numbers(variable: TypeVar, given: Mapping[str, type], limits: list[
     raise TypeError(f"needs {_wanted(variable, limits)} for {name!r}, got {got}")
 
 
+def fixed(
+    helper: str,
+    wanted: Mapping[str, Any],
+    typed: Mapping[str, DType],
+    pythons: Mapping[str, type],
+    limits: Callable[[TypeVar], list[Any]],
+) -> dict[TypeVar, Any]:
+    """Every variable in a helper's annotations. Python's numbers count only where no data does."""
+    found = {}
+    for variable in filter(None, dict.fromkeys(map(variable_in, wanted.values()))):
+        data = {name: one for name, one in typed.items() if variable_in(wanted[name]) is variable}
+        weak = {name: one for name, one in pythons.items() if wanted[name] is variable}
+        try:
+            if data:
+                found[variable] = fixed_by_data(variable, data, limits(variable))
+            elif weak:
+                found[variable] = fixed_by_numbers(variable, weak, limits(variable))
+        except TypeError as error:
+            raise TypeError(f"{helper} {error}") from None
+    return found
+
+
 def _wanted(variable: TypeVar, limits: list[Any]) -> str:
     names = (limit.__name__ if isinstance(limit, type) else str(limit) for limit in limits)
     return f"a {variable.__name__} that is {' or '.join(names)}"
