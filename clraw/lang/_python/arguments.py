@@ -12,7 +12,7 @@ from clraw.lang._python import generics
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
 from clraw.lang._python.indexing import as_view, shape_of
-from clraw.lang._python.lambdas import Closure, PassedClosure
+from clraw.lang._python.lambdas import Closure, Lambdas, PassedClosure
 from clraw.lang._python.values import (
     NewArray,
     Row,
@@ -146,7 +146,7 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
         is_array = is_indexed or value.is_typed or value.type.ndim > 1
         return replace(value, values=items) if is_array else items
     if type(value) is Closure:
-        read = cast(Any, translator()).variable
+        read = cast(Lambdas, translator()).variable
         value.check_acyclic(read)
         outside = value.outside(read)
         items = tuple(_split(f"{name} {key}", item, passed) for key, item in outside.items())

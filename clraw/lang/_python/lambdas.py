@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw.lang._python.definition import Definition, Helper, as_def
+from clraw.lang._python.loops import Loops
 
 _COMPREHENSIONS = ast.GeneratorExp, ast.ListComp
 
@@ -51,14 +52,32 @@ class PassedClosure:
     values: tuple[Any, ...]
 
 
-def defaults_of(node: ast.Lambda) -> dict[str, ast.expr]:
+class Lambdas(Loops):
+    """Translates one function's lambdas."""
+
+    def _Lambda(self, node: ast.Lambda) -> Closure:
+        definition, names = _lifted(self.definition, node)
+        defaults = {name: self.visit(value) for name, value in _defaults_of(node).items()}
+        kept = {name: self.evaluated(value, always=True) for name, value in defaults.items()}
+        return Closure(definition, dict(zip(names, names, strict=True)), kept)
+
+    def variable(self, name: str) -> Any:
+        """The value of one that a lambda closes over."""
+        if name not in self.variables:
+            raise NameError(
+                f"a lambda reads {name!r} before it has a value: give it one further up"
+            )
+        return self.variables.read(name)
+
+
+def _defaults_of(node: ast.Lambda) -> dict[str, ast.expr]:
     given = node.args
     last = zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False)
     pairs = *list(last)[::-1], *zip(given.kwonlyargs, given.kw_defaults, strict=True)
     return {param.arg: default for param, default in pairs if default}
 
 
-def lifted(owner: Definition, node: ast.Lambda) -> tuple[Definition, list[str]]:
+def _lifted(owner: Definition, node: ast.Lambda) -> tuple[Definition, list[str]]:
     """A lambda's definition, whose last parameters are the owner's variables that it uses."""
     if node not in owner.lambdas:
         own = owner.assignments.keys() | owner.parameters.keys()
@@ -82,7 +101,7 @@ def _free_in(node: ast.AST, bound: set[str]) -> Iterator[str]:
         yield from {node.id} - bound
     elif isinstance(node, ast.Lambda):
         params = {param.arg for param in ast.walk(node.args) if type(param) is ast.arg}
-        for default in defaults_of(node).values() if bound else ():
+        for default in _defaults_of(node).values() if bound else ():
             yield from _free_in(default, bound)
         yield from _free_in(node.body, {"", *bound, *params})
     else:

@@ -17,8 +17,7 @@ from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.digits import RESULT
 from clraw.lang._python.indexing import as_row, copy_of
 from clraw.lang._python.inference import Inferred, to_fixed_point
-from clraw.lang._python.lambdas import Closure, PassedClosure, defaults_of, lifted
-from clraw.lang._python.loops import Loops
+from clraw.lang._python.lambdas import Closure, Lambdas, PassedClosure
 from clraw.lang._python.outside import watched
 from clraw.lang._python.packing import unflattened
 from clraw.lang._python.promotion import Kind
@@ -131,7 +130,7 @@ def _as_numpy(value: Any) -> Any:
     return Passed(value.name, value.type, False) if isinstance(value, Passed) else value
 
 
-class _Routine(Loops):
+class _Routine(Lambdas):
     """One attempt at translating one function."""
 
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
@@ -164,20 +163,6 @@ class _Routine(Loops):
             named = {key: longer.get(id(value), value) for key, value in named.items()}
             specialized, inside, passed = bind(definition, args, named)
         return self._instances.find(specialized, inside, use), passed
-
-    def _Lambda(self, node: ast.Lambda) -> Closure:
-        definition, names = lifted(self.definition, node)
-        defaults = {name: self.visit(value) for name, value in defaults_of(node).items()}
-        kept = {name: self.evaluated(value, always=True) for name, value in defaults.items()}
-        return Closure(definition, dict(zip(names, names, strict=True)), kept)
-
-    def variable(self, name: str) -> Any:
-        """The value of one that a lambda closes over."""
-        if name not in self.variables:
-            raise NameError(
-                f"a lambda reads {name!r} before it has a value: give it one further up"
-            )
-        return self.variables.read(name)
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         where = self.definition.where(self.operator)
