@@ -19,13 +19,21 @@ if TYPE_CHECKING:
     from clraw._runtime.interceptors.trace import trace
     from clraw._source.headers import include_dir
     from clraw._types.arguments import NULL, Local, Sampler
-    from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-    from clraw._types.dtypes import DType, c64, c128, vec, void
+    from clraw._types.dtypes import DType, void
     from clraw._types.structs import Struct
-    from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.definition import function
-    from clraw.lang._python.generics import Const
     from clraw.lang._python.intrinsics import *
+
+    from clraw._static import Array, Image, vec, Untyped as Const
+    from clraw._static import Untyped as i8, Untyped as i16, Untyped as i32, Untyped as i64
+    from clraw._static import Untyped as u8, Untyped as u16, Untyped as u32, Untyped as u64
+    from clraw._static import Untyped as f16, Untyped as f32, Untyped as f64
+    from clraw._static import Untyped as c64, Untyped as c128
+elif TYPE_CHECKING:  # What those really are, for the reference manual, which reads every branch.
+    from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+    from clraw._types.dtypes import c64, c128, vec
+    from clraw.lang._ir.types import Array, Image
+    from clraw.lang._python.generics import Const
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
