@@ -1,7 +1,7 @@
 """Smooth a chunked array on Dask's distributed scheduler, with a Python kernel for each chunk."""
 
-# A type checker does not take a dtype for a type, and much of Dask has no types.
-# mypy: disable-error-code="type-arg, valid-type, no-untyped-call"
+# Much of Dask has no types.
+# mypy: disable-error-code="no-untyped-call"
 
 import sys
 

@@ -1,8 +1,5 @@
 """Spread heat over a plate with a 2D stencil, written as a Python kernel."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 import sys
 
 import numpy as np

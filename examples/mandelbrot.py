@@ -1,8 +1,5 @@
 """Draw the Mandelbrot set with a Python kernel, and write it to a PPM file."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 import argparse
 import sys
 from pathlib import Path

@@ -1,8 +1,5 @@
 """Multiply matrices with a Python kernel, a tile at a time through shared memory."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 import sys
 
 import numpy as np

@@ -1,8 +1,5 @@
 """Move bodies under each other's gravity, with Python kernels on structs and vectors."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 import math
 import sys
 from typing import Any

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """Threads mix launches, transfers, closes and garbage collection, and check every answer.
 
 python tools/stress.py [--seconds N] [--threads N] [--cl DEVICE] [--gl DEVICE] [--seed N]

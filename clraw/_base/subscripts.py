@@ -9,8 +9,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 def items_in(key: Any) -> tuple[Any, ...]:
     """What stands between the brackets, where `Literal[x]` means `x`."""
-    items = key if isinstance(key, tuple) else (key,)
-    return tuple(get_args(item)[0] if get_origin(item) is Literal else item for item in items)
+    items: tuple[Any, ...] = key if isinstance(key, tuple) else (key,)
+    return tuple(get_args(item)[0] if get_origin(item) in [Literal] else item for item in items)
 
 
 def subscriptable(function: _F) -> _F:

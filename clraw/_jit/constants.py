@@ -4,7 +4,7 @@ import dataclasses
 import dis
 import functools
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -35,7 +35,7 @@ _OPERATORS = {
 }
 
 
-def key_of(value: Any, above: tuple[FunctionType, ...] = ()) -> Hashable:
+def key_of(value: Any, above: tuple[FunctionType, ...] = ()) -> Any:
     """Equal for constants that compile alike, unlike 1 and 1.0. It may be unhashable, as they may.
 
     A function may capture anything. What can change is known by its id, and the kernel watches it.

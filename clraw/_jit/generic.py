@@ -196,7 +196,7 @@ class _Reader:
 
     def probes(self, given: Sequence[Any]) -> list[str]:
         """For `Declared.form`. The number of axes needs none, since every launch checks it."""
-        found = []
+        found: list[str] = []
         for at, (name, wanted) in enumerate(self.annotations.items()):
             if generics.is_compiled_in(wanted):
                 found += probes_of(given[at], f"@{at}")

@@ -1,8 +1,5 @@
 """The device's time for Python kernels with their index checks, beside the same ones without."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 from __future__ import annotations
 
 from functools import partial

@@ -1,8 +1,5 @@
 """Work that a cache or a fast route could miss, each beside its plain form."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
 from __future__ import annotations
 
 import contextlib

@@ -12,7 +12,7 @@ from clraw import f32, i32
 
 from ..devices import Bench, PyOpenCL, PyOpenCLMemory
 from ..race import BURST, ITEMS, SCALARS, Check, Race, Races, Row, Run, leaves, repeated
-from .sources import gather, hand_written, saxpy, source_of
+from .sources import axpy, gather, hand_written, saxpy, source_of
 
 ONES = np.ones(ITEMS, f32)
 TOTALS = ONES * sum(SCALARS)
@@ -123,6 +123,12 @@ def in_python(bench: Bench) -> Races:
             Row("in Python", partial(burst, saxpy), leaves(y, TOTALS), 1.10),
         ]
         yield Race(title, rows, "by hand", 151, steps=BURST)
+
+    rows = [
+        Row("plain", partial(kept, saxpy), leaves(y, TOTALS)),
+        Row("generic", partial(kept, axpy), leaves(y, TOTALS), 1.05),
+    ]
+    yield Race("kept generic saxpy", rows, "plain", 151, steps=BURST)
 
     def gathering(kernel: Any) -> Run:
         launch = kernel.over(ITEMS)

@@ -1,9 +1,6 @@
 """The kernels that cases share: in Python, and by hand in OpenCL C and GLSL."""
 
-# A type checker does not take a dtype for a type.
-# mypy: disable-error-code="type-arg, valid-type"
-
-from typing import Any
+from typing import Any, TypeVar
 
 import clraw
 from clraw import Array, f32, global_id, i32, local_id
@@ -11,12 +8,19 @@ from clraw import Array, f32, global_id, i32, local_id
 from ..devices import Bench
 
 TILE = 16
+T = TypeVar("T")
 
 
 @clraw.kernel
 def saxpy(y: Array[f32], x: Array[f32], a: f32) -> None:
     i = global_id(0)
     y[i] += a * x[i]
+
+
+@clraw.kernel
+def axpy(y: Array[T], x: Array[T], a: T, step: clraw.Const = 1) -> None:
+    i = global_id(0)
+    y[i] += a * x[i] * step
 
 
 @clraw.kernel
