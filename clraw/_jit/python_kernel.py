@@ -1,13 +1,12 @@
 """`@clraw.kernel`: a Python function that runs on every back end."""
 
-import contextlib
 import functools
 import inspect
 import math
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from clraw import lang
 from clraw._base.errors import BuildError, without_traceback
@@ -34,6 +33,8 @@ from clraw.lang._python.routines import translate_kernel
 if TYPE_CHECKING:
     from clraw._jit.generic import Cases
 
+_T = TypeVar("_T")
+
 
 class PythonKernel(UnboundKernel):
     """A kernel written in Python. It is compiled when first used, and once for each context.
@@ -56,18 +57,21 @@ class PythonKernel(UnboundKernel):
     def _translate(self) -> lang.Kernel:
         if isinstance(code := self._code, lang.Kernel):
             return code if self._check else code._with(check=False)
-        with _at_the_users_line(code):
-            return translate_kernel(code, self._fuse)._with(check=self._check)
+        made = _at_the_users_line(code, lambda: translate_kernel(code, self._fuse))
+        return made._with(check=self._check)
 
     @functools.cached_property
     def _annotations(self) -> dict[str, Any]:
         """Of the parameters that a launch gives."""
         if not (definition := self._definition):
             return {}
-        with _at_the_users_line(definition):
+
+        def read() -> dict[str, Any]:
             params = definition.parameters.items()
             given = ((name, param) for name, param in params if name not in definition.constants)
             return {name: definition.annotation(name, param.annotation) for name, param in given}
+
+        return _at_the_users_line(definition, read)
 
     @functools.cached_property
     def _cases(self) -> "Cases[PythonKernel] | None":
@@ -288,11 +292,10 @@ def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any
     return PythonKernel(definition, fuse, check)
 
 
-@contextlib.contextmanager
-def _at_the_users_line(definition: Definition) -> Iterator[None]:
+def _at_the_users_line(definition: Definition, work: Callable[[], _T]) -> _T:
     try:
         with recursion_guard(definition.where(definition.tree)):
-            yield
+            return work()
     except BuildError as error:  # it shows the user's line, and our frames would bury that
         raise without_traceback(error).with_traceback(None) from None
 

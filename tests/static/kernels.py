@@ -22,7 +22,7 @@ def length(x: f32, y: f32 = 0.0) -> f32:
 
 @clraw.function
 def bent(v: vec3, by: vec[f32, 3]) -> vec3:
-    return vec3(v.x, v[1], 0) * 2 + by / np.linalg.norm(by) - np.cross(v, by)
+    return vec3(v.x, v[1], 0) * 2 + by / np.linalg.norm(by) - np.dot(v, by)
 
 
 @clraw.kernel
