@@ -5,7 +5,9 @@ import reprlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from numbers import Number
+from types import NoneType, SimpleNamespace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args
 
 from clraw import lang
 from clraw._base.errors import BuildError, StateError
@@ -17,7 +19,7 @@ from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.image import Image
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import Param, Signature
-from clraw._types.dtypes import DType, Record, Repeated, as_dtype, unwrap, vec, void
+from clraw._types.dtypes import DType, Record, Repeated, Vector, as_dtype, unwrap, vec, void
 from clraw._types.host import Host, view_of
 from clraw._types.structs import Layout, Struct
 from clraw.lang._ir.types import value_type
@@ -80,14 +82,13 @@ class Cases(Generic[_K]):
             probes, recheck = self._reader.probes(given), partial(self._reader.require, key)
             form = declared.form(self.signature, kernel._signature, probes, recheck)
             _keep(self._forms, key, form)
-        return kernel, [given[at] for at in form.passed], form
+        return kernel, [*self._reader.passed(case, given).values()], form
 
     def untranslated(self, args: Sequence[Any], named: Any) -> tuple[_K, dict[str, Any]]:
         """The same for a simulation, which also runs what does not compile."""
         given = self.declared.completed(self.signature, args, named)
-        case, names = self._reader.case_of(given), self._reader.annotations
-        pairs = zip(names, given, strict=True)
-        return self._new(case), {name: value for name, value in pairs if name not in case.constants}
+        case = self._reader.case_of(given)
+        return self._new(case), self._reader.passed(case, given)
 
     def named(self, given: Mapping[str, Any]) -> _K:
         """The kernel for `specialize`."""
@@ -163,6 +164,17 @@ class _Reader:
             if not generics.variable_in(wanted):
                 self._note(case, name, values[name])
         return case
+
+    def passed(self, case: Case, given: Sequence[Any]) -> dict[str, Any]:
+        """The arguments that are not compiled in. A number for a vector's `T` fills each lane."""
+        found = {}
+        for (name, wanted), value in zip(self.annotations.items(), given, strict=True):
+            dtype = case.types[wanted] if type(wanted) is TypeVar else None
+            if type(dtype) is Vector and isinstance(value, Number):
+                found[name] = (value,) * dtype.count
+            elif name not in case.constants:
+                found[name] = value
+        return found
 
     def case_named(self, given: Mapping[str, Any]) -> Case:
         known = [*(variable.__name__ for variable in self._users), *self._open]
@@ -276,9 +288,12 @@ class _Reader:
 
 def _as_array(value: Any) -> Any:
     """Anything with an array's `dtype` and `shape`."""
+    if type(value) is lang.Array:  # from `specialize`
+        return SimpleNamespace(dtype=value.element, shape=value.shape)
     if array := isinstance(value, Buffer | Mirror) or view_of(value):
         return value if array is True else array
     cure = ": pass ctx.buffer(values, dtype)" if isinstance(value, list | tuple) else ""
+    cure = f": as a type, write Array[{value!r}, 1]" if isinstance(value, DType) else cure
     raise TypeError(f"needs a buffer or a host array, got {describe(value)}{cure}")
 
 
@@ -312,7 +327,9 @@ def _image_type(value: Any) -> lang.Image:
 
 
 def _constant(wanted: Any, value: Any) -> Any:
-    if wanted is not generics.Const and not (callable(value) or value is None):
+    if wanted is not generics.Const and not (
+        callable(value) or (value is None and NoneType in get_args(wanted))
+    ):
         raise TypeError(f"needs a function, got {describe(value)}")
     try:
         hash(key_of(value))

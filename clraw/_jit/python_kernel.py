@@ -148,16 +148,16 @@ class PythonKernel(UnboundKernel):
     @property
     def params(self) -> tuple[Param, ...]:
         """The parameters, each with its `.name`, `.kind`, `.dtype` and `.writable`."""
-        kernel = self.specialize()
-        params, defaults = kernel._signature.params, kernel._declared.defaults
-        return tuple(param._replace(optional=param.name in defaults) for param in params)
+        return self.specialize()._signature.params
 
     def _python_signature(self) -> inspect.Signature:
         if self._definition:  # which may not translate
             whole, constants = self._definition.signature, self._definition.constants
             params = [param for name, param in whole.parameters.items() if name not in constants]
             return with_plain_types(whole.replace(parameters=params))
-        return python_signature(Signature(self.name, self.params))
+        defaults = self._declared.defaults
+        params = [param._replace(optional=param.name in defaults) for param in self.params]
+        return python_signature(Signature(self.name, params))
 
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
         """Return the kernel as text in "opencl", "glsl" or "gles", for groups of `group`.

@@ -12,6 +12,7 @@ from lang.helpers import run_on_zeros
 
 import clraw
 from clraw import Array, Const, f32, global_id, i16, i32, u8, u32, vec
+from clraw._cli.check import check
 
 T, U = TypeVar("T"), TypeVar("U")
 Particle = clraw.Struct("Particle", mass=f32, hits=i32)
@@ -73,6 +74,8 @@ def test_vectors_are_not_taken_for_their_lanes(ctx):
     assert vectors.tolist() == lanes.tolist()
     launch(host := np.zeros((2, 4), f32), vectors)
     assert host.tolist() == lanes.tolist()
+    axpy.over(2)(vectors, given[1], 0.5)
+    assert vectors.tolist() == (1.5 * lanes + 1).tolist()
 
 
 def test_structs_as_elements(ctx):
@@ -212,11 +215,22 @@ def test_naming_the_types():
     plain = axpy.specialize(T=np.uint32)
     assert plain is axpy.specialize(T=u32) is axpy.specialize(x=np.zeros(1, u32))
     assert "uint a" in plain.source("opencl")
-    assert [param.optional for param in plain.params] == [False, False, True]
+    assert [param.dtype for param in plain.params] == [u32] * 3
     assert count_up.specialize(out=Array[f32, 1]).params[0].ndim == 1
     assert list(inspect.signature(axpy.over(1)).parameters) == ["y", "x", "a"]
     with pytest.raises(TypeError, match="only T, y, x, a open"):
         axpy.specialize(V=f32)
+
+
+def test_the_check_command(tmp_path, capsys):
+    text = "from clraw import *\n@kernel\ndef shift(a: Array): a[0] <<= 1\n"
+    (path := tmp_path / "shifts.py").write_text(text)
+    assert check([str(path)], {}, []) == 0
+    assert "3:1: warning: not checked" in capsys.readouterr().out
+    for dtype, status in ("i32", 0), ("f32", 1):
+        path.write_text(f"{text}shift.specialize(a=Array[{dtype}, 1])")
+        assert check([str(path)], {}, []) == status
+        assert bool(capsys.readouterr().out) == status
 
 
 def test_pickling():
