@@ -109,7 +109,7 @@ def _globals_in(code: CodeType) -> tuple[str, ...]:
 
 
 def frozen(value: Any, above: tuple[FunctionType, ...] = ()) -> Any:
-    """A constant as a kernel sees it. A plain function is a helper that keeps its present values."""
+    """A constant as a kernel sees it. A plain function is a helper whose values are fixed."""
     if type(value) is tuple:
         return tuple(frozen(item, above) for item in value)
     if type(value) is type(operator.add):
