@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from clraw.lang._python.definition import function
     from clraw.lang._python.intrinsics import *
 
-    from clraw._static import Array, Image, vec, Untyped as Const
+    from clraw._static import Array, Image, mat, vec, Untyped as Const
     from clraw._static import Untyped as i8, Untyped as i16, Untyped as i32, Untyped as i64
     from clraw._static import Untyped as u8, Untyped as u16, Untyped as u32, Untyped as u64
     from clraw._static import Untyped as f16, Untyped as f32, Untyped as f64
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 elif TYPE_CHECKING:  # What those really are, for the reference manual, which reads every branch.
     from clraw._types.dtypes import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
     from clraw._types.dtypes import c64, c128, vec
+    from clraw._types.matrices import mat
     from clraw.lang._ir.types import Array, Image
     from clraw.lang._python.generics import Const
 else:
@@ -47,6 +48,7 @@ else:
             "clraw._base.errors": "BuildError Diagnostic DriverError Error KernelError "
             "OutOfMemory StateError Unavailable Unsupported",
             "clraw._source.headers": "include_dir",
+            "clraw._types.matrices": "mat",
             "clraw._types.structs": "Struct",
             "clraw._jit.default": "default_context",
             "clraw._jit.executor": "DeviceExecutor",
@@ -70,7 +72,7 @@ else:
 __all__ = ["algorithms", "cl", "gl", "lang", "testing"]
 __all__ += ["DeviceExecutor", "default_context", "include_dir", "module", "trace"]
 # Types and arguments
-__all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "c64", "c128", "vec", "void"]
+__all__ += ["NULL", "DType", "Local", "Sampler", "Struct", "c64", "c128", "mat", "vec", "void"]
 __all__ += ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 # Errors
 __all__ += ["BuildError", "Diagnostic", "DriverError", "Error", "KernelError"]

@@ -302,7 +302,8 @@ def _at_the_users_line(definition: Definition, work: Callable[[], _T]) -> _T:
 
 # What text can use without importing it.
 _IN_TEXT = """
-    Array Const Image Struct vec i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64 div_euclid mod_euclid
+    Array Const Image Struct mat vec c64 c128 i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64
+    div_euclid mod_euclid
     global_id local_id group_id global_size group_size shared local_array barrier
     atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
     atomic_exchange atomic_compare_exchange
