@@ -2,7 +2,8 @@
 
 Word 0 is a counter, and slots of seven words follow. The first work-item to fail changes word 0 of
 its slot from 0 to the number of the check. It then stores five words of details, and last the
-counter's value as it adds 1 to that, which tells the order of all failures.
+counter's value as it adds 1 to that, which tells the order of all failures. A wide slot
+goes on with the values of an assert's message.
 """
 
 import struct
@@ -13,8 +14,17 @@ from clraw._runtime.region import Region
 
 SLOT_WORDS = 7
 SLOTS = 2048
-_WORDS = 1 + SLOTS * SLOT_WORDS
+VALUE_WORDS = 64
+_WIDE_SLOTS = 128
+_FIRST_WIDE = 1 + SLOTS * SLOT_WORDS
+_WORDS = _FIRST_WIDE + _WIDE_SLOTS * (SLOT_WORDS + VALUE_WORDS)
 _FIRST_COUNT = 1  # so that a slot's last word is 0 until the others have been stored
+
+
+def details_in(words: list[int], slot: int) -> list[int]:
+    """A slot's words, without the one that tells the order."""
+    end = slot + SLOT_WORDS
+    return words[slot : end - 1] + (words[end : end + VALUE_WORDS] if slot >= _FIRST_WIDE else [])
 
 
 class StatusBuffer:
@@ -34,7 +44,9 @@ class StatusBuffer:
         bound = buffers.bind(self._region, buffers.storage_param)
         assert bound, "a whole allocation is always aligned"
         self.value = bound[0]
-        self.free = list(range(_WORDS - SLOT_WORDS, 0, -SLOT_WORDS))
+        plain = range(1, _FIRST_WIDE, SLOT_WORDS)
+        wide = range(_FIRST_WIDE, _WORDS, SLOT_WORDS + VALUE_WORDS)
+        self.free = list(plain[::-1]), list(wide[::-1])
         self.failed: set[int] = set()  # the slots whose failures have been seen
         self.latest = 0  # a time at or before the last of those
 

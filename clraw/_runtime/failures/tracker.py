@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import attrgetter, itemgetter
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from clraw._base.errors import DriverError, Error
 from clraw._base.lifetime import Handle, process
@@ -17,7 +17,7 @@ from clraw._base.weak import WeakSet
 from clraw._runtime.backend import Buffers
 from clraw._runtime.failures.owners import Owner, current_owner, waiting_for
 from clraw._runtime.failures.reports import Reports
-from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer
+from clraw._runtime.failures.status import SLOT_WORDS, StatusBuffer, details_in
 from clraw._runtime.failures.work import (
     Effect,
     Failure,
@@ -30,6 +30,9 @@ from clraw._runtime.failures.work import (
     Ticket,
     Work,
 )
+
+if TYPE_CHECKING:
+    from clraw._runtime.output import Output
 
 # The periods whose work was started before a wait, and the newest if the wait brings its count.
 Started: TypeAlias = tuple[list[Period], Period | None]
@@ -88,7 +91,16 @@ class Tracker:
         self._newest: Period | None = None
         self._pins: dict[object, Pin] = {}  # of the periods that take more work
         self._until_trim = _TRIM_PERIOD
+        self.output: Output | None = None  # once a kernel that prints is prepared
+        self._has_new_failure = False
         _trackers.add(self)
+
+    def open_output(self) -> "Output":
+        from clraw._runtime.output import Output
+
+        with self._reports.lock:
+            self.output = self.output or Output(self._buffers)
+            return self.output
 
     # Starting work
 
@@ -151,7 +163,7 @@ class Tracker:
         status = self._status or self._new_status()
         while True:
             try:
-                return Effect(operation, spans, status, status.free.pop())
+                return Effect(operation, spans, status, status.free[operation.has_values].pop())
             except IndexError:
                 status = self._new_status()
 
@@ -194,7 +206,7 @@ class Tracker:
                 with contextlib.suppress(DriverError):  # a cancelled marker tells nothing
                     for event in events:
                         self._queue.raise_failure(event)
-                    self.update((periods, None))
+                    self._find((periods, None))
                 self._stop_sharing()
                 lane.batch = (
                     lane.started(),
@@ -220,7 +232,14 @@ class Tracker:
         return started, newest if has_count else None
 
     def update(self, started: Started | None = None) -> bool:
-        """Find the failures of all work that has ended. Return whether any may be due."""
+        """Show the lines of all work that has ended. Return whether any failure may be due."""
+        may_raise = self._find(started)
+        if self.output:
+            has_failure, self._has_new_failure = self._has_new_failure, False
+            self.output.show(has_failure=has_failure)
+        return may_raise
+
+    def _find(self, started: Started | None) -> bool:
         ended, counted = started or ((), None)
         if self._queue.cancelled:
             self._report_cancelled()
@@ -282,7 +301,7 @@ class Tracker:
         failed = sorted((found for found in failed if found[0]), key=itemgetter(0))
         for order, work, effect in failed:
             explain: Any = effect.operation.explain
-            error = partial(explain, words[effect.slot : effect.slot + SLOT_WORDS - 1])
+            error = partial(explain, details_in(words, effect.slot))
             status.latest = max(status.latest, work.first)
             self._report(work, effect, explain, (status.latest, order), error)
         status.failed.update([effect.slot for _, _, effect in failed])
@@ -290,6 +309,7 @@ class Tracker:
     def _report(self, work: Work, effect: Effect, *details: Any) -> None:
         assert work.owner, "it can fail"
         self._stop_sharing()  # so that the next launch gets an empty slot
+        self._has_new_failure = True
         self._reports.add(work, effect, Failure(work.owner, *details))
 
     # Raising. Call these if `update` says so.
@@ -314,13 +334,20 @@ class Tracker:
             )
         self._reports.raise_first(caller, (), found)
 
+    @property
+    def _has_news(self) -> bool:
+        """Whether some work may yet report a failure, or has lines to show."""
+        return any(self.unchecked.values()) or bool(self.output and self.output.is_pending)
+
     def log_unknown(self, seconds: float = _LAST_WAIT_SECONDS, *, is_closing: bool = False) -> None:
         """Log the failures that nobody has had, when nobody can any more."""
         if process.is_forked:
             return
         with contextlib.suppress(Error):  # a device that has failed has nothing more to tell
-            if self.unchecked and (self._queue.last_wait(seconds) or is_closing):
-                self.update()
+            if self._has_news and (self._queue.last_wait(seconds) or is_closing):
+                self._find(None)
+                if self.output:
+                    self.output.show(has_failure=False)
         with self._reports.lock:
             unknown = self._reports.unknown()
             self._reports.due.clear()
@@ -331,7 +358,7 @@ class Tracker:
 
     def log_when_dropped(self) -> None:
         """The same in a finalizer, which may be on the thread that has yet to start the work."""
-        if self.unchecked and threading.current_thread().name.startswith("clraw-"):
+        if self._has_news and threading.current_thread().name.startswith("clraw-"):
             with contextlib.suppress(RuntimeError):  # then Python is exiting, which logs them too
                 _thread.start_new_thread(self.log_unknown, ())
         else:
@@ -339,7 +366,7 @@ class Tracker:
 
     def close(self) -> None:
         self.log_unknown(is_closing=True)
-        self._status = self._newest = None
+        self._status = self._newest = self.output = None
         self._own, self._others = _Lane(), _Lane()
         self._stop_sharing()
         for kept in self.series, self.idle, self.unchecked, self.marked, self.found:
@@ -365,4 +392,4 @@ def _works_of(periods: dict[Period, list[Work]]) -> list[Work]:
 def _retire(work: Work) -> None:
     work.is_checked, effect = True, work.effects[0]
     if effect.status and work.owns_slot and not work.failures:
-        effect.status.free.append(effect.slot)
+        effect.status.free[effect.operation.has_values].append(effect.slot)

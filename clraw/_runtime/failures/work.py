@@ -24,7 +24,7 @@ class Operation:
     `written` has the positions of those that it may write among the memory that it uses.
     """
 
-    __slots__ = ("can_fail", "constants", "explain", "is_in_order", "written")
+    __slots__ = ("can_fail", "constants", "explain", "has_values", "is_in_order", "written")
 
     def __init__(
         self,
@@ -37,6 +37,7 @@ class Operation:
     ) -> None:
         self.written, self.explain, self.constants = written, explain, constants
         self.is_in_order, self.can_fail = is_in_order, is_guarded or explain is not None
+        self.has_values = False  # whether it needs a wide slot
 
 
 class Effect:

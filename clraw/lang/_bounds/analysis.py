@@ -113,6 +113,8 @@ class _Walk:
         elif isinstance(statement, ir.Assert):  # no fact, since a work-item may go on after it
             use = self._value(statement.condition, state), state.facts[-_MOST_FACTS:]
             self.found.asserts.setdefault(statement, []).append(use)
+            for value in statement.values:
+                self._value(value, state)
         else:
             for child in statement.children:
                 self._value(child, state)

@@ -33,6 +33,17 @@ def lower_failures(
     if any(lanes_of(load.indices[-1].type) > 1 for load in kernel._all(ir.Load)):
         kernel = Gathers(target, kernel._accesses().atomic).routine(kernel)
     kernel = sequence.routine(kernel)
+    if not kernel._traits & ir.FOR_HOST:
+        return _reporting(kernel, work, reporter, exits)
+    from clraw.lang._lower.messages import Messages
+
+    messages = Messages(kernel, target, reporter, continues=bool(exits))
+    return messages.kernel(_reporting(kernel, work, reporter, exits))
+
+
+def _reporting(
+    kernel: ir.Kernel, work: IndexWork, reporter: Reporter, exits: LoopExits | None
+) -> ir.Kernel:
     if not (exits or kernel._traits & ir.ASSERTS):
         return kernel
     takes_notes = bool(exits) or any(one._traits & ir.ASSERTS for one in kernel._routines()[:-1])
@@ -77,7 +88,8 @@ class Failures(Rewriter):
 
     def _Assert(self, check: ir.Assert) -> ir.Statement:
         reporter, condition = self._reporter, negation(self.visit(check.condition))
-        number = reporter.number(Site(check.message, check.where))
+        site: Any = check.message  # one that has values is a Site already
+        number = reporter.number(site if isinstance(site, Site) else Site(site, check.where))
         fail = (reporter.note if self._takes_notes else reporter.report)(number)
         return ir.If(condition, (fail,) if self._continues else (fail, self._leave()))
 

@@ -33,7 +33,12 @@ class IndexChecks(Rewriter):
         rewritten = check._map(self.visit)
         if check in self._work.needless:
             return ir.Evaluate(rewritten.condition)
-        if not (more := self._exits.after_failing(check) if self._exits else ()):
+        more = self._exits.after_failing(check) if self._exits else ()
+        if check.values:
+            from clraw.lang._lower.messages import keeping_values
+
+            return keeping_values(rewritten, more)
+        if not more:
             return rewritten
         let = ir.Let(ir.Var("holds", rewritten.condition.type), rewritten.condition)
         return [let, ir.If(negation(let.var), more), rewritten._with(condition=let.var)]

@@ -17,13 +17,14 @@ class Reporter:
     """
 
     def __init__(self, extras: Extras, target: Target) -> None:
-        self._extras, self._target = extras, target
+        self.extras, self._target = extras, target
+        self.values: tuple[ir.Expr, ...] = ()  # the words of a message, which a report includes
         self._notes = ir.Var("failure", Array(i32, (3,), "item"))
         self._noted = tuple(ir.Load(self._notes, (ir.Const(i32, at),)) for at in range(3))
         self.has_failed = ir.Op("!=", self._noted[0], 0)
 
     def number(self, site: Site) -> ir.Const:
-        return ir.Const(i32, self._extras.site(site))
+        return ir.Const(i32, self.extras.site(site))
 
     def report(self, site: ir.Expr, index: ir.Expr = _ZERO, limit: ir.Expr = _ZERO) -> ir.Statement:
         return ir.Evaluate(ir.Call(self._function, (site, index, limit)))
@@ -46,12 +47,12 @@ class Reporter:
         """A word of this kernel's status. On a device, other kernels share the buffer."""
         index: ir.Expr = ir.Const(i32, at)
         if self._target.is_device:
-            index = ir.Op("+", self._extras.param(Supplied("slot"), "slot", i32), index)
+            index = ir.Op("+", self.extras.param(Supplied("slot"), "slot", i32), index)
         return ir.Load(self._status, (index,))
 
     @property
     def _status(self) -> ir.Var:
-        return self._extras.param(Supplied("status"), "status", Array(i32))
+        return self.extras.param(Supplied("status"), "status", Array(i32))
 
     @cached_property
     def _function(self) -> ir.Function:
@@ -59,6 +60,8 @@ class Reporter:
         words = [self._word(at) for at in range(STATUS_WORDS)]
         ids = (ir.Id("global_id", axis) for axis in range(self._target.ndim))
         details: ir.Body = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
+        for at, value in enumerate(self.values, STATUS_WORDS + 1):
+            details += (ir.Store(self._word(at), ir.Cast(i32, value)),)
         if self._target.is_device:  # which tells the order in which kernels have failed
             count = ir.Atomic("add", ir.Load(self._status, (_ZERO,)), (ir.Const(i32, 1),))
             order = ir.Let(ir.Var("order", i32), count)

@@ -33,6 +33,7 @@ class Sequence(Rewriter):
         return [*before, last]
 
     _Let = _Store = _Evaluate = _Return = _Assert = _If = _For = _simple
+    _Print = _Element = _Keep = _simple
 
     def _While(self, loop: ir.While) -> ir.Statement:
         before: list[ir.Statement] = []
