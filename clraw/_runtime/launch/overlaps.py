@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from clraw._runtime.launch.host_arguments import HostArgument
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
-from clraw._runtime.signature import Param
+from clraw._runtime.signature import Param, Signature
 
 _Pairs: TypeAlias = Sequence[tuple[Param, Any]]  # each parameter with its checked argument
 _ON_HOST = HostArgument, Mirror
@@ -37,6 +37,20 @@ def check_host_overlaps(name: str, pairs: _Pairs) -> None:
 
 def partly_overlap(one: Buffer, other: Buffer) -> bool:
     return one._overlaps(other) and (one._offset, one.nbytes) != (other._offset, other.nbytes)
+
+
+def check_apart(signature: Signature, memory: dict[int, Any]) -> None:
+    """NumPy reads all of a slice before it stores any, for which a device has no room."""
+    for target, source, may_coincide in signature.apart:  # type: ignore[attr-defined,unused-ignore]
+        one, other = memory.get(target), memory.get(source)
+        if one is None or other is None:
+            continue
+        if partly_overlap(one, other) if may_coincide else one._overlaps(other):
+            to, of = (signature.params[at].name for at in (target, source))
+            raise ValueError(
+                f"kernel {signature.name!r} assigns a slice of {of!r} to one of {to!r}, and got "
+                f"memory that overlaps for the two: pass a copy for {of!r}"
+            )
 
 
 def _overlapping(buffer: Buffer, pairs: _Pairs) -> list[Param]:

@@ -187,8 +187,8 @@ class _Reader:
         whole = np.zeros((*shape, *stored.shape[ndim:]), stored.dtype)  # few pages are touched
         whole[np.ix_(*axes)] = stored
         options = np.get_printoptions()
-        limits = {"threshold": MOST_SHOWN, "edgeitems": edge}
-        with np.printoptions(**{key: min(options[key], limits[key]) for key in limits}):
+        threshold, edge = min(options["threshold"], MOST_SHOWN), min(options["edgeitems"], edge)
+        with np.printoptions(threshold=threshold, edgeitems=edge):
             return _Shown(str(whole), repr(whole))
 
 
