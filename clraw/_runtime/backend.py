@@ -5,6 +5,7 @@ work runs after all earlier work on the queue, and may end after the method has 
 """
 
 import math
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -41,6 +42,9 @@ class CommandQueue(Resource, ABC):
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle)
         self.cancelled: dict[Work, Callable[[], Exception]] = {}  # until the tracker takes it
+        # The tracker's. A back end adds a key of its own while its driver may give a launch up.
+        self.unchecked: dict[Any, list[Work]] = {}
+        self.clock = itertools.count(1)  # each reading gives a later time
 
     @abstractmethod
     def wait(self, event: Handle, timeout: float | None) -> bool:

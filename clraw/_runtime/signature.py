@@ -74,6 +74,9 @@ class Signature:
     parameter in turn, which its argument decides, and then those that are fixed for a launch.
     """
 
+    # Pairs of buffers that must not overlap, each with whether they may be the very same bytes.
+    apart: Sequence[tuple[int, int, bool]] = ()
+
     def __init__(
         self,
         name: str,

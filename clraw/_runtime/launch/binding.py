@@ -14,6 +14,7 @@ from clraw._runtime.launch.checks import MOST_ELEMENTS, element_shape
 from clraw._runtime.launch.host_arguments import HostArgument, Unchanged, read_part
 from clraw._runtime.launch.image_checks import Sampled, bind_image, check_lone_image
 from clraw._runtime.launch.overlaps import (
+    check_apart,
     check_host_overlaps,
     check_image_overlaps,
     check_slice_copy,
@@ -152,6 +153,8 @@ class BoundArguments:
             self.memory[position] = memory
             hidden += binding[2]
         self.values += hidden
+        if signature.apart:
+            check_apart(signature, self.memory)
         if signature.has_images:
             bound = [(pairs[at][0], one) for at, one in self.memory.items()]
             check_image_overlaps(signature.name, bound)

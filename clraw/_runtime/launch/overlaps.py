@@ -41,7 +41,7 @@ def partly_overlap(one: Buffer, other: Buffer) -> bool:
 
 def check_apart(signature: Signature, memory: dict[int, Any]) -> None:
     """NumPy reads all of a slice before it stores any, for which a device has no room."""
-    for target, source, may_coincide in signature.apart:  # type: ignore[attr-defined,unused-ignore]
+    for target, source, may_coincide in signature.apart:
         one, other = memory.get(target), memory.get(source)
         if one is None or other is None:
             continue
