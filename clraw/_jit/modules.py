@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     import inspect
 
 _ATTRIBUTE = re.compile(r"\b__attribute__\s*\(\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\s*\)")
+_KERNEL_EXEC = re.compile(r"\b(?:__)?kernel_exec\s*\([^()]*\)")
 _DEFINITION = (
     r"(?:\b(?:__)?kernel\b[^;{}()]{0,500}?\bvoid|\bvoid\s+(?:__)?kernel)\s+(\w+)\s*\(([^()]*\))?"
 )
@@ -123,7 +124,9 @@ class _Version:
                 text = Preprocessor("opencl").run(part.source, options).text
             except BuildError:  # which the first launch will raise
                 text = blank_comments(part.source.text)
-            found |= dict(re.findall(_DEFINITION, _ATTRIBUTE.sub("", text)))
+            found |= dict(
+                re.findall(_DEFINITION, _ATTRIBUTE.sub("", _KERNEL_EXEC.sub("kernel", text)))
+            )
         return found
 
     @functools.cached_property

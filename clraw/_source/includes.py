@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from clraw._base.errors import BuildError
@@ -119,14 +119,22 @@ class _Expansion:
                     raise source_error(name, 0, TOO_LARGE)
             else:
                 stack.pop()
-        # A driver would count the pasted lines, and drivers differ on #line.
-        needs_lines = not self._words.isdisjoint(("__LINE__", "__FILE__"))
-        pieces = [step.piece for step in self._steps if needs_lines or step.kind != "line"]
-        source = Source.join(name, self._version + pieces)
+        return self._for_driver()
+
+    def _for_driver(self) -> Source:
+        """The text as it was written, unless a driver would misread that."""
+
+        def joined(steps: Iterable[Step]) -> Source:
+            return Source.join(self._main.name, [*self._version, *(step.piece for step in steps)])
+
         # GLSL has no strings and no `#` operator, so its drivers refuse macros that name files.
-        if needs_lines or (self._directives and self._device().language == "glsl"):
-            return self._device().run(source, self._options)
-        return source
+        names_files = self._directives and self._device().language == "glsl"
+        if names_files or not self._words.isdisjoint(("__LINE__", "__FILE__")):
+            source, directives = joined(self._steps), self._device().start(self._options)
+            text = directives.preprocess(source.text, source.place)
+            if names_files or directives.used_place:  # a driver would count the pasted lines
+                return source.with_text(text)
+        return joined(step for step in self._steps if step.kind != "line")  # drivers differ on it
 
     def _paste(self, header: Header, unit: _Unit) -> Iterator[Step | Header]:
         depth = self._open.get(header.real_path, 0)

@@ -167,6 +167,9 @@ class Source:
         file, skipped = self._locate(line)
         return file.name, file.first_line and file.first_line + skipped, self._lines[file][skipped]
 
+    def place(self, line: int) -> tuple[str, int]:
+        return self.origin(line)[:2]
+
     def _locate(self, line: int) -> tuple[File, int]:
         run = self._runs[bisect.bisect(self._runs, line, key=lambda run: run.line) - 1]
         return run.file, run.skipped + line - run.line

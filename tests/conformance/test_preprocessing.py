@@ -149,6 +149,28 @@ def test_file_is_the_name_of_its_own_file(cl_ctx, tmp_path):
     assert found.tobytes() == name
 
 
+@pytest.mark.parametrize(
+    ("before", "expression", "value"),
+    [
+        ("#define FAST true\n#if FAST\n#define V 1\n#else\n#define V 2\n#endif", "V", 1),
+        ("#define N 1\n#pragma pack(push, N)\nstruct S { char a; int b; };", "sizeof(struct S)", 5),
+        (
+            "#define N 4\nint g() { int s = 0;\n#pragma unroll N\nwhile (s < 4) s++;\n"
+            '_Pragma("unroll N") while (s < 8) s++; return s; }',
+            "g()",
+            8,
+        ),
+        ("#define J(a, b) a ## b\n#define K(a, b) J(a, b)", "sizeof(K(int, CHAR_BIT))", 32),
+        ("int (twice)(int x) { return x; }", "twice(3)", 6),
+    ],
+    ids=["true", "pack", "unroll", "pasting", "flag"],
+)
+def test_preprocessed_text_means_what_the_original_does(cl_ctx, before, expression, value):
+    for term in "0", "__LINE__ * 0":  # with which the driver gets clraw's text
+        text = f"{before}\nkernel void store(global int *y) {{ y[0] = {expression} + {term}; }}"
+        assert stored(cl_ctx.build(text, options="-Dtwice(x)=twice(2*x)")) == value
+
+
 def test_options_as_a_list(cl_ctx, tmp_path):
     (folder := tmp_path / "my headers").mkdir()
     (folder / "a.h").write_text("#define A 300")

@@ -44,6 +44,7 @@ TEXTS = {
     "saved macros": '#define a 1\n#pragma push_macro("a")\n#undef a\na\n#pragma pop_macro("a")\na',
     "lines": "#define L __LINE__\n#define f(x) x L\nL\nf(\n__LINE__\n) L\n#line 70\nL\n\nL",
     "a file's name": '#define N 9\n#line N "other.c"\n__FILE__ __LINE__\n#line 3\n__FILE__',
+    "deep calls": "#define f(x) [x]\n" + "f(" * 400 + "1" + ")" * 400,
     "a counter": "#define two(x) x x\n__COUNTER__ two(__COUNTER__) __COUNTER__",
 }
 C = ["cpp", "-P", "-undef", "-nostdinc", "-w", "-std=gnu2x"]
@@ -164,11 +165,6 @@ def test_lines_and_columns_are_kept():
     assert (lines[2].index("b"), lines[9]) == (4, "#pragma p f(1)")
 
 
-def test_macros_are_expanded_in_a_pragma_for_a_loop():
-    code = Preprocessor("opencl").run(expand("#define N 4\n#pragma unroll N"))
-    assert code.text.split() == ["#pragma", "unroll", "4"]
-
-
 def test_flags_define_macros():
     options = "-DA -D B=2 -D F(x)=#x -DC=3 -U C -DE= -cl-mad-enable"
     assert compiled("A B F(a) C E", options=options) == ["1", "2", '"a"', "C"]
@@ -186,7 +182,6 @@ def test_flags_define_macros():
         ("#define g(1)", "needs a name|malformed"),
         ("f(1, 2)", "f takes 1 argument, got 2"),
         ("f(1", "no closing parenthesis"),
-        ("f(" * 101 + "f(1)" + ")" * 101, "nest more than 100"),
         ("#if " + "(" * 2000 + "\n#endif", "nests too deeply"),
     ],
     ids=lambda value: value[:20],

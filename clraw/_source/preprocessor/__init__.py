@@ -32,7 +32,7 @@ class Preprocessor:
         Raises BuildError for a malformed condition or macro call, or if macros expand too far.
         """
         if (code := self._results.get((source, options))) is None:
-            text = self.start(options).preprocess(source.text, lambda n: source.origin(n)[:2])
+            text = self.start(options).preprocess(source.text, source.place)
             if len(self._results) >= _KEPT_RESULTS:
                 self._results = {}
             code = self._results[source, options] = source.with_text(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -13,6 +13,7 @@ _HEAD = re.compile(rf"\s*({NAME.pattern})(?:\(([^()]*)\)|(?!\())")
 _PARAMETER = re.compile(rf"\s*(?:({NAME.pattern})\s*)?(\.\.\.\s*)?")
 _ESCAPED = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
+Arguments: TypeAlias = list[list[str]]
 # Where an operand's tokens come from: the body, an argument's number, or a `__VA_OPT__` group.
 _Operand: TypeAlias = "list[str] | int | tuple[_Step, ...]"
 # Whether `##` comes before an operand, what to make of it, and the operand.
@@ -42,14 +43,25 @@ class Macro:
                 self.params.append(found[1] or "__VA_ARGS__")
                 self.is_variadic = bool(found[2])
 
-    def replacement(
-        self, arguments: list[list[str]], expand: Callable[[list[str]], list[str]], room: int
-    ) -> list[str]:
+    @cached_property
+    def expanded_params(self) -> list[int]:
+        """The numbers of the arguments whose macros are expanded before they go into the body."""
+
+        def numbers(steps: tuple[_Step, ...]) -> Iterator[int]:
+            for _, action, operand in steps:
+                if isinstance(operand, tuple):
+                    yield from (len(self.params or ()) - 1, *numbers(operand))
+                elif isinstance(operand, int) and action == "expand":
+                    yield operand
+
+        return list(dict.fromkeys(numbers(self._steps)))
+
+    def replacement(self, arguments: Arguments, expanded: Arguments, room: int) -> list[str]:
         """The body for a call, to be scanned again. Raises OverflowError past `room` tokens."""
-        return self._filled(self._steps, arguments, _Expanded(arguments, expand), room)
+        return self._filled(self._steps, arguments, expanded, room)
 
     def _filled(
-        self, steps: tuple[_Step, ...], arguments: list[list[str]], expanded: _Expanded, room: int
+        self, steps: tuple[_Step, ...], arguments: Arguments, expanded: Arguments, room: int
     ) -> list[str]:
         made: list[str] = []
         follows_nothing = True
@@ -57,7 +69,7 @@ class Macro:
             if isinstance(operand, int):
                 tokens = expanded[operand] if action == "expand" else arguments[operand]
             elif isinstance(operand, tuple):
-                has_more = any(not is_blank(token) for token in expanded[len(arguments) - 1])
+                has_more = any(not is_blank(token) for token in expanded[-1])
                 tokens = stripped(self._filled(operand * has_more, arguments, expanded, room))
             else:
                 tokens = operand
@@ -120,16 +132,6 @@ class Macro:
                 )
             is_pasted = is_quoted = False
         return tuple(steps)
-
-
-class _Expanded(dict[int, list[str]]):
-    """A call's arguments with their macros expanded, each when it is first needed."""
-
-    def __init__(self, arguments: list[list[str]], expand: Callable[[list[str]], list[str]]):
-        self._arguments, self._expand = arguments, expand
-
-    def __missing__(self, number: int) -> list[str]:
-        return self.setdefault(number, self._expand(self._arguments[number]))
 
 
 def _quoted(tokens: list[str]) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from clraw._source.options import macro_flags
 from clraw._source.preprocessor import conditions
 from clraw._source.preprocessor.definitions import Macro, Malformed
-from clraw._source.preprocessor.macros import TOKENS_PER_CHARACTER, BuiltIn, Macros
+from clraw._source.preprocessor.macros import TOKENS_PER_CHARACTER, BuiltIn, Macros, Operator
 from clraw._source.preprocessor.predefined import Predefined
 from clraw._source.preprocessor.tokens import (
     DIRECTIVE,
@@ -33,9 +33,15 @@ Place: TypeAlias = Callable[[int], tuple[str, int]]
 
 _WORD = re.compile(r"\s*#\s*([^\W\d]\w*|)\s*(.*)")
 _CONDITION = re.compile(r"(?m)^[ \t]*#[ \t]*(?:el)?if\w*(.*)")
-_DEVICE_NAME = re.compile(r"\b__[A-Z][A-Z0-9_]*__\b")
+# The device's macros that a program might paste or quote.
+_DEVICE_NAME = re.compile(
+    r"\b(?:__[A-Z][A-Z0-9_]*__|CL_VERSION_\d_\d|CHAR_BIT|(?:FLT|DBL|HALF)_\w*(?:DIG|EXP|RADIX))\b"
+)
 _SAVED_MACRO = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"\s*\)')
-_LOOP_PRAGMA = re.compile(r"unroll|clang\s+loop")  # in which Clang expands macros
+_EXPANDED_PRAGMA = re.compile(
+    r"(\s*(?:unroll\w*|clang\s+loop|pack|align|options)\b)(.*)"
+)  # by Clang
+_PRAGMA_OPERATOR = re.compile(r'(\b_Pragma[\s\0]*\([\s\0]*")([^"\\\n]*)(?=")')
 _HEADER_TESTS = ("__has_include", "__has_include_next")
 _NEVER_ASKED = {"defined", "_Pragma", "__VA_ARGS__", "__VA_OPT__", "__DATE__", "__TIME__"}
 
@@ -63,8 +69,12 @@ class Directives:
         counter = itertools.count()
         self._table["__COUNTER__"] = lambda name, line: [str(next(counter))]
         self._table["__LINE__"] = self._table["__FILE__"] = self._line_or_file
+        self.used_place = False  # whether either of those has been expanded
         for directive in macro_flags(options, predefined.text_of):
             self._follow(directive)
+            # The compiler gets the flag too, and would expand such a macro a second time.
+            if (name := directive.split()[1].partition("(")[0]) in NAME.findall(directive)[2:]:
+                self._follow(f"#define {name} {name}")
 
     @property
     def is_live(self) -> bool:
@@ -79,6 +89,8 @@ class Directives:
             for self._macros.line, text, is_code in sections:
                 if is_code and not self._table.keys().isdisjoint(NAME.findall(text)):
                     text = "".join(self._macros.expand(split_tokens(text), more))
+                if is_code and "_Pragma" in text:
+                    text = _PRAGMA_OPERATOR.sub(lambda m: m[1] + self._pragma(m[2]), text)
                 done.append(text)
         except Malformed as error:
             raise source_error(*place(self._macros.line), str(error)) from None
@@ -110,8 +122,9 @@ class Directives:
         self._place, line = place, 1
         self._macros.room += TOKENS_PER_CHARACTER * len(text)
         self.expect(text)
-        for name in set(_DEVICE_NAME.findall(text)) - self._undefined:
-            self._table.setdefault(name, self._device_macro)
+        for name in set(_DEVICE_NAME.findall(text)) - self._undefined - self._table.keys():
+            self._table[name] = self._device_macro
+            self.predefined.expected.append(name)
         pieces = DIRECTIVE.split(logical_text(text, self.predefined.language))
         for is_directive, piece in zip(itertools.cycle((False, True)), pieces, strict=False):
             breaks = count_breaks(piece)
@@ -136,14 +149,14 @@ class Directives:
                 is_settled = self._branches.pop().is_settled
                 if word != "endif":
                     self._enter(word, rest, is_settled)
-            elif self.is_live:
-                return directive if self._obey(word, rest, breaks) else self._pragma(word, rest)
+            elif self.is_live and self._obey(word, rest, breaks):
+                return f"#pragma {self._pragma(rest)}" if word == "pragma" else directive
         except Malformed as error:
             raise source_error(*self._place(self._macros.line), str(error)) from None
         return ""
 
     def _obey(self, word: str, rest: str, breaks: int) -> bool:
-        """Whether the directive is for the compiler too, as it stands."""
+        """Whether the directive is for the compiler too."""
         if word == "define":
             macro = Macro(rest)
             self._table[macro.name] = macro
@@ -160,13 +173,12 @@ class Directives:
                 saved.append(self._table.get(found[2]))
             elif saved:
                 self._set(found[2], saved.pop())
-        return word != "define" and not (word == "pragma" and _LOOP_PRAGMA.match(rest))
+        return word != "define"
 
-    def _pragma(self, word: str, rest: str) -> str:
-        if word != "pragma":
-            return ""
-        name, *operands = split_tokens(rest)
-        return "".join(["#pragma ", name, *self._macros.expand(operands)])
+    def _pragma(self, text: str) -> str:
+        if self.predefined.language == "glsl" or not (found := _EXPANDED_PRAGMA.match(text)):
+            return text
+        return found[1] + "".join(self._macros.expand(split_tokens(found[2])))
 
     def _set(self, name: str, macro: Macro | BuiltIn | None) -> None:
         if macro:
@@ -185,8 +197,10 @@ class Directives:
         self._branches.append(_Branch(is_live, is_settled or is_live))
 
     def _holds(self, condition: str) -> bool:
-        operators = {name: partial(self._has_include, name) for name in _HEADER_TESTS}
-        operators["defined"] = partial(self._defined)
+        operators: dict[str, Operator] = {
+            name: partial(self._has_include, name) for name in _HEADER_TESTS
+        }
+        operators["defined"] = self._defined
         rest = self._macros.expand(split_tokens(condition), None, operators)[::-1]
         tokens = []
         while token := self._macros.take_token(rest):
@@ -194,6 +208,8 @@ class Directives:
                 tokens.append(token)
                 continue
             text = None if self._is_users(token) else self._from_device(token)
+            if token == "true" and self.predefined.language == "opencl":  # a keyword there
+                text = "1"
             if text == token and [one for one in rest[-3:] if not is_blank(one)][-1:] == ["("]:
                 [operand] = self._macros.take_arguments(token, rest)
                 text = self.predefined.text_of(f"{token}({spelling(operand)})")
@@ -247,13 +263,17 @@ class Directives:
         if not re.fullmatch(r"[0-9]{1,10}", number):
             raise Malformed("#line needs a number")
         file, line = self._place(self._macros.line)
-        name = name or self._line_or_file("__FILE__", self._macros.line)[0]
+        name = name or self._renumbered.get(file, (0, 0, self._spelled(file)))[2]
         self._renumbered[file] = line, int(number) - (line + breaks + 1), name
 
     def _line_or_file(self, name: str, line: int) -> list[str]:
+        self.used_place = True
         file, line = self._place(line)
         start, shift, spelled = self._renumbered.get(file, (line, 0, ""))
         if line <= start:  # as when the file is included again
-            is_glsl = self.predefined.language == "glsl"
-            shift, spelled = 0, "0" if is_glsl else json.dumps(file, ensure_ascii=False)
+            shift, spelled = 0, self._spelled(file)
         return [str(line + shift) if name == "__LINE__" else spelled]
+
+    def _spelled(self, file: str) -> str:
+        """GLSL has no strings, and numbers its sources instead."""
+        return "0" if self.predefined.language == "glsl" else json.dumps(file, ensure_ascii=False)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TypeAlias
 
-from clraw._source.preprocessor.definitions import Macro, Malformed
+from clraw._source.preprocessor.definitions import Arguments, Macro, Malformed
 from clraw._source.preprocessor.tokens import GAP, SOFT_BREAK, is_blank, split_tokens, stripped
 
 # Gives the tokens for a built-in macro, from its name and its line.
@@ -13,9 +13,11 @@ BuiltIn: TypeAlias = Callable[[str, int], list[str]]
 # Gives those for an operator of conditions, whose operand it takes from the end of a list.
 Operator: TypeAlias = Callable[[list[str]], list[str]]
 
+# Yields each argument that it needs expanded. Calls may nest deeper than Python's own can.
+_Scan: TypeAlias = Generator[list[str], list[str], list[str]]
+
 BASE_TOKENS, TOKENS_PER_CHARACTER = 4_000_000, 40
 _CALL_TOKENS = 12  # what an expansion counts for, besides its tokens
-_MAX_NESTING = 100
 _END = ""  # marks the end of a macro's tokens
 _BREAKS = ("\n", SOFT_BREAK)
 _TOO_MANY = (
@@ -42,11 +44,11 @@ class Macros:
         self.room = BASE_TOKENS
         self.line = 0  # of the latest token, or of the macro that it came from
         self._open: dict[str, None] = {}  # the macros that are being expanded, innermost last
-        self._nesting = 0
+        self._scans: list[_Scan] = []  # of the text, and then of each argument within it
 
     @property
     def is_in_argument(self) -> bool:
-        return self._nesting > 0
+        return len(self._scans) > 1
 
     def expand(
         self,
@@ -58,6 +60,28 @@ class Macros:
 
         The line breaks of a call come after its expansion.
         """
+        outer, scans = self._scans, [self._scan(tokens, more, operators)]
+        self._scans, result = scans, None
+        try:
+            while True:
+                try:
+                    argument = next(scans[-1]) if result is None else scans[-1].send(result)
+                    scans.append(self._scan(argument, None, None))
+                    result = None
+                except StopIteration as end:
+                    scans.pop()
+                    result = end.value
+                    if not scans:
+                        return list(result)
+        finally:
+            self._scans = outer
+
+    def _scan(
+        self,
+        tokens: list[str],
+        more: Iterator[str] | None,
+        operators: Mapping[str, Operator] | None,
+    ) -> _Scan:
         table, rest, done = self.table, tokens[::-1], list[str]()
         while rest:
             token = rest.pop()
@@ -74,17 +98,23 @@ class Macros:
                 done.append(_Final(token))
             elif not isinstance(macro, Macro):
                 done += GAP, *macro(token, getattr(token, "line", self.line)), GAP
-            elif macro.params is None or _is_called(rest):
-                self._replace(macro, rest, more)
+            elif macro.params is None:
+                self._replace(macro, [], [], rest)
+            elif _is_called(rest):
+                expanded = (arguments := self._arguments(macro, rest, more)).copy()
+                for number in macro.expanded_params:
+                    if not table.keys().isdisjoint(arguments[number]):
+                        expanded[number] = yield arguments[number]
+                self._replace(macro, arguments, expanded, rest)
             else:
                 done.append(token)
         return done
 
     def take_arguments(
         self, name: str, rest: list[str], more: Iterator[str] | None = None, most: int = 1
-    ) -> list[list[str]]:
+    ) -> Arguments:
         """Take a call's parentheses and what they hold. The last of `most` keeps its commas."""
-        arguments: list[list[str]] = [[]]
+        arguments: Arguments = [[]]
         depth = breaks = 0
         while True:
             while not rest:
@@ -92,7 +122,6 @@ class Macros:
                     raise Malformed(f"the call of {name} has no closing parenthesis")
                 rest += split_tokens(text)[::-1]
             token = rest.pop()
-            self.room -= 1
             if token in self.table:
                 if token == _END:
                     self._open.popitem()
@@ -118,39 +147,33 @@ class Macros:
             rest += "\n" * breaks
         return list(map(stripped, arguments))
 
-    def _replace(self, macro: Macro, rest: list[str], more: Iterator[str] | None) -> None:
-        arguments = []
-        if macro.params is not None:
-            count = len(macro.params)
-            arguments = self.take_arguments(macro.name, rest, more, count * macro.is_variadic)
-            if macro.is_variadic and len(arguments) == count - 1:
-                arguments.append([])
-            if len(arguments) != count and (count or arguments != [[]]):
-                wanted = f"{count} argument{'s' * (count != 1)}"
-                raise Malformed(f"{macro.name} takes {wanted}, got {len(arguments)}")
+    def _arguments(self, macro: Macro, rest: list[str], more: Iterator[str] | None) -> Arguments:
+        count = len(macro.params or ())
+        arguments = self.take_arguments(macro.name, rest, more, count * macro.is_variadic)
+        if macro.is_variadic and len(arguments) == count - 1:
+            arguments.append([])
+        if len(arguments) != count and (count or arguments != [[]]):
+            wanted = f"{count} argument{'s' * (count != 1)}"
+            raise Malformed(f"{macro.name} takes {wanted}, got {len(arguments)}")
+        self._spend(sum(map(len, arguments)))
+        return arguments
+
+    def _replace(
+        self, macro: Macro, arguments: Arguments, expanded: Arguments, rest: list[str]
+    ) -> None:
         try:
-            body = macro.replacement(arguments, self._expand_argument, self.room)
+            body = macro.replacement(arguments, expanded, self.room)
         except OverflowError:
             raise Malformed(_TOO_MANY) from None
-        self.room -= _CALL_TOKENS + len(body) + len("".join(body)) // 8
-        if self.room < 0:
-            raise Malformed(_TOO_MANY)
+        self._spend(_CALL_TOKENS + len(body) + len("".join(body)) // 8)
         self._open[macro.name] = None
         rest.append(_END)
         rest += body[::-1]
 
-    def _expand_argument(self, tokens: list[str]) -> list[str]:
-        if self.table.keys().isdisjoint(tokens):
-            return tokens
+    def _spend(self, count: int) -> None:
+        self.room -= count
         if self.room < 0:
             raise Malformed(_TOO_MANY)
-        if self._nesting == _MAX_NESTING:
-            raise Malformed(f"calls of macros nest more than {_MAX_NESTING} deep")
-        self._nesting += 1
-        try:
-            return self.expand(tokens)
-        finally:
-            self._nesting -= 1
 
     def take_token(self, rest: list[str]) -> str:
         """Take the next token that is not blank, as it is. It is "" if there is none."""
