@@ -47,11 +47,11 @@ def test_wrong_options_are_build_errors():
     assert output_of(code).split() == ["True"] * 6
 
 
-@pytest.mark.parametrize("options", [["-w"], None, "-w\0"])
-def test_options_are_one_string(cl_ctx, options):
+@pytest.mark.parametrize("options", [["-w", 1], None, "-w\0"])
+def test_options_are_strings(cl_ctx, options):
     part = cl_ctx.compile(STORE, defines={"VALUE": 1})
     for build, what in ((cl_ctx.build, ""), (cl_ctx.compile, ""), (cl_ctx.link, [part])):
-        with pytest.raises(TypeError, match="one string"):
+        with pytest.raises(TypeError, match="a str or a list of str"):
             build(what, options=options)
 
 
