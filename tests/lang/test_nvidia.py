@@ -12,9 +12,15 @@ from support import open_context
 import clraw
 from clraw import Array, f64, vec
 from clraw._jit import builds as python_builds
-from clraw._source.features import NVIDIA_COMPILER
+from clraw._source.features import ASSUMED, NVIDIA_COMPILER
+from clraw.lang._lower.target import Target
 
 Weights = clraw.Struct("Weights", each=(f64, 2))
+
+
+def as_for_nvidia(kernel):
+    target = Target("glsl", ASSUMED["glsl"], "", frozenset({NVIDIA_COMPILER}), group=(1,))
+    return python_builds.compile_kernel(kernel.ir, target).text
 
 
 @pytest.fixture
@@ -69,3 +75,40 @@ def test_doubles_in_a_buffers_struct_take_any_index(nvidia):
 
     pick.over(1, on=nvidia)(out := np.array([1, 0.1]), nvidia.zeros(1, Weights))
     assert out[0] == 0.1
+
+
+@clraw.kernel
+def around_a_store(a: Array[clraw.i32], b: Array[clraw.i32], out: Array[clraw.i32]):
+    at = clraw.local_id(0)
+    first, second = a[0], a[at + 1]
+    for k in range(2):
+        b[k] = 5
+    out[clraw.global_id(0)] = 1000 * first + 100 * second + 10 * a[0] + a[at + 1]
+
+
+def test_a_load_at_a_constant_index_stays_on_its_side_of_a_store(ctx):
+    both, out = ctx.buffer([1, 2], clraw.i32), np.zeros(1, "i4")
+    around_a_store.over(1, 1, on=ctx)(both, both, out)
+    assert out[0] == 1255
+
+
+def test_only_an_index_that_may_be_constant_is_hidden():
+    text = as_for_nvidia(around_a_store)
+    assert all(f"{place} + zero]" in text for place in ("a[0", "a[at + 1", "b[k"))
+    assert "out_[int(gl_GlobalInvocationID.x)]" in text
+
+
+def test_an_unrolled_loop_runs_each_iteration_once(nvidia):
+    @clraw.kernel
+    def weigh(out: Array[clraw.f32], bounds: Array[clraw.i32, 2]):
+        i, total = clraw.global_id(0), 0.0
+        for k in range(bounds[i, 0], bounds[i, 1]):
+            digit = k & 7
+            total += digit
+        out[i] = total
+
+    starts = -(2**31), -9, 2**31 - 41
+    bounds = [(start, start + count) for start in starts for count in range(41)] + [(5, -(2**31))]
+    weigh.over(124, on=nvidia)(out := np.zeros(124, "f4"), np.int32(bounds))
+    assert out.tolist() == [sum(k & 7 for k in range(*pair)) for pair in bounds]
+    assert as_for_nvidia(weigh).count("k++") == 16 + 4 + 1

@@ -4,8 +4,9 @@ from clraw._source import features
 from clraw.lang import _ir as ir
 from clraw.lang._lower.quirks.llvmpipe import Llvmpipe, check_loops
 from clraw.lang._lower.quirks.mesa import SeparateStores
-from clraw.lang._lower.quirks.nvidia import Nvidia
+from clraw.lang._lower.quirks.nvidia import Nvidia, VaryingIndices
 from clraw.lang._lower.quirks.rusticl import Rusticl
+from clraw.lang._lower.quirks.unrolling import Unroll
 from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.target import Extras, Target
 
@@ -16,6 +17,9 @@ def avoid_faults(
     """The passes for a target's driver. They take a kernel whose operations are a device's own."""
     if features.NVIDIA_COMPILER in target.quirks:
         kernel = Nvidia(target, extras).routine(kernel)
+        if target.is_glsl:
+            kernel = VaryingIndices(kernel, extras).routine(kernel)
+            kernel = Unroll().routine(kernel) if kernel._traits & ir.ROUNDS else kernel
     if features.RUSTICL_COMPILER in target.quirks:
         kernel = Rusticl(extras).routine(kernel)
     if features.MESA_GLSL_COMPILER in target.quirks:

@@ -5,6 +5,8 @@ On an H100 two nested `max` become one instruction, which drops the sign of a ne
 either. A zero that comes with the launch keeps such operations apart, and mostly costs nothing.
 """
 
+from typing import Any
+
 from clraw._types.dtypes import f32, f64, i32, i64, u32, u64
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
@@ -12,6 +14,8 @@ from clraw.lang._ir.builders import number_in
 from clraw.lang._ir.types import kind_of, like, scalar_in
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Extras, Target
+
+_UNKNOWN_IDS = ("global_id", "group_id", "global_size")  # a local_id may always be 0
 
 
 class Nvidia(Rewriter):
@@ -45,6 +49,43 @@ class Nvidia(Rewriter):
             # Or `float(uint(a))` gets the value of a nearby `float(a)`, and `double(-a)` fails.
             return ir.Cast(cast.type, _opaque(value))
         return cast
+
+
+class VaryingIndices(Rewriter):
+    """GL moves a load at a constant index past a store to another block, which may be one buffer.
+
+    So the launch's zero is added to each index that the driver might work out.
+    """
+
+    wanted = ir.READS
+
+    def __init__(self, kernel: ir.Kernel, extras: Extras) -> None:
+        super().__init__()
+        arrays = {param for param in kernel.params if ir.space_of(param) == "global"}
+        is_risky = len(arrays) > 1 and arrays & kernel._accesses().written
+        self._zero, self._arrays = extras.zero, arrays if is_risky else set()
+        self._varying: set[ir.Expr] = set(kernel.params)
+        self._changing = {store.place for store in kernel._all(ir.Store)}
+
+    def _varies(self, value: ir.Expr) -> bool:
+        return any(
+            node in self._varying or (type(node) is ir.Id and node.name in _UNKNOWN_IDS)
+            for node in value.walk()
+        )
+
+    def visit(self, node: Any) -> Any:
+        if type(node) is ir.CountedLoop and self._varies(node.condition):
+            self._varying.add(node.var)
+        is_fixed = type(node) is ir.Let and node.var not in self._changing
+        if is_fixed and kind_of(node.var.type) in "iu" and self._varies(node.value):
+            self._varying.add(node.var)
+        return super().visit(node)
+
+    def _Load(self, load: ir.Load) -> ir.Expr:
+        load, index = load._map(self.visit), load.indices[0]
+        if load.array not in self._arrays or self._varies(index):
+            return load
+        return ir.Load(load.array, (ir.Op("+", load.indices[0], self._zero(index.type)),))
 
 
 def _negated_by(op: ir.Op) -> ir.Expr | None:
