@@ -45,7 +45,10 @@ def lay_out(
     ndim = 1 if given is None else len(as_extent("groups" if size is None else "size", given))
     widest = limits.group[:ndim][::-1]
     if group is None and has_barrier:
-        raise ValueError("has a barrier, so it needs group=, to say which work-items wait together")
+        raise ValueError(
+            "has a barrier or a group operation, so it needs group=, to say which work-items "
+            "wait together"
+        )
     limits = limits._replace(private_nbytes=private_nbytes)
     fitting = items_that_fit(limits)
     if group is None and groups is None and size is not None:

@@ -10,6 +10,8 @@ READ_WRITE_IMAGES = "reading and writing one image in one kernel"
 ALL_FORMATS = "images of one or two narrow channels"
 VOLUME_WRITES = "writing to 3D images"
 GLSL_450 = "GLSL 4.50"
+SUBGROUPS = "subgroups"
+INLINE_PTX = "inline PTX"
 ASSUMED = {
     "opencl": frozenset({F64, I64, ATOMICS_64, READ_WRITE_IMAGES, VOLUME_WRITES}),
     "glsl": frozenset({F64, I64, ATOMICS_64, PRECISE, READ_WRITE_IMAGES, ALL_FORMATS, GLSL_450}),
@@ -20,12 +22,15 @@ OPENCL_EXTENSIONS = {
     F64: ["cl_khr_fp64"],
     ATOMICS_64: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"],
     VOLUME_WRITES: ["cl_khr_3d_image_writes"],
+    SUBGROUPS: ["cl_khr_subgroups"],
+    INLINE_PTX: ["cl_nv_compiler_options"],  # which only NVIDIA's own driver has
 }
 GLSL_EXTENSIONS = {
     "glsl": {
         I64: "GL_ARB_gpu_shader_int64",
         ATOMICS_64: "GL_NV_shader_atomic_int64",
         FLOAT_ATOMICS: "GL_NV_shader_atomic_float",
+        SUBGROUPS: "GL_KHR_shader_subgroup",
     },
     "gles": {PRECISE: "GL_EXT_gpu_shader5", ALL_FORMATS: "GL_NV_image_formats"},
 }

@@ -52,8 +52,9 @@ class Module:
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
         """Return the text in "opencl", "glsl" or "gles", for `ctx.build`. This needs no driver.
 
-        `group` fixes the size of a group. Without it, GLSL's have 256 work-items. Raises ValueError
-        for a bad language or group, and Unsupported if the language lacks what a kernel uses.
+        `group` fixes the size of a group. Without it, those of GLSL and of a kernel with a group
+        operation have 256 work-items. Raises ValueError for a bad language or group, and
+        Unsupported if the language lacks what a kernel uses.
         """
         if language not in _LANGUAGES:
             raise ValueError(f"a language is one of {tuple(_LANGUAGES)}, not {language!r}")
@@ -132,7 +133,7 @@ def _plain_target(kernel: ir.Kernel, language: str, group: Any) -> Target:
         if not (1 <= len(group) <= 3 and all(type(size) is int and size > 0 for size in group)):
             raise ValueError(f"a group has one to three positive lengths, not {group}")
         ndim = len(group)
-    elif language != "opencl":
+    elif language != "opencl" or kernel._traits & ir.GROUPS:
         group = _GROUPS[ndim]
     has_partial_groups = not kernel._traits & ir.WAITS
     target = Target(language, ASSUMED[language], _LANGUAGES[language])

@@ -137,18 +137,30 @@ def _extreme(pick: Any, of_lanes: Any) -> Callable[[Any, Any], Any]:
 
 
 smaller, larger = _extreme(min, np.minimum), _extreme(max, np.maximum)
+# Over a group, a NaN wins as in NumPy.
+_least = _extreme(lambda a, b: b if b != b else min(a, b), np.minimum)
+_greatest = _extreme(lambda a, b: b if b != b else max(a, b), np.maximum)
 
 
 def _running(item: Any, x: Any, join: Callable[[Any, Any], Any]) -> list[Any]:
     """`join` of each work-item's `x` with all before it in the group."""
     x = computed(np.asarray(x)) if isinstance(x, Value) else x  # read on this side of the barrier
+    if join is operator.add and type(x) not in (int, float) and np.asarray(x).dtype.kind != "f":
+        x = _with_room(x)
     joined: list[Any] = item.meet(x, lambda values: list(itertools.accumulate(values, join)))
     return joined
 
 
+def _with_room(x: Any) -> Any:
+    """An integer or a bool as it is added over a group."""
+    if type(x) is bool:
+        return int(x)
+    return computed(np.asarray(x).astype("i4")) if np.asarray(x).itemsize < 4 else x
+
+
 INTRINSICS["group_sum"] = lambda item, x: copied(_running(item, x, operator.add)[-1])
-INTRINSICS["group_min"] = lambda item, x: copied(_running(item, x, smaller)[-1])
-INTRINSICS["group_max"] = lambda item, x: copied(_running(item, x, larger)[-1])
+INTRINSICS["group_min"] = lambda item, x: copied(_running(item, x, _least)[-1])
+INTRINSICS["group_max"] = lambda item, x: copied(_running(item, x, _greatest)[-1])
 INTRINSICS["group_scan"] = lambda item, x: copied(_running(item, x, operator.add)[item.position])
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from clraw._base.errors import BuildError, Diagnostic
 from clraw._source.diagnostics import show
 from clraw._types.dtypes import Scalar, f64
-from clraw.lang._ir.types import Type, is_narrow, scalars_in
+from clraw.lang._ir.types import Compound, Type, is_narrow, scalars_in
 
 # A node's traits say what it or any node below it does, so that a pass can skip whole trees.
 READS = 1  # memory
@@ -21,6 +21,7 @@ NARROW = 128  # has a value of under 32 bits
 GRID = 256  # uses an id, or a length that comes with the launch
 ROUNDS = 512  # adds, subtracts, multiplies, divides or compares floats
 DOUBLES = 1024  # has an f64
+GROUPS = 2048  # has a group operation
 FOR_HOST = 8192  # tells the host something: a line, a message's values, or a rule for arguments
 EFFECTS = WRITES | WAITS | ASSERTS
 
@@ -126,6 +127,8 @@ def traits_of(dtype: Type) -> int:
     """Those that a node has for its type alone."""
     if type(dtype) is Scalar and dtype.itemsize == 4:
         return 0
+    if isinstance(dtype, Compound):
+        return DOUBLES * (dtype.scalar is f64)
     return NARROW * is_narrow(dtype) | DOUBLES * any(one is f64 for _, one in scalars_in(dtype))
 
 

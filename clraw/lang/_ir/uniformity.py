@@ -8,12 +8,12 @@ from typing import Any
 from clraw.lang import _ir as ir
 
 _SKIPPED = (
-    "every work-item of a group must reach this barrier, and whether one does depends on its "
+    "every work-item of a group must reach this {}, and whether one does depends on its "
     "global_id or local_id. Move it out of that `if`, `and`, `or` or loop, or decide by group_id"
 )
 _LEFT = (
-    "only some work-items return here, and the rest would wait for them at the barrier on line "
-    "{}. Put their work under an `if` instead, and keep the barrier outside it"
+    "only some work-items return here, and the rest would wait for them at the {0} on line "
+    "{1}. Put their work under an `if` instead, and keep the {0} outside it"
 )
 
 
@@ -80,11 +80,12 @@ class _Flow:
     def _set(self, var: ir.Var, varies: bool) -> None:
         (self._varying.add if varies else self._varying.discard)(var)
 
-    def _barrier(self, barrier: ir.Barrier) -> None:
+    def _barrier(self, barrier: ir.Barrier | ir.Group) -> None:
+        name = f"group_{barrier.name}" if isinstance(barrier, ir.Group) else "barrier"
         if self._left:
-            raise self._left.where._error(_LEFT.format(barrier.where.line))
+            raise self._left.where._error(_LEFT.format(name, barrier.where.line))
         if self._is_split or self._has_jumped:
-            raise barrier.where._error(_SKIPPED)
+            raise barrier.where._error(_SKIPPED.format(name))
 
     def _branch(self, branch: ir.If) -> None:
         was_split = self._is_split
@@ -128,6 +129,11 @@ class _Flow:
             self._note(value, any(operands[1:]))
         if isinstance(value, ir.Call):
             return self._call(value, operands)
+        if isinstance(value, ir.Group):
+            self._barrier(value)
+            return value.name == "scan" or any(operands[1:])
+        if isinstance(value, ir.Subgroup):
+            return value.name != "count"
         return isinstance(value, ir.Atomic) or any(operands)
 
     def _choice(self, condition: ir.Expr, *operands: ir.Expr) -> bool:
@@ -142,7 +148,7 @@ class _Flow:
         function: ir.Routine = call.function
         is_split = self._is_split or self._has_jumped or bool(self._left)
         if self._left and function._traits & ir.WAITS:
-            self._barrier(function._all(ir.Barrier)[0])
+            self._barrier(function._all(ir.Barrier, ir.Group)[0])
         key = function, is_split, *operands
         if key not in self._results:
             varying = set(itertools.compress(function.params, operands))

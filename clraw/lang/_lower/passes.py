@@ -31,6 +31,11 @@ class Lowered(NamedTuple):
 def lower(kernel: ir.Kernel, target: Target) -> Lowered:
     params, extras, sequence = kernel.params, Extras(), Sequence()
     library, reporter = Library(sequence.routine), Reporter(extras, target)
+    if kernel._traits & ir.GROUPS:
+        from clraw.lang._lower.groups import Groups
+
+        kernel = (groups := Groups(target, library)).routine(kernel)
+        target = target._replace(index_work=groups.index_work())
     kernel = lower_failures(kernel, target, sequence, reporter)
     kernel = Flatten(target, extras.starts(params) if target.has_starts else {}).routine(kernel)
     kernel = Widen(target, library).kernel(kernel)

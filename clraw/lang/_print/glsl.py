@@ -46,6 +46,21 @@ _ON_VECTORS = {
     "!=": "notEqual",
     "not": "not",
 }
+_SUBGROUPS = {
+    "sum": "subgroupAdd",
+    "min": "subgroupMin",
+    "max": "subgroupMax",
+    "scan": "subgroupInclusiveAdd",
+    "id": "gl_SubgroupID",
+    "count": "gl_NumSubgroups",
+    "lane": "gl_SubgroupInvocationID",
+    "size": "gl_SubgroupSize",
+}
+_MUL_HI = """uint mul_hi(uint a, uint b) {
+    uint high, low;
+    umulExtended(a, b, high, low);
+    return high;
+}"""
 _BITS = {i32: "Int", u32: "Uint", i64: "Int64", u64: "Uint64", f32: "Float", f64: "Double"}
 _ES_FORMATS = "rgba32f rgba16f rgba8 rgba8_snorm rgba32i rgba16i rgba8i rgba32ui rgba16ui rgba8ui"
 _MAX_TABLE_LENGTH = 4096  # llvmpipe takes seconds to compile that, and minutes for a few times more
@@ -57,7 +72,7 @@ class GLSLPrinter(Printer):
     functions = {  # noqa: RUF012
         "rint": "roundEven",
         "_rsqrt": "inversesqrt",
-        **{f"_{name}": name for name in ("min", "max", "fma")},
+        **{f"_{name}": name for name in ("min", "max", "fma", "mul_hi")},
     }
 
     def __init__(self, lowered: Lowered, target: Target) -> None:
@@ -90,7 +105,8 @@ class GLSLPrinter(Printer):
         version = 450 if needs_450 and features.GLSL_450 in target.features else 430
         heading = [f"#version {version}" if target.language == "glsl" else "#version 310 es"]
         for feature, extension in features.GLSL_EXTENSIONS[target.language].items():
-            heading += [f"#extension {extension} : require"] * (feature in self.features)
+            part = "_arithmetic" * (feature == features.SUBGROUPS)
+            heading += [f"#extension {extension}{part} : require"] * (feature in self.features)
         is_nvidia = features.NVIDIA_COMPILER in target.quirks
         if is_nvidia and features.ATOMICS_64 in self.features:  # for those on unsigned integers
             heading.append("#extension GL_NV_gpu_shader5 : enable")
@@ -207,6 +223,11 @@ class GLSLPrinter(Printer):
             return Text(f"({features.LLVMPIPE_LOCAL_X})")
         return Text(f"{_IDS[query.name]}.{'xyz'[query.axis]}")
 
+    def _Subgroup(self, operation: ir.Subgroup) -> Text:
+        self.use(features.SUBGROUPS)
+        name = _SUBGROUPS[operation.name]
+        return self.call(name, *operation.args) if operation.args else Text(f"int({name})")
+
     def _Cast(self, made: ir.Cast | ir.Construct | ir.Broadcast) -> Text:
         element, lengths = made.type, ""
         while isinstance(element, Array):
@@ -230,6 +251,8 @@ class GLSLPrinter(Printer):
         first: Any = op.args[0]
         if op.name in _ON_VECTORS and isinstance(first.type, Vector):
             return self.call(_ON_VECTORS[op.name], *op.args)
+        if op.name == "_mul_hi" and _MUL_HI not in self.definitions:
+            self.definitions.append(_MUL_HI)
         if op.name == "bit_count":
             return Text(f"uint(bitCount({self.text(first)}))")
         if op.name == "bit_length":

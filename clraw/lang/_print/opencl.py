@@ -5,7 +5,13 @@ import math
 import struct
 from typing import Any
 
-from clraw._source.features import ATOMICS_64, OPENCL_EXTENSIONS, READ_WRITE_IMAGES, VOLUME_WRITES
+from clraw._source.features import (
+    ATOMICS_64,
+    OPENCL_EXTENSIONS,
+    READ_WRITE_IMAGES,
+    SUBGROUPS,
+    VOLUME_WRITES,
+)
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, f64, i32, i64, u32, u64
 from clraw._types.grid import in_three_axes
 from clraw._types.structs import OPENCL_NAMES
@@ -36,6 +42,21 @@ float {name}({space} float *place, float value) {{
                  : "=f"(old) : "l"(place), "f"(value) : "memory");
     return old;
 }}"""
+_SUBGROUPS = {
+    "sum": "sub_group_reduce_add",
+    "min": "sub_group_reduce_min",
+    "max": "sub_group_reduce_max",
+    "scan": "sub_group_scan_inclusive_add",
+    "id": "get_sub_group_id",
+    "count": "get_num_sub_groups",
+    "lane": "get_sub_group_local_id",
+    "size": "get_sub_group_size",
+}
+# The lanes that a group's last warp lacks count as having left, so the mask may name them.
+_SHUFFLE_UP = """uint {name}(uint x, int distance) {{
+    asm volatile("shfl.sync.up.b32 %0, %0, %1, 0, -1;" : "+r"(x) : "r"(distance));
+    return x;
+}}"""
 _PIXELS = {"f": "f", "i": "i", "u": "ui"}
 
 
@@ -45,7 +66,7 @@ class OpenCLPrinter(Printer):
         "abs": "fabs",
         "gamma": "tgamma",
         "bit_count": "popcount",
-        **{f"_{name}": name for name in ("pow", "rsqrt")},
+        **{f"_{name}": name for name in ("pow", "rsqrt", "mul_hi")},
         **{f"_{name}": f"f{name}" for name in ("min", "max")},
     }
 
@@ -193,6 +214,26 @@ class OpenCLPrinter(Printer):
 
     def _Id(self, query: ir.Id) -> Text:
         return Text(f"(uint){_IDS.get(query.name, f'get{query.name}')}({query.axis})", UNARY)
+
+    def _Subgroup(self, operation: ir.Subgroup) -> Text:
+        if operation.name == "up":
+            return self._shuffled_up(*operation.args)
+        self.use(SUBGROUPS)
+        call = self.call(_SUBGROUPS[operation.name], *operation.args)
+        return call if operation.args else Text(f"(int){call.text}", UNARY)
+
+    def _shuffled_up(self, value: ir.Expr, distance: ir.Expr) -> Text:
+        if not (name := self._printed.get(_SHUFFLE_UP)):
+            name = self._printed[_SHUFFLE_UP] = self.names.top(_SHUFFLE_UP, "shuffle_up")
+            self.definitions.append(_SHUFFLE_UP.format(name=name))
+        forms = (
+            ["as_uint({})"] if value.type.itemsize == 4 else ["as_uint2({}).x", "as_uint2({}).y"]
+        )
+        words = [
+            f"{name}({form.format(self.text(value))}, {self.text(distance)})" for form in forms
+        ]
+        bits = f"(uint2)({', '.join(words)})" if words[1:] else words[0]
+        return Text(f"as_{self.type_name(value.type)}({bits})")
 
     def _Cast(self, cast: ir.Cast) -> Text:
         name, value = self.type_name(cast.type), cast.value

@@ -70,6 +70,56 @@ def barrier() -> None:
 
 
 @simulated
+def group_sum(x: Any) -> Any:
+    """Return the sum of the number or vector `x` over the work-items of this group.
+
+    This is also a `barrier`, so the whole group must get here. Bools and integers of under 32 bits
+    are added as i32. Floats are added in the same order on every run. Raises RuntimeError outside
+    a kernel.
+    """
+    raise _only_in_kernels("group_sum")
+
+
+@simulated
+def group_min(x: Any) -> Any:
+    """Like `group_sum`, but return the least `x`, or NaN if any is one."""
+    raise _only_in_kernels("group_min")
+
+
+@simulated
+def group_max(x: Any) -> Any:
+    """Like `group_sum`, but return the greatest `x`, or NaN if any is one."""
+    raise _only_in_kernels("group_max")
+
+
+@simulated
+def group_scan(x: Any) -> Any:
+    """Like `group_sum`, but add only this work-item's `x` and those before it, row by row."""
+    raise _only_in_kernels("group_scan")
+
+
+@simulated
+def group_broadcast(x: Any, item: int | tuple[int, ...]) -> Any:
+    """Like `group_sum`, but return the `x` of one work-item.
+
+    `item` counts through the group from 0, row by row, or is a tuple with a `local_id` for each
+    axis. One outside the group is a KernelError.
+    """
+    raise _only_in_kernels("group_broadcast")
+
+
+@simulated
+def sample(image: Any, *coordinates: Any, sampler: Any = None) -> Any:
+    """Read an image between its pixels, as in `sample(image, row, column, Sampler("linear"))`.
+
+    Each axis takes a coordinate in pixels, with whole numbers at their centres, whatever the
+    sampler's `normalized` says. The `sampler` is a constant, and comes last or by name. A NaN
+    coordinate is a KernelError. Raises RuntimeError outside a kernel.
+    """
+    raise _only_in_kernels("sample")
+
+
+@simulated
 def atomic_add(array: Any, index: Any, value: Any) -> Any:
     """Add `value` to `array[index]` atomically, and return the element's old value.
 
