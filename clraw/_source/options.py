@@ -14,10 +14,10 @@ _QUOTES = re.compile(r"""["'\\]""")
 
 
 def checked_options(options: Options) -> str:
-    """The flags as one string. In a list, the value after a lone `-I` may have spaces."""
+    """The flags as one string. In a list, the value of `-D` or `-I` may have spaces."""
     if isinstance(options, list | tuple) and all(isinstance(o, str | os.PathLike) for o in options):
         words = list(map(os.fspath, options))
-        options = " ".join(map(_quoted_folder, ["", *words], words))
+        options = " ".join(map(_quoted_value, ["", *words], words))
     if not isinstance(options, str) or "\0" in options:
         raise TypeError(f"options are compiler flags, in a str or a list of str, got {options!r}")
     if options.split()[-1:] in (["-D"], ["-I"]):  # PoCL segfaults
@@ -25,10 +25,11 @@ def checked_options(options: Options) -> str:
     return options
 
 
-def _quoted_folder(previous: str, word: str) -> str:
-    flag, folder = ("", word) if previous == "-I" else (word[:2], word[2:].strip())
-    is_folder = previous == "-I" or (flag == "-I" and os.path.isdir(folder))
-    return f'{flag}"{folder}"' if is_folder and " " in folder and '"' not in folder else word
+def _quoted_value(previous: str, word: str) -> str:
+    """A list's item may be several flags, or one whose value has spaces."""
+    flag, value = ("", word) if previous in ("-D", "-I") else (word[:2], word[2:].strip())
+    is_one_value = not flag or (flag in ("-D", "-I") and " -" not in value)
+    return f'{flag}"{value}"' if is_one_value and " " in value and '"' not in value else word
 
 
 def include_flags(options: str) -> list[str]:

@@ -161,9 +161,10 @@ def test_file_is_the_name_of_its_own_file(cl_ctx, tmp_path):
             8,
         ),
         ("#define J(a, b) a ## b\n#define K(a, b) J(a, b)", "sizeof(K(int, CHAR_BIT))", 32),
+        ("#if defined(__DATE__) && defined _Pragma\n#define V 1\n#endif", "V", 1),
         ("int (twice)(int x) { return x; }", "twice(3)", 6),
     ],
-    ids=["true", "pack", "unroll", "pasting", "flag"],
+    ids=["true", "pack", "unroll", "pasting", "date", "flag"],
 )
 def test_preprocessed_text_means_what_the_original_does(cl_ctx, before, expression, value):
     for term in "0", "__LINE__ * 0":  # with which the driver gets clraw's text
@@ -181,6 +182,8 @@ def test_options_as_a_list(cl_ctx, tmp_path):
         stored(cl_ctx.link([cl_ctx.compile(text, options=["-I", folder, "-DB -DC"])], options=[]))
         == 302
     )
+    for flags in ["-D", "A=(unsigned int)-1 > 0"], ["-DA=sizeof(unsigned char)"]:
+        assert stored(cl_ctx.build(text.partition("\n")[2], options=[*flags, "-DB=0 -DC=0"])) == 1
     with refused(TypeError, "a str or a list of str"):
         cl_ctx.build(text, options=["-D", 3])
 
@@ -190,6 +193,10 @@ def test_flags_name_a_header(cl_ctx, tmp_path):
     text = "#include QUOTED(FOLDER/part.h)\nkernel void store(global int *y) { y[0] = A; }"
     options = f'-D Q(x)=#x -D QUOTED(x)=Q(x) -D FOLDER="{tmp_path}"'
     assert stored(cl_ctx.build(text, options=options)) == 7
+    text = text.replace("QUOTED(FOLDER/part.h)", "PART")
+    with refused(BuildError, "use defines="):
+        cl_ctx.build(text, options=[f'-DPART="{tmp_path}/part.h"'])
+    assert stored(cl_ctx.build(text, defines={"PART": f'"{tmp_path}/part.h"'})) == 7
 
 
 COMPLEX = """#include <pyopencl-complex.h>

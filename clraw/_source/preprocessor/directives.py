@@ -43,7 +43,8 @@ _EXPANDED_PRAGMA = re.compile(
 )  # by Clang
 _PRAGMA_OPERATOR = re.compile(r'(\b_Pragma[\s\0]*\([\s\0]*")([^"\\\n]*)(?=")')
 _HEADER_TESTS = ("__has_include", "__has_include_next")
-_NEVER_ASKED = {"defined", "_Pragma", "__VA_ARGS__", "__VA_OPT__", "__DATE__", "__TIME__"}
+_NEVER_ASKED = {"defined", "__VA_ARGS__", "__VA_OPT__"}
+_LEFT_TO_CLANG = ("_Pragma", "__DATE__", "__TIME__", "__TIMESTAMP__")
 
 
 class _Branch(NamedTuple):
@@ -55,7 +56,7 @@ class Directives:
     """The state of preprocessing. It takes a source whole, or in pieces of whole lines."""
 
     def __init__(self, predefined: Predefined, options: str) -> None:
-        self.predefined = predefined
+        self.predefined, self._options = predefined, options
         # Takes the operand of `__has_include`, and whether that is `__has_include_next`.
         self.has_header: Callable[[str, bool], bool] = lambda operand, is_next: False
         self.tested_header = False  # since this was last cleared
@@ -68,6 +69,8 @@ class Directives:
         self._place: Place = lambda line: ("<options>", 0)
         counter = itertools.count()
         self._table["__COUNTER__"] = lambda name, line: [str(next(counter))]
+        for name in _LEFT_TO_CLANG if predefined.language == "opencl" else ():
+            self._table[name] = Macro(f"{name} {name}")
         self._table["__LINE__"] = self._table["__FILE__"] = self._line_or_file
         self.used_place = False  # whether either of those has been expanded
         for directive in macro_flags(options, predefined.text_of):
@@ -251,7 +254,8 @@ class Directives:
         name = spelling(tokens if is_literal else self._macros.expand(tokens))
         if not (found := HEADER_NAME.match(name)):
             got = spelling(tokens) + (f", which is {name}" if name != spelling(tokens) else "")
-            raise Malformed(f'a header is named as "file" or <file>, got {got}')
+            cure = "A compiler flag loses its quotes, so use defines=" * ('"' in self._options)
+            raise Malformed(f'a header is named as "file" or <file>, got {got}. {cure}'.strip(". "))
         return found[0]
 
     def _renumber(self, rest: str, breaks: int) -> None:
