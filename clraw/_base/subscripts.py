@@ -10,7 +10,14 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 def items_in(key: Any) -> tuple[Any, ...]:
     """What stands between the brackets, where `Literal[x]` means `x`."""
     items: tuple[Any, ...] = key if isinstance(key, tuple) else (key,)
-    return tuple(get_args(item)[0] if get_origin(item) in [Literal] else item for item in items)
+    return tuple(
+        get_args(item)[0] if get_origin(item) in [Literal] else unaliased(item) for item in items
+    )
+
+
+def unaliased(value: Any) -> Any:
+    """What a name from Python 3.12's `type` statement stands for."""
+    return unaliased(value.__value__) if type(value).__name__ == "TypeAliasType" else value
 
 
 def subscriptable(function: _F) -> _F:

@@ -1,12 +1,13 @@
 """`@clraw.kernel`: a Python function that runs on every back end."""
 
+import contextlib
 import functools
 import inspect
 import math
 import pickle
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from clraw import lang
 from clraw._base.errors import BuildError, without_traceback
@@ -233,13 +234,11 @@ class PythonKernel(UnboundKernel):
         with recursion_guard(self.ir.where):
             return pickle.dumps((self.ir, self._declared))
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Any, ...]:
         if self._cases:  # it has no IR, so it goes by its name, as a function does
-            name, found = self.__qualname__, cast(Any, sys.modules.get(self.__module__))
-            for part in name.split("."):
-                found = getattr(found, part, None)
-            if found is self:
-                return name
+            with contextlib.suppress(pickle.UnpicklingError):
+                if _imported(*(where := (self.__module__, self.__qualname__))) is self:
+                    return _imported, where
             raise TypeError(
                 f"kernel {self.name!r} is generic, so it is pickled by its name: define it at the "
                 f"top of a module, or send {self.name}.specialize(...)"
@@ -257,6 +256,19 @@ def _unpickled(data: bytes) -> PythonKernel:
     made = kernel(code)
     made._pickled, made._declared = data, declared
     return made
+
+
+def _imported(module: str, name: str) -> Any:
+    import pkgutil
+
+    try:
+        return pkgutil.resolve_name(f"{module}:{name}")
+    except (ImportError, AttributeError, ValueError):
+        raise pickle.UnpicklingError(
+            f"kernel {name!r} is generic, so it is pickled by its name, which {module} lacks "
+            f"here: define it in a module that this process can import, or send "
+            f"{name}.specialize(...)"
+        ) from None
 
 
 @overload

@@ -177,6 +177,8 @@ def test_bounds_and_constraints(variable, good, bad):
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="this syntax is newer")
 def test_type_parameters(ctx):
+    aliased = clraw.kernel("type Pair = vec[f32, 2]\ndef put(a: Array[Pair], x: Pair): a[0] = x")
+    assert [param.dtype for param in aliased.params] == [vec(f32, 2)] * 2
     kernel = clraw.kernel("def fill[V: (f32, i32)](a: Array[V], x: V): a[0] = V(1.5) + x")
     kernel.over(1, on=ctx)(a := np.zeros(1, i32), 2)
     assert a[0] == 3
@@ -233,13 +235,17 @@ def test_the_check_command(tmp_path, capsys):
         assert bool(capsys.readouterr().out) == status
 
 
-def test_pickling():
+def test_pickling(monkeypatch):
     assert run_on_zeros(pickle.loads(pickle.dumps(count_up)), 3) == [0, 1, 2]
     plain, a = pickle.loads(pickle.dumps(axpy.specialize(T=i32))), np.ones(1, i32)
     plain.over(1)(a, np.ones(1, i32))
     assert a[0] == 4
     with pytest.raises(TypeError, match="specialize"):
         pickle.dumps(clraw.kernel("def local(a: Array): pass"))
+    data = pickle.dumps(count_up)
+    monkeypatch.delitem(globals(), "count_up")
+    with pytest.raises(pickle.UnpicklingError, match="specialize"):
+        pickle.loads(data)
 
 
 def test_defaults_of_a_plain_kernel(ctx):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import UnionType
 from typing import Annotated, Any, ForwardRef, TypeVar, Union, get_args, get_origin
 
+from clraw._base.subscripts import unaliased
 from clraw._types.dtypes import DType, Scalar
 from clraw.lang._ir.types import Array, Image, same, value_type
 
@@ -59,7 +60,7 @@ def variable_in(annotation: Any) -> TypeVar | None:
 
 def resolved(annotation: Any, types: Types) -> Any:
     """An annotation with the type variables that are known filled in, and without `Annotated`."""
-    if variable := variable_in(annotation):
+    if variable := variable_in(annotation := unaliased(annotation)):
         dtype = types.get(variable, variable)
         return dtype if annotation is variable else replace(annotation, element=dtype)
     origin = get_origin(annotation) if _is_of_typing(annotation) else None
