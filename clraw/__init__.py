@@ -64,7 +64,7 @@ else:
             "clraw.lang._python.intrinsics": "atomic_add atomic_and atomic_compare_exchange "
             "atomic_exchange atomic_max atomic_min atomic_or atomic_sub atomic_xor barrier "
             "div_euclid global_id global_size group_id group_size local_array local_id mod_euclid "
-            "shared",
+            "shared group_broadcast group_max group_min group_scan group_sum sample",
         },
     )
 
@@ -82,3 +82,4 @@ __all__ += ["Array", "Const", "Image", "barrier", "function", "kernel", "local_a
 __all__ += ["global_id", "global_size", "group_id", "group_size", "local_id"]
 __all__ += ["atomic_add", "atomic_and", "atomic_max", "atomic_min", "atomic_or", "atomic_sub"]
 __all__ += ["atomic_compare_exchange", "atomic_exchange", "atomic_xor", "div_euclid", "mod_euclid"]
+__all__ += ["group_broadcast", "group_max", "group_min", "group_scan", "group_sum", "sample"]

@@ -319,4 +319,5 @@ _IN_TEXT = """
     global_id local_id group_id global_size group_size shared local_array barrier
     atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
     atomic_exchange atomic_compare_exchange
+    group_sum group_min group_max group_scan group_broadcast sample Sampler
 """
