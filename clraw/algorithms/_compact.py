@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """Compaction: count what each tile keeps, scan the counts, and move the elements there."""
 
 from __future__ import annotations
@@ -9,12 +8,12 @@ from typing import Any
 from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
-from clraw._types.dtypes import DType, Scalar, c64, c128, f16, i32, u16, u32, vec
+from clraw._types.dtypes import DType, Scalar, c64, c128, f16, u16, u32, vec
 from clraw.algorithms import _operands
+from clraw.algorithms._annotations import Array, i32
 from clraw.algorithms._fold import Fold, fold_tiles, unchanged
 from clraw.algorithms._scan import scan_into
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
-from clraw.lang import Array
 from clraw.lang._python.definition import Helper, function
 from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """The kernel that reduces each tile to one value. Reductions, scans and compaction use it."""
 
 from __future__ import annotations
@@ -8,10 +7,10 @@ from typing import Any, NamedTuple
 
 from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
-from clraw._types.dtypes import DType, i32
+from clraw._types.dtypes import DType
+from clraw.algorithms._annotations import Array, i32
 from clraw.algorithms._operands import chunks
 from clraw.algorithms._tiles import Tiling
-from clraw.lang import Array
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """Histograms. A group counts in shared memory, if the bins fit there, and then adds its counts."""
 
 from __future__ import annotations
@@ -8,8 +7,9 @@ from typing import Any
 
 from clraw._jit.python_kernel import kernel
 from clraw._jit.unbound import PerContext
-from clraw._types.dtypes import Scalar, boolean, f32, i32, u8
+from clraw._types.dtypes import Scalar, boolean, f32, u8
 from clraw.algorithms import _bins, _reduce
+from clraw.algorithms._annotations import Array, i32
 from clraw.algorithms._operands import (
     as_input,
     as_output,
@@ -19,7 +19,6 @@ from clraw.algorithms._operands import (
     unaliased,
 )
 from clraw.algorithms._tiles import Tiling, count_in, group_and_room
-from clraw.lang import Array
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import atomic_add, barrier, group_id, local_id, shared
 

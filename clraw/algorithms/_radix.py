@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """The kernels of one pass of the radix sort. Keys move as integers, so they keep their bits.
 
 `counts` has a row for each digit and a column for each tile, so its running sum, `ends`, says where
@@ -11,9 +10,9 @@ import functools
 from typing import Any, NamedTuple
 
 from clraw._jit.python_kernel import kernel
-from clraw._types.dtypes import Scalar, i32, scalar_of, u32
+from clraw._types.dtypes import Scalar, scalar_of, u32
+from clraw.algorithms._annotations import Array, i32
 from clraw.algorithms._tiles import Tiling, count_in, sum_before
-from clraw.lang import Array
 from clraw.lang._python import intrinsics
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
@@ -103,8 +102,8 @@ def scatter_kernel(radix: Radix) -> Any:
     """The kernel that moves keys to their places. It touches indices only if `is_indexed`."""
     bits, tiling, is_indexed = radix.bits, radix.tiling, radix.is_indexed
     group, per_item, last_shift = *tiling, radix.shifts[-1]
-    Keys: Any = Array(bits, is_flat=True)  # Array[bits], which mypy refuses as a value
-    Ints: Any = Array(i32, is_flat=True)
+    Keys: Any = Array[bits]
+    Ints: Any = Array[i32]
 
     @kernel
     def scatter_serial(
@@ -170,7 +169,7 @@ def _rank(places: Any, keys: Any, table: Any, shift: Any, radix: Radix) -> Any:
 
     A team of work-items takes a run of keys, one each at a time, and has a word for each digit. Its
     high half counts the keys so far, and its low half flags the lanes that hold that digit now.
-    That gives each key the number of equal digits before it with no subgroups, which are rare.
+    That gives each key the number of equal digits before it with no subgroups.
     """
     tiling = radix.tiling
     group, lid = tiling.group, local_id(0)

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 # ruff: noqa: A001
 """Reductions: many elements to one Python value."""
 

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="type-arg, valid-type"
 """Running sums in three steps: total each tile, scan the totals, and then scan each tile."""
 
 from __future__ import annotations
@@ -8,11 +7,11 @@ from typing import Any
 
 from clraw._jit.python_kernel import kernel
 from clraw._runtime.memory.buffer import Buffer
-from clraw._types.dtypes import DType, f16, f32, i32
+from clraw._types.dtypes import DType, f16, f32
+from clraw.algorithms._annotations import Array, i32
 from clraw.algorithms._fold import Fold, fold_tiles
 from clraw.algorithms._operands import as_input, as_output, chunks, end_turn, number_type, unaliased
 from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
-from clraw.lang import Array
 from clraw.lang._python.definition import function
 from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 
