@@ -8,6 +8,7 @@ from clraw.lang._ir.expressions import Broadcast, Cast, Const, Extent, Id, LetIn
 from clraw.lang._ir.expressions import Op, Ramp, Reinterpret, Select, Table, Var
 from clraw.lang._ir.functions import Call, Function, Kernel
 from clraw.lang._ir.groups import Group
+from clraw.lang._ir.messages import Print
 from clraw.lang._ir.node import Expr, Statement, Where
 from clraw.lang._ir.parts import Construct, Member, Shuffle
 from clraw.lang._ir.places import Atomic
@@ -20,7 +21,7 @@ from clraw.lang._sample import sample
 __all__ = [
     "Allocate", "Array", "Assert", "Atomic", "Barrier", "Break", "Broadcast", "Call", "Cast",
     "Const", "Construct", "Continue", "Evaluate", "Expr", "Extent", "For", "Function", "Group",
-    "Id", "If", "Image", "Kernel", "Let", "LetIn", "Load", "Member", "Module", "Op", "Ramp",
-    "Reinterpret", "Return", "Select", "Shuffle", "Statement", "Store", "Table", "Var", "Where",
-    "While", "sample",
+    "Id", "If", "Image", "Kernel", "Let", "LetIn", "Load", "Member", "Module", "Op", "Print",
+    "Ramp", "Reinterpret", "Return", "Select", "Shuffle", "Statement", "Store", "Table", "Var",
+    "Where", "While", "sample",
 ]  # fmt: skip

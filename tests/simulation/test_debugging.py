@@ -10,8 +10,20 @@ import pytest
 from support import output_of
 
 import clraw
-from clraw import Array, barrier, f32, global_id, i32, local_id, shared
-from clraw._base.simulated import simulated
+from clraw import (
+    Array,
+    barrier,
+    f32,
+    global_id,
+    group_broadcast,
+    group_max,
+    group_min,
+    group_scan,
+    group_sum,
+    i32,
+    local_id,
+    shared,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -165,18 +177,6 @@ def test_a_tiled_sum_is_right():
 
     total.simulate(40, 16, pad=True)(out := np.zeros(1, i32), np.arange(40, dtype=i32))
     assert out[0] == 780
-
-
-@simulated
-def group_sum(x): ...
-@simulated
-def group_min(x): ...
-@simulated
-def group_max(x): ...
-@simulated
-def group_scan(x): ...
-@simulated
-def group_broadcast(x, item): ...
 
 
 def test_group_operations_give_numpys_answers():

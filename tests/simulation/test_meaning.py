@@ -7,7 +7,6 @@ import pytest
 
 import clraw
 from clraw import Array, f32, global_id, i32, u8, vec
-from clraw._base.simulated import simulated
 
 vec3 = vec(f32, 3)
 vec4 = vec(f32, 4)
@@ -181,10 +180,6 @@ def test_math_is_replaced_under_any_name_and_in_a_closure():
     np.testing.assert_equal(a, [2, np.nan])
 
 
-@simulated
-def sample(image, *coordinates): ...
-
-
 @pytest.mark.parametrize("how", ["nearest", "linear"])
 @pytest.mark.parametrize(
     ("address", "mode"),
@@ -200,7 +195,7 @@ def test_a_sample_has_whole_numbers_at_pixel_centres(how, address, mode):
 
     @clraw.kernel
     def look(out: Array[f32], image: clraw.Image(format="r32f"), at: Array[f32, 2]):
-        out[global_id(0)] = sample(image, *at[global_id(0)], sampler)
+        out[global_id(0)] = clraw.sample(image, *at[global_id(0)], sampler)
 
     random = np.random.default_rng(0)
     image, at = random.random((3, 4), "f4"), random.uniform(-4, 7, (40, 2)).astype(f32)
