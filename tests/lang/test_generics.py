@@ -145,6 +145,13 @@ def test_types_in_the_body_and_in_helpers(ctx):
         assert (a.tolist(), b.tolist()) == ([3, 2, 1, 0], [3, 3.5, 4, 4.5])
 
 
+def test_a_helpers_bare_array_is_a_view(ctx):
+    kernel = clraw.kernel("def clear(a: Array): a[0] = 0\ndef run(a: Array): clear(a[1:3])")
+    for launch in kernel.over(1, on=ctx), kernel.simulate(1):
+        launch(a := np.ones(4, f32))
+        assert a.tolist() == [1, 0, 1, 1]
+
+
 def test_numbers_alone_fix_a_type(ctx):
     @clraw.kernel
     def double(out: Array[f32], a: T, b: T):

@@ -84,6 +84,8 @@ def _array_type(value: Any) -> Any:
 def _as_annotated(definition: Definition, name: str, wanted: Any, value: Any) -> Any:
     if wanted is None:
         return value
+    if wanted is Array:
+        return as_view(value)
     if wanted is generics.Const:
         if _is_constant(value):
             return value
