@@ -77,6 +77,9 @@ class CommandQueue(Resource, ABC):
     def raise_failure(self, event: Handle) -> None:
         """Raise DriverError if an event that has ended did not succeed."""
 
+    def find_given_up(self) -> None:
+        """Add to `cancelled` the work that has ended badly, without waiting."""
+
     def last_wait(self, timeout: float) -> bool:
         """Wait as the context goes, perhaps in a finalizer. Return whether a read is now safe."""
         self.release_finished(timeout)

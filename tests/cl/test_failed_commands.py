@@ -61,3 +61,31 @@ def test_what_is_made_from_a_known_failure_carries_it(own, giving_up):
     assert not raises(x.read)
     copy.copy_from(y)
     assert raises(copy.read)
+
+
+@pytest.mark.parametrize("how", ["first", "enqueue", "other queue"])
+def test_what_was_made_from_it_before_any_wait_carries_it(own, giving_up, how):
+    y, x, earlier, copy, made, refilled = (own.zeros(1, i32) for _ in range(6))
+    kernel, kept = own.build(SOURCE).assign, own.build(SOURCE + "\n").assign.over(1)
+    launch = kernel.over(1, queue=own.new_queue()) if how == "other queue" else kernel.over(1)
+    for one in [kept] + [launch] * (how != "first"):
+        one(made, copy), one(y, x)
+        own.finish()
+    assert not own._runtime.tracker.unchecked  # so that kept launches take no tickets
+    giving_up(launch.enqueue if how == "enqueue" else launch, y, x)
+    earlier.copy_from(x), copy.copy_from(y), kept(made, copy)
+    refilled.copy_from(y), refilled.fill(1)
+    readers = [elsewhere(raises, one.read) for one in (made, copy, earlier, refilled)]
+    assert readers == [True, True, False, False]
+    assert raises(own.finish)
+    assert not own._runtime.tracker.unchecked
+
+
+def test_it_is_followed_in_a_program_that_never_waits(own, giving_up):
+    y, x, copy = (own.zeros(1, i32) for _ in range(3))
+    giving_up(own.build(SOURCE).assign.over(1), y, x)
+    copy.copy_from(y)
+    for _ in range(1500):
+        own.empty(1, i32).copy_from(x)
+    assert elsewhere(raises, copy.read)
+    assert raises(own.finish)

@@ -2,7 +2,6 @@
 
 import _thread
 import contextlib
-import itertools
 import threading
 import time
 import weakref
@@ -73,11 +72,11 @@ class Tracker:
     """
 
     def __init__(self, buffers: Buffers) -> None:
-        self.clock = itertools.count(1)  # each reading gives a later time
+        self.clock = buffers.queue.clock
         self.series = _KnownSeries()
         self.tickets: dict[Series, Ticket] = {}
         self.idle: dict[Series, Work] = {}  # which has ended well, and keeps its slot to run again
-        self.unchecked: dict[Period, list[Work]] = {}  # whose work can fail
+        self.unchecked = buffers.queue.unchecked  # the periods whose work can fail
         self._reports = Reports()
         self.open_events = buffers.queue.open_events  # while there are any, all work has an owner
         self.marked = self._reports.marks.by_allocation
@@ -206,6 +205,7 @@ class Tracker:
                 with contextlib.suppress(DriverError):  # a cancelled marker tells nothing
                     for event in events:
                         self._queue.raise_failure(event)
+                    self._queue.find_given_up()
                     self._find((periods, None))
                 self._stop_sharing()
                 lane.batch = (
@@ -243,7 +243,7 @@ class Tracker:
         ended, counted = started or ((), None)
         if self._queue.cancelled:
             self._report_cancelled()
-        if self.unchecked:
+        if self.unchecked and any(self.unchecked.values()):
             self._look(has_count=counted is not None and counted is self._newest)
         if may_raise := bool(self.marked or self._reports.due):
             self._reports.follow(_works_of(self._own.periods) + _works_of(self._others.periods))
@@ -290,6 +290,7 @@ class Tracker:
                 self._reports.add_to(work, written, failures.setdefault(work.owner, failure))
             for work in cancelled:
                 self._queue.cancelled.pop(work, None)
+                self.unchecked.pop(work, None)
 
     def _report_slots(self, status: StatusBuffer, words: list[int]) -> None:
         failed = [

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -24,6 +24,7 @@ _SWEPT_IN_A_CALL = 16
 _POCL_FAILED = -1  # its status for every failure, which is no CL_DEVICE_NOT_FOUND
 
 _MakeError: TypeAlias = Callable[[], Exception]
+_Unchecked: TypeAlias = dict[Any, list[Work]]
 
 CANCELLED = c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
@@ -171,32 +172,41 @@ class Watch(NamedTuple):
     memory: object = None  # to keep alive
     on_success: Callable[[], object] | None = None
     written: Sequence[weakref.ref[Any]] = ()  # allocations
+    # Its key in `unchecked`, if later work must be followed until a launch with that key has ended.
+    doubt: object = None
 
     def error(self, status: int) -> Error:
         subject = f"kernel {self.kernel_name!r}" if self.kernel_name else "a transfer"
         detail = f"{subject} was accepted, and then did not run to its end"
         return _command_failure(self.function, status, detail)
 
-    def as_work(self, owner: Owner) -> Work:
+    def as_work(self, owner: Owner, time: int) -> Work:
         """A record for a command that has none, since nothing was expected to fail."""
         alive = [one for reference in self.written if (one := reference())]
         spans = [(weakref.ref(one), 0, one.nbytes) for one in alive]
         hash(tuple(spans))  # which cannot be worked out once the allocations have gone
-        return Work(owner, [Effect(Operation(range(len(spans))), spans)])
+        work = Work(owner, [Effect(Operation(range(len(spans))), spans)])
+        work.first = work.last = time
+        return work
 
 
 class _Watches(Pending):
-    def __init__(self, failed: dict[Work, _MakeError]) -> None:
+    def __init__(self, failed: dict[Work, _MakeError], unchecked: _Unchecked) -> None:
         super().__init__()
-        self._failed = failed
+        self._failed, self._unchecked = failed, unchecked
 
     def _ended(self, event: Handle, status: int, kept: Any) -> None:
-        watch, whose = kept or (None, None)
-        if watch and status:
+        if not kept:  # another thread was first
+            return
+        watch, whose, time = kept
+        if status:
             error = partial(Watch(watch.function, watch.kernel_name).error, status)
-            self._failed.setdefault(whose if type(whose) is Work else watch.as_work(whose), error)
-        elif watch and watch.on_success:
+            work = whose if type(whose) is Work else watch.as_work(whose, time)
+            self._unchecked[work] = []  # until the tracker has marked what it wrote
+            self._failed.setdefault(work, error)
+        elif watch.on_success:
             watch.on_success()
+        self._unchecked.pop(watch.doubt, None)
 
 
 class Watched:
@@ -205,16 +215,20 @@ class Watched:
     Work that is cancelled, or that the driver gives up, goes to `failed` and then to its owner.
     """
 
-    def __init__(self, failed: dict[Work, _MakeError]) -> None:
-        self._failed, self._own, self._others = failed, _Watches(failed), _Watches(failed)
+    def __init__(
+        self, failed: dict[Work, _MakeError], unchecked: _Unchecked, clock: Iterator[int]
+    ) -> None:
+        self._failed, self._unchecked, self._clock = failed, unchecked, clock
+        self._own, self._others = _Watches(failed, unchecked), _Watches(failed, unchecked)
 
     def add(self, event: Handle, watch: Watch, *, is_on_own_queue: bool = True) -> None:
         if work := starting.get():
             for hold in holders(event):
                 hold.works[work] = None
-        (self._own if is_on_own_queue else self._others).add(
-            event, (watch, work or current_owner())
-        )
+        if watch.doubt:
+            self._unchecked[watch.doubt] = []
+        kept = watch, work or current_owner(), next(self._clock)
+        (self._own if is_on_own_queue else self._others).add(event, kept)
 
     def sweep(self) -> list[Handle]:
         return self._own.sweep() + self._others.sweep()

@@ -174,7 +174,11 @@ class Plan(executable.Plan):
         opens_fast_route = self.fast_route is not None and not with_event
         on_success = partial(self.has_succeeded.add, True) if opens_fast_route else None
         name = kernel.signature.name
-        watch = Watch("clEnqueueNDRangeKernel", name, used, on_success, kernel.written(handles))
+        doubt: object = None if opens_fast_route else object()
+        if opens_fast_route and not self.has_succeeded:
+            doubt = id(self.has_succeeded)  # one success ends it, as that opens the fast route
+        written = kernel.written(handles)
+        watch = Watch("clEnqueueNDRangeKernel", name, used, on_success, written, doubt)
         owner.watched.add(event, watch, is_on_own_queue=queue is own_queue)
         if opens_fast_route and not spares:
             spares.append(kernel.clone_kernel())

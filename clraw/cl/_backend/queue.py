@@ -33,7 +33,7 @@ class CommandQueue(backend.CommandQueue):
         super().__init__(context)
         self.device, self.device_handle = device, device._live()
         self.open_events = context.open_events
-        self.watched = commands.Watched(self.cancelled)
+        self.watched = commands.Watched(self.cancelled, self.unchecked, self.clock)
         self.pool = Pool(device, context.open_events)
         self.open_heap: Heap | None = Heap(queue, device)
         self._lock = RLock()
@@ -92,6 +92,9 @@ class CommandQueue(backend.CommandQueue):
         self.copies_back.sweep_if_due()
         self.watched.after_wait()
         (self.open_heap or self.heap()).sweep()
+
+    def find_given_up(self) -> None:
+        self.watched.sweep()
 
     def exclusively(self, function: Callable[..., _T], *args: Any) -> _T:
         self._live()  # a fork may have left the lock held
