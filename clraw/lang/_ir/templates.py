@@ -16,7 +16,7 @@ from clraw._base.lazy_numpy import np
 from clraw._types.dtypes import Scalar, Vector
 from clraw._types.structs import Struct
 from clraw.lang._ir.node import Expr
-from clraw.lang._ir.types import Array, member_types
+from clraw.lang._ir.types import Array, Complex, Matrix, member_types
 
 Template: TypeAlias = tuple[Any, ...]
 
@@ -50,6 +50,10 @@ def of_type(dtype: Any) -> Template:
         return "lanes", of_type(dtype.element), dtype.count
     if isinstance(dtype, Array):
         return "lanes", of_type(dtype.element), dtype.size
+    if isinstance(dtype, Matrix):
+        return "lanes", ("lanes", of_type(dtype.scalar), dtype.shape[1]), dtype.shape[0]
+    if isinstance(dtype, Complex):
+        return "complex", of_type(dtype.scalar), dtype.name
     assert isinstance(dtype, Struct)
     members = member_types(dtype)
     return "struct", dtype.name, tuple(members), *map(of_type, members.values())
@@ -144,10 +148,9 @@ class _Reader:
 
     def number(self, code: str, name: str) -> Any:
         value = self._raw(code)
-        try:
-            return np.dtype(name).type(value)
-        except ImportError:
-            return _shortest(value, code) if code in "ef" else value
+        if (number := _as_numpys(value, name)) is value and code in "ef":
+            return _shortest(value, code)
+        return number
 
     def python(self, code: str, kind: str) -> Any:
         """One of Python's numbers. Its `kind` says how a float holds it, if one does."""
@@ -159,6 +162,11 @@ class _Reader:
         # This stands for a double. One with few bits, such as 2**-20, was not rounded.
         has_few_bits = not int.from_bytes(struct.pack(">f", value)) & 0xFFF
         return value if has_few_bits else _shortest(value, code)
+
+    def complex(self, part: Template, name: str) -> Any:
+        """It is Python's if it has no type's `name`."""
+        value = complex(self._whole(part), self._whole(part))
+        return _as_numpys(value, name) if name else value
 
     def lanes(self, item: Template, count: int) -> Any:
         return _as_array([self._whole(item) for _ in range(count)], item)
@@ -192,6 +200,14 @@ class _Reader:
             return _Shown(str(whole), repr(whole))
 
 
+def _as_numpys(value: Any, name: str) -> Any:
+    """NumPy's number, or the value itself where there is no NumPy."""
+    try:
+        return np.dtype(name).type(value)
+    except ImportError:
+        return value
+
+
 def _as_array(items: list[Any], item: Template) -> Any:
     """NumPy's, or the list itself where there is no NumPy."""
     try:
@@ -208,7 +224,7 @@ def _as_stored(value: Any) -> Any:
 
 
 def _dtype_of(template: Template) -> Any:
-    if template[0] == "number":
+    if template[0] in ("number", "complex"):
         return np.dtype(template[2])
     if template[0] == "lanes":
         inner = _dtype_of(template[1])

@@ -11,7 +11,7 @@ from clraw.lang._ir import templates
 from clraw.lang._ir.builders import negation, zero
 from clraw.lang._ir.messages import Element, Print
 from clraw.lang._ir.templates import EDGE_ITEMS, FUNCTIONS, MOST_SHOWN, Template
-from clraw.lang._ir.types import Array, kind_of
+from clraw.lang._ir.types import Array, Complex, kind_of
 from clraw.lang._python.casts import cast, described, typed
 from clraw.lang._python.exact import as_integer
 from clraw.lang._python.indexing import as_row, item_at, shape_of
@@ -207,7 +207,7 @@ class _Message:
         if is_weak(value) is Mark.COMPUTED:
             value = as_integer(value)
         self._values.append(value)
-        self._views += not isinstance(value.type, Scalar)
+        self._views += not isinstance(value.type, Scalar | Complex)
         return _Late(_of_value(value, is_exact))
 
     def _array(self, array: Any) -> Any:
@@ -255,6 +255,8 @@ def _of_value(value: ir.Expr, is_exact: bool = False) -> Template:
     dtype, weakness = value.type, is_weak(value)
     if weakness is Mark.LONG and isinstance(dtype, Scalar):
         return "number", dtype._code, "uint64" if dtype.kind == "u" else "int64"
+    if weakness and isinstance(dtype, Complex):
+        return "complex", ("python", dtype.scalar._code, ""), ""
     if not (weakness and isinstance(dtype, Scalar)):
         return templates.of_type(dtype)
     is_whole = type(weakness) is Mark and kind_of(dtype) == "f"
