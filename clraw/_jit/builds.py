@@ -20,17 +20,18 @@ from clraw._types.grid import in_three_axes
 from clraw.lang._ir.callers import calls_leading_to
 from clraw.lang._ir.fingerprint import fingerprint
 from clraw.lang._ir.node import WAITS
-from clraw.lang._lower.target import Site, Supplied, Target
-from clraw.lang._module import compile_kernel
+from clraw.lang._lower.target import STATUS_WORDS, Site, Supplied, Target
+from clraw.lang._module import Compiled, compile_kernel
 
 _MOST_STRUCTURES = 256
 _GRID_ARGUMENTS = ("size", "group", "groups", "offset", "pad")
-_CONSTANTS = {"zero": pack_index(0), "two": pack_index(2)}
+_CONSTANTS = {"zero": pack_index(0), "two": pack_index(2), "output": b"from the plan"}
 
 
 class _Variant(NamedTuple):
     kernel: Kernel
     fixed: Sequence[Supplied]  # the hidden arguments that are the same in every call
+    compiled: Compiled
 
 
 def builds_of(kernel: lang.Kernel) -> "Builds":
@@ -105,7 +106,13 @@ class Builds:
             _CONSTANTS.get(what) or pack_index(getattr(layout, what)[axis])
             for what, axis, _ in variant.fixed
         ]
+        if Supplied("output") in variant.fixed:
+            from clraw._jit.printing import PrintingPlan
+
+            plan = PrintingPlan(plan, context._runtime.tracker, variant.compiled, layout.size)
         prepared = PreparedLaunch(variant.kernel._launcher, plan, constants)
+        sites = variant.compiled.sites  # of which a print's has no message
+        prepared.operation.has_values = any(site.template and site.message for site in sites)
         if precondition := chooser.precondition(context, choice):
             prepared.precondition, prepared.grid_numbers = precondition, grid_numbers(layout)
         return prepared
@@ -129,7 +136,7 @@ class Builds:
             kernel._executable.explain = explain
         varying = "extent", "start", "status", "slot"
         fixed = [hidden for hidden in compiled.supplied if hidden.what not in varying]
-        variant = variants[target] = _Variant(kernel, fixed)
+        variant = variants[target] = _Variant(kernel, fixed, compiled)
         return variant
 
 
@@ -151,8 +158,12 @@ def _check_axes(size: tuple[int, ...], axes: frozenset[int]) -> None:
 def _kernel_error(
     kernel: lang.Kernel, sites: Sequence[Site], ndim: int, words: Sequence[int]
 ) -> KernelError:
-    number, *ids, index, length = words
+    number, *ids, index, length = words[:STATUS_WORDS]
     message, where = sites[number - 1].explain(index, length), sites[number - 1].where
+    if sites[number - 1].template:
+        from clraw._jit.printing import message_of
+
+        message = message_of(sites[number - 1], words[STATUS_WORDS:])
     name, item = kernel.name, tuple(ids[:ndim])
     place = f"{where.file}:{where.line}: kernel {name!r}, work-item {item if item[1:] else item[0]}"
     text = f"{place}: {message}\n    {where.text.strip()}".rstrip() + calls_leading_to(

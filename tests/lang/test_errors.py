@@ -35,7 +35,6 @@ MISTAKES = [
     ("x = ^{1: 2}", "use an array"),
     ("if (^x := n): pass", "line of its own"),
     ("^yield n", "store results"),
-    ("^print(n)", "store the value"),
     ("a[0] = ^sorted((n, 1))", "cannot call sorted"),
     ("a[0] = ^unmarked(n)", "marked with @clraw.function"),
     ("a[0] = ^math.factorial(n)", "cannot call math.factorial"),
@@ -75,7 +74,6 @@ MISTAKES = [
     ("if local_id(0): ^return\nbarrier()", "keep the barrier outside"),
     ("^atomic_add(a[0], 0, 1)", "atomic_add(array, index, value)"),
     ("^atomic_or(a, 0, 1)", "integers"),
-    ("assert n, ^f'{n}'", "only constants"),
     ("a[0] = 1 +^", "invalid syntax"),
     # Names
     ("a[0] = ^sqrt(2)", "did you mean 'math.sqrt'"),

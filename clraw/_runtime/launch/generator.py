@@ -61,6 +61,7 @@ except KeyError:
 _TEXTURE = "value#, handle# = rebind#(@)"
 _NUMBER = "value# = pack#(@) if type(@) in plain# else convert#(@)"
 _OVERLAP = "if @{0}._handle is @{1}._handle and partly_overlap(@{0}, @{1}): raise ValueError"
+_ANY_OVERLAP = "if @{0}._overlaps(@{1}): raise ValueError"
 _SAME = "if @{0} is @{1}: raise ValueError"
 _OTHER = "value# = convert#(@)"
 # These do what `Tracker.ticket` does. To look the last launch's series up again would add a tenth
@@ -156,6 +157,7 @@ def generate(
     arrays = [at for at, param in enumerate(params) if param.has_start]
     pairs: Iterable[tuple[int, int]] = itertools.combinations(arrays, 2)
     lines += (_OVERLAP.format(a, b) for a, b in pairs if params[a].writable != params[b].writable)
+    lines += ((_OVERLAP if same else _ANY_OVERLAP).format(a, b) for a, b, same in signature.apart)
     images = [at for at, param in enumerate(params) if param.kind == "image"]
     pairs = itertools.permutations(images, 2)
     lines += (_SAME.format(a, b) for a, b in pairs if params[a].sees_writes and params[b].writable)
