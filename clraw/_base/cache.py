@@ -9,7 +9,7 @@ import os
 
 from clraw._base.files import TEMPORARY_SUFFIX, write_atomically
 
-_FORMAT = "1"  # part of every key, so that releases which differ never read each other's entries
+_FORMAT = "2"  # part of every key, so that releases which differ never read each other's entries
 _SUFFIX = ".clraw-cache"
 _DEFAULT_MB = "128"
 _SHARDS = 16  # folders, each with a share of the size limit, so that a write lists only one

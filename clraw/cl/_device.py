@@ -15,6 +15,13 @@ from clraw.api import opencl as c
 from clraw.cl._driver import array, listed
 from clraw.cl._info import Queried, Version, version_in
 
+# Drivers add these to the options of every build.
+_FLAG_VARIABLES = (
+    "POCL_EXTRA_BUILD_FLAGS",
+    "OCLGRIND_BUILD_OPTIONS",
+    "AMD_OCL_BUILD_OPTIONS",
+    "AMD_OCL_BUILD_OPTIONS_APPEND",
+)
 _KINDS = {
     c.CL_DEVICE_TYPE_GPU: "gpu",
     c.CL_DEVICE_TYPE_CPU: "cpu",
@@ -86,7 +93,8 @@ class Device(_Hardware, queries=("clGetDeviceInfo",), hidden=("platform",)):
 
     def _binary_target(self) -> str:
         """The device and its driver, as far as a binary depends on them."""
-        return "\n".join([*self._names(), self.driver_version])
+        flags = (f"{name}={os.environ[name]}" for name in _FLAG_VARIABLES if os.environ.get(name))
+        return "\n".join([*self._names(), self.driver_version, *flags])
 
     def _headlines(self) -> tuple[str, int, int, int]:
         version = "OpenCL {}.{}".format(*self._opencl)

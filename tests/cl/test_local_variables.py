@@ -32,6 +32,7 @@ FORMS = {
         "int i = JOIN(1, 0); JOIN(__, local) int flag;",
         "flag",
     ),
+    "spelt": ("#define SPACE lo ## cal", "SPACE int flag;", "flag"),
     "option": ("", "GIVEN int flag;", "flag"),
     "portable": ("#include <clraw/portable.h>", "__shared__ int flag;", "flag"),
 }

@@ -59,6 +59,33 @@ def test_a_group_is_refused_only_for_the_kernel_that_has_the_arrays(ctx):
     check_ids(program.tiled, group=4096)
 
 
+@pytest.mark.parametrize(
+    "declared",
+    [
+        "float /* scratch */ t[4000000];",
+        "enum { M = 2000, N = M * M }; float t[N];",
+        "const int m = 2000, i = get_global_id(0); const int n = m * m; float t[n];",
+        "{ enum { BIG = 1 }; } float t[BIG];",
+        "enum { N = 1 }; { enum { N = 4000000 }; float t[N]; }",
+        "typedef struct { float x, y; } P; P t[2000000];",
+        "struct { float x[4000000]; }t;",
+        "float*t[2000000];",
+        "int i = helper(o), t[BIG + 0] = {i};",
+        "local int tile[4]; char t[sizeof tile / sizeof tile[0] * BIG];",
+        "__typeof__(*(o + 1) + 0) t[BIG];",
+        "float NAMED(t);",
+        "typedef struct { float x[2000000]; } Half; Half t[] = {{{0}}, {{1}}};",
+    ],
+)
+def test_a_size_is_found_however_it_is_written(ctx, declared):
+    if not ctx.device._is_pocl:
+        pytest.skip("this driver reports the size itself")
+    before = "enum { BIG = 4000000 }; int helper(global int *o) { return *o; }"
+    source = f"#define NAMED(n) n##_x[BIG]\n{before} {HEAD} {{ {declared} }}"
+    with pytest.raises(ValueError, match="has 16000000 bytes of local arrays"):
+        ctx.build(source).k.over(1)
+
+
 def test_an_array_that_fits_no_group_is_refused(ctx):
     kernel = ctx.build(SOURCES["plain"].replace("20000", "100000000")).k
     with pytest.raises(ValueError, match="400000000 bytes of local arrays in each work-item"):

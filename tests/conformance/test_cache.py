@@ -73,6 +73,18 @@ def test_other_options_are_another_entry(cl_ctx):
         check(cl_ctx.link([cl_ctx.compile(source("cl"), options=f"-DREAL={name}")]), dtype)
 
 
+def test_a_drivers_own_flags_are_another_entry(cl_ctx):
+    if not cl_ctx.device._is_pocl:
+        pytest.skip("the variable is PoCL's")
+    code = """
+        import sys, clraw
+        print(clraw.cl.Context().build(sys.argv[1]).put.params[0].dtype)
+    """
+    text = source("cl", "#ifdef WHOLE\n#define REAL int\n#else\n#define REAL float\n#endif")
+    assert output_of(code, text) == "float32\n"
+    assert output_of(code, text, POCL_EXTRA_BUILD_FLAGS="-DWHOLE") == "int32\n"
+
+
 def test_another_driver_is_another_entry(ctx, backend, compiled, monkeypatch):
     check(ctx.build(source(backend, "#define REAL float")))
     if backend == "cl":

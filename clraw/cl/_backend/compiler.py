@@ -41,12 +41,6 @@ from clraw.cl._signatures.reflection import (
 Notes: TypeAlias = dict[str, tuple[list[ReportedParam], Typedefs]]
 
 _EMPTY_SIGNATURE = "Parsing error near '}'"
-# Text in which these find nothing needs no preprocessing for `local` variables or private arrays.
-_LOCAL = r"local\b"
-_ARRAY = (
-    r"\w\s++\w++\s*+\[|,\s*+\w++\s*+\[[^][]*+\]\s*+[;,=\[]|=\s*+\["
-    r"|\b(?!if\b|for\b|while\b)\w++\s*+\([^()]*+\)++\s*+\w*+\s*+\["
-)
 
 
 class CompiledPart(NamedTuple):
@@ -137,11 +131,11 @@ class Compiler(backend.Compiler):
     ) -> Handle:
         """Build or compile a text, with the edits that the driver needs."""
         source, options = reading.source, reading.options + self._own_options
-        if self._device._is_pocl and re.search(_LOCAL, f"{options}\n{source.text}"):
+        if self._device._is_pocl and reading.may_have("local"):
             from clraw.cl._backend.pocl import with_shared_locals
 
             source = with_shared_locals(reading)
-        if self._device._is_pocl_before(6, 0) and "image1d_buffer_t" in f"{options}{source.text}":
+        if self._device._is_pocl_before(6, 0) and reading.may_have("image1d_buffer_t"):
             from clraw.cl._backend.pocl_images import with_buffer_queries
 
             source = with_buffer_queries(source)
@@ -249,21 +243,22 @@ class Compiler(backend.Compiler):
     def _note_private_arrays(self, readings: list[Reading], kernels: list[Executable]) -> None:
         """A CPU driver crashes if they do not fit on a thread's stack."""
 
-        def measure() -> dict[str, int]:
+        def measure() -> dict[str, float]:
             from clraw.cl._signatures.private_arrays import private_nbytes
 
             parts = {reading.declarations: reading.evaluate for reading in readings}
             return private_nbytes(parts, [kernel.signature.name for kernel in kernels])
 
-        texts = (text for reading in readings for text in (reading.options, reading.source.text))
-        has_arrays = not self._is_llvmpipe and any(re.search(_ARRAY, text) for text in texts)
+        has_arrays = not self._is_llvmpipe and any(map(Reading.may_have_arrays, readings))
         found = remembered(readings, "private arrays", measure) if has_arrays else {}
         ask = QUERIES["clGetKernelWorkGroupInfo"]["private_mem_size"].ask
         for kernel in kernels:
             nbytes = found.get(kernel.signature.name, 0)
             if self._is_llvmpipe:  # PoCL gives one number for all kernels
                 nbytes = ask(kernel._live(), self._queue.device_handle)
-            kernel.limits = kernel.limits._replace(private_nbytes=nbytes)
+            elif nbytes == math.inf:  # unknown, so each work-item gets a whole stack
+                nbytes = self._limits.item_private_nbytes
+            kernel.limits = kernel.limits._replace(private_nbytes=int(nbytes))
 
     def _signatures(self, readings: list[Reading], notes: Notes) -> dict[str, Signature]:
         channels = _channels_of(readings, notes)

@@ -46,11 +46,10 @@ def _local_declarations(reading: Reading) -> Iterator[int]:
         body = declarations.text, function.start, function.end
         if mention.search(*body):
             yield from (found.start(1) for found in re.compile(_LOCAL_POINTER).finditer(*body))
-            yield from {
-                at
-                for at, *forms in declarations.variables(function)
-                if any("local" in one.qualifiers and not one.pointers for one in forms)
-            }
+            for statement in declarations.statements(function):
+                forms = chain.from_iterable(statement.variables)
+                if any("local" in one.qualifiers and not one.pointers for one in forms):
+                    yield statement.start
 
 
 def with_built_in_types(

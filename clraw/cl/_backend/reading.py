@@ -1,18 +1,20 @@
 """A part of a program as clraw's own readers see it. Nothing is done until one of them asks."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from clraw._source.options import other_flags
 from clraw._source.preprocessor import Preprocessor
-from clraw._source.text import Source
+from clraw._source.text import Source, blank_comments
 from clraw.cl._backend.probes import Probes
 
 if TYPE_CHECKING:
     from clraw.cl._signatures.declarations import Declarations
 
 _Fact = TypeVar("_Fact")
+_POINTER = r"(?:global|constant|local)\s[\w\s]{,99}\*[\w\s]{,99}?(\w++)\s*[,)]"  # a parameter
 
 
 class Reading:
@@ -31,6 +33,23 @@ class Reading:
         from clraw.cl._signatures.declarations import Declarations
 
         return Declarations(self.code.text)
+
+    def may_have(self, word: str) -> bool:
+        """Whether the preprocessed code may hold a word. Only pasting can hide it in the text."""
+        text = f"{self.options}\n{self.source.text}"
+        if re.search(rf"{word}\b", text):
+            return True
+        may_hide = re.search(r"##|\w\\\n", text)
+        return bool(may_hide) and remembered(
+            [self], f"has {word}", lambda: bool(re.search(rf"{word}\b", self.code.text))
+        )
+
+    def may_have_arrays(self) -> bool:
+        """Whether any square bracket does more than index a pointer that is a parameter."""
+        text = blank_comments(f"{self.options}\n{self.source.text}".replace("\\\n", ""))
+        indexed = set(re.findall(r"(?:\b(\w++)\s*+)?\[", text))
+        is_declared = re.search(r"\w\s++\w++\s*+\[|,\s*+\w++\s*+\[[^][]*+\]\s*+[;,=]", text)
+        return bool(is_declared or indexed.difference(re.findall(_POINTER, text)))
 
     def evaluate(self, groups: Mapping[str, list[str]], definitions: str) -> dict[str, list[int]]:
         """The values of each group of constant expressions that compiles at the end of the part."""

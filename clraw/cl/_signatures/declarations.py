@@ -27,7 +27,9 @@ _TAGGED = re.compile(
     r"\b(struct|union|class|enum)\b\s*+(\w*+)(?:\s+\w+)?\s*+(?::([\w\s,:]{,200}))?$"
 )
 _LABELS = re.compile(r"(?:\s*+(?:public|protected|private)\s*:)*\s*")
-_DECLARATION = re.compile(r"\s*+(\w++)\s*+(?:[\w*@{]|\([\s*]*\w+\s*\)\s*[\w\[])")  # its start
+_DECLARATION = re.compile(
+    r"\s*+(\w++)\s*+(?:[\w*@{]|\([\s*]*\w+\s*\)\s*[\w\[]|(?<=typeof__)\()"
+)  # its start
 _RETYPED = "@"  # stands for an attribute that makes another type, such as a vector
 _SPACES = ("global", "local", "constant", "private", "generic")
 _QUALIFIERS = {
@@ -81,13 +83,23 @@ class Function(NamedTuple):
     end: int
 
 
+class Statement(NamedTuple):
+    """A declaration in a function."""
+
+    start: int
+    end: int
+    scope_end: int
+    variables: list[tuple[Declared, Declared]]  # as written, and resolved
+    names: list[str]  # with those of its typedefs, tags and enumerators
+
+
 class Declarations:
     """What a preprocessed text declares. Functions' bodies are read only when asked for."""
 
     def __init__(self, code: str) -> None:
         self.text = _without_attributes(code)  # with the same offsets
         self.functions: dict[str, list[Function]] = {}  # with their overloads
-        self._code, self._types = code, dict[str, Declared]()
+        self.code, self._types = code, dict[str, Declared]()
         self._closing = closing_brackets(self.text.translate(str.maketrans("{}()[]", "()    ")))
         self._definitions: list[tuple[int, int]] = []
         at = 0
@@ -107,11 +119,11 @@ class Declarations:
         pieces, done = [], 0
         for start, end in self._definitions:
             pieces += [
-                self._code[done:start],
-                *re.findall(_LASTING_DIRECTIVE, self._code[start:end]),
+                self.code[done:start],
+                *re.findall(_LASTING_DIRECTIVE, self.code[start:end]),
             ]
             done = end
-        lines = "\n".join([*pieces, self._code[done:]]).split("\n")
+        lines = "\n".join([*pieces, self.code[done:]]).split("\n")
         return "\n".join(filter(None, map(str.strip, lines)))
 
     def type_named(self, text: str) -> Declared:
@@ -149,15 +161,27 @@ class Declarations:
         bases = map(_base_of, split(function.params[1:], ","))
         return [self.resolved(_declarator(rest, Declared("", base))) for base, rest in bases]
 
-    def variables(self, function: Function) -> Iterator[tuple[int, Declared, Declared]]:
-        """Each variable of a function: where its declaration starts, as written, and resolved."""
-        types, at = ChainMap({}, self._types), function.start
+    def param_texts(self, function: Function) -> Iterator[tuple[str, str]]:
+        """The name and the declaration of each parameter."""
+        texts = (_joined(_unqualified(terms)) for terms in split(function.params[1:], ","))
+        return zip((one.name for one in self.params(function)), texts, strict=True)
+
+    def statements(self, function: Function) -> Iterator[Statement]:
+        types, at, scopes = ChainMap({}, self._types), function.start, [function.end]
         while (end := self._statement_end(at, function.end)) is not None:
             start, at = at, end + 1
-            if found := _DECLARATION.match(self.text, start, end):
-                for one in self._declared(start, end, types):
-                    if one.name and "typedef" not in one.qualifiers:
-                        yield found.start(1), one, self.resolved(one, types)
+            if self.text[end] == "{":
+                scopes.append(self._closing.get(end, end))
+            elif self.text[end] == "}":
+                del scopes[max(len(scopes) - 1, 1) :]
+            elif found := _DECLARATION.match(self.text, start, end):
+                text = self.text[start:end]
+                named = [one for one in self._declared(start, end, types) if one.name]
+                names = [one.name for one in named] + re.findall(r"\b(\w++)\s*+{", text)
+                names += re.findall(r"[{,]\s*(\w+)", text) if re.search(r"\benum\b", text) else []
+                kept = (one for one in named if "typedef" not in one.qualifiers)
+                variables = [(one, self.resolved(one, types)) for one in kept]
+                yield Statement(found.start(1), end, scopes[-1], variables, names)
 
     def _statement_end(self, at: int, stop: int) -> int | None:
         """The next `;`, or brace of a block. Those of types and initializers are passed over."""
@@ -261,7 +285,10 @@ def _base_of(terms: list[Term]) -> tuple[str, list[Term]]:
 
 def _declarator(terms: list[Term], common: Declared) -> Declared:
     """`common` with the name, stars and lengths of a declarator such as `*name[2] = value`."""
-    terms = terms[: terms.index("=")] if "=" in terms else terms
+    if "=" in terms:
+        value, terms = terms[-1], terms[: terms.index("=")]
+        if isinstance(value, list) and ["["] in terms:  # the initializer gives the length
+            terms[terms.index(["["])] = ["[", str(len(split(value[1:], ",")))]
     at = next((at for at, term in enumerate(terms) if term not in ("*", "&")), len(terms))
     common = common._replace(pointers=common.pointers + at)
     name, *rest = terms[at:] or [""]

@@ -1,7 +1,8 @@
 """Finds whether a kernel reads an image as floats or integers, which only its source shows."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from clraw.cl._signatures.declarations import Declarations, Function, Term, split, terms_of
@@ -34,6 +35,7 @@ class Texels:
 
     def __init__(self, parts: Sequence[Declarations]) -> None:
         self._parts = parts
+        self._params = functools.cache(_param_types)
         self._steps: dict[_Param, list[_Param | str]] = {}
 
     def type_of(self, kernel: str, position: int) -> Channels:
@@ -57,8 +59,9 @@ class Texels:
         code, function = param.code, param.code.functions[param.name][param.overload]
         names = [one.name for one in code.params(function)[param.position :][:1]]
         body = ["{", *terms_of(code.text[function.start : function.end])]
+        variables = functools.cache(functools.partial(_variable_types, code, function))
         for use in _uses(body, names[0]) if names else [_Use("")]:
-            callees = list(self._callees(code, function, use))
+            callees = list(self._callees(code, use, variables))
             yield from callees
             if use.callee in _TYPES:
                 yield _TYPES[use.callee]
@@ -66,13 +69,16 @@ class Texels:
                 how = f"passes it to {use.callee}" if use.callee else "has a mention of it"
                 yield f"{param.name} {how}, which clraw cannot follow"
 
-    def _callees(self, home: Declarations, caller: Function, use: _Use) -> Iterator[_Param]:
+    def _callees(
+        self, home: Declarations, use: _Use, variables: Callable[[], dict[str, object]]
+    ) -> Iterator[_Param]:
         """The overloads that a call may choose. A part's own function hides those of others."""
         for code in [home] if use.callee in home.functions else self._parts:
             overloads = code.functions.get(use.callee, [])
-            given = _types_of(home, caller, use.arguments) if overloads[1:] else []
-            for number, function in enumerate(overloads):
-                bases = [one.base for one in code.params(function)]
+            given = (
+                [_type_of(home, variables(), one) for one in use.arguments] if overloads[1:] else []
+            )
+            for number, bases in enumerate(self._params(code, use.callee)):
                 is_rival = overloads[1:] and (
                     len(bases) != len(use.arguments)
                     or not is_image(bases[use.position])
@@ -107,27 +113,32 @@ def _is_just(terms: list[Term], name: str) -> bool:
     return last == name or (isinstance(last, list) and last[0] == "(" and _is_just(last[1:], name))
 
 
-def _types_of(
-    code: Declarations, caller: Function, arguments: Sequence[list[Term]]
-) -> list[object]:
-    """The type of each argument that is a variable, a cast or a conversion, and else ""."""
+def _param_types(code: Declarations, name: str) -> list[list[object]]:
+    """For each overload of a function."""
+    return [[one.base for one in code.params(each)] for each in code.functions.get(name, [])]
+
+
+def _variable_types(code: Declarations, function: Function) -> dict[str, object]:
+    """A name that has two types has the type ""."""
+    variables = (one for statement in code.statements(function) for _, one in statement.variables)
     bases: dict[str, object] = {}
-    for one in [*code.params(caller), *(one for _, _, one in code.variables(caller))]:
+    for one in [*code.params(function), *variables]:
         bases[one.name] = one.base if bases.get(one.name, one.base) == one.base else ""
+    return bases
 
-    def type_of(terms: list[Term]) -> object:
-        match terms:
-            case [str(name)]:
-                return bases.get(name, "")
-            case [["(", *inner]]:
-                return type_of(inner)
-            case [["(", str(name)], _]:
-                return code.type_named(name).base
-            case [str(name), ["(", *_]] if found := re.match(r"(?:convert|as)_([a-z\d]+)", name):
-                return found[1]
-        return ""
 
-    return list(map(type_of, arguments))
+def _type_of(code: Declarations, variables: dict[str, object], terms: list[Term]) -> object:
+    """The type of an argument that is a variable, a cast or a conversion, and else ""."""
+    match terms:
+        case [str(name)]:
+            return variables.get(name, "")
+        case [["(", *inner]]:
+            return _type_of(code, variables, inner)
+        case [["(", str(name)], _]:
+            return code.type_named(name).base
+        case [str(name), ["(", *_]] if found := re.match(r"(?:convert|as)_([a-z\d]+)", name):
+            return found[1]
+    return ""
 
 
 def _cannot_convert(given: object, wanted: object) -> bool:
