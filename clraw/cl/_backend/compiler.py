@@ -12,7 +12,7 @@ from clraw._runtime.backend import BuiltProgram, GeneratedSource
 from clraw._runtime.capabilities import Capabilities
 from clraw._runtime.signature import Signature, SignatureRewriter
 from clraw._source.diagnostics import report_log
-from clraw._source.features import LLVMPIPE_LIMITS, NVIDIA_COMPILER, READ_WRITE_IMAGES
+from clraw._source.features import LLVMPIPE_LIMITS, NVIDIA_COMPILER, READ_WRITE_IMAGES, SUBGROUPS
 from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import from_text
 from clraw._source.request import Binary, BuildRequest, Part
@@ -87,7 +87,7 @@ class Compiler(backend.Compiler):
         divides_exactly = device.single_fp_config & c.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
         if source.needs_exact_division and divides_exactly:
             options += " -cl-fp32-correctly-rounded-divide-sqrt"
-        if READ_WRITE_IMAGES in source.features:
+        if source.features & {READ_WRITE_IMAGES, SUBGROUPS}:
             options += f" -cl-std=CL{device._opencl[0]}.0"
         request = from_text("opencl", source.text, options=options, name=f"<{source.name}>")
         readings = [self._reading(building.without_warnings(request.parts[0].source), options)]
