@@ -21,6 +21,7 @@ from clraw._types.formats import FORMATS
 from clraw._types.matrices import Mat
 from clraw._types.structs import Struct
 from clraw.lang._ir.aliasing import seeing_writes
+from clraw.lang._ir.messages import kept_apart
 from clraw.lang._ir.types import public_type
 from clraw.lang._module import Compiled
 
@@ -50,7 +51,9 @@ def rewrite_signature(
         param = param._replace(sees_writes=kernel.params[index] in seeing)
         params.append(param._replace(extents=extents, has_start=has_start))
     rest = (built[position] for position in positions[len(params) :])
-    return Signature(kernel.name, params, hidden=rest), positions
+    signature = Signature(kernel.name, params, hidden=rest)
+    signature.apart = kept_apart(kernel)
+    return signature, positions
 
 
 def _param(var: lang.Var, is_written: bool) -> Param:
@@ -101,8 +104,11 @@ def _with_names(built: Any, member: Any) -> Any:
         matrix = Repeated(rows, member.count, columns * step, built.itemsize)
         matrix.name = member.name
         return matrix
+    if isinstance(member, Scalar) and member.kind == "c":
+        real, imag = Field("real", built.element, 0), Field("imag", built.element, built.stride)
+        return Record(member.name, built.itemsize, (real, imag))
     if not isinstance(member, Struct):
-        return member if isinstance(member, Scalar) and member.kind in "bc" else built
+        return _BOOL_IN_A_WORD if member is boolean else built
     pairs = zip(built.fields, member.members.items(), strict=True)
     fields = (
         Field(name, _with_names(field.dtype, inner), field.offset) for field, (name, inner) in pairs

@@ -161,7 +161,9 @@ def _from_lists(data: Any, dtype: DType) -> Contents:
     items, shape = list(data), [len(data)]
     if items and hasattr(items[0], "dtype"):
         items = [as_lanes(item, dtype) for item in items]
-    while items and (isinstance(items[0], axis) or getattr(items[0], "shape", False)):
+    while items and not isinstance(items[0], Instance):
+        if not (isinstance(items[0], axis) or getattr(items[0], "shape", False)):
+            break
         length = len(items[0])
         if any(not hasattr(item, "__len__") or len(item) != length for item in items):
             raise ValueError(f"needs rows of one length, and axis {len(shape)} is ragged")

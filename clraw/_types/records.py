@@ -18,7 +18,9 @@ from clraw._types.dtypes import (
     boolean,
     i8,
     u8,
+    u32,
 )
+from clraw._types.structs import Layout
 from clraw._types.unions import names_in
 from clraw._types.unknown import Unknown, why_unknown
 
@@ -103,6 +105,8 @@ def _number_difference(
                 return None
         elif serves(other, wanted) and not (place.offset - at.offset) % wanted.itemsize:
             return None
+        elif other is boolean and wanted is u32 and isinstance(given, Layout):
+            return None  # which is how a Struct declares it in GLSL
     if there:
         other, at = there[0]
         return f"{needs}, got {at.text or 'a record'} as {other} at byte {at.offset}"

@@ -22,6 +22,7 @@ from clraw._types.dtypes import (
 )
 from clraw._types.elements import members_text
 from clraw._types.host import as_array, as_host
+from clraw._types.instances import Instance
 from clraw._types.masks import refuse_masked
 from clraw._types.records import first_difference
 from clraw._types.unions import chosen_fields, complex_type
@@ -150,7 +151,7 @@ def members_of(dtype: Record, value: Any) -> list[tuple[Field, Any]]:
 
 def _record_names(value: Any) -> tuple[str, ...]:
     refuse_masked(value)
-    is_one = getattr(value, "shape", None) == ()
+    is_one = not isinstance(value, Instance) and getattr(value, "shape", None) == ()
     return (is_one and getattr(getattr(value, "dtype", None), "names", None)) or ()
 
 

@@ -106,7 +106,7 @@ class Arguments:
         name, dtype = param.name, _stored_type(param)
         if param.kind == "value" and dtype is void:
             return checked
-        if annotation is int or annotation is float or annotation is bool:
+        if annotation is int or annotation is float or annotation is bool or annotation is complex:
             return annotation(self.values[name])
         if param.kind == "value":
             return of_type(casts.laid_over(checked, dtype, ()), dtype, name)

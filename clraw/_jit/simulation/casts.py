@@ -8,7 +8,8 @@ from clraw._base.lazy_numpy import np
 from clraw._base.messages import describe
 from clraw._types.dtypes import DType, Record, Scalar, as_dtype, unwrap
 from clraw._types.formats import Format
-from clraw.lang._ir.types import value_type
+from clraw._types.instances import Instance
+from clraw.lang._ir.types import public_type, value_type
 
 
 def laid_over(memory: Any, dtype: DType, shape: tuple[int, ...]) -> Any:
@@ -56,6 +57,7 @@ def converted(value: Any, dtype: DType, shape: tuple[int, ...] = ()) -> Any:
 
 def _records(value: Any, dtype: Record) -> Any:
     names = [field.name for field in dtype.fields]
+    value = value._asdict() if isinstance(value, Instance) else value
     if isinstance(value, tuple | list) and len(value) == len(names):
         value = dict(zip(names, value, strict=True))
     if not isinstance(value, Mapping):
@@ -95,4 +97,4 @@ def type_of(array: Any) -> DType:
 
 def scalar_named(spec: Any) -> DType:
     """The type of the numbers in a dtype, or in Python's int, float or bool."""
-    return unwrap(value_type(spec))[0]
+    return unwrap(public_type(value_type(spec)))[0]

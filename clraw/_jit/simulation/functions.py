@@ -16,14 +16,22 @@ from clraw._base.errors import BuildError
 from clraw._base.lazy_numpy import np
 from clraw._jit.simulation.generic import types_of
 from clraw._jit.simulation.intrinsics import of_type
-from clraw._jit.simulation.library import stand_in
+from clraw._jit.simulation.library import Constants, is_constant, stand_in
 from clraw._jit.simulation.numbers import PYTHONS, at_least_32_bits
 from clraw._jit.simulation.syntax import Syntax, codes_in
-from clraw._jit.simulation.values import as_array, copied, has_type
+from clraw._jit.simulation.values import (
+    InstanceValue,
+    as_array,
+    copied,
+    has_type,
+    part_from_other_names,
+)
 from clraw.lang._ir import fits
 from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.generics import Types, variable_in
+
+_RESULT = "the result"
 
 
 def annotations_of(definition: Definition) -> dict[str, Any]:
@@ -36,6 +44,11 @@ def annotations_of(definition: Definition) -> dict[str, Any]:
 
 
 def as_annotated(value: Any, wanted: Any, name: str) -> Any:
+    if isinstance(value, InstanceValue) and name != _RESULT:  # which is passed by reference
+        part_from_other_names()
+        return value
+    if wanted is complex:
+        return value if isinstance(value, complex | np.complexfloating) else complex(value)
     if wanted is float and not isinstance(value, float | np.floating):
         return float(value) if type(value) in PYTHONS else np.float32(value)
     if wanted is int and isinstance(value, bool | np.bool_):
@@ -97,7 +110,7 @@ class Function:
         else:  # which spares it the binding
             result = self.python(*map(as_annotated, args, map(wanted.get, names), names))
         is_open = wanted["return"] is int or wanted["return"] is float
-        return as_annotated(result, None if is_open else wanted["return"], "the result")
+        return as_annotated(result, None if is_open else wanted["return"], _RESULT)
 
 
 class Functions:
@@ -142,7 +155,8 @@ def _with_stand_ins(function: FunctionType, types: Types) -> FunctionType:
     closure = tuple(_cell_with_stand_in(cell, replace) for cell in cells)
     if not replaced and all(map(operator.is_, closure, cells)):
         return function
-    scope = outside | replaced if replaced else outside
+    has_constants = any(map(is_constant, replaced.values()))
+    scope = (Constants if has_constants else dict)(outside | replaced) if replaced else outside
     made = FunctionType(function.__code__, scope, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
     return made

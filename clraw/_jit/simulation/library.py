@@ -7,10 +7,12 @@ from types import ModuleType
 from typing import Any
 
 from clraw._base.lazy_numpy import np
-from clraw._jit.simulation.intrinsics import larger, local_array, smaller
+from clraw._jit.simulation.intrinsics import larger, local_array, of_type, smaller
 from clraw._jit.simulation.numbers import is_narrow, widened
-from clraw._jit.simulation.values import Lanes, computed
+from clraw._jit.simulation.values import Lanes, Value, computed, copied
 from clraw._types.dtypes import DType
+from clraw._types.instances import Instance
+from clraw._types.small_arrays import SmallArray
 
 _OF_FLOATS = """
     sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh
@@ -65,7 +67,18 @@ def _allocating(own: Any) -> Callable[..., Any]:
     return call
 
 
+def _making_vectors(own: Any) -> Callable[..., Any]:
+    @functools.wraps(own)
+    def call(*args: Any, **named: Any) -> Any:
+        made = own(*args, **named)
+        is_small = made.ndim in (1, 2) and set(made.shape) <= {2, 3, 4}
+        return computed(made) if is_small else made
+
+    return call
+
+
 _STAND_INS = {  # by the id of what they replace
+    **{id(own): _making_vectors(own) for own in (np.array, np.ones, np.full, np.eye)},
     id(min): _extreme(min, smaller),
     id(max): _extreme(max, larger),
     **{id(own): _allocating(own) for own in (np.zeros, np.empty)},
@@ -73,8 +86,32 @@ _STAND_INS = {  # by the id of what they replace
 }
 
 
+def is_constant(value: Any) -> bool:
+    """Whether this is a vector, matrix or struct, or a tuple or list that starts with one."""
+    if type(value) in (tuple, list):
+        return bool(value) and is_constant(value[0])
+    return isinstance(value, SmallArray | Instance | Value)
+
+
+def _as_value(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return tuple(map(_as_value, value))
+    if isinstance(value, Instance):
+        return of_type(value, value._struct)
+    return computed(np.array(value)) if isinstance(value, SmallArray) else value
+
+
+class Constants(dict[str, Any]):
+    """Global names. Each use of a vector or struct gets a copy, so that it never changes."""
+
+    def __getitem__(self, name: str) -> Any:
+        return copied(super().__getitem__(name))
+
+
 def stand_in(value: Any, names: Iterable[str]) -> Any:
     """What takes the place of an outside value, in code that mentions these names."""
+    if is_constant(value):
+        return _as_value(value)
     if not isinstance(value, ModuleType):
         return _STAND_INS.get(id(value), value)
     keys = {name: id(vars(value).get(name)) for name in names}

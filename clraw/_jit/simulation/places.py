@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from clraw._base.messages import describe, suggestion
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.races import ATOMIC, READ, WRITE, Access, Watched, now
-from clraw._types.dtypes import DType, Record, Repeated, unwrap
+from clraw._types.dtypes import DType, Record, Repeated, Scalar, unwrap
 from clraw._types.formats import Format
 
 
@@ -57,7 +58,7 @@ class Place:
         """The part for indices, slices and members' names."""
         if not keys:
             return self
-        if not self.ndim:
+        if not self.ndim or (type(keys[0]) is str and self.has_member(keys[0])):
             return self._member(keys[0]).at(keys[1:])
         if any(key is Ellipsis for key in keys):
             at = next(at for at, key in enumerate(keys) if key is Ellipsis)
@@ -79,12 +80,22 @@ class Place:
             raise IndexError(f"the index {index} is outside {self.name}, of {size}")
         return index
 
+    def has_member(self, name: str) -> bool:
+        is_part = self.data.dtype.kind == "c" and name in ("real", "imag")
+        return is_part or name in (self.data.dtype.names or ())
+
+    def transposed(self) -> Place:
+        return self._part(self.name, self.dtype, 2, lambda data: data.swapaxes(0, 1))
+
     def _member(self, key: Any) -> Place:
+        if isinstance(self.dtype, Scalar) and isinstance(key, str) and self.has_member(key):
+            return self._part(self.name, self.dtype._real(), self.ndim, operator.attrgetter(key))
         if not (isinstance(self.dtype, Record) and isinstance(key, str)):
             raise IndexError(f"too many indices for {self.name}: is it annotated as Array[T, 2]?")
         for name, dtype, _ in self.dtype.fields:
             if name == key:
-                return self._part(name, dtype, 0, lambda data: casts.member_of(data, key, dtype))  # noqa: B023
+                pick = functools.partial(casts.member_of, name=name, dtype=dtype)
+                return self._part(name, dtype, self.ndim, pick)
         hint = suggestion(key, (field.name for field in self.dtype.fields))
         raise AttributeError(f"{self.dtype} has no member {key!r}{hint}")
 

@@ -73,7 +73,7 @@ class Log:
 
 
 def unit_of(dtype: DType) -> int:
-    return min((leaf.scalar.itemsize for leaf in dtype._leaves()), default=1)
+    return min((leaf.scalar._real().itemsize for leaf in dtype._leaves()), default=1)
 
 
 class Watched:

@@ -92,6 +92,7 @@ class Syntax:
         self._params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
         self._views: list[Any] = []  # where each statement that `keeps_views` starts and ends
         self.takers: dict[ast.AST, str] = {}  # what an argument is passed to, or "for"
+        self.addressed: set[ast.AST] = set()  # whose part is changed, and which is not read whole
         self.items: set[str] = set()  # the names that stand for an item of a tuple or list
         self.name_at: dict[int, str] = {}  # by line, a name that it assigns
         self._values = defaultdict[str, list[Any]](list)  # that a name is given; None if unknown
@@ -106,6 +107,10 @@ class Syntax:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             given = *node.args, *(keyword.value for keyword in node.keywords)
             self.takers |= dict.fromkeys(given, node.func.id)
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            self.addressed.add(node.value)
+        if isinstance(node, ast.Call) and "atomic_" in ast.unparse(node.func):
+            self.addressed.update(node.args[:1])
         if isinstance(node, ast.arg) and is_kernel:
             self._values[node.arg].append(None)
         if isinstance(node, ast.stmt | ast.comprehension):

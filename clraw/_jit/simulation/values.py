@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import ctypes
+import functools
 import sys
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
-from types import MethodType
 from typing import Any
 
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -42,7 +43,7 @@ class Value:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         places = self._places(key)
-        _part_from_other_names()
+        part_from_other_names()
         if not isinstance(places, list):
             return places.write(value)
         items = casts.converted(value, places[0].dtype, (len(places),))
@@ -108,6 +109,10 @@ class Numbers(Value, NDArrayOperatorsMixin):
         place = self._place
         if name == "dtype":
             return getattr(place.dtype, "struct", place.dtype)
+        if place.has_member(name):
+            return self[name]
+        if name == "T" and place.ndim == 2 and isinstance(place.dtype, Scalar):
+            return load(place.transposed())
         if name in ("shape", "size", "ndim"):
             return getattr(np.broadcast_to(0, place.shape), name)
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -166,16 +171,11 @@ class StructValue(Value):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        dtype: Any = self._place.dtype
         if name.startswith("__"):
             raise AttributeError(name)
-        if name not in self._place.data.dtype.names:
-            method = getattr(getattr(dtype, "struct", None), name, None)
-            if isinstance(method, Helper):
-                return MethodType(method, self)
-            if name == "copy":
-                return lambda: copied(self)
-        return self[name]
+        if name == "copy" and not self._place.has_member(name):
+            return lambda: copied(self)
+        return Value.__getitem__(self, name)
 
     __setattr__ = Value.__setitem__
 
@@ -192,8 +192,40 @@ class StructValue(Value):
     __str__ = __repr__
 
 
+class _ComplexParts(Value):
+    """A complex number in an array, on a line that changes a part of it."""
+
+    __slots__ = ()
+    __getattr__, __setattr__ = Value.__getitem__, Value.__setitem__
+
+
+class InstanceValue(StructValue):
+    """A struct that has a class. Each class gets a subclass of this, with its methods."""
+
+    __slots__ = ()
+
+
+def _class_for(dtype: Any) -> type[StructValue]:
+    known = vars(getattr(dtype, "struct", dtype))
+    if "_methods" not in known:
+        return StructValue
+    if "_simulated" not in known:
+        inside = ChainMap(*(dict(vars(base)) for base in known["_original"].__mro__[:-1]))
+        names = {key: one for key, one in inside.items() if not key.startswith("__")}
+        for key, one in known["_methods"].items():
+            names[key] = functools.partialmethod(_call, one) if isinstance(one, Helper) else one
+        left_out = "__init__", "__repr__", "__str__", *known["_members"]
+        names = {key: one for key, one in names.items() if key not in left_out}
+        known["_simulated"] = type(dtype.name, (InstanceValue,), names | {"__slots__": ()})
+    return known["_simulated"]  # type: ignore[no-any-return]
+
+
+def _call(instance: Value, helper: Helper, /, *args: Any, **named: Any) -> Any:
+    return helper(instance, *args, **named)
+
+
 def _wrap(place: Place) -> Value:
-    return (Array if place.is_array else Lanes if place.ndim else StructValue)(place)
+    return (Array if place.is_array else Lanes if place.ndim else _class_for(place.dtype))(place)
 
 
 def whole(place: Place) -> Any:
@@ -207,6 +239,10 @@ def _is_number(place: Place) -> bool:
 
 def load(place: Place) -> Any:
     """A part of something. It keeps its value, unless the line gives it a name that is changed."""
+    if _is_number(place) and place.has_member("imag"):
+        frame, syntax = running()
+        if syntax.node_at(frame) in syntax.addressed:
+            return _ComplexParts(place)
     if place.is_array or _is_number(place):
         return whole(place)
     if place.pixel_format:
@@ -291,11 +327,19 @@ def as_array(value: Any) -> Any:
     return Array(replace(place, data=data, is_array=True, homes=tuple(homes), origin=origin))
 
 
-def _part_from_other_names() -> None:
-    """`w = v` is a copy. Python makes none, so it is made now that one of them is to change."""
+def part_from_other_names() -> None:
+    """`w = v` is a copy. Python makes none, so it is made now that one of them may change."""
     frame, syntax = running()
     node = syntax.node_at(frame)
-    name = root_name(node.target if isinstance(node, ast.AugAssign) else node)
+    if isinstance(node, ast.Call):
+        for given in (node.func, *node.args, *(keyword.value for keyword in node.keywords)):
+            _part(root_name(given))
+    else:
+        _part(root_name(node.target if isinstance(node, ast.AugAssign) else node))
+
+
+def _part(name: str) -> None:
+    frame, syntax = running()
     if not name or name in syntax.items:
         return
     variables = frame.f_locals

@@ -182,6 +182,12 @@ def _compound(public: Scalar | Mat) -> Compound:
     return Matrix(public) if isinstance(public, Mat) else Complex(public)
 
 
+def complex_of(part: Scalar) -> Complex:
+    dtype = _compound(scalar_of("c", max(2 * part.itemsize, 8)))
+    assert isinstance(dtype, Complex)
+    return dtype
+
+
 def public_type(dtype: Any) -> Any:
     """A value's type as its user names it."""
     return dtype.public if isinstance(dtype, Compound) else dtype

@@ -1,5 +1,6 @@
 """Error messages for a name that is not defined, and for a call that a kernel cannot make."""
 
+import ast
 import builtins
 import inspect
 import math
@@ -24,8 +25,30 @@ _INSTEAD = {
     "clamp": "np.clip(x, low, high)",
     "arange": "range",
     "array asarray ones full zeros_like": "a list, or a vector such as vec(f32, 3)(x, y, z)",
-    "complex": "a vec(f32, 2)",
 }
+
+
+_LACKING = {
+    "NamedExpr": ":=, so assign on a line of its own",
+    "Dict Set DictComp SetComp": "dicts or sets: use an array or a clraw.Struct",
+    "Yield YieldFrom Await": "yield or await: store results in an array",
+    "Starred": "starred names: name each item",
+    "FunctionDef AsyncFunctionDef": "inner functions: define it outside, as a @clraw.function",
+    "ClassDef": "classes: define it outside, as a @clraw.struct",
+    "Import ImportFrom": "imports: import at the top of the module",
+    "Global Nonlocal": "global variables to change: pass an array, and store in that",
+    "Raise": "exceptions: write `assert condition, message`",
+    "Try TryStar": "exceptions: test with `if`",
+    "With": "`with`: write its body alone",
+    "Delete": "del: leave it out",
+    "Match": "match: write `if` and `elif`",
+}
+
+
+def refuse(node: ast.AST) -> None:
+    name = type(node).__name__
+    found = (text for names, text in _LACKING.items() if name in names.split())
+    raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
 
 
 def unknown_name(name: str, own: Iterable[str], outside: Mapping[str, Any]) -> str:
@@ -62,8 +85,6 @@ def source_error(callee: Any, written: str) -> str:
     cannot = f"a kernel cannot call {written}"
     owner = getattr(callee, "__self__", callee)
     module = getattr(callee, "__module__", None) or type(owner).__module__
-    if callee is print:
-        return "a kernel cannot print: store the value in an array, or assert something of it"
     if module.lstrip("_").startswith(("random", "numpy.random")):
         return f"{cannot}: pass an array of random numbers, or make them from a seed in a helper"
     if hasattr(owner, "over"):
@@ -74,7 +95,7 @@ def source_error(callee: Any, written: str) -> str:
         if inspect.isfunction(callee):
             return f"a kernel can call {written} once it is marked with @clraw.function"
         if inspect.isclass(callee):
-            return f"{cannot}, since it has no classes: define a clraw.Struct"
+            return f"a kernel can use the class {written} once it is marked with @clraw.struct"
     return f"{cannot}: write it as a @clraw.function, or work it out beforehand"
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from clraw.lang._ir.expressions import Const
 from clraw.lang._ir.node import Expr
-from clraw.lang._ir.types import Array, Image, kind_of, same, value_type
+from clraw.lang._ir.types import Array, Compound, Image, kind_of, same, value_type
 from clraw.lang._python import generics
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
@@ -19,6 +19,7 @@ from clraw.lang._python.values import (
     captured,
     is_literal,
     is_memory,
+    is_reference,
     is_static,
     is_value,
 )
@@ -68,9 +69,11 @@ def _types_of(
             elif generics.variable_in(wanted[name]):
                 got = described(value)
                 raise TypeError(f"{definition.name} needs an array for {name!r}, got {got}")
-        elif is_weak(value) and is_value(value):
-            kind = "i" if is_whole(value) else kind_of(own_type(value))
+        elif is_weak(value):
+            kind = "i" if is_whole(value) else own_type(value).kind  # type: ignore[attr-defined]
             pythons[name] = {"b": bool, "f": float, "c": complex}.get(kind, int)
+        elif is_reference(value):
+            typed[name] = value.indices[0].follow(value.array, value.indices[1:]).type
         elif is_value(value):
             typed[name] = own_type(value)
     return generics.fixed(definition.name, wanted, typed, pythons, definition.limits_of)
@@ -102,13 +105,13 @@ def _as_annotated(definition: Definition, name: str, wanted: Any, value: Any) ->
             ndim = len(shape_of(value)) if type(value) is Row else given.ndim
             if ndim == wanted.ndim:
                 return value
-    elif not is_value_type(wanted):
+    elif not is_value_type(wanted) or is_reference(value):
         return value
-    elif wanted is float or (wanted is int and not _is_float(value)):
+    elif wanted is complex or wanted is float or (wanted is int and not _is_float(value)):
         return at_least(value, wanted)
     else:
         wanted = value_type(wanted)
-        is_many = isinstance(value, tuple | NewArray)
+        is_many = isinstance(value, tuple | NewArray) or isinstance(wanted, Compound)
         if is_many or kind_of(wanted) == "f" or not _is_float(value):
             return as_annotated(value, wanted)
     raise TypeError(f"{definition.name} needs {wanted} for {name!r}, got {described(value)}")

@@ -10,12 +10,11 @@ from clraw._types.formats import FORMATS
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, zero
 from clraw.lang._ir.types import Array, Image, kind_of, like, same, scalar_in, value_type
-from clraw.lang._python.casts import at_least, cast, described, promoted
+from clraw.lang._python.casts import at_least, cast, described, promoted, typed
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.expressions import Expressions, name_of
 from clraw.lang._python.indexing import (
     as_view,
-    attribute,
     elements_of,
     lane_index,
     picked,
@@ -26,14 +25,20 @@ from clraw.lang._python.values import (
     NewArray,
     Row,
     is_array,
+    is_complex,
+    is_instance,
     is_literal,
+    is_matrix,
     is_memory,
+    is_one_of,
+    is_overloaded,
     is_static,
     is_value,
     is_vector,
+    root_of,
 )
 from clraw.lang._python.variables import Variables
-from clraw.lang._python.views import is_place
+from clraw.lang._python.views import is_place, is_selection, selected
 
 
 class Assignments(Expressions):
@@ -70,7 +75,7 @@ class Assignments(Expressions):
             raise TypeError("only a variable can be annotated")
         wanted = self.definition.annotation("", node.annotation)
         value: Any = node.value and self.visit(node.value)
-        is_python = wanted is int or wanted is float
+        is_python = is_one_of(wanted, int, float, complex)
         if is_python or wanted is None or isinstance(wanted, Array | Image):
             if node.value:
                 self._assign(node.target, at_least(value, wanted) if is_python else value)
@@ -85,12 +90,15 @@ class Assignments(Expressions):
     def _AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Name):
             place, index = self._Name(node.target), None
+            if is_memory(place) and is_overloaded(place) and not self.variables.is_list(place):
+                return self.fill(Row(place, ()), self.visit(node.value), node)
             if is_memory(place):
                 raise TypeError(
                     f"change one element at a time, as in {node.target.id}[i] += ..., "
                     "or use a vector, such as vec(f32, 3)(0)"
                 )
-            is_whole = not is_place(place) or self.variables.is_variable(node.target.id)
+            is_whole = not is_place(place) or is_instance(place)
+            is_whole = is_whole or self.variables.is_variable(node.target.id)
             if is_whole and not isinstance(place, Row):
                 return self._update(node, place)
         else:
@@ -111,10 +119,10 @@ class Assignments(Expressions):
     def _update(self, node: ast.AugAssign, old: Any) -> None:
         """`name += value`. As in NumPy, that changes a vector in place, and keeps its type."""
         value = self._updated(node, old)
-        if not is_place(old):
+        if not is_place(old) or is_instance(old):
             return self._assign(node.target, value)
-        are_floats = kind_of(old.type) == kind_of(value.type) == "f"
-        if same(old.type, value.type) or are_floats:
+        kinds = {kind_of(x.type.scalar if is_matrix(x) else x.type) for x in (old, value)}
+        if same(old.type, value.type) or kinds == {"f"}:
             return self._store(old, None, value)
         self.views.note_change(old)
         self._assign(node.target, value)
@@ -144,13 +152,17 @@ class Assignments(Expressions):
             return self.evaluated(value, always=True)
         names = [part.id for part in parts if isinstance(part, ast.Name)]
         changed = {id(old) for name in names for old in self.variables.peek(name)}
-        is_safe = not any(id(node) in changed for node in _nodes_in(value))
+        is_safe = not any(id(root_of(node)) in changed for node in _nodes_in(value))
         return value if is_safe else self.evaluated(value, always=True)
 
     def name(self, name: str, value: Any, origin: object) -> None:
         """Assign to a name."""
         variables, count = self.variables, self.definition.assignments[name.partition(" ")[0]]
         is_variable = variables.is_variable(name)
+        if type(value) is complex and (count > 1 or is_variable):
+            value = typed(value)
+        elif type(value) is ir.Table and is_overloaded(value) and count > 1:
+            value = self.overloads.as_value(value)
         if isinstance(value, NewArray) and (old := self._replaced_by(name, value)):
             items = self.evaluated(value.values, always=True) or (zero(old.type.element),)
             for place, item in zip(elements_of(old), itertools.cycle(items)):
@@ -218,7 +230,7 @@ class Assignments(Expressions):
     def _place(self, target: Any) -> tuple[Any, Any]:
         """What a target changes, and the index of its lane if only the device knows that."""
         if isinstance(target, ast.Attribute):
-            return attribute(self.visit(target.value), target.attr), None
+            return self.attribute(self.visit(target.value), target), None
         if not isinstance(target, ast.Subscript):
             return self.visit(target), None
         base, key = self.visit(target.value), self.visit(target.slice)
@@ -228,9 +240,13 @@ class Assignments(Expressions):
         return self.element(base, key, target), None
 
     def _store(self, place: Any, index: Any, value: Any) -> None:
-        root = ir.root_of(place) if isinstance(place, ir.Expr) else None
+        root = root_of(place) if isinstance(place, ir.Expr) else None
         if isinstance(target := as_view(place) if is_array(value) else place, Row):
             return self.fill(target, value)
+        if is_selection(place):
+            return self.overloads.store(self._store, place, index, value)
+        if isinstance(place, ir.Member) and is_complex(root):
+            raise TypeError("a complex number never changes: assign a new one, as complex(a, b)")
         if isinstance(root, ir.Call):
             raise TypeError(
                 "a helper's result is a copy, so this would change nothing: index the array here, "
@@ -260,9 +276,8 @@ class Assignments(Expressions):
                 raise ValueError(f"this needs {place.type.size} values, and got {len(items)}")
             for at, item in enumerate(items):
                 self._store(ir.Load(place, (ir.Const(i32, at),)), None, item)
-        elif isinstance(place, ir.Shuffle) and isinstance(inner := place.value, ir.Shuffle):
-            lanes = tuple(inner.lanes[at] for at in place.lanes)
-            self._store(ir.Shuffle(inner.value, lanes), None, value)
+        elif isinstance(place, ir.Shuffle) and isinstance(place.value, ir.Shuffle):
+            self._store(selected(place), None, value)
         elif isinstance(place, ir.Shuffle) and _is_slice(place.value):
             value, whole = self.evaluated(cast(value, place.type)), self.fix_indices(place.value)
             *first, ramp = whole.indices

@@ -7,7 +7,7 @@ from clraw._types.dtypes import Scalar, f32, i32
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in
-from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in
+from clraw.lang._ir.types import Compound, is_narrow, kind_of, lanes_of, same, scalar_in
 from clraw.lang._python import exact
 from clraw.lang._python.casts import own_type
 from clraw.lang._python.inference import Inferred
@@ -111,6 +111,8 @@ def note_given(binding: Binding, value: Any) -> None:
 
 def _keeps_meaning(old: Kind, new: Kind) -> bool:
     """Whether the lines that used a variable as the old Kind give no worse a result as the new."""
+    if isinstance(old.dtype, Compound) and isinstance(new.dtype, Compound):
+        return old.dtype.scalar.kind == new.dtype.scalar.kind == "f"
     if lanes_of(old.dtype) != lanes_of(new.dtype) or "-" in map(kind_of, (old.dtype, new.dtype)):
         return False
     kinds = kind_of(old.dtype) + kind_of(new.dtype)

@@ -23,26 +23,26 @@ from clraw._types.dtypes import (
     u64,
     vec,
 )
+from clraw._types.instances import by_name
 from clraw._types.structs import Struct
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
 from clraw.lang._ir.operations import FLOAT_FUNCTIONS, FLOAT_PAIRS, RULES
-from clraw.lang._ir.types import Array, like, scalar_in, value_type
+from clraw.lang._ir.types import Array, like, public_type, scalar_in, value_type
 from clraw.lang._python import casts, exact, intrinsics, operators, reductions
-from clraw.lang._python.indexing import as_view, copy_of, length_of, sequence, subscript
+from clraw.lang._python.indexing import as_row, as_view, copy_of, length_of, sequence, subscript
 from clraw.lang._python.operators import fold, operate, rounded, sign
 from clraw.lang._python.ufuncs import UFUNCS
 from clraw.lang._python.values import (
     Method,
     NewArray,
     Range,
-    Row,
     has_kind,
     is_array,
     is_literal,
-    is_memory,
     is_number,
+    is_overloaded,
     is_static,
 )
 from clraw.lang._python.views import copied
@@ -55,7 +55,7 @@ _signature = cache(inspect.signature)
 def handler_for(callee: Any, where: ir.Where = ir.NOWHERE) -> Handler | None:
     """What translates a call, given its arguments. It is None if a kernel cannot make the call."""
     if isinstance(callee, Method):
-        return partial(_METHODS[callee.name], callee.owner)
+        return partial(_METHODS[callee.name], callee.owner) if callee.name in _METHODS else None
     if _is_dtype(callee):
         return lambda *args, **named: _construct(value_type(callee), args, named)
     if not callable(callee) or type(callee).__hash__ is None:
@@ -72,19 +72,22 @@ def handler_for(callee: Any, where: ir.Where = ir.NOWHERE) -> Handler | None:
     return _NORM if numpy and name == "norm" and numpy.linalg.norm is callee else None
 
 
+def numpy_handler(name: str) -> Handler:
+    return _NUMPY[name]
+
+
 def _is_dtype(callee: Any) -> bool:
     numpy = sys.modules.get("numpy")
     is_numpys = numpy and isinstance(callee, type) and issubclass(callee, numpy.generic)
     return isinstance(callee, DType) or bool(is_numpys)
 
 
-def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> ir.Expr:
+def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    if isinstance(dtype, Struct) and type(dtype) is not Struct:
+        return translator().overloads.construct(dtype, args, named)
     if isinstance(dtype, Struct):
-        given = dict(zip(dtype.members, args, strict=False))
-        if len(args) > len(given) or set(named) - (dtype.members.keys() - given.keys()):
-            raise TypeError(f"{dtype} takes each of its members once: {', '.join(dtype.members)}")
+        given = by_name(dtype, args, named)
         parts = zip(dtype.members, ir.parts_of(dtype), strict=True)
-        given |= named
         values = (
             casts.cast(given[key], part) if key in given else zero(part) for key, part in parts
         )
@@ -123,6 +126,8 @@ def _widened(value: Any) -> Any:
 def _bool(x: Any) -> Any:
     if is_static(x):
         return bool(x)
+    if is_overloaded(x):
+        return with_weakness(casts.truth(x), True)
     return with_weakness(casts.cast(x, like(casts.own_type(x), boolean)), True)
 
 
@@ -182,13 +187,9 @@ def _intrinsic(callee: Any, where: ir.Where, /, *given: Any, **named: Any) -> An
     if name in ("shared", "local_array"):
         return _allocate("shared" if name == "shared" else "private", *args)
     array, index, *values = args
-    if not (is_memory(array) or isinstance(array, Row)):
-        raise TypeError(
-            f"write {name}(array, index, value): got {casts.described(array)} for the array"
-        )
-    place = subscript(array, index, "", where)
-    if isinstance(place, Row):
-        raise TypeError(f"{name} needs an index for each axis, as in {name}(array, (i, j), value)")
+    has_numbers = is_array(array) and type(as_row(array).array.type.element) is Scalar
+    if not (has_numbers and is_number(place := subscript(array, index, "", where))):
+        return translator().overloads.atomic(name, array, index, values, where)
     operands = tuple(casts.cast(value, casts.own_type(place)) for value in values)
     return ir.Atomic(name.removeprefix("atomic_"), place, operands)
 
@@ -344,8 +345,9 @@ _OTHERS: dict[Any, Handler] = {
     int: _int,
     float: _float,
     bool: _bool,
-    type: casts.own_type,
+    type: lambda value: public_type(casts.own_type(value)),
     len: lambda items: length_of(as_view(items)),
+    is_literal: is_literal,  # for clraw's own library
     range: range_of,
     reversed: _reversed,
     tuple: sequence,

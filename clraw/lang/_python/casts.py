@@ -13,6 +13,9 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import converted, number_as, number_in
 from clraw.lang._ir.types import (
     Array,
+    Complex,
+    Compound,
+    complex_of,
     is_narrow,
     kind_of,
     lanes_of,
@@ -25,12 +28,15 @@ from clraw.lang._ir.types import (
 from clraw.lang._python.exact import as_float, as_integer, in_64_bits
 from clraw.lang._python.values import (
     LITERALS,
+    Field,
     Method,
     NewArray,
     Row,
     has_kind,
+    is_complex,
     is_literal,
     is_memory,
+    is_overloaded,
     is_static,
     is_value,
 )
@@ -61,6 +67,8 @@ def described(value: object) -> str:
         return f"a tuple of {len(value)}"
     if isinstance(value, DType):
         return f"the type {value}"
+    if isinstance(value, Field):
+        return f"a whole array's {value.name} (for one, write a[i].{value.name})"
     if isinstance(value, Method):
         return f"the method {value.name}"
     if callable(value) and hasattr(value, "__name__"):
@@ -76,8 +84,6 @@ def _hint(value: Any) -> str:
         return ": a work-item takes one element at a time, as in a[i]"
     if isinstance(value, NewArray | tuple):
         return ": take one item, or make a vector, as in vec(f32, 3)(x, y, z)"
-    if isinstance(value, complex):
-        return ": for a complex number, use a vec(f32, 2)"
     if value is None:
         return ", which is also what a helper with no `return` gives"
     if hasattr(value, "context") and hasattr(value, "nbytes"):
@@ -86,6 +92,8 @@ def _hint(value: Any) -> str:
 
 
 def type_named(spec: Any) -> DType:
+    if spec is complex:
+        return complex_of(float_type())
     return float_type() if spec is float else value_type(spec)
 
 
@@ -94,6 +102,8 @@ def own_type(value: Any) -> DType:
         return value.type
     if type(value) in LITERALS:
         return i32 if type(value) is int else float_type() if type(value) is float else boolean
+    if type(value) is complex:
+        return type_named(complex)
     dtype = value.type if isinstance(value, ir.Expr) else None
     if not isinstance(dtype, DType) or dtype is dtypes.void:
         got = described(value) + _hint(value)
@@ -103,7 +113,7 @@ def own_type(value: Any) -> DType:
 
 def typed(value: Any) -> ir.Expr:
     """A value as an expression. A literal stays one of Python's numbers."""
-    return marked(promoted(value, own_type(value)), is_literal(value))
+    return marked(promoted(value, own_type(value)), not isinstance(value, ir.Expr))
 
 
 def promoted(value: Any, dtype: DType) -> ir.Expr:
@@ -113,7 +123,7 @@ def promoted(value: Any, dtype: DType) -> ir.Expr:
             return value
         if dtype.kind == "f" if type(value) is float else _is_small_int(value, dtype):
             return ir.Const(dtype, value)
-    scalar = scalar_in(dtype) if type(value) is int else None
+    scalar = scalar_in(dtype) if type(value) is int and kind_of(dtype) != "-" else None
     if scalar and scalar.kind in "iu" and not ir.fits(value, scalar):
         wider = next((other for other in (i32, u32, i64, u64) if ir.fits(value, other)), f64)
         cure = f"cast to a type that holds it, such as {short_name(wider)}"
@@ -126,7 +136,12 @@ def _is_small_int(value: Any, dtype: Scalar) -> bool:
 
 
 def at_least(value: Any, python_type: type) -> Any:
-    """A number that is annotated as `int` or `float`, which Python would never narrow."""
+    """A number that is annotated with one of Python's types, which would never narrow it."""
+    if python_type is complex:
+        dtype = complex_of(f64) if own_type(value) is f64 else type_named(complex)
+        if isinstance(value, ir.Expr) and is_complex(value):
+            return value
+        return with_weakness(cast(value, dtype), is_weak(value) is True)
     if is_literal(value):
         return value if type(value) is float else python_type(value)
     given = own_type(value)
@@ -173,7 +188,13 @@ def cast(value: Any, dtype: Any) -> ir.Expr:
     """`astype`. A number fills a vector, and a tuple gives lanes, members or elements."""
     if type(dtype) is Scalar and isinstance(value, ir.Expr) and value.type is dtype:
         return converted(for_integer(value, dtype), dtype)
-    if isinstance(value, NewArray) and value.values:
+    if isinstance(dtype, Compound):
+        return translator().overloads.cast(value, dtype)  # type: ignore[no-any-return]
+    if is_complex(value):
+        raise TypeError(f"{dtype} cannot hold a complex number: take abs(z), z.real or z.imag")
+    if (isinstance(value, NewArray) and value.values) or (
+        type(value) is ir.Table and value.type.ndim == 1 and type(dtype) is Vector
+    ):
         value = value.values
     if isinstance(value, tuple) and not isinstance(dtype, Scalar):
         return _constructed(value, dtype)
@@ -208,7 +229,9 @@ def for_integer(value: Any, dtype: DType) -> Any:
 
 def astype(value: Any, dtype: Any) -> ir.Expr:
     """A cast that keeps a vector's lanes."""
-    wanted = like(own_type(value), scalar_in(type_named(dtype)))
+    if isinstance(named := type_named(dtype), Complex):
+        return _as_numpy(value, named)
+    wanted = like(own_type(value), scalar_in(named))
     if kind_of(wanted) in "iu":
         translator().allow_wrapping(value, scalar_in(wanted).itemsize)
         if is_weak(value) is Mark.ROUNDED:  # which a cast converts as it does any float
@@ -240,6 +263,8 @@ def truth(value: Any) -> Any:
     value = typed(value)
     if isinstance(value.type, Vector):
         raise TypeError("a vector is neither true nor false: write any(...) or all(...)")
+    if is_overloaded(value):
+        return translator().overloads.truth(value)
     return value if value.type is boolean else ir.Op("!=", value, 0)
 
 

@@ -25,7 +25,7 @@ class Checks(Order):
 
     def __init__(self, variables: Variables) -> None:
         super().__init__(variables)
-        self.operator: object = None  # the node of the source that is being applied to operands
+        self.operator: object = variables.statement  # the node that is being applied to operands
         # For what `fitting` has checked: the type that it must fit, and its operator.
         self._fitted: dict[ir.Expr, tuple[Scalar, object]] = {}
         self._wrapping_reads = Counter[ir.Expr]()

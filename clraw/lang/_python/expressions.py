@@ -13,7 +13,7 @@ from clraw.lang._ir.builders import negation
 from clraw.lang._ir.expressions import Const, Reinterpret, fits
 from clraw.lang._ir.node import NARROW, Expr
 from clraw.lang._ir.types import is_narrow, kind_of
-from clraw.lang._python import advice, calls, reductions
+from clraw.lang._python import advice, calls
 from clraw.lang._python.casts import described, own_type, truth, typed
 from clraw.lang._python.checks import Checks
 from clraw.lang._python.definition import MISTAKES, Definition, Helper
@@ -21,36 +21,22 @@ from clraw.lang._python.indexing import attribute, copy_of, sequence, subscript
 from clraw.lang._python.operators import SYMBOLS, both, choose, fold, listed, operate
 from clraw.lang._python.outside import read_identity, read_whole
 from clraw.lang._python.values import (
+    Method,
     NewArray,
     Range,
     Row,
     Span,
     captured,
+    is_instance,
     is_number,
     is_one_of,
+    is_overloaded,
     is_static,
     is_vector,
 )
 from clraw.lang._python.variables import Variables
-from clraw.lang._python.views import as_new
+from clraw.lang._python.views import as_new, is_selection
 from clraw.lang._python.weak import once, with_weakness
-
-_ADVICE = {
-    "Lambda": "lambda: write a @clraw.function",
-    "NamedExpr": ":=, so assign on a line of its own",
-    "Dict Set DictComp SetComp": "dicts or sets: use an array or a clraw.Struct",
-    "Yield YieldFrom Await": "yield or await: store results in an array",
-    "Starred": "starred names: name each item",
-    "FunctionDef AsyncFunctionDef": "inner functions: define it outside, as a @clraw.function",
-    "ClassDef": "classes: define a clraw.Struct outside it",
-    "Import ImportFrom": "imports: import at the top of the module",
-    "Global Nonlocal": "global variables to change: pass an array, and store in that",
-    "Raise": "exceptions: write `assert condition, message`",
-    "Try TryStar": "exceptions: test with `if`",
-    "With": "`with`: write its body alone",
-    "Delete": "del: leave it out",
-    "Match": "match: write `if` and `elif`",
-}
 
 
 class Expressions(Checks, ABC):
@@ -67,11 +53,17 @@ class Expressions(Checks, ABC):
     @abstractmethod
     def allocated(self, value: Any) -> Any: ...
 
+    @property
+    def overloads(self) -> Any:
+        from clraw.lang._python.overloads import dispatch
+
+        return dispatch
+
     def visit(self, node: Any) -> Any:
         """Translate a node. A mistake becomes a BuildError at the innermost node that has it."""
         try:
             mark = len(self.reads)
-            value = getattr(self, "_" + type(node).__name__, _refuse)(node)
+            value = getattr(self, "_" + type(node).__name__, advice.refuse)(node)
             return value if type(value) in _INERT else self.sequenced(node, value, mark)
         except MISTAKES as error:
             raise self.definition.where(node)._error(str(error)) from None
@@ -100,7 +92,11 @@ class Expressions(Checks, ABC):
         base = self.visit(node.value)
         if isinstance(base, ModuleType) and not hasattr(base, node.attr):
             raise AttributeError(advice.unknown_attribute(base, node.attr))
-        return attribute(self.allocated(base), node.attr)
+        return self.attribute(self.allocated(base), node)
+
+    def attribute(self, base: Any, node: ast.Attribute) -> Any:
+        self.operator = node if is_instance(base) else self.operator
+        return attribute(base, node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         base, key = self.visit(node.value), self.visit(node.slice)
@@ -121,6 +117,7 @@ class Expressions(Checks, ABC):
         return copy_of(element) if isinstance(element, Row) else as_new(element)
 
     def element(self, base: Any, key: Any, node: ast.Subscript) -> Any:
+        self.operator = node if is_instance(base) else self.operator
         return subscript(base, key, name_of(node.value), self.definition.where(node))
 
     def _Slice(self, node: ast.Slice) -> Any:
@@ -133,7 +130,8 @@ class Expressions(Checks, ABC):
 
     def _List(self, node: ast.List) -> Any:
         items = tuple(self._each(node.elts))
-        return items if any(isinstance(item, tuple) for item in items) else listed(items)
+        are_rows = NewArray in map(type, items) and any(map(is_vector, items))
+        return items if are_rows or any(isinstance(one, tuple) for one in items) else listed(items)
 
     def _each(self, nodes: list[ast.expr]) -> list[Any]:
         values: list[Any] = []
@@ -196,7 +194,7 @@ class Expressions(Checks, ABC):
         if not isinstance(node, ast.FormattedValue):
             return self.visit(node)
         if not is_static(value := self.visit(node.value)):
-            raise TypeError("a message holds only constants. The error will name the work-item")
+            raise TypeError("text with run-time values goes directly in a print or an assert")
         value = repr(value) if node.conversion == ord("r") else value
         return format(value, self.visit(node.format_spec) if node.format_spec else "")
 
@@ -207,6 +205,8 @@ class Expressions(Checks, ABC):
         if isinstance(node.op, ast.UAdd):
             if is_static(value):
                 return +value
+            if is_instance(value):
+                return self.overloads.operate("pos", value)
             return operate("+", value, 0) if own_type(value) is boolean else as_new(value)
         return operate("neg" if isinstance(node.op, ast.USub) else "~", value)
 
@@ -234,8 +234,10 @@ class Expressions(Checks, ABC):
 
     def binary(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
         self.operator, op = node, node.op
+        if type(node) is ast.AugAssign and is_instance(left):
+            return self.overloads.operate(SYMBOLS.get(type(op), "@") + "=", left, right)
         if isinstance(op, ast.MatMult):
-            return reductions.dot(left, right)
+            return self.overloads.operate("@", left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
             return left + right
         return operate(SYMBOLS[type(op)], left, right)
@@ -245,6 +247,7 @@ class Expressions(Checks, ABC):
 
     def _compare(self, left: Any, ops: list[ast.cmpop], rest: list[ast.expr]) -> Any:
         right = self.visit(rest[0])
+        self.operator = rest[0] if is_instance(left) else self.operator
         if len(ops) == 1:
             return _comparison(ops[0], left, right)
 
@@ -280,6 +283,10 @@ class Expressions(Checks, ABC):
 
     def _Call(self, node: ast.Call) -> Any:
         callee = self.visit(node.func)
+        if callee is print:
+            from clraw.lang._python.messages import translate_print
+
+            return translate_print(self, node)
         first = node.args[0] if len(node.args) == 1 else None
         if isinstance(first, ast.GeneratorExp) and is_one_of(callee, *_TAKE_GENERATORS):
             args = [self._items(first, is_lazy=callee in (any, all))]
@@ -297,25 +304,24 @@ class Expressions(Checks, ABC):
             raise TypeError("a kernel has no **arguments: name each one")
         self.operator = node
         if isinstance(callee, Helper):
+            args = [typed(value) if type(value) is complex else value for value in args]
             return self.call_helper(callee, args, named)
-        if not (handler := calls.handler_for(callee, self.definition.where(node))):
+        handler = calls.handler_for(callee, self.definition.where(node))
+        owner = callee.owner if type(callee) is Method else None
+        if not handler or any(map(is_overloaded, (owner, *values))):
+            handler = self.overloads.handler_for(callee, handler)
+        if not handler:
             raise TypeError(advice.source_error(callee, ast.unparse(node.func)))
         try:
             result = handler(*args, **named)
         except TypeError:
             advice.check_arguments(handler, ast.unparse(node.func), args, named)
             raise
-        return result if isinstance(result, Reinterpret) else as_new(result)
+        return result if isinstance(result, Reinterpret) or is_selection(result) else as_new(result)
 
 
 _INERT = frozenset({int, float, bool, type(None)})  # values with no order of evaluation
 _TAKE_GENERATORS = (any, all, sum, min, max, tuple, math.prod)
-
-
-def _refuse(node: ast.AST) -> None:
-    name = type(node).__name__
-    found = (text for names, text in _ADVICE.items() if name in names.split())
-    raise TypeError(f"a kernel has no {next(found, f'{name} statements')}")
 
 
 def name_of(node: ast.expr) -> str:

@@ -4,14 +4,14 @@ import ast
 import math
 from typing import Any
 
-from clraw._types.dtypes import Vector
 from clraw.lang import _ir as ir
+from clraw.lang._ir.messages import Apart
 from clraw.lang._python.casts import described, own_type, promoted
-from clraw.lang._python.indexing import as_row, item_at, length_of, sequence, shape_of
+from clraw.lang._python.indexing import as_row, axes_in, item_at, length_of, sequence, shape_of
 from clraw.lang._python.operators import choose, operate
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.statements import Statements
-from clraw.lang._python.values import NewArray, Row, is_array, is_literal, is_static, is_vector
+from clraw.lang._python.values import NewArray, Row, is_array, is_literal, is_static
 
 _LENGTHS_DIFFER = "the two sides of this assignment have lengths that differ"
 _MOST_COPIED = 64  # elements, which are read into variables if the two sides may overlap
@@ -25,6 +25,8 @@ class Fills(Statements):
             value = value.values if is_flat else self.allocated(value)
         if is_array(value) and _is_same_array(target, value) and not _are_parallel(target, value):
             value = _read_out(value)
+        elif is_array(value) and not _is_same_array(target, value):
+            value = self._safe_if_aliased(target, value)
         if self.variables.is_list(target.array):  # which Python would make longer or shorter
             if update or _axes(value) < _axes(target):
                 raise TypeError("a list's slice takes as many items as it has: use np.zeros")
@@ -34,9 +36,22 @@ class Fills(Statements):
         target, value = self.evaluated((target, value), always=True)
         self._fill(target, value, update)
 
+    def _safe_if_aliased(self, target: Row, source: Any) -> Any:
+        """Two parameters may get the same memory. A few elements are read before any is stored."""
+        one, other = (ir.root_of(as_row(view).array) for view in (target, source))
+        space, is_parallel = ir.space_of(one), _are_parallel(target, source)
+        if space != ir.space_of(other) or space == "shared" or {one, other} & self.own_arrays:
+            return source
+        shape = shape_of(source)
+        if not is_parallel and is_static(shape) and 0 < math.prod(shape) <= _MOST_COPIED:
+            return _read_out(source)
+        if space == "global":
+            self.variables.emit(Apart(one, other, may_coincide=is_parallel))
+        return source
+
     def _fill(self, target: Any, value: Any, update: ast.AugAssign | None) -> None:
         if not isinstance(target, Row):
-            if update and is_vector(target):
+            if update and _axes(target):
                 self.views.note_change_within(target)
             return self._store(
                 target, None, self.binary(update, target, value) if update else value
@@ -71,10 +86,10 @@ class Fills(Statements):
 def _axes(value: Any) -> int:
     """As NumPy counts them, with one for the lanes of a vector."""
     if is_array(value):
-        return len(shape_of(value)) + isinstance(as_row(value).array.type.element, Vector)
+        return len(shape_of(value)) + axes_in(as_row(value).array.type.element)
     if isinstance(value, tuple):
         return 1 + (_axes(value[0]) if value else 0)
-    return int(is_vector(value))
+    return axes_in(value.type) if isinstance(value, ir.Expr) else 0
 
 
 def _is_same_array(one: Any, other: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ForwardRef, TypeVar, Union, get_args, get_ori
 
 from clraw._base.subscripts import unaliased
 from clraw._types.dtypes import DType, Scalar
-from clraw.lang._ir.types import Array, Image, same, value_type
+from clraw.lang._ir.types import Array, Image, public_type, same, value_type
 
 # What each type variable stands for: a dtype, or Python's int, float or bool if no data fixes it.
 Types = Mapping[TypeVar, Any]
@@ -90,7 +90,8 @@ def is_within(dtype: DType, limit: Any) -> bool:
     if limit is Any or limit is object:
         return True
     if not isinstance(limit, type):
-        return same(dtype, value_type(limit))
+        return same(value_type(dtype), value_type(limit))
+    dtype = public_type(dtype)
     if type(dtype) is not Scalar or issubclass(limit, DType):
         return isinstance(dtype, limit)
     if (numpy := sys.modules.get("numpy")) and issubclass(limit, numpy.generic):

@@ -1,5 +1,6 @@
 """Subscripts and attributes: elements, slices, lanes, members and shapes."""
 
+from functools import partial
 from typing import Any
 
 from clraw._base.messages import suggestion
@@ -7,7 +8,7 @@ from clraw._types.dtypes import DType, Scalar, Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane, once
-from clraw.lang._ir.types import LANES, Array, kind_of, lanes_of, scalar_in
+from clraw.lang._ir.types import LANES, Array, Matrix, kind_of, lanes_of, public_type, scalar_in
 from clraw.lang._python.casts import described, typed, whole_number
 from clraw.lang._python.exact import as_integer
 from clraw.lang._python.operators import choose, fold, operate
@@ -15,6 +16,7 @@ from clraw.lang._python.outside import attribute_of, item_of, result_of
 from clraw.lang._python.promotion import table_of
 from clraw.lang._python.slices import count_of, cut_of, narrowed, position, width_of
 from clraw.lang._python.values import (
+    Field,
     Method,
     NewArray,
     Range,
@@ -23,7 +25,13 @@ from clraw.lang._python.values import (
     captured,
     has_kind,
     is_array,
+    is_complex,
+    is_instance,
+    is_matrix,
+    is_memory,
     is_number,
+    is_outside,
+    is_overloaded,
     is_static,
     is_vector,
 )
@@ -31,6 +39,7 @@ from clraw.lang._python.views import swizzle
 from clraw.lang._python.weak import translator
 
 _OF_ANY = ("astype", "view", "copy", "clip", "sum", "min", "max", "any", "all", "dot")
+_OF_COMPLEX = ("real", "imag", "conjugate", "conj")
 _METHODS = (*_OF_ANY, "bit_count", "bit_length")
 
 
@@ -38,18 +47,26 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
     """`base[key]`. A table that this makes of a tuple is called `name`."""
     if isinstance(base, NewArray) and base.type.ndim == 1:
         base = base.values
+    if isinstance(key, str) and (field := _field(base, key)):
+        return field
     if is_array(base):
         return _select(as_row(base), _as_tuple(key), where)
+    if isinstance(base, Field):
+        return _in_field(base, _as_tuple(key), where)
     if is_vector(base):
         return _lanes(base, key, name, where)
-    if isinstance(base, ir.Expr) and isinstance(base.type, Struct) and isinstance(key, str):
-        return ir.Member(base, key)
+    if isinstance(base, ir.Expr) and isinstance(base.type, Struct):
+        first, *rest = _as_tuple(key) or (None,)
+        if isinstance(first, str) and first in base.type.members and not is_matrix(base):
+            return _further(attribute(base, first), tuple(rest), where)
+        if is_overloaded(base) or isinstance(first, str):
+            return translator().overloads.subscript(base, key, name, where)
     if not (isinstance(base, tuple) or (is_static(base) and hasattr(base, "__getitem__"))):
         hint = ": a call has parentheses" if callable(base) else ""
         raise TypeError(f"{described(base)} takes no index{hint}")
     key = key.value if isinstance(key, ir.Const) else key
     if isinstance(base, tuple | range) and not is_static(key):
-        return _select(Row(table_of(tuple(base), name), ()), _as_tuple(key), where)
+        return _looked_up(tuple(base), _as_tuple(key), name, where)
     if not is_static(key):
         raise TypeError(f"{described(base)} takes a constant key: for one that varies, use a tuple")
     try:
@@ -58,6 +75,37 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
         raise LookupError(f"there is no key {key!r} in {described(base)}") from None
     except IndexError:
         raise IndexError(f"the index {key} is outside {described(base)}") from None
+
+
+def _looked_up(items: tuple[Any, ...], keys: tuple[Any, ...], name: str, where: ir.Where) -> Any:
+    """Constants at an index that varies. Vectors and structs get a table for each part."""
+    first: Any = items
+    while isinstance(first, tuple) and first:
+        first = next(filter(is_complex, first), first[0])
+    if not (type(first) is ir.Construct or type(first) is complex):
+        return _select(Row(table_of(items, name), ()), keys, where)
+    if not isinstance(items[0], tuple):  # so that it is checked only once
+        keys = translator().evaluated(checked_index(len(items), keys[0], name, where)), *keys[1:]
+    return translator().overloads.looked_up(
+        items, keys, partial(_looked_up, name=name, where=where)
+    )
+
+
+def _further(part: Any, keys: tuple[Any, ...], where: ir.Where) -> Any:
+    return subscript(part, keys if keys[1:] else keys[0], "", where) if keys else part
+
+
+def _field(array: Any, name: str) -> Field | None:
+    element = as_row(array).array.type.element if is_array(array) else None
+    has_member = isinstance(element, Struct) and name in element.members
+    return Field(array, name) if has_member and not isinstance(element, Matrix) else None
+
+
+def _in_field(field: Field, keys: tuple[Any, ...], where: ir.Where) -> Any:
+    ndim = len(shape_of(field.array))
+    part = _select(as_row(field.array), keys[:ndim], where)
+    part = Field(part, field.name) if is_array(part) else attribute(part, field.name)
+    return _further(part, keys[ndim:], where)
 
 
 def _as_tuple(key: Any) -> tuple[Any, ...]:
@@ -100,7 +148,7 @@ def _one_for_each_axis(row: Row, keys: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(lane(whole, at) for at in range(ndim))
     dots = [at for at, key in enumerate(keys) if key is Ellipsis]
     for at in dots[:1]:
-        skipped = ndim + isinstance(row.array.type.element, Vector) - len(keys) + 1
+        skipped = ndim + axes_in(row.array.type.element) - len(keys) + 1
         keys = *keys[:at], *[slice(None)] * skipped * bool(keys[at + 1 :]), *keys[at + 1 :]
     for key in keys[:ndim]:
         if isinstance(key, str):
@@ -108,6 +156,11 @@ def _one_for_each_axis(row: Row, keys: tuple[Any, ...]) -> tuple[Any, ...]:
         if key is None or key is Ellipsis or isinstance(key, NewArray | tuple) or is_array(key):
             raise TypeError(f"an index is one integer, as in a[i] or a[i, j], not {described(key)}")
     return keys
+
+
+def axes_in(element: Any) -> int:
+    """Those that NumPy shows for one element."""
+    return 2 if isinstance(element, Matrix) else int(isinstance(element, Vector))
 
 
 def _is_cut(index: Any) -> bool:
@@ -145,7 +198,7 @@ def _element(array: ir.Expr, keys: tuple[Any, ...], where: ir.Where) -> Any:
         if is_vector(_element(array, tuple(probe), where)) and any(map(is_vector, keys)):
             raise TypeError("a vector of indices gives no view: write a loop")
         return Row(array, keys)
-    if len(keys) > ndim and not _takes_index(array.type.element):
+    if len(keys) > ndim and not _takes_index(array.type.element, keys[ndim]):
         hint = f": annotate it as Array[T, {len(keys)}]" if array.type.space == "global" else ""
         raise TypeError(f"{array.type} takes {ndim} indices, and got {len(keys)}{hint}")
     indices = tuple(_index(array, axis, key) for axis, key in enumerate(keys[:ndim]))
@@ -154,13 +207,11 @@ def _element(array: ir.Expr, keys: tuple[Any, ...], where: ir.Where) -> Any:
         for index, length in zip(indices, array.shape, strict=True):
             at = at * length + whole_number(index, "an index")
         return array.values[at]
-    element = ir.Load(array, indices, where)
-    rest = keys[ndim:]
-    return subscript(element, rest[0] if len(rest) == 1 else rest, "", where) if rest else element
+    return _further(ir.Load(array, indices, where), keys[ndim:], where)
 
 
-def _takes_index(dtype: Any) -> bool:
-    return isinstance(dtype, Vector) or not isinstance(dtype, DType)
+def _takes_index(dtype: Any, key: Any) -> bool:
+    return isinstance(key, str) or bool(axes_in(dtype)) or not isinstance(dtype, DType)
 
 
 def _index(array: ir.Expr, axis: int, key: Any) -> ir.Expr:
@@ -197,13 +248,15 @@ def picked(vector: ir.Expr, key: ir.Expr) -> ir.Expr:
 
 
 def lane_index(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> ir.Expr:
+    name = name if name != "table" and name else "the vector"
+    return checked_index(vector.type.count, key, name, where)
+
+
+def checked_index(count: int, key: Any, name: str, where: ir.Where) -> ir.Expr:
     """An index that varies, looked up in a table of the lanes so that bounds checks see it."""
     if not has_kind(key := as_integer(key), "iu") or is_vector(key):
         raise TypeError(f"the index of a lane is an integer, and got {described(key)}")
-    lanes = table_of(
-        tuple(range(vector.type.count)), name if name != "table" and name else "the vector"
-    )
-    return ir.Load(lanes, (key,), where)
+    return ir.Load(table_of(tuple(range(count)), name), (key,), where)
 
 
 def _lengths(array: ir.Expr) -> tuple[Any, ...]:
@@ -225,6 +278,10 @@ def length_of(value: Any) -> Any:
         return count_of(value.start, value.stop, value.step)
     if is_vector(value):
         return value.type.count
+    if is_matrix(value):
+        return value.type.shape[0]
+    if is_instance(value):
+        return translator().overloads.operate("len", value)
     if not (is_static(value) or isinstance(value, tuple)):
         raise TypeError(f"{described(value)} has no length")
     return result_of(len, value)
@@ -266,10 +323,12 @@ def attribute(base: Any, name: str) -> Any:
     if is_array(base):
         return _of_array(base, name)
     value = typed(base)
+    if is_overloaded(value) or (name in _OF_COMPLEX and type(value.type) is Scalar):
+        return translator().overloads.attribute(value, name)
     if name == "copy" and name not in getattr(value.type, "members", ()):
         return Method(name, value)
     if isinstance(value.type, Struct):
-        return ir.Member(value, name)
+        return member(value, name)
     if name == "dtype":
         return scalar_in(value.type)
     if name in _METHODS:
@@ -282,13 +341,24 @@ def attribute(base: Any, name: str) -> Any:
     raise AttributeError(f"{value.type} has no attribute {name!r}{hint}")
 
 
+def member(struct: ir.Expr, name: str) -> ir.Expr:
+    """That of a constant is a constant."""
+    part = ir.Member(struct, name)
+    if is_outside(struct) and not is_memory(part):
+        return dict(zip(struct.type.members, struct.children, strict=True))[name]  # type: ignore[no-any-return]
+    return part
+
+
 def _of_array(base: Any, name: str) -> Any:
     shape, element = shape_of(base), as_row(base).array.type.element
-    known = {"shape": shape, "size": fold("*", shape), "ndim": len(shape), "dtype": element}
+    known = {"shape": shape, "size": fold("*", shape), "ndim": len(shape)}
+    known["dtype"] = public_type(element)
     if name in known:
         return known[name]
     if name in ("sum", "min", "max", "dot", "any", "all", "copy"):
         return Method(name, base)
-    if isinstance(element, Struct) and name in element.members:
-        raise AttributeError(f"an array takes an index first, and then a member, as in a[i].{name}")
+    if field := _field(base, name):
+        return field
+    if name == "T" and is_overloaded(base):
+        return translator().overloads.attribute(base, name)
     raise AttributeError(f"an array has {', '.join(known)} and elements, but no {name!r}")

@@ -22,6 +22,7 @@ from clraw.lang._python.values import (
     is_literal,
     is_memory,
     is_number,
+    is_overloaded,
     is_static,
     is_vector,
 )
@@ -101,6 +102,9 @@ def operate(name: str, *values: Any) -> Any:
                     return folded
     if len(values) == 2:
         values = as_vectors(*values)
+    if any(is_overloaded(value) or type(value) is ir.Table for value in values):
+        return translator().overloads.operate(name, *values)
+    if len(values) == 2:
         name, values = integers.without_large_literal(name, *values)
     if whole := wholes.operation(name, values):
         return whole
@@ -185,7 +189,8 @@ def as_vectors(one: Any, other: Any) -> tuple[Any, Any]:
 def elementwise(name: str, x: Any, y: Any) -> Any:
     """`operate`, without what Python's operators do to two tuples, or to a list and a count."""
     for operand in (pair := as_vectors(x, y)):
-        casts.own_type(operand)
+        if not is_overloaded(operand):
+            casts.own_type(operand)
     return operate(name, *pair)
 
 

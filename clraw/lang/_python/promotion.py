@@ -7,9 +7,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw._types.dtypes import DType, Scalar, Vector, boolean, f32, f64, i32, scalar_of
+from clraw._types.matrices import Mat
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.intervals import spanning
-from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, same, scalar_in, with_lanes
+from clraw.lang._ir.types import (
+    Compound,
+    Matrix,
+    complex_of,
+    is_narrow,
+    kind_of,
+    lanes_of,
+    same,
+    scalar_in,
+    value_type,
+    with_lanes,
+)
 from clraw.lang._python.casts import for_integer, own_type, promoted, short_name
 from clraw.lang._python.exact import exact_limit
 from clraw.lang._python.values import has_kind, is_literal, is_number
@@ -74,6 +86,8 @@ def common_type(values: Sequence[Any]) -> DType:
     """NumPy 2's result type, except that a kernel with no f64 gets none."""
     if (shared := _only_type(values)) and not is_narrow(shared):
         return shared
+    if compounds := [dtype for dtype in map(own_type, values) if isinstance(dtype, Compound)]:
+        return _common_compound(compounds[0], values)
     strong = [own_type(value) for value in values if not is_weak(value)]
     weak = max((own_type(value) for value in values if is_weak(value)), key=_order, default=None)
     found = functools.reduce(promotion, strong) if strong else weak or own_type(False)
@@ -83,6 +97,21 @@ def common_type(values: Sequence[Any]) -> DType:
     if is_half and any(has_kind(value, "if") and is_weak(value) for value in values):
         return with_lanes(f32, lanes_of(found))  # an f16 cannot even hold most ids
     return found
+
+
+def _common_compound(first: Compound, values: Sequence[Any]) -> DType:
+    """Complex numbers and matrices are promoted as the numbers in them are."""
+    numbers = []
+    for value in values:
+        if type(dtype := own_type(value)) is not Scalar:
+            if not (isinstance(dtype, Compound) and dtype.members.keys() == first.members.keys()):
+                raise TypeError(f"{first} and {dtype} cannot be mixed")
+            value = Kind(dtype.scalar, is_weak(value)).var("number")
+        numbers.append(value)
+    scalar = scalar_in(common_type(numbers))
+    return (
+        value_type(Mat(scalar, *first.shape)) if isinstance(first, Matrix) else complex_of(scalar)
+    )
 
 
 def _only_type(values: Sequence[Any]) -> Scalar | None:

@@ -82,7 +82,7 @@ def numpy_sum(items: Any) -> Any:
         return astype(value, i32) if has_kind(value, "iu") and is_narrow(value.type) else value
 
     def add(terms: Any) -> Any:
-        return _total(_each(counted, terms), _in_long)
+        return _total(_each(counted, terms), in_long)
 
     if _needs_loop(items):
         scalar = scalar_in(_element_type(items))
@@ -103,7 +103,7 @@ def _total(terms: Any, add: Callable[..., Any] = operate) -> Any:
     return fold("+", (0, *terms) if has_floats or not terms else terms, add)
 
 
-def _in_long(name: str, *operands: Any) -> Any:
+def in_long(name: str, *operands: Any) -> Any:
     """An operation for which NumPy takes integers to 64 bits."""
     result = operate(name, *operands)
     is_short = has_kind(result, "iu") and result.type.itemsize == 4
@@ -212,7 +212,7 @@ def dot(one: Any, other: Any) -> Any:
     if is_vector(one) or is_vector(other):
         vector, items = (one, other) if is_vector(one) else (other, one)
         return once(vector, lambda lanes: dot(sequence(lanes), items))
-    total = fold("+", tuple(map(partial(_in_long, "*"), *pair)), _in_long)
+    total = fold("+", tuple(map(partial(in_long, "*"), *pair)), in_long)
     # The bounds of narrow data and constants tell whether the total needs them.
     are_bounded = all(max(map(abs, translator().bounds(part))) < 2**31 - 1 for part in parts)
     return in_64_bits(total) if are_bounded else total

@@ -14,6 +14,8 @@ from clraw.lang._python.packing import flattened
 from clraw.lang._python.promotion import Kind, held, joined
 from clraw.lang._python.values import NewArray, is_literal, is_one_of
 
+_OPEN = int, float, complex
+
 
 class Returns:
     def __init__(self, name: str, annotation: Any, inferred: Inferred) -> None:
@@ -98,15 +100,15 @@ class Returns:
 
 
 def _declared(annotation: Any) -> Any:
-    """An annotation's type, or a tuple of them. Python's own int and float leave the width open."""
+    """An annotation's type, or a tuple of them. Python's own numbers leave the width open."""
     origin = getattr(annotation, "__origin__", annotation)
     if origin is list or isinstance(origin, Array) or getattr(origin, "__name__", "") == "ndarray":
         return None
     if getattr(annotation, "__origin__", None) is tuple:
         items = annotation.__args__
-        is_exact = all(is_value_type(item) and not is_one_of(item, int, float) for item in items)
+        is_exact = all(is_value_type(item) and not is_one_of(item, *_OPEN) for item in items)
         return tuple(map(value_type, items)) if is_exact else None
-    return None if is_one_of(annotation, None, int, float) else value_type(annotation)
+    return None if is_one_of(annotation, None, *_OPEN) else value_type(annotation)
 
 
 def _count(value: Any) -> int | str:

@@ -30,6 +30,7 @@ from clraw.lang._python.values import (
     captured,
     has_kind,
     is_array,
+    is_instance,
     is_literal,
     is_memory,
     is_one_of,
@@ -112,7 +113,12 @@ class Instances:
         key = definition.identity, use, *map(key_of, inside.values())
         if key in self._made:
             return self._made[key]
-        if (call := (definition.tree, functions_in((*inside.values(),)))) in self._in_progress:
+        # The library's functions may nest, each time as a copy at the user's line.
+        call = (
+            definition if definition._place else definition.tree,
+            functions_in((*inside.values(),)),
+        )
+        if call in self._in_progress:
             raise TypeError(f"{definition.name} calls itself, which no device can: write a loop")
         outer = self._in_progress
         try:
@@ -170,6 +176,10 @@ class _Routine(Lambdas):
             named = helper.keywords(self.variable, args, named)
         try:
             instance, passed = self._instance_for(helper._definition, args, named)
+            changed = [passed[at] for at in (*instance.changed, *dict(instance.returned))]
+            if structs := list(filter(is_instance, changed)):
+                args, named = self.overloads.by_reference(structs, args, named)
+                instance, passed = self._instance_for(helper._definition, args, named)
         except BuildError as error:
             raise where._calling(error, helper._definition.name) from None
         call = ir.Call(instance.function, passed, where)
@@ -268,7 +278,7 @@ class _Kernel(_Routine):
             )
         if getattr(wanted, "__name__", "").lower() == "ndarray":
             raise TypeError("annotate an array as clraw.Array[f32], or Array[f32, 2] for two axes")
-        is_python = is_one_of(wanted, bool, int, float)
+        is_python = is_one_of(wanted, bool, int, float, complex)
         var = Kind(type_named(wanted), True).var(name) if is_python else ir.Var(name, wanted)
         self._params.append(var)
         has_changed_view = is_place(var) and self.variables.inferred.views

@@ -9,7 +9,6 @@ from clraw.lang import _ir as ir
 from clraw.lang._python.assignments import Assignments
 from clraw.lang._python.casts import cast
 from clraw.lang._python.flow import Facts
-from clraw.lang._python.values import is_static
 
 
 class Statements(Assignments):
@@ -56,9 +55,11 @@ class Statements(Assignments):
 
     def _Assert(self, node: ast.Assert) -> None:
         test = self.condition(node.test)
+        if node.msg and not isinstance(node.msg, ast.Constant):
+            from clraw.lang._python.messages import translate_assert
+
+            return translate_assert(self, node, test)
         message = self.visit(node.msg) if node.msg else f"assert {ast.unparse(node.test)}"
-        if not is_static(message):
-            raise TypeError("an assert's message is a constant. The error will name the work-item")
         if test is not True:
             where = self.definition.where(node)
             self.variables.emit(ir.Assert(cast(test, boolean), str(message), where))

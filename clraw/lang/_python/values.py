@@ -4,13 +4,28 @@ A value is an expression of the IR, a literal (a Python number, which has no typ
 values, one of the classes here, or any Python object that is known at compile time.
 """
 
+import itertools
 import sys
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
-from clraw._types.dtypes import Scalar, Vector
+from clraw._types.dtypes import Scalar, Vector, i32
+from clraw._types.instances import Instance
+from clraw._types.matrices import SIDES, Mat
 from clraw.lang import _ir as ir
-from clraw.lang._ir.types import Array, Image, kind_of, value_type
+from clraw.lang._ir.types import (
+    LANES,
+    Array,
+    Complex,
+    Compound,
+    Image,
+    Matrix,
+    is_narrow,
+    kind_of,
+    member_types,
+    value_type,
+)
+from clraw.lang._python.outside import attribute_of
 
 LITERALS = int, float, bool
 
@@ -24,6 +39,39 @@ class Row:
 
     array: ir.Expr
     indices: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One member of each element of an array: `p["mass"]`, or `a.real`."""
+
+    array: Any
+    name: str
+
+
+@dataclass(frozen=True)
+class Path:
+    """The way to a struct that is passed by reference, as a Row with this before its indices.
+
+    A step is a member's name, or the number of indices of a Load and its position.
+    """
+
+    steps: tuple[str | tuple[int, ir.Where], ...]
+
+    def follow(self, place: ir.Expr, indices: tuple[Any, ...]) -> ir.Expr:
+        left = (ir.Const(i32, at) if type(at) is int else at for at in indices)
+        for step in self.steps:
+            if isinstance(step, str):
+                place = ir.Member(place, step)
+            else:
+                place = ir.Load(place, tuple(itertools.islice(left, step[0])), step[1])
+        return place
+
+
+class ComplexTable(tuple[Any, ...]):
+    """An array of complex numbers from outside the kernel. No Table holds those."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -70,7 +118,7 @@ class Method:
     owner: ir.Expr | Row
 
 
-_ON_THE_DEVICE = ir.Expr, Row, Results, Span, Range, NewArray, Method
+_ON_THE_DEVICE = ir.Expr, Row, Field, Results, Span, Range, NewArray, Method
 
 
 def is_literal(value: object) -> bool:
@@ -83,6 +131,44 @@ def is_number(value: object) -> bool:
 
 def is_vector(value: object) -> TypeGuard[ir.Expr]:
     return isinstance(value, ir.Expr) and isinstance(value.type, Vector)
+
+
+def is_matrix(value: object) -> TypeGuard[ir.Expr]:
+    return isinstance(value, ir.Expr) and type(value.type) is Matrix
+
+
+def is_complex(value: object) -> bool:
+    return type(value) is complex or (isinstance(value, ir.Expr) and type(value.type) is Complex)
+
+
+def is_instance(value: object) -> bool:
+    """Whether this is a struct that has a class."""
+    return isinstance(value, ir.Expr) and "_methods" in vars(value.type)
+
+
+def is_overloaded(value: object) -> bool:
+    """Whether `overloads` has its operations. A small array of numbers counts as a matrix."""
+    if not isinstance(value, ir.Expr):
+        return type(value) is complex
+    if type(dtype := value.type) is not Array:
+        return type(dtype) is not Scalar and (isinstance(dtype, Compound) or is_instance(value))
+    return dtype.ndim == 2 and set(dtype.shape) <= set(SIDES) and type(dtype.element) is Scalar
+
+
+def is_reference(value: object) -> TypeGuard[Row]:
+    return type(value) is Row and bool(value.indices) and type(value.indices[0]) is Path
+
+
+def is_outside(value: ir.Expr) -> bool:
+    """Whether this is a vector, matrix or struct from outside the kernel."""
+    return "_is_outside" in vars(value)
+
+
+def root_of(place: ir.Expr) -> ir.Expr:
+    """As in the IR, but a variable that is kept in an array of one still counts as a variable."""
+    root = ir.root_of(place)
+    variable: ir.Expr = vars(root).get("_variable", root)
+    return variable
 
 
 def has_kind(value: object, kinds: str) -> bool:
@@ -124,11 +210,41 @@ def captured(value: Any, name: str) -> Any:
     if numpy and isinstance(value, (numpy.generic, numpy.ndarray)):
         dtype = value_type(value.dtype)
         if not value.shape:
-            return ir.Const(dtype, value.item())
+            return _constant(value, dtype)
+        if isinstance(dtype, Complex):
+            return ComplexTable(captured(item, name) for item in value)
+        if type(value).__name__ == "SmallArray" and (whole := _type_of_all(value.shape, dtype)):
+            return _constant(value, whole)
         constants = tuple(ir.Const(dtype, number) for number in value.ravel().tolist())
         return ir.Table(name, constants, value.shape)
+    if isinstance(value, Instance):
+        return _constant(value, value._struct)
+    if type(value) is ComplexTable:
+        return value
     if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
         return tuple(captured(item, name) for item in value)
     if isinstance(value, (int, float)) and not is_literal(value):  # such as an IntEnum's member
         return int(value) if isinstance(value, int) else float(value)
     return value
+
+
+def _type_of_all(shape: tuple[int, ...], scalar: Any) -> Any:
+    if len(shape) == 2 and set(shape) <= set(SIDES) and not is_narrow(scalar):
+        return value_type(Mat(scalar, *shape))
+    return Vector(scalar, *shape) if len(shape) == 1 and shape[0] in LANES else None
+
+
+def _constant(value: Any, dtype: Any) -> ir.Expr:
+    if type(dtype) is Scalar:
+        return ir.Const(dtype, value.item() if hasattr(value, "item") else value)
+    if isinstance(dtype, Complex):
+        parts = [_constant(part, dtype.scalar) for part in (value.real, value.imag)]
+    elif isinstance(dtype, Vector | Matrix | Array):
+        element = dtype.scalar if isinstance(dtype, Matrix) else dtype.element
+        parts = [_constant(item, element) for item in getattr(value, "flat", value)]
+    else:
+        members = member_types(dtype).items()
+        parts = [_constant(attribute_of(value, name), member) for name, member in members]
+    made = ir.Construct(dtype, tuple(parts))
+    vars(made)["_is_outside"] = True
+    return made

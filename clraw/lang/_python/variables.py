@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from clraw._types.dtypes import DType, Scalar, boolean, i32, i64
+from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
 from clraw.lang._ir.types import Array, is_narrow, kind_of, like
@@ -26,7 +27,7 @@ from clraw.lang._python.digits import Digits
 from clraw.lang._python.flow import Flow
 from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
-from clraw.lang._python.values import NewArray, Row, is_literal
+from clraw.lang._python.values import NewArray, Row, is_literal, is_reference, root_of
 from clraw.lang._python.weak import (
     Mark,
     is_weak,
@@ -50,6 +51,8 @@ class Variables:
         self._lists: dict[ir.Expr, Binding] = {}
         # For a hoisted variable, the bool that says whether it has a value, if that is needed.
         self._flags: dict[ir.Var, ir.Var | None] = {}
+        # For a struct that a helper changes, its place in the array of one that is passed there.
+        self.boxes: dict[ir.Expr, ir.Load] = {}
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
         self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
         self._temporary_counts = Counter[ast.AST]()  # by statement
@@ -161,7 +164,7 @@ class Variables:
             self.flow.facts[var] = None
         known = self.flow.facts.get(var)
         self.reads[var] += 1
-        return known if is_literal(known) else var
+        return known if is_literal(known) else self.boxes.get(var, var)
 
     def peek(self, name: str) -> list[Any]:
         """What a name stands for now, with a tuple's items one by one."""
@@ -173,7 +176,7 @@ class Variables:
     def bind(self, name: str, var: ir.Var) -> None:
         """Bind a name to a parameter or a loop's counter, or to a copy if it needs a new Kind."""
         self._note_replaced(name)
-        if (origin := (self.statement, name)) in self.inferred.kinds:
+        if (origin := (self.statement, name)) in self.inferred.kinds or name in self.inferred.boxed:
             return self._declare(name, var, self.statement, None)
         self._bindings[name] = binding = Binding(var, self._block, origin)
         note_given(binding, var)
@@ -181,6 +184,8 @@ class Variables:
     def alias(self, name: str, value: Any, is_counter: bool = False) -> None:
         """Let a name stand for an array, a function or anything else known at compile time."""
         old = self._bindings.get(name)
+        if is_reference(value):
+            value = value.indices[0].follow(value.array, value.indices[1:])
         if is_counter:
             self._note_replaced(name)
         elif old and self.block_below(name):
@@ -249,7 +254,7 @@ class Variables:
             return {}
         aliases = ((key, old) for key, old in self._bindings.items() if old.origin is None)
         places = ((key, old) for key, old in aliases if isinstance(old.value, ir.Expr))
-        return {key: old for key, old in places if ir.root_of(old.value) is var}
+        return {key: old for key, old in places if root_of(old.value) is var}
 
     def _declare(self, name: str, value: Any, origin: object, declared: DType | None) -> None:
         is_hoisted = name in self.inferred.hoisted
@@ -263,7 +268,7 @@ class Variables:
             self._hoist(var)
             self._store(var, first)
         else:
-            self.emit(ir.Let(var, first))
+            self.statements.extend(self._declaration(var, first))
             if var.type is i32 and self.mentions.is_set_once(name):
                 self._note_formula(var, first)
         self._note_assigned(var, value)
@@ -271,6 +276,13 @@ class Variables:
         binding = Binding(var, scope, origin, is_literal(value), bool(declared))
         self._bindings[name] = binding
         self._note_first(name, binding, (value,))
+
+    def _declaration(self, var: ir.Var, first: ir.Expr) -> list[ir.Statement]:
+        if not (var.name in self.inferred.boxed and isinstance(var.type, Struct)):
+            return [ir.Let(var, first)]
+        box = ir.Var(var.name, Array(var.type, (1,), "private"))
+        vars(box)["_variable"], self.boxes[var] = var, ir.Load(box, (ir.Const(i32, 0),))
+        return [ir.Allocate(box), ir.Store(self.boxes[var], first)]
 
     def _held(self, var: ir.Var, value: Any, origin: object) -> ir.Expr:
         """A value in a variable's type. A literal that is too large waits for a wider type."""
@@ -298,14 +310,14 @@ class Variables:
                 holds(name, binding, value, self.inferred, statement)
 
     def _hoist(self, var: ir.Var) -> None:
-        self._declarations.append(ir.Let(var, zero(var.type)))
+        self._declarations += self._declaration(var, zero(var.type))
         self._flags[var] = None
         if var.name in self.inferred.unsure:
             self._flags[var] = flag = ir.Var(f"has_{var.name}", boolean)
             self._declarations.append(ir.Let(flag, zero(boolean)))
 
     def _store(self, var: ir.Var, value: ir.Expr) -> None:
-        self.emit(ir.Store(var, value))
+        self.emit(ir.Store(self.boxes.get(var, var), value))
         if (flag := self._flags.get(var)) and var not in self.flow.facts:
             self.emit(ir.Store(flag, ir.Const(boolean, True)))
 

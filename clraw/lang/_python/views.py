@@ -7,10 +7,13 @@ import ast
 from collections import defaultdict
 from typing import Any
 
-from clraw._types.dtypes import Vector
+from clraw._types.dtypes import Scalar, Vector
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import lane
+from clraw.lang._ir.types import Complex
 from clraw.lang._python.bindings import Block
+from clraw.lang._python.values import is_memory, root_of
 from clraw.lang._python.variables import Variables
 
 
@@ -25,6 +28,8 @@ def is_place(value: Any) -> bool:
     """Whether this is a vector or struct that lies in a variable or array. A pixel does not."""
     if not (isinstance(value, ir.Expr) and isinstance(value.type, (Vector, Struct))):
         return False
+    if type(value.type) is Complex:  # which, like any number, never changes in place
+        return False
     while isinstance(value, ir.Shuffle):
         if "_is_copy" in vars(value):
             return False
@@ -35,11 +40,46 @@ def is_place(value: Any) -> bool:
 
 
 def is_view(value: Any) -> bool:
-    return is_place(value) and bool(ir.space_of(value))
+    return is_place(value) and is_memory(root_of(value))
+
+
+def as_selection(part: ir.Expr, whole: Any) -> ir.Expr:
+    """Mark a Construct or Select of places in `whole`, such as a row, as something to store to."""
+    vars(part)["_whole"] = whole
+    return part
+
+
+def is_selection(value: Any) -> bool:
+    return isinstance(value, ir.Expr) and "_whole" in vars(ir.root_of(value))
+
+
+def selected(place: ir.Expr) -> ir.Expr:
+    """Lanes of a selection, or of other lanes, as what they stand for."""
+    if not isinstance(place, ir.Shuffle):
+        return place
+    if isinstance(whole := selected(place.value), ir.Shuffle):
+        return ir.Shuffle(whole.value, tuple(whole.lanes[at] for at in place.lanes))
+    if not isinstance(whole, ir.Construct):
+        return place
+    parts = tuple(whole.values[at] for at in place.lanes)
+    return ir.Construct(place.type, parts) if parts[1:] else parts[0]
+
+
+def numbers_in(value: ir.Expr) -> list[ir.Expr]:
+    """The lanes of a vector, the entries of a matrix, or the parts of a complex number."""
+    if isinstance(value.type, Vector):
+        is_made = type(value) is ir.Construct and len(value.values) == value.type.count
+        return (
+            list(value.children) if is_made else [lane(value, x) for x in range(value.type.count)]
+        )
+    is_made = type(value) is ir.Construct
+    return list(value.children) if is_made else [ir.Member(value, x) for x in value.type.members]
 
 
 def choices(value: Any) -> list[Any]:
     """What a value may be, in Python: either side of `x if c else y`, or what `.view` is given."""
+    if is_selection(value) and type(value.type) is not Scalar:
+        return choices(vars(ir.root_of(value))["_whole"])
     if isinstance(value, ir.Reinterpret):
         return choices(value.value)
     if isinstance(value, ir.LetIn) and value.body is not value.var:
@@ -84,7 +124,7 @@ class Views:
         """Whether a change to this value could be seen after this statement, or by the caller."""
         if not is_place(value):
             return False
-        root: Any = ir.root_of(value)
+        root: Any = root_of(value)
         if is_view(value) or self._sources.get(root):
             return True
         is_named = root not in self._variables.temporaries
@@ -92,7 +132,7 @@ class Views:
 
     def params_behind(self, value: Any) -> set[ir.Var]:
         """The parameters that a value may be, or be part of."""
-        sources = self._sources.get(ir.root_of(value), ()) if is_place(value) else ()
+        sources = self._sources.get(root_of(value), ()) if is_place(value) else ()
         return {source for source in sources if isinstance(source, ir.Var)}
 
     def note_param(self, var: ir.Var) -> None:
@@ -114,17 +154,18 @@ class Views:
         if (operands := choices(value))[0] is not value:
             found = {source for arm in operands for source in self._sources_of(arm, True)}
             if self._are_kept and self._variables.statement in found:
-                raise TypeError(
-                    "a change to this would miss the original: choose the index, or add .copy()"
-                )
+                cure = "write m[i, j] = ..." if is_selection(value) else "choose the index"
+                raise TypeError(f"a change to this would miss the original: {cure}, or add .copy()")
             return found
         if isinstance(value, ir.Expr) and ir.root_of(value) in self._results:
             return self._sources_of_result()
-        if not is_place(value):
-            return set()
-        root = ir.root_of(value)
+        if not is_place(value):  # but `.T` of a local array is a view of that
+            is_local = is_memory(value) and value.type.space != "constant"
+            return {self._variables.statement} if is_local else set()
+        root = root_of(value)
         earlier = self._sources.get(root, set())
-        is_copy = value is root and not is_item and earlier == self.params_behind(value)
+        is_whole = value is root or value is self._variables.boxes.get(root)
+        is_copy = is_whole and not is_item and earlier == self.params_behind(value)
         if is_copy or not self.is_seen_elsewhere(value):
             return earlier
         return earlier | {self._variables.statement}
@@ -134,7 +175,7 @@ class Views:
         found: set[ir.Expr] = set()
         for arm in choices(value):
             if isinstance(arm, ir.Expr) and isinstance(arm.type, Vector | Struct):
-                root = ir.root_of(arm)
+                root = root_of(arm)
                 found |= {arm} if is_view(arm) or root in self._results else self._elements[root]
         return found
 
@@ -182,6 +223,8 @@ class Views:
     def note_change_within(self, place: ir.Expr) -> None:
         """Note that a vector or struct changes in place, if it is an element of an array."""
         self.changed_arrays.add(root := ir.root_of(place))
+        if isinstance(variable := root_of(place), ir.Var) and variable is not root:
+            self.note_change(variable)
         if root in self._shared_lists:
             raise TypeError(
                 "in Python, this list's items are the very vectors or structs that were put in it, "

@@ -15,10 +15,11 @@ from typing import Any, Protocol, TypeVar
 from clraw._types.dtypes import Scalar, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import is_repeatable
+from clraw.lang._ir.types import Complex
 from clraw.lang._python.values import LITERALS
 
 _E = TypeVar("_E", bound=ir.Expr)
-_ALWAYS_WEAK = frozenset({*LITERALS, ir.Id, ir.Extent})
+_ALWAYS_WEAK = frozenset({*LITERALS, complex, ir.Id, ir.Extent})
 _MARKED = frozenset(ir.Expr.__subclasses__()) - _ALWAYS_WEAK - {ir.LetIn, ir.Load}
 
 
@@ -61,6 +62,13 @@ class Numbers:
 class Translator(Protocol):
     """What arithmetic needs from the function that is being translated."""
 
+    views: Any
+    variables: Any
+
+    @property
+    def overloads(self) -> Any: ...
+    def call_helper(self, helper: Any, args: list[Any], named: dict[str, Any]) -> Any: ...
+    def repeatable(self, place: Any) -> Any: ...
     def bounds(self, value: Any) -> tuple[int, int]: ...
     def within(self, value: Any, least: float, most: float, message: str) -> Any: ...
     def checked(self, value: Any, test: Callable[[Any], ir.Expr], message: str) -> Any: ...
@@ -147,12 +155,15 @@ def mark_as_numpys(var: ir.Var) -> None:
 
 def with_weakness(value: Any, as_weak: Weakness) -> Any:
     """The same number as Python's or as NumPy's. A literal or a vector is left as it is."""
-    is_number = isinstance(value, ir.Expr) and type(value.type) is Scalar
+    is_number = isinstance(value, ir.Expr) and type(value.type) in (Scalar, Complex)
     if not is_number or is_weak(value) is as_weak:
         return value
     if type(value) is ir.LetIn:
         return value._with(body=with_weakness(value.body, as_weak))
-    is_computed = type(value) in (ir.Const, ir.Op, ir.Select, ir.Cast)
+    is_computed = type(value) in (ir.Const, ir.Op, ir.Select, ir.Cast, ir.Construct)
+    if type(value.type) is Complex and not is_computed:
+        var = marked(ir.Var("number", value.type), as_weak)
+        return ir.LetIn(var, value, var)
     return marked(copy.copy(value) if is_computed else ir.Cast(value.type, value), as_weak)
 
 

@@ -1,0 +1,1 @@
+"""Operations on matrices, complex numbers and structs. Only a kernel that has one loads this."""

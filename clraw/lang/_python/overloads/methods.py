@@ -1,0 +1,168 @@
+"""The methods and operators of a `@clraw.struct`, and passing one by reference.
+
+Both languages pass a private array by reference. So a variable that a helper changes is kept in an
+array of one element, and the helper gets that array and the way to the struct inside it.
+"""
+
+from functools import partial
+from typing import Any
+
+from clraw._types.instances import by_name
+from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import zero
+from clraw.lang._ir.types import member_types
+from clraw.lang._python.calls import Handler
+from clraw.lang._python.casts import cast, described, truth
+from clraw.lang._python.classes import ClassMethod, StructClass
+from clraw.lang._python.definition import Helper, function
+from clraw.lang._python.indexing import member
+from clraw.lang._python.operators import operate as usual_operate
+from clraw.lang._python.outside import attribute_of
+from clraw.lang._python.values import (
+    Method,
+    Path,
+    Row,
+    captured,
+    is_instance,
+    is_memory,
+    is_outside,
+    root_of,
+)
+from clraw.lang._python.views import choices, copied, is_place
+from clraw.lang._python.weak import translator
+
+_NAMES = """+:add -:sub *:mul /:truediv //:floordiv %:mod **:pow @:matmul <<:lshift >>:rshift &:and
+    |:or ^:xor <:lt <=:le >:gt >=:ge ==:eq !=:ne neg:neg pos:pos ~:invert abs:abs []:getitem
+    len:len bool:bool"""
+_SPECIAL = dict(pair.split(":") for pair in _NAMES.split())
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
+def _method(value: Any, name: str) -> Any:
+    return value.type._methods.get(name) if is_instance(value) else None
+
+
+def _call(helper: Helper, /, *args: Any, **named: Any) -> Any:
+    return translator().call_helper(helper, list(args), named)
+
+
+def operate(symbol: str, *values: Any) -> Any:
+    """A symbol such as "+=" tries `__iadd__` first."""
+    is_update = symbol not in _SPECIAL and symbol.endswith("=")
+    name = _SPECIAL.get(symbol[:-1] if is_update else symbol, "")
+    attempts = [(f"i{name}", values)] * is_update + [(name, values)]
+    if len(values) == 2 and name != "getitem":
+        attempts.append((_MIRRORED.get(name, f"r{name}"), values[::-1]))
+    for special, args in attempts:
+        if helper := _method(args[0], f"__{special}__"):
+            return _call(helper, *args)
+    if name == "ne" and any(_method(value, "__eq__") for value in values):
+        return usual_operate("==", truth(operate("==", *values)), False)
+    operands = " and ".join(map(described, values))
+    cure = (
+        f"name a member, or give a @clraw.struct the method __{name}__" if name else "name a member"
+    )
+    raise TypeError(f"there is no {symbol} for {operands}: {cure}")
+
+
+def attribute(value: ir.Expr, name: str) -> Any:
+    if name in value.type.members:
+        return member(value, name)
+    found = value.type._methods.get(name)
+    if isinstance(found, property):
+        return _call(found.fget, value)  # type: ignore[arg-type]
+    if isinstance(found, staticmethod):
+        return found.__func__
+    if isinstance(found, Helper) or (name == "copy" and not found):
+        return Method(name, value)
+    if found or hasattr(value.type._class, name):
+        return found or captured(attribute_of(value.type._class, name), name)
+    return ir.Member(value, name)
+
+
+def handler_for(callee: Any) -> Handler | None:
+    if isinstance(callee, Method):
+        helper = _method(callee.owner, callee.name)
+        return partial(_call, helper, callee.owner) if helper else partial(copied, callee.owner)
+    if isinstance(callee, ClassMethod):
+        return partial(_call, callee.helper, callee.struct)
+    helper = _method(callee, "__call__")
+    return helper and partial(_call, helper, callee)
+
+
+@function
+def initialized(self: Any, method: Any, args: Any) -> Any:
+    method(self, *args)
+    return self
+
+
+def construct(struct: StructClass, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    own = struct._methods.get("__init__")
+    given = {name: captured(value, name) for name, value in struct._defaults.items()}
+    given |= {} if own else by_name(struct, args, named)
+    parts = member_types(struct).items()
+    values = (cast(given[name], part) if name in given else zero(part) for name, part in parts)
+    made = ir.Construct(struct, tuple(values))
+    if own:
+        bound = own._definition.signature.bind(made, *args, **named)
+        bound.apply_defaults()
+        if bound.kwargs:
+            raise TypeError(f"in a kernel, the __init__ of {struct} has no keyword-only parameters")
+        return translator().call_library(initialized, made, own, bound.args[1:])
+    after = struct._methods.get("__post_init__")
+    return translator().call_library(initialized, made, after, ()) if after else made
+
+
+def by_reference(changed: list[ir.Expr], args: list[Any], named: dict[str, Any]) -> Any:
+    """The arguments, with a reference in place of each struct that the helper changes."""
+    args = [_referring(changed, value) for value in args]
+    return args, {name: _referring(changed, value) for name, value in named.items()}
+
+
+def _referring(changed: list[ir.Expr], value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(_referring(changed, item) for item in value)
+    if not any(value is one for one in changed):
+        return value
+    variables, views, root = translator().variables, translator().views, root_of(value)
+    if not is_place(value):
+        for arm in choices(value):
+            _check_unseen(arm)
+        return value
+    if is_memory(ir.root_of(value)):
+        views.note_change_within(value)
+        return _reference(value)
+    assert isinstance(root, ir.Var)
+    views.note_change(root)
+    if root not in variables.temporaries:
+        variables.inferred.note(variables.inferred.boxed, [root.name])  # for the next attempt
+    elif variables.names_for(root):
+        raise TypeError("this would change only a copy: assign it to a name first")
+    else:
+        _check_unseen(variables.temporaries[root])
+    return copied(value)
+
+
+def _check_unseen(value: ir.Expr) -> None:
+    """Refuse to change a struct that in Python may be, or be part of, one that others see."""
+    root = ir.root_of(value)
+    if is_outside(root):
+        raise TypeError("this would change a constant from outside the kernel: take a .copy()")
+    is_result = isinstance(root, ir.Call) and root.function.name != initialized.__name__
+    may_alias = is_result and any(is_place(arg) or is_memory(arg) for arg in root.children)
+    if may_alias or translator().views.elements_behind(value):
+        raise TypeError(
+            "a helper's result is a copy, so this change would miss the original: "
+            "name the member or element here, or add .copy()"
+        )
+
+
+def _reference(place: Any) -> Row:
+    steps: list[str | tuple[int, ir.Where]] = []
+    indices: list[Any] = []
+    while isinstance(place, ir.Load | ir.Member):
+        own = place.children[1:]
+        steps.insert(0, place.name if isinstance(place, ir.Member) else (len(own), place.where))
+        indices[:0] = (index.value if isinstance(index, ir.Const) else index for index in own)
+        place = place.children[0]
+    return Row(place, (Path(tuple(steps)), *indices))
