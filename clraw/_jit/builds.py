@@ -106,13 +106,13 @@ class Builds:
             _CONSTANTS.get(what) or pack_index(getattr(layout, what)[axis])
             for what, axis, _ in variant.fixed
         ]
-        if Supplied("output") in variant.fixed:
+        sites = [site for site in variant.compiled.sites if site.template]
+        if not all(site.message for site in sites):  # a print has none
             from clraw._jit.printing import PrintingPlan
 
             plan = PrintingPlan(plan, context._runtime.tracker, variant.compiled, layout.size)
         prepared = PreparedLaunch(variant.kernel._launcher, plan, constants)
-        sites = variant.compiled.sites  # of which a print's has no message
-        prepared.operation.has_values = any(site.template and site.message for site in sites)
+        prepared.operation.has_values = any(site.message for site in sites)
         if precondition := chooser.precondition(context, choice):
             prepared.precondition, prepared.grid_numbers = precondition, grid_numbers(layout)
         return prepared

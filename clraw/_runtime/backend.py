@@ -4,8 +4,8 @@ A back end never sees a Context, and never checks an argument. Unless a method s
 work runs after all earlier work on the queue, and may end after the method has returned.
 """
 
-import math
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar

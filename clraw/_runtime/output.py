@@ -1,6 +1,6 @@
 """What kernels print, from the buffer that each launch fills to `sys.stdout`.
 
-The buffer is in u32. A header is followed by an area for each range of work-items, so that later
+The buffer is in words. A header is followed by an area for each range of work-items, so that later
 ones cannot take the room of the first. A record has a site's number, a work-item and the values.
 """
 
@@ -13,13 +13,16 @@ from typing import Any, NamedTuple, TypeAlias
 from clraw._base.lifetime import Handle
 from clraw._base.locks import RLock
 from clraw._runtime.backend import Buffers
+from clraw._runtime.failures.status import SLOT_WORDS, VALUE_WORDS
 from clraw._runtime.memory.operations import allocate, with_room
 from clraw._runtime.region import Region
 
 FIRST_ITEMS = 0, 1, 256, 65536  # of each area
 # The header has the words in an area, a 64-bit count of lines and the first work-item that has
 # dropped a record. Then, for each area, the words used, and where its records end if it is full.
-ROOM, LINES, FIRST_DROPPED, USED, END, HEADER_WORDS = 0, 1, 3, 4, 8, 12
+# Before all that is room for a status, for a shader that has no storage block to spare for one.
+ROOM = 1 + SLOT_WORDS + VALUE_WORDS
+LINES, FIRST_DROPPED, USED, END, HEADER_WORDS = (ROOM + at for at in (1, 3, 4, 8, 12))
 
 _AREA_WORDS = 1 << 18
 _FEW_LINES = 100
@@ -39,11 +42,11 @@ class _Contents(NamedTuple):
     first_dropped: int
 
 
-class _OutputBuffer:
+class OutputBuffer:
     def __init__(self, buffers: Buffers, areas: int, room: int) -> None:
         self._buffers, self.size = buffers, (areas, room)
         nbytes = 4 * (HEADER_WORDS + areas * room)
-        self._header = struct.pack("=4I32x", room, 0, 0, 2**32 - 1)
+        self._header = struct.pack(f"={4 * ROOM}x4i32x", room, 0, 0, 2**31 - 1)
         self._shared = shared = with_room(buffers, nbytes, buffers.share_with_host, nbytes)
         self._pinned = shared or buffers.pin(len(self._header))
         # With contents it is no pooled memory, which earlier work may still be using.
@@ -90,14 +93,16 @@ class Output:
 
     def __init__(self, buffers: Buffers) -> None:
         self._buffers, self._queue = buffers, buffers.queue
-        self.unread: dict[Handle, tuple[_OutputBuffer, Decode]] = {}  # by the launch's event
-        self._spares: list[_OutputBuffer] = []
+        self.unread: dict[Handle, tuple[OutputBuffer, Decode]] = {}  # by the launch's event
+        self._spares: list[OutputBuffer] = []
         self._texts: list[str | int] = []  # a number counts lines that were dropped
         self._characters = 0
         self._lock = RLock()  # never held over a call to a driver
 
-    def launch(self, items: int, decode: Decode, submit: Callable[[Any], Handle | None]) -> Handle:
-        """Call `submit` with the value of an empty buffer, and return the event that it gives."""
+    def launch(
+        self, items: int, decode: Decode, submit: Callable[[OutputBuffer], Handle | None]
+    ) -> Handle:
+        """Call `submit` with an empty buffer, and return the event that it gives."""
         events = list(self.unread.copy())
         if len(events) >= _MOST_UNREAD and self._queue.may_stall():
             self._collect_ended()
@@ -105,16 +110,16 @@ class Output:
             self._wait_for(events[: 1 - _MOST_UNREAD])
         areas = sum(first < items for first in FIRST_ITEMS)
         buffer = self._empty_buffer(areas, _AREA_WORDS * (len(self.unread) < _MOST_HELD))
-        event = submit(buffer.value)
+        event = submit(buffer)
         assert event
         self.unread[event] = buffer, decode
         return event
 
-    def _empty_buffer(self, areas: int, room: int) -> _OutputBuffer:
+    def _empty_buffer(self, areas: int, room: int) -> OutputBuffer:
         with self._lock:
             buffer = next((one for one in self._spares if one.size == (areas, room)), None)
             self._spares = [one for one in self._spares if one is not buffer]
-        buffer = buffer or _OutputBuffer(self._buffers, areas, room)
+        buffer = buffer or OutputBuffer(self._buffers, areas, room)
         buffer.clear()
         return buffer
 

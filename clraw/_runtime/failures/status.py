@@ -7,7 +7,9 @@ goes on with the values of an assert's message.
 """
 
 import struct
+from collections.abc import Callable
 
+from clraw._base.lifetime import Handle
 from clraw._runtime.backend import Buffers
 from clraw._runtime.memory.operations import allocate, with_room
 from clraw._runtime.region import Region
@@ -63,6 +65,23 @@ class StatusBuffer:
             words = self._read(1)
             words = words if words[0] == seen else self._read(_WORDS)
         return None if words[0] == seen else words.tolist()
+
+    def run_on_copy(self, slot: int, other: Region, launch: Callable[[], object]) -> Handle:
+        """Start a launch that reports in slot 1 of other memory. Return an event for its end."""
+        parts = [(slot + SLOT_WORDS, 1 + SLOT_WORDS, VALUE_WORDS)] * (slot >= _FIRST_WIDE)
+        # As in a kernel, the words that show a failure to the host are written last.
+        parts += (slot, 1, SLOT_WORDS - 1), (slot + SLOT_WORDS - 1, SLOT_WORDS, 1), (0, 0, 1)
+        pairs = [(self._region.part(4 * a, 4 * n), other.part(4 * b, 4 * n)) for a, b, n in parts]
+
+        def run() -> Handle:
+            for own, copy in pairs:
+                self._buffers.copy(copy, own)
+            launch()
+            for own, copy in pairs:
+                self._buffers.copy(own, copy)
+            return self._buffers.queue.markers()[0]
+
+        return self._buffers.queue.together(run)
 
     def _read(self, count: int) -> memoryview:
         packed = memoryview(bytearray(4 * count))

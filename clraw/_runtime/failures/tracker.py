@@ -172,6 +172,10 @@ class Tracker:
         self._status = status
         return status
 
+    def status_bound_as(self, value: object) -> StatusBuffer:
+        statuses = (reference() for reference in self._statuses.copy())
+        return next(status for status in statuses if status and status.value is value)
+
     def replay_ticket(
         self, effects: Sequence[Effect], can_fail: bool, earlier: Work | None
     ) -> Ticket | None:

@@ -18,7 +18,8 @@ from clraw.lang._lower.reports import Reporter
 from clraw.lang._lower.rewriter import Rewriter
 from clraw.lang._lower.target import Site, Supplied, Target
 
-_int, _word = functools.partial(ir.Const, i32), functools.partial(ir.Const, u32)
+_int = functools.partial(ir.Const, i32)
+_FEWEST_BLOCKS = {"glsl": 8, "gles": 4}  # of storage, that any device gives a shader
 
 
 def keeping_values(check: ir.Assert, more: ir.Body) -> ir.Statement:
@@ -41,11 +42,13 @@ class Messages(Rewriter):
         """With `continues`, a work-item goes on after it has failed."""
         super().__init__()
         self._target, self._reporter, self._continues = target, reporter, continues
+        arrays = sum(ir.space_of(param) == "global" for param in kernel.params)
+        self._shares_status = target.is_glsl and arrays + 2 > _FEWEST_BLOCKS[target.language]
         self._has_elements = any(not element.is_printed for element in kernel._all(Element))
         most = max((len(_words(keep.values, [])) for keep in kernel._all(Keep)), default=0)
         most = VALUE_WORDS if self._has_elements else min(most, VALUE_WORDS)
         # Values fill this from its start, and the elements of arrays from its end.
-        self._kept = ir.Var("message", Array(u32, (most or 1,), "item"))
+        self._kept = ir.Var("message", Array(i32, (most or 1,), "item"))
         self._count = ir.Load(ir.Var("message_length", Array(i32, (1,), "item")), (_int(0),))
         if target.is_device:
             reporter.values = tuple(ir.Load(self._kept, (_int(at),)) for at in range(most))
@@ -94,7 +97,7 @@ class Messages(Rewriter):
         body: list[ir.Statement] = []
         words = _words(values, body)
         site = self._reporter.number(Site("", ir.NOWHERE, template=template, words=len(words)))
-        args = _word(site.value), _word(2 + len(words)), ir.Const(boolean, bool(template))
+        args = _int(site.value), _int(2 + len(words)), ir.Const(boolean, bool(template))
         start = hoisted("record", ir.Call(self._start_record, args), body)
         places = (self._output(ir.Op("+", start, 2 + at)) for at in range(len(words)))
         if words:
@@ -102,7 +105,12 @@ class Messages(Rewriter):
         return self._unless_failed(body)
 
     def _output(self, index: int | ir.Expr) -> ir.Load:
-        array = self._reporter.extras.param(Supplied("output"), "printed", Array(u32))
+        extras = self._reporter.extras
+        if self._shares_status:
+            extras.param(Supplied("slot"), "slot", i32)
+            array = extras.param(Supplied("status"), "status", Array(i32))
+        else:
+            array = extras.param(Supplied("output"), "printed", Array(i32))
         return ir.Load(array, (_int(index) if isinstance(index, int) else index,))
 
     def _item(self) -> ir.Expr:
@@ -123,8 +131,8 @@ class Messages(Rewriter):
     def _start_record(self) -> ir.Function:
         """It stores a record's first two words and returns its index, or 0 if there is no room."""
         site, length, is_line = (
-            ir.Var("site", u32),
-            ir.Var("length", u32),
+            ir.Var("site", i32),
+            ir.Var("length", i32),
             ir.Var("is_line", boolean),
         )
         word, body, counting = self._output, list[ir.Statement](), list[ir.Statement]()
@@ -132,25 +140,27 @@ class Messages(Rewriter):
         def atomic(name: str, index: int | ir.Expr, value: ir.Expr) -> ir.Atomic:
             return ir.Atomic(name, word(index), (value,))
 
-        lines = hoisted("lines", atomic("add", output.LINES, _word(1)), counting)
-        carry = ir.Evaluate(atomic("add", output.LINES + 1, _word(1)))
-        body.append(ir.If(is_line, (*counting, ir.If(ir.Op("==", lines, 2**32 - 1), (carry,)))))
+        lines = hoisted("lines", atomic("add", output.LINES, _int(1)), counting)
+        carry = ir.Evaluate(atomic("add", output.LINES + 1, _int(1)))
+        body.append(ir.If(is_line, (*counting, ir.If(ir.Op("==", lines, -1), (carry,)))))
         item = hoisted("item", self._item(), body)
         passed = (converted(ir.Op(">=", item, first), i32) for first in output.FIRST_ITEMS[1:])
         area = hoisted("area", functools.reduce(functools.partial(ir.Op, "+"), passed), body)
         room, used = hoisted("room", word(output.ROOM), body), ir.Op("+", area, output.USED)
         start = hoisted("start", atomic("add", used, length), body)
         record = hoisted("record", _int(0), body)
-        first = ir.Op("+", ir.Op("*", area, converted(room, i32)), output.HEADER_WORDS)
+        first = ir.Op("+", ir.Op("*", area, room), output.HEADER_WORDS)
         fits = (
-            ir.Store(record, ir.Op("+", first, converted(start, i32))),
+            ir.Store(record, ir.Op("+", first, start)),
             ir.Store(word(record), site),
-            ir.Store(word(ir.Op("+", record, 1)), item),
+            ir.Store(word(ir.Op("+", record, 1)), converted(item, i32)),
         )
         is_dropped = (
             ir.If(ir.Op("<=", start, room), (ir.Store(word(ir.Op("+", area, output.END)), start),)),
             ir.Evaluate(atomic("min", used, ir.Op("+", room, 1))),  # so that it never wraps
-            ir.Evaluate(atomic("min", output.FIRST_DROPPED, item)),
+            ir.Evaluate(
+                atomic("min", output.FIRST_DROPPED, converted(ir.Op("min", item, 2**31 - 1), i32))
+            ),
         )
         body.append(ir.If(ir.Op("<=", ir.Op("+", start, length), room), fits, is_dropped))
         # A new Function would refuse a hidden parameter as out of scope.
@@ -159,7 +169,7 @@ class Messages(Rewriter):
 
 
 def _words(values: tuple[ir.Expr, ...], before: list[ir.Statement]) -> list[ir.Expr]:
-    """Values as u32, in the order in which their templates take them."""
+    """Values as i32, in the order in which their templates take them."""
     words = []
     for value in values:
         is_one = isinstance(value.type, Scalar) and value.type.itemsize <= 4
@@ -171,10 +181,10 @@ def _words_in(value: ir.Expr) -> list[ir.Expr]:
     dtype, parts = value.type, list[ir.Expr]()
     if isinstance(dtype, Scalar) and dtype.itemsize == 8:
         bits = ir.Reinterpret(u64, value) if dtype.kind == "f" else converted(value, u64)
-        return [converted(bits, u32), converted(ir.Op(">>", bits, 32), u32)]
+        return [converted(bits, i32), converted(ir.Op(">>", bits, 32), i32)]
     if isinstance(dtype, Scalar):
         is_float = dtype.kind == "f"
-        return [ir.Reinterpret(u32, converted(value, f32)) if is_float else converted(value, u32)]
+        return [ir.Reinterpret(i32, converted(value, f32)) if is_float else converted(value, i32)]
     if isinstance(dtype, Vector):
         parts += (ir.Shuffle(value, (at,)) for at in range(dtype.count))
     elif isinstance(dtype, Array):

@@ -61,7 +61,7 @@ class Reporter:
         ids = (ir.Id("global_id", axis) for axis in range(self._target.ndim))
         details: ir.Body = *map(ir.Store, words[1:], ids), *map(ir.Store, words[4:], (index, limit))
         for at, value in enumerate(self.values, STATUS_WORDS + 1):
-            details += (ir.Store(self._word(at), ir.Cast(i32, value)),)
+            details += (ir.Store(self._word(at), value),)
         if self._target.is_device:  # which tells the order in which kernels have failed
             count = ir.Atomic("add", ir.Load(self._status, (_ZERO,)), (ir.Const(i32, 1),))
             order = ir.Let(ir.Var("order", i32), count)
