@@ -174,6 +174,7 @@ class Groups(Rewriter):
     def _in_subgroups(self, body: Statements, position: ir.Var, name: str, x: ir.Var) -> ir.Expr:
         """Each subgroup combines its own values."""
         index: ir.Expr
+        lane: ir.Expr
         count: Any
         if NVIDIA_COMPILER in self._target.quirks or INLINE_PTX in self._target.features:
             index, lane = ir.Op("//", position, _WARP), ir.Op("%", position, _WARP)
