@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from clraw._types.arguments import NULL, Local, Sampler
     from clraw._types.dtypes import DType, void
     from clraw._types.structs import Struct
+    from clraw.lang._library.random import Random
+    from clraw.lang._python.classes import struct
     from clraw.lang._python.definition import function
     from clraw.lang._python.intrinsics import *
 
@@ -59,6 +61,8 @@ else:
             "clraw.testing": "testing",
             "clraw.lang": "lang",
             "clraw.lang._ir.types": "Array Image",
+            "clraw.lang._library.random": "Random",
+            "clraw.lang._python.classes": "struct",
             "clraw.lang._python.definition": "function",
             "clraw.lang._python.generics": "Const",
             "clraw.lang._python.intrinsics": "atomic_add atomic_and atomic_compare_exchange "
@@ -83,3 +87,4 @@ __all__ += ["global_id", "global_size", "group_id", "group_size", "local_id"]
 __all__ += ["atomic_add", "atomic_and", "atomic_max", "atomic_min", "atomic_or", "atomic_sub"]
 __all__ += ["atomic_compare_exchange", "atomic_exchange", "atomic_xor", "div_euclid", "mod_euclid"]
 __all__ += ["group_broadcast", "group_max", "group_min", "group_scan", "group_sum", "sample"]
+__all__ += ["Random", "struct"]

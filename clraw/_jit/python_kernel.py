@@ -157,8 +157,8 @@ class PythonKernel(UnboundKernel):
             params = [param for name, param in whole.parameters.items() if name not in constants]
             return with_plain_types(whole.replace(parameters=params))
         defaults = self._declared.defaults
-        params = [param._replace(optional=param.name in defaults) for param in self.params]
-        return python_signature(Signature(self.name, params))
+        own = [param._replace(optional=param.name in defaults) for param in self.params]
+        return python_signature(Signature(self.name, own))
 
     def source(self, language: str, *, group: int | tuple[int, ...] | None = None) -> str:
         """Return the kernel as text in "opencl", "glsl" or "gles", for groups of `group`.
@@ -297,7 +297,7 @@ def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any
     if not isinstance(code, str):
         return PythonKernel(define(code, caller), fuse, check)
     clraw = sys.modules["clraw"]  # which imports this module
-    ours = {name: getattr(clraw, name) for name in _IN_TEXT.split()}
+    ours = {name: getattr(clraw, name) for name in _IN_TEXT.split() if name in code}
     definition = define_text(
         code, {"clraw": clraw, "math": math, "Callable": Callable} | ours, caller
     )
@@ -319,5 +319,5 @@ _IN_TEXT = """
     global_id local_id group_id global_size group_size shared local_array barrier
     atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
     atomic_exchange atomic_compare_exchange
-    group_sum group_min group_max group_scan group_broadcast sample Sampler
+    group_sum group_min group_max group_scan group_broadcast sample Sampler Random struct
 """

@@ -19,7 +19,9 @@ from clraw._jit.simulation.places import place_of
 from clraw._jit.simulation.races import Log, Watched, unit_of
 from clraw._jit.simulation.syntax import running
 from clraw._jit.simulation.values import Lanes, Value, computed, copied, whole
-from clraw._types.dtypes import DType, Record, Scalar, as_shape
+from clraw._types.dtypes import DType, Scalar, as_shape
+from clraw._types.instances import by_name
+from clraw._types.structs import Layout, Struct
 from clraw.lang._ir.types import value_type
 
 INTRINSICS: dict[str, Callable[..., Any]] = {}
@@ -45,16 +47,25 @@ for _name in ("global_id", "local_id", "group_id", "global_size", "group_size"):
 def construct(dtype: DType, /, *values: Any, **members: Any) -> Any:
     """A call of a type: a cast, or a new vector, matrix or struct."""
     dtype = dtype._laid_out("opencl")
-    if isinstance(dtype, Record):
-        names = [field.name for field in dtype.fields]
-        if len(values) > len(names) or members.keys() - set(names[len(values) :]):
-            raise TypeError(f"{dtype} takes each of its members once: {', '.join(names)}")
-        return of_type(dict(zip(names, values, strict=False)) | members, dtype)
+    if isinstance(dtype, Layout):
+        return _new_struct(dtype.struct, values, members)
+    values = (complex(*values),) if getattr(dtype, "kind", "") == "c" and values[1:] else values
     if members or (isinstance(dtype, Scalar) and len(values) > 1):
         raise TypeError(f"a cast to {dtype} takes one value")
     if isinstance(dtype, Scalar):
         return computed(casts.astype(values[0] if values else 0, dtype.dtype))
     return of_type(values[0] if len(values) == 1 else values or 0, dtype)
+
+
+def _new_struct(struct: Struct, values: tuple[Any, ...], members: dict[str, Any]) -> Any:
+    methods, defaults = (vars(struct).get(name, {}) for name in ("_methods", "_defaults"))
+    own = methods.get("__init__")
+    made = of_type(defaults | ({} if own else by_name(struct, values, members)), struct)
+    if own:
+        own(made, *values, **members)
+    elif after := methods.get("__post_init__"):
+        after(made)
+    return made
 
 
 def of_type(value: Any, dtype: DType, name: str = "the vector") -> Any:
@@ -95,10 +106,15 @@ def _atomic(name: str, change: Callable[..., Any], array: Any, index: Any, *valu
     if not isinstance(array, Value):
         raise TypeError(f"write {name}(array, index, value): got {describe(array)} for the array")
     place = array._places(index)
-    if isinstance(place, list) or place.ndim or not isinstance(place.dtype, Scalar):
+    if isinstance(place, list) or place.is_array or not isinstance(place.dtype, Scalar):
         raise TypeError(f"{name} needs an index for each axis, as in {name}(array, (i, j), value)")
-    operands = [casts.converted(value, place.dtype)[()] for value in values]
-    return place.update(lambda old: change(old, *operands), needs_old=name != "atomic_exchange")
+    operands = [casts.converted(value, place.dtype, place.shape) for value in values]
+
+    def update(at: tuple[int, ...]) -> Any:
+        own, needs_old = [operand[at] for operand in operands], name != "atomic_exchange"
+        return place.at(at).update(lambda old: change(old, *own), needs_old=needs_old)
+
+    return computed(np.reshape([*map(update, np.ndindex(place.shape))], place.shape))
 
 
 def _add_atomic(name: str, change: Callable[[Any, Any], Any]) -> None:
