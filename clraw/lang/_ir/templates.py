@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "%": operator.mod,
     "+": operator.add,
     "*": operator.mul,
+    "item": operator.getitem,
     "fields": _format_fields,
     "join": lambda between, *parts: between.join(map(str, parts)),
     "tuple": lambda *items: items,
@@ -74,7 +75,7 @@ def template_of(text: str | Template, values: Sequence[Expr]) -> Template:
 
 def try_out(template: Template) -> None:
     """Raise what Python would for values of these types."""
-    _Reader(itertools.repeat(1), itertools.repeat(1), is_trial=True).read(template)
+    _Reader(itertools.repeat(0), (), is_trial=True).read(template)
 
 
 def text_of(template: Template, words: Iterable[int], elements: Iterable[int]) -> str:

@@ -17,7 +17,7 @@ from clraw.lang._python.exact import as_integer
 from clraw.lang._python.indexing import as_row, item_at, shape_of
 from clraw.lang._python.operators import operate
 from clraw.lang._python.outside import read_whole
-from clraw.lang._python.values import NewArray, Range, is_array, is_static, is_value
+from clraw.lang._python.values import NewArray, Range, has_kind, is_array, is_static, is_value
 from clraw.lang._python.weak import Mark, is_weak, marked
 
 _CONVERSIONS = {ord("s"): "str", ord("r"): "repr", ord("a"): "ascii"}
@@ -114,17 +114,21 @@ class _Message:
         if _Late not in map(type, operands):
             return FUNCTIONS[name](*operands)
         template = "call", name, *map(_template, operands)
-        if name not in ("join", "tuple", "list", "choose", "str", "repr"):
+        if name not in ("join", "tuple", "list", "choose", "item", "str", "repr"):
             templates.try_out(template)
         return _Late(template)
 
     def _outside(self, node: ast.expr) -> Any:
-        """What a name stands for, if that is no variable."""
+        """What a name, or an attribute of one, stands for. Nothing is translated."""
         translator = self._translator
+        if isinstance(node, ast.Attribute):
+            base = self._outside(node.value)
+            return getattr(base, node.attr, None) if is_static(base) else None
         if not isinstance(node, ast.Name):
             return None
         if node.id in translator.variables:
-            return translator.variables.peek(node.id)[0]
+            items = translator.variables.peek(node.id)
+            return items[0] if len(items) == 1 else None
         is_local = node.id in translator.definition.function.__code__.co_varnames
         names = translator.definition.names
         return None if is_local or node.id not in names else names[node.id]
@@ -137,6 +141,10 @@ class _Message:
                 return self._is_text(left) or self._is_text(right)
             case ast.IfExp(_, one, other):
                 return self._is_text(one) or self._is_text(other)
+            case ast.Subscript(ast.Tuple([first, *_]) | ast.List([first, *_])):
+                return self._is_text(first)
+            case ast.Subscript(whole) if type(items := self._outside(whole)) in (tuple, list):
+                return bool(items) and all(isinstance(item, str) for item in items)
             case ast.Call(ast.Attribute(text, "format")):
                 return self._is_text(text)
             case ast.Call(callee):
@@ -155,6 +163,8 @@ class _Message:
                 return self.call(type(node).__name__.lower(), *self.each(items))
             case ast.BinOp(left, op, right) if self._is_text(node):
                 return self.call(_OPERATORS[type(op)], self.visit(left), self.visit(right))
+            case ast.Subscript(whole, key) if self._is_text(node) and type(key) is not ast.Slice:
+                return self._item(self.visit(whole), self._translator.visit(key))
             case ast.IfExp() if self._is_text(node):
                 return self._choice(node)
             case ast.Call(ast.Attribute(text, "format"), args, named) if self._is_text(node):
@@ -170,8 +180,20 @@ class _Message:
                 value = self._translator.call(float, [given], node)
                 return self._shown(value, is_exact=is_value(given) and not is_weak(given))
         value = self._translator.visit(node)
-        is_outside_list = type(outside := self._outside(node)) is list
-        return outside if is_outside_list else self._shown(value)
+        outside = self._outside(node)  # whose lists the translator has made tuples
+        return self._shown(
+            outside if type(outside) in (list, tuple) and is_static(value) else value
+        )
+
+    def _item(self, texts: Any, index: Any) -> Any:
+        if isinstance(texts, _Late):
+            raise TypeError("only constant texts take an index: write `a if test else b`")
+        if not is_static(index):
+            if not has_kind(index := as_integer(index), "iu"):
+                raise TypeError(f"an index is an integer, and got {described(index)}")
+            message = f"this index is outside {len(texts)} texts"
+            index = self._translator.within(index, -len(texts), len(texts) - 1, message)
+        return self.call("item", texts, self._shown(index))
 
     def _choice(self, node: ast.IfExp) -> Any:
         translator = self._translator
