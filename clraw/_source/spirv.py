@@ -1,4 +1,4 @@
-"""Finding loops in a SPIR-V module."""
+"""Reading a SPIR-V module, and finding its loops."""
 
 import graphlib
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ def has_cycle(binary: bytes) -> bool:
     """Whether the module in a binary has a loop, whatever the order of its blocks."""
     successors: dict[int, Sequence[int]] = {}
     label, wide_types, wide = 0, set[int](), set[int]()
-    for opcode, operands in _instructions(binary[max(binary.find(_MAGIC), 0) :]):
+    for opcode, operands in instructions(binary[max(binary.find(_MAGIC), 0) :]):
         if opcode == _OP_LABEL:
             label = operands[0]
         elif opcode == _OP_BRANCH:
@@ -33,7 +33,7 @@ def has_cycle(binary: bytes) -> bool:
     return False
 
 
-def _instructions(module: bytes) -> Iterator[tuple[int, Sequence[int]]]:
+def instructions(module: bytes) -> Iterator[tuple[int, Sequence[int]]]:
     words, at = memoryview(module[: len(module) // 4 * 4]).cast("I").tolist(), _HEADER_WORDS
     while at < len(words) and (count := words[at] >> 16):
         yield words[at] & 0xFFFF, words[at + 1 : at + count]

@@ -221,14 +221,14 @@ class Compiler(backend.Compiler):
             Executable(self._queue, kernel, signatures[name], self._limits)
             for name, kernel in kernels.items()
         ]
-        if self._limits.item_private_nbytes < math.inf:
-            self._note_private_arrays(readings, executables)
         if self._is_llvmpipe:
             from clraw.cl._backend.rusticl import within_limits
 
             reported = {name: params for name, (params, _) in notes.items()}
             built = request, readings, program, executables, reported
             executables = within_limits(self._queue, *built)
+        if self._limits.item_private_nbytes < math.inf:
+            self._note_private_arrays(readings, executables)
         if self._is_nvidia:
             from clraw.cl._backend.nvidia import with_signs_kept
 

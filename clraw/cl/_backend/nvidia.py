@@ -7,12 +7,10 @@ From the H100 on, it makes one instruction of two such operations, and `max(max(
 import re
 
 from clraw._base.lifetime import Handle
-from clraw.api import opencl as c
 from clraw.cl._backend import building
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
-from clraw.cl._driver import create
-from clraw.cl._info import QUERIES
+from clraw.cl._backend.rebuilt import Rebuilt
 
 _FIRST_FAULTY_TARGET = 90
 _NEGATION = re.compile(rb"\tneg\.s32\s+(%\w+), (%\w+);")
@@ -31,17 +29,7 @@ def with_signs_kept(
     if (corrected := corrected_ptx(ptx)) == ptx:
         return kernels
     second = building.build_binary(queue, corrected, "")
-
-    def again(own: Executable) -> Executable:
-        name = QUERIES["clGetKernelInfo"]["function_name"].ask(own._live())
-        value = create(c.api.clCreateKernel, second, name.encode())
-        handle = Handle(value, c.api.clReleaseKernel, second)
-        made = Executable(queue, handle, own.signature, own.limits)
-        made.wrapped = own
-        made._own(own)
-        return made
-
-    return list(map(again, kernels))
+    return [Rebuilt(second, kernel) for kernel in kernels]
 
 
 def corrected_ptx(ptx: bytes) -> bytes:

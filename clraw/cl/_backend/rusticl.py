@@ -1,4 +1,4 @@
-"""Hand-written kernels in a form that reports the loops that rusticl's llvmpipe cuts short."""
+"""Hand-written kernels in a form that rusticl runs correctly, or reports that it could not."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,12 +12,12 @@ from clraw._source.reading import from_text
 from clraw._source.request import BuildRequest
 from clraw._source.spirv import has_cycle
 from clraw._source.text import Source
-from clraw.api import opencl as c
 from clraw.cl._backend import building
 from clraw.cl._backend.executable import Executable
 from clraw.cl._backend.queue import CommandQueue
 from clraw.cl._backend.reading import Reading
-from clraw.cl._driver import create
+from clraw.cl._backend.rebuilt import Rebuilt
+from clraw.cl._backend.rusticl_spirv import corrected
 from clraw.cl._signatures.reflection import ReportedParam
 
 _Params = Mapping[str, Sequence[ReportedParam]]  # by kernel
@@ -41,19 +41,14 @@ _ATOMICS = """\
 """
 
 
-class Wrapper(Executable):
+class Wrapper(Rebuilt):
     """A kernel of a second build, which calls the user's kernel and then checks its loops."""
 
     def __init__(self, program: Handle, own: Executable, home: Source) -> None:
         name, params = own.signature.name, own.signature.params
-        value = create(c.api.clCreateKernel, program, f"{_PREFIX}{name}".encode())
-        handle = Handle(value, c.api.clReleaseKernel, program)
-        super().__init__(
-            own.queue, handle, Signature(name, params, hidden=(STATUS, SLOT)), own.limits
-        )
-        self.wrapped, self.limits, self.wrapping_program = own, own.limits, program
+        super().__init__(program, own, _PREFIX, Signature(name, params, hidden=(STATUS, SLOT)))
+        self.wrapping_program = program
         self.explain = explainer(name, home, own.queue.device.name)
-        self._own(own)
 
 
 def within_limits(
@@ -71,7 +66,20 @@ def within_limits(
         check_depth(reading.code, queue.device.name)
     if kernels and any(has_loops(reading.code.text) for reading in readings):
         return _checking_loops(queue, request, readings, kernels, params)
-    return kernels
+    return _without_loops(queue, program, kernels)
+
+
+def _corrected(queue: CommandQueue, program: Handle) -> Handle:
+    binary = building.binary_of(program)
+    edited = corrected(binary)
+    return program if edited == binary else building.build_binary(queue, edited, "")
+
+
+def _without_loops(
+    queue: CommandQueue, program: Handle, kernels: Sequence[Executable]
+) -> list[Executable]:
+    second = _corrected(queue, program) if kernels else program
+    return [kernel if second is program else Rebuilt(second, kernel) for kernel in kernels]
 
 
 def _checking_loops(
@@ -89,7 +97,7 @@ def _checking_loops(
     own = ({name: params[name] for name in params if homes[name] is one} for one in readings)
     for texts in zip(*map(_rewritings, readings, own), strict=True):
         try:
-            program = _build_again(queue, request, texts)
+            program = _corrected(queue, _build_again(queue, request, texts))
         except BuildError as error:
             log = error.log
         else:
@@ -113,7 +121,7 @@ def _from_binary(
             "the driver may cut it short, and clraw can check that only if it builds the source"
         )
         raise Unsupported(f"a loop in {request.name}", queue.device.name, detail)
-    return list(kernels)
+    return _without_loops(queue, program, kernels)
 
 
 def _build_again(queue: CommandQueue, request: BuildRequest, sources: Sequence[Source]) -> Handle:
