@@ -3,6 +3,8 @@
 import pytest
 
 from clraw import gl
+from clraw._source.features import NVIDIA_COMPILER
+from clraw.gl import _opening
 
 
 @pytest.fixture
@@ -22,4 +24,19 @@ def desktop(gl_ctx):
 def other_ctx(gl_ctx):
     """A second context, which a test may close or spoil."""
     with gl.Context(es=gl_ctx.device.es) as context:
+        yield context
+
+
+@pytest.fixture(scope="module")
+def as_nvidia():
+    """A context that makes the edits for NVIDIA, whatever its driver is."""
+    capabilities_of = _opening._capabilities
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            _opening,
+            "_capabilities",
+            lambda queue: capabilities_of(queue)._replace(quirks=frozenset({NVIDIA_COMPILER})),
+        )
+        context = gl.Context()
+    with context:
         yield context

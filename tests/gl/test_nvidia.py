@@ -4,23 +4,7 @@ import numpy as np
 import pytest
 from gl.helpers import shader
 
-from clraw import BuildError, Unsupported, gl
-from clraw._source.features import NVIDIA_COMPILER
-from clraw.gl import _opening
-
-
-@pytest.fixture(scope="module")
-def as_nvidia():
-    capabilities_of = _opening._capabilities
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            _opening,
-            "_capabilities",
-            lambda queue: capabilities_of(queue)._replace(quirks=frozenset({NVIDIA_COMPILER})),
-        )
-        context = gl.Context()
-    with context:
-        yield context
+from clraw import BuildError, Unsupported
 
 
 def build(ctx, storage, member, outer, read):

@@ -49,20 +49,21 @@ class Linked(NamedTuple):
 
 
 def with_version(source: Source, device: Device) -> Source:
-    """A shader with no #version gets the first that can run it, and so runs on GL and GLES."""
+    """A shader with no #version gets the first that has compute shaders, on GL or GLES."""
     if source.text.lstrip(" \t#").startswith("version"):
         return source
-    is_recent = device.es and device._version >= (3, 2) and _ES_320_TYPES.search(source.text)
-    version = "320 es" if is_recent else "310 es" if device.es else "430"
-    return source.edited(0, 0, f"#version {version}\n")
+    return source.edited(0, 0, "#version 310 es\n" if device.es else "#version 430\n")
 
 
 def shader_of(source: Source, device: Device, preprocessor: Preprocessor) -> Shader:
-    """On GLES, a shader with no #version also gets the precisions that GL does not ask for."""
+    """On GLES, a shader with no #version gets one that has its types, and their precisions."""
     versioned = with_version(source, device)
     shader = Shader(preprocessor.run(versioned), versioned)
     if versioned is source or not device.es:
         return shader
+    if device._version >= (3, 2) and _ES_320_TYPES.search(shader.code.text):
+        versioned = source.edited(0, 0, "#version 320 es\n")
+        shader = Shader(preprocessor.run(versioned), versioned)
     kinds = sorted(set(_OPAQUE_TYPES.findall(shader.code.text)))
     return shader.edited((), "".join(f"precision highp {kind};\n" for kind in kinds))
 

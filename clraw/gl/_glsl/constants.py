@@ -7,7 +7,7 @@ import operator
 import re
 import struct
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from clraw.gl._glsl.tokens import Terms, Token, levels, split, text_at
@@ -33,6 +33,7 @@ _MAX_ELEMENTS = 32  # of an array whose values are kept, since each copy convert
 _INTEGER = re.compile(r"(?i)(?:0x([0-9a-f]{1,8})|(0[0-7]{0,11})|([1-9][0-9]{0,9}))(u?)")
 _FLOAT = re.compile(r"(?i)((?=.*[.e])[\d.]+(?:e[-+]?\d+)?)f?")
 _TYPE = re.compile(r"(u?int|float|bool)|([iub]?)vec([234])")
+_BUILT_IN_VARIABLE = re.compile(r"gl_(?!Max|Min|Scope|Semantics|StorageSemantics)")
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "b": bool,
     "i": lambda a: (int(a) + 2**31) % 2**32 - 2**31,
@@ -79,21 +80,38 @@ def integer_of(terms: Terms, names: Mapping[str, Name]) -> int | None:
 
 
 def varying(terms: Terms, names: Mapping[str, Name]) -> set[Token]:
-    """The names, and the brackets around them, that keep an expression from being constant."""
+    """The names, and the brackets around them, that keep an expression from being constant.
+
+    A `length()` counts as constant, as it is for all but a block's unsized array.
+    """
     found: set[Token] = set()
     for level in reversed(levels(terms)):
         for at, term in enumerate(level):
             if term.inside:
                 varies = not found.isdisjoint(term.inside)
-            elif not term.text.isidentifier() or text_at(level, at - 1) == ".":
+            elif not term.text.isidentifier():
+                continue
+            elif text_at(level, at - 1) == ".":
+                if term.text == "length" and text_at(level, at + 1) == "(":
+                    found.difference_update(_operand_before(level, at - 1))
                 continue
             elif name := names.get(term.text):
-                varies = not (name.is_constant or (name.length and text_at(level, at + 1) == "."))
+                varies = not name.is_constant
             else:
-                varies = term.text.startswith("gl_") and not term.text.startswith("gl_Max")
+                varies = bool(_BUILT_IN_VARIABLE.match(term.text))
             if varies:
                 found.add(term)
     return found
+
+
+def _operand_before(terms: Terms, end: int) -> Iterator[Token]:
+    """The terms of one such as `a[i].b`, from last to first."""
+    for at in reversed(range(end)):
+        if not (terms[at].text in (".", "[", "(") or terms[at].text.isidentifier()):
+            return
+        yield terms[at]
+        if terms[at].text.isidentifier() and text_at(terms, at - 1) != ".":
+            return
 
 
 def _whole(terms: Terms, names: Mapping[str, Name]) -> Any:

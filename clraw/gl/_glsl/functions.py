@@ -8,7 +8,16 @@ from itertools import pairwise
 from clraw.gl._glsl.constants import Name, varying
 from clraw.gl._glsl.declarations import Member, Scope, declare
 from clraw.gl._glsl.scanner import Shader
-from clraw.gl._glsl.tokens import Statement, Terms, Token, levels, split, statements, text_at
+from clraw.gl._glsl.tokens import (
+    Statement,
+    Terms,
+    Token,
+    levels,
+    split,
+    statements,
+    text_at,
+    words_in,
+)
 from clraw.gl._glsl.types import NUMERICS
 
 
@@ -17,9 +26,8 @@ class Functions:
 
     def __init__(self, shader: Shader) -> None:
         self.blocks: list[tuple[str, list[Statement]]] = []  # of code, each with its function
-        self.expressions: list[
-            Terms
-        ] = []  # the terms of each statement, and of each bracket in one
+        # The terms of each statement and of each bracket in one, unless they must be constant.
+        self.expressions: list[Terms] = []
         self.varying: set[Token] = set()  # those among them that are not constant
         self.variables: set[str] = set()  # the names of all, other than members
         # The lengths of private arrays that only the driver knows, with the bytes of an element.
@@ -28,6 +36,8 @@ class Functions:
         self._nbytes = Counter[str]()  # of each function's own arrays and structs
         self._global_nbytes = Counter[str]()
         self._struct_nbytes = Counter[str]()
+        self._fixed: list[Terms] = []  # the expressions that must be constant
+        self._constants: list[tuple[str, Terms]] = []  # the names and values of `const` variables
         scope = Scope()
         for terms, last in shader.statements:
             if text_at(terms, len(terms) - 1) != "(" or any(term.text == "=" for term in terms):
@@ -36,6 +46,7 @@ class Functions:
             scope[name := text_at(terms, len(terms) - 2)] = Name()
             if last.text == "{":
                 self._walk(name, terms[-1].inside, last.inside, scope)
+        self._leave_out_fixed()
 
     def private_nbytes(self) -> int:
         """An upper bound on one work-item's arrays and structs. Each call has its own."""
@@ -53,6 +64,17 @@ class Functions:
         used = {word for name in entered for word in self.uses[name]}
         return totals.get("main", 0) + sum(self._global_nbytes[word] for word in used)
 
+    def _leave_out_fixed(self) -> None:
+        """Lengths and labels take no edits, and nor do the constants that they are made from."""
+        needed = {word for terms in self._fixed for word in words_in(terms)}
+        for name, value in reversed(self._constants):
+            if name in needed:
+                self._fixed.append(value)
+                needed |= words_in(value)
+        fixed = {term for terms in self._fixed for level in levels(terms) for term in level}
+        self.varying -= fixed
+        self.expressions = [terms for terms in self.expressions if not fixed.issuperset(terms)]
+
     def _walk(self, function: str, params: Terms, body: Terms, scope: Scope) -> None:
         words = self.uses.setdefault(function, Counter())
         # Each open block's statements, and the count of declarations that outlast it.
@@ -67,7 +89,9 @@ class Functions:
             heads = [head for word, head in pairwise(terms) if word.text in ("for", "while")]
             for part, _ in (part for head in heads for part in statements(head.inside)):
                 declare(part, scope)
-            self._nbytes[function] += sum(self._read(_without_labels(terms), scope).values())
+            unlabelled = _without_labels(terms)
+            self._fixed.append(terms[: len(terms) - len(unlabelled)])
+            self._nbytes[function] += sum(self._read(unlabelled, scope).values())
             words.update(term.text for level in levels(terms) for term in level)
             if last.inside:
                 opened.append((self._enter(function, last.inside), count))
@@ -89,7 +113,10 @@ class Functions:
             nbytes = sum(map(self._size, declared.members))
             self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)
         sizes = {}
-        for member, brackets, _ in declared.variables:
+        for member, brackets, value in declared.variables:
+            self._fixed.append(brackets)
+            if "const" in declared.qualifiers:
+                self._constants.append((member.name, value))
             is_private = not (declared.storage or scope[member.name].is_constant)
             if is_private and (member.lengths or member.members):
                 sizes[member.name] = nbytes = self._size(member)

@@ -17,20 +17,22 @@ EMPTY_ARRAY = "array size must be > 0"  # in the log, if one of `length_checks` 
 HIDDEN = STATUS._replace(space="SHADER_STORAGE"), SLOT._replace(space="value")
 HIDDEN_KEYS = ("SHADER_STORAGE", "clraw_block"), ("value", SLOT.name)
 
+# The check comes first, where none of the shader's own names hides a built-in function.
 _HEADING = """\
 uniform highp int clraw_slot;
+layout(std430, binding = {binding}) buffer clraw_block {{ highp int clraw_status[]; }};
+void clraw_check(highp ivec3 clraw_item, highp int clraw_axes) {{
+{check}
+}}
 #define main(nothing) clraw_main(nothing)
 """
 # The lanes past a group's row run too. They load 0 and store nothing, so they may never finish.
 _ENDING = """\
 #undef main
-layout(std430, binding = {binding}) buffer clraw_block {{ highp int clraw_status[]; }};
 void main() {{
     if ({local_x} < gl_WorkGroupSize[0] + uint(clraw_slot >> 31)) clraw_main();
     highp uvec3 clraw_size = gl_NumWorkGroups * gl_WorkGroupSize;
-    highp ivec3 clraw_item = ivec3(gl_GlobalInvocationID);
-    highp int clraw_axes = clraw_size[2] > 1u ? 3 : clraw_size[1] > 1u ? 2 : 1;
-{check}
+    clraw_check(ivec3(gl_GlobalInvocationID), clraw_size[2] > 1u ? 3 : clraw_size[1] > 1u ? 2 : 1);
 }}
 """
 
@@ -51,12 +53,11 @@ def with_checked_loops(shader: Shader, device: Device, edits: list[Edit], headin
     loaded = {name for one in declared if one.storage != "uniform" for name in one.names}
     exits = first_exits(code, "clraw_slot >= 0", loaded)
     edits = [*edits, *exits, *_index_copies(code, names)]
-    ending = _ENDING.format(
-        local_x=LLVMPIPE_LOCAL_X,
+    heading += _HEADING.format(
         binding=device.max_shader_storage_buffer_bindings - 1,  # `link` moves one that clashes
         check=CHECK.format(exchange="atomicCompSwap", add="atomicAdd"),
     )
-    edited = shader.edited(edits, heading + _HEADING).code
+    edited, ending = shader.edited(edits, heading).code, _ENDING.format(local_x=LLVMPIPE_LOCAL_X)
     return Shader(edited.edited(len(edited.text), len(edited.text), ending))
 
 
@@ -65,5 +66,5 @@ def _index_copies(code: str, memory: set[str]) -> Iterator[Edit]:
     closing = closing_brackets(code)
     for found in re.finditer(r"(\b\w+|[])])\s*\[(?![\s\d]*\])", code):
         if found[1] not in memory and (end := closing.get(found.end() - 1)):
-            yield found.end() - 1, found.end(), "[bitfieldReverse(bitfieldReverse(("
-            yield end, end + 1, ")))]"
+            yield found.end() - 1, found.end(), "[uint(("
+            yield end, end + 1, ")) + 0x80000000u ^ 0x80000000u]"

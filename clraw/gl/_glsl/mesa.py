@@ -41,7 +41,8 @@ def with_safe_integers(shader: Shader) -> Shader:
 def ordering(shader: Shader, functions: Functions) -> list[Edit]:
     """The edits that keep loads in their place. They use `HEADING`."""
     barriers = re.finditer(r"\bbarrier(?=\s*\(\s*\))", shader.code.text)
-    edits = [(*found.span(), "clraw_barrier") for found in barriers]
+    is_own = "barrier" in functions.uses
+    edits = [(*found.span(), "clraw_barrier") for found in barriers if not is_own]
     blocks = shader.aliased_blocks
     written = {name for block in blocks if not block.readonly for name in block.names}
     if blocks and (places := _around_uses(written, shader, functions)):

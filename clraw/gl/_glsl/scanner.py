@@ -15,6 +15,7 @@ from clraw.gl._glsl.tokens import Statement, Terms, statements, terms_of
 
 PACKINGS, ORDERS = ("std140", "std430", "packed", "layout(shared)"), ("row_major", "column_major")
 _FORMAT = re.compile(r"(r|rg|rgba)(8|16|32|64)(f|i|ui|_snorm)?|r11f_g11f_b10f|rgb10_a2(ui)?")
+_ENABLING = re.compile(r"(?m)^[ \t]*#[ \t]*extension\b.*:\s*(?:enable|require)\b.*\n")
 _MAX_DEPTH = 64
 _MAX_MEMBERS = 20_000  # over all uses of structs, which could nest or double without end
 
@@ -100,7 +101,9 @@ class Shader:
         if heading:
             first = re.search(r"(?m)^[ \t]*[^#\s]|\Z", code.text)
             assert first
-            code = code.edited(first.start(), first.start(), heading)
+            # NVIDIA lets an extension come after declarations, and the heading may need it.
+            late = "".join(_ENABLING.findall(code.text, first.start()))
+            code = code.edited(first.start(), first.start(), late + heading)
         return Shader(code) if edits or heading else self
 
 
