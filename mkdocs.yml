@@ -48,6 +48,7 @@ nav:
   - Guide:
       - guide/getting-started.md
       - guide/python-kernels.md
+      - guide/groups-and-random.md
       - guide/buffers.md
       - guide/structs.md
       - guide/images.md

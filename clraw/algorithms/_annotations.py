@@ -6,4 +6,5 @@ from clraw import lang
 from clraw._types import dtypes
 
 Array: Any = lang.Array
+f32: Any = dtypes.f32
 i32: Any = dtypes.i32

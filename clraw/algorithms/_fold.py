@@ -42,6 +42,7 @@ def fold_tiles(fold: Fold, tiling: Tiling, values: Buffer, identity: Any, totals
 
 @functools.lru_cache(256)
 def _kernel(fold: Fold, tiling: Tiling) -> Any:
+    dtype: Any
     given, dtype, combine, transform, is_ordered = fold
     group, per_item = tiling
     item_stride, stride = (per_item, 1) if is_ordered else (1, group)

@@ -7,9 +7,9 @@ from typing import Any
 
 from clraw._jit.python_kernel import kernel
 from clraw._jit.unbound import PerContext
-from clraw._types.dtypes import Scalar, boolean, f32, u8
+from clraw._types.dtypes import Scalar, boolean, u8
 from clraw.algorithms import _bins, _reduce
-from clraw.algorithms._annotations import Array, i32
+from clraw.algorithms._annotations import Array, f32, i32
 from clraw.algorithms._operands import (
     as_input,
     as_output,

@@ -62,7 +62,7 @@ def test_a_group_of_any_shape(ctx, group):
     [
         *((name, 1, 40) for name in ("u8", "i16", "u32", "i64", "f16", "f32", "f64")),
         ("i32", 2, 40),
-        ("f32", 4, 260),
+        ("f64", 4, 130),
     ],
 )
 def test_any_type(ctx, name, lanes, size):
@@ -77,6 +77,20 @@ def test_any_type(ctx, name, lanes, size):
     kernel = all_five(name if lanes == 1 else f"vec({name}, {lanes})")
     kernel.over(3 * size, size, on=ctx)(out, ctx.buffer(x, element), 33)
     np.testing.assert_array_equal(np.asarray(out), in_numpy(x, (size,), 33))
+
+
+def test_complex_numbers_and_matrices(ctx):
+    @clraw.kernel
+    def each(z: Array[clraw.c64], m: Array[clraw.mat(f32, 2, 2)]):
+        i = global_id(0)
+        z[i] = group_scan(z[i]) + group_broadcast(z[i], 2)
+        m[i] = group_sum(m[i]) - group_max(m[i])
+
+    for launch in each.over(3, 3, on=ctx), each.simulate(3, 3):
+        z, m = np.complex64([1j, 2 + 3j, -5]), np.arange(12, dtype="f4").reshape(3, 2, 2)
+        wanted = z.cumsum() + z[2], [m.sum(0) - m.max(0)] * 3
+        launch(z, m)
+        np.testing.assert_equal((z, m), tuple(map(np.array, wanted)))
 
 
 @clraw.function
@@ -172,6 +186,7 @@ def test_a_broadcast_checks_its_item(ctx):
         ("if group_scan(1) > 3: barrier()", "must reach this barrier"),
         ("if group_broadcast(1, i): barrier()", "must reach this barrier"),
         ("if i: return\n    out[i] = group_min(i)", "wait for them at the group_min"),
+        ("out[i] = group_min(1j * i).real", "group_min takes"),
         ("out[i] = group_sum(out)", "one element at a time"),
         ("out[i] = group_broadcast(i, 0.5)", "index is an integer"),
     ],

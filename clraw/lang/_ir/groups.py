@@ -32,7 +32,7 @@ class Group(Expr):
         if name not in GROUP_OPERATIONS:
             raise ValueError(f"a group operation is one of {GROUP_OPERATIONS}, not {name!r}")
         if kind_of(dtype) not in ("iuf" if name in ("sum", "scan") else "iufb"):
-            raise TypeError(f"group_{name} takes a number or a vector, not {dtype}")
+            raise TypeError(f"group_{name} takes a real number or a vector, not {dtype}")
         if len(item) not in ((1, 2, 3) if name == "broadcast" else (0,)):
             raise TypeError("only group_broadcast takes an item, which has one to three indices")
         for index in item:

@@ -133,7 +133,8 @@ def up_to(generator: Any, last: Any) -> Any:
 def between(generator: Any, low: Any, high: Any) -> Any:
     assert low < high, EMPTY
     if is_long(low, 2**31 - 1) or is_long(high, 2**31):
-        assert low >= -(2**63) and high <= 2**63, TOO_WIDE
+        assert low >= -(2**63), TOO_WIDE
+        assert high <= 2**63, TOO_WIDE
         return between_long(generator, i64(low >> 0), i64((high >> 0) - 1))
     if type(high) is u32:
         assert high <= 2**31, "this range does not fit an int32: write i64(...)"
@@ -168,7 +169,8 @@ def _between(generator: Any, low: Any, high: Any) -> int:
             return first + drawn
     while True:
         drawn = int(generator.bits()) + int(generator.bits()) * WORD
-        if (drawn := drawn % 2 ** (count - 1).bit_length()) < count:
+        drawn &= (1 << (count - 1).bit_length()) - 1
+        if drawn < count:
             return first + drawn
 
 

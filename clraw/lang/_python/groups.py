@@ -8,13 +8,18 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.types import is_narrow, kind_of, like
 from clraw.lang._python.casts import cast, described, own_type, typed
 from clraw.lang._python.exact import as_integer
-from clraw.lang._python.values import is_literal
+from clraw.lang._python.values import is_complex, is_literal, is_matrix
+from clraw.lang._python.views import numbers_in
 from clraw.lang._python.weak import is_weak, marked, translator
 
 
 def group_operation(name: str, where: ir.Where, x: Any, *item: Any) -> ir.Expr:
     value = typed(as_integer(x))
     weakness = is_weak(value) is True
+    if is_matrix(value) or (is_complex(value) and name not in ("min", "max")):
+        whole, own = translator().evaluated((value, item))
+        numbers = (group_operation(name, where, number, *own) for number in numbers_in(whole))
+        return marked(ir.Construct(value.type, tuple(numbers)), weakness)
     is_short = kind_of(value.type) == "b" or (kind_of(value.type) in "iu" and is_narrow(value.type))
     if is_short and name in ("sum", "scan"):  # which NumPy widens too
         value = cast(value, like(value.type, i32))

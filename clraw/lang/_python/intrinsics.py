@@ -71,7 +71,7 @@ def barrier() -> None:
 
 @simulated
 def group_sum(x: Any) -> Any:
-    """Return the sum of the number or vector `x` over the work-items of this group.
+    """Return the sum of the number, vector or matrix `x` over the work-items of this group.
 
     This is also a `barrier`, so the whole group must get here. Bools and integers of under 32 bits
     are added as i32. Floats are added in the same order on every run. Raises RuntimeError outside
