@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clraw._types import dtypes
-from clraw._types.dtypes import f32, i32, i64, u64
+from clraw._types.dtypes import f32, i32, i64, u64, vec
 from clraw.lang._library.functions import polynomial
 from clraw.lang._python.classes import struct
 from clraw.lang._python.definition import Helper, function
@@ -15,6 +15,7 @@ from clraw.lang._python.values import is_literal
 u32: Any = dtypes.u32  # mypy takes a dtype as a type only if it is Any
 
 WORD = 2**32
+BLOCK = vec(u32, 4)
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = tuple((0x9E3779B9 * at % WORD, 0xBB67AE85 * at % WORD) for at in range(10))
 # Least-squares fits of sqrt(2) * erfinv(x) / x. With w = -log(1 - x * x), the first is in powers of
@@ -67,15 +68,21 @@ def _words_of(number: Any) -> tuple[int, int]:
 
 
 @function
+def philox_round(words: Any, key_low: Any, key_high: Any) -> Any:
+    return BLOCK(
+        operation("_mul_hi", words.z, MULTIPLIERS[1]) ^ words.y ^ key_low,
+        words.z * MULTIPLIERS[1],
+        operation("_mul_hi", words.x, MULTIPLIERS[0]) ^ words.w ^ key_high,
+        words.x * MULTIPLIERS[0],
+    )
+
+
+@function
 def philox(a: Any, b: Any, c: Any, d: Any, key_low: Any, key_high: Any) -> Any:
-    for low_step, high_step in KEY_STEPS:
-        a, b, c, d = (
-            operation("_mul_hi", c, MULTIPLIERS[1]) ^ b ^ key_low + low_step,
-            c * MULTIPLIERS[1],
-            operation("_mul_hi", a, MULTIPLIERS[0]) ^ d ^ key_high + high_step,
-            a * MULTIPLIERS[0],
-        )
-    return a, b, c, d
+    words = BLOCK(a, b, c, d)
+    for step in KEY_STEPS:
+        words = philox_round(words, key_low + step[0], key_high + step[1])
+    return words
 
 
 @_in_kernels(philox)
