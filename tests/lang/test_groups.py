@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from lang.helpers import DTYPES, require
+from lang.helpers import DTYPES, require, validate
 
 import clraw
 from clraw import (
@@ -20,6 +20,9 @@ from clraw import (
     local_id,
     vec,
 )
+from clraw._source.features import ASSUMED, NVIDIA_COMPILER, SUBGROUPS
+from clraw.lang._lower.target import Target
+from clraw.lang._module import compile_kernel
 
 
 def all_five(element, ndim=1):
@@ -206,3 +209,11 @@ def test_the_ir_keeps_the_check_of_an_index_that_has_a_group(ctx):
     assert result.tolist() == [0, *[6] * 6]
     with pytest.raises(clraw.KernelError, match="the index 6 is outside out"):
         launch(result[:6])
+
+
+def test_glsl_with_subgroups_is_valid(tmp_path):
+    target = Target("glsl", ASSUMED["glsl"] | {SUBGROUPS}, "", group=(100,), is_device=True)
+    kernel, nvidia = all_five("vec(f32, 2)").ir, frozenset({NVIDIA_COMPILER})
+    shaders = [compile_kernel(kernel, one).text for one in (target, target._replace(quirks=nvidia))]
+    assert all("subgroupInclusiveAdd(" in text for text in shaders)
+    validate(shaders, tmp_path)
