@@ -101,7 +101,7 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, texts):
 
     ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
-    assert not ctx._runtime.tracker.unchecked
+    assert not any(ctx._runtime.tracker.unchecked.values())
     assert [
         word for word in ("status", "if", "while", "size_0", "length") if word in texts[0]
     ] == []

@@ -88,6 +88,28 @@ def test_vectors_structs_and_arrays(same_text):
     same_text(show, 2, bodies, a, np.arange(250, 255, dtype=u8), long)
 
 
+def test_matrices_complex_numbers_and_methods(same_text):
+    @clraw.struct
+    class Wave:
+        z: clraw.c64
+        is_on: bool
+
+        def show(self):
+            print(self)
+
+    matrix, table = clraw.mat(f32, 2, 3), np.array([1j, 2], np.complex64)
+
+    @clraw.kernel
+    def show(z: Array[clraw.c64], m: Array[matrix], waves: Array[Wave]):
+        i = global_id(0)
+        waves[i].show()
+        print(z[i], f"{z[i]!r} {z[i]:.2f}", z, z.real, table, complex(i, 0.1), waves["is_on"])
+        print(m[i], f"{m[i].T!r}", m)
+
+    z, m = np.array([0.1 + 2j, -1j], np.complex64), np.arange(12, dtype=f32).reshape(2, 2, 3)
+    same_text(show, 2, z, m, np.ones(2, Wave))
+
+
 @clraw.function
 def noisy(x):
     print("helper", x)

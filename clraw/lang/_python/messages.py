@@ -14,10 +14,19 @@ from clraw.lang._ir.templates import EDGE_ITEMS, FUNCTIONS, MOST_SHOWN, Template
 from clraw.lang._ir.types import Array, Complex, kind_of
 from clraw.lang._python.casts import cast, described, typed
 from clraw.lang._python.exact import as_integer
-from clraw.lang._python.indexing import as_row, item_at, shape_of
+from clraw.lang._python.indexing import as_row, attribute, item_at, shape_of
 from clraw.lang._python.operators import operate
 from clraw.lang._python.outside import read_whole
-from clraw.lang._python.values import NewArray, Range, has_kind, is_array, is_static, is_value
+from clraw.lang._python.values import (
+    ComplexTable,
+    Field,
+    NewArray,
+    Range,
+    has_kind,
+    is_array,
+    is_static,
+    is_value,
+)
 from clraw.lang._python.weak import Mark, is_weak, marked
 
 _CONVERSIONS = {ord("s"): "str", ord("r"): "repr", ord("a"): "ascii"}
@@ -90,8 +99,8 @@ class _Message:
             raise TypeError(
                 "a call here may change what is shown before it: give its result a name first"
             )
-        for array in self._arrays:
-            self._emit_elements(array, self._is_long(array), is_printed)
+        for array, members in self._arrays:
+            self._emit_elements(array, members, self._is_long(array), is_printed)
         return tuple(self._values)
 
     def visit(self, node: ast.expr) -> Any:
@@ -215,6 +224,9 @@ class _Message:
         """`is_exact` says that one of Python's floats has no more digits than the device holds."""
         if is_static(value):
             return read_whole(value)
+        if isinstance(value, ComplexTable):
+            *_, row = [self._shown(item) for item in value]
+            return _Late(("lanes", row.template, len(value)))
         if isinstance(value, tuple):
             return self.call("tuple", *map(self._shown, value))
         if isinstance(value, Range):
@@ -222,7 +234,7 @@ class _Message:
             return self.call("join", "", "range", self._shown(bounds))
         if isinstance(value, NewArray) and value.type.ndim == 1 and not value.is_typed:
             return self.call("list", *map(self._shown, value.values))
-        if is_array(value := self._translator.allocated(value)):
+        if is_array(value := self._translator.allocated(value)) or isinstance(value, Field):
             return self._array(value)
         if not is_value(value):
             raise TypeError(f"{described(value)} cannot be shown")
@@ -233,16 +245,21 @@ class _Message:
         return _Late(_of_value(value, is_exact))
 
     def _array(self, array: Any) -> Any:
+        members: list[str] = []  # which lead from each element to what is shown of it
+        while isinstance(array, Field):
+            array, members = array.array, [array.name, *members]
         translator, whole = self._translator, as_row(array).array
         if type(whole.type) is not Array:
             raise TypeError("an image cannot be shown whole: show one pixel, as in image[i, j]")
         if array in translator.constant_lists:
             return list(translator.constant_lists[array])
         shape, is_list = shape_of(array), translator.is_list(whole)
-        element = ir.Load(whole, (zero(i32),) * whole.type.ndim)
+        first: ir.Expr = ir.Load(whole, (zero(i32),) * whole.type.ndim)
+        if is_array(element := functools.reduce(attribute, members, first)) and members:
+            raise TypeError("a member that is an array is shown for one element at a time")
         item = _of_value(element) if is_list else templates.of_type(element.type)
         self._values += (cast(length, i32) for length in shape)
-        self._arrays.append(array)
+        self._arrays.append((array, members))
         self._views += 1
         return _Late(("array", item, len(shape), is_list))
 
@@ -253,10 +270,13 @@ class _Message:
         size = functools.reduce(functools.partial(operate, "*"), shape_of(array))
         return self._translator.evaluated(operate(">", size, MOST_SHOWN))
 
-    def _emit_elements(self, array: Any, is_long: Any, is_printed: bool) -> None:
+    def _emit_elements(
+        self, array: Any, members: list[str], is_long: Any, is_printed: bool
+    ) -> None:
         translator, variables = self._translator, self._translator.variables
         if not is_array(array):
-            return variables.emit(Element(array, is_printed))  # type: ignore[no-any-return]
+            element = functools.reduce(attribute, members, array)
+            return variables.emit(Element(element, is_printed))  # type: ignore[no-any-return]
         length = typed(shape_of(array)[0])
         counter = marked(ir.Var("at", i32), True)
         stop: ir.Expr = length
@@ -269,7 +289,7 @@ class _Message:
         translator.counters.add(counter)
         with translator.flow.aside(), variables.block() as body:
             where = translator.definition.where(variables.statement)
-            self._emit_elements(item_at(array, index, where), is_long, is_printed)
+            self._emit_elements(item_at(array, index, where), members, is_long, is_printed)
         variables.emit(ir.For(counter, zero(i32), stop, ir.Const(i32, 1), tuple(body)))
 
 
