@@ -81,3 +81,17 @@ def test_only_code_decides_the_version_on_gles(gl_ctx, mention, version):
     if not gl_ctx.device.es:
         pytest.skip("GL has one version for all")
     assert first_result(gl_ctx, mention, "r[0] = __VERSION__;") == version
+
+
+def test_the_swap_of_an_insertion_sort(gl_ctx):
+    body = """uint i = gl_GlobalInvocationID.x; float v[9];
+        for (int k = 0; k < 9; k++) v[k] = rows[i][k];
+        for (int k = 1; k < 9; k++) {
+            int j = k;
+            while (j > 0 && v[j - 1] > v[j]) { float t = v[j]; v[j] = v[j - 1]; v[j - 1] = t; j--; }
+        }
+        for (int k = 0; k < 9; k++) rows[i][k] = v[k];"""
+    rows = np.random.default_rng(0).random((8, 9), "f4")
+    block = "layout(std430, binding = 0) buffer Rows { float rows[][9]; };"
+    shader(gl_ctx, block, body).over(8)(found := rows.copy())
+    np.testing.assert_array_equal(found, np.sort(rows))

@@ -88,6 +88,28 @@ def test_integers_keep_their_values(as_nvidia, body, dtype, wanted):
     assert results(as_nvidia, body, dtype)[: len(wanted)] == wanted
 
 
+UNSIGNED = """struct S { uint u; uvec2 v[2]; };
+    float of(const uint u) { return u; } uint same(int n) { return n; }
+    void put(out uint u, int n) { u = n; }"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "uint u = b; r[1] = u;",
+        "uint t, u; (u) = b; t = ++(u); u--; r[1] = (u) * 1.0;",
+        "uvec4 u = own; r[1] = vec2(0, u.y).y;",
+        "uint u[2] = {a, b}; float f[1] = {u[1]}; r[1] = f[0];",
+        "S s = S(a, uvec2[](uvec2(0), own.xy)), t = s; r[1] = max(t.v[1][1], 0.5);",
+        "r[1] = of(b);",
+        "r[1] = same(b);",
+        "uint u, carry; put((u), b); uaddCarry(u, 1u, carry); r[1] = a > 0 ? u : 0.5;",
+    ],
+)
+def test_an_int_that_becomes_a_uint_implicitly(as_nvidia, body):
+    assert results(as_nvidia, f"r[0] = b; {body}", "f4", UNSIGNED)[:2] == [-7, 2**32]
+
+
 def test_doubles_keep_their_last_bit(as_nvidia):
     before = "uniform double third = .3333333333333333lf; const double PI = 3.141592653589793LF;"
     body = "r[0] = 0.1lf; r[1] = -1e-7lf; r[2] = PI; r[3] = third;"

@@ -1,7 +1,7 @@
 """The inside of a shader's functions, which the workarounds for drivers' faults must know."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -30,12 +30,15 @@ class Functions:
         self.expressions: list[Terms] = []
         self.varying: set[Token] = set()  # those among them that are not constant
         self.variables: set[str] = set()  # the names of all, other than members
+        # Each name's types, with the count of brackets that give one: of arrays, and of a call.
+        self.types = defaultdict[str, set[tuple[str, int]]](set)
+        self.with_outputs: set[str] = set()  # the functions that have an `out` or `inout` parameter
         # The lengths of private arrays that only the driver knows, with the bytes of an element.
         self.unknown_lengths: list[tuple[Terms, int]] = []
         self.uses: dict[str, Counter[str]] = {}  # how often each function has each word
         self._nbytes = Counter[str]()  # of each function's own arrays and structs
         self._global_nbytes = Counter[str]()
-        self._struct_nbytes = Counter[str]()
+        self.structs = Counter[str]()  # the bytes of each
         self._fixed: list[Terms] = []  # the expressions that must be constant
         self._constants: list[tuple[str, Terms]] = []  # the names and values of `const` variables
         scope = Scope()
@@ -44,6 +47,9 @@ class Functions:
                 self._global_nbytes.update(self._read(terms, scope))
                 continue
             scope[name := text_at(terms, len(terms) - 2)] = Name()
+            self.types[name].add((text_at(terms, len(terms) - 3), 1))
+            if not words_in(terms[-1:]).isdisjoint(("out", "inout")):
+                self.with_outputs.add(name)
             if last.text == "{":
                 self._walk(name, terms[-1].inside, last.inside, scope)
         self._leave_out_fixed()
@@ -107,11 +113,13 @@ class Functions:
         declared = declare(terms, scope)
         self.varying |= varying(terms, scope)
         self.variables.update(variable.member.name for variable in declared.variables)
+        for member in *declared.members, *(variable.member for variable in declared.variables):
+            self.types[member.name].add((member.type, len(member.lengths)))
         if not declared.members:
             self.expressions += levels(terms)
         else:
             nbytes = sum(map(self._size, declared.members))
-            self._struct_nbytes[declared.type] = max(self._struct_nbytes[declared.type], nbytes)
+            self.structs[declared.type] = max(self.structs[declared.type], nbytes)
         sizes = {}
         for member, brackets, value in declared.variables:
             self._fixed.append(brackets)
@@ -126,7 +134,7 @@ class Functions:
         return sizes
 
     def _size(self, member: Member) -> int:
-        element = self._struct_nbytes[member.type]
+        element = self.structs[member.type]
         if numeric := NUMERICS.get(member.type):
             element = max(numeric.scalar.itemsize, 4) * numeric.rows * numeric.columns
         return element * math.prod(length or 1 for length in member.lengths)

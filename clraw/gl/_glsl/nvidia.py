@@ -11,7 +11,16 @@ from clraw._source.loops import Edit
 from clraw._types.dtypes import Scalar, f32, f64, i32, i64, u32
 from clraw.gl._glsl.constants import integer_of
 from clraw.gl._glsl.functions import Functions
-from clraw.gl._glsl.operands import CHOICES, calls_of, hiding, operands_of, scalars_in, through
+from clraw.gl._glsl.operands import (
+    CHOICES,
+    calls_of,
+    hiding,
+    operands_of,
+    overloads,
+    scalars_in,
+    through,
+)
+from clraw.gl._glsl.reads import reads_of
 from clraw.gl._glsl.reflection import Active, Variable
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._glsl.tokens import Terms, split
@@ -35,7 +44,12 @@ def corrected(shader: Shader, is_es: bool = False) -> Shader:
         counts = (count for _, count in operands_of(("<<", "<<="), functions))
         hidden += (count for count in counts if integer_of(count, {}) not in range(32))
     edits = [*through("clraw_hide", hidden), *_masks(functions), *_literals(shader.code.text)]
-    return shader.edited(edits, hiding(scalars, (i32, u32), is_es) if hidden else "")
+    heading = hiding(scalars, (i32, u32), is_es) if hidden else ""
+    # After `uint u = a`, which GLSL ES does not allow, `u` needs the mask that `uint(a)` gets.
+    if not is_es and (reads := [*reads_of(_unsigned_names(functions), functions)]):
+        edits += through("clraw_mask", reads)
+        heading += overloads("clraw_mask", scalars, {u32: f" & {_ALL_ONES[u32]}"})
+    return shader.edited(edits, heading)
 
 
 def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
@@ -50,6 +64,16 @@ def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
         if given.scalar in scalars and given.columns == 1
     )
     return shader.edited(edits, "".join(overloads) if edits else "")
+
+
+def _unsigned_names(functions: Functions) -> dict[str, int]:
+    """Those that may be a `uint` and are always numbers, each with the brackets that give one."""
+    return {
+        name: max(brackets for _, brackets in types)
+        for name, types in functions.types.items()
+        if all(kind in NUMERICS and NUMERICS[kind].columns == 1 for kind, _ in types)
+        and any(NUMERICS[kind].scalar is u32 for kind, _ in types)
+    }
 
 
 def _constant_indices(shader: Shader, functions: Functions) -> Iterator[Terms]:

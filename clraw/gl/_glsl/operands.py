@@ -4,7 +4,7 @@ The operand may be of any numeric type: a function with an overload for each tel
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from clraw._source.loops import Edit
@@ -73,11 +73,17 @@ def through(function: str, operands: Iterable[Terms]) -> Iterator[Edit]:
 
 
 def hiding(scalars: Collection[Scalar], hidden: Collection[Scalar], is_es: bool) -> str:
-    """The overloads of `clraw_hide` for these scalars and their vectors. Some only return."""
-    overloads = []
+    return overloads("clraw_hide", scalars, dict.fromkeys(hidden, f" + {{}}({_ZERO})"), is_es)
+
+
+def overloads(
+    function: str, scalars: Collection[Scalar], endings: Mapping[Scalar, str], is_es: bool = False
+) -> str:
+    """For these scalars and their vectors. Each returns `a`, and then any ending for its type."""
+    lines = []
     for name, (scalar, _, columns) in NUMERICS.items():
         if scalar in scalars and columns == 1:
             kind = "highp " * (is_es and scalar is not boolean) + name
-            addend = f" + {name}({_ZERO})" * (scalar in hidden)
-            overloads.append(f"{kind} clraw_hide({kind} a) {{ return a{addend}; }}\n")
-    return "".join(overloads)
+            ending = endings.get(scalar, "").format(name)
+            lines.append(f"{kind} {function}({kind} a) {{ return a{ending}; }}\n")
+    return "".join(lines)
