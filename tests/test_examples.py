@@ -26,6 +26,9 @@ IN_PYTHON = {
     "nbody": ("bodies[j].mass", "bodies[i].mass"),
     "heat": ("before[i, j + 1]", "before[i, j]"),
     "matmul": ("b_tile[i, x]", "b_tile[x, i]"),
+    "path_tracer": ("normal * 1.0001", "normal * 2"),
+    "mpm": ("0.75 - (x - 1)", "0.74 - (x - 1)"),
+    "monte_carlo": ("growth += DRIFT + SPREAD", "growth += RATE / DAYS + SPREAD"),
 }
 WINDOW = EXAMPLES / "gl_window.py"
 ON_DASK = EXAMPLES / "dask_stencil.py"

@@ -14,6 +14,7 @@ from .cases import (
     kernels,
     launches,
     replay,
+    simulations,
     transfers,
 )
 from .devices import Bench
@@ -55,6 +56,11 @@ GROUPS = {
         "the device's time for Python kernels, with index checks and without",
         _on("cl gl", checks.saxpy, checks.stencil, checks.gather, checks.all_pairs)
         + _on("cl gl", checks.matmul, checks.sparse_rows),
+        pairs=1,
+    ),
+    "simulations": Group(
+        "the device's time for three of the examples, beside hand-written OpenCL C",
+        _on("cl", simulations.path_tracer, simulations.mpm, simulations.monte_carlo),
         pairs=1,
     ),
     "algorithms": Group(

@@ -1,0 +1,38 @@
+#include "philox.h"
+
+// The normal distribution's quantile, by the polynomials of clraw.Random.
+float normal(uint word) {
+    float x = ((int)(word ^ 0x80000000u) + 0.5f) * 0x1p-31f;
+    float tail = (((int)word ^ (int)word >> 31) + 0.5f) * 0x1p-31f;
+    float w = -log(tail * (2 - tail));
+    if (w < 6.25f) {
+        w -= 3;
+        return x * (2.2960353f + w * (0.341716997f + w * (-8.11586415e-3f + w * (-1.18261317e-3f
+            + w * (2.76620565e-4f + w * (-1.79297191e-5f + w * (-2.69978851e-6f
+            + w * (6.25296074e-7f + w * (-4.16416813e-9f + w * -7.20244979e-9f)))))))));
+    }
+    w = sqrt(w) - 3.5f;
+    return x * (4.71708908f + w * (1.42463362f + w * (4.63662964e-3f + w * (-2.90607119e-3f
+        + w * (1.52782872e-3f + w * (-9.95552028e-4f + w * (6.60359436e-4f
+        + w * (-2.89967807e-4f + w * 5.3899835e-5f))))))));
+}
+
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel void price(global float *means, uint seed) {
+    local float payoffs[GROUP];
+    float growth = 0, total = 0;
+    for (uint block = 0; block < DAYS / 4; block++) {
+        uint4 words = philox(seed, get_global_id(0), block);
+        total += growth += DRIFT + SPREAD * normal(words.x);
+        total += growth += DRIFT + SPREAD * normal(words.y);
+        total += growth += DRIFT + SPREAD * normal(words.z);
+        total += growth += DRIFT + SPREAD * normal(words.w);
+    }
+    int lane = get_local_id(0);
+    payoffs[lane] = exp(-RATE) * fmax(SPOT * exp(total / DAYS) - STRIKE, 0);
+    for (int reach = GROUP / 2; reach > 0; reach /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (lane < reach) payoffs[lane] += payoffs[lane + reach];
+    }
+    if (lane == 0) means[get_group_id(0)] = payoffs[0] / GROUP;
+}
