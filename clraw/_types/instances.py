@@ -88,8 +88,7 @@ def _as_member(value: Any, member: Any) -> Any:
     if isinstance(value, Instance) and value._struct == member:
         return value.copy()
     if isinstance(value, tuple | Mapping):
-        is_named = isinstance(value, Mapping)
-        return _rebuilt(member, value if is_named else by_name(member, value, {}))
+        return _rebuilt(member, by_name(member, value, {}) if isinstance(value, tuple) else value)
     raise TypeError(f"needs a {member}, got {describe(value)}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from clraw._base.lazy_numpy import np
 from clraw._types.dtypes import DType, Field, Leaf, Padded, Record, Repeated, unwrap
+from clraw._types.host import Host
 from clraw._types.unknown import why_unknown
 from clraw._types.values import pack_all, unpack_all, without_padding
 
@@ -69,6 +70,31 @@ def repack(packed: memoryview, source: DType, target: DType) -> memoryview:
     for leaf in target._leaves():
         leaf_array(repacked, target, leaf)[...] = leaf_array(packed, source, sources[leaf.path])
     return repacked
+
+
+class Repacked(Host):
+    """Host records, as elements with the same members in another layout."""
+
+    is_packed = False
+
+    def __init__(self, host: Host, dtype: DType) -> None:
+        self._host, self.dtype, self.shape, self.strides = host, dtype, host.shape, host.strides
+        self.readonly, self.is_copy = host.readonly, host.is_copy
+
+    def gather(self) -> memoryview:
+        return repack(self._host.gather(), self._host.dtype, self.dtype)
+
+    def scatter(self, packed: memoryview) -> None:
+        self._host.scatter(repack(packed, self.dtype, self._host.dtype))
+
+    def address(self) -> int:
+        return self._host.address()
+
+    def overlaps(self, other: Host) -> bool:
+        return self._host.overlaps(other._host if isinstance(other, Repacked) else other)
+
+    def _bounds(self) -> tuple[int, int]:
+        return self._host._bounds()
 
 
 def leaf_array(packed: memoryview, dtype: DType, leaf: Leaf) -> Any:

@@ -11,10 +11,13 @@ import clraw
 from clraw import Array, BuildError, c64, c128, f32, i32
 
 TWIDDLES = np.exp(-2j * np.pi * np.arange(4) / 8).astype(c64)
-ARITHMETIC = """a + b; a - b; a * b; a / b; -a; 1 - a; -1 * a; a / 2; 2j * a; a.real * b; a ** 2; a ** 3
-    a ** -2; a ** 0; abs(a); a.conjugate(); a == b; a != 1; complex(a.imag, b.real); np.conj(a); bool(a)
-    np.angle(a); np.square(a); np.where(a.real > 0, a, 1j); sum([a, b, 1j]); np.isclose(a, b); a or b
-    TWIDDLES[i % 4] * a; (1, 1j, -1)[i % 3]; np.isfinite(a); np.reciprocal(a); a.real.astype(c64)"""
+ARITHMETIC = """
+    a + b; a - b; a * b; a / b; -a; 1 - a; -1 * a; a / 2; 2j * a; a.real * b; a ** 2; a ** 3
+    a ** -2; a ** 0; abs(a); a.conjugate(); a == b; a != 1; complex(a.imag, b.real); np.conj(a)
+    bool(a); np.angle(a); np.square(a); np.where(a.real > 0, a, 1j); sum([a, b, 1j])
+    np.isclose(a, b); a or b; TWIDDLES[i % 4] * a; (1, 1j, -1)[i % 3]; np.isfinite(a)
+    np.reciprocal(a); a.real.astype(c64)
+"""
 FUNCTIONS = "sqrt exp log log10 sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh"
 FUNCTIONS += " arctanh log2 log1p expm1 exp2 sign"
 
@@ -35,7 +38,9 @@ def check(ctx, expressions, a, b):
     for text, found in zip(expressions, out, strict=True):
         code, names = compile(text, "", "eval"), enumerate(zip(a, b, strict=True))
         with np.errstate(all="ignore"):
-            wanted = np.array([eval(code, globals(), dict(i=i, a=x, b=y)) for i, (x, y) in names])
+            wanted = np.array(
+                [eval(code, globals(), {"i": i, "a": x, "b": y}) for i, (x, y) in names]
+            )
             is_right = (
                 abs(found / 4 - wanted / 4) <= 30 * np.finfo(dtype).eps * abs(wanted / 4) + 1e-36
             )
@@ -46,7 +51,7 @@ def check(ctx, expressions, a, b):
 @pytest.mark.parametrize("dtype", [c64, c128])
 def test_arithmetic(ctx, dtype):
     a = grid([0.0, 0.5, 1.0, 3.25], dtype)
-    each = [text.strip() for text in ARITHMETIC.replace("\n", ";").split(";")]
+    each = [text.strip() for text in ARITHMETIC.strip().replace("\n", ";").split(";")]
     check(ctx, each, a, np.random.default_rng(0).permutation(a))
 
 

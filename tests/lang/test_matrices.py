@@ -17,19 +17,20 @@ RANDOM = np.random.default_rng(0)
 
 EXPRESSIONS = """
     a @ b; a @ v; v @ a; a.T @ b.T; a @ b @ a; a @ (1, 2, 3); np.dot(a, v); a.dot(b); np.inner(a, b)
-    a + b; a - 1; 2 / (a + 9); -a * b; a ** 2; abs(a); a * v; v - a; a // 0.25; a * (1, 2, 3)
-    a[1]; a[-1, 0]; a[k]; a[k, k - 1]; a[:, k]; a[k][1]; a[0][k]; a[:2, 1:]; a[::-1]; a.T[k]; (a @ b)[k]
+    a + b; a - 1; 2 / (a + 9); -a * b; a ** 2; abs(a); a * v; v - a; a // 0.25; a * (1, 2, 3); a[1]
+    a[-1, 0]; a[k]; a[k, k - 1]; a[:, k]; a[k][1]; a[0][k]; a[:2, 1:]; a[::-1]; a.T[k]; (a @ b)[k]
     a[..., 1]; a[1:, k]; np.sqrt(abs(a)); np.maximum(a, v); np.clip(a, -0.5, b + 9); np.modf(a)[0]
     np.where(a > b, a, 0); (a > 0) & (b > 0); (a == a).all(); np.any(a > 9); a if k else b
     np.linalg.det(a); np.linalg.inv(a); np.linalg.solve(a, v); np.linalg.solve(a, b); np.trace(a)
     np.linalg.det(a[:2, :2]); np.linalg.matrix_power(a, 5); np.linalg.matrix_power(a, -2)
-    np.linalg.norm(a); np.linalg.norm(a, axis=1); a.sum(); np.sum(a, axis=0); a.max(axis=1); a.mean()
-    np.prod(a, 1); sum(a); sum([a, b]); np.eye(3); np.eye(2, 3, 1); np.outer(v, a[0]); np.diag(v)
-    np.diag(a); np.cross(v, a[1]); np.transpose(a); np.zeros_like(a); np.array([v, a[0]]); np.ones(3)
-    np.column_stack((v, v, a[1])); (a * 9).astype(np.int32); np.allclose(a, a); np.array_equal(a, b)
-    TURN @ v; a @ TURN.T; TURN * 2; np.linalg.inv(SHEAR) @ a; SHEAR[k]; UP * a; UP.y; TURN[k, 0]
-    mat3([v, (1, 2, 3), [k, 5, 6]]); mat2([[1, k], [2, 3]]); mat3(2); len(a) + a.shape[1]
-    np.linalg.inv(a * 1e-15) * 1e-15; np.linalg.inv(TURN); np.vdot(a, b); np.vecdot(a, b)
+    np.linalg.norm(a); np.linalg.norm(a, axis=1); a.sum(); np.sum(a, axis=0); a.max(axis=1)
+    a.mean(); np.prod(a, 1); sum(a); sum([a, b]); np.eye(3); np.eye(2, 3, 1); np.outer(v, a[0])
+    np.diag(v); np.diag(a); np.cross(v, a[1]); np.transpose(a); np.zeros_like(a)
+    np.array([v, a[0]]); np.ones(3); np.column_stack((v, v, a[1])); (a * 9).astype(np.int32)
+    np.allclose(a, a); np.array_equal(a, b); TURN @ v; a @ TURN.T; TURN * 2
+    np.linalg.inv(SHEAR) @ a; SHEAR[k]; UP * a; UP.y; TURN[k, 0]; mat3([v, (1, 2, 3), [k, 5, 6]])
+    mat2([[1, k], [2, 3]]); mat3(2); len(a) + a.shape[1]; np.linalg.inv(a * 1e-15) * 1e-15
+    np.linalg.inv(TURN); np.vdot(a, b); np.vecdot(a, b)
 """
 
 

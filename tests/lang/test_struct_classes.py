@@ -45,6 +45,14 @@ class Ball:
     def height(self):
         return self.pos.y
 
+    @height.setter
+    def height(self, value):
+        self.pos.y = value
+
+    @property
+    def width(self):
+        return self.pos.x
+
     @staticmethod
     def twice(x):
         return 2 * x
@@ -70,6 +78,9 @@ class Ball:
 
     def __getitem__(self, at):
         return self.pos[at]
+
+    def __setitem__(self, at, value):
+        self.pos[at] = value
 
     def __call__(self, x):
         return self.height + x
@@ -132,6 +143,9 @@ def story(out, balls, given, k):
     for counter in (one, other):
         counter.next()
     out[11] = 10 * one.count + other.count
+    ball.height += 1
+    balls[k].height = ball.width
+    balls[k][k - 1] += 2
     balls[3] = ball
 
 
@@ -210,6 +224,29 @@ def test_a_class_in_a_function(ctx):
     assert out[0] == 11
 
 
+def test_a_class_in_text_and_records_in_any_layout(ctx):
+    kernel = clraw.kernel("""
+        @clraw.struct
+        class Cell:
+            pos: vec(f32, 3)
+            is_on: bool
+            is_new: bool
+
+            def flip(self):
+                self.is_on, self.is_new = self.is_new, self.is_on
+                self.pos += 1
+
+        def flip(cells: Array[Cell]):
+            cells[global_id()].flip()
+    """)
+    packed = np.dtype([("pos", "f4", 3), ("is_on", "?"), ("is_new", "?")])
+    for dtype in packed, kernel.params[0].dtype:
+        cells = np.array([((1, 2, 3), True, False)] * 4, dtype)
+        kernel.over(2, on=ctx)(cells[::2])
+        assert cells["is_new"].tolist() == [True, False] * 2
+        assert cells["pos"][:, 2].tolist() == [4, 3] * 2
+
+
 def test_values_in_python():
     assert isinstance(Ball, clraw.Struct)
     assert isinstance(START, Ball)
@@ -249,7 +286,7 @@ def test_a_constant_that_changes_is_noticed(ctx):
         ("BALLS[k].counter.next()", "constant from outside"),
         ("first_of(a).move(vec2(1))", "would miss the original"),
         ("(a[0] if k else a[1]).move(vec2(1))", "would miss the original"),
-        ("a[0].height = 1", "would change nothing"),
+        ("a[0].width = 1", "a setter for width"),
         ("a[0] = a[0] - a[1]", "the method __sub__"),
         ("a[0].mvoe(1)", "no member 'mvoe'"),
     ],

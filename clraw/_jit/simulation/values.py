@@ -204,6 +204,10 @@ class InstanceValue(StructValue):
 
     __slots__ = ()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_property = isinstance(getattr(type(self), name, None), property)
+        (object.__setattr__ if is_property else Value.__setitem__)(self, name, value)
+
 
 def _class_for(dtype: Any) -> type[StructValue]:
     known = vars(getattr(dtype, "struct", dtype))

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from clraw._types.dtypes import Scalar
+from clraw._types.dtypes import Scalar, Vector
 from clraw.lang._ir import node
 from clraw.lang._ir.expressions import Load
 from clraw.lang._ir.node import Expr, type_of
 from clraw.lang._ir.parts import Member, Shuffle
+from clraw.lang._ir.types import same
 
 ATOMICS = ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
 Access = Load | Member | Shuffle  # a part of its first child
@@ -17,7 +18,8 @@ _ACCESSES = frozenset(Access.__args__)  # for a quicker test
 class Atomic(Expr):
     """Changes `place`, a number in a global or shared array, atomically, and gives its old value.
 
-    The place is a Load, or a Member or a one-lane Shuffle of one.
+    The place is a Load, or a Member or a one-lane Shuffle of one. It may be a whole vector, which
+    changes one lane after another, unless this is a "compare_exchange".
     `name` is "add", "sub", "min", "max", "and", "or", "xor" or "exchange" with one of `values`, or
     "compare_exchange" with the expected value and the new one. Raises ValueError for another name,
     and TypeError unless the element and the values have one type of 32 or 64 bits.
@@ -40,10 +42,12 @@ class Atomic(Expr):
             raise TypeError(f"{name} needs an element of a kernel's array or of a shared one")
         is_plain = self.name not in ("and", "or", "xor")
         kinds, noun = ("iuf", "numbers") if is_plain else ("iu", "integers")
-        if not (isinstance(dtype, Scalar) and dtype.kind in kinds and dtype.itemsize >= 4):
+        is_lanewise = whole is self.place and self.name != "compare_exchange"
+        number = dtype.element if is_lanewise and isinstance(dtype, Vector) else dtype
+        if not (isinstance(number, Scalar) and number.kind in kinds and number.itemsize >= 4):
             raise TypeError(f"{name} needs an array of 32-bit or 64-bit {noun}, not of {dtype}")
         count = 2 if self.name == "compare_exchange" else 1
-        if len(values) != count or any(type_of(value) is not dtype for value in values):
+        if len(values) != count or not all(same(type_of(value), dtype) for value in values):
             raise TypeError(f"{name} needs {count} values of {dtype}")
         self._typed(dtype, node.WRITES)
 

@@ -65,6 +65,25 @@ def integer_parts(x: Any) -> Any:
 
 
 @function
+def frexp(x: Any) -> Any:
+    dtype = type(x)
+    if x == 0 or not math.isfinite(x):
+        return x, i32(0)
+    is_tiny = abs(x) < 2.0 ** (1 - BIAS[dtype])
+    bits = (x * 2.0**60 if is_tiny else x).view(BITS[dtype])
+    field = bits & BITS[dtype](2 * BIAS[dtype] + 1) << FRACTION[dtype]
+    fraction = (bits ^ field | BITS[dtype](BIAS[dtype] - 1) << FRACTION[dtype]).view(dtype)
+    return fraction, i32(field >> FRACTION[dtype]) - BIAS[dtype] + (-59 if is_tiny else 1)
+
+
+@function
+def ldexp(x: Any, exponent: Any) -> Any:
+    fraction, own = frexp(x)
+    limit = 2 * BIAS[type(x)] - 4
+    return scaled(fraction, min(max(own + exponent, -limit), limit))
+
+
+@function
 def fmod(a: Any, b: Any) -> Any:
     """C's, by long division. GLSL's mod rounds its quotient, and can be wrong in every digit."""
     dtype = type(a)

@@ -3,7 +3,6 @@
 A widened value always holds a number that its own type could: each operation wraps or rounds.
 """
 
-import itertools
 from typing import Any
 
 from clraw._base.errors import Unsupported
@@ -14,7 +13,7 @@ from clraw.lang._ir.builders import converted, lane
 from clraw.lang._ir.operations import COMPARISONS, ROUNDINGS
 from clraw.lang._ir.types import Array, is_narrow, kind_of, like, scalar_in, with_kind
 from clraw.lang._library import integers, memory
-from clraw.lang._lower.float_atomics import FloatAtomics, as_bits, member_of
+from clraw.lang._lower.atomics import Atomics, as_bits, member_of
 from clraw.lang._lower.rewriter import Library, Rewriter
 from clraw.lang._lower.target import Target
 
@@ -42,16 +41,19 @@ class Widen(Rewriter):
         self._target, self._library = target, library
         self._changed: dict[ir.Expr, ir.Expr] = {}
         self._as_bits: dict[ir.Expr, set[Scalar]] = {}  # the floats that an array has as integers
-        self._floats = FloatAtomics()
+        self._atomics = Atomics()
         self._as_words: set[ir.Expr] = set()  # narrow parameters, whose bits come in a u32
 
     def kernel(self, kernel: ir.Kernel) -> ir.Kernel:
+        has_lanes = False
         if kernel._traits & ir.WRITES:
-            for atomic in itertools.filterfalse(self._is_native, kernel._all(ir.Atomic)):
-                self._as_bits.setdefault(ir.root_of(atomic.place), set()).add(atomic.type)
+            for atomic in kernel._all(ir.Atomic):
+                has_lanes |= isinstance(atomic.type, Vector)
+                if not self._is_native(atomic.name, scalar := scalar_in(atomic.type)):
+                    self._as_bits.setdefault(ir.root_of(atomic.place), set()).add(scalar)
         values = (param for param in kernel.params if kind_of(param.type) != "-")
         self._as_words = {param for param in values if scalar_in(param.type).itemsize < 4}
-        if not (kernel._traits & ir.NARROW or self._as_bits or self._as_words):
+        if not (kernel._traits & ir.NARROW or self._as_bits or self._as_words or has_lanes):
             return kernel
         return kernel._with(
             params=tuple(map(self._var, kernel.params)), body=self.block(kernel.body)
@@ -62,12 +64,12 @@ class Widen(Rewriter):
         result = wide(function.result)
         return rewritten if result is function.result else rewritten._with(result=result)
 
-    def _is_native(self, atomic: ir.Atomic) -> bool:
-        if atomic.type.kind != "f":
+    def _is_native(self, name: str, scalar: Scalar) -> bool:
+        if scalar.kind != "f":
             return True
         has_ptx = self._target.is_opencl and NVIDIA_COMPILER in self._target.quirks
         has_addition = has_ptx or FLOAT_ATOMICS in self._target.features
-        return has_addition and atomic.type is f32 and atomic.name in ("add", "sub")
+        return has_addition and scalar is f32 and name in ("add", "sub")
 
     def _var(self, var: Any) -> Any:
         if var not in self._changed:
@@ -184,7 +186,7 @@ class Widen(Rewriter):
         if isinstance(place.type, Array):
             return place
         if ir.root_of(part) in self._as_bits:
-            place = self._floats.viewed(place, part.type)
+            place = self._atomics.viewed(place, part.type)
         return converted(place, wide(part.type))
 
     def _Load(self, load: ir.Load) -> ir.Expr:
@@ -206,7 +208,7 @@ class Widen(Rewriter):
         array = whole.array if isinstance(whole, ir.Load) else None
         if ir.root_of(whole) in self._as_bits and not is_narrow(whole.type):
             place = self._place(store.place)
-            return ir.Store(place, self._floats.viewed(value, place.type))
+            return ir.Store(place, self._atomics.viewed(value, place.type))
         if array and self._is_narrow_buffer(array):
             if self._target.is_glsl:
                 return self._store_packed(store.place, whole, self._bits(value, store.place.type))
@@ -230,7 +232,5 @@ class Widen(Rewriter):
         return stores
 
     def _Atomic(self, atomic: ir.Atomic) -> ir.Expr:
-        name, place = atomic.name, self._place(atomic.place)
         values = tuple(map(self.visit, atomic.values))
-        make = ir.Atomic if place.type is atomic.type else self._floats.atomic
-        return make(name, place, values)
+        return self._atomics.atomic(atomic.name, self._place(atomic.place), values)

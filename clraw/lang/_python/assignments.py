@@ -22,6 +22,7 @@ from clraw.lang._python.indexing import (
 )
 from clraw.lang._python.operators import operate
 from clraw.lang._python.values import (
+    Accessors,
     NewArray,
     Row,
     is_array,
@@ -107,6 +108,7 @@ class Assignments(Expressions):
             return self.fill(place, self.visit(node.value), node)
         place, index = self.repeatable(place), self.evaluated(index)
         old = place if index is None else picked(place, index)
+        old = place.get() if isinstance(place, Accessors) else old
         old = self.sequenced(node.target, old, len(self.reads))
         if is_place(old):
             self.views.note_change_within(old)
@@ -230,10 +232,14 @@ class Assignments(Expressions):
     def _place(self, target: Any) -> tuple[Any, Any]:
         """What a target changes, and the index of its lane if only the device knows that."""
         if isinstance(target, ast.Attribute):
-            return self.attribute(self.visit(target.value), target), None
+            base = self.visit(target.value)
+            calls = is_instance(base) and self.overloads.accessors(base, target.attr, False)
+            return calls or self.attribute(base, target), None
         if not isinstance(target, ast.Subscript):
             return self.visit(target), None
         base, key = self.visit(target.value), self.visit(target.slice)
+        if is_instance(base) and (calls := self.overloads.accessors(base, key, True)):
+            return calls, None
         if is_vector(base) and isinstance(key, ir.Expr):
             name = name_of(target.value)
             return base, lane_index(base, key, name, self.definition.where(target))
@@ -244,7 +250,11 @@ class Assignments(Expressions):
         if isinstance(target := as_view(place) if is_array(value) else place, Row):
             return self.fill(target, value)
         if is_selection(place):
-            return self.overloads.store(self._store, place, index, value)
+            self.overloads.store(self._store, place, index, value)
+            return None
+        if isinstance(place, Accessors):
+            self.sequenced(self.variables.statement, place.set(value), len(self.reads))
+            return None
         if isinstance(place, ir.Member) and is_complex(root):
             raise TypeError("a complex number never changes: assign a new one, as complex(a, b)")
         if isinstance(root, ir.Call):

@@ -295,6 +295,8 @@ _OF_FLOATS: dict[str, Handler] = _COMMON | {
 _MATH: dict[str, Handler] = {
     **{name: _from_math(handler) for name, handler in _OF_FLOATS.items()},
     **{name: partial(_python_rounding, name) for name in _ROUNDINGS},
+    "frexp": lambda x: tuple(with_weakness(part, True) for part in UFUNCS["frexp"](_float(x))),
+    "ldexp": lambda x, i: with_weakness(UFUNCS["ldexp"](_float(x), i), True),
     "prod": lambda iterable: fold("*", iterable),
     "dist": reductions.distance,
 }

@@ -47,8 +47,8 @@ class StructClass(Struct):
     def _as_method(self, value: Any, caller: FrameType | None) -> Any:
         """What a kernel finds under a name of the class, if that is a function of some kind."""
         if isinstance(value, property):
-            getter = self._as_method(value.fget, caller)
-            return getter and property(getter)
+            getter, setter = (self._as_method(one, caller) for one in (value.fget, value.fset))
+            return getter and property(getter, setter)
         if isinstance(value, staticmethod | classmethod):
             helper = self._as_method(value.__func__, caller)
             is_static = isinstance(value, staticmethod)
@@ -126,7 +126,7 @@ def _members_of(cls: type, caller: FrameType | None) -> dict[str, Any]:
             except Exception as error:
                 raise TypeError(f"member {name!r} of struct {cls.__name__}: {error}") from None
             written = resolved(written, {})
-            if (typing.get_origin(written) or written) is not typing.ClassVar:
+            if typing.ClassVar not in (written, typing.get_origin(written)):
                 is_pythons = any(written is one for one in (int, float, complex))
                 members[name] = public_type(value_type(written)) if is_pythons else written
     if not members:

@@ -297,7 +297,8 @@ def define(function: object, caller: FrameType | None) -> Definition:
         raise TypeError(f"this needs a function written with def, got {describe(function)}")
     code, file = function.__code__, function.__code__.co_filename
     linecache.checkcache(file)
-    lines = linecache.getlines(file, function.__globals__)
+    lines = function.__globals__.get(_TEXT, []) if file == _TEXT else []  # of a struct's method
+    lines = lines or linecache.getlines(file, function.__globals__)
     if not lines:
         with contextlib.suppress(OSError):  # where the prompt of Python 3.13 keeps them
             lines = inspect.findsource(function)[0]
@@ -327,6 +328,7 @@ def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -
     outer, own = (caller.f_globals, caller.f_locals) if caller else ({}, {})
     own = {} if own is outer else own
     lines, scope = text.splitlines(keepends=True), {**vars(builtins), **names, **outer, **own}
+    scope[_TEXT] = lines
     try:
         with recursion_guard(Where(_TEXT, 1)):
             statements = ast.parse(text, _TEXT).body

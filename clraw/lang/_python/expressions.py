@@ -82,7 +82,10 @@ class Expressions(Checks, ABC):
         if name in self.variables:
             return self.variables.read(name)
         if name in definition.function.__code__.co_varnames:
-            raise NameError(f"{name!r} is read before it has a value: give it one further up")
+            message = f"{name!r} is read before it has a value: give it one further up"
+            if not self.flow.loops:
+                raise NameError(message)
+            return self.variables.read_carried(name, definition.where(node)._error(message))
         if name not in definition.names:
             own = [key for key in (*definition.assignments, *definition.parameters) if key != name]
             raise NameError(advice.unknown_name(name, own, definition.names))

@@ -33,6 +33,7 @@ class Inferred:
     results: list[Any] = field(default_factory=list)  # a value of each type that is returned
     before_effects: set[ast.AST] = field(default_factory=set)  # reads that an effect follows
     views: set[object] = field(default_factory=set)  # statements that name a view which is changed
+    carried: dict[str, Kind | None] = field(default_factory=dict)  # read above their assignment
     boxed: set[str] = field(default_factory=set)  # structs that a helper takes by reference
     wrapping: set[object] = field(default_factory=set)  # operators whose overflow does no harm
     integers: set[Demand] = field(default_factory=set)

@@ -16,6 +16,7 @@ from clraw.lang._python.indexing import as_row, as_view, sequence
 from clraw.lang._python.iterables import Items, Product
 from clraw.lang._python.promotion import Kind, promotion
 from clraw.lang._python.values import NewArray, Range, is_array, is_literal, is_number, is_one_of
+from clraw.lang._python.variables import TypeUnknown
 from clraw.lang._python.views import is_view
 
 
@@ -44,7 +45,10 @@ class Loops(Fills):
         _refuse_else(node)
         is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
         with self._loop(node, may_skip=not is_endless) as statements:
-            test = self.lazily(self.condition, node.test)
+            try:
+                test = self.lazily(self.condition, node.test)
+            except TypeUnknown as unknown:
+                test, self._unknown = True, self._unknown or unknown.args[0]
             if test is not False:
                 self.run(node.body)
         if test is not False:

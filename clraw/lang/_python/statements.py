@@ -9,10 +9,13 @@ from clraw.lang import _ir as ir
 from clraw.lang._python.assignments import Assignments
 from clraw.lang._python.casts import cast
 from clraw.lang._python.flow import Facts
+from clraw.lang._python.variables import TypeUnknown
 
 
 class Statements(Assignments):
     """Translates one function's statements into the blocks of its Variables."""
+
+    _unknown: Exception | None = None
 
     @abstractmethod
     def returning(self, value: Any, where: ir.Where) -> ir.Return: ...
@@ -23,7 +26,12 @@ class Statements(Assignments):
             if ir.always_leaves(self.variables.statements):
                 break
             self.variables.statement, self.reads = node, []
-            self.visit(node)
+            try:
+                self.visit(node)
+            except TypeUnknown as unknown:  # go on without this statement, to learn the type
+                self._unknown = self._unknown or unknown.args[0]
+            if self._unknown and not self.flow.loops:
+                raise self._unknown
         self.variables.statement, self.reads = outer, []
 
     def _branch(self, nodes: list[ast.stmt], ends: list[Facts]) -> ir.Body:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean, f16, f32, f64, u8, u32
+from clraw._types.dtypes import Vector, boolean, f16, f32, f64, i32, u8, u32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane
-from clraw.lang._ir.types import kind_of, lanes_of, like, scalar_in, with_kind
+from clraw.lang._ir.types import is_narrow, kind_of, lanes_of, like, scalar_in, with_kind
 from clraw.lang._library import arrays
+from clraw.lang._library.floats import frexp, ldexp
 from clraw.lang._python.casts import astype, cast, own_type, promoted
 from clraw.lang._python.operators import as_vectors, elementwise, operate, rounded, where
 from clraw.lang._python.promotion import common_type
@@ -105,6 +106,38 @@ def _nextafter(x1: Any, x2: Any) -> Any:
     return where(has_nan, math.nan, where(operate("==", x1, x2), x2, moved))
 
 
+def _widened(x: Any) -> Any:
+    return translator().evaluated(astype(x, f32)) if scalar_in(x.type) is f16 else x
+
+
+@_of_one_type(floats=True)
+def _frexp(x: Any) -> Any:
+    x, dtype, function = _widened(x), x.type, translator()
+    each = (function.call_helper(frexp, [lane(x, at)], {}) for at in range(lanes_of(dtype)))
+    pairs = (function.sequenced(None, pair, len(function.reads)) for pair in each)
+    fractions, exponents = (part if part[1:] else part[0] for part in zip(*pairs, strict=True))
+    return cast(fractions, dtype), cast(exponents, like(dtype, i32))
+
+
+def _ldexp(x1: Any, x2: Any) -> Any:
+    if kind_of(own_type(x2)) not in "iu":
+        raise TypeError(f"the exponent is an integer, not {own_type(x2)}")
+    x1 = _of_one_type(floats=True)(lambda x: x)(x1)
+    dtype = like(own_type(x2), scalar_in(x1.type)) if lanes_of(x1.type) == 1 else x1.type
+    x1, x2 = _widened(x1), x2 if is_narrow(own_type(x2)) else operate("min", x2, 5000)
+    x2 = (
+        operate("max", x2, -5000)
+        if kind_of(own_type(x2)) == "i" and not is_narrow(own_type(x2))
+        else x2
+    )
+    x1, x2 = translator().evaluated(
+        (cast(x1, like(dtype, scalar_in(x1.type))), cast(x2, like(dtype, i32)))
+    )
+    return cast(
+        _each_lane(lambda *pair: translator().call_helper(ldexp, [*pair], {}), x1, x2), dtype
+    )
+
+
 def _sign_mask(x: Any) -> int:
     return 1 << 8 * scalar_in(x.type).itemsize - 1
 
@@ -192,6 +225,8 @@ UFUNCS: dict[str, Handler] = {
     "float_power": lambda x1, x2: operate("**", astype(x1, float), astype(x2, float)),
     "reciprocal": _reciprocal,
     "modf": _modf,
+    "frexp": _frexp,
+    "ldexp": _ldexp,
     "nextafter": _nextafter,
     "fix": partial(rounded, "trunc"),
     "sinc": _sinc,

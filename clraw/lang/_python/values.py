@@ -6,6 +6,7 @@ values, one of the classes here, or any Python object that is known at compile t
 
 import itertools
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
@@ -66,6 +67,14 @@ class Path:
             else:
                 place = ir.Load(place, tuple(itertools.islice(left, step[0])), step[1])
         return place
+
+
+@dataclass(frozen=True)
+class Accessors:
+    """A target that is read and written by calls, as a property is."""
+
+    get: Callable[[], Any]
+    set: Callable[[Any], Any]
 
 
 class ComplexTable(tuple[Any, ...]):

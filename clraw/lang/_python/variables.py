@@ -37,6 +37,10 @@ from clraw.lang._python.weak import (
 _OUTDATED = object()  # a view of a variable that has since been given another value
 
 
+class TypeUnknown(Exception):
+    """A loop reads a name above its assignment, which no attempt has reached yet."""
+
+
 class _Items(tuple[str, ...]):
     __slots__ = ()
 
@@ -156,6 +160,17 @@ class Variables:
             return value
         return binding.value
 
+    def read_carried(self, name: str, error: Exception) -> Any:
+        """Read what a later line of a loop assigns, for its next iteration."""
+        inferred = self.inferred
+        if not (kind := inferred.carried.setdefault(name, None)):
+            raise TypeUnknown(error)
+        inferred.note(inferred.hoisted, [name])
+        self._hoist(var := inferred.kinds.get(name, kind).var(name))
+        self._bindings[name] = Binding(var, self._top, name)
+        note_given(self._bindings[name], var)
+        return self.read(name)
+
     def _value_of(self, name: str, var: ir.Var) -> Any:
         if var in self._flags and var not in self.flow.facts:
             self.inferred.note(self.inferred.unsure, [name])
@@ -261,6 +276,9 @@ class Variables:
         origin = name if is_hoisted else (origin, name)
         value = as_annotated(value, declared) if declared else value
         kind = (None if declared else self.inferred.kinds.get(origin)) or kind_held(value)
+        if self.inferred.carried.get(name, kind) is None:
+            self.inferred.carried[name] = kind
+            self.inferred.count += 1
         var = kind.var(name)
         first = self._held(var, value, origin)
         check_exact(name, value, first)

@@ -40,7 +40,7 @@ def atomic(name: str, array: Any, index: Any, values: list[Any], where: ir.Where
     if not (is_lanewise or isinstance(dtype, Scalar)):
         raise TypeError(f"{name} takes one number of a {dtype}: name its lane or member too")
     operands = [cast(value, dtype) for value in values]
-    if not (type(dtype) is Scalar and isinstance(place, ir.Access)):
+    if not (is_number(place) or is_vector(place)) or type(place) not in (ir.Load, ir.Member):
         place, operands = translator().repeatable(place), list(map(shared, operands))
     return _on_each(name, place, operands)
 
@@ -61,7 +61,8 @@ def _on_each(name: str, place: Any, values: list[ir.Expr]) -> ir.Expr:
     if isinstance(place, ir.Select):
         arms = (_on_each(name, arm, values) for arm in (place.then, place.otherwise))
         return ir.Select(place.condition, *arms)
-    if type(dtype) is not Scalar:
+    is_whole_vector = type(dtype) is Vector and isinstance(place, ir.Load | ir.Member)
+    if not (type(dtype) is Scalar or is_whole_vector):
         columns = zip(*map(numbers_in, (place, *values)), strict=True)
         return ir.Construct(dtype, tuple(_on_each(name, part, rest) for part, *rest in columns))
     root = root_of(place)

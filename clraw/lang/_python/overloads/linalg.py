@@ -53,7 +53,7 @@ def _of_one_type(*given: Any, floats: bool = False) -> list[Any]:
     for value in filter(is_number, given):
         raise TypeError(f"this takes vectors, not one {described(value)}: to multiply, write *")
     values = list(map(as_value, given))
-    scalar = functools.reduce(promotion, map(_scalar, values))
+    scalar = scalar_in(functools.reduce(promotion, list[Any](map(_scalar, values))))
     scalar = float_type() if floats and kind_of(scalar) != "f" else scalar
     return [_in_type(scalar, value) for value in values]
 

@@ -19,6 +19,7 @@ from clraw.lang._python.indexing import member
 from clraw.lang._python.operators import operate as usual_operate
 from clraw.lang._python.outside import attribute_of
 from clraw.lang._python.values import (
+    Accessors,
     Method,
     Path,
     Row,
@@ -80,10 +81,26 @@ def attribute(value: ir.Expr, name: str) -> Any:
     return ir.Member(value, name)
 
 
+def accessors(value: ir.Expr, key: Any, is_item: bool) -> Accessors | None:
+    """For a store to a property or an item, which calls a method."""
+    if is_item and not isinstance(key, str):
+        getter, setter, keys = _method(value, "__getitem__"), _method(value, "__setitem__"), [key]
+    elif not is_item and isinstance(found := _method(value, key), property):
+        getter, setter, keys = found.fget, found.fset, []
+    else:
+        return None
+    if not (getter and setter):
+        cure = "the methods __getitem__ and __setitem__" if is_item else f"a setter for {key}"
+        raise TypeError(f"to store to this, {value.type} needs {cure}")
+    args = translator().fix_indices(value), *translator().evaluated(tuple(keys), always=True)
+    return Accessors(partial(_call, getter, *args), partial(_call, setter, *args))
+
+
 def handler_for(callee: Any) -> Handler | None:
     if isinstance(callee, Method):
-        helper = _method(callee.owner, callee.name)
-        return partial(_call, helper, callee.owner) if helper else partial(copied, callee.owner)
+        owner: Any = callee.owner
+        helper = _method(owner, callee.name)
+        return partial(_call, helper, owner) if helper else partial(copied, owner)
     if isinstance(callee, ClassMethod):
         return partial(_call, callee.helper, callee.struct)
     helper = _method(callee, "__call__")
@@ -148,7 +165,7 @@ def _check_unseen(value: ir.Expr) -> None:
     root = ir.root_of(value)
     if is_outside(root):
         raise TypeError("this would change a constant from outside the kernel: take a .copy()")
-    is_result = isinstance(root, ir.Call) and root.function.name != initialized.__name__
+    is_result = isinstance(root, ir.Call) and root.function.name != "initialized"
     may_alias = is_result and any(is_place(arg) or is_memory(arg) for arg in root.children)
     if may_alias or translator().views.elements_behind(value):
         raise TypeError(

@@ -1,4 +1,4 @@
-"""Atomics on floats, where a device has them only for integers.
+"""Atomics on whole vectors, and on floats where a device has them only for integers.
 
 GLSL cannot view a float in memory as an integer. So the whole array is declared with unsigned
 integers in place of those floats, which gives it the same layout.
@@ -11,6 +11,7 @@ from clraw._types.dtypes import Scalar, boolean
 from clraw._types.matrices import Mat
 from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
+from clraw.lang._ir.builders import hoisted, lane
 from clraw.lang._ir.types import (
     Array,
     Complex,
@@ -47,7 +48,7 @@ def member_of(whole: ir.Expr, name: str) -> ir.Expr:
     return ir.Shuffle(whole, (int(name == "imag"),))
 
 
-class FloatAtomics:
+class Atomics:
     """Makes the functions that one kernel needs."""
 
     def __init__(self) -> None:
@@ -74,9 +75,11 @@ class FloatAtomics:
         return ir.Call(self._functions[key], (value,))
 
     def atomic(self, name: str, place: ir.Expr, values: tuple[ir.Expr, ...]) -> ir.Expr:
-        """An operation on the float whose bits lie in `place`."""
+        """An operation on what lies in `place`, which may be the bits of floats."""
         dtype = values[0].type
-        if name.endswith("exchange"):
+        if type(dtype) is Scalar and place.type is dtype:
+            return ir.Atomic(name, place, values)
+        if type(dtype) is Scalar and name.endswith("exchange"):
             bits = tuple(ir.Reinterpret(place.type, value) for value in values)
             return ir.Reinterpret(dtype, ir.Atomic(name, place, bits))
         indices: dict[ir.Var, ir.Expr] = {}
@@ -89,11 +92,19 @@ class FloatAtomics:
         path = [(getattr(node, "name", 0), getattr(node, "lanes", 0)) for node in inner.walk()]
         key = name, ir.root_of(place), *path, *(index.type for index in indices)
         if key not in self._functions:
-            operation = {"add": "+", "sub": "-"}.get(name, name)
-            value = ir.Var("value", dtype)
-            body = _exchange_loop(operation, inner, value)
-            self._functions[key] = ir.Function("atomic_float", (*indices, value), body, dtype)
+            value, is_float = ir.Var("value", dtype), type(dtype) is Scalar
+            body = (_exchange_loop if is_float else self._each_lane)(name, inner, value)
+            title = "atomic_float" if is_float else f"{name}_lanes"
+            self._functions[key] = ir.Function(title, (*indices, value), body, dtype)
         return ir.Call(self._functions[key], (*indices.values(), *values))
+
+    def _each_lane(self, name: str, place: ir.Expr, value: ir.Var) -> ir.Body:
+        body: list[ir.Statement] = []
+        olds = tuple(
+            hoisted("old", self.atomic(name, lane(place, at), (lane(value, at),)), body)
+            for at in range(value.type.count)
+        )
+        return *body, ir.Return(ir.Construct(value.type, olds))
 
 
 def _with_indices(place: Any, change: Callable[[ir.Expr], ir.Expr]) -> Any:
@@ -102,13 +113,13 @@ def _with_indices(place: Any, change: Callable[[ir.Expr], ir.Expr]) -> Any:
     return place._map(lambda whole: _with_indices(whole, change))
 
 
-def _exchange_loop(operation: str, place: ir.Expr, value: ir.Var) -> ir.Body:
+def _exchange_loop(name: str, place: ir.Expr, value: ir.Var) -> ir.Body:
     seen, expected = ir.Var("seen", place.type), ir.Var("expected", place.type)
     old, new = ir.Var("old", value.type), ir.Var("new", value.type)
     exchange = ir.Atomic("compare_exchange", place, (expected, ir.Reinterpret(place.type, new)))
     attempt = (
         ir.Let(old, ir.Reinterpret(value.type, seen)),
-        ir.Let(new, ir.Op(operation, old, value)),
+        ir.Let(new, ir.Op({"add": "+", "sub": "-"}.get(name, name), old, value)),
         ir.Let(expected, seen),
         ir.Store(seen, exchange),
         ir.If(ir.Op("==", seen, expected), (ir.Return(old),)),
