@@ -34,6 +34,14 @@ def same_values(one: DType, other: DType) -> bool:
     return same_bytes(one, other) or bool(values(one) and values(one) == values(other))
 
 
+def differs_in_padding(one: DType, other: DType) -> bool:
+    """Whether two records have the same members in the same order, but not at the same offsets."""
+    if not (isinstance(one, Record) and isinstance(other, Record)) or same_bytes(one, other):
+        return False
+    paths = [[leaf.path for leaf in dtype._leaves()] for dtype in (one, other)]
+    return paths[0] == paths[1] and same_values(one, other)
+
+
 def with_lanes(dtype: DType, lanes: tuple[int, ...]) -> DType:
     for count in reversed(lanes):
         dtype = Repeated(dtype, count, dtype.itemsize)

@@ -116,6 +116,17 @@ def first_of(balls):
 
 
 @clraw.function
+def stepped(counter):
+    counter.next()
+    return counter
+
+
+@clraw.function
+def same(counter):
+    return counter
+
+
+@clraw.function
 def story(out, balls, given, k):
     own = Counter()
     out[0] = own.count + own.next() + own.count
@@ -143,6 +154,10 @@ def story(out, balls, given, k):
     for counter in (one, other):
         counter.next()
     out[11] = 10 * one.count + other.count
+    for _ in range(2):
+        own = stepped(own)
+    alias = own
+    out[11] += 100 * alias.next() + 1000 * own.next()
     ball.height += 1
     balls[k].height = ball.width
     balls[k][k - 1] += 2
@@ -286,6 +301,8 @@ def test_a_constant_that_changes_is_noticed(ctx):
         ("BALLS[k].counter.next()", "constant from outside"),
         ("first_of(a).move(vec2(1))", "would miss the original"),
         ("(a[0] if k else a[1]).move(vec2(1))", "would miss the original"),
+        ("c = Counter(); d = same(c); d.next(); c.next()", "would miss the array or variable"),
+        ("c = Counter(); d = stepped(c); d.next(); c.next()", "would miss the array or variable"),
         ("a[0].width = 1", "a setter for width"),
         ("a[0] = a[0] - a[1]", "the method __sub__"),
         ("a[0].mvoe(1)", "no member 'mvoe'"),

@@ -31,8 +31,6 @@ from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.generics import Types, variable_in
 
-_RESULT = "the result"
-
 
 def annotations_of(definition: Definition) -> dict[str, Any]:
     """Of each parameter and of "return". One that cannot be read is None, as if it were absent."""
@@ -44,9 +42,11 @@ def annotations_of(definition: Definition) -> dict[str, Any]:
 
 
 def as_annotated(value: Any, wanted: Any, name: str) -> Any:
-    if isinstance(value, InstanceValue) and name != _RESULT:  # which is passed by reference
+    if isinstance(value, InstanceValue):  # which is passed by reference
         part_from_other_names()
         return value
+    if wanted is None and type(value) is tuple:
+        return tuple(as_annotated(item, None, name) for item in value)
     if wanted is complex:
         return value if isinstance(value, complex | np.complexfloating) else complex(value)
     if wanted is float and not isinstance(value, float | np.floating):
@@ -110,7 +110,7 @@ class Function:
         else:  # which spares it the binding
             result = self.python(*map(as_annotated, args, map(wanted.get, names), names))
         is_open = wanted["return"] is int or wanted["return"] is float
-        return as_annotated(result, None if is_open else wanted["return"], _RESULT)
+        return as_annotated(result, None if is_open else wanted["return"], "the result")
 
 
 class Functions:

@@ -52,6 +52,11 @@ def root_name(node: ast.AST | None) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def names_given(call: ast.Call) -> set[str]:
+    """The variables that a call could change: its arguments, and the owner of a method."""
+    return set(map(root_name, (call.func, *call.args, *(one.value for one in call.keywords))))
+
+
 def _targets(node: ast.AST) -> list[ast.expr]:
     """What a statement assigns, with tuples taken apart."""
     if isinstance(node, ast.Tuple | ast.List):
@@ -92,6 +97,7 @@ class Syntax:
         self._params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
         self._views: list[Any] = []  # where each statement that `keeps_views` starts and ends
         self.takers: dict[ast.AST, str] = {}  # what an argument is passed to, or "for"
+        self.given: set[str] = set()  # to any call
         self.addressed: set[ast.AST] = set()  # whose part is changed, and which is not read whole
         self.items: set[str] = set()  # the names that stand for an item of a tuple or list
         self.name_at: dict[int, str] = {}  # by line, a name that it assigns
@@ -109,6 +115,7 @@ class Syntax:
             self.takers |= dict.fromkeys(given, node.func.id)
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             self.addressed.add(node.value)
+        self.given |= names_given(node) if isinstance(node, ast.Call) else set()
         if isinstance(node, ast.Call) and "atomic_" in ast.unparse(node.func):
             self.addressed.update(node.args[:1])
         if isinstance(node, ast.arg) and is_kernel:

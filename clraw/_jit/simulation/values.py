@@ -17,7 +17,7 @@ from clraw._base.lazy_numpy import np
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.numbers import PYTHONS, is_narrow, number, widened
 from clraw._jit.simulation.places import Origin, Place
-from clraw._jit.simulation.syntax import root_name, running
+from clraw._jit.simulation.syntax import names_given, root_name, running
 from clraw._types.dtypes import DType, Record, Scalar, unwrap
 from clraw.lang._ir.types import LANES
 from clraw.lang._python.definition import Helper
@@ -336,8 +336,8 @@ def part_from_other_names() -> None:
     frame, syntax = running()
     node = syntax.node_at(frame)
     if isinstance(node, ast.Call):
-        for given in (node.func, *node.args, *(keyword.value for keyword in node.keywords)):
-            _part(root_name(given))
+        for name in names_given(node):
+            _part(name)
     else:
         _part(root_name(node.target if isinstance(node, ast.AugAssign) else node))
 
@@ -361,6 +361,8 @@ def _part(name: str) -> None:
 
     for other, value in list(variables.items()):
         is_kept = other == name or (is_view and other in syntax.changed)
+        if isinstance(changed, InstanceValue):  # which is one object under all that may change it
+            is_kept |= other in syntax.changed or other in syntax.given or type(value) is tuple
         if not is_kept and (new := parted(value)) is not value:
             variables[other] = new
             if sys.version_info < (3, 13):

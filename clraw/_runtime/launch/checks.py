@@ -21,7 +21,7 @@ from clraw._types.conversion import contents_of, is_one_record
 from clraw._types.dtypes import Block, DType, Matrix, Record, Scalar, unwrap, void
 from clraw._types.elements import find_mismatch, find_regrouping
 from clraw._types.host import Host, as_host
-from clraw._types.layout import Repacked, same_bytes, same_values
+from clraw._types.layout import Repacked, differs_in_padding
 from clraw._types.unknown import why_unknown
 from clraw._types.values import pack
 
@@ -100,9 +100,8 @@ def check_buffer(param: Param, context: AnyAllocator, value: Any) -> object:
         ):
             advice = ": pass ctx.buffer(values, param.dtype)"
         raise TypeError(f"needs {takes}, got {describe(value)}{advice}")
-    if param.keeps_elements and isinstance(param.dtype, Record) and isinstance(host.dtype, Record):
-        is_moved = same_values(param.dtype, host.dtype) and not same_bytes(param.dtype, host.dtype)
-        host = Repacked(host, param.dtype) if is_moved else host
+    if param.keeps_elements and differs_in_padding(param.dtype, host.dtype):
+        host = Repacked(host, param.dtype)
     _check_array(param, host)
     check_access(param, host.readonly)
     return HostArgument(host)

@@ -81,6 +81,7 @@ class _Instance(NamedTuple):
     # The rest have the positions of its parameters.
     changed: list[int]  # the vectors and structs that it changes, and does not return
     returned: list[tuple[int, str | None]]  # the others, each with its member of a packed tuple
+    given_back: list[int]  # those that hold an instance of a class which it returns
     changed_within: list[int]  # the private arrays in which it changes a vector or struct
     stored: list[tuple[int, Any]]  # a private array, and what it stores there
 
@@ -208,7 +209,9 @@ class _Routine(Lambdas):
             for element in filter(self.views.is_read_again, elements):
                 cure = "store the {} that it returns in the same element"
                 self._unstored.append((element, self.variables.statement, lost(at, cure)))
-        if instance.gives_view:
+        if instance.gives_view or any(
+            self.views.outlasts(passed[at]) for at in instance.given_back
+        ):
             self.views.note_view_returned(call)
         for at in instance.changed_within:
             self.views.note_change_within(passed[at])
@@ -303,7 +306,6 @@ class _Helper(_Routine):
         self._use = use
         if use.integer:
             inferred.integers.add((RESULT, use.integer))
-        self._gives_view = False
         self._returned: dict[ir.Var, str | None] = {}  # with the member of a packed tuple
         with definition.errors_at(definition.tree):
             annotation = definition.annotation("return", definition.tree.returns)
@@ -324,7 +326,8 @@ class _Helper(_Routine):
             function,
             returns.kinds,
             returns.layout,
-            gives_view=self._gives_view,
+            gives_view=self.views.gives_view,
+            given_back=[at for at, var in enumerate(params) if var in self.views.given_back],
             is_inexact=RESULT in self.variables.digits.inexact,
             integers=[self.variables.digits.wanted(param.name) for param in params],
             literal=returns.literal if _only_returns(body) else None,
@@ -382,10 +385,7 @@ class _Helper(_Routine):
         if self._use.wraps and has_kind(value, "iu"):
             self.allow_wrapping(value, scalar_in(value.type).itemsize)
         for at, item in enumerate(value if is_packed else (value,)):
-            self._gives_view |= any(
-                ir.space_of(element) != "private" or ir.root_of(element) in self._params
-                for element in self.views.elements_behind(item)
-            )
+            self.views.note_returned(item, self._params)
             if isinstance(item, ir.Var):
                 self._returned[item] = f"item{at}" if is_packed else None
         return ir.Return(self._returns.converted(value), where)

@@ -13,7 +13,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import lane
 from clraw.lang._ir.types import Complex
 from clraw.lang._python.bindings import Block
-from clraw.lang._python.values import is_memory, root_of
+from clraw.lang._python.values import is_instance, is_memory, root_of
 from clraw.lang._python.variables import Variables
 
 
@@ -110,6 +110,8 @@ class Views:
         self._elements: dict[ir.Expr, set[ir.Expr]] = defaultdict(set)  # that a variable copied
         self.changed_params: set[ir.Var] = set()
         self.changed_arrays: set[ir.Expr] = set()  # in which a vector or struct changes in place
+        self.gives_view = False  # whether, in Python, a result may be a view of an array
+        self.given_back: set[ir.Expr] = set()  # the parameters that hold a returned instance
 
     @property
     def _are_kept(self) -> bool:
@@ -165,6 +167,7 @@ class Views:
         root = root_of(value)
         earlier = self._sources.get(root, set())
         is_whole = value is root or value is self._variables.boxes.get(root)
+        is_item |= is_instance(value)  # which in Python has one identity under all its names
         is_copy = is_whole and not is_item and earlier == self.params_behind(value)
         if is_copy or not self.is_seen_elsewhere(value):
             return earlier
@@ -186,6 +189,25 @@ class Views:
             return True
         return self.mentions.is_used_again(root.name, self._variables.statement)
 
+    def note_returned(self, value: Any, params: list[ir.Var]) -> None:
+        for element in self.elements_behind(value):
+            if (root := ir.root_of(element)) in params and is_instance(value):
+                self.given_back.add(root)
+            else:
+                self.gives_view |= ir.space_of(element) != "private" or root in params
+        for arm in choices(value) if is_instance(value) else ():
+            self.given_back |= self.params_behind(arm)
+
+    def outlasts(self, argument: ir.Expr) -> bool:
+        """Whether an argument can be seen after the statement, unlike the `p` of `p = step(p)`."""
+        root: Any = root_of(argument)
+        if is_memory(root) or self._sources.get(root):
+            return True
+        targets = getattr(self._variables.statement, "targets", ())
+        names = (node for target in targets for node in getattr(target, "elts", [target]))
+        is_replaced = getattr(root, "name", None) in {getattr(node, "id", "") for node in names}
+        return not is_replaced and self.is_seen_elsewhere(root)
+
     def note_view_returned(self, call: ir.Call) -> None:
         self._results.add(call)
 
@@ -194,7 +216,7 @@ class Views:
         statement = self._variables.statement
         if self._are_kept and not self.mentions.is_stored_back(statement):
             raise TypeError(
-                "a helper's result is a copy, so a change to it would miss the array: "
+                "a helper's result is a copy, so a change to it would miss the array or variable: "
                 "index the array here, store the changed value, or add .copy()"
             )
         return {statement}
