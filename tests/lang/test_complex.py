@@ -1,6 +1,6 @@
 """Complex numbers, against NumPy."""
 
-import cmath  # noqa: F401
+import cmath
 import itertools
 
 import numpy as np
@@ -108,6 +108,25 @@ def test_variables_parts_and_arguments(ctx):
         launch(a := before.copy(), counts := np.zeros(4, i32), 0.125, 1 + 1j)
         assert a.tolist() == [1.5, 1 + 4j, 5j, -4j]
         assert counts.tolist() == [escape(0j, complex(c) + 0.125)[0] for c in before]
+
+
+@clraw.function
+def second(table):
+    return table[1]
+
+
+def test_reductions_and_constant_arrays(ctx):
+    @clraw.kernel
+    def reduce(out: Array[c64], a: Array[c64], k: int):
+        out[0], out[1], out[2] = a.sum(), a @ a, np.vdot(a, a)
+        out[3] = (TWIDDLES + TWIDDLES)[k] + TWIDDLES.real[k] + TWIDDLES.shape[0]
+        out[4] = second(TWIDDLES[:2]) + second(TWIDDLES[2:]) + cmath.exp(a[0])
+
+    a = np.array([1 + 2j, 3j, -4], c64)
+    reduce.over(1, on=ctx)(out := np.zeros(5, c64), a, 1)
+    reduce.simulate(1)(expected := np.zeros(5, c64), a, 1)
+    np.testing.assert_allclose(out, expected, 1e-6)
+    assert out[:3].tolist() == [a.sum(), a @ a, np.vdot(a, a)]
 
 
 def test_a_product_is_arithmetic_on_two_lanes():

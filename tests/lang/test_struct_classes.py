@@ -23,6 +23,10 @@ class Counter:
         self.count += self.step
         return self.count
 
+    def __iadd__(self, by):
+        self.count += by
+        return self
+
 
 @clraw.struct
 class Ball:
@@ -156,6 +160,7 @@ def story(out, balls, given, k):
     out[11] = 10 * one.count + other.count
     for _ in range(2):
         own = stepped(own)
+    own += 2
     alias = own
     out[11] += 100 * alias.next() + 1000 * own.next()
     ball.height += 1

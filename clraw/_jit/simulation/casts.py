@@ -36,6 +36,8 @@ def astype(value: Any, dtype: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"this needs a number, and got {describe(value)}")
+    if array.dtype.kind == "c" and dtype.kind not in "bc":
+        raise TypeError(f"{dtype} cannot hold a complex number: take abs(z), z.real or z.imag")
     return array.astype(dtype)
 
 

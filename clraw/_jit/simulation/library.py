@@ -1,7 +1,9 @@
 """Stand-ins for functions that differ in a kernel: they take vectors, or give NaN for errors."""
 
+import cmath
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
@@ -19,6 +21,7 @@ _OF_FLOATS = """
     tanh asinh acosh atanh erf erfc gamma lgamma pow fabs fmod copysign degrees radians
     isnan isinf isfinite floor ceil trunc
 """
+_OF_COMPLEX = "exp log log10 sin cos tan sinh cosh tanh atan atanh"  # those that can raise
 # What a device gives where Python raises, if that is not what NumPy's function of the name gives.
 _AT_ERRORS: dict[str, Callable[..., Any]] = {
     "log": lambda x, *base: np.log(x) / np.log(base[0] if base else math.e),
@@ -41,6 +44,20 @@ def _from_math(name: str) -> Callable[..., Any]:
             return own(*args)
         except (ValueError, ArithmeticError):
             return float((_AT_ERRORS.get(name) or getattr(np, name))(*map(float, args)))
+
+    return call
+
+
+def _from_cmath(name: str) -> Callable[..., Any]:
+    own = getattr(cmath, name)
+
+    @functools.wraps(own)
+    def call(z: Any, *base: Any) -> Any:
+        try:
+            return own(z, *base)
+        except (ValueError, ArithmeticError):
+            result = getattr(np, re.sub("^a", "arc", name))(np.complex128(z))
+            return complex(result / np.log(np.complex128(*base)) if base else result)
 
     return call
 
@@ -82,6 +99,7 @@ _STAND_INS = {  # by the id of what they replace
     id(min): _extreme(min, smaller),
     id(max): _extreme(max, larger),
     **{id(own): _allocating(own) for own in (np.zeros, np.empty)},
+    **{id(getattr(cmath, name)): _from_cmath(name) for name in _OF_COMPLEX.split()},
     **{id(getattr(math, name)): _from_math(name) for name in _OF_FLOATS.split()},
 }
 

@@ -41,10 +41,11 @@ def has(items: Any, wanted: Any) -> Any:
 
 
 @function
-def dot(one: Any, other: Any, start: Any) -> Any:
+def dot(one: Any, other: Any, start: Any, conjugates: Any) -> Any:
     assert len(one) == len(other), "the lengths of these arrays differ"
     for at in range(len(one)):
-        start += one[at].astype(start.dtype) * other[at].astype(start.dtype)
+        left = one[at].conjugate() if conjugates else one[at]
+        start += left.astype(start.dtype) * other[at].astype(start.dtype)
     return start
 
 

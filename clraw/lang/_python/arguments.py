@@ -13,6 +13,7 @@ from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
 from clraw.lang._python.indexing import as_view, shape_of
 from clraw.lang._python.lambdas import Closure, Lambdas, PassedClosure
+from clraw.lang._python.outside import is_numpy
 from clraw.lang._python.values import (
     NewArray,
     Row,
@@ -198,6 +199,8 @@ def key_of(value: Any) -> Hashable:
     # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
     if is_literal(value):
         return repr(value)
+    if is_numpy(value):
+        return value.shape, value.dtype.str, value.tobytes()
     return value if isinstance(value, Hashable) else id(value)
 
 

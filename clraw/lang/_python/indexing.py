@@ -12,7 +12,7 @@ from clraw.lang._ir.types import LANES, Array, Matrix, kind_of, lanes_of, public
 from clraw.lang._python.casts import described, typed, whole_number
 from clraw.lang._python.exact import as_integer
 from clraw.lang._python.operators import choose, fold, operate
-from clraw.lang._python.outside import attribute_of, item_of, result_of
+from clraw.lang._python.outside import attribute_of, is_numpy, item_of, result_of
 from clraw.lang._python.promotion import table_of
 from clraw.lang._python.slices import count_of, cut_of, narrowed, position, width_of
 from clraw.lang._python.values import (
@@ -65,6 +65,7 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
         hint = ": a call has parentheses" if callable(base) else ""
         raise TypeError(f"{described(base)} takes no index{hint}")
     key = key.value if isinstance(key, ir.Const) else key
+    base = _in_tuples(base, name) if is_numpy(base) and not is_static(key) else base
     if isinstance(base, tuple | range) and not is_static(key):
         return _looked_up(tuple(base), _as_tuple(key), name, where)
     if not is_static(key):
@@ -75,6 +76,10 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
         raise LookupError(f"there is no key {key!r} in {described(base)}") from None
     except IndexError:
         raise IndexError(f"the index {key} is outside {described(base)}") from None
+
+
+def _in_tuples(array: Any, name: str) -> Any:
+    return tuple(_in_tuples(item, name) for item in array) if array.shape else captured(array, name)
 
 
 def _looked_up(items: tuple[Any, ...], keys: tuple[Any, ...], name: str, where: ir.Where) -> Any:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._types.dtypes import Scalar, Vector, boolean, f16, f32, i32
+from clraw._types.dtypes import Vector, boolean, f16, f32, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
-from clraw.lang._ir.types import is_narrow, kind_of, scalar_in
+from clraw.lang._ir.types import Complex, is_narrow, kind_of, scalar_in
 from clraw.lang._library import arrays
 from clraw.lang._python.casts import astype, cast, described, own_type, promoted, truth
 from clraw.lang._python.exact import in_64_bits
@@ -41,6 +41,10 @@ def _needs_loop(items: Any) -> bool:
 
 def _element_type(items: Any) -> Any:
     return as_row(items).array.type.element
+
+
+def _is_complex_array(items: Any) -> bool:
+    return is_array(items) and isinstance(_element_type(items), Complex)
 
 
 def _has_parts(items: Any) -> bool:
@@ -84,6 +88,9 @@ def numpy_sum(items: Any) -> Any:
     def add(terms: Any) -> Any:
         return _total(_each(counted, terms), in_long)
 
+    if _is_complex_array(items):
+        first = zero(_element_type(items))
+        return translator().call_library(arrays.total, items, first, _has_parts(items))
     if _needs_loop(items):
         scalar = scalar_in(_element_type(items))
         dtype = (f32 if scalar.kind == "f" else i32) if scalar.itemsize < 4 else scalar
@@ -192,16 +199,20 @@ def _pairwise(name: str, one: Any, other: Any) -> Any:
     return operate(name, one, other)
 
 
-def _dot_by_loop(one: Any, other: Any, dtype: Scalar | None = None) -> Any:
+def _dot_by_loop(one: Any, other: Any, dtype: Any = None, conjugates: bool = False) -> Any:
     if not all(is_array(side) and not _has_parts(side) for side in (one, other)):
         raise TypeError("this takes two arrays with one axis of numbers: write a loop")
-    dtype = dtype or scalar_in(common_type([zero(_element_type(side)) for side in (one, other)]))
-    total = translator().call_library(arrays.dot, one, other, zero(f32 if dtype is f16 else dtype))
-    return cast(total, dtype)
+    dtype = dtype or common_type([zero(_element_type(side)) for side in (one, other)])
+    first = zero(f32 if dtype is f16 else dtype)
+    return cast(translator().call_library(arrays.dot, one, other, first, conjugates), dtype)
+
+
+def vdot(a: Any, b: Any) -> Any:
+    return _dot_by_loop(a, as_view(b), conjugates=True) if _is_complex_array(a) else dot(a, b)
 
 
 def dot(one: Any, other: Any) -> Any:
-    if _needs_loop(one) or _needs_loop(other):
+    if any(_needs_loop(side) or _is_complex_array(side) for side in (one, other)):
         return _dot_by_loop(as_view(one), as_view(other))
     pair, parts = _paired(one, other), _parts((_items(one), _items(other)))
     if not (kind_of(common_type(_parts(pair))) in "iu" and any(map(is_weak, parts))):

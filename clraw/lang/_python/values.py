@@ -77,12 +77,6 @@ class Accessors:
     set: Callable[[Any], Any]
 
 
-class ComplexTable(tuple[Any, ...]):
-    """An array of complex numbers from outside the kernel. No Table holds those."""
-
-    __slots__ = ()
-
-
 @dataclass(frozen=True)
 class Results:
     """A helper's tuple, packed in a struct. `kinds` are those of its items."""
@@ -220,16 +214,14 @@ def captured(value: Any, name: str) -> Any:
         dtype = value_type(value.dtype)
         if not value.shape:
             return _constant(value, dtype)
-        if isinstance(dtype, Complex):
-            return ComplexTable(captured(item, name) for item in value)
+        if isinstance(dtype, Complex):  # which no Table holds, so it stays NumPy's until indexed
+            return value
         if type(value).__name__ == "SmallArray" and (whole := _type_of_all(value.shape, dtype)):
             return _constant(value, whole)
         constants = tuple(ir.Const(dtype, number) for number in value.ravel().tolist())
         return ir.Table(name, constants, value.shape)
     if isinstance(value, Instance):
         return _constant(value, value._struct)
-    if type(value) is ComplexTable:
-        return value
     if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
         return tuple(captured(item, name) for item in value)
     if isinstance(value, (int, float)) and not is_literal(value):  # such as an IntEnum's member

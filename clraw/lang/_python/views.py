@@ -203,7 +203,9 @@ class Views:
         root: Any = root_of(argument)
         if is_memory(root) or self._sources.get(root):
             return True
-        targets = getattr(self._variables.statement, "targets", ())
+        statement = self._variables.statement
+        is_update = isinstance(statement, ast.AugAssign)
+        targets = [statement.target] if is_update else getattr(statement, "targets", ())
         names = (node for target in targets for node in getattr(target, "elts", [target]))
         is_replaced = getattr(root, "name", None) in {getattr(node, "id", "") for node in names}
         return not is_replaced and self.is_seen_elsewhere(root)
