@@ -18,7 +18,6 @@ from clraw.lang._python.indexing import as_row, attribute, item_at, shape_of
 from clraw.lang._python.operators import operate
 from clraw.lang._python.outside import read_whole
 from clraw.lang._python.values import (
-    ComplexTable,
     Field,
     NewArray,
     Range,
@@ -224,9 +223,6 @@ class _Message:
         """`is_exact` says that one of Python's floats has no more digits than the device holds."""
         if is_static(value):
             return read_whole(value)
-        if isinstance(value, ComplexTable):
-            *_, row = [self._shown(item) for item in value]
-            return _Late(("lanes", row.template, len(value)))
         if isinstance(value, tuple):
             return self.call("tuple", *map(self._shown, value))
         if isinstance(value, Range):
