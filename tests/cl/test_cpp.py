@@ -60,7 +60,7 @@ def test_members_are_found():
     def evaluate(groups, definitions):
         questions = ", ".join(f"(int)({one})" for group in groups.values() for one in group)
         answer = f"extern constant int found[] = {{{questions}}};"
-        text = f"{code.without_functions}\n{definitions}{answer}"
+        text = f"{SOURCE}\n{definitions}{answer}"
         command = [
             "clang-15",
             "-xcl",

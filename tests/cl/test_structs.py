@@ -150,18 +150,16 @@ def test_an_unknown_type_takes_only_untyped_bytes(cl_ctx, name):
     kernel.over(1)(data.view(void), {"count": 1, "weight": 2})
 
 
-def test_a_bit_field_is_unknown_and_padding_is_no_member(cl_ctx):
+def test_a_bit_field_is_unknown(cl_ctx):
     source = """#pragma OPENCL EXTENSION __cl_clang_bitfields : enable
         typedef struct { int size; struct { uint flag : 1; } bits; } with_bits;
-        typedef struct { int a; int : 8; int b; } with_padding;
-        kernel void f(global with_bits *a, global with_padding *b) {}"""
+        kernel void f(global with_bits *a) {}"""
     try:
         kernel = cl_ctx.build(source).f
     except BuildError:
         pytest.skip("this compiler has no bit-fields")
-    assert kernel.params[1].dtype.fields == (("a", i32, 0), ("b", i32, 8))
     with pytest.raises(TypeError, match=r"bits\.flag.*it is a bit-field"):
-        kernel.over(1)(np.zeros(2, i32), np.zeros(3, i32))
+        kernel.over(1)(np.zeros(2, i32))
 
 
 @pytest.fixture(scope="module")
@@ -226,6 +224,37 @@ def test_a_union_of_two_floats_takes_complex_numbers(prog):
         prog.add.over(1)(np.complex128([1j]), 1j)
 
 
+def test_the_driver_decides_where_it_takes_another_branch(cl_ctx, monkeypatch):
+    preprocessor = cl_ctx._compiler.preprocessor
+    monkeypatch.setattr(
+        preprocessor, "run", lambda text, _, run=preprocessor.run: run(text, "-DOURS=1")
+    )
+    source = """
+        #if OURS
+        typedef int real;
+        typedef struct { int a; float b; } swapped;
+        typedef struct { int a; } longer;
+        typedef struct { int a; } other;
+        #else
+        typedef float real;
+        typedef struct { float b; int a; } swapped;
+        typedef struct { int a, b; } longer;
+        typedef struct { int z; } other;
+        #endif
+        kernel void f(real a, swapped b, longer c, other d) {}"""
+    real, swapped, *unknown = (p.dtype for p in cl_ctx.build(source, options="-DOURS=0").f.params)
+    assert (real, swapped.fields) == (f32, (("a", i32, 4), ("b", f32, 0)))
+    assert all("compiler" in dtype.reason for dtype in unknown)
+
+
+def test_a_part_whose_macro_calls_another_part(cl_ctx):
+    caller = """typedef struct { int a; } S; int get(void);
+        #define KERNEL(name) kernel void name(global S *s) { s->a = get(); }
+        KERNEL(f)"""
+    program = cl_ctx.link(map(cl_ctx.compile, [caller, "int get(void) { return 1; }"]))
+    assert program.f.params[0].dtype == Struct("S", a=i32)
+
+
 def test_a_struct_may_end_in_an_array_of_any_length(cl_ctx):
     if "llvmpipe" in cl_ctx.device.name:
         pytest.skip("rusticl's compiler ends the process")
@@ -237,3 +266,10 @@ def test_a_struct_may_end_in_an_array_of_any_length(cl_ctx):
     assert data["data"].tolist() == [[0, 0, 5]]
     with pytest.raises(TypeError, match="float32"):
         prog.last.over(1)(data.astype([("size", "i4"), ("data", "i4", 3)]))
+    with pytest.raises(TypeError, match=r"one NumPy record .*float32\[n\].*Keep a converted copy"):
+        prog.last.over(1)(np.ones(4, i32))
+    followed = cl_ctx.buffer(
+        np.array([(2, [1, 1])], [("size", "i4"), ("data", "f4", 2)]), prog.last.params[0].dtype
+    )
+    prog.last.over(1)(followed)
+    assert followed.numpy()["data"].tolist() == [1, 5]

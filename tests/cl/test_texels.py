@@ -1,8 +1,11 @@
 """An image is followed through functions and macros to the calls that read or write it."""
 
+import re
+
 import numpy as np
 import pytest
 
+import clraw
 from clraw import f32, i32, u32, void
 
 HELPERS = """
@@ -30,6 +33,8 @@ USES = {
     "*y = READ(i, a);": i32,
     "Pair p = {1}; (void)a; *y = p.a;": void,
     "\n#if 0\n*y = READ(f, a);\n#else\n*y = READ(ui, a);\n#endif\n": u32,
+    "*y = get_image_channel_data_type(a) == CLK_UNORM_INT8 ? READ(f, a) : inner(0, a);": void,
+    "*y = get_image_channel_data_type(a) + inner(0, a);": u32,
     "*y = pick(a);": u32,
     "*y = pick(a, (int4)(0));": i32,
     "float4 like = 0; *y = pick(a, like);": f32,
@@ -76,6 +81,13 @@ def test_a_format_is_not_guessed_where_the_uses_differ(cl_ctx, prog):
     with pytest.raises(TypeError, match="got rgba32i"):
         result_of(kernel, PIXEL.astype(i32))
     assert result_of(kernel, cl_ctx.image(PIXEL, format="rgba8ui")) == 200
+
+
+def test_the_advice_for_another_type_works(cl_ctx, prog):
+    advice = "ctx.image(array.astype(clraw.i32), 'rgba32i', kind='2d')"
+    with pytest.raises(TypeError, match=re.escape(advice)):
+        result_of(prog.k2, PIXEL)
+    assert result_of(prog.k2, eval(advice, {"ctx": cl_ctx, "array": PIXEL, "clraw": clraw})) == 200
 
 
 def test_a_format_is_not_guessed_for_a_binary(cl_ctx):

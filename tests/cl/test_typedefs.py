@@ -143,6 +143,7 @@ def test_a_macro_may_declare_a_sampler_through_a_typedef(cl_ctx):
     ("declared", "dtype"),
     [
         ("typedef void T;", void),
+        ("#if 1\ntypedef half T;\n#endif", clraw.f16),
         ("typedef size_t T;", u64),
         ("typedef long unsigned int T;", u64),
         ("typedef float __attribute__((ext_vector_type(4))) T;", vec(f32, 4)),

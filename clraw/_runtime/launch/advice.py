@@ -3,7 +3,7 @@
 from clraw._runtime.memory.buffer import Buffer
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import Param
-from clraw._types.dtypes import DType, Record, Scalar, is_padded, scalar_of, unwrap
+from clraw._types.dtypes import Block, DType, Record, Scalar, is_padded, scalar_of, unwrap
 from clraw._types.elements import Mismatch, lacks_padding, members_text
 from clraw._types.host import Host
 from clraw._types.unions import complex_type, narrowed
@@ -31,9 +31,13 @@ def with_advice(mismatch: Mismatch, param: Param, wanted: DType, array: _Array) 
             advice = _conversion(array, wanted, dtype)
         case _:
             advice = _by_name(array, wanted, dtype)
-    if param.writable and advice.startswith(("convert", "lay")):
-        advice += ". Keep a converted copy, since what the kernel writes goes there"
-    return f"{mismatch.problem}: {advice}"
+    is_copy = advice.startswith("convert") or "ctx." in advice
+    return f"{mismatch.problem}: {advice}{keeping(param) * is_copy}"
+
+
+def keeping(param: Param) -> str:
+    """The end of any advice that makes a copy of the argument."""
+    return ". Keep a converted copy, since what the kernel writes goes there" * param.writable
 
 
 def _in_numpy(array: _Array) -> str:
@@ -116,7 +120,10 @@ def _by_name(array: _Array, wanted: DType, dtype: str) -> str:
     )
     if isinstance(array.dtype, Record) and is_convertible:
         return f"lay the members out by name with ctx.buffer({_in_numpy(array)}, {dtype})"
+    members, records = members_text(unwrap(wanted)[0]), "NumPy records"
+    if isinstance(wanted, Block) and wanted.tail:
+        members, records = members.replace("[0]", "[n]") + " for any n", "one NumPy record"
     return (
-        f"make NumPy records with the members {members_text(unwrap(wanted)[0])}, and pass "
+        f"make {records} with the members {members}, and pass "
         f"ctx.buffer(records, {dtype}). If the bytes are right as they are, pass {_as_bytes(array)}"
     )

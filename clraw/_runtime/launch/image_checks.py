@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from clraw._base.errors import Unsupported
 from clraw._base.lifetime import Handle
 from clraw._base.messages import describe
+from clraw._runtime.launch.advice import keeping
 from clraw._runtime.launch.host_arguments import HostArgument, check_access
 from clraw._runtime.memory.allocator import AnyAllocator
 from clraw._runtime.memory.buffer import Buffer
@@ -169,6 +170,7 @@ def _check_one_format(param: Param, chosen: Format) -> None:
         raise TypeError(
             f"has no one type of channel, because {why}. {chosen.scalar} data could be "
             f"{' or '.join(fitting)}: pass {_making(param, fitting[0])} with the one that it needs"
+            + keeping(param)
         )
 
 
@@ -189,10 +191,18 @@ def _check_pixels(param: Param, pixels: Pixels) -> None:
     is_misread = given.is_depth and not param.is_depth and param.kind == "image" and param.ndim
     if is_misread or given.in_kernel not in types:
         usable = ", ".join(name for name, known in FORMATS.items() if known.in_kernel in types)
-        raise TypeError(f"needs an image of one of the formats {usable}, got {given.name}")
+        fitting = [known for known in FORMATS.values() if known.in_kernel in types]
+        fitting = [known for known in fitting if known.channels == given.channels]
+        # The same numbers if a format stores them, and else a type that holds any.
+        best = max(fitting, key=lambda known: (known.scalar is given.scalar, known.scalar.itemsize))
+        array = "array" if best.scalar is given.scalar else f"array.astype({best.scalar!r})"
+        raise TypeError(
+            f"needs an image of one of the formats {usable}, got {given.name}: pass "
+            f"{_making(param, repr(best.name), array)}{keeping(param)}"
+        )
 
 
-def _making(param: Param, quoted_format: str) -> str:
+def _making(param: Param, quoted_format: str, array: str = "array") -> str:
     """The call that makes an image for a parameter."""
     kind = f", kind={param._image_kind.name!r}" if param.ndim else ""
-    return f"ctx.image(array, {quoted_format}{kind})"
+    return f"ctx.image({array}, {quoted_format}{kind})"

@@ -1,5 +1,6 @@
 """Making programs, and finding their kernels' signatures."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -121,10 +122,18 @@ class Compiler(backend.Compiler):
         return Reading(source, options, self.preprocessor, self._probes)
 
     def _readings(self, request: BuildRequest) -> list[Reading]:
-        return [
-            self._reading(part.source, part.options if request.is_linked else request.options)
-            for part in request.parts
-        ]
+        def build_linked(index: int, queue: CommandQueue, source: Source, options: str) -> Handle:
+            texts = [(part.source, part.options + self._own_options) for part in request.parts]
+            texts[index] = source, options
+            handles = [building.compile_source(queue, *text) for text in texts]
+            return building.link(queue, handles, request.options)
+
+        if not request.is_linked:
+            return [self._reading(part.source, request.options) for part in request.parts]
+        readings = [self._reading(part.source, part.options) for part in request.parts]
+        for index, reading in enumerate(readings):
+            reading.build_linked = functools.partial(build_linked, index)
+        return readings
 
     def _made(
         self, make: Callable[[CommandQueue, Source, str], Handle], reading: Reading
@@ -191,8 +200,13 @@ class Compiler(backend.Compiler):
         def resolve() -> Typedefs:
             from clraw.cl._signatures.typedefs import resolve_typedefs
 
-            code = reading.declarations
-            return resolve_typedefs(self._device, unresolved, code, reading.evaluate)
+            code, has_conditions = (
+                reading.declarations,
+                bool(re.search(r"#\s*if", reading.source.text)),
+            )
+            return resolve_typedefs(
+                self._device, unresolved, code, reading.evaluate, has_conditions
+            )
 
         unresolved = _unresolved(params)
         names = sorted({param.element for param in unresolved})

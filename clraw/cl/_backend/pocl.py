@@ -26,16 +26,8 @@ def with_shared_locals(reading: Reading) -> Source:
 def _places(reading: Reading) -> tuple[bool, list[int]]:
     """Whether they can be annotated in the text as written, which warnings suit best, and where."""
     places = sorted(_local_declarations(reading))
-    source, code = reading.source.text, reading.code.text
-    starts = [0, *(found.end() for found in re.finditer("\n", source))]
-    moved, line, done = [], 0, 0
-    for at in places:
-        line, done = line + code.count("\n", done, at), at
-        before = code[code.rfind("\n", 0, at) + 1 : at]
-        moved.append(starts[line] + len(before))
-        if source[starts[line] : moved[-1]].split() != before.split():  # a macro comes first
-            return False, places
-    return True, moved
+    moved = [reading.place_in_source(at, from_end=False) for at in places]
+    return (False, places) if None in moved else (True, [at for at in moved if at is not None])
 
 
 def _local_declarations(reading: Reading) -> Iterator[int]:

@@ -1,7 +1,6 @@
 """Asking the driver's compiler about macros and constants, by running a small kernel."""
 
 import ctypes
-import functools
 import marshal
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,6 +18,7 @@ from clraw.cl._driver import call, create, sizes
 from clraw.cl._info import QUERIES
 
 _Answer = TypeVar("_Answer")
+Build = Callable[[CommandQueue, Source, str], Handle]
 
 _KERNEL = "clraw_probe"
 _MARSHAL_VERSION = 4  # which every Python reads. Importing json would slow a small build
@@ -76,29 +76,27 @@ class Probes:
         return {question: text[1:-1].strip() if text else None for question, text in pairs}
 
     def constants(
-        self, texts: Sequence[tuple[str, str]], groups: Mapping[str, list[str]], definitions: str
+        self, text: str, options: str, groups: Mapping[str, list[str]], build: Build | None = None
     ) -> dict[str, list[int]]:
-        """The values of each group of expressions that compiles after a text, with its options."""
+        """The values of each group of expressions that compiles after a text."""
 
-        def ask(text: str, options: str, keys: Sequence[str]) -> dict[str, list[int]]:
+        def ask(keys: Sequence[str]) -> dict[str, list[int]]:
             questions = [question for key in keys for question in groups[key]]
             lines = [
-                f"{text}\n{definitions}__kernel void {_KERNEL}(__global unsigned *clraw_out) {{",
+                f"{text}\n__kernel void {_KERNEL}(__global unsigned *clraw_out) {{",
                 *(f"    clraw_out[{index}] = {one};" for index, one in enumerate(questions)),
                 "}\n",
             ]
             probe, nbytes = "\n".join(lines), 4 * len(questions)
             reply = self.remembered(
-                lambda: _run(self._queue, self._build(probe, options), nbytes), options, probe
+                lambda: _run(self._queue, self._build(probe, options, build), nbytes),
+                options,
+                probe,
             )
             answers = iter(memoryview(reply).cast("I"))
             return {key: list(islice(answers, len(groups[key]))) for key in keys}
 
-        found: dict[str, list[int]] = {}
-        for text, options in texts:
-            missing = [key for key in groups if key not in found]
-            found |= _each(functools.partial(ask, text, options), missing)
-        return found
+        return _each(ask, list(groups))
 
     def remembered(self, find: Callable[[], _Answer], options: str, *key: str) -> _Answer:
         """Plain data that depends only on the device, the options and the key, kept on disk."""
@@ -113,9 +111,9 @@ class Probes:
         answer: _Answer = marshal.loads(data)
         return answer
 
-    def _build(self, text: str, options: str) -> Handle:
+    def _build(self, text: str, options: str, build: Build | None = None) -> Handle:
         source = Source.join("<probe>", [Piece(text, File("<probe>", text, 0), 0)])
-        return building.build_source(
+        return (build or building.build_source)(
             self._queue, building.without_warnings(source), options + self._own_options
         )
 

@@ -5,7 +5,6 @@ It gives names and structure. Sizes and offsets come from the driver's compiler.
 
 from __future__ import annotations
 
-import functools
 import re
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
@@ -19,9 +18,6 @@ MAX_DEPTH = 100  # of brackets, of structs in structs, and of typedefs of typede
 
 _LITERAL_OR_DIRECTIVE = re.compile(r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|#.*""")
 _ATTRIBUTE = re.compile(r"\b(?:__attribute(?:__)?|_Pragma|_Alignas|alignas)\s*\(")
-_LASTING_DIRECTIVE = (
-    r'#\s*(?:undef|pragma\s+(?:pack|OPENCL)).*|_Pragma\s*\(\s*"(?:pack|OP).*?"\s*\)'
-)
 _END = re.compile(r"[;{}]")
 _TAGGED = re.compile(
     r"\b(struct|union|class|enum)\b\s*+(\w*+)(?:\s+\w+)?\s*+(?::([\w\s,:]{,200}))?$"
@@ -81,6 +77,7 @@ class Function(NamedTuple):
     params: list[Term]
     start: int  # of its body
     end: int
+    is_constexpr: bool
 
 
 class Statement(NamedTuple):
@@ -101,7 +98,6 @@ class Declarations:
         self.functions: dict[str, list[Function]] = {}  # with their overloads
         self.code, self._types = code, dict[str, Declared]()
         self._closing = closing_brackets(self.text.translate(str.maketrans("{}()[]", "()    ")))
-        self._definitions: list[tuple[int, int]] = []
         at = 0
         while (end := self._statement_end(at, len(code))) is not None:
             start, at = at, end + 1
@@ -109,22 +105,15 @@ class Declarations:
                 self._declared(start, end, self._types)
             elif self.text[end] == "{" and (head := _function_head(self.text[start:end])):
                 at = self._closing.get(end, end) + 1
-                self.functions.setdefault(head[0], []).append(Function(*head, end + 1, at))
-                if "constexpr" not in self.text[start:end]:
-                    self._definitions.append((start, at))
+                function = Function(*head, end + 1, at, "constexpr" in self.text[start:end])
+                self.functions.setdefault(head[0], []).append(function)
 
-    @functools.cached_property
-    def without_functions(self) -> str:
-        """The code that types can depend on."""
-        pieces, done = [], 0
-        for start, end in self._definitions:
-            pieces += [
-                self.code[done:start],
-                *re.findall(_LASTING_DIRECTIVE, self.code[start:end]),
-            ]
-            done = end
-        lines = "\n".join([*pieces, self.code[done:]]).split("\n")
-        return "\n".join(filter(None, map(str.strip, lines)))
+    def has_arrays_in_structs(self) -> bool:
+        bodies = (one.base for one in self._types.values() if isinstance(one.base, Body))
+        members = [member for body in bodies for member in body.members]
+        for member in members:  # which grows by those of structs that have no name
+            members += member.base.members if isinstance(member.base, Body) else ()
+        return any(self.resolved(member).lengths for member in members)
 
     def type_named(self, text: str) -> Declared:
         """A type as a driver spells it, resolved."""
@@ -176,7 +165,9 @@ class Declarations:
                 del scopes[max(len(scopes) - 1, 1) :]
             elif found := _DECLARATION.match(self.text, start, end):
                 text = self.text[start:end]
-                named = [one for one in self._declared(start, end, types) if one.name]
+                named = [
+                    one for one in self._declared(start, end, types) if one.name and not one.problem
+                ]
                 names = [one.name for one in named] + re.findall(r"\b(\w++)\s*+{", text)
                 names += re.findall(r"[{,]\s*(\w+)", text) if re.search(r"\benum\b", text) else []
                 kept = (one for one in named if "typedef" not in one.qualifiers)
@@ -295,10 +286,10 @@ def _declarator(terms: list[Term], common: Declared) -> Declared:
     if isinstance(name, list) and name[0] == "(":
         inner = _unqualified(name[1:])
         return _declarator([*inner, *(term for term in rest if not _is_group(term, "("))], common)
-    if name == ":" or (rest and _is_group(rest[0], "(")):  # padding, or a function
+    if rest and _is_group(rest[0], "("):  # a function
         return common._replace(problem=_NO_DATA)
-    if rest[:1] == [":"]:
-        return common._replace(name=str(name), problem="it is a bit-field")
+    if ":" in terms[at : at + 2]:
+        return common._replace(name=str(name).strip(":"), problem="it is a bit-field")
     if not (str(name).isidentifier() and all(_is_group(term, "[") for term in rest)):
         return common._replace(problem="clraw cannot read its declaration")
     return common._replace(name=str(name), lengths=tuple(_joined(term[1:]) for term in rest))

@@ -47,7 +47,7 @@ def private_nbytes(
 
 
 def _own_nbytes(code: Declarations, names: list[str], evaluate: Evaluate) -> dict[str, float]:
-    with_structs = bool(re.search(r"\]\s*[;,]", code.without_functions))
+    with_structs = code.has_arrays_in_structs()
     sizes = {
         name: [size for each in code.functions[name] for size in _sizes(code, each, with_structs)]
         for name in names

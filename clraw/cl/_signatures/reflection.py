@@ -160,7 +160,7 @@ def as_param(reported: ReportedParam, typedefs: Typedefs, constant_nbytes: int) 
 
 
 def channel_type(channels: Channels) -> DType:
-    """It is void if no pixel is used, and a Union if the uses differ."""
+    """It is void if any format will do, and a Union if the uses differ."""
     if isinstance(channels, str):
         return Unknown("channels", channels)
     types = [NUMBERS[name] for name in channels] or [void]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clraw.cl._signatures.declarations import Declarations, Function, Term, split, terms_of
 from clraw.cl._signatures.reflection import NUMBERS, Channels, is_image
 
+_ASKS_TYPE = "get_image_channel_data_type"
 _TYPES = {
     f"{verb}_image{suffix}": name
     for verb in ("read", "write")
@@ -50,9 +51,10 @@ class Texels:
                     self._steps[step] = list(dict.fromkeys(self._next_steps(step)))
                 found += (more for more in self._steps[step] if more not in seen)
                 seen.update(self._steps[step])
-            elif step not in NUMBERS:
+            elif step not in NUMBERS and step != _ASKS_TYPE:
                 return step
-        return sorted(step for step in found if isinstance(step, str))
+        types = sorted(step for step in found if isinstance(step, str) and step in NUMBERS)
+        return [] if types[1:] and _ASKS_TYPE in seen else types  # it suits itself to the format
 
     def _next_steps(self, param: _Param) -> Iterator[_Param | str]:
         """Each use of an image: a type, a parameter that gets it, or why it cannot be followed."""
@@ -65,6 +67,8 @@ class Texels:
             yield from callees
             if use.callee in _TYPES:
                 yield _TYPES[use.callee]
+            elif use.callee == _ASKS_TYPE:
+                yield _ASKS_TYPE
             elif not (callees or use.callee.startswith("get_image_")):
                 how = f"passes it to {use.callee}" if use.callee else "has a mention of it"
                 yield f"{param.name} {how}, which clraw cannot follow"

@@ -1,7 +1,9 @@
 """What the types of parameters stand for. Drivers report a typedef or a struct only by its name."""
 
+import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import TypeAlias
 
 from clraw.cl._device import Device
@@ -35,16 +37,24 @@ template <class _T> struct clraw_plain<_T, true> {{ typedef __underlying_type(_T
 
 
 def resolve_typedefs(
-    device: Device, params: Iterable[ReportedParam], code: Declarations, evaluate: Evaluate
+    device: Device,
+    params: Iterable[ReportedParam],
+    code: Declarations,
+    evaluate: Evaluate,
+    has_conditions: bool = True,
 ) -> dict[str, ResolvedType]:
-    """What each type among the parameters stands for."""
+    """What each type among the parameters stands for. If an #if may choose, the compiler says."""
     meanings: dict[str, ResolvedType] = {}
     shapes: dict[str, Declared] = {}
     for element, param in {param.element: param for param in params}.items():
         declared = code.type_named(as_written(param.type_name))
         declared = declared._replace(pointers=max(declared.pointers - param.is_hidden_pointer, 0))
         is_plain = not (declared.lengths or declared.pointers or "::" in element)
-        if is_plain and is_built_in(declared.base):
+        if (
+            is_plain
+            and is_built_in(declared.base)
+            and not (has_conditions and declared.base in NUMBERS)
+        ):
             meanings[element] = str(declared.base)
         elif is_plain and str(declared.base).startswith(("struct ", "union ")):
             meanings[element] = unknown("the source declares it without its members")
@@ -97,6 +107,7 @@ def _about(value: str, shape: Declared) -> Iterator[str]:
         yield f"sizeof({value}{'[0]' * depth})" if length else "0"  # a flexible array has no size
     element = f"__typeof__({value}{'[0]' * len(shape.lengths)})"
     if isinstance(shape.base, Body):
+        yield f"__alignof__({element})"
         yield from _about_members(element, shape.base)
     else:
         yield f"clraw_number({element})"
@@ -119,8 +130,11 @@ def _read(
     lengths = [whole // (part or 1) for whole, part in pairwise(extents)]
     meaning: ResolvedType
     if isinstance(shape.base, Body):
-        members, _ = _members(answers, shape.base, names)
+        alignment, spans = next(answers), list[tuple[int, float]]()
+        members, _ = _members(answers, shape.base, names, spans)
         meaning = _record(shape.base, members, extents[-1])
+        if _widest_gap(spans, extents[-1]) >= alignment:
+            meaning = unknown("the compiler gives it members that clraw cannot find", extents[-1])
     elif number := next(answers):
         meaning = names[number - 1]
     elif shape.base.removeprefix("atomic_") in NUMBERS:
@@ -134,16 +148,22 @@ def _read(
 _Member: TypeAlias = tuple[str, int, ResolvedType, list[int]]
 
 
-def _members(answers: Iterator[int], body: Body, names: list[str]) -> tuple[list[_Member], int]:
-    """The members, with offsets in the nearest struct that has a name, and where they end."""
+def _members(
+    answers: Iterator[int], body: Body, names: list[str], spans: list[tuple[int, float]]
+) -> tuple[list[_Member], int]:
+    """The members, with offsets in the nearest struct that has a name, and where they end.
+
+    The start and the end of each are added to `spans`.
+    """
     members: list[_Member] = []
     end = 0
     for member in body.members:
         if member.name and not member.problem:
             offset = next(answers)
             meaning, lengths, nbytes = _read(answers, member, names)
+            spans.append((offset, offset + nbytes))
         elif isinstance(member.base, Body) and not member.problem:
-            inner, inner_end = _members(answers, member.base, names)
+            inner, inner_end = _members(answers, member.base, names, spans)
             offset = min((at for _, at, _, _ in inner), default=inner_end)
             inner = [(name, at - offset, kind, counts) for name, at, kind, counts in inner]
             nbytes, lengths = inner_end - offset, []
@@ -151,9 +171,16 @@ def _members(answers: Iterator[int], body: Body, names: list[str]) -> tuple[list
         else:
             offset, nbytes, lengths = 0 if body.is_union else end, 0, []
             meaning = unknown(member.problem or "clraw cannot find the members that it inherits")
+            spans.append((0, math.inf))
         members.append((member.name, offset, meaning, lengths))
         end = max(end, offset + nbytes)
     return members, end
+
+
+def _widest_gap(spans: list[tuple[int, float]], nbytes: int) -> float:
+    starts, ends = zip(*sorted([(0, 0), *spans, (nbytes, nbytes)]), strict=True)
+    gaps = map(operator.sub, starts[1:], accumulate(ends, max))
+    return float(max(gaps))
 
 
 def _record(body: Body, members: list[_Member], nbytes: int) -> ResolvedType:
