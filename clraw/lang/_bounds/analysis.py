@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from clraw._types.dtypes import Scalar, boolean
+from clraw._types.dtypes import Scalar, Vector, boolean
 from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._bounds.integers import RING, Integers, Truth, compare, exactly, unwrapped
@@ -22,15 +22,23 @@ class Use(NamedTuple):
     length: Polynomial
     facts: Facts
     steps: list[Polynomial]  # the operands and results of the sums and products that make `first`
+    earlier: ir.Load | None  # one that has had this index and length, on every way here
+
+
+class _Lanes(NamedTuple):
+    """A vector of integers whose lanes are known."""
+
+    values: tuple[Polynomial, ...]
 
 
 class _State(NamedTuple):
     """What is known at one place. An integer is a Polynomial, and a bool a Truth.
 
-    Any other value is an object that stands for it alone.
+    Any other value is _Lanes, or an object that stands for it alone. `values` also holds the first
+    Load of each index.
     """
 
-    values: dict[ir.Var, Any]
+    values: dict[Any, Any]
     facts: Facts
 
     def where(self, facts: Facts) -> "_State":
@@ -57,6 +65,10 @@ def analyse(kernel: ir.Kernel) -> Found:
 
 def _is_integer(dtype: Any) -> bool:
     return isinstance(dtype, Scalar) and dtype.kind in "iu"
+
+
+def _has_lanes(dtype: Any) -> bool:
+    return isinstance(dtype, Vector) and dtype.count <= 4 and _is_integer(dtype.element)
 
 
 class _Walk:
@@ -114,7 +126,7 @@ class _Walk:
             use = self._value(statement.condition, state), state.facts[-_MOST_FACTS:]
             self.found.asserts.setdefault(statement, []).append(use)
             for value in statement.values:
-                self._value(value, state)
+                self._value(value, state.where(()))
         else:
             for child in statement.children:
                 self._value(child, state)
@@ -215,9 +227,20 @@ class _Walk:
 
     def _Member(self, part: ir.Member | ir.Shuffle, state: _State) -> Any:
         which = part.name if isinstance(part, ir.Member) else part.lanes
-        return self._unknown(part.type, (self._value(part.value, state), which))
+        if type(whole := self._value(part.value, state)) is _Lanes:
+            picked = tuple(whole.values[int(at)] for at in which)
+            return _Lanes(picked) if picked[1:] else picked[0]
+        return self._unknown(part.type, (whole, which))
 
     _Shuffle = _Member
+
+    def _Construct(self, made: ir.Construct | ir.Broadcast, state: _State) -> Any:
+        parts = [self._value(part, state) for part in made.children]
+        if not (_has_lanes(made.type) and all(type(part) is Polynomial for part in parts)):
+            return self._unknown(made.type)
+        return _Lanes(tuple(parts * (made.type.count // len(parts))))
+
+    _Broadcast = _Construct
 
     def _Cast(self, cast: ir.Cast, state: _State) -> Any:
         value, given, wanted = self._value(cast.value, state), cast.value.type, cast.type
@@ -232,13 +255,13 @@ class _Walk:
     def _Select(self, choice: ir.Select, state: _State) -> Any:
         truth = self._value(choice.condition, state)
         sides = zip(choice.children[1:], truth if type(truth) is Truth else Truth(), strict=True)
-        choices = [(self._value(side, _also(state, facts)), facts) for side, facts in sides]
+        choices = [(self._value(side, state.where(facts)), facts) for side, facts in sides]
         return self._one_of(choice.type, choices)
 
     def _Op(self, op: ir.Op, state: _State) -> Any:
         name, dtype, first = op.name, op.args[0].type, self._value(op.args[0], state)
         if name in ("and", "or"):
-            state = _also(state, first.if_true if name == "and" else first.if_false)
+            state = state.where(first.if_true if name == "and" else first.if_false)
         args = first, *(self._value(arg, state) for arg in op.args[1:])
         if dtype is boolean and name == "not":
             return Truth(first.if_false, first.if_true)
@@ -246,6 +269,9 @@ class _Walk:
             return Truth(if_true=(first.if_true + args[1].if_true)[-_MOST_FACTS:])
         if dtype is boolean and name in ("or", "|"):
             return Truth(if_false=(first.if_false + args[1].if_false)[-_MOST_FACTS:])
+        if type(first) is _Lanes and _has_lanes(op.type) and set(map(type, args)) == {_Lanes}:
+            lanes = zip(*(arg.values for arg in args), strict=True)
+            return _Lanes(tuple(self._integers.operate(name, dtype.element, *x) for x in lanes))
         if not _is_integer(dtype):
             return self._unknown(op.type)
         if name in COMPARISONS:
@@ -271,7 +297,9 @@ class _Walk:
                 first = self._integers.unknown(index.type.element)
             last = first + (index.type.count - 1 if is_slice else 0)
             length, facts = self._length(load.array, axis), state.facts[-_MOST_FACTS:]
-            use = Use(first, last, length, facts, self._steps(base))
+            earlier = state.values.get(key := (first, length, index.type))
+            state.values[key] = earlier or load
+            use = Use(first, last, length, facts, self._steps(base), earlier)
             self.found.indices.setdefault((load, axis), []).append(use)
         return self._unknown(load.type)
 
@@ -299,10 +327,6 @@ class _Walk:
         self.block(function.body, _State(dict(zip(function.params, args, strict=True)), facts))
         ends, self._jumps = self._jumps[ir.Return], outer
         return ends
-
-
-def _also(state: _State, facts: Facts) -> _State:
-    return _State(state.values, (*state.facts, *facts))
 
 
 def _guesses(var: ir.Var, first: Polynomial, own: Polynomial) -> list[Any]:

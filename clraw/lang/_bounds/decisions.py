@@ -27,6 +27,7 @@ class IndexWork(NamedTuple):
     has_short_arrays: bool = False  # too short even for the 0 that replaces a bad index
     needless: frozenset[ir.Assert] = frozenset()  # asserts that cannot fail
     modular: frozenset[Index] = frozenset()  # in range, though a sum on the way there may wrap
+    repeated: frozenset[Index] = frozenset()  # checked ones that fail only if an earlier one has
 
 
 class _Proofs(NamedTuple):
@@ -50,6 +51,7 @@ class Bounds:
             load for load in loads if not (trusts_package and load.where.file.startswith(_PACKAGE))
         }
         self._asserts: dict[ir.Assert, Condition] = {}
+        self._repeated = set[Index]()
         self._prover = Prover()
         if kernel._traits & ir.ASSERTS or not all(map(_is_plainly_inside, wanted)):
             with ir.recursion_guard(kernel.where):
@@ -57,6 +59,8 @@ class Bounds:
                 for index, uses in indices.items():
                     if index[0] in wanted:
                         self._proofs[index] = self._prove(index, uses)
+                        if all(use.earlier in wanted for use in uses):
+                            self._repeated.add(index)
                 for check, truths in asserts.items():
                     refuted = (self._refute(truth.if_false, facts) for truth, facts in truths)
                     self._asserts[check] = all_of(refuted)
@@ -125,9 +129,8 @@ class Bounds:
         needless = frozenset(
             check for check, condition in self._asserts.items() if is_true(condition)
         )
-        work = IndexWork(
-            frozenset(wrap), frozenset(check), has_short_arrays, needless, frozenset(modular)
-        )
+        later = frozenset(modular), frozenset(check & self._repeated)
+        work = IndexWork(frozenset(wrap), frozenset(check), has_short_arrays, needless, *later)
         return work, list(asked.items())
 
 

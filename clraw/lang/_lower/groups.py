@@ -63,6 +63,7 @@ class Groups(Rewriter):
             wrap=moved(work.wrap),
             check=moved(work.check),
             modular=moved(work.modular),
+            repeated=moved(work.repeated),
             needless=frozenset(now(check, check) for check in work.needless),
         )
 

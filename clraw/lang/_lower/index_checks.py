@@ -77,18 +77,21 @@ class IndexChecks(Rewriter):
 
     def _checked(self, key: Index, index: ir.Expr, lanes: int) -> ir.Expr:
         (load, axis), index = key, _widened(index)
+        more = self._exits.after_failing(load) if self._exits else ()
+        is_noted = bool(more) or key not in self._work.repeated
+        if (kind := (index.type, lanes, bool(more), is_noted)) not in self._checkers:
+            self._checkers[kind] = self._checker(index.type, lanes, more, is_noted)
+        if not is_noted:  # a driver reuses what the earlier check computed
+            return ir.Call(self._checkers[kind], (index, length(load.array, axis)))
         if key not in self._sites:
             name = getattr(ir.root_of(load), "name", "an array")
             name = load.array.name if isinstance(load.array, ir.Member) else name
             part = f"axis {axis} of " * (len(load.indices) > 1)
             site = Site(part + name, load.where, index.type, lanes)
             self._sites[key] = self._reporter.number(site)
-        more = self._exits.after_failing(load) if self._exits else ()
-        if (kind := (index.type, lanes, bool(more))) not in self._checkers:
-            self._checkers[kind] = self._checker(index.type, lanes, more)
         return ir.Call(self._checkers[kind], (index, length(load.array, axis), self._sites[key]))
 
-    def _checker(self, dtype: Any, lanes: int, more: ir.Body) -> ir.Function:
+    def _checker(self, dtype: Any, lanes: int, more: ir.Body, is_noted: bool) -> ir.Function:
         index, limit, site = ir.Var("index", dtype), ir.Var("length", i32), ir.Var("site", i32)
         at = ir.Var("at", unsigned := u64 if dtype.itemsize == 8 else u32)
         starts = limit if lanes == 1 else ir.Op("max", ir.Op("-", limit, lanes - 1), 0)
@@ -105,12 +108,11 @@ class IndexChecks(Rewriter):
             )
         inside = ir.Let(ir.Var("is_inside", is_inside.type), is_inside)
         note = self._reporter.note(site, converted(shown, i32), limit)
-        body = (
-            ir.Let(at, converted(_wrapped(limit, index, 1), unsigned)),
-            inside,
-            ir.If(negation(inside.var), (note, *more)),
-            ir.Return(ir.Select(inside.var, converted(at, i32), ir.Const(i32, 0))),
-        )
+        first = ir.Let(at, converted(_wrapped(limit, index, 1), unsigned)), inside
+        last = ir.Return(ir.Select(inside.var, converted(at, i32), ir.Const(i32, 0)))
+        if not is_noted:
+            return ir.Function("checked_again", (index, limit), (*first, last), i32)
+        body = *first, ir.If(negation(inside.var), (note, *more)), last
         return ir.Function("checked", (index, limit, site), body, i32)
 
     def _Barrier(self, barrier: ir.Barrier) -> Any:
