@@ -112,3 +112,23 @@ def test_an_unrolled_loop_runs_each_iteration_once(nvidia):
     weigh.over(124, on=nvidia)(out := np.zeros(124, "f4"), np.int32(bounds))
     assert out.tolist() == [sum(k & 7 for k in range(*pair)) for pair in bounds]
     assert as_for_nvidia(weigh).count("k++") == 16 + 4 + 1
+
+
+@pytest.mark.parametrize(("draws", "copies"), [(1, 5), (2, 3), (3, 5), (4, 1)])
+def test_a_loop_that_draws_is_unrolled_to_whole_blocks(nvidia, draws, copies):
+    @clraw.function
+    def mixed(rng):
+        return sum([rng.bits() >> 8 for _ in range(draws)])
+
+    @clraw.kernel
+    def walk(out: Array[clraw.u32]):
+        i, total = clraw.global_id(0), clraw.u32(0)
+        rng = clraw.Random(7, i)
+        for _ in range(i):
+            total = total // 3 + mixed(rng)
+        out[i] = total ^ rng.bits()
+
+    walk.over(11, on=nvidia)(found := np.zeros(11, "u4"))
+    walk.simulate(11)(wanted := np.zeros(11, "u4"))
+    assert found.tolist() == wanted.tolist()
+    assert as_for_nvidia(walk).count("= mixed(") == copies

@@ -101,9 +101,10 @@ def normal_quantile(word: Any) -> Any:
     x = (f32(i32(word ^ 2**31)) + 0.5) * 2.0**-31
     tail = (f32(i32(word) ^ i32(word) >> 31) + 0.5) * 2.0**-31  # which is 1 - abs(x)
     w = -operation("log", tail * (2 - tail))
-    if w < 6.25:
-        return float(x * polynomial(w - 3, CENTRE))
-    return float(x * polynomial(operation("sqrt", w) - 3.5, TAILS))
+    found = polynomial(w - 3, CENTRE)  # in an else, NVIDIA would merge the two, and move constants
+    if w >= 6.25:
+        found = polynomial(operation("sqrt", w) - 3.5, TAILS)
+    return float(x * found)
 
 
 @_in_kernels(normal_quantile)

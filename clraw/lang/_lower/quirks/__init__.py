@@ -2,6 +2,7 @@
 
 from clraw._source import features
 from clraw.lang import _ir as ir
+from clraw.lang._lower.quirks.draws import UnrollDraws
 from clraw.lang._lower.quirks.llvmpipe import Llvmpipe, check_loops
 from clraw.lang._lower.quirks.mesa import SeparateStores
 from clraw.lang._lower.quirks.nvidia import Nvidia, VaryingIndices
@@ -17,6 +18,7 @@ def avoid_faults(
     """The passes for a target's driver. They take a kernel whose operations are a device's own."""
     if features.NVIDIA_COMPILER in target.quirks:
         kernel = Nvidia(target, extras).routine(kernel)
+        kernel = UnrollDraws().routine(kernel)
         if target.is_glsl:
             kernel = VaryingIndices(kernel, extras).routine(kernel)
             kernel = Unroll().routine(kernel) if kernel._traits & ir.ROUNDS else kernel

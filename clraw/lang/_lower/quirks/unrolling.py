@@ -18,17 +18,27 @@ class Unroll(Rewriter):
     wanted = ir.LOOPS
 
     def _CountedLoop(self, loop: ir.CountedLoop) -> Any:
-        if not (factors := _factors(loop)):
-            return loop._map(self.visit)
-        var, stop, step = loop.var, loop.condition.children[1], _step(loop)
-        once = *loop.body, ir.Store(var, loop.following)
-        unrolled: list[ir.Statement] = [ir.Let(var, loop.start)]
-        for factor in factors:
-            reach = (factor - 1) * step
-            limit = ir.Op("-", ir.Op("max", stop, reach - 2**31), reach)  # which cannot wrap
-            test = ir.Op("<", var, hoisted("limit", limit, unrolled))
-            unrolled.append(ir.While(test, once * factor))
-        return [*unrolled, ir.While(loop.condition, once)]
+        return unrolled(loop, factors) if (factors := _factors(loop)) else loop._map(self.visit)
+
+
+def is_plain_loop(loop: ir.CountedLoop) -> bool:
+    """Whether it counts up, and has no barrier, jump or inner loop, as `unrolled` needs."""
+    if not _step(loop) or any(part._traits & (ir.LOOPS | ir.WAITS) for part in loop.body):
+        return False
+    return not any(type(part) in (ir.Break, ir.Continue) for part in ir.statements_in(loop.body))
+
+
+def unrolled(loop: ir.CountedLoop, factors: tuple[int, ...]) -> list[ir.Statement]:
+    """A loop with so many copies of the body for each factor, and one for the rest."""
+    var, stop, step = loop.var, loop.condition.children[1], _step(loop)
+    once = *loop.body, ir.Store(var, loop.following)
+    loops: list[ir.Statement] = [ir.Let(var, loop.start)]
+    for factor in factors:
+        reach = (factor - 1) * step
+        limit = ir.Op("-", ir.Op("max", stop, reach - 2**31), reach)  # which cannot wrap
+        test = ir.Op("<", var, hoisted("limit", limit, loops))
+        loops.append(ir.While(test, once * factor))
+    return [*loops, ir.While(loop.condition, once)]
 
 
 def _step(loop: ir.CountedLoop) -> int:
@@ -39,10 +49,7 @@ def _step(loop: ir.CountedLoop) -> int:
 
 
 def _factors(loop: ir.CountedLoop) -> tuple[int, ...]:
-    is_innermost = not any(part._traits & (ir.LOOPS | ir.WAITS) for part in loop.body)
-    if not (is_innermost and loop.max_iterations > _SHORT_LOOP and _step(loop)):
-        return ()
-    if any(type(part) in (ir.Break, ir.Continue) for part in ir.statements_in(loop.body)):
+    if not (loop.max_iterations > _SHORT_LOOP and is_plain_loop(loop)):
         return ()
     nodes = [node for part in loop.body for node in part.walk()]
     for node in nodes:  # with those of each call, which the driver inlines
