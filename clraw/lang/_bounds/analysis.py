@@ -329,7 +329,7 @@ class _Walk:
         return ends
 
 
-def _guesses(var: ir.Var, first: Polynomial, own: Polynomial) -> list[Any]:
+def _guesses(var: ir.Expr, first: Polynomial, own: Polynomial) -> list[Any]:
     """That a variable never falls below its first value, and that it never rises above it."""
     claims: list[Callable[[Polynomial], Polynomial]]
     claims = [lambda value: value - first, lambda value: first - value]
