@@ -100,7 +100,8 @@ def roll_twice(rng):
 @clraw.function
 def play(seed, i):
     rng = Random(seed, i)
-    rolls = roll_twice(rng) + 100 * roll_twice(rng)
+    same = rng
+    rolls = roll_twice(rng) + 100 * roll_twice(same)
     while rng.uniform() < 0.7:
         rolls += 1
     some = rng.normal() if i % 2 else rng.uniform()
