@@ -49,7 +49,7 @@ def neighbour(position: vec2, i: int, j: int) -> tuple[ivec2, vec2, f32]:
     """One of the nine nodes around a position, the way to it, and its weight."""
     corner = np.floor(position - 0.5)
     x = position - corner
-    weights = [0.5 * (1.5 - x) ** 2, 0.75 - (x - 1) ** 2, 0.5 * (x - 0.5) ** 2]
+    weights = 0.5 * (1.5 - x) ** 2, 0.75 - (x - 1) ** 2, 0.5 * (x - 0.5) ** 2
     return corner.astype(i32) + ivec2(i, j), vec2(i, j) - x, weights[i].x * weights[j].y
 
 

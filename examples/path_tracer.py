@@ -62,8 +62,7 @@ def radiance(spheres: Array[Sphere], direction: vec3, low: vec3, high: vec3, rng
     for _ in range(MOST_BOUNCES):
         nearest, hit = math.inf, -1
         for index, sphere in enumerate(spheres):
-            distance = sphere.distance(origin, direction)
-            if distance < nearest:
+            if (distance := sphere.distance(origin, direction)) < nearest:
                 nearest, hit = distance, index
         if hit < 0:
             return tint * (low + (high - low) * direction.y)

@@ -33,7 +33,7 @@ MISTAKES = [
     ("^del n", "leave it out"),
     ("^match n:\n    case 1: pass", "`if` and `elif`"),
     ("x = ^{1: 2}", "use an array"),
-    ("if (^x := n): pass", "line of its own"),
+    ("if n and (^x := n): pass", "line of its own"),
     ("^yield n", "store results"),
     ("a[0] = ^sorted((n, 1))", "cannot call sorted"),
     ("a[0] = ^unmarked(n)", "marked with @clraw.function"),

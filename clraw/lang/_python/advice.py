@@ -29,7 +29,7 @@ _INSTEAD = {
 
 
 _LACKING = {
-    "NamedExpr": ":=, so assign on a line of its own",
+    "NamedExpr": ":=, except at the start of an if or while test: assign on a line of its own",
     "Dict Set DictComp SetComp": "dicts or sets: use an array or a clraw.Struct",
     "Yield YieldFrom Await": "yield or await: store results in an array",
     "Starred": "starred names: name each item",

@@ -140,7 +140,7 @@ class Definition:
                 f"this file has changed since it was imported, and the text of {self.name} may not "
                 "be what Python read. Reload the module, or start the program again"
             )
-        return found
+        return _without_walruses(found, block)
 
     @functools.cached_property
     def mentions(self) -> Mentions:
@@ -222,6 +222,14 @@ class Definition:
                     ) from None
         found = resolved(found, self.types)
         return None if found is Any else found
+
+
+def _without_walruses(tree: ast.FunctionDef, text: str) -> ast.FunctionDef:
+    if ":=" in text:
+        from clraw.lang._python.walrus import HoistWalruses
+
+        HoistWalruses().visit(tree)
+    return tree
 
 
 def as_def(node: ast.Lambda) -> ast.FunctionDef:
@@ -344,7 +352,8 @@ def define_text(text: str, names: Mapping[str, Any], caller: FrameType | None) -
         _run(statement, lines, scope)
         made, early = scope[statement.name], dict[str, Any]()
         definition = Definition(made, lines, ChainMap(early, scope))
-        definition.tree, scope[statement.name] = statement, Helper(definition)
+        definition.tree = _without_walruses(statement, text)
+        scope[statement.name] = Helper(definition)
         early |= scope | values_now(made.__code__, scope)
         early |= {variable.__name__: variable for variable in getattr(made, "__type_params__", ())}
         snapshots.append((early, {name for name in outside if scope.get(name) is outside[name]}))

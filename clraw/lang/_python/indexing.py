@@ -67,6 +67,9 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
     key = key.value if isinstance(key, ir.Const) else key
     base = _in_tuples(base, name) if is_numpy(base) and not is_static(key) else base
     if isinstance(base, tuple | range) and not is_static(key):
+        if _are_computed(base) and not isinstance(key, tuple):
+            index = translator().evaluated(checked_index(len(base), key, name, where))
+            return _chosen(base, index)
         return _looked_up(tuple(base), _as_tuple(key), name, where)
     if not is_static(key):
         raise TypeError(f"{described(base)} takes a constant key: for one that varies, use a tuple")
@@ -80,6 +83,22 @@ def subscript(base: Any, key: Any, name: str, where: ir.Where) -> Any:
 
 def _in_tuples(array: Any, name: str) -> Any:
     return tuple(_in_tuples(item, name) for item in array) if array.shape else captured(array, name)
+
+
+def _are_computed(items: Any) -> bool:
+    """Whether these are single values, of which some are known only on the device."""
+    if any(isinstance(item, tuple) or is_array(item) for item in items):
+        return False
+    nodes = (node for item in items if isinstance(item, ir.Expr) for node in item.walk())
+    return any(type(node) not in (ir.Const, ir.Construct) for node in nodes)
+
+
+def _chosen(items: Any, index: ir.Expr) -> Any:
+    """An item by conditionals, which keep it in registers where an array would not be."""
+    found = items[-1]
+    for at in reversed(range(len(items) - 1)):
+        found = choose(operate("==", index, at), items[at], found)
+    return found
 
 
 def _looked_up(items: tuple[Any, ...], keys: tuple[Any, ...], name: str, where: ir.Where) -> Any:
@@ -244,10 +263,7 @@ def _lanes(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> Any:
 
 def picked(vector: ir.Expr, key: ir.Expr) -> ir.Expr:
     def pick(whole: ir.Expr, index: ir.Expr) -> Any:
-        found = lane(whole, vector.type.count - 1)
-        for at in reversed(range(vector.type.count - 1)):
-            found = choose(operate("==", index, at), lane(whole, at), found)
-        return found
+        return _chosen([lane(whole, at) for at in range(vector.type.count)], index)
 
     return once(vector, lambda whole: once(key, lambda index: pick(whole, index)))
 
@@ -260,7 +276,7 @@ def lane_index(vector: ir.Expr, key: Any, name: str, where: ir.Where) -> ir.Expr
 def checked_index(count: int, key: Any, name: str, where: ir.Where) -> ir.Expr:
     """An index that varies, looked up in a table of the lanes so that bounds checks see it."""
     if not has_kind(key := as_integer(key), "iu") or is_vector(key):
-        raise TypeError(f"the index of a lane is an integer, and got {described(key)}")
+        raise TypeError(f"this index must be an integer, and got {described(key)}")
     return ir.Load(table_of(tuple(range(count)), name), (key,), where)
 
 
