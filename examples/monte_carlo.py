@@ -15,7 +15,7 @@ from clraw import Array, Random, f32, global_id, group_id, i32, local_id
 
 SPOT, STRIKE, RATE, VOLATILITY, DAYS = 100, 105, 0.05, 0.3, 252
 DRIFT, SPREAD = (RATE - VOLATILITY**2 / 2) / DAYS, VOLATILITY / math.sqrt(DAYS)  # of a day's log
-PATHS, GROUP, SEED = 2**18, 128, 2024
+PATHS, GROUP, SEED = 2**16, 128, 2024
 HEIGHT, TOP, ZOOM = 420, 240, 3  # the picture's rows, its highest price, and its pixels to a day
 
 
