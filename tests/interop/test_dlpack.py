@@ -84,7 +84,7 @@ def test_device_memory_does_not_pass_for_host_data(ctx, backend):
             with pytest.raises(TypeError, match="needs an array"):
                 use(memory)
         for use in (buffer.write, buffer.read):
-            with pytest.raises(TypeError, match=r"use \.copy_from"):
+            with pytest.raises(TypeError, match=r"use target\.copy_from"):
                 use(memory)
 
 
