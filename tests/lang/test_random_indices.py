@@ -159,9 +159,14 @@ class Watched:
         return self.shape[0]
 
     def __getitem__(self, key):
+        frame = sys._getframe(1)
         for axis, (at, length) in enumerate(zip(np.atleast_1d(key), self.shape, strict=True)):
             kind = "inside" if 0 <= at < length else "negative" if -length <= at < 0 else "outside"
-            self.seen[kind].add((sys._getframe(1).f_lineno, axis))
+            place, item = (frame.f_lineno, axis), frame.f_globals["global_id"](0)
+            self.seen[kind].add(place)
+            if kind == "outside" and item not in self.seen["failed"]:
+                self.seen["failed"].add(item)
+                self.seen["first outside"].add(place)
         return 0
 
 
@@ -175,11 +180,12 @@ def test_the_host_lets_no_bad_index_go_unchecked(cl_ctx):
             args = *args[:3], *(writer.random.choice([it] * 12 + VAST) for it in args[3:])
             work = kernel._builds.chooser(False).choose(cl_ctx, grid_numbers(layout), args).work
             in_python(text, args[0], Watched(args[1], seen), Watched(args[2], seen), *args[3:])
-            checked, wrapped = (
+            checked, wrapped, noted = (
                 {(load.where.line, axis) for load, axis in indices if load.array.name != "out"}
-                for indices in (work.check, work.wrap)
+                for indices in (work.check, work.wrap, work.check - work.repeated)
             )
             assert seen["outside"] <= checked, (text, args)
+            assert seen["first outside"] <= noted, (text, args)
             assert seen["negative"] <= checked | wrapped, (text, args)
             proved, refused = proved + len(seen["inside"] - checked), refused + len(seen["outside"])
     assert min(proved, refused) > 200
