@@ -297,7 +297,8 @@ def kernel(code: Any = None, /, *, fuse: bool = True, check: bool = True) -> Any
     if not isinstance(code, str):
         return PythonKernel(define(code, caller), fuse, check)
     clraw = sys.modules["clraw"]  # which imports this module
-    ours = {name: getattr(clraw, name) for name in _IN_TEXT.split() if name in code}
+    names = _IN_TEXT.split() + [name for name in ("Random", "struct") if name in code]  # load late
+    ours = {name: getattr(clraw, name) for name in names}
     definition = define_text(
         code, {"clraw": clraw, "math": math, "Callable": Callable} | ours, caller
     )
@@ -319,5 +320,5 @@ _IN_TEXT = """
     global_id local_id group_id global_size group_size shared local_array barrier
     atomic_add atomic_sub atomic_min atomic_max atomic_and atomic_or atomic_xor
     atomic_exchange atomic_compare_exchange
-    group_sum group_min group_max group_scan group_broadcast sample Sampler Random struct
+    group_sum group_min group_max group_scan group_broadcast sample Sampler
 """

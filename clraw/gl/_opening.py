@@ -10,6 +10,7 @@ from clraw._runtime.backend import Backend
 from clraw._runtime.capabilities import Capabilities
 from clraw._source import features
 from clraw._types.grid import Limits
+from clraw.api import opengl as g
 from clraw.gl._compute.buffers import Buffers
 from clraw.gl._compute.compiler import Compiler
 from clraw.gl._compute.helpers import HelperShaders
@@ -18,7 +19,7 @@ from clraw.gl._textures.images import Images
 from clraw.gl._thread import egl
 from clraw.gl._thread.current import Native, current_native
 from clraw.gl._thread.device import Device
-from clraw.gl._thread.driver import Lookup
+from clraw.gl._thread.driver import Lookup, reply
 from clraw.gl._thread.queue import CommandQueue
 
 _DLPACK_OTHER = 12  # GL has no device type of its own
@@ -53,12 +54,23 @@ def open_backend(queue: CommandQueue) -> tuple[Backend, HelperShaders]:
     return Backend(capabilities, *parts), helpers
 
 
+def _adds_over_subgroups(queue: CommandQueue) -> bool:
+    """The extension itself promises no arithmetic."""
+    stages = reply(queue.gl.glGetIntegerv, g.GL_SUBGROUP_SUPPORTED_STAGES_KHR)
+    kinds = reply(queue.gl.glGetIntegerv, g.GL_SUBGROUP_SUPPORTED_FEATURES_KHR)
+    return bool(
+        stages & g.GL_COMPUTE_SHADER_BIT and kinds & g.GL_SUBGROUP_FEATURE_ARITHMETIC_BIT_KHR
+    )
+
+
 def _capabilities(queue: CommandQueue) -> Capabilities:
     device = queue.device
     dialect = "gles" if device.es else "glsl"
     optional = features.GLSL_EXTENSIONS[dialect]
     has = set(features.ASSUMED[dialect] - optional.keys())
     has |= {feature for feature, extension in optional.items() if extension in device.extensions}
+    if features.SUBGROUPS in has and not queue.call(_adds_over_subgroups, queue):
+        has.remove(features.SUBGROUPS)
     has -= {features.GLSL_450} if device._version < (4, 5) else set()
     quirks = {features.NVIDIA_COMPILER} if "NVIDIA" in device.vendor else set()
     quirks |= {features.MESA_GLSL_COMPILER} if "Mesa" in device.version else set()

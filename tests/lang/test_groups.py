@@ -1,10 +1,13 @@
 """Operations over a work-group, against NumPy."""
 
 import math
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from lang.helpers import DTYPES, require, validate
+from support import need
 
 import clraw
 from clraw import (
@@ -20,7 +23,7 @@ from clraw import (
     local_id,
     vec,
 )
-from clraw._source.features import ASSUMED, NVIDIA_COMPILER, SUBGROUPS
+from clraw._source.features import ASSUMED, INLINE_PTX, NVIDIA_COMPILER, SUBGROUPS
 from clraw.lang._lower.target import Target
 from clraw.lang._module import compile_kernel
 
@@ -215,5 +218,37 @@ def test_glsl_with_subgroups_is_valid(tmp_path):
     target = Target("glsl", ASSUMED["glsl"] | {SUBGROUPS}, "", group=(100,), is_device=True)
     kernel, nvidia = all_five("vec(f32, 2)").ir, frozenset({NVIDIA_COMPILER})
     shaders = [compile_kernel(kernel, one).text for one in (target, target._replace(quirks=nvidia))]
-    assert all("subgroupInclusiveAdd(" in text for text in shaders)
+    assert all("subgroupAdd(" in text for text in shaders)
+    assert ["subgroupInclusiveAdd(" in text for text in shaders] == [False, True]
     validate(shaders, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("feature", "options", "instruction"),
+    [
+        (INLINE_PTX, "-target nvptx64--nvidiacl -Dasm=__asm__", "shfl.sync.up.b32"),
+        (SUBGROUPS, "-target spir64 -cl-std=CL2.0 -emit-llvm", "sub_group_reduce_add"),
+    ],
+)
+def test_opencl_with_subgroups_compiles(feature, options, instruction):
+    need(shutil.which("clang-15"), "clang-15")
+    target = Target("opencl", ASSUMED["opencl"] | {feature}, "", group=(100,), is_device=True)
+    text = compile_kernel(all_five("vec(f64, 2)").ir, target).text
+    command = f"clang-15 {options} -S -x cl -o - -".split()
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
+    assert instruction in done.stdout, done.stderr
+
+
+def test_work_items_that_leave_a_loop_apart_all_count(ctx):
+    @clraw.kernel
+    def collatz(out: Array[i32, 2]):
+        i = global_id(0)
+        number, steps = i + 1, 0
+        while number != 1:
+            number = 3 * number + 1 if number % 2 else number // 2
+            steps += 1
+        out[0, i], out[1, i], out[2, i] = steps, group_sum(steps), group_scan(steps)
+
+    collatz.over(100, 100, on=ctx)(out := np.zeros((3, 100), "i4"))
+    assert out[0, 26] == 111
+    np.testing.assert_array_equal(out[1:], [np.full(100, out[0].sum()), out[0].cumsum()])

@@ -46,7 +46,7 @@ class Subgroup(Expr):
     """A device's own operation on the work-items that it runs together, which all must reach it.
 
     With one operand it is "sum", "min", "max" or "scan". With a constant as well it is "up", which
-    gives the operand of the lane that much lower. With none it is "id", "count", "lane" or "size".
+    gives the operand of the lane that much lower. With none it is "id", "count" or "lane".
     """
 
     name: str

@@ -83,8 +83,8 @@ class Groups(Rewriter):
         target = self._target
         if name == "broadcast" or (target.is_glsl and scalar_in(dtype).itemsize == 8):
             return False
-        # Other makers may fill a subgroup from several rows.
-        is_in_order = NVIDIA_COMPILER in target.quirks or self._shape[-1] == self._size
+        # Only NVIDIA is known to fill its subgroups in order, as a scan needs.
+        is_in_order = NVIDIA_COMPILER in target.quirks
         return INLINE_PTX in target.features or (
             SUBGROUPS in target.features and (is_in_order or name != "scan")
         )
@@ -181,22 +181,17 @@ class Groups(Rewriter):
             index, lane = ir.Op("//", position, _WARP), ir.Op("%", position, _WARP)
             count = room = -(-self._size // _WARP)
             is_last = ir.Op("==", lane, _WARP - 1)
+            has_total = ir.Op("or", is_last, ir.Op("==", position, self._size - 1))
         else:
-            index, count, lane, width = (
-                ir.Subgroup(query, i32) for query in ("id", "count", "lane", "size")
-            )
-            room = self._size
-            is_last = ir.Op("==", lane, ir.Op("-", width, 1))
+            index, count, lane = (ir.Subgroup(query, i32) for query in ("id", "count", "lane"))
+            room, has_total = self._size, ir.Op("==", lane, 0)
+        part = self._shared(body, "group_parts", x.type, room)
+        body.append(ir.Barrier())  # first, since work-items may still be apart after a loop
         if INLINE_PTX in self._target.features:
             own = _scan_of_warp(body, _JOINS[name], x, lane)
         else:
             own = hoisted("own", ir.Subgroup(name, x.type, (x,)), body)
-        if name == "scan" or INLINE_PTX in self._target.features:
-            has_total = ir.Op("or", is_last, ir.Op("==", position, self._size - 1))
-        else:
-            has_total = ir.Op("==", lane, 0)
-        part = self._shared(body, "group_parts", x.type, room)
-        body += ir.Barrier(), ir.If(has_total, (ir.Store(part(index), own),)), ir.Barrier()
+        body += ir.If(has_total, (ir.Store(part(index), own),)), ir.Barrier()
         if name != "scan":
             return _combined(body, _JOINS[name], part, count)
         return _after_parts(body, own, part, index, count)

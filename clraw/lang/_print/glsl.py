@@ -54,7 +54,6 @@ _SUBGROUPS = {
     "id": "gl_SubgroupID",
     "count": "gl_NumSubgroups",
     "lane": "gl_SubgroupInvocationID",
-    "size": "gl_SubgroupSize",
 }
 _MUL_HI = """uint mul_hi(uint a, uint b) {
     uint high, low;

@@ -50,7 +50,6 @@ _SUBGROUPS = {
     "id": "get_sub_group_id",
     "count": "get_num_sub_groups",
     "lane": "get_sub_group_local_id",
-    "size": "get_sub_group_size",
 }
 # The lanes that a group's last warp lacks count as having left, so the mask may name them.
 _SHUFFLE_UP = """uint {name}(uint x, int distance) {{
