@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _Fact = TypeVar("_Fact")
 _WIDEST = 1000  # characters of a line that are compared, so that a long line takes linear time
 _POINTER = r"(?:global|constant|local)\s[\w\s]{,99}\*[\w\s]{,99}?(\w++)\s*[,)]"  # a parameter
+# These are errors unless a loop follows, and the driver would print them on stderr.
+_LOOP_HINT = r"\s*#[\s\\]*pragma[\s\\]+(?:(?:GCC[\s\\]+)?(?:no)?unroll|clang[\s\\]+loop)"
 
 
 class Reading:
@@ -80,7 +82,8 @@ class Reading:
                 continue
             if text[start] + text[end] == "{}" and done <= start < end:
                 directives = re.findall(r"(?m)^[ \t]*#(?:.*\\\n)*.*", text[start:end])
-                pieces += [text[done : start + 1], *directives]
+                kept = (line for line in directives if not re.match(_LOOP_HINT, line))
+                pieces += [text[done : start + 1], *kept]
                 done = end
         return "\n".join([*pieces, text[done:]])
 
