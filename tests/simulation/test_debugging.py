@@ -147,7 +147,11 @@ def test_pdb_stops_in_the_kernel_and_no_driver_is_loaded(tmp_path):
 
 
 @pytest.mark.parametrize("stuck", [0, 2])
-def test_ctrl_c_stops_the_work_item_that_is_running(stuck):
+def test_ctrl_c_stops_the_work_item_that_is_running(stuck, request):
+    # A shell starts a background job with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     @clraw.kernel
     def spin():
         barrier()
