@@ -8,8 +8,9 @@ from clraw._runtime.context import AnyContext
 from clraw._runtime.memory.buffer import Buffer
 from clraw._types.dtypes import DType
 from clraw.lang._python.definition import function
-from clraw.lang._python.intrinsics import atomic_add, group_broadcast, group_scan, local_id
+from clraw.lang._python.intrinsics import atomic_add, barrier, local_id, shared
 
+_ROW = 16  # values that one work-item adds up in `sum_before`
 _LONG = 1 << 24  # elements: a GPU takes longer over these than Python over the next launch
 
 
@@ -62,8 +63,21 @@ def sum_before(value: Any, tiling: Tiling) -> Any:
     """The sum of `value` over the group's earlier work-items. All of them must call it."""
     if tiling.group == 1:
         return type(value)(0)
-    if value.dtype.kind != "f":
-        return type(value)(group_scan(value) - value)
-    # Taking a float away again would lose digits, or make a NaN of an infinity.
-    before = group_broadcast(group_scan(value), max(local_id(0) - 1, 0))
-    return before if local_id(0) else type(value)(0)
+    # Scan the rows in parallel, and then their totals, which are kept in an extra column.
+    sums = shared((tiling.group // _ROW, _ROW + 1), type(value))
+    lid = local_id(0)
+    row, column = divmod(lid, _ROW)
+    sums[row, column] = value
+    barrier()
+    if lid < len(sums):
+        total = type(value)(0)
+        for at in range(_ROW):
+            sums[lid, at], total = total, total + sums[lid, at]
+        sums[lid, _ROW] = total
+    barrier()
+    if lid == 0:
+        total = type(value)(0)
+        for at in range(len(sums)):
+            sums[at, _ROW], total = total, total + sums[at, _ROW]
+    barrier()
+    return sums[row, _ROW] + sums[row, column]

@@ -176,9 +176,71 @@ def test_mistakes(ctx):
         Random(0, 0).integers(3, 3)
     with pytest.raises(OverflowError, match="must fit in 64 bits"):
         Random(2**64, 0)
-    with pytest.raises(clraw.KernelError, match="must fit in 64 bits"):
-        clraw.kernel("def f(a: Array[u32]): a[0] = Random(2**64, 0).bits()").over(1, on=ctx)(
-            out.view("u4")
-        )
-    with pytest.raises(clraw.BuildError, match="integers"):
-        clraw.kernel("def f(a: Array[u32], x: f32): a[0] = Random(x, 0).bits()").source("glsl")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("2**64, 0", "seed must fit in 64 bits"),
+        ("x, 0", "seed is one integer, and got float32"),
+        ("1, stream=(1, 2)", "stream is one integer, and got a tuple"),
+        ("1", "takes a seed and a stream"),
+    ],
+)
+def test_a_bad_seed_is_reported_at_its_line(arguments, message):
+    text = f"def f(a: Array[u32], x: f32): a[0] = Random({arguments}).bits()"
+    with pytest.raises(clraw.BuildError, match=f"^<kernel>:1:.*{message}"):
+        clraw.kernel(text).source("glsl")
+
+
+def test_streams_are_computed_in_64_bits_on_every_device(ctx):
+    @clraw.kernel
+    def first_words(out: Array[u32, 2], n: int):
+        i = global_id(0)
+        named = (n << 32) | i
+        out[i, 0] = Random(named, i << 32).bits()
+        out[i, 1] = Random(i * 1000000007, 5 - 7 * n * n - i).bits()
+        out[i, 2] = Random((i - 2) << 7 * i, named ^ i * n * n + n).bits()
+
+    first_words.over(7, on=ctx)(out := np.zeros((7, 3), "u4"), 100_000)
+    first_words.simulate(7)(wanted := np.zeros_like(out), 100_000)
+    np.testing.assert_array_equal(out, wanted)
+
+
+def test_a_stream_from_a_loop_or_a_caller_gets_64_bits(ctx):
+    require(ctx, "i64")
+
+    @clraw.function
+    def first_word(stream):
+        return Random(1, stream).bits()
+
+    @clraw.kernel
+    def first_words(out: Array[u32], n: int):
+        stream = 1
+        for _ in range(n):
+            stream *= 1000
+        out[0], out[1] = Random(1, stream).bits(), first_word(n << 40)
+
+    first_words.over(1, on=ctx)(out := np.zeros(2, "u4"), 5)
+    assert out.tolist() == words(1, 1000**5, 1) + words(1, 5 << 40, 1)
+
+
+@clraw.function
+def scaled(i):
+    rng = Random(5, i)
+    return rng.uniform(-1, i), rng.normal(10, scale=0.5), rng.integers(6)
+
+
+def test_numpys_arguments(ctx):
+    @clraw.kernel
+    def each(out: Array[f32, 2]):
+        i = global_id(0)
+        out[i, 0], out[i, 1], out[i, 2] = scaled(i)
+
+    each.over(4, on=ctx)(out := np.zeros((4, 3), "f4"))
+    generators = [Random(5, i) for i in range(4)]
+    wanted = [
+        (rng.uniform() * (i + 1) - 1, 10 + rng.normal() / 2, rng.integers(0, 6))
+        for i, rng in enumerate(generators)
+    ]
+    np.testing.assert_allclose(out, wanted, atol=2e-6)

@@ -252,3 +252,19 @@ def test_work_items_that_leave_a_loop_apart_all_count(ctx):
     collatz.over(100, 100, on=ctx)(out := np.zeros((3, 100), "i4"))
     assert out[0, 26] == 111
     np.testing.assert_array_equal(out[1:], [np.full(100, out[0].sum()), out[0].cumsum()])
+
+
+def test_pythons_ints_get_64_bits_where_the_result_does(ctx):
+    require(ctx, "i64")
+
+    @clraw.kernel
+    def long_sums(out: Array[clraw.i64, 2]):
+        i = global_id(0)
+        out[0, i] = group_sum(i * 300000000)
+        running = group_scan(i + 2**30)
+        out[1, i] = running + 1
+        out[2, i] = clraw.i64(group_max(i << 31)) + group_broadcast(i << 32, 3)
+
+    long_sums.over(8, 8, on=ctx)(out := np.zeros((3, 8), "i8"))
+    running = np.cumsum(np.arange(8) + 2**30)
+    assert out.tolist() == [[28 * 300000000] * 8, list(running + 1), [13 << 31] * 8]

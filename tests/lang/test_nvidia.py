@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from lang import test_atomic_parts, test_edge_cases
 from lang.test_meaning import BODIES
 from lang.test_meaning import test_python_agrees as check
 from lang.test_random import check_expressions
@@ -132,3 +133,20 @@ def test_a_loop_that_draws_is_unrolled_to_whole_blocks(nvidia, draws, copies):
     walk.simulate(11)(wanted := np.zeros(11, "u4"))
     assert found.tolist() == wanted.tolist()
     assert as_for_nvidia(walk).count("= mixed(") == copies
+
+
+def test_workarounds_for_pixels_zeros_and_coherent_structs_keep_the_answers(nvidia):
+    test_atomic_parts.test_members_in_buffers_and_shared_memory(nvidia)
+    test_edge_cases.test_the_sign_of_a_zero_is_numpys(nvidia)
+
+    @clraw.kernel
+    def swap(out: Array[vec(clraw.f32, 4)], image: clraw.Image(format="rgba8")):
+        i = clraw.global_id(0)
+        out[i] = image[0, i]
+        image[0, i] = 1 - out[i]
+
+    pixels = np.arange(256, dtype="u1").reshape(1, 64, 4)
+    swap.over(64, on=nvidia)(out := np.zeros((64, 4), "f4"), pixels)
+    np.testing.assert_allclose(out.ravel(), np.arange(256) / 255, rtol=2e-7)
+    assert pixels.ravel().tolist() == list(range(255, -1, -1))
+    assert "roundEven" in as_for_nvidia(swap)

@@ -28,11 +28,11 @@ def in_scipy(pixels, at, sampler):
 
 
 def places(shape):
-    """Around the image, far from it, and at the centres of pixels."""
+    """Around the image, far from it, and at the centres and edges of pixels."""
     random = np.random.default_rng(0)
     at = random.uniform(-3, np.add(shape, 2), (300, len(shape)))
     at[:50] *= 100
-    at[50:100] = at[50:100].round()
+    at[50:120] = (at[50:120] * 4).round() / 2
     return at.astype("f4")
 
 

@@ -194,7 +194,10 @@ def sample(item: Any, image: Any, *coordinates: Any, sampler: Any = None) -> Any
     if sampler is None:
         *coordinates, sampler = coordinates  # type: ignore[assignment]
     axes = (
-        [(_addressed(at, length, sampler.address), weight) for at, weight in _taps(x, sampler)]
+        [
+            (_addressed(at, length, sampler.address), weight)
+            for at, weight in _taps(x, length, sampler)
+        ]
         for x, length in zip(coordinates, image.shape, strict=True)
     )
     place = image._place
@@ -206,9 +209,11 @@ def sample(item: Any, image: Any, *coordinates: Any, sampler: Any = None) -> Any
     return computed(total)
 
 
-def _taps(x: Any, sampler: Any) -> list[tuple[int, float]]:
+def _taps(x: Any, length: int, sampler: Any) -> list[tuple[int, float]]:
     """The pixels that one coordinate reads, with their weights."""
     if sampler.filter == "nearest":
+        if sampler.address == "mirrored_repeat" and (float(x) + 0.5) % (2 * length) > length:
+            return [(math.ceil(float(x) - 0.5), 1)]  # in a reflected copy, ties go the other way
         return [(math.floor(float(x) + 0.5), 1)]
     below = math.floor(x)
     return [(below, 1 - (float(x) - below)), (below + 1, float(x) - below)]

@@ -28,7 +28,6 @@ TAILS = (
     *(4.71708908, 1.42463362, 4.63662964e-3, -2.90607119e-3, 1.52782872e-3),
     *(-9.95552028e-4, 6.60359436e-4, -2.89967807e-4, 5.3899835e-5),
 )
-OUT_OF_RANGE = "a seed or a stream must fit in 64 bits"
 TOO_WIDE = "the range of integers must fit in an int64"
 EMPTY = "integers needs low < high"
 
@@ -53,17 +52,9 @@ def _in_kernels(helper: Helper) -> Callable[[Callable[..., Any]], Helper]:
     return join
 
 
-@function
-def words_of(number: Any) -> Any:
-    if is_literal(number):
-        assert -(2**63) <= number < 2**64, OUT_OF_RANGE
-    return u32(number), u32(number >> 31 >> 1)
-
-
-@_in_kernels(words_of)
 def _words_of(number: Any) -> tuple[int, int]:
     if not -(2**63) <= (number := operator.index(number)) < 2**64:
-        raise OverflowError(f"{OUT_OF_RANGE}, got {number}")
+        raise OverflowError(f"a seed or a stream must fit in 64 bits, got {number}")
     return number % WORD, number // WORD % WORD
 
 
@@ -182,6 +173,11 @@ def _between(generator: Any, low: Any, high: Any) -> int:
             return first + drawn
 
 
+@function
+def is_standard(first: Any, second: Any) -> Any:
+    return is_literal(first) and is_literal(second) and first == 0 and second == 1
+
+
 @struct
 class Random:
     """A generator of random numbers, for kernels and for Python: `rng = Random(seed, global_id())`.
@@ -201,7 +197,7 @@ class Random:
     third: u32
     fourth: u32
 
-    def __init__(self, seed: Any, stream: Any) -> None:
+    def __init__(self, seed: Any, stream: Any) -> None:  # a kernel's is in `_python/seeds.py`
         self.key_low, self.key_high = _words_of(seed)
         self.stream_low, self.stream_high = _words_of(stream)
 
@@ -221,17 +217,19 @@ class Random:
         self.left -= 1
         return word
 
-    def uniform(self) -> Any:
-        """Return a float in [0, 1), which is a multiple of 2**-24."""
-        return float(self.bits() >> 8) * 2.0**-24
+    def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
+        """Return `low + (high - low) * x`, where `x` is a multiple of 2**-24 in [0, 1)."""
+        x = float(self.bits() >> 8) * 2.0**-24
+        return x if is_standard(low, high) else low + (high - low) * x
 
-    def normal(self) -> Any:
-        """Return a float with mean 0 and standard deviation 1, as accurate as an f32."""
-        return _normal_quantile(self.bits())
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        """Return a float with mean `loc` and standard deviation `scale`, as accurate as an f32."""
+        x = _normal_quantile(self.bits())
+        return x if is_standard(loc, scale) else loc + scale * x
 
-    def integers(self, low: Any, high: Any) -> Any:
+    def integers(self, low: Any, high: Any = None) -> Any:
         """Return an int from `low` up to `high`, which is left out. Each is equally likely.
 
-        An empty range is a KernelError, or in Python a ValueError.
+        One bound alone is `high`. An empty range is a KernelError, or in Python a ValueError.
         """
-        return _between(self, low, high)
+        return _between(self, 0, low) if high is None else _between(self, low, high)

@@ -40,6 +40,9 @@ def taps_at(x: Any, length: Any, is_linear: Any, address: Any) -> Any:
     near = x if abs(x) < 2.0**30 else type(x)(2.0**30 if x > 0 else -(2.0**30))
     below = type(x)(math.floor(near))
     first = i32(below)
+    if not is_linear and address == "mirrored_repeat" and near - below == 0.5:
+        # SciPy reflects before it rounds, so a tie goes to the image's later pixel.
+        return (max(addressed(first, length, address), addressed(first + 1, length, address)),)
     if not is_linear:
         return (addressed(first + i32(near - below >= 0.5), length, address),)
     return (

@@ -7,7 +7,8 @@ import struct
 from typing import Any
 
 from clraw._base.errors import Unsupported
-from clraw._types.dtypes import Scalar, f64, i64, u64
+from clraw._types.dtypes import Scalar, f64, i32, i64, u64
+from clraw._types.structs import Struct
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Array, scalars_in
 from clraw.lang._print.glsl import GLSLPrinter
@@ -44,6 +45,11 @@ class NvidiaPrinter(GLSLPrinter):
             return f"{super()._Load(place).text} = {words}"
         return super().store(store)
 
+    def _Call(self, call: ir.Call) -> Text:
+        """A struct in a coherent buffer cannot be an argument, but a copy of it can."""
+        args = [_copy_of(arg) if ir.root_of(arg) in self._coherent else arg for arg in call.args]
+        return super()._Call(ir.Call(call.function, tuple(args)))
+
     def _Load(self, load: ir.Load) -> Text:
         if _holds_words(load.array.type):
             return Text(_FORMS[load.type][0].format(super()._Load(load).text))
@@ -54,6 +60,18 @@ class NvidiaPrinter(GLSLPrinter):
             hint = "the driver would cut its 64-bit numbers short. Use a local array of plain ones"
             raise Unsupported(feature, self.target.device, hint)
         return super()._Load(load)
+
+
+def _copy_of(place: ir.Expr) -> ir.Expr:
+    dtype = place.type
+    parts: list[ir.Expr]
+    if isinstance(dtype, Struct):
+        parts = [ir.Member(place, name) for name in dtype.members]
+    elif isinstance(dtype, Array):
+        parts = [ir.Load(place, (ir.Const(i32, at),)) for at in range(dtype.size)]
+    else:
+        return place
+    return ir.Construct(dtype, tuple(map(_copy_of, parts)))
 
 
 def _holds_words(dtype: Any) -> bool:

@@ -83,6 +83,10 @@ def _is_dtype(callee: Any) -> bool:
 
 
 def _construct(dtype: DType, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    if dtype.__module__ == "clraw.lang._library.random":
+        from clraw.lang._python.seeds import new_generator
+
+        return new_generator(dtype, *args, **named)
     if isinstance(dtype, Struct) and type(dtype) is not Struct:
         return translator().overloads.construct(dtype, args, named)
     if isinstance(dtype, Struct):

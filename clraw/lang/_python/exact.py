@@ -49,6 +49,8 @@ def _operands(value: Any) -> tuple[Any, ...]:
     """What a number is computed from, or chosen among."""
     if type(value) is ir.Select:
         return value.then, value.otherwise
+    if type(value) is ir.Group:
+        return (value.value,)
     return value.args if type(value) is ir.Op else (value.body,) if type(value) is ir.LetIn else ()
 
 
@@ -72,6 +74,8 @@ def _exceeds(value: Any) -> bool:
 
 def may_wrap(value: Any) -> bool:
     """Whether one operation may overflow. Counting, as in `i + 1`, is taken not to."""
+    if type(value) is ir.Group:
+        return value.name in ("sum", "scan")
     steps = (arg.value for arg in _operands(value) if type(arg) is ir.Const)
     if ir.is_op(value, "+", "-") and any(abs(step) <= SMALL_STEP for step in steps):
         return False
@@ -106,6 +110,8 @@ def _rebuilt(value: Any, operands: list[ir.Expr]) -> ir.Expr:
         return ir.Select(value.condition, *operands)
     if type(value) is ir.LetIn:
         return ir.LetIn(value.var, value.value, *operands)
+    if type(value) is ir.Group:
+        return value._with(value=operands[0])
     return ir.Op(value.name, *operands)
 
 

@@ -20,6 +20,11 @@ def group_operation(name: str, where: ir.Where, x: Any, *item: Any) -> ir.Expr:
         whole, own = translator().evaluated((value, item))
         numbers = (group_operation(name, where, number, *own) for number in numbers_in(whole))
         return marked(ir.Construct(value.type, tuple(numbers)), weakness)
+    if kind_of(value.type) == "-" and not is_complex(value):
+        raise TypeError(
+            f"group_{name} takes a real or complex number, a vector or a matrix, and got "
+            f"{value.type}: call it for each member"
+        )
     is_short = kind_of(value.type) == "b" or (kind_of(value.type) in "iu" and is_narrow(value.type))
     if is_short and name in ("sum", "scan"):  # which NumPy widens too
         value = cast(value, like(value.type, i32))

@@ -5,7 +5,7 @@ from clraw.lang import _ir as ir
 from clraw.lang._lower.quirks.draws import UnrollDraws
 from clraw.lang._lower.quirks.llvmpipe import Llvmpipe, check_loops
 from clraw.lang._lower.quirks.mesa import SeparateStores
-from clraw.lang._lower.quirks.nvidia import Nvidia, VaryingIndices
+from clraw.lang._lower.quirks.nvidia import ExactPixels, Nvidia, VaryingIndices
 from clraw.lang._lower.quirks.rusticl import Rusticl
 from clraw.lang._lower.quirks.unrolling import Unroll
 from clraw.lang._lower.reports import Reporter
@@ -21,6 +21,8 @@ def avoid_faults(
         kernel = UnrollDraws().routine(kernel)
         if target.is_glsl:
             kernel = VaryingIndices(kernel, extras).routine(kernel)
+            if any(ir.space_of(param) == "image" for param in kernel.params):
+                kernel = ExactPixels().routine(kernel)
             kernel = Unroll().routine(kernel) if kernel._traits & ir.ROUNDS else kernel
     if features.RUSTICL_COMPILER in target.quirks:
         kernel = Rusticl(extras).routine(kernel)

@@ -51,6 +51,24 @@ class Nvidia(Rewriter):
         return cast
 
 
+class ExactPixels(Rewriter):
+    """GL reads a channel of 8 bits as a float16, from which this recovers the integer."""
+
+    wanted = ir.READS
+
+    def _Store(self, store: ir.Store) -> ir.Statement:
+        if ir.space_of(store.place) == "image":
+            return ir.Store(store.place._map(self.visit), self.visit(store.value))
+        return store._map(self.visit)
+
+    def _Load(self, load: ir.Load) -> ir.Expr:
+        load, name = load._map(self.visit), getattr(load.array.type, "format", "")
+        if not name.endswith(("8", "8_snorm")):
+            return load
+        most = 255 if name.endswith("8") else 127
+        return ir.Op("*", ir.Op("rint", ir.Op("*", load, most)), 1 / most)
+
+
 class VaryingIndices(Rewriter):
     """GL moves a load at a constant index past a store to another block, which may be one buffer.
 

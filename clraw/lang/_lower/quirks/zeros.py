@@ -8,7 +8,7 @@ not where it is used.
 
 import math
 
-from clraw._source.features import I64, MESA_GLSL_COMPILER, RUSTICL_COMPILER
+from clraw._source.features import I64, MESA_GLSL_COMPILER, NVIDIA_COMPILER, RUSTICL_COMPILER
 from clraw._types.dtypes import f32, f64, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import number_in
@@ -21,7 +21,10 @@ from clraw.lang._lower.target import Extras, Target
 def hide_floats(kernel: ir.Kernel, target: Target, extras: Extras) -> ir.Kernel:
     """Run before calls of the library are made, whose constant arguments should still fold."""
     is_mesa = target.quirks & {MESA_GLSL_COMPILER, RUSTICL_COMPILER}
-    return _HideFloats(target, extras).routine(kernel) if is_mesa else kernel
+    if is_mesa:
+        return _HideFloats(target, extras).routine(kernel)
+    is_nvidia = target.is_glsl and NVIDIA_COMPILER in target.quirks
+    return _HideZeros(target, extras).routine(kernel) if is_nvidia else kernel
 
 
 class _HideFloats(Rewriter):
@@ -54,6 +57,16 @@ class _HideFloats(Rewriter):
         if None not in map(number_in, op.args):
             return op._map(self.visit)
         return op._map(lambda arg: arg if _is_harmless(op, arg) else self.visit(arg))
+
+
+class _HideZeros(_HideFloats):
+    """NVIDIA's GL loses a zero's sign in `x + 0` and `x * 0`, where the 0 is a constant."""
+
+    def _hidden(self, value: ir.Expr) -> ir.Expr:
+        return super()._hidden(value) if number_in(value) == 0 else value
+
+    def _Const(self, value: ir.Expr) -> ir.Expr:
+        return self._hidden(value)
 
 
 def always(extras: Extras) -> ir.Expr:
