@@ -28,15 +28,20 @@ def other_ctx(gl_ctx):
 
 
 @pytest.fixture(scope="module")
-def as_nvidia():
-    """A context that makes the edits for NVIDIA, whatever its driver is."""
+def as_nvidia(request):
+    """A context that makes the edits for NVIDIA, whatever its driver is. A parameter is `es`."""
     capabilities_of = _opening._capabilities
+
+    def with_quirk(queue):
+        own = capabilities_of(queue)
+        return own._replace(quirks=own.quirks | {NVIDIA_COMPILER})
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             _opening,
             "_capabilities",
-            lambda queue: capabilities_of(queue)._replace(quirks=frozenset({NVIDIA_COMPILER})),
+            with_quirk,
         )
-        context = gl.Context()
+        context = gl.Context(es=getattr(request, "param", False))
     with context:
         yield context

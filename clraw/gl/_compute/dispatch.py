@@ -31,6 +31,10 @@ if code := get_error():
     {bind_again}
     if code := get_error():
         raise driver.failure("glUseProgram or glBind*", code)"""
+_IF_ALIASED = """\
+if len({{{buffers}}}) < {count} and (aliased_variant := variant_for({ranges})):
+    return aliased_variant.dispatch({start}, None, {values})
+"""
 _BIND_IF_CHANGED = """\
 if bindings.last_dispatch is not token {has_changed}:
     bindings.last_dispatch = None
@@ -89,8 +93,13 @@ class Dispatch(NamedTuple):
     names: dict[str, Any]
 
 
-def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatch:
-    """Write the lines for one program. Run this as a job."""
+def write_dispatch(
+    runner: Runner, program: int, uses: Sequence[Use], values: str, checked: Sequence[Use]
+) -> Dispatch:
+    """Write the lines for one program. Run this as a job.
+
+    If two of the `checked` blocks get one buffer, `variant_for` may give another program to run.
+    """
     driver, in_use = runner.driver, ctypes.c_int32()
     # A software renderer computes inside the call.
     here = driver.quick if runner.device.kind == "gpu" else driver.raw.bare
@@ -119,7 +128,16 @@ def write_dispatch(runner: Runner, program: int, uses: Sequence[Use]) -> Dispatc
         bind_again="\n    ".join(binds),
     )
     has_changed = " ".join(_each("or value# is not last#", memory))
-    bind_if_changed = _BIND_IF_CHANGED.format(has_changed=has_changed, bind=indent(bind, " " * 4))
+    if_aliased = partial(
+        (_IF_ALIASED if checked else "").format,
+        buffers=", ".join(_each("value#[0]", checked)),
+        count=len(checked),
+        ranges=", ".join(_each("value#", checked)),
+        values=values,
+    )
+    in_job = indent(if_aliased(start="start, where") + bind, " " * 4)
+    bind_if_changed = _BIND_IF_CHANGED.format(has_changed=has_changed, bind=in_job)
+    bind = if_aliased(start="dispatch_here, group_counts") + bind
     steps = partial(
         _STEPS.format,
         everything=g.GL_ALL_BARRIER_BITS,

@@ -129,7 +129,9 @@ class Executable(executable.Executable):
             first = Linked(self._live(), *self._first_facts)
             is_first = (group, lengths) == self.first_sizes
             linked = self._workarounds.link_to_run(shader, first if is_first else None)
-            self._variants[key] = variant = Variant(self.queue, linked, self.signature, self._keys)
+            aliased = self._workarounds.linker_for_aliases(shader, linked)
+            variant = Variant(self.queue, linked, self.signature, self._keys, aliased)
+            self._variants[key] = variant
             self._own(variant)
 
     def plan(self, grid: Grid) -> Plan:

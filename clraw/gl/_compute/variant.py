@@ -1,7 +1,8 @@
 """One linked program of a kernel, with the job that dispatches it and the fast route to that."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 from textwrap import indent
 from typing import Any
 
@@ -34,7 +35,10 @@ if read_current() == native and not count_jobs():
 
 
 class Variant(Resource):
-    """A kernel as compiled for one group size and one size of shared memory. Make it in a job."""
+    """A kernel as compiled for one group size and one size of shared memory. Make it in a job.
+
+    `link_aliased` gives the program to run instead when storage blocks overlap.
+    """
 
     fast_route: FastRoute | None = None
 
@@ -44,11 +48,17 @@ class Variant(Resource):
         linked: Linked,
         signature: Signature,
         keys: Sequence[tuple[str, str]],
+        link_aliased: Callable[[], Linked] | None = None,
     ) -> None:
         super().__init__(linked.handle)
         runner, uses = queue.runner, _uses(linked, signature, keys)
-        in_job, in_launch, names = write_dispatch(runner, linked.handle.value, uses)
         values = "".join(f"value{index}, " for index in range(len(signature.all_params)))
+        blocks = [use for use in uses if link_aliased and use.active.space == "SHADER_STORAGE"]
+        in_job, in_launch, names = write_dispatch(runner, linked.handle.value, uses, values, blocks)
+        if link_aliased:
+            pairs = [*_pairs_at_risk(blocks, queue.device.es)]
+            aliased = functools.cache(lambda: Variant(queue, link_aliased(), signature, keys))
+            names["variant_for"] = lambda *ranges: aliased() if _overlap(pairs, ranges) else None
         job = _JOB.format(values=values, steps=indent(in_job, " " * 4))
         self.dispatch, self.barrier = define(job, names), names["barrier"]
         if runner.bindings.restores:
@@ -71,6 +81,25 @@ def _uses(linked: Linked, signature: Signature, keys: Sequence[tuple[str, str]])
             raise Unsupported(f"the parameter {active.name}", "clraw", detail)
         uses.append(Use(position, signature.all_params[position], active))
     return uses
+
+
+def _overlap(pairs: Sequence[tuple[int, int]], ranges: Sequence[Any]) -> bool:
+    spans = [(name, start.value, start.value + nbytes.value) for name, start, nbytes in ranges]
+    return any(
+        name == other and start < other_end and other_start < end
+        for (name, start, end), (other, other_start, other_end) in (
+            (spans[first], spans[second]) for first, second in pairs
+        )
+    )
+
+
+def _pairs_at_risk(blocks: Sequence[Use], is_es: bool) -> Iterator[tuple[int, int]]:
+    """One of the two may be written. On GLES, arrays are safe already."""
+    for (first, one), (second, other) in combinations(enumerate(blocks), 2):
+        paths = (member.path for use in (one, other) for member in use.active.variables)
+        has_no_index = any(not path[1:] or isinstance(path[1], str) for path in paths)
+        if (one.param.writable or other.param.writable) and (has_no_index or not is_es):
+            yield first, second
 
 
 def _with_restore(

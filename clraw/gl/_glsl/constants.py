@@ -20,6 +20,7 @@ class Name(NamedTuple):
     value: Any = None  # a bool, int, Uint or float, or a tuple for a vector or an array
     length: int | None = None  # of an array
     members: tuple[Any, ...] = ()  # of a struct type
+    block: str = ""  # the storage block that it stands for, or is a member of
 
 
 class Uint(int):

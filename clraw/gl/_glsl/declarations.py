@@ -78,6 +78,7 @@ def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
     at += is_struct and text_at(terms, at + 1) != "{"  # one with no name goes by the keyword
     kind, at = text_at(terms, at), at + 1
     members: tuple[Member, ...] = ()
+    block = kind if "buffer" in qualifiers else ""
     if not kind.isidentifier() or kind in ("return", "else", "do"):
         _note_group(qualifiers, scope)
         return Declared(qualifiers, "", (), [])
@@ -87,7 +88,7 @@ def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
             scope[kind] = Name(is_constant=True, members=members)
         elif at == len(terms):
             for member in members:
-                scope[member.name] = _as_name(member)
+                scope[member.name] = _as_name(member, block)
     type_brackets = _brackets(terms[at:])
     of_type = Member("", kind, (), members or scope.get(kind, Name()).members, qualifiers)
     variables = []
@@ -98,7 +99,7 @@ def declare(terms: Terms, scope: Scope, is_member: bool = False) -> Declared:
         initialiser, brackets = rest[len(brackets) + 1 :], brackets + type_brackets
         lengths = _lengths(brackets, initialiser, scope)
         member = of_type._replace(name=name.text, lengths=lengths)
-        scope[name.text] = _as_name(member)
+        scope[name.text] = _as_name(member, block)
         if "const" in qualifiers and initialiser and not varying(initialiser, scope):
             value = value_of(initialiser, scope, kind, len(lengths))
             scope[name.text] = scope[name.text]._replace(is_constant=True, value=value)
@@ -130,8 +131,8 @@ def _members(body: Terms, scope: Scope) -> tuple[Member, ...]:
     return tuple(variable.member for one in declared for variable in one.variables)
 
 
-def _as_name(member: Member) -> Name:
-    return Name(length=member.lengths[0] if member.lengths else None)
+def _as_name(member: Member, block: str) -> Name:
+    return Name(length=member.lengths[0] if member.lengths else None, block=block)
 
 
 def _brackets(terms: Terms) -> list[Token]:

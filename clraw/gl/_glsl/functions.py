@@ -33,6 +33,7 @@ class Functions:
         # Each name's types, with the count of brackets that give one: of arrays, and of a call.
         self.types = defaultdict[str, set[tuple[str, int]]](set)
         self.with_outputs: set[str] = set()  # the functions that have an `out` or `inout` parameter
+        self.accesses: dict[Token, str] = {}  # the storage block that each of these names is in
         # The lengths of private arrays that only the driver knows, with the bytes of an element.
         self.unknown_lengths: list[tuple[Terms, int]] = []
         self.uses: dict[str, Counter[str]] = {}  # how often each function has each word
@@ -110,7 +111,10 @@ class Functions:
 
     def _read(self, terms: Terms, scope: Scope) -> dict[str, int]:
         """Note a statement. Returns the bytes of each array or struct that it gives a work-item."""
+        blocks = {word: scope[word].block for word in words_in(terms) if word in scope}
         declared = declare(terms, scope)
+        if not (declared.variables or declared.members):
+            self._note_accesses(terms, blocks)
         self.varying |= varying(terms, scope)
         self.variables.update(variable.member.name for variable in declared.variables)
         for member in *declared.members, *(variable.member for variable in declared.variables):
@@ -122,6 +126,8 @@ class Functions:
             self.structs[declared.type] = max(self.structs[declared.type], nbytes)
         sizes = {}
         for member, brackets, value in declared.variables:
+            self._note_accesses([*brackets, *value], blocks)
+            blocks.pop(member.name, None)  # which is hidden only after its own value
             self._fixed.append(brackets)
             if "const" in declared.qualifiers:
                 self._constants.append((member.name, value))
@@ -132,6 +138,12 @@ class Functions:
                 unknown = (one.inside for one, length in pairs if one.inside and length is None)
                 self.unknown_lengths += ((length, nbytes) for length in unknown)
         return sizes
+
+    def _note_accesses(self, terms: Terms, blocks: dict[str, str]) -> None:
+        for level in levels(terms):
+            for at, term in enumerate(level):
+                if (block := blocks.get(term.text)) and text_at(level, at - 1) != ".":
+                    self.accesses[term] = block
 
     def _size(self, member: Member) -> int:
         element = self.structs[member.type]

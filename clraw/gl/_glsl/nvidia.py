@@ -3,16 +3,17 @@
 import decimal
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from clraw._base.errors import Unsupported
 from clraw._source.loops import Edit
-from clraw._types.dtypes import Scalar, f32, f64, i32, i64, u32
+from clraw._types.dtypes import Scalar, f32, f64, i32, i64, u32, u64
 from clraw.gl._glsl.constants import integer_of
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.operands import (
     CHOICES,
+    ZERO,
     calls_of,
     hiding,
     operands_of,
@@ -20,42 +21,54 @@ from clraw.gl._glsl.operands import (
     scalars_in,
     through,
 )
-from clraw.gl._glsl.reads import reads_of
+from clraw.gl._glsl.reads import negations, unsigned_reads
 from clraw.gl._glsl.reflection import Active, Variable
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._glsl.tokens import Terms, split
 from clraw.gl._glsl.types import NUMERICS
 
 _DOUBLE = re.compile(r"(?<![\w.])((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?:lf|LF)\b")
-_ALL_ONES = {i32: "-1", u32: "0xFFFFFFFFu"}
-_TO_32_BITS = {name for name, numeric in NUMERICS.items() if numeric.scalar in _ALL_ONES}
+_ALL_ONES = {i32: "-1", u32: "0xFFFFFFFFu", i64: "-1L", u64: f"{2**64 - 1}UL"}
+_TO_DOUBLES = {name for name, numeric in NUMERICS.items() if numeric.scalar is f64}
 _TO_64_BITS = {name for name in NUMERICS if re.fullmatch(r"u?int64_t|[iu]64vec.", name)}
 
 
-def corrected(shader: Shader, is_es: bool = False) -> Shader:
+def corrected(shader: Shader, is_es: bool = False, choices: Collection[str] = CHOICES) -> Shader:
     """The shader in a form that means the same, and that the driver compiles correctly."""
     scalars = scalars_in(shader.code.text)
     if i64 in scalars and not is_es:
         shader, scalars = _with_wide_floats(shader, scalars), scalars | {f64}
     functions = Functions(shader)
     # Two nested min or max become one instruction, which drops the sign of a negated operand.
-    hidden: list[Terms] = [*calls_of(CHOICES, functions), *_constant_indices(shader, functions)]
+    hidden: list[Terms] = [*calls_of(choices, functions), *_indices(shader, functions, is_es)]
     if i64 in scalars:  # or `(a << 40) + 1` shifts by 8
         counts = (count for _, count in operands_of(("<<", "<<="), functions))
         hidden += (count for count in counts if integer_of(count, {}) not in range(32))
-    edits = [*through("clraw_hide", hidden), *_masks(functions), *_literals(shader.code.text)]
+    edits = [
+        *through("clraw_hide", hidden),
+        *_masks(functions, scalars),
+        *_literals(shader.code.text),
+    ]
     heading = hiding(scalars, (i32, u32), is_es) if hidden else ""
     # After `uint u = a`, which GLSL ES does not allow, `u` needs the mask that `uint(a)` gets.
-    if not is_es and (reads := [*reads_of(_unsigned_names(functions), functions)]):
-        edits += through("clraw_mask", reads)
-        heading += overloads("clraw_mask", scalars, {u32: f" & {_ALL_ONES[u32]}"})
+    masked = [] if is_es else [*unsigned_reads(functions)]
+    if f64 in scalars and not is_es:  # or `double(-a)` does not compile
+        masked += negations(functions)
+        masked += _arguments(_TO_DOUBLES, functions)
+    if masked:
+        edits += through("clraw_mask", masked)
+        masks = {scalar: f" & {ones}" for scalar, ones in _ALL_ONES.items()}
+        heading += overloads("clraw_mask", scalars, masks)
     return shader.edited(edits, heading)
+
+
+def _arguments(names: Collection[str], functions: Functions) -> Iterator[Terms]:
+    return (arg for _, args in calls_of(names, functions) for arg in split(args.inside, ","))
 
 
 def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
     """A float's conversion to a 64-bit integer stops at 32 bits, and a double's does not."""
-    calls = calls_of(_TO_64_BITS, Functions(shader))
-    edits = [*through("clraw_widen", (arg for _, args in calls for arg in split(args.inside, ",")))]
+    edits = [*through("clraw_widen", _arguments(_TO_64_BITS, Functions(shader)))]
     names = {numeric: name for name, numeric in NUMERICS.items()}
     overloads = (
         f"{names[given._replace(scalar=f64)] if given.scalar is f32 else name} "
@@ -66,33 +79,28 @@ def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
     return shader.edited(edits, "".join(overloads) if edits else "")
 
 
-def _unsigned_names(functions: Functions) -> dict[str, int]:
-    """Those that may be a `uint` and are always numbers, each with the brackets that give one."""
-    return {
-        name: max(brackets for _, brackets in types)
-        for name, types in functions.types.items()
-        if all(kind in NUMERICS and NUMERICS[kind].columns == 1 for kind, _ in types)
-        and any(NUMERICS[kind].scalar is u32 for kind, _ in types)
-    }
+def _indices(shader: Shader, functions: Functions, is_es: bool) -> Iterator[Terms]:
+    """A load at a fixed index can move past a store to another block that got the same buffer.
 
-
-def _constant_indices(shader: Shader, functions: Functions) -> Iterator[Terms]:
-    """A load at one of these can move past a store to another block that got the same buffer."""
+    GLSL ES need not allow `with_computed_blocks`, so there a variable counts as one too.
+    """
     members = (member for block in shader.aliased_blocks for member in block.members)
     lengths = {member.name: member.lengths[0] for member in members if member.lengths}
     for terms in functions.expressions if lengths else ():
         for name, index in pairwise(terms):
             is_member = name.text in lengths and name.text not in functions.variables
-            if is_member and index.text == "[" and index.inside and index not in functions.varying:
+            if is_member and index.text == "[" and index.inside:
                 # An index that may be out of range stays as it is, for the compiler to check.
                 length, value = lengths[name.text], integer_of(index.inside, {})
-                if length == 0 or (value is not None and value < (length or 0)):
+                is_in_range = length == 0 or (value is not None and value < (length or 0))
+                if is_es if index in functions.varying else is_in_range:
                     yield index.inside
 
 
-def _masks(functions: Functions) -> Iterator[Edit]:
+def _masks(functions: Functions, scalars: set[Scalar]) -> Iterator[Edit]:
     """Without a mask, `float(uint(a))` gets the value of a nearby `float(a)`."""
-    for name, args in calls_of(_TO_32_BITS, functions):
+    integers = {name for name, one in NUMERICS.items() if one.scalar in scalars & _ALL_ONES.keys()}
+    for name, args in calls_of(integers, functions):
         if not (args.inside[0].text.startswith("gl_") and len(args.inside) <= 3):
             yield name.start, name.start, "("
             yield args.end, args.end, f" & {_ALL_ONES[NUMERICS[name.text].scalar]})"
@@ -104,6 +112,41 @@ def _literals(code: str) -> Iterator[Edit]:
         if 0 < (value := float(found[1])) < math.inf:
             terms = decimal.Decimal(value), decimal.Decimal(math.ulp(value) / 4)
             yield *found.span(1), f"{decimal.Context(prec=25).add(*terms):.24e}"
+
+
+def with_computed_blocks(shader: Shader) -> Shader:
+    """Make each storage block an array of one, and index it by a 0 that the compiler cannot see.
+
+    It takes what has a fixed address to be a variable, which no store to another block changes.
+    """
+    blocks = {block.name: block for block in shader.aliased_blocks}
+    ends = ((block, block.terms[-1].end) for block in blocks.values() if not block.lengths)
+    edits = [(at, at, "[1]" if one.instance else f" clraw_in{one.name}[1]") for one, at in ends]
+    functions = Functions(shader)
+    after = {name: rest for terms in functions.expressions for name, rest in pairwise(terms)}
+    for name, owner in functions.accesses.items():
+        if not (block := blocks.get(owner)):
+            continue
+        index = ZERO if name in functions.varying else "0"  # a length must stay constant
+        if not block.instance:
+            edits.append((name.start, name.start, f" clraw_in{owner}[{index}]."))
+        elif not block.lengths:
+            edits.append((name.end, name.end, f"[{index}]"))
+        elif name in functions.varying and (bracket := after.get(name)) and bracket.text == "[":
+            edits.append((bracket.start, bracket.start + 1, "[uint(("))
+            edits.append((bracket.end - 1, bracket.end, f")) + ({ZERO})]"))
+    return shader.edited(edits)
+
+
+def may_have_fixed_addresses(binary: bytes) -> bool:
+    """A binary holds the program's assembly as text."""
+    return b"!!NVcp" not in binary or bool(re.search(rb"sbo_buf\d+\[\d", binary))
+
+
+def has_wide_local_memory(assembly: bytes) -> bool:
+    """Local memory holds the arrays that have a computed index, and has only 32 bits a lane."""
+    is_stored = re.search(rb"MOV\.[FU]64\S* +lmem|STL\.S64\S* [^;]*\[lmem", assembly)
+    return bool(is_stored and re.search(rb"\.[FSU]64\S* [^;,]*,[^;]*lmem", assembly))
 
 
 def check_blocks(actives: Iterable[Active], device: str) -> None:

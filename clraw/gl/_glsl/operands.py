@@ -16,7 +16,7 @@ from clraw.gl._glsl.types import NUMERICS
 
 CHOICES = ("min", "max", "clamp")
 
-_ZERO = "gl_NumWorkGroups.z >> 31"
+ZERO = "gl_NumWorkGroups.z >> 31"
 _ALWAYS = boolean, f32, i32, u32
 _SIGNS_OF = {  # of a type, other than its name
     (f64,): re.compile(r"[\d.](?:lf|LF)\b|ToDouble|Double2x32"),
@@ -73,16 +73,16 @@ def through(function: str, operands: Iterable[Terms]) -> Iterator[Edit]:
 
 
 def hiding(scalars: Collection[Scalar], hidden: Collection[Scalar], is_es: bool) -> str:
-    return overloads("clraw_hide", scalars, dict.fromkeys(hidden, f" + {{}}({_ZERO})"), is_es)
+    return overloads("clraw_hide", scalars, dict.fromkeys(hidden, f" + {{}}({ZERO})"), is_es)
 
 
 def overloads(
     function: str, scalars: Collection[Scalar], endings: Mapping[Scalar, str], is_es: bool = False
 ) -> str:
-    """For these scalars and their vectors. Each returns `a`, and then any ending for its type."""
+    """For all types of these scalars. Each returns `a`, and then any ending for its scalar."""
     lines = []
-    for name, (scalar, _, columns) in NUMERICS.items():
-        if scalar in scalars and columns == 1:
+    for (scalar, *_), name in {numeric: name for name, numeric in NUMERICS.items()}.items():
+        if scalar in scalars:
             kind = "highp " * (is_es and scalar is not boolean) + name
             ending = endings.get(scalar, "").format(name)
             lines.append(f"{kind} {function}({kind} a) {{ return a{ending}; }}\n")

@@ -8,6 +8,8 @@ from clraw.gl._glsl.tokens import Terms, Token, text_at
 from clraw.gl._glsl.types import NUMERICS
 
 _CONVERTING = {"+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!=", "?", ":"}
+_ARITHMETIC = set("+-*/|^")
+_NUMBER = re.compile(r"\.?\d")
 _ASSIGNING = {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
 _STEPS = {"++", "--"}
 _KEYWORDS = {"if", "for", "while", "switch", "else", "do", "return"}
@@ -30,8 +32,9 @@ def operands_in(terms: Terms) -> Iterator[tuple[int, int]]:
             yield start, min(end, len(terms))
 
 
-def reads_of(names: Mapping[str, int], functions: Functions) -> Iterator[Terms]:
-    """The operands that have one of these names, followed by at least so many brackets."""
+def unsigned_reads(functions: Functions) -> Iterator[Terms]:
+    """The operands that may be unsigned, or may become so by an operation that changes no bit."""
+    names, signed = _names_of("u", functions), _names_of("i", functions)
     read: set[Token] = set()  # the first term in each bracket whose contents are only read
     integral: set[Token] = set()  # likewise for indices and the heads of loops, which are left out
     for terms in functions.expressions:
@@ -42,21 +45,56 @@ def reads_of(names: Mapping[str, int], functions: Functions) -> Iterator[Terms]:
             continue
         read.update(one.inside[0] for one in terms if one.text == "{" and one.inside)
         for start, end in operands_in(terms):
-            operand, before, after = (
-                terms[start:end],
-                text_at(terms, start - 1),
-                text_at(terms, end),
-            )
+            operand = terms[start:end]
+            before, after = text_at(terms, start - 1), text_at(terms, end)
             is_item = terms[0] in read and {before, after} <= {"", ","}
             is_used = is_item or before in _ASSIGNING or before == "return"
             is_used |= not _CONVERTING.isdisjoint((before, after))
-            is_read = is_used and after not in _ASSIGNING and _STEPS.isdisjoint((before, after))
+            is_written = after in _ASSIGNING or not _STEPS.isdisjoint((before, after))
+            is_read = is_used and not is_written
             if (is_read and operand[0].text == "(") or _only_reads(operand[0].text, functions):
                 bracket = next((term for term in operand if term.text == "("), operand[0])
                 read.update(bracket.inside[:1])
-            is_varying = not functions.varying.isdisjoint(operand)
-            if is_read and is_varying and _has_any(operand, names):
+            # The compiler takes `a + 0u` to be `a`.
+            sides = (before, start - 2), (after, end + 1)
+            is_beside = _has_any(operand, signed) and any(
+                symbol in _ARITHMETIC and _may_be_neutral(terms[at : at + 1], names, functions)
+                for symbol, at in sides
+            )
+            is_unsigned = (is_beside and not is_written) or (is_read and _has_any(operand, names))
+            if is_unsigned and not functions.varying.isdisjoint(operand):
                 yield operand
+
+
+def negations(functions: Functions) -> Iterator[Terms]:
+    """Each operand that is not constant and has a minus sign of its own, with that sign."""
+    for terms in functions.expressions:
+        operands = dict(operands_in(terms))
+        ends = set(operands.values())
+        for start, end in operands.items():
+            before = text_at(terms, start - 2)
+            is_binary = start - 1 in ends or before in _STEPS or _NUMBER.match(before)
+            is_negated = text_at(terms, start - 1) == "-" and not is_binary
+            is_whole = text_at(terms, end) not in _STEPS
+            if is_negated and is_whole and not functions.varying.isdisjoint(terms[start:end]):
+                yield terms[start - 1 : end]
+
+
+def _names_of(kind: str, functions: Functions) -> dict[str, int]:
+    """Those that are always numbers, and at times of this kind, with the brackets that give one."""
+    return {
+        name: max(brackets for _, brackets in types)
+        for name, types in functions.types.items()
+        if all(one in NUMERICS for one, _ in types)
+        and any(NUMERICS[one].scalar.kind == kind for one, _ in types)
+    }
+
+
+def _may_be_neutral(terms: Terms, names: Mapping[str, int], functions: Functions) -> bool:
+    return any(
+        term.text.lower() in ("0u", "1u") or (term.text in names and term not in functions.varying)
+        for term in terms
+    )
 
 
 def _only_reads(function: str, functions: Functions) -> bool:
