@@ -244,3 +244,9 @@ def test_numpys_arguments(ctx):
         for i, rng in enumerate(generators)
     ]
     np.testing.assert_allclose(out, wanted, atol=2e-6)
+
+
+def test_a_comprehension_never_makes_its_generator_anew():
+    line = "a[0], a[1] = [rng.bits() for rng in (Random(1, 0),) for _ in range(2)]"
+    with pytest.raises(clraw.BuildError, match="assign it to a name first"):
+        clraw.kernel(f"def f(a: Array[u32]): {line}").source("glsl")

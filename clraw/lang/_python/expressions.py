@@ -35,7 +35,7 @@ from clraw.lang._python.values import (
     is_vector,
 )
 from clraw.lang._python.variables import Variables
-from clraw.lang._python.views import as_new, is_selection
+from clraw.lang._python.views import as_new, is_place, is_selection
 from clraw.lang._python.weak import once, with_weakness
 
 
@@ -179,6 +179,8 @@ class Expressions(Checks, ABC):
     def _name_items(self, target: Any, value: Any) -> None:
         if isinstance(target, ast.Name):
             value = self.sequenced(target, value, len(self.reads))
+            if is_instance(value) and not is_place(value):  # or each use would make it anew
+                value = self.evaluated(value)
             return self.variables.alias(target.id, value, is_counter=True)
         for inner, item in zip(target.elts, self.unpacked(target, value), strict=True):
             self._name_items(inner, item)

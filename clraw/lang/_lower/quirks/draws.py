@@ -26,7 +26,8 @@ class UnrollDraws(Rewriter):
 
 def _draws(body: ir.Body) -> int:
     """How many words a body takes. That is 0 if it is long, or if some draws are conditional."""
-    nodes, count = [(statement, False) for statement in body], 0
+    nodes: list[tuple[Any, bool]] = [(statement, False) for statement in body]
+    count = 0
     for node, is_conditional in nodes:
         if len(nodes) > _MOST_NODES or (is_conditional and _is_draw(node)):
             return 0
