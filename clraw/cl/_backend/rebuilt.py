@@ -18,5 +18,5 @@ class Rebuilt(Executable):
         value = create(c.api.clCreateKernel, program, name.encode())
         handle = Handle(value, c.api.clReleaseKernel, program)
         super().__init__(own.queue, handle, signature or own.signature, own.limits)
-        self.wrapped = own
+        self.wrapped, self.limits = own, own.limits
         self._own(own)

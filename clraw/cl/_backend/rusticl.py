@@ -47,7 +47,7 @@ class Wrapper(Rebuilt):
     def __init__(self, program: Handle, own: Executable, home: Source) -> None:
         name, params = own.signature.name, own.signature.params
         super().__init__(program, own, _PREFIX, Signature(name, params, hidden=(STATUS, SLOT)))
-        self.limits, self.wrapping_program = own.limits, program
+        self.wrapping_program = program
         self.explain = explainer(name, home, own.queue.device.name)
 
 
