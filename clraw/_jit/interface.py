@@ -21,7 +21,7 @@ from clraw._types.formats import FORMATS
 from clraw._types.matrices import Mat
 from clraw._types.structs import Struct
 from clraw.lang._ir.aliasing import seeing_writes
-from clraw.lang._ir.messages import kept_apart
+from clraw.lang._ir.apart import kept_apart
 from clraw.lang._ir.types import public_type
 from clraw.lang._module import Compiled
 

@@ -17,7 +17,7 @@ from clraw.algorithms._tiles import Tiling, sum_before, tiling_for
 from clraw.lang._python.definition import Helper, function
 from clraw.lang._python.intrinsics import barrier, group_id, local_array, local_id, shared
 
-# These move as integers: kernels have no complex numbers, and would change a float16 NaN's bits.
+# These move as integers: a device may lack f64, and would change a float16 NaN's bits.
 _AS_BITS: dict[DType, DType] = {f16: u16, c64: vec(u32, 2), c128: vec(u32, 4)}
 
 

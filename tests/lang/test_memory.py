@@ -97,7 +97,7 @@ def test_structs(ctx):
         particles[i].hits[i % 3] += wind.hits[2]
         particles[i].spin = Spin(-i, axis=old.position.zx)
         particles[i].input = wind.input + wind.spin.axis.y
-        clraw.atomic_add(particles[0].hits, 1, 0)
+        clraw.atomic_add(particles[i].hits, 1, 0)
 
     records = np.zeros(5, Particle.numpy("opencl"))
     records["mass"], records["position"] = np.arange(5), (1, 2, 3)
@@ -285,7 +285,7 @@ def test_one_array_may_be_passed_twice(ctx):
     assert both.tolist() == [4, 8]
 
 
-def test_one_local_array_passed_twice_is_right_or_refused(ctx):
+def test_one_local_array_passed_twice_is_one_array(ctx):
     text = """
         def fill(a, b):
             a[0] = 1
@@ -297,12 +297,8 @@ def test_one_local_array_passed_twice_is_right_or_refused(ctx):
             out[0], out[1] = own[0], own[1]
     """
     out, launch = np.zeros(2, np.int32), clraw.kernel(text).over(1, on=ctx)
-    if isinstance(ctx, clraw.gl.Context):
-        with pytest.raises(clraw.Unsupported, match="two copies"):
-            launch(out)
-    else:
-        launch(out)
-        assert out.tolist() == [1, 2]
+    launch(out)
+    assert out.tolist() == [1, 2]
 
 
 def test_a_table_too_long_to_compile_is_refused_on_gl(gl_ctx):

@@ -24,7 +24,7 @@ from clraw._jit.simulation.values import (
     as_array,
     copied,
     has_type,
-    part_from_other_names,
+    returned,
 )
 from clraw.lang._ir import fits
 from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
@@ -43,7 +43,6 @@ def annotations_of(definition: Definition) -> dict[str, Any]:
 
 def as_annotated(value: Any, wanted: Any, name: str) -> Any:
     if isinstance(value, InstanceValue):  # which is passed by reference
-        part_from_other_names()
         return value
     if wanted is None and type(value) is tuple:
         return tuple(as_annotated(item, None, name) for item in value)
@@ -110,7 +109,7 @@ class Function:
         else:  # which spares it the binding
             result = self.python(*map(as_annotated, args, map(wanted.get, names), names))
         is_open = wanted["return"] is int or wanted["return"] is float
-        return as_annotated(result, None if is_open else wanted["return"], "the result")
+        return as_annotated(returned(result), None if is_open else wanted["return"], "the result")
 
 
 class Functions:

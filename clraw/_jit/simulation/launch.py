@@ -17,6 +17,7 @@ from clraw._jit.simulation.syntax import is_ours
 from clraw._runtime.launch.described import Described, with_plain_types
 from clraw._types.grid import Limits
 from clraw.lang._python.definition import Definition
+from clraw.lang._python.sharing import SHARED
 
 _MOST = 2**31 - 1
 _LIMITS = Limits(8192, (8192,) * 3, (_MOST,) * 3, _MOST, _MOST, _MOST)
@@ -31,7 +32,9 @@ class SimulatedLaunch(Described):
         self._definition, self._over, self.__name__ = definition, over, definition.name
         try:  # only for the checks of the grid and the arguments
             compiled = translate()
-        except (BuildError, TypeError):
+        except (BuildError, TypeError) as error:
+            if SHARED in str(error):  # here too, a struct holds a copy
+                raise
             self._signature, self._layout = None, self._lay_out(has_barrier=over["pad"])
         else:
             device: Any = SimpleNamespace(_capabilities=SimpleNamespace(limits=_LIMITS))

@@ -38,6 +38,7 @@ class Place:
     origin: Origin | None = None
     source: Any = None  # the same part of the origin's array
     pixel_format: Format | None = None
+    is_argument: bool = False  # whether it lies in an element that is passed to a helper
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -102,9 +103,8 @@ class Place:
     def _part(self, name: str, dtype: DType, ndim: int, pick: Callable[[Any], Any]) -> Place:
         data, homes = pick(self.data), tuple(map(pick, self.homes))
         source = data if self.source is self.data else self.origin and pick(self.source)
-        return Place(
-            name, dtype, ndim, data, self.is_array, homes, self.origin, source, self.pixel_format
-        ).opened()
+        rest = self.origin, source, self.pixel_format, self.is_argument
+        return Place(name, dtype, ndim, data, self.is_array, homes, *rest).opened()
 
     def copy(self, *, is_linked: bool = False) -> Place:
         """A place that keeps its value. If it is linked, a change to it reaches this one too."""

@@ -52,11 +52,6 @@ def root_name(node: ast.AST | None) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def names_given(call: ast.Call) -> set[str]:
-    """The variables that a call could change: its arguments, and the owner of a method."""
-    return set(map(root_name, (call.func, *call.args, *(one.value for one in call.keywords))))
-
-
 def _targets(node: ast.AST) -> list[ast.expr]:
     """What a statement assigns, with tuples taken apart."""
     if isinstance(node, ast.Tuple | ast.List):
@@ -94,10 +89,10 @@ class Syntax:
         self._tree, self._positions = tree, dict[int, list[Any]]()
         self._nodes: dict[object, ast.AST] = {}
         self.changed = _names_changed(tree, _names_changed(tree))
-        self._params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
+        self.params = frozenset(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))
         self._views: list[Any] = []  # where each statement that `keeps_views` starts and ends
         self.takers: dict[ast.AST, str] = {}  # what an argument is passed to, or "for"
-        self.given: set[str] = set()  # to any call
+        self._passed: set[ast.AST] = set()  # the operands of calls and operators, and their wholes
         self.addressed: set[ast.AST] = set()  # whose part is changed, and which is not read whole
         self.items: set[str] = set()  # the names that stand for an item of a tuple or list
         self.name_at: dict[int, str] = {}  # by line, a name that it assigns
@@ -115,7 +110,8 @@ class Syntax:
             self.takers |= dict.fromkeys(given, node.func.id)
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             self.addressed.add(node.value)
-        self.given |= names_given(node) if isinstance(node, ast.Call) else set()
+        if isinstance(node, ast.Call | ast.BinOp | ast.AugAssign):
+            self._passed.update(ast.walk(node))
         if isinstance(node, ast.Call) and "atomic_" in ast.unparse(node.func):
             self.addressed.update(node.args[:1])
         if isinstance(node, ast.arg) and is_kernel:
@@ -154,6 +150,10 @@ class Syntax:
         """The operator, subscript, attribute or call that a frame is running."""
         return self._nodes.get(self._position(frame)) if self._nodes else None
 
+    def is_passed(self, node: Any) -> bool:
+        """Whether what a node takes from an array goes to a call or operator, and gets no name."""
+        return node in self._passed and self.takers.get(node) != "for"
+
     def keeps_views(self, frame: FrameType) -> bool:
         """Whether the running statement gives a name to something that is then changed."""
         line, _, column, _ = self._position(frame) if self._views else (0,) * 4
@@ -170,14 +170,14 @@ class Syntax:
 
     def has_variable(self, node: ast.AST) -> bool:
         names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
-        return any(name in self._values or name in self._params for name in names)
+        return any(name in self._values or name in self.params for name in names)
 
     @functools.cached_property
     def start_as_literals(self) -> set[str]:
         """The variables, such as `total = 0` and `sums = [0, 0]`, that get other values later."""
 
         def is_literal(node: Any) -> bool:
-            return self.is_constant(node, self._params) and not any(
+            return self.is_constant(node, self.params) and not any(
                 isinstance(inner, ast.Subscript | ast.Attribute) for inner in ast.walk(node)
             )
 

@@ -17,9 +17,9 @@ from clraw._base.lazy_numpy import np
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.numbers import PYTHONS, is_narrow, number, widened
 from clraw._jit.simulation.places import Origin, Place
-from clraw._jit.simulation.syntax import names_given, root_name, running
+from clraw._jit.simulation.slices import make_vector
+from clraw._jit.simulation.syntax import root_name, running
 from clraw._types.dtypes import DType, Record, Scalar, unwrap
-from clraw.lang._ir.types import LANES
 from clraw.lang._python.definition import Helper
 
 
@@ -30,6 +30,9 @@ class Value:
     _place: Place
 
     def __init__(self, place: Place) -> None:
+        object.__setattr__(self, "_place", place)
+
+    def _move(self, place: Place) -> None:
         object.__setattr__(self, "_place", place)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -45,6 +48,8 @@ class Value:
         places = self._places(key)
         part_from_other_names()
         if not isinstance(places, list):
+            if self._place.is_array and _has_class(places):
+                _keep_arguments(places)
             return places.write(value)
         items = casts.converted(value, places[0].dtype, (len(places),))
         for place, item in zip(places, items, strict=True):
@@ -59,7 +64,7 @@ class Value:
             return [whole.at((*keys[:-1], index)) for index in keys[-1]]
         part = whole.at(keys)
         if part.is_array and part.ndim == 1 and slice in map(type, keys):
-            _make_vector(whole, part, keys)
+            make_vector(whole, part, keys)
         return part
 
     def __reduce__(self) -> tuple[Any, ...]:  # which serves `copy` too
@@ -202,11 +207,39 @@ class _ComplexParts(Value):
 class InstanceValue(StructValue):
     """A struct that has a class. Each class gets a subclass of this, with its methods."""
 
-    __slots__ = ()
+    __slots__ = ("_views",)
+    _views: dict[str, Value]  # of its members, each of which is one object until it is replaced
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        object.__setattr__(self, "_views", {})
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._place.has_member(name):
+            return super().__getattr__(name)
+        part = self._place.at((name,))
+        if not (_has_class(part) or (part.ndim and not part.is_array and _keeps_views())):
+            return load(part)
+        return self._views.setdefault(name, _wrap(part))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_property = isinstance(getattr(type(self), name, None), property)
-        (object.__setattr__ if is_property else Value.__setitem__)(self, name, value)
+        if isinstance(getattr(type(self), name, None), property):
+            return object.__setattr__(self, name, value)
+        if (view := self._views.get(name)) is not None:
+            given = (value._place.data, *value._place.homes) if isinstance(value, Value) else ()
+            if not any(np.shares_memory(data, view._place.data) for data in given):  # as for +=
+                self._views.pop(name)._move(view._place.copy())
+        return Value.__setitem__(self, name, value)
+
+    def _move(self, place: Place) -> None:
+        super()._move(place)
+        for name, view in self._views.items():
+            view._move(place.at((name,)))
+
+
+def _keeps_views() -> bool:
+    frame, syntax = running()
+    return syntax.keeps_views(frame)
 
 
 def _class_for(dtype: Any) -> type[StructValue]:
@@ -252,7 +285,30 @@ def load(place: Place) -> Any:
     if place.pixel_format:
         return _wrap(place.copy())
     frame, syntax = running()
-    return _wrap(place if syntax.keeps_views(frame) else place.copy(is_linked=True))
+    if syntax.keeps_views(frame):
+        return _wrap(place)
+    is_passed = _has_class(place) and syntax.is_passed(syntax.node_at(frame))
+    return _wrap(replace(place, is_argument=True) if is_passed else place.copy(is_linked=True))
+
+
+def returned(value: Any) -> Any:
+    """An element that a helper was given keeps its value once it is a result."""
+    if type(value) is tuple:
+        return tuple(map(returned, value))
+    is_argument = isinstance(value, InstanceValue) and value._place.is_argument
+    return _wrap(value._place.copy(is_linked=True)) if is_argument else value
+
+
+def _has_class(place: Place) -> bool:
+    return not place.ndim and _class_for(place.dtype) is not StructValue
+
+
+def _keep_arguments(replaced: Place) -> None:
+    """A helper's argument stays the instance that it was, when another takes its place."""
+    frame, syntax = running()
+    for value in map(frame.f_locals.get, syntax.params - syntax.changed):
+        if isinstance(value, InstanceValue) and np.shares_memory(value._place.data, replaced.data):
+            value._move(value._place.copy(is_linked=True))
 
 
 def computed(result: Any, name: str = "the vector") -> Any:
@@ -302,25 +358,6 @@ def _operands(values: Any, *beside: Any) -> list[Any]:
 _NUMBERS = np.generic, complex, *PYTHONS
 
 
-def _make_vector(array: Place, part: Place, keys: tuple[Any, ...]) -> None:
-    """A slice of constant length is a vector, which must lie whole inside its array."""
-    key = next(key for key in keys if isinstance(key, slice))
-    if key.step is not None or key.stop is None or not isinstance(part.dtype, Scalar):
-        return
-    frame, syntax = running()
-    node, count = syntax.node_at(frame), key.stop - (key.start or 0)
-    taker = syntax.takers.get(node or ast.Pass(), "")
-    if count not in LANES or taker in ("for", "len", "zip", "enumerate", "reversed"):
-        return
-    if isinstance(node, ast.Subscript) and not syntax.is_vector(node.slice):
-        return
-    if part.shape == (count,):
-        part.is_array = False
-    elif not isinstance(frame.f_locals.get(taker, frame.f_globals.get(taker)), Helper):
-        outside = f"is outside {array.name}, of the shape {array.shape}"
-        raise IndexError(f"the slice {key.start or 0}:{key.stop} {outside}")
-
-
 def as_array(value: Any) -> Any:
     """A slice that was taken as a vector, for a parameter that is annotated as an array."""
     if not isinstance(value, Lanes):
@@ -335,19 +372,12 @@ def part_from_other_names() -> None:
     """`w = v` is a copy. Python makes none, so it is made now that one of them may change."""
     frame, syntax = running()
     node = syntax.node_at(frame)
-    if isinstance(node, ast.Call):
-        for name in names_given(node):
-            _part(name)
-    else:
-        _part(root_name(node.target if isinstance(node, ast.AugAssign) else node))
-
-
-def _part(name: str) -> None:
-    frame, syntax = running()
+    name = root_name(node.target if isinstance(node, ast.AugAssign) else node)
     if not name or name in syntax.items:
         return
     variables = frame.f_locals
-    if not isinstance(changed := variables.get(name), Lanes | StructValue):
+    changed = variables.get(name)
+    if not isinstance(changed, Lanes | StructValue) or isinstance(changed, InstanceValue):
         return
     place = changed._place
     is_view = bool(place.homes or (place.origin and place.origin.is_linked))
@@ -361,8 +391,6 @@ def _part(name: str) -> None:
 
     for other, value in list(variables.items()):
         is_kept = other == name or (is_view and other in syntax.changed)
-        if isinstance(changed, InstanceValue):  # which is one object under all that may change it
-            is_kept |= other in syntax.changed or other in syntax.given or type(value) is tuple
         if not is_kept and (new := parted(value)) is not value:
             variables[other] = new
             if sys.version_info < (3, 13):

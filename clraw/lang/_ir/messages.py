@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw.lang._ir import node
-from clraw.lang._ir.functions import Kernel
 from clraw.lang._ir.node import Expr, Statement, type_of
 from clraw.lang._ir.types import value_type
 
@@ -56,23 +55,3 @@ class Keep(Statement):
 
     def __post_init__(self) -> None:
         self._finish(node.WRITES | node.FOR_HOST)
-
-
-@dataclass(frozen=True, eq=False)
-class Apart(Statement):
-    """Has a launch refused if two arrays overlap. With `may_coincide`, only if they partly do."""
-
-    one: Expr
-    other: Expr
-    may_coincide: bool
-    _parts = ("one", "other")
-
-    def __post_init__(self) -> None:
-        self._finish(node.FOR_HOST)
-
-
-def kept_apart(kernel: Kernel) -> list[tuple[int, int, bool]]:
-    """Each Apart of a kernel, with the positions of its two parameters."""
-    rules = kernel._all(Apart) if kernel._traits & node.FOR_HOST else ()
-    position = kernel.params.index
-    return sorted({(position(rule.one), position(rule.other), rule.may_coincide) for rule in rules})

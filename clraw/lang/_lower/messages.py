@@ -10,8 +10,9 @@ from clraw._runtime import output
 from clraw._runtime.failures.status import VALUE_WORDS
 from clraw._types.dtypes import Scalar, Vector, boolean, f32, i32, u32, u64
 from clraw.lang import _ir as ir
+from clraw.lang._ir.apart import Apart
 from clraw.lang._ir.builders import converted, hoisted, negation
-from clraw.lang._ir.messages import Apart, Element, Keep, Print
+from clraw.lang._ir.messages import Element, Keep, Print
 from clraw.lang._ir.templates import template_of
 from clraw.lang._ir.types import Array, member_types
 from clraw.lang._lower.reports import Reporter

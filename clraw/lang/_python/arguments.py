@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from clraw.lang._ir.expressions import Const
 from clraw.lang._ir.node import Expr
@@ -12,19 +12,19 @@ from clraw.lang._python import generics
 from clraw.lang._python.casts import as_annotated, at_least, described, own_type
 from clraw.lang._python.definition import Definition, Helper, define, is_plain_function
 from clraw.lang._python.indexing import as_view, shape_of
-from clraw.lang._python.lambdas import Closure, Lambdas, PassedClosure
-from clraw.lang._python.outside import is_numpy
+from clraw.lang._python.keys import key_of
+from clraw.lang._python.lambdas import Closure, PassedClosure
 from clraw.lang._python.values import (
     NewArray,
+    Path,
     Row,
     captured,
-    is_literal,
     is_memory,
     is_reference,
     is_static,
     is_value,
 )
-from clraw.lang._python.weak import Weakness, is_weak, is_whole, translator
+from clraw.lang._python.weak import Weakness, is_weak, is_whole
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Passed:
     name: str
     type: Any
     is_weak: Weakness
+    position: int  # among those that are passed
 
 
 def bind(
@@ -152,9 +153,8 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
         is_array = is_indexed or value.is_typed or value.type.ndim > 1
         return replace(value, values=items) if is_array else items
     if type(value) is Closure:
-        read = cast(Lambdas, translator()).variable
-        value.check_acyclic(read)
-        outside = value.outside(read)
+        value.check_acyclic()
+        outside = value.outside()
         items = tuple(_split(f"{name} {key}", item, passed) for key, item in outside.items())
         return PassedClosure(value._definition, tuple(outside), items)
     space = value.type.space if is_memory(value) else ""
@@ -167,8 +167,10 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
     if isinstance(value, Row):
         array = _split(name, value.array, passed)
         return Row(array, _split(f"{name} at", value.indices, passed))
-    passed.append(value)
-    return Passed(name, value.type if space else own_type(value), is_weak(value))
+    if not (space and value in passed):  # GLSL would make a copy of an array for each mention
+        passed.append(value)
+    position = passed.index(value) if space else len(passed) - 1
+    return Passed(name, value.type if space else own_type(value), is_weak(value), position)
 
 
 def _has_closure(value: Any) -> bool:
@@ -184,24 +186,19 @@ def functions_in(value: Any) -> Hashable:
     return id(getattr(value, "__wrapped__", value)) if callable(value) else None
 
 
-def key_of(value: Any) -> Hashable:
-    """Calls share a translation if their parameters have equal keys."""
+def form_of(value: Any) -> Hashable:
+    """Calls share a translation if their parameters have equal forms."""
     if isinstance(value, Passed):
-        return Passed, value.type, value.is_weak
-    if isinstance(value, tuple):
-        return tuple(map(key_of, value))
+        return Passed, value.type, value.is_weak, value.position
+    if type(value) is tuple:
+        return tuple(map(form_of, value))
     if isinstance(value, Row):
-        return Row, key_of(value.array), key_of(value.indices)
+        return Row, form_of(value.array), form_of(value.indices)
     if type(value) is PassedClosure:
-        return value.definition.identity, key_of(value.values)
+        return value.definition.identity, form_of(value.values)
     if isinstance(value, NewArray):
-        return value.type, value.is_typed, key_of(value.values)
-    # By its text, a number differs from all that equal it: 1, 1.0 and True, or 0.0 and -0.0.
-    if is_literal(value):
-        return repr(value)
-    if is_numpy(value):
-        return value.shape, value.dtype.str, value.tobytes()
-    return value if isinstance(value, Hashable) else id(value)
+        return value.type, value.is_typed, form_of(value.values)
+    return value if type(value) is Path else key_of(value)
 
 
 def has_passed(value: Any) -> bool:

@@ -33,6 +33,7 @@ from clraw.lang._python.values import (
     is_memory,
     is_one_of,
     is_overloaded,
+    is_part,
     is_static,
     is_value,
     is_vector,
@@ -139,6 +140,8 @@ class Assignments(Expressions):
                 self._assign(inner, item)
         else:
             place, index = self._place(target)
+            if type(place) is ir.Member and is_instance(place.value) and not is_part(value, place):
+                self.variables.detach(place)
             self._store(place, index, value)
 
     def _with_digits(self, target: Any, value: Any) -> Any:
@@ -176,6 +179,8 @@ class Assignments(Expressions):
         ):
             for key, item in zip(variables.items(name, len(value)), value, strict=True):
                 self.name(key, item, origin)
+        elif self.views.is_kept(value) and name in variables.inferred.hoisted:
+            raise TypeError(f"{name!r} is set in a branch or loop, so give it a .copy() of this")
         elif isinstance(value, Row) or self.views.is_kept(value):
             variables.alias(name, self.evaluated(value, always=True))
         elif is_memory(value):
@@ -184,6 +189,7 @@ class Assignments(Expressions):
             variables.alias(name, value)
         elif isinstance(value, ir.Expr) or (is_literal(value) and (count > 1 or is_variable)):
             is_copy = isinstance(value, ir.LetIn) and value.body is value.var
+            is_copy &= not is_instance(value)  # where `sharing` must see it
             variables.assign(name, value.value if is_copy else value, origin)
             self.views.note_copy(variables.peek(name)[0], value)
         elif is_static(value):
@@ -300,6 +306,8 @@ class Assignments(Expressions):
                     value = self.variables.digits.kept(root.name, value)
                 self.variables.note_item(root, value)
                 self.views.note_items(root, (value,))
+            if not (isinstance(place, ir.Load) and place.array is root):
+                self.views.note_held(value)
             if kind_of(place.type) in "iu":
                 value = self._as_integer(value, place.type)
             self.variables.emit(ir.Store(place, cast(_as_pixel(place, value), place.type)))

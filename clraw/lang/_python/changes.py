@@ -8,6 +8,7 @@ objects it found are still in place, and only a failed test leads to another. Fo
 
 import ast
 import contextlib
+import functools
 import reprlib
 import sys
 from collections.abc import Callable, Iterable
@@ -46,6 +47,25 @@ class Watch:
                 comparison.follow(root, root.home, root.step, root.taken, root.name, ())
             self.quick_test = comparison.test(is_quick=True)
             self._full_test = comparison.test(is_quick=False)
+
+    def accepts(self, others: dict[int, Any]) -> bool:
+        """Whether these objects, each under the id of one that was taken, would read the same."""
+        try:
+            for key in others.keys() & self._taken.keys():
+                root, taken = self._taken[key]
+                _Comparison(self._name).follow(root, (others[key],), Step("item", 0), taken, "", ())
+        except StateError:
+            return False
+        return True
+
+    @functools.cached_property
+    def _taken(self) -> dict[int, tuple[Root, Taken]]:
+        found, pending = {}, [(root, root.taken) for root in self._roots]
+        for root, taken in pending:
+            if id(taken.value) not in found:
+                found[id(taken.value)] = root, taken
+                pending += ((root, part) for _, part in taken.parts.values())
+        return found
 
     _live = check  # which a recording calls before each run, as it does for memory
 

@@ -2,10 +2,11 @@
 
 import ast
 import math
+import operator
 from typing import Any
 
 from clraw.lang import _ir as ir
-from clraw.lang._ir.messages import Apart
+from clraw.lang._ir.apart import Apart
 from clraw.lang._python.casts import described, own_type, promoted
 from clraw.lang._python.indexing import as_row, axes_in, item_at, length_of, sequence, shape_of
 from clraw.lang._python.operators import choose, operate
@@ -23,10 +24,7 @@ class Fills(Statements):
         if isinstance(value, NewArray):
             is_flat = value.values and value.type.ndim == 1
             value = value.values if is_flat else self.allocated(value)
-        if is_array(value) and _is_same_array(target, value) and not _are_parallel(target, value):
-            value = _read_out(value)
-        elif is_array(value) and not _is_same_array(target, value):
-            value = self._safe_if_aliased(target, value)
+        value = self._safe_from_stores(target, value, is_whole=True)
         if self.variables.is_list(target.array):  # which Python would make longer or shorter
             if update or _axes(value) < _axes(target):
                 raise TypeError("a list's slice takes as many items as it has: use np.zeros")
@@ -36,17 +34,24 @@ class Fills(Statements):
         target, value = self.evaluated((target, value), always=True)
         self._fill(target, value, update)
 
-    def _safe_if_aliased(self, target: Row, source: Any) -> Any:
-        """Two parameters may get the same memory. A few elements are read before any is stored."""
+    def _safe_from_stores(self, target: Row, source: Any, is_whole: bool) -> Any:
+        """What may overlap the target is read first, unless an order of the stores will do."""
+        if isinstance(source, tuple):
+            return tuple(self._safe_from_stores(target, item, is_whole=False) for item in source)
+        if not is_array(source):
+            return source
         one, other = (ir.root_of(as_row(view).array) for view in (target, source))
-        space, is_parallel = ir.space_of(one), _are_parallel(target, source)
-        if space != ir.space_of(other) or space == "shared" or {one, other} & self.own_arrays:
+        is_parallel = is_whole and _are_parallel(target, source)
+        if one is other and not is_whole:  # which NumPy would read only after the earlier stores
+            raise TypeError("this row may be overwritten first: take a .copy(), or write a loop")
+        if one is other:
+            return source if is_parallel else _read_out(source)
+        if not ir.space_of(one) == ir.space_of(other) == "global":  # which may be one buffer
             return source
         shape = shape_of(source)
         if not is_parallel and is_static(shape) and 0 < math.prod(shape) <= _MOST_COPIED:
             return _read_out(source)
-        if space == "global":
-            self.variables.emit(Apart(one, other, may_coincide=is_parallel))
+        self.variables.emit(Apart(one, other, may_coincide=is_parallel))
         return source
 
     def _fill(self, target: Any, value: Any, update: ast.AugAssign | None) -> None:
@@ -103,16 +108,17 @@ def _cuts(array: Any) -> list[Any]:
     return given + [(0, 1)] * (row.array.type.ndim - len(given))
 
 
-def _are_parallel(one: Any, other: Any) -> bool:
-    """Whether two views have the same axes and steps, so that one is the other, shifted."""
-    steps = ([cut and cut[1] for cut in _cuts(view)] for view in (one, other))
-    return bool(next(steps) == next(steps))
+def _are_parallel(target: Any, source: Any) -> bool:
+    """Whether one view is the other, shifted: with its axes and steps, and not broadcast."""
+    steps = ([cut and cut[1] for cut in _cuts(view)] for view in (target, source))
+    are_single = ([is_literal(n) and n == 1 for n in shape_of(view)] for view in (target, source))
+    return next(steps) == next(steps) and all(map(operator.ge, *are_single))
 
 
 def _must_go_backwards(target: Row, source: Any) -> Any:
     """Whether going forwards might read what it has stored. Two parameters may be one buffer."""
     spaces = {ir.space_of(as_row(view).array) for view in (target, source)}
-    may_overlap = _is_same_array(target, source) or spaces in ({"global"}, {"private"})
+    may_overlap = _is_same_array(target, source) or spaces == {"global"}
     if not (may_overlap and _are_parallel(target, source)):
         return False
     (start, step), (other, _) = (next(filter(None, _cuts(view))) for view in (target, source))
@@ -128,7 +134,7 @@ def _read_out(source: Any) -> Any:
         return source
     if not is_static(shape := shape_of(source)) or math.prod(shape) > _MOST_COPIED:
         raise TypeError(
-            "the two sides may overlap, and have different steps or axes: "
+            "the two sides may overlap, and have different steps, axes or lengths: "
             "copy through another array, or write a loop"
         )
     return tuple(map(_read_out, sequence(source)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clraw.lang._python.definition import Definition, Helper, as_def
-from clraw.lang._python.loops import Loops
+from clraw.lang._python.weak import translator
 
 _COMPREHENSIONS = ast.GeneratorExp, ast.ListComp
 
@@ -25,21 +25,21 @@ class Closure(Helper):
         self._definition, self.__name__ = definition, definition.name
         self.variables, self.defaults = variables, defaults  # both by its parameters' names
 
-    def outside(self, read: Any) -> dict[str, Any]:
-        """What it has for its parameters, unless a call gives them. `read` looks up a variable."""
-        return self.defaults | {param: read(name) for param, name in self.variables.items()}
+    def outside(self) -> dict[str, Any]:
+        """What it has for its parameters, unless a call gives them."""
+        return self.defaults | {param: _variable(name) for param, name in self.variables.items()}
 
-    def check_acyclic(self, read: Any, above: tuple["Closure", ...] = ()) -> None:
+    def check_acyclic(self, above: tuple["Closure", ...] = ()) -> None:
         if self in above:
             raise TypeError("this lambda calls itself, which no device can: write a loop")
-        for value in self.outside(read).values():
+        for value in self.outside().values():
             if type(value) is Closure:
-                value.check_acyclic(read, (*above, self))
+                value.check_acyclic((*above, self))
 
-    def keywords(self, read: Any, args: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+    def keywords(self, args: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
         given = self._definition.tree.args
         positional = [param.arg for param in (*given.posonlyargs, *given.args)][: len(args)]
-        outside = self.outside(read)
+        outside = self.outside()
         return {name: outside[name] for name in outside if name not in positional} | named
 
 
@@ -52,22 +52,17 @@ class PassedClosure:
     values: tuple[Any, ...]
 
 
-class Lambdas(Loops):
-    """Translates one function's lambdas."""
+def translate_lambda(routine: Any, node: ast.Lambda) -> Closure:
+    definition, names = _lifted(routine.definition, node)
+    defaults = {name: routine.visit(value) for name, value in _defaults_of(node).items()}
+    kept = {name: routine.evaluated(value, always=True) for name, value in defaults.items()}
+    return Closure(definition, dict(zip(names, names, strict=True)), kept)
 
-    def _Lambda(self, node: ast.Lambda) -> Closure:
-        definition, names = _lifted(self.definition, node)
-        defaults = {name: self.visit(value) for name, value in _defaults_of(node).items()}
-        kept = {name: self.evaluated(value, always=True) for name, value in defaults.items()}
-        return Closure(definition, dict(zip(names, names, strict=True)), kept)
 
-    def variable(self, name: str) -> Any:
-        """The value of one that a lambda closes over."""
-        if name not in self.variables:
-            raise NameError(
-                f"a lambda reads {name!r} before it has a value: give it one further up"
-            )
-        return self.variables.read(name)
+def _variable(name: str) -> Any:
+    if name not in (variables := translator().variables):
+        raise NameError(f"a lambda reads {name!r} before it has a value: give it one further up")
+    return variables.read(name)
 
 
 def _defaults_of(node: ast.Lambda) -> dict[str, ast.expr]:

@@ -4,28 +4,29 @@ import ast
 import contextlib
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from clraw._base.errors import BuildError
 from clraw._types.dtypes import Scalar, f32, f64
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import scalar_in
 from clraw.lang._python import weak
-from clraw.lang._python.arguments import Passed, bind, functions_in, has_passed, key_of
+from clraw.lang._python.arguments import Passed, bind, form_of, functions_in, has_passed
 from clraw.lang._python.casts import for_integer, type_named
 from clraw.lang._python.definition import Definition, Helper
 from clraw.lang._python.digits import RESULT
 from clraw.lang._python.indexing import as_row, copy_of
 from clraw.lang._python.inference import Inferred, to_fixed_point
-from clraw.lang._python.lambdas import Closure, Lambdas, PassedClosure
+from clraw.lang._python.lambdas import Closure, PassedClosure, translate_lambda
+from clraw.lang._python.loops import Loops
 from clraw.lang._python.outside import watched
 from clraw.lang._python.packing import unflattened
 from clraw.lang._python.promotion import Kind
 from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
+from clraw.lang._python.specialized import ANY_USE, Specialized, Use
 from clraw.lang._python.values import (
     NewArray,
-    Results,
     Row,
     captured,
     has_kind,
@@ -58,45 +59,12 @@ class _HasDoubles(Exception):
     pass
 
 
-class _Use(NamedTuple):
-    """What a caller does with a helper's result."""
-
-    wraps: bool = False  # it takes only the low bits
-    integer: Scalar | None = None  # it needs all the digits that this type has
-
-
-_ANY_USE = _Use()
-
-
-class _Instance(NamedTuple):
-    """A helper specialised for its arguments, and what its callers need to know about it."""
-
-    function: ir.Function
-    kinds: Kind | tuple[Kind, ...]  # of what it returns
-    layout: Any  # of those, if they are several
-    gives_view: bool  # whether, in Python, its result may be a view of an array
-    is_inexact: bool  # whether its result may have lost digits
-    integers: list[Scalar | None]  # for each parameter, the type whose digits it needs
-    literal: Any  # what it returns, if it does no more than return a literal
-    # The rest have the positions of its parameters.
-    changed: list[int]  # the vectors and structs that it changes, and does not return
-    returned: list[tuple[int, str | None]]  # the others, each with its member of a packed tuple
-    given_back: list[int]  # those that hold an instance of a class which it returns
-    changed_within: list[int]  # the private arrays in which it changes a vector or struct
-    stored: list[tuple[int, Any]]  # a private array, and what it stores there
-
-    def result_of(self, call: ir.Call) -> Any:
-        if isinstance(self.kinds, tuple):
-            return Results(call, self.kinds, self.layout)
-        return weak.marked(call, self.kinds.is_weak)
-
-
 class Instances:
     """The helpers that have been translated so far. Python's floats have the `float_type`."""
 
     def __init__(self, float_type: Scalar = f32) -> None:
         self.numbers = weak.Numbers(float_type, {})
-        self._made: dict[Hashable, _Instance] = {}
+        self._made: dict[Hashable, Specialized] = {}
         self._in_progress: list[object] = []
 
     def call(self, helper: Helper, args: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -109,9 +77,9 @@ class Instances:
         return instance.result_of(call) if isinstance(instance.kinds, tuple) else call
 
     def find(
-        self, definition: Definition, inside: dict[str, Any], use: _Use = _ANY_USE
-    ) -> _Instance:
-        key = definition.identity, use, *map(key_of, inside.values())
+        self, definition: Definition, inside: dict[str, Any], use: Use = ANY_USE
+    ) -> Specialized:
+        key = definition.identity, use, *map(form_of, inside.values())
         if key in self._made:
             return self._made[key]
         # The library's functions may nest, each time as a copy at the user's line.
@@ -134,10 +102,10 @@ class Instances:
 
 
 def _as_numpy(value: Any) -> Any:
-    return Passed(value.name, value.type, False) if isinstance(value, Passed) else value
+    return replace(value, is_weak=False) if isinstance(value, Passed) else value
 
 
-class _Routine(Lambdas):
+class _Routine(Loops):
     """One attempt at translating one function."""
 
     def __init__(self, definition: Definition, instances: Instances, inferred: Inferred) -> None:
@@ -150,13 +118,15 @@ class _Routine(Lambdas):
         self._unstored: list[tuple[ir.Expr, ast.stmt, str]] = []
         self._passed_on: set[ir.Var] = set()  # the parameters that such calls change
 
+    _Lambda = translate_lambda
+
     def _instance_for(
         self, definition: Definition, args: list[Any], named: dict[str, Any]
-    ) -> tuple[_Instance, tuple[ir.Expr, ...]]:
+    ) -> tuple[Specialized, tuple[ir.Expr, ...]]:
         """A helper and what is passed to it, with all the digits that either side needs."""
         variables = self.variables
         wraps = self.operator in variables.inferred.wrapping
-        use = _Use(wraps, variables.digits.demanded(self.operator))
+        use = Use(wraps, variables.digits.demanded(self.operator))
         specialized, inside, passed = bind(definition, args, named)
         instance = self._instances.find(specialized, inside, use)
         given = {id(value) for value in (*args, *named.values())}
@@ -174,12 +144,18 @@ class _Routine(Lambdas):
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         where = self.definition.where(self.operator)
         if type(helper) is Closure:
-            named = helper.keywords(self.variable, args, named)
+            named = helper.keywords(args, named)
         try:
             instance, passed = self._instance_for(helper._definition, args, named)
             changed = [passed[at] for at in (*instance.changed, *dict(instance.returned))]
             if structs := list(filter(is_instance, changed)):
                 args, named = self.overloads.by_reference(structs, args, named)
+                instance, passed = self._instance_for(helper._definition, args, named)
+            if (arrays := instance.arrays_changed(passed)) and any(map(is_instance, passed)):
+                for value in passed:
+                    self.views.note_held(None if is_place(value) else value)
+                aliases = self.overloads.aliases_among(passed, arrays)
+                args, named = self.overloads.by_reference(aliases, args, named)
                 instance, passed = self._instance_for(helper._definition, args, named)
         except BuildError as error:
             raise where._calling(error, helper._definition.name) from None
@@ -213,8 +189,9 @@ class _Routine(Lambdas):
             self.views.outlasts(passed[at]) for at in instance.given_back
         ):
             self.views.note_view_returned(call)
-        for at in instance.changed_within:
-            self.views.note_change_within(passed[at])
+        self.views.copies_instances |= instance.copies_instances or bool(instance.given_back)
+        for array in instance.arrays_changed(passed):
+            self.views.note_change_within(array)
         for at, value in instance.stored:
             self.variables.note_item(passed[at], value)
         if isinstance(instance.literal, tuple):
@@ -244,6 +221,10 @@ class _Routine(Lambdas):
             self.variables.inferred.check_progress((node.end_lineno or 0) - tree.lineno)
         self.allow_wrapping_in_variables()
         body = self.variables.body()
+        if self.views.copies_instances:
+            from clraw.lang._python.sharing import check_copies
+
+            check_copies(body, self.variables)
         uses = Uses(body if self._needed else (), self.temporaries)
         for call, member, statement, message in self._needed:
             if not uses.keeps(call, member):
@@ -300,7 +281,7 @@ class _Kernel(_Routine):
 
 class _Helper(_Routine):
     def __init__(
-        self, definition: Definition, instances: Instances, inferred: Inferred, use: _Use
+        self, definition: Definition, instances: Instances, inferred: Inferred, use: Use
     ) -> None:
         super().__init__(definition, instances, inferred)
         self._use = use
@@ -311,7 +292,7 @@ class _Helper(_Routine):
             annotation = definition.annotation("return", definition.tree.returns)
             self._returns = Returns(definition.name, annotation, inferred)
 
-    def translate(self, inside: dict[str, Any]) -> _Instance:
+    def translate(self, inside: dict[str, Any]) -> Specialized:
         definition, returns = self.definition, self._returns
         with weak.translating(self), definition.errors_at(definition.tree):
             for name, value in inside.items():
@@ -322,7 +303,7 @@ class _Helper(_Routine):
         changed, arrays = self.views.changed_params, self.views.changed_arrays
         lost, returned = changed - self._returned.keys(), self._returned
         kept = (changed - lost) | self._passed_on
-        return _Instance(
+        return Specialized(
             function,
             returns.kinds,
             returns.layout,
@@ -331,6 +312,8 @@ class _Helper(_Routine):
             is_inexact=RESULT in self.variables.digits.inexact,
             integers=[self.variables.digits.wanted(param.name) for param in params],
             literal=returns.literal if _only_returns(body) else None,
+            copies_instances=self.views.copies_instances,
+            changed_outside=[var for var in arrays if ir.space_of(var) in ("global", "shared")],
             changed=[at for at, param in enumerate(params) if param in lost],
             returned=[(at, returned.get(var)) for at, var in enumerate(params) if var in kept],
             changed_within=[at for at, var in enumerate(params) if var in arrays],
@@ -361,6 +344,8 @@ class _Helper(_Routine):
     def _param_for(self, value: Any) -> Any:
         if not isinstance(value, Passed):
             return tuple(map(self._param_for, value)) if isinstance(value, tuple) else value
+        if value.position < len(self._params):  # an array that is given twice
+            return self._params[value.position]
         self._params.append(var := weak.marked(ir.Var(value.name, value.type), value.is_weak))
         self.views.note_param(var)
         return var

@@ -1,13 +1,16 @@
 """The arithmetic of slices and ranges. A cut is a slice's `(start, step, count)` on one axis."""
 
+import functools
 from typing import Any
 
-from clraw._types.dtypes import i32
+from clraw._types.dtypes import i32, u32, u64
+from clraw._types.values import integer_range
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import kind_of
-from clraw.lang._python.casts import cast, described
+from clraw.lang._python.casts import cast, described, own_type, promoted
 from clraw.lang._python.exact import as_integer
 from clraw.lang._python.operators import both, choose, operate
+from clraw.lang._python.promotion import promotion
 from clraw.lang._python.values import Span, has_kind, is_literal, is_number, is_static
 from clraw.lang._python.weak import is_weak, translator, with_weakness
 
@@ -61,11 +64,29 @@ def cut_of(key: slice | Span, length: Any) -> Cut:
     first = _by_sign(step, *ends[::-1]) if start is None else _clamped(start, length, *ends)
     last = _by_sign(step, *ends) if stop is None else _clamped(stop, length, *ends)
     first = _kept(first)
-    return first, step, _kept(count_of(first, last, step))
+    return first, step, _kept(_short_count(first, last, step))
 
 
 def count_of(start: Any, stop: Any, step: Any) -> Any:
-    """The length of a range."""
+    """The length of a range. Its ends may be further apart than their type can count."""
+    dtype: Any = functools.reduce(promotion, map(own_type, (start, stop, step)))
+    unsigned, most = u64 if dtype.itemsize == 8 else u32, integer_range(dtype)[1]
+    ends = *translator().bounds(start), *translator().bounds(stop)
+    if max(ends) - min(ends) < most or (_is(start, 0) and _is(step, 1)):
+        return _short_count(start, stop, step)
+    start, stop, step = map(_kept, (start, stop, step))
+    low, high = _by_sign(step, stop, start), _by_sign(step, start, stop)
+    first, last, stride = (cast(promoted(x, dtype), unsigned) for x in (low, high, step))
+    count = operate("-", last, first)
+    if not (_is(step, 1) or _is(step, -1)):
+        stride = _by_sign(step, operate("neg", stride), stride)
+        count = operate("+", operate("//", operate("-", count, 1), stride), 1)
+    count = choose(operate("<", low, high), count, 0)
+    count = translator().within(count, 0, most, f"this range has too many items for an {dtype}")
+    return with_weakness(cast(count, dtype), True)
+
+
+def _short_count(start: Any, stop: Any, step: Any) -> Any:
     distance = stop if _is(start, 0) else operate("-", stop, start)
     if _is(step, 1):
         return distance if translator().bounds(distance)[0] >= 0 else operate("max", distance, 0)

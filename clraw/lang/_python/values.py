@@ -174,6 +174,19 @@ def root_of(place: ir.Expr) -> ir.Expr:
     return variable
 
 
+def is_part(place: Any, whole: Any) -> bool:
+    """Whether a place is surely another, or lies within it."""
+    is_inner = isinstance(place, ir.Access) and is_part(place.children[0], whole)
+    return is_inner or _is_same_place(place, whole)
+
+
+def _is_same_place(one: Any, other: Any) -> bool:
+    if type(one) is not type(other) or type(one) not in (ir.Member, ir.Load):
+        return one is other or (type(one) is type(other) is ir.Const and one.value == other.value)
+    is_alike = type(one) is ir.Load or one.name == other.name
+    return is_alike and all(map(_is_same_place, one.children, other.children))
+
+
 def has_kind(value: object, kinds: str) -> bool:
     """Whether this is a number or vector on the device, of one of NumPy's `kinds`."""
     return isinstance(value, ir.Expr) and kind_of(value.type) in kinds

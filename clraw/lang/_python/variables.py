@@ -27,7 +27,7 @@ from clraw.lang._python.digits import Digits
 from clraw.lang._python.flow import Flow
 from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
-from clraw.lang._python.values import NewArray, Row, is_literal, is_reference, root_of
+from clraw.lang._python.values import NewArray, Row, is_literal, is_part, is_reference, root_of
 from clraw.lang._python.weak import (
     Mark,
     is_weak,
@@ -57,6 +57,8 @@ class Variables:
         self._flags: dict[ir.Var, ir.Var | None] = {}
         # For a struct that a helper changes, its place in the array of one that is passed there.
         self.boxes: dict[ir.Expr, ir.Load] = {}
+        self.referred: set[ir.Expr] = set()  # the arrays that hold a struct which is passed here
+        self.lines: dict[ir.Statement, ast.stmt] = {}  # that each statement comes from
         self.annotations: dict[str, DType] = {}  # of names that were annotated without a value
         self.temporaries: dict[ir.Expr, ir.Expr] = {}  # each with its value
         self._temporary_counts = Counter[ast.AST]()  # by statement
@@ -72,6 +74,7 @@ class Variables:
 
     def emit(self, statement: ir.Statement) -> None:
         self.statements.append(statement)
+        self.lines[statement] = self.statement
 
     def require(self, condition: ir.Expr, message: str) -> None:
         """Fail on the device, where Python would raise an exception in this statement."""
@@ -200,6 +203,7 @@ class Variables:
         """Let a name stand for an array, a function or anything else known at compile time."""
         old = self._bindings.get(name)
         if is_reference(value):
+            self.referred.add(value.array)
             value = value.indices[0].follow(value.array, value.indices[1:])
         if is_counter:
             self._note_replaced(name)
@@ -263,13 +267,25 @@ class Variables:
         if is_weak(var) is Mark.CHECKED:
             self.narrow_values[var].append(value)
 
-    def _views_of(self, var: ir.Var) -> dict[str, Binding]:
+    def _views_of(self, var: ir.Expr) -> dict[str, Binding]:
         """The names that stand for a vector or struct in a variable."""
         if isinstance(var.type, Scalar):
             return {}
         aliases = ((key, old) for key, old in self._bindings.items() if old.origin is None)
         places = ((key, old) for key, old in aliases if isinstance(old.value, ir.Expr))
         return {key: old for key, old in places if root_of(old.value) is var}
+
+    def detach(self, member: ir.Member) -> None:
+        """An instance's member is about to be replaced. Names for it keep the old object."""
+        for name, view in self._views_of(root_of(member)).items():
+            if not is_part(view.value, member):
+                continue
+            if view.scope is self._block:
+                self._declare(name, view.value, self.statement, None)
+            elif view.read_in and view.read_in.is_open:
+                raise TypeError(_outdated(name))
+            else:
+                view.value = _OUTDATED
 
     def _declare(self, name: str, value: Any, origin: object, declared: DType | None) -> None:
         is_hoisted = name in self.inferred.hoisted
@@ -286,7 +302,8 @@ class Variables:
             self._hoist(var)
             self._store(var, first)
         else:
-            self.statements.extend(self._declaration(var, first))
+            for statement in self._declaration(var, first):
+                self.emit(statement)
             if var.type is i32 and self.mentions.is_set_once(name):
                 self._note_formula(var, first)
         self._note_assigned(var, value)

@@ -111,6 +111,7 @@ class Views:
         self.changed_params: set[ir.Var] = set()
         self.changed_arrays: set[ir.Expr] = set()  # in which a vector or struct changes in place
         self.gives_view = False  # whether, in Python, a result may be a view of an array
+        self.copies_instances = False  # whether `sharing` has anything to look for
         self.given_back: set[ir.Expr] = set()  # the parameters that hold a returned instance
 
     @property
@@ -143,6 +144,12 @@ class Views:
     def note_copy(self, var: ir.Var, value: Any) -> None:
         if not isinstance(var.type, (Vector, Struct)):
             return
+        if (
+            not is_view(value)
+            or ir.root_of(value) in self._variables.referred
+            or self._variables.is_list(ir.root_of(value))
+        ):
+            self.note_held(value)
         is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
         sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)
         self._sources[var] = sources | self._sources.get(var, set()) if inner else sources
@@ -150,6 +157,12 @@ class Views:
         self._elements[var] = self.elements_behind(value) | kept
         if inner and self._changed_in.get(var) is inner:  # a loop may come round to that change
             self.note_change(var)
+
+    def note_held(self, value: Any) -> None:
+        """Note that a value gets another name or owner, which in Python makes no copy."""
+        if is_instance(value):
+            roots = map(ir.root_of, choices(value))
+            self.copies_instances |= any(type(x) is ir.Var or x in self._results for x in roots)
 
     def _sources_of(self, value: Any, is_item: bool) -> set[object]:
         """`w = v` copies a variable, but a tuple's item or a choice's operand is a view of it."""
@@ -240,6 +253,8 @@ class Views:
     def note_items(self, array: ir.Expr, items: tuple[Any, ...]) -> None:
         """Note what is put in a private array. A list holds the very objects, in Python."""
         if self._variables.is_list(array) and isinstance(array.type.element, Vector | Struct):
+            for item in items:
+                self.note_held(item)
             is_repeated = len(set(map(id, items))) < len(items)
             if is_repeated or any(map(self.is_seen_elsewhere, items)):
                 self._shared_lists.add(array)

@@ -18,6 +18,7 @@ from clraw.lang._python.overloads.atomics import atomic as atomic
 from clraw.lang._python.overloads.linalg import as_value as as_value
 from clraw.lang._python.overloads.matrices import store as store
 from clraw.lang._python.overloads.methods import accessors as accessors
+from clraw.lang._python.overloads.methods import aliases_among as aliases_among
 from clraw.lang._python.overloads.methods import by_reference as by_reference
 from clraw.lang._python.promotion import Kind, joined
 from clraw.lang._python.values import (

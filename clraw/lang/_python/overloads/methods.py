@@ -10,12 +10,13 @@ from typing import Any
 from clraw._types.instances import by_name
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
-from clraw.lang._ir.types import member_types
+from clraw.lang._ir.types import member_types, same
 from clraw.lang._python.calls import Handler
 from clraw.lang._python.casts import cast, described, truth
 from clraw.lang._python.classes import ClassMethod, StructClass
 from clraw.lang._python.definition import Helper, function
 from clraw.lang._python.indexing import member
+from clraw.lang._python.lambdas import Closure
 from clraw.lang._python.operators import operate as usual_operate
 from clraw.lang._python.outside import attribute_of
 from clraw.lang._python.values import (
@@ -120,6 +121,8 @@ def construct(struct: StructClass, args: tuple[Any, ...], named: dict[str, Any])
     parts = member_types(struct).items()
     values = (cast(given[name], part) if name in given else zero(part) for name, part in parts)
     made = ir.Construct(struct, tuple(values))
+    for value in made.values:
+        translator().views.note_held(value)
     if own:
         bound = own._definition.signature.bind(made, *args, **named)
         bound.apply_defaults()
@@ -128,6 +131,17 @@ def construct(struct: StructClass, args: tuple[Any, ...], named: dict[str, Any])
         return translator().call_library(initialized, made, own, bound.args[1:])
     after = struct._methods.get("__post_init__")
     return translator().call_library(initialized, made, after, ()) if after else made
+
+
+def aliases_among(passed: tuple[ir.Expr, ...], changed: list[ir.Expr]) -> list[ir.Expr]:
+    """The instances that may lie in one of the arrays within which a helper changes something."""
+
+    def may_be(one: ir.Expr, other: ir.Expr) -> bool:
+        are_buffers = ir.space_of(one) == ir.space_of(other) == "global"
+        return one is other or (are_buffers and same(one.type.element, other.type.element))
+
+    places = (value for value in passed if is_instance(value) and is_place(value))
+    return [one for one in places if any(may_be(ir.root_of(one), array) for array in changed)]
 
 
 def by_reference(changed: list[ir.Expr], args: list[Any], named: dict[str, Any]) -> Any:
@@ -139,6 +153,9 @@ def by_reference(changed: list[ir.Expr], args: list[Any], named: dict[str, Any])
 def _referring(changed: list[ir.Expr], value: Any) -> Any:
     if type(value) is tuple:
         return tuple(_referring(changed, item) for item in value)
+    if type(value) is Closure:
+        outside = {name: _referring(changed, one) for name, one in value.outside().items()}
+        return Closure(value._definition, {}, outside)
     if not any(value is one for one in changed):
         return value
     variables, views, root = translator().variables, translator().views, root_of(value)
