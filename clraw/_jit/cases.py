@@ -4,8 +4,9 @@ import contextlib
 import reprlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Number
-from types import NoneType, SimpleNamespace
+from types import MethodType, NoneType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from clraw import lang
@@ -17,6 +18,7 @@ from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import Param, Signature
 from clraw._types.dtypes import DType, Record, Repeated, Vector, as_dtype, unwrap, vec, void
 from clraw._types.host import Host, view_of
+from clraw._types.instances import Instance
 from clraw._types.structs import Layout, Struct
 from clraw.lang._ir.types import value_type
 from clraw.lang._python import generics
@@ -245,6 +247,9 @@ def _constant(wanted: Any, value: Any) -> Any:
         callable(value) or (value is None and NoneType in get_args(wanted))
     ):
         raise TypeError(f"needs a function, got {describe(value)}")
+    if wanted is not generics.Const and isinstance(value, partial | MethodType | Instance):
+        cure = "write the call in a lambda, as in lambda x: max(2, x) or lambda x: shape.area(x)"
+        raise TypeError(f"needs a plain function, got {describe(value)}: {cure}")
     try:
         hash(key_of(value, []))
     except TypeError:

@@ -28,6 +28,11 @@ _OPERATORS = {
     operator.eq: lambda a, b: a == b,
     operator.ne: lambda a, b: a != b,
     operator.neg: lambda a: -a,
+    operator.not_: lambda a: not a,
+    operator.invert: lambda a: ~a,
+    operator.lshift: lambda a, b: a << b,
+    operator.rshift: lambda a, b: a >> b,
+    operator.matmul: lambda a, b: a @ b,
 }
 
 

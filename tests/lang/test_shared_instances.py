@@ -21,6 +21,12 @@ class C:
         self.x += other.x
         self.x += other.x
 
+    def __rmul__(self, by) -> Self:
+        return type(self)(self.x * (by.x if isinstance(by, C) else by))
+
+    def __bool__(self):
+        return self.x > 0
+
     def __iadd__(self, by):
         self.x += by
         return self
@@ -73,7 +79,9 @@ def trace(rng):
 
 def kernel_of(body, tmp_path):
     lines = textwrap.indent(body.replace(" | ", "\n"), "    ")
-    text = "from clraw import *\n" + CLASSES.replace("\ndef ", "\n@function\ndef ")
+    text = "from typing import Self\nfrom clraw import *\n" + CLASSES.replace(
+        "\ndef ", "\n@function\ndef "
+    )
     text += f"@kernel\ndef f(out: Array[f32], cs: Array[C]):\n    j = int(out[1])\n{lines}\n"
     (path := tmp_path / "program.py").write_text(text)
     exec(compile(text, str(path), "exec"), names := {"__name__": "program"})
@@ -92,6 +100,10 @@ def result_of(launch):
         ("c = C(0); out[0] = twice(lambda: c.bump()) + c.x * 100", 212),
         ("c = C(0); f = lambda: c.x; out[0] = step(c, lambda: f() + c.bump())", 3),
         ("r = Random(1, 0); s = r.copy(); twice(lambda: r.bits()); out[0] = r.left + s.left", 2),
+        ("c = C(0); out[0] = twice(c.bump) + twice(cs[j].bump) * 100 + c.x", 2314),
+        ("out[0] = (cs[0].x * 2 * C(3)).x if cs[0] else 0", 6),
+        ("out[1] = 3; out[0] = out[j:].mean()", 1.5),
+        ("a = local_array(2, f32); a += (1, 2); out[0] = a[1]", 2),
         ("c = C(1); c.add_twice(c); out[0] = c.x", 4),
         ("a = local_array(2, C); a[0].x = 1; a[0].add_twice(a[j]); out[0] = a[0].x", 4),
         ("cs[0].add_twice(cs[j]); out[0] = cs[0].x", 4),

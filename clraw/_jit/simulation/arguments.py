@@ -142,6 +142,8 @@ def _check(param: Param, value: Any) -> Any:
     if param.kind != "value" and isinstance(value, Resource | Mirror | list):
         dtype = f", {unwrap(_stored_type(param))[0]!r}" if isinstance(value, list) else ""
         cure = f"pass np.array({param.name}{dtype})"
+        if dtype and isinstance(param.dtype, Struct):  # which NumPy cannot make from a list
+            cure = f"pass ctx.buffer({param.name}, {param.dtype.name}).numpy()"
         raise TypeError(f"needs a host array in a simulation, got {describe(value)}: {cure}")
     if param.kind != "value" and (value is None or value is NULL):
         raise TypeError(f"needs a host array in a simulation, got {value!r}")

@@ -67,6 +67,9 @@ class SimulatedLaunch(Described):
     def _python_signature(self) -> inspect.Signature:
         return with_plain_types(self._definition.signature)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a simulation cannot be pickled: import its kernel where it is to run")
+
     def __repr__(self) -> str:
         return f"<Launch of {self.__name__} over {self._layout.size}, simulated>"
 

@@ -94,7 +94,12 @@ def _making_vectors(own: Any) -> Callable[..., Any]:
     return call
 
 
+def _type_of(value: Any) -> Any:
+    return getattr(type(value), "_struct", type(value))
+
+
 _STAND_INS = {  # by the id of what they replace
+    id(type): _type_of,
     **{id(own): _making_vectors(own) for own in (np.array, np.ones, np.full, np.eye)},
     id(min): _extreme(min, smaller),
     id(max): _extreme(max, larger),

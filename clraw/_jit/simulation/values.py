@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
-import ctypes
 import functools
-import sys
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,10 +12,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from clraw._base.lazy_numpy import np
 from clraw._jit.simulation import casts
+from clraw._jit.simulation.names import part_from_other_names
 from clraw._jit.simulation.numbers import PYTHONS, is_narrow, number, widened
 from clraw._jit.simulation.places import Origin, Place
 from clraw._jit.simulation.slices import make_vector
-from clraw._jit.simulation.syntax import root_name, running
+from clraw._jit.simulation.syntax import running
 from clraw._types.dtypes import DType, Record, Scalar, unwrap
 from clraw.lang._python.definition import Helper
 
@@ -46,7 +44,7 @@ class Value:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         places = self._places(key)
-        part_from_other_names()
+        part_from_other_names(copied, _is_plain)
         if not isinstance(places, list):
             if self._place.is_array and _has_class(places):
                 _keep_arguments(places)
@@ -208,6 +206,7 @@ class InstanceValue(StructValue):
     """A struct that has a class. Each class gets a subclass of this, with its methods."""
 
     __slots__ = ("_views",)
+    __array_ufunc__ = None  # so that NumPy leaves `x * instance` to its __rmul__
     _views: dict[str, Value]  # of its members, each of which is one object until it is replaced
 
     def __init__(self, place: Place) -> None:
@@ -253,6 +252,9 @@ def _class_for(dtype: Any) -> type[StructValue]:
             names[key] = functools.partialmethod(_call, one) if isinstance(one, Helper) else one
         left_out = "__init__", "__repr__", "__str__", *known["_members"]
         names = {key: one for key, one in names.items() if key not in left_out}
+        names["_struct"] = getattr(dtype, "struct", dtype)
+        if test := known["_methods"].get("__bool__"):  # which Python will not take from NumPy
+            names["__bool__"] = lambda instance: bool(test(instance))
         known["_simulated"] = type(dtype.name, (InstanceValue,), names | {"__slots__": ()})
     return known["_simulated"]  # type: ignore[no-any-return]
 
@@ -330,6 +332,10 @@ def copied(value: Any) -> Any:
     return _wrap(value._place.copy()) if is_copied else value
 
 
+def _is_plain(value: Any) -> bool:
+    return type(value) is Lanes or type(value) is StructValue
+
+
 def has_type(value: Any, dtype: DType) -> bool:
     """Whether this is a vector, matrix or struct of that type."""
     is_one = isinstance(value, Lanes | StructValue)
@@ -366,32 +372,3 @@ def as_array(value: Any) -> Any:
     data, *homes = place.homes or (place.data,)
     origin = place.origin and Origin(place.origin.array, is_linked=place.origin.is_linked)
     return Array(replace(place, data=data, is_array=True, homes=tuple(homes), origin=origin))
-
-
-def part_from_other_names() -> None:
-    """`w = v` is a copy. Python makes none, so it is made now that one of them may change."""
-    frame, syntax = running()
-    node = syntax.node_at(frame)
-    name = root_name(node.target if isinstance(node, ast.AugAssign) else node)
-    if not name or name in syntax.items:
-        return
-    variables = frame.f_locals
-    changed = variables.get(name)
-    if not isinstance(changed, Lanes | StructValue) or isinstance(changed, InstanceValue):
-        return
-    place = changed._place
-    is_view = bool(place.homes or (place.origin and place.origin.is_linked))
-
-    def parted(value: Any) -> Any:
-        if type(value) is list and any(item is changed for item in value):
-            value[:] = map(parted, value)
-        if type(value) is tuple and any(item is changed for item in value):
-            return tuple(map(parted, value))
-        return copied(value) if value is changed else value
-
-    for other, value in list(variables.items()):
-        is_kept = other == name or (is_view and other in syntax.changed)
-        if not is_kept and (new := parted(value)) is not value:
-            variables[other] = new
-            if sys.version_info < (3, 13):
-                ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)

@@ -15,10 +15,12 @@ from clraw.lang._python.indexing import as_view, shape_of
 from clraw.lang._python.keys import key_of
 from clraw.lang._python.lambdas import Closure, PassedClosure
 from clraw.lang._python.values import (
+    Method,
     NewArray,
     Path,
     Row,
     captured,
+    is_instance,
     is_memory,
     is_reference,
     is_static,
@@ -96,7 +98,7 @@ def _as_annotated(definition: Definition, name: str, wanted: Any, value: Any) ->
             return value
         wanted = "a value that is known at compile time"
     elif generics.is_compiled_in(wanted):
-        if value is None or (is_static(value) and callable(value)):
+        if value is None or (is_static(value) and callable(value)) or _is_called(value):
             return Helper(define(value, None)) if is_plain_function(value) else value
         wanted = "a function"
     elif isinstance(wanted, Array | Image):
@@ -117,6 +119,12 @@ def _as_annotated(definition: Definition, name: str, wanted: Any, value: Any) ->
         if is_many or kind_of(wanted) == "f" or not _is_float(value):
             return as_annotated(value, wanted)
     raise TypeError(f"{definition.name} needs {wanted} for {name!r}, got {described(value)}")
+
+
+def _is_called(value: Any) -> bool:
+    """Whether this is an instance or its method, which may be passed by reference."""
+    owner = value.owner if type(value) is Method else value
+    return is_instance(owner) or is_reference(owner)
 
 
 def _is_constant(value: Any) -> bool:
@@ -157,6 +165,8 @@ def _split(name: str, value: Any, passed: list[Expr], is_indexed: bool = False) 
         outside = value.outside()
         items = tuple(_split(f"{name} {key}", item, passed) for key, item in outside.items())
         return PassedClosure(value._definition, tuple(outside), items)
+    if type(value) is Method and _is_called(value):
+        return Method(value.name, _split(name, value.owner, passed))
     space = value.type.space if is_memory(value) else ""
     if space == "member":
         raise TypeError("a member's array cannot be an argument: pass the struct that holds it")
@@ -196,6 +206,8 @@ def form_of(value: Any) -> Hashable:
         return Row, form_of(value.array), form_of(value.indices)
     if type(value) is PassedClosure:
         return value.definition.identity, form_of(value.values)
+    if type(value) is Method:
+        return value.name, form_of(value.owner)
     if isinstance(value, NewArray):
         return value.type, value.is_typed, form_of(value.values)
     return value if type(value) is Path else key_of(value)
@@ -204,4 +216,4 @@ def form_of(value: Any) -> Hashable:
 def has_passed(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(has_passed, value))
-    return isinstance(value, Passed | PassedClosure | Row | NewArray)
+    return isinstance(value, Passed | PassedClosure | Method | Row | NewArray)

@@ -92,7 +92,8 @@ class Assignments(Expressions):
     def _AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Name):
             place, index = self._Name(node.target), None
-            if is_memory(place) and is_overloaded(place) and not self.variables.is_list(place):
+            is_small = is_memory(place) and (is_overloaded(place) or place in self.own_arrays)
+            if is_small and not self.variables.is_list(place):
                 return self.fill(Row(place, ()), self.visit(node.value), node)
             if is_memory(place):
                 raise TypeError(

@@ -87,7 +87,8 @@ class StructClass(Struct):
         return found.__func__ if isinstance(found, staticmethod) else found
 
     def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._original)
+        struct = getattr(type(value), "_struct", None)  # which a simulation's instance has
+        return issubclass(struct._original if struct else type(value), self._original)
 
     def __mro_entries__(self, bases: object) -> tuple[type]:
         return (self._original,)
@@ -147,5 +148,7 @@ def struct(cls: type[_T], /) -> type[_T]:
     """
     if not isinstance(cls, type):
         raise TypeError(f"clraw.struct needs a class, got {describe(cls)}")
+    if "__dataclass_fields__" in vars(cls):
+        raise TypeError(f"struct {cls.__name__} gets its methods from clraw: remove @dataclass")
     frame = inspect.currentframe()
     return typing.cast("type[_T]", StructClass(cls, frame and frame.f_back))

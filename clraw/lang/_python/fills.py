@@ -21,9 +21,6 @@ _MOST_COPIED = 64  # elements, which are read into variables if the two sides ma
 class Fills(Statements):
     def fill(self, target: Row, value: Any, update: ast.AugAssign | None = None) -> None:
         """`target[...] = value`, or an `update` such as `+=`. Missing axes are broadcast."""
-        if isinstance(value, NewArray):
-            is_flat = value.values and value.type.ndim == 1
-            value = value.values if is_flat else self.allocated(value)
         value = self._safe_from_stores(target, value, is_whole=True)
         if self.variables.is_list(target.array):  # which Python would make longer or shorter
             if update or _axes(value) < _axes(target):
@@ -36,6 +33,9 @@ class Fills(Statements):
 
     def _safe_from_stores(self, target: Row, source: Any, is_whole: bool) -> Any:
         """What may overlap the target is read first, unless an order of the stores will do."""
+        if isinstance(source, NewArray):
+            is_flat = source.values and source.type.ndim == 1
+            source = source.values if is_flat else self.allocated(source)
         if isinstance(source, tuple):
             return tuple(self._safe_from_stores(target, item, is_whole=False) for item in source)
         if not is_array(source):

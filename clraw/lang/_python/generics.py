@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import UnionType
-from typing import Annotated, Any, ForwardRef, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, Self, TypeVar, Union, get_args, get_origin
 
 from clraw._base.subscripts import unaliased
 from clraw._types.dtypes import DType, Scalar
@@ -60,6 +60,8 @@ def variable_in(annotation: Any) -> TypeVar | None:
 
 def resolved(annotation: Any, types: Types) -> Any:
     """An annotation with the type variables that are known filled in, and without `Annotated`."""
+    if annotation is Self:
+        return Any
     if variable := variable_in(annotation := unaliased(annotation)):
         dtype = types.get(variable, variable)
         return dtype if annotation is variable else replace(annotation, element=dtype)

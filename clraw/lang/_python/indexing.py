@@ -376,7 +376,7 @@ def _of_array(base: Any, name: str) -> Any:
     known["dtype"] = public_type(element)
     if name in known:
         return known[name]
-    if name in ("sum", "min", "max", "dot", "any", "all", "copy"):
+    if name in ("sum", "mean", "min", "max", "dot", "any", "all", "copy"):
         return Method(name, base)
     if field := _field(base, name):
         return field

@@ -41,7 +41,7 @@ def key_of(
         return kind, value
     if kind in (float, complex, range, slice):  # so NaN equals itself, and 0.0 differs from -0.0
         return kind, repr(value)
-    if is_numpy(value) and (objects is None or kind.__hash__):
+    if is_numpy(value) and (objects is None or kind.__hash__ is not None):
         return kind, value.shape, value.dtype, value.tobytes()
     if isinstance(value, DType):
         return kind, value.name, value

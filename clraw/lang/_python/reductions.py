@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clraw._types.dtypes import Vector, boolean, f16, f32, i32
+from clraw._types.dtypes import Vector, boolean, f16, f32, f64, i32
 from clraw.lang import _ir as ir
 from clraw.lang._ir.builders import zero
 from clraw.lang._ir.types import Complex, is_narrow, kind_of, scalar_in
@@ -20,6 +20,7 @@ from clraw.lang._python.values import (
     is_array,
     is_literal,
     is_number,
+    is_one_of,
     is_static,
     is_value,
     is_vector,
@@ -98,6 +99,14 @@ def numpy_sum(items: Any) -> Any:
         total = translator().call_library(arrays.total, items, first, _has_parts(items))
         return cast(total, f16) if scalar is f16 else total
     return _rounded_once(add, _each(wide, _of_one_type(_flat(items))))
+
+
+def is_long_of_floats(items: Any) -> bool:
+    return _needs_loop(items) and is_one_of(_element_type(items), f32, f64)
+
+
+def mean(items: Any) -> Any:
+    return operate("/", numpy_sum(items), fold("*", shape_of(items)))
 
 
 def _total(terms: Any, add: Callable[..., Any] = operate) -> Any:

@@ -75,6 +75,11 @@ class Returns:
         if isinstance(self._declared, DType) and value is not None:
             return as_annotated(value, types)  # a tuple may give its lanes or members
         if _count(value) != _count(types):
+            if "none" in (_count(value), _count(types)):
+                raise TypeError(
+                    f"every return of {self._name} must give as many values, since a kernel has no "
+                    "None: return a flag beside the value, as in `return False, 0.0`"
+                )
             raise TypeError(f"every return of {self._name} must give as many values")
         if isinstance(types, tuple):
             given = map(held if self._declared is None else as_annotated, value, types)

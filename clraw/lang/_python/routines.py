@@ -26,6 +26,7 @@ from clraw.lang._python.results import Uses, is_stored_to
 from clraw.lang._python.returns import Returns
 from clraw.lang._python.specialized import ANY_USE, Specialized, Use
 from clraw.lang._python.values import (
+    Method,
     NewArray,
     Row,
     captured,
@@ -333,6 +334,9 @@ class _Helper(_Routine):
         elif isinstance(value, tuple) and has_passed(value):
             for key, item in zip(self.variables.items(name, len(value)), value, strict=True):
                 self._receive(key, item)
+        elif isinstance(value, Method):
+            self._receive(owner := f"{name} self", value.owner)
+            self.variables.alias(name, Method(value.name, self.variables.read(owner)))
         elif isinstance(value, PassedClosure):
             variables = {param: f"{name} {param}" for param in value.names}
             for key, item in zip(variables.values(), value.values, strict=True):

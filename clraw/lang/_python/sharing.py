@@ -101,7 +101,7 @@ class _Walk:
                 self._facts = set()
 
     def _loop(self, loop: ir.For | ir.While) -> None:
-        outer = {kind: self._jumps.pop(kind, set()) for kind in (ir.Break, ir.Continue)}
+        outer: Any = {kind: self._jumps.pop(kind, set()) for kind in (ir.Break, ir.Continue)}
         before, line = None, self._line
         while self._facts != before:
             before, self._line = self._facts, line
@@ -160,7 +160,7 @@ class _Walk:
 
     def _call(self, call: ir.Call) -> list[_Source]:
         given = dict(zip(call.function.params, call.args, strict=True))
-        arrays = {param: self._slot(arg) for param, arg in given.items() if is_memory(arg)}
+        arrays: Any = {param: self._slot(arg) for param, arg in given.items() if is_memory(arg)}
         values = {param: self._value(arg) for param, arg in given.items() if param not in arrays}
         if not (arrays or call.function._free or any(values.values()) or is_instance(call)):
             return []

@@ -162,6 +162,8 @@ def _by_name(
         return usual(*args, **named)
     if any(map(is_complex, args)) or (not usual and name in complexes.FUNCTIONS):
         return complexes.from_numpy(name, usual, *args, **named)
+    if name == "mean" and len(args) == 1 and not named and reductions.is_long_of_floats(*args):
+        return reductions.mean(*args)
     if name in linalg.FUNCTIONS:
         return linalg.FUNCTIONS[name](*args, **named)
     assert usual

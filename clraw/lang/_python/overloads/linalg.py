@@ -9,7 +9,7 @@ from clraw._types.dtypes import Scalar, boolean
 from clraw.lang import _ir as ir
 from clraw.lang._ir.types import Matrix, kind_of, scalar_in
 from clraw.lang._library import matrices as library
-from clraw.lang._python import reductions
+from clraw.lang._python import indexing, reductions
 from clraw.lang._python.calls import numpy_handler
 from clraw.lang._python.casts import astype, cast, described, type_named, whole_number
 from clraw.lang._python.operators import fold, operate
@@ -25,13 +25,17 @@ from clraw.lang._python.overloads.matrices import (
     transposed,
 )
 from clraw.lang._python.promotion import array_type, promotion
-from clraw.lang._python.values import is_matrix, is_number, is_vector
+from clraw.lang._python.values import is_array, is_matrix, is_number, is_static, is_vector
 from clraw.lang._python.weak import float_type, translator, with_weakness
 
 Handler = Callable[..., Any]
 
 
 def as_value(value: Any) -> Any:
+    if is_array(value) and not is_static(indexing.shape_of(value)):
+        raise TypeError(
+            "this needs a constant shape: write a loop, or a cast such as mat(f32, 3, 3)(a[:3, :3])"
+        )
     return value if is_vector(value) or is_matrix(value) else made_of(numbers_of(value))
 
 

@@ -61,9 +61,9 @@ def operate(symbol: str, *values: Any) -> Any:
     if name == "ne" and any(_method(value, "__eq__") for value in values):
         return usual_operate("==", truth(operate("==", *values)), False)
     operands = " and ".join(map(described, values))
-    cure = (
-        f"name a member, or give a @clraw.struct the method __{name}__" if name else "name a member"
-    )
+    cure = "name a member" + f", or give a @clraw.struct the method __{name}__" * bool(name)
+    if symbol in ("min", "max"):
+        cure = f"write b if b {'<' if symbol == 'min' else '>'} a else a"
     raise TypeError(f"there is no {symbol} for {operands}: {cure}")
 
 
@@ -102,10 +102,20 @@ def handler_for(callee: Any) -> Handler | None:
         owner: Any = callee.owner
         helper = _method(owner, callee.name)
         return partial(_call, helper, owner) if helper else partial(copied, owner)
+    if callee is isinstance:
+        return _is_instance_of
     if isinstance(callee, ClassMethod):
         return partial(_call, callee.helper, callee.struct)
     helper = _method(callee, "__call__")
     return helper and partial(_call, helper, callee)
+
+
+def _is_instance_of(value: Any, classes: Any, /) -> bool:
+    each = classes if type(classes) is tuple else (classes,)
+    if not all(type(one) is StructClass for one in each):
+        raise TypeError("here isinstance takes only a @clraw.struct: write type(x) is f32")
+    bases = tuple(one._original for one in each)
+    return is_instance(value) and issubclass(value.type._original, bases)
 
 
 @function
@@ -153,6 +163,8 @@ def by_reference(changed: list[ir.Expr], args: list[Any], named: dict[str, Any])
 def _referring(changed: list[ir.Expr], value: Any) -> Any:
     if type(value) is tuple:
         return tuple(_referring(changed, item) for item in value)
+    if type(value) is Method:
+        return Method(value.name, _referring(changed, value.owner))
     if type(value) is Closure:
         outside = {name: _referring(changed, one) for name, one in value.outside().items()}
         return Closure(value._definition, {}, outside)
