@@ -60,7 +60,7 @@ class _Made(Generic[_K]):
 def _is_frozen(value: Any) -> bool:
     if hasattr(value, "__dataclass_params__"):
         return bool(value.__dataclass_params__.frozen)
-    return not (hasattr(value, "__dict__") or getattr(value, "__slots__", ()))
+    return not hasattr(value, "__dict__") and not getattr(value, "__slots__", None)
 
 
 class Cases(Generic[_K]):

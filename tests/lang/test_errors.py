@@ -54,7 +54,7 @@ MISTAKES = [
     ("^a[0] = v", "cannot be cast"),
     ("^a += 1", "one element at a time"),
     ("a[0] = ^sum(x for x in a)", "write a loop"),
-    ("a[0] = ^a.mean()", "no 'mean'"),
+    ("a[0] = ^a.std()", "no 'std'"),
     ("a[0] = ^v.q", "no attribute 'q'"),
     ("a[0] = ^n[0]", "takes no index"),
     ("if ^v < 1: pass", "any(...) or all(...)"),

@@ -155,9 +155,9 @@ class _Routine(Loops):
             if (arrays := instance.arrays_changed(passed)) and any(map(is_instance, passed)):
                 for value in passed:
                     self.views.note_held(None if is_place(value) else value)
-                aliases = self.overloads.aliases_among(passed, arrays)
-                args, named = self.overloads.by_reference(aliases, args, named)
-                instance, passed = self._instance_for(helper._definition, args, named)
+                if aliases := self.overloads.aliases_among(passed, arrays):
+                    args, named = self.overloads.by_reference(aliases, args, named)
+                    instance, passed = self._instance_for(helper._definition, args, named)
         except BuildError as error:
             raise where._calling(error, helper._definition.name) from None
         call = ir.Call(instance.function, passed, where)
@@ -190,7 +190,7 @@ class _Routine(Loops):
             self.views.outlasts(passed[at]) for at in instance.given_back
         ):
             self.views.note_view_returned(call)
-        self.views.copies_instances |= instance.copies_instances or bool(instance.given_back)
+        self.views.copies_instances |= instance.copies_instances
         for array in instance.arrays_changed(passed):
             self.views.note_change_within(array)
         for at, value in instance.stored:

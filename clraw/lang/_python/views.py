@@ -144,12 +144,10 @@ class Views:
     def note_copy(self, var: ir.Var, value: Any) -> None:
         if not isinstance(var.type, (Vector, Struct)):
             return
-        if (
-            not is_view(value)
-            or ir.root_of(value) in self._variables.referred
-            or self._variables.is_list(ir.root_of(value))
-        ):
-            self.note_held(value)
+        if is_instance(value) and not (type(value) is ir.Var and value.name == var.name):
+            root, variables = ir.root_of(value), self._variables
+            if not is_view(value) or root in variables.referred or variables.is_list(root):
+                self.note_held(value)
         is_item = " " in var.name or isinstance(self._variables.statement, ast.For)
         sources, inner = self._sources_of(value, is_item), self._variables.block_below(var.name)
         self._sources[var] = sources | self._sources.get(var, set()) if inner else sources
