@@ -194,6 +194,24 @@ def test_overlapping_stores_in_a_local_array(ctx, line):
     assert out.tolist() == expected.tolist()
 
 
+def test_a_generator_from_outside_is_refused_in_a_simulation_too():
+    rng = clraw.Random(1, 2)
+
+    @clraw.kernel
+    def draw(out: clraw.Array[clraw.f32]):
+        out[0] = rng.uniform()
+
+    with pytest.raises(BuildError, match="a constant from outside"):
+        draw.simulate(1)
+
+
+@pytest.mark.parametrize("bounds", ["5.0", "0, high=x"])
+def test_a_float_bound_is_reported_at_its_line(bounds):
+    text = f"def f(a: Array[i32], x: f32): a[0] = Random(1, 0).integers({bounds})"
+    with pytest.raises(BuildError, match=r"^<kernel>:1:.*a bound of integers is an int"):
+        clraw.kernel(text).source("glsl")
+
+
 def test_rows_of_the_target_need_a_copy():
     with pytest.raises(BuildError, match=r"\.copy\(\)"):
         clraw.kernel("def f(a: Array[i32, 2]): a[0:2] = (a[1], a[0])").source("opencl")

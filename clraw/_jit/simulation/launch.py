@@ -17,6 +17,7 @@ from clraw._jit.simulation.syntax import is_ours
 from clraw._runtime.launch.described import Described, with_plain_types
 from clraw._types.grid import Limits
 from clraw.lang._python.definition import Definition
+from clraw.lang._python.overloads.methods import CONSTANT_CHANGED
 from clraw.lang._python.sharing import SHARED
 
 _MOST = 2**31 - 1
@@ -33,7 +34,7 @@ class SimulatedLaunch(Described):
         try:  # only for the checks of the grid and the arguments
             compiled = translate()
         except (BuildError, TypeError) as error:
-            if SHARED in str(error):  # here too, a struct holds a copy
+            if SHARED in str(error) or CONSTANT_CHANGED in str(error):  # it would copy here too
                 raise
             self._signature, self._layout = None, self._lay_out(has_barrier=over["pad"])
         else:

@@ -25,18 +25,20 @@ from clraw.lang._python.values import (
     Path,
     Row,
     captured,
+    has_kind,
     is_instance,
     is_memory,
     is_outside,
     root_of,
 )
 from clraw.lang._python.views import choices, copied, is_place
-from clraw.lang._python.weak import translator
+from clraw.lang._python.weak import is_whole, translator
 
 _NAMES = """+:add -:sub *:mul /:truediv //:floordiv %:mod **:pow @:matmul <<:lshift >>:rshift &:and
     |:or ^:xor <:lt <=:le >:gt >=:ge ==:eq !=:ne neg:neg pos:pos ~:invert abs:abs []:getitem
     len:len bool:bool"""
 _SPECIAL = dict(pair.split(":") for pair in _NAMES.split())
+CONSTANT_CHANGED = "this would change a constant from outside the kernel: take a .copy()"
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
@@ -101,6 +103,8 @@ def handler_for(callee: Any) -> Handler | None:
     if isinstance(callee, Method):
         owner: Any = callee.owner
         helper = _method(owner, callee.name)
+        if callee.name == "integers" and helper.__module__.startswith("clraw."):
+            return partial(_integers, helper, owner)
         return partial(_call, helper, owner) if helper else partial(copied, owner)
     if callee is isinstance:
         return _is_instance_of
@@ -108,6 +112,14 @@ def handler_for(callee: Any) -> Handler | None:
         return partial(_call, callee.helper, callee.struct)
     helper = _method(callee, "__call__")
     return helper and partial(_call, helper, callee)
+
+
+def _integers(helper: Helper, generator: Any, /, *args: Any, **named: Any) -> Any:
+    """Random's method, whose own errors would name the library's lines."""
+    for bound in (*args, *named.values()):
+        if (type(bound) is float or has_kind(bound, "f")) and not is_whole(bound):
+            raise TypeError(f"a bound of integers is an int, not {described(bound)}: use int()")
+    return _call(helper, generator, *args, **named)
 
 
 def _is_instance_of(value: Any, classes: Any, /) -> bool:
@@ -193,7 +205,7 @@ def _check_unseen(value: ir.Expr) -> None:
     """Refuse to change a struct that in Python may be, or be part of, one that others see."""
     root = ir.root_of(value)
     if is_outside(root):
-        raise TypeError("this would change a constant from outside the kernel: take a .copy()")
+        raise TypeError(CONSTANT_CHANGED)
     is_result = isinstance(root, ir.Call) and root.function.name != "initialized"
     may_alias = is_result and any(is_place(arg) or is_memory(arg) for arg in root.children)
     if may_alias or translator().views.elements_behind(value):
