@@ -73,11 +73,13 @@ def comments(text: str) -> Iterator[re.Match[str]]:
     return (match for match in re.finditer(_COMMENT_OR_LITERAL, text) if match[0][0] == "/")
 
 
-def blank_comments(text: str) -> str:
-    """The text with a space for every character of a comment, its newlines included."""
+def blank_comments(text: str, keep_lines: bool = False) -> str:
+    """The text with a space for every character of a comment, by default its newlines too."""
 
     def blank(match: re.Match[str]) -> str:
-        return " " * len(match[0]) if match[0][0] == "/" else match[0]
+        if match[0][0] != "/":
+            return match[0]
+        return re.sub(".", " ", match[0]) if keep_lines else " " * len(match[0])
 
     return re.sub(_COMMENT_OR_LITERAL, blank, text)
 

@@ -120,7 +120,7 @@ UNSIGNED = """struct S { uint u; uvec2 v[2]; };
         "uint t, u; (u) = b; t = ++(u); u--; r[1] = (u) * 1.0;",
         "uvec4 u = own; r[1] = vec2(0, u.y).y;",
         "uint u[2] = {a, b}; float f[1] = {u[1]}; r[1] = f[0];",
-        "S s = S(a, uvec2[](uvec2(0), own.xy)), t = s; r[1] = vec2(t.v[1][1], 0.5).x;",
+        "S s; s.v[1] = own.xy; S t = s; r[1] = vec2(t.v[1][1], 0.5).x;",
         "r[1] = b + 0u;",
         "const uint one = 1u; r[1] = one * b;",
         "r[1] = of(b);",

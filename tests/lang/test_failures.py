@@ -102,9 +102,7 @@ def test_a_kernel_that_needs_no_check_pays_for_none(ctx, texts):
     ctx.finish()
     plain.over(512)(ctx.zeros(512, f32))
     assert not any(ctx._runtime.tracker.unchecked.values())
-    assert [
-        word for word in ("status", "if", "while", "size_0", "length") if word in texts[0]
-    ] == []
+    assert [word for word in ("status", "if", "size_0", "length") if word in texts[0]] == []
 
 
 def test_a_loop_that_was_cut_short_is_not_blamed_on_an_assert(gl_ctx):

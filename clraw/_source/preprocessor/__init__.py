@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from clraw._source.request import Language
-from clraw._source.text import Source
+from clraw._source.text import Source, blank_comments
 
 if TYPE_CHECKING:
     from clraw._source.preprocessor.directives import Directives
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Ask: TypeAlias = Callable[[Sequence[str], str], Mapping[str, str | None]]
 
 _KEPT_RESULTS = 8
+_MAY_HAVE_MACROS = r"#(?!(?:version|extension|pragma) [^/\n]*\n)|\\|__[A-Z]"
 
 
 class Preprocessor:
@@ -32,7 +34,10 @@ class Preprocessor:
         Raises BuildError for a malformed condition or macro call, or if macros expand too far.
         """
         if (code := self._results.get((source, options))) is None:
-            text = self.start(options).preprocess(source.text, source.place)
+            if options or re.search(_MAY_HAVE_MACROS, source.text):
+                text = self.start(options).preprocess(source.text, source.place)
+            else:  # which spares a small kernel the time to load the rest
+                text = blank_comments(source.text, keep_lines=True)
             if len(self._results) >= _KEPT_RESULTS:
                 self._results = {}
             code = self._results[source, options] = source.with_text(text)

@@ -11,7 +11,7 @@ from clraw._source.preprocessor.tokens import GAP, NAME, is_blank, spelling, spl
 
 _HEAD = re.compile(rf"\s*({NAME.pattern})(?:\(([^()]*)\)|(?!\())")
 _PARAMETER = re.compile(rf"\s*(?:({NAME.pattern})\s*)?(\.\.\.\s*)?")
-_ESCAPED = str.maketrans({"\\": "\\\\", '"': '\\"'})
+ESCAPES = str.maketrans({"\n": "\\n", "\\": "\\\\", '"': '\\"'})
 
 Arguments: TypeAlias = list[list[str]]
 # Where an operand's tokens come from: the body, an argument's number, or a `__VA_OPT__` group.
@@ -135,5 +135,5 @@ class Macro:
 
 
 def _quoted(tokens: list[str]) -> str:
-    escaped = [one.translate(_ESCAPED) if one[0] in "\"'" else one for one in tokens]
+    escaped = [one.translate(ESCAPES) if one[0] in "\"'" else one for one in tokens]
     return f'"{spelling(escaped)}"'

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from clraw._source.options import macro_flags
 from clraw._source.preprocessor import conditions
-from clraw._source.preprocessor.definitions import Macro, Malformed
+from clraw._source.preprocessor.definitions import ESCAPES, Macro, Malformed
 from clraw._source.preprocessor.macros import TOKENS_PER_CHARACTER, BuiltIn, Macros, Operator
 from clraw._source.preprocessor.predefined import Predefined
 from clraw._source.preprocessor.tokens import (
@@ -280,4 +279,4 @@ class Directives:
 
     def _spelled(self, file: str) -> str:
         """GLSL has no strings, and numbers its sources instead."""
-        return "0" if self.predefined.language == "glsl" else json.dumps(file, ensure_ascii=False)
+        return "0" if self.predefined.language == "glsl" else f'"{file.translate(ESCAPES)}"'

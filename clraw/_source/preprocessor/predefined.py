@@ -1,6 +1,5 @@
 """The macros that a device's compiler defines by itself, which only it can tell."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -49,6 +48,8 @@ class Predefined:
         answers = _lasting_answers if is_lasting else self._own_answers
         known = answers.setdefault(key := (self._target, self.setting), {})
         if question not in known:
+            import json
+
             from clraw._base.cache import Entry
 
             entry = Entry("macros", *key)

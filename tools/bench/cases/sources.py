@@ -17,8 +17,8 @@ def saxpy(y: Array[f32], x: Array[f32], a: f32) -> None:
     y[i] += a * x[i]
 
 
-@clraw.kernel
-def axpy(y: Array[T], x: Array[T], a: T, step: clraw.Const = 1) -> None:
+@clraw.kernel  # its annotations are text, so that `--against` can import this in older code
+def axpy(y: "Array[T]", x: "Array[T]", a: T, step: "clraw.Const" = 1) -> None:
     i = global_id(0)
     y[i] += a * x[i] * step
 
