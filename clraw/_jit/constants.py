@@ -11,6 +11,9 @@ from clraw.lang._python.keys import EMPTY, contents, globals_in, parts_of
 from clraw.lang._python.scopes import words_in_annotations
 
 _OPERATORS = {
+    operator.abs: lambda a: abs(a),
+    operator.pos: lambda a: +a,
+    operator.truth: lambda a: bool(a),
     operator.add: lambda a, b: a + b,
     operator.sub: lambda a, b: a - b,
     operator.mul: lambda a, b: a * b,

@@ -216,7 +216,8 @@ LONG_BUILD = """
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt_in_the_driver).start()
     try:
-        ctx.build(head + sums * 1500 + "}" + tail)
+        # NVIDIA's compilers take more than linear time.
+        ctx.build(head + sums * (300 if "NVIDIA" in ctx.device.name else 1500) + "}" + tail)
     except KeyboardInterrupt:
         print(is_building())
     if sys.argv[2] == "exit":

@@ -214,3 +214,9 @@ def test_a_lambda_in_a_kernel_means_what_it_does_in_python(ctx, body):
 def test_mistakes(body, words):
     with pytest.raises(clraw.BuildError, match=words):
         clraw.kernel(f"def fixed(n: Const): return n\ndef k(a: Array[i32]): {body}").source("glsl")
+
+
+@pytest.mark.parametrize("name", ["abs", "pos", "neg", "truth", "not_"])
+def test_an_operator_of_one_operand_serves_as_a_function(ctx, name):
+    apply.over(2, on=ctx)(out := np.zeros(2, f32), function := getattr(operator, name))
+    assert out.tolist() == [function(1.0), function(2.0)]

@@ -70,6 +70,22 @@ def test_a_list_is_refused_with_advice_that_works():
     axpy.simulate(4)(np.array([0] * 4, clraw.f32), ONES, a=1)
 
 
+def test_a_list_of_structs_is_refused_with_advice_that_works(cl_ctx):
+    @clraw.struct
+    class Point:
+        x: f32
+
+    @clraw.kernel
+    def double(points: Array[Point]):
+        points[global_id(0)].x *= 2
+
+    points = [Point(1), Point(2)]
+    with pytest.raises(TypeError, match=r"pass ctx\.buffer\(points, Point\)\.numpy\(\)"):
+        double.simulate(2)(points)
+    double.simulate(2)(records := cl_ctx.buffer(points, Point).numpy())
+    assert records["x"].tolist() == [2, 4]
+
+
 def test_vectors_of_three_are_taken_as_a_buffer_gives_them(cl_ctx):
     kernel = clraw.kernel("def f(a: Array[vec(f32, 3)]): a[global_id(0)].zx += len(a), 1")
     kernel.simulate(2)(a := np.array(cl_ctx.zeros(2, vec(f32, 3))))

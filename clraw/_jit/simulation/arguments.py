@@ -22,7 +22,7 @@ from clraw._runtime.launch.overlaps import check_host_overlaps
 from clraw._runtime.memory.mirror import Mirror
 from clraw._runtime.signature import MISSING, Param, Signature
 from clraw._types.arguments import NULL
-from clraw._types.dtypes import DType, Vector, f64, i64, unwrap, void
+from clraw._types.dtypes import DType, Record, Vector, f64, i64, unwrap, void
 from clraw._types.formats import FORMATS
 from clraw._types.host import Host, as_host
 from clraw._types.structs import Struct
@@ -142,7 +142,7 @@ def _check(param: Param, value: Any) -> Any:
     if param.kind != "value" and isinstance(value, Resource | Mirror | list):
         dtype = f", {unwrap(_stored_type(param))[0]!r}" if isinstance(value, list) else ""
         cure = f"pass np.array({param.name}{dtype})"
-        if dtype and isinstance(param.dtype, Struct):  # which NumPy cannot make from a list
+        if dtype and isinstance(param.dtype, Record | Struct):  # NumPy cannot make one from a list
             cure = f"pass ctx.buffer({param.name}, {param.dtype.name}).numpy()"
         raise TypeError(f"needs a host array in a simulation, got {describe(value)}: {cure}")
     if param.kind != "value" and (value is None or value is NULL):

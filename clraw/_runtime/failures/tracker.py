@@ -247,7 +247,7 @@ class Tracker:
         ended, counted = started or ((), None)
         if self._queue.cancelled:
             self._report_cancelled()
-        if self.unchecked and any(self.unchecked.values()):
+        if self.unchecked and any(self.unchecked.copy().values()):
             self._look(has_count=counted is not None and counted is self._newest)
         if may_raise := bool(self.marked or self._reports.due):
             self._reports.follow(_works_of(self._own.periods) + _works_of(self._others.periods))
@@ -342,7 +342,7 @@ class Tracker:
     @property
     def _has_news(self) -> bool:
         """Whether some work may yet report a failure, or has lines to show."""
-        return any(self.unchecked.values()) or bool(self.output and self.output.is_pending)
+        return any(self.unchecked.copy().values()) or bool(self.output and self.output.is_pending)
 
     def log_unknown(self, seconds: float = _LAST_WAIT_SECONDS, *, is_closing: bool = False) -> None:
         """Log the failures that nobody has had, when nobody can any more."""

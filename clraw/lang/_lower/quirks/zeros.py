@@ -7,6 +7,7 @@ not where it is used.
 """
 
 import math
+from functools import partial
 
 from clraw._source.features import I64, MESA_GLSL_COMPILER, NVIDIA_COMPILER, RUSTICL_COMPILER
 from clraw._types.dtypes import f32, f64, i32
@@ -60,13 +61,27 @@ class _HideFloats(Rewriter):
 
 
 class _HideZeros(_HideFloats):
-    """NVIDIA's GL loses a zero's sign in `x + 0` and `x * 0`, where the 0 is a constant."""
+    """NVIDIA's GL loses a zero's sign in `x + 0` and `x * 0`, where the 0 is a constant.
+
+    It also makes `v + vec2(1, 0)` of `vec2(v.x + 1, v.y)`. Doubles are left as they are, since it
+    has miscompiled a very large shader in which they were hidden.
+    """
 
     def _hidden(self, value: ir.Expr) -> ir.Expr:
-        return super()._hidden(value) if number_in(value) == 0 else value
+        is_zero = number_in(value) == 0 and scalar_in(value.type) is f32
+        return super()._hidden(value) if is_zero else value
 
     def _Const(self, value: ir.Expr) -> ir.Expr:
         return self._hidden(value)
+
+    def _Construct(self, made: ir.Construct) -> ir.Expr:
+        def lane(value: ir.Expr) -> ir.Expr:
+            if not (isinstance(value, ir.Op) and value.name in ("+", "-") and value.type is f32):
+                return value
+            hide = partial(_HideFloats._hidden, self)
+            return value._map(lambda arg: arg if number_in(arg) is None else hide(arg))
+
+        return made._map(self.visit)._map(lane)
 
 
 def always(extras: Extras) -> ir.Expr:
