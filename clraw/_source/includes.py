@@ -55,7 +55,7 @@ def expand(unexpanded: Unexpanded, preprocessor: Preprocessor | None = None) -> 
     try:
         source = expansion.run()
     except _NeedsDevice:
-        return Part(Source.join(main.name, [Piece(main.text, main, 0)]), unexpanded=unexpanded)
+        return Part(Source.of(main), unexpanded=unexpanded)
     return Part(source, unexpanded=unexpanded if expansion.depends_on_device else None)
 
 

@@ -37,6 +37,11 @@ def include_flags(options: str) -> list[str]:
     return [value.replace('"', "") for flag, value in _FLAG.findall(options) if flag == "I"]
 
 
+def forces_includes(options: str) -> bool:
+    """Whether the flags bring in files that clraw does not read, and so no cache key covers."""
+    return bool(re.search(r"-include|-imacros|@", options))
+
+
 def flagged_names(options: str) -> list[str]:
     """The macros that `-D` flags define."""
     values = (value for flag, value in _FLAG.findall(options) if flag == "D")

@@ -131,6 +131,11 @@ class Source:
         self._runs = tuple(runs)
 
     @classmethod
+    def of(cls, file: File) -> Source:
+        """One file, as it is."""
+        return cls.join(file.name, [Piece(file.text, file, 0)])
+
+    @classmethod
     def join(cls, name: str, pieces: Iterable[Piece]) -> Source:
         texts = []
         runs: list[_Run] = []

@@ -20,7 +20,7 @@ from clraw._source.diagnostics import build_error
 from clraw._source.preprocessor import Preprocessor
 from clraw._source.reading import from_file, from_text, prepared
 from clraw._source.request import SAVED_MAGIC, Binary, Part
-from clraw._source.text import File, Piece, Source, clean
+from clraw._source.text import File, Source, clean
 from clraw.cl._backend.building import _check_spirv
 from clraw.cl._signatures.declarations import Declarations
 from clraw.cl._signatures.private_arrays import private_nbytes
@@ -48,7 +48,7 @@ def _rules(**rules: str) -> dict[str, list[str]]:
 
 
 def _as_source(text: str) -> Source:
-    return Source.join("main", [Piece(text := clean(text), File("main", text), 0)])
+    return Source.of(File("main", clean(text)))
 
 
 def _trace_lines(source: Source) -> None:

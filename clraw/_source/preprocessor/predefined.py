@@ -1,9 +1,8 @@
 """The macros that a device's compiler defines by itself, which only it can tell."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
-from clraw._source.options import other_flags
+from clraw._source.options import forces_includes, other_flags
 
 _Answers = dict[tuple[str, str], dict[str, str | None]]  # by the device and the setting
 
@@ -43,8 +42,7 @@ class Predefined:
         if self._ask is None:
             is_extension = question.startswith("cl_khr_")
             return "1" if is_extension else _PLAIN_DEVICE[self.language].get(question)
-        # Some flags name files, whose macros may differ the next time.
-        is_lasting = self._target and not re.search(r"-include|-imacros|@", self.setting)
+        is_lasting = self._target and not forces_includes(self.setting)
         answers = _lasting_answers if is_lasting else self._own_answers
         known = answers.setdefault(key := (self._target, self.setting), {})
         if question not in known:

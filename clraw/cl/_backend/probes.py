@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from clraw._base.errors import BuildError
 from clraw._base.lifetime import Handle
-from clraw._source.text import File, Piece, Source
+from clraw._source.options import forces_includes
+from clraw._source.text import File, Source
 from clraw.api import opencl as c
 from clraw.cl._backend import building
 from clraw.cl._backend.commands import enqueue, open_queue, raise_failure, wait_for_event
@@ -102,7 +103,7 @@ class Probes:
         """Plain data that depends only on the device, the options and the key, kept on disk."""
         from clraw._base.cache import Entry
 
-        if re.search(r"-include|-imacros|@", options):  # files that the key would not cover
+        if forces_includes(options):
             return find()
         entry = Entry(self._queue.device._binary_target(), options, *key)
         if (data := entry.read()) is None:
@@ -112,7 +113,7 @@ class Probes:
         return answer
 
     def _build(self, text: str, options: str, build: Build | None = None) -> Handle:
-        source = Source.join("<probe>", [Piece(text, File("<probe>", text, 0), 0)])
+        source = Source.of(File("<probe>", text, 0))
         return (build or building.build_source)(
             self._queue, building.without_warnings(source), options + self._own_options
         )
