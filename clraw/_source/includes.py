@@ -34,7 +34,7 @@ _MAX_INCLUDES = 200_000  # tiny files that multiply would take long to reach MAX
 _MAX_PIECES = 1_000_000  # and so would files that are all directives
 _MAX_REENTRIES = 200  # of a file in itself, as in Clang
 # Past these, an include is pasted only if it is compiled: a condition may end the growth.
-_BLIND_REENTRIES, _BLIND_INCLUDES = 2, 5000
+_UNCHECKED_REENTRIES, _UNCHECKED_INCLUDES = 2, 5000
 TOO_LARGE = (
     f"the expanded source is too large: over 64 MiB or {_MAX_INCLUDES:,} includes, "
     f"or {_MAX_PIECES:,} directives"
@@ -46,24 +46,19 @@ class _NeedsDevice(Exception):
     """The text depends on what macros stand for, and so perhaps on a device's own."""
 
 
-def expand(unexpanded: Unexpanded, preprocessor: Preprocessor | None = None) -> Part:
-    """The text with its defines and includes pasted in.
-
-    If that needs a preprocessor, the part keeps `unexpanded`. Without one, it has only that.
-    """
-    main, expansion = unexpanded.main, _Expansion(unexpanded, preprocessor)
+def expand(unexpanded: Unexpanded) -> Part:
+    """The text with its defines and includes pasted in, or one that is left for `for_device`."""
     try:
-        source = expansion.run()
+        return Part(_Expansion(unexpanded, None).run())
     except _NeedsDevice:
-        return Part(Source.of(main), unexpanded=unexpanded)
-    return Part(source, unexpanded=unexpanded if expansion.depends_on_device else None)
+        return Part(Source.of(unexpanded.main), unexpanded=unexpanded)
 
 
 def for_device(part: Part, preprocessor: Preprocessor) -> Part:
     """The part with the text that one device should compile."""
     if part.unexpanded is None:
         return part
-    return part._replace(source=expand(part.unexpanded, preprocessor).source)
+    return part._replace(source=_Expansion(part.unexpanded, preprocessor).run())
 
 
 def _with_prelude(steps: list[Step], prelude: list[Step]) -> list[Step]:
@@ -86,7 +81,6 @@ class _Expansion:
     """One walk through a main text and the files that it includes."""
 
     def __init__(self, unexpanded: Unexpanded, preprocessor: Preprocessor | None) -> None:
-        self.depends_on_device = False
         self._main, self._definitions, self._options, self._headers = unexpanded
         self._preprocessor = preprocessor
         self._guards = Guards(flagged_names(self._options))
@@ -95,7 +89,6 @@ class _Expansion:
         self._directives: Directives | None = None
         self._followed = 0  # how many of those steps the preprocessor has seen
         self._words: set[str] = set()  # of the macros that a driver would get wrong, those in use
-        self._numbers: dict[str, int] = {}
         self._units: dict[str, _Unit] = {}
         self._open: dict[str, int] = {}  # how many times each file is being pasted right now
         self._includes = self._reentries = 0
@@ -165,7 +158,7 @@ class _Expansion:
             raise source_error(self._main.name, 0, TOO_LARGE)
         literal, is_certain = HEADER_NAME.match(step.argument), not self._guards.conditions
         operand = literal[0] if literal else step.argument
-        may_grow = self._reentries >= _BLIND_REENTRIES or self._includes > _BLIND_INCLUDES
+        may_grow = self._reentries >= _UNCHECKED_REENTRIES or self._includes > _UNCHECKED_INCLUDES
         if not literal or (may_grow and not is_certain):
             if not (is_certain := (directives := self._preprocessed()).is_live):
                 return _error_line(step, "this #include is not compiled")
@@ -222,7 +215,6 @@ class _Expansion:
     def _device(self) -> Preprocessor:
         if self._preprocessor is None:
             raise _NeedsDevice
-        self.depends_on_device = True
         return self._preprocessor
 
     def _load(self, search: Search) -> Header | None:
@@ -243,8 +235,7 @@ class _Expansion:
         self._words.update(word for word in words if word in blank_comments(text))
 
     def _unit(self, steps: list[Step], header: Header) -> _Unit:
-        number = self._numbers.setdefault(header.real_path, len(self._numbers))
-        steps = once_as_guard(steps, f"CLRAW_ONCE_{number}")
+        steps = once_as_guard(steps, f"CLRAW_ONCE_{len(self._units)}")
         unit = self._units[header.real_path] = _Unit(steps, find_guards(steps))
         return unit
 
