@@ -135,10 +135,9 @@ class _Version:
         parts = self.request.parts
         files = (file for part in parts for file in part.source.files)
         text = blank_comments("".join(one.text for one in files if include_dir() not in one.name))
-        may_differ = re.search(r"#\s*if", text) or any(part.unexpanded for part in parts)
-        return " ".join([text, self.request.options, *(p.options for p in parts)]) * bool(
-            may_differ
-        )
+        if not (re.search(r"#\s*if", text) or any(part.unexpanded for part in parts)):
+            return ""
+        return " ".join([text, self.request.options, *(part.options for part in parts)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         from clraw._source.saved import pack

@@ -47,7 +47,7 @@ class Headers:
 
     def why_missing(self, search: Search) -> str:
         folders = dict.fromkeys(os.path.abspath(folder) for folder, _ in self._places(search))
-        hint = _FROM_PYOPENCL * search.operand.startswith("pyopencl-", 1)
+        hint = _FROM_PYOPENCL if search.operand.startswith("pyopencl-", 1) else ""
         looked = f"looked in {', '.join(folders)}" if folders else "no include folder is left"
         return f"include file {search.operand} not found: {looked}{hint}"
 
@@ -97,7 +97,6 @@ def _packaged(name: str) -> list[str]:
         from importlib.util import find_spec
 
         spec = find_spec("pyopencl")  # which does not import it
-        return [
-            os.path.join(root, "cl") for root in (spec and spec.submodule_search_locations) or ()
-        ]
+        roots = spec.submodule_search_locations if spec else None
+        return [os.path.join(root, "cl") for root in roots or ()]
     return [include_dir()] if name.startswith("clraw/") else []

@@ -51,14 +51,11 @@ def from_text(
         raise source_error(name, 0, TOO_LARGE)
     flags, lines = checked_options(options), definitions(defines, 32 if language == "glsl" else 64)
     headers = Headers([*folder_names(include_dirs), *include_flags(flags)])
-    parts = (
-        expand(Unexpanded(File(name, clean(piece), line), lines, flags, headers))._replace(
-            kernel=kernel
-        )
-        for kernel, line, piece in (
-            split_kernels(text, name) if language == "glsl" else [("", 1, text)]
-        )
-    )
+    kernels = split_kernels(text, name) if language == "glsl" else [("", 1, text)]
+    parts = []
+    for kernel, first_line, piece in kernels:
+        part = expand(Unexpanded(File(name, clean(piece), first_line), lines, flags, headers))
+        parts.append(part._replace(kernel=kernel))
     return BuildRequest(name, language, tuple(parts), flags)
 
 

@@ -37,9 +37,8 @@ _DEVICE_NAME = re.compile(
     r"\b(?:__[A-Z][A-Z0-9_]*__|CL_VERSION_\d_\d|CHAR_BIT|(?:FLT|DBL|HALF)_\w*(?:DIG|EXP|RADIX))\b"
 )
 _SAVED_MACRO = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"\s*\)')
-_EXPANDED_PRAGMA = re.compile(
-    r"(\s*(?:unroll\w*|clang\s+loop|pack|align|options)\b)(.*)"
-)  # by Clang
+# The pragmas in which Clang expands macros.
+_EXPANDED_PRAGMA = re.compile(r"(\s*(?:unroll\w*|clang\s+loop|pack|align|options)\b)(.*)")
 _PRAGMA_OPERATOR = re.compile(r'(\b_Pragma[\s\0]*\([\s\0]*")([^"\\\n]*)(?=")')
 _HEADER_TESTS = ("__has_include", "__has_include_next")
 _NEVER_ASKED = {"defined", "__VA_ARGS__", "__VA_OPT__"}
@@ -253,16 +252,14 @@ class Directives:
         name = spelling(tokens if is_literal else self._macros.expand(tokens))
         if not (found := HEADER_NAME.match(name)):
             got = spelling(tokens) + (f", which is {name}" if name != spelling(tokens) else "")
-            cure = "A compiler flag loses its quotes, so use defines=" * ('"' in self._options)
-            raise Malformed(f'a header is named as "file" or <file>, got {got}. {cure}'.strip(". "))
+            cure = ". A compiler flag loses its quotes, so use defines="
+            message = f'a header is named as "file" or <file>, got {got}'
+            raise Malformed(message + cure if '"' in self._options else message)
         return found[0]
 
     def _renumber(self, rest: str, breaks: int) -> None:
-        number, name, *_ = (
-            *visible_tokens(spelling(self._macros.expand(split_tokens(rest)))),
-            "",
-            "",
-        )
+        operands = visible_tokens(spelling(self._macros.expand(split_tokens(rest))))
+        number, name = [*operands, "", ""][:2]
         if not re.fullmatch(r"[0-9]{1,10}", number):
             raise Malformed("#line needs a number")
         file, line = self._place(self._macros.line)

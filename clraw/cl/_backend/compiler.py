@@ -200,10 +200,8 @@ class Compiler(backend.Compiler):
         def resolve() -> Typedefs:
             from clraw.cl._signatures.typedefs import resolve_typedefs
 
-            code, has_conditions = (
-                reading.declarations,
-                bool(re.search(r"#\s*if", reading.source.text)),
-            )
+            code = reading.declarations
+            has_conditions = bool(re.search(r"#\s*if", reading.source.text))
             return resolve_typedefs(
                 self._device, unresolved, code, reading.evaluate, has_conditions
             )
