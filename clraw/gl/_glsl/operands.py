@@ -11,7 +11,7 @@ from clraw._source.loops import Edit
 from clraw._types.dtypes import Scalar, boolean, f32, f64, i32, i64, u32, u64
 from clraw.gl._glsl.constants import PRECEDENCE
 from clraw.gl._glsl.functions import Functions
-from clraw.gl._glsl.tokens import Terms, Token, text_at
+from clraw.gl._glsl.tokens import ASSIGNMENTS, Terms, Token, text_at
 from clraw.gl._glsl.types import NUMERICS
 
 CHOICES = ("min", "max", "clamp")
@@ -23,8 +23,7 @@ _SIGNS_OF = {  # of a type, other than its name
     (i64, u64): re.compile(r"\b\d\w*[lL]\b|(?:Int|Uint)(?:2x32|64)\b|int64_t\b|\b[iu]64vec"),
 }
 _EXTENSION = re.compile(r"#\s*extension\s+(?:all|\w+_int64|GL_NV_gpu_shader5|\w+_types\w*)\b")
-_BETWEEN_EXPRESSIONS = {",", ";", ":", "return", "else", "do"}
-_BETWEEN_EXPRESSIONS |= {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
+_BETWEEN_EXPRESSIONS = {",", ";", ":", "return", "else", "do", *ASSIGNMENTS}
 
 
 def scalars_in(code: str) -> set[Scalar]:

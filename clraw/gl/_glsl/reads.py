@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from clraw.gl._glsl.functions import Functions
-from clraw.gl._glsl.tokens import Terms, Token, text_at
+from clraw.gl._glsl.tokens import ASSIGNMENTS, Terms, Token, text_at
 from clraw.gl._glsl.types import NUMERICS
 
 _CONVERTING = {"+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!=", "?", ":"}
 _ARITHMETIC = set("+-*/|^")
 _NUMBER = re.compile(r"\.?\d")
-_ASSIGNING = {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
 _STEPS = {"++", "--"}
 _KEYWORDS = {"if", "for", "while", "switch", "else", "do", "return"}
 _TAKES_FLOATS = re.compile(
@@ -48,9 +47,9 @@ def unsigned_reads(functions: Functions) -> Iterator[Terms]:
             operand = terms[start:end]
             before, after = text_at(terms, start - 1), text_at(terms, end)
             is_item = terms[0] in read and {before, after} <= {"", ","}
-            is_used = is_item or before in _ASSIGNING or before == "return"
+            is_used = is_item or before in ASSIGNMENTS or before == "return"
             is_used |= not _CONVERTING.isdisjoint((before, after))
-            is_written = after in _ASSIGNING or not _STEPS.isdisjoint((before, after))
+            is_written = after in ASSIGNMENTS or not _STEPS.isdisjoint((before, after))
             is_read = is_used and not is_written
             if (is_read and operand[0].text == "(") or _only_reads(operand[0].text, functions):
                 bracket = next((term for term in operand if term.text == "("), operand[0])

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+ASSIGNMENTS = {f"{symbol}=" for symbol in ("", "<<", ">>", *"+-*/%&|^")}
+
 _TOKEN = re.compile(
     r"(?m)^[ \t]*#.*|([^\W\d]\w*|0[xX]\w+|\.?\d(?:[eE][-+]|[\w.])*"
     r"|\+\+|--|&&|\|\||\^\^|(?:<<|>>|[-+*/%&|^<>=!])=?|\S)"
