@@ -25,7 +25,7 @@ from clraw.gl._glsl.reads import negations, unsigned_reads
 from clraw.gl._glsl.reflection import Active, Variable
 from clraw.gl._glsl.scanner import Shader
 from clraw.gl._glsl.tokens import Terms, split
-from clraw.gl._glsl.types import NUMERICS
+from clraw.gl._glsl.types import NUMERIC_NAMES, NUMERICS
 
 _DOUBLE = re.compile(r"(?<![\w.])((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?:lf|LF)\b")
 _ALL_ONES = {i32: "-1", u32: "0xFFFFFFFFu", i64: "-1L", u64: f"{2**64 - 1}UL"}
@@ -69,14 +69,13 @@ def _arguments(names: Collection[str], functions: Functions) -> Iterator[Terms]:
 def _with_wide_floats(shader: Shader, scalars: set[Scalar]) -> Shader:
     """A float's conversion to a 64-bit integer stops at 32 bits, and a double's does not."""
     edits = [*through("clraw_widen", _arguments(_TO_64_BITS, Functions(shader)))]
-    names = {numeric: name for name, numeric in NUMERICS.items()}
-    overloads = (
-        f"{names[given._replace(scalar=f64)] if given.scalar is f32 else name} "
+    lines = (
+        f"{NUMERIC_NAMES[given._replace(scalar=f64)] if given.scalar is f32 else name} "
         f"clraw_widen({name} a) {{ return a; }}\n"
-        for given, name in names.items()
+        for given, name in NUMERIC_NAMES.items()
         if given.scalar in scalars and given.columns == 1
     )
-    return shader.edited(edits, "".join(overloads) if edits else "")
+    return shader.edited(edits, "".join(lines) if edits else "")
 
 
 def _indices(shader: Shader, functions: Functions, is_es: bool) -> Iterator[Terms]:

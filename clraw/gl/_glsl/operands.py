@@ -12,7 +12,7 @@ from clraw._types.dtypes import Scalar, boolean, f32, f64, i32, i64, u32, u64
 from clraw.gl._glsl.constants import PRECEDENCE
 from clraw.gl._glsl.functions import Functions
 from clraw.gl._glsl.tokens import ASSIGNMENTS, Terms, Token, text_at
-from clraw.gl._glsl.types import NUMERICS
+from clraw.gl._glsl.types import NUMERIC_NAMES, NUMERICS
 
 CHOICES = ("min", "max", "clamp")
 
@@ -80,7 +80,7 @@ def overloads(
 ) -> str:
     """For all types of these scalars. Each returns `a`, and then any ending for its scalar."""
     lines = []
-    for (scalar, *_), name in {numeric: name for name, numeric in NUMERICS.items()}.items():
+    for (scalar, *_), name in NUMERIC_NAMES.items():
         if scalar in scalars:
             kind = "highp " * (is_es and scalar is not boolean) + name
             ending = endings.get(scalar, "").format(name)

@@ -91,6 +91,7 @@ def _opaque_names() -> Iterator[tuple[int, str]]:
 
 
 NUMERICS = {name: numeric for name, _, numeric in _numerics()}
+NUMERIC_NAMES = {numeric: name for name, numeric in NUMERICS.items()}  # mat2, and not mat2x2
 TYPE_NAMES = {
     **{getattr(g, f"GL_{constant}"): name for name, constant, _ in _numerics()},
     **dict(_opaque_names()),
