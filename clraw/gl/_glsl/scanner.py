@@ -111,16 +111,14 @@ class _Scan:
     def __init__(self, statements: Iterable[Statement]) -> None:
         self.has_local_size = False
         self._budget = _MAX_MEMBERS
-        self._defaults: dict[
-            str, Mapping[str, int | None]
-        ] = {}  # for the layouts of blocks, by storage
+        # For the layouts of blocks, by storage.
+        self._defaults: dict[str, Mapping[str, int | None]] = {}
         scope, found = Scope(), {}
         for terms, last in statements:
             if last.text != "{":
                 for one in self._declarations(declare(terms, scope), terms):
-                    found[one.storage, one.name] = (
-                        one  # an array may be declared again, with a size
-                    )
+                    # An array may be declared again, with a size.
+                    found[one.storage, one.name] = one
         self.declarations = tuple(found.values())
 
     def _declarations(self, declared: Declared, terms: Terms) -> Iterator[Declaration]:

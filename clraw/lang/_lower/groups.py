@@ -21,9 +21,8 @@ from clraw.lang._lower.target import Target
 from clraw.lang._lower.widen import wide
 
 _WARP = 32  # work-items in a subgroup of NVIDIA's
-_MOST_NBYTES = (
-    4096  # of shared memory for a vector from each work-item. Past that, lanes take turns
-)
+# Of shared memory for a vector from each work-item. Past that, lanes take turns.
+_MOST_NBYTES = 4096
 _JOINS = {"sum": "+", "scan": "+", "min": "min", "max": "max"}
 _ZERO = ir.Const(i32, 0)
 
