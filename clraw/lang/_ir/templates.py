@@ -115,7 +115,7 @@ class _Reader:
 
     def read(self, template: Template) -> Any:
         try:
-            return getattr(self, template[0])(*template[1:])
+            return self._whole(template)
         except StopIteration:
             return _MISSING
 
