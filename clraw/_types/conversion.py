@@ -68,10 +68,8 @@ def as_lanes(data: Any, dtype: DType | None) -> Any:
 
 
 def is_one_record(data: object) -> bool:
-    return isinstance(data, Mapping | Instance) or type(data).__name__ in (
-        "void",
-        "record",
-    )  # NumPy's
+    numpy_names = "void", "record"
+    return isinstance(data, Mapping | Instance) or type(data).__name__ in numpy_names
 
 
 def element_bytes(dtype: DType, value: Any) -> bytes:
