@@ -49,7 +49,7 @@ def check_image(
         _check_pixels(param, pixels := _buffer_pixels(param, buffer))
         context._check_image(pixels)
         if isinstance(value, Mirror):
-            check_access(param, value._view.readonly)
+            check_access(param, value._is_read_only)
         return value
     host = as_host(value)
     if host is None:
