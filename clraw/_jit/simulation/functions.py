@@ -18,7 +18,7 @@ from clraw._jit.simulation.generic import types_of
 from clraw._jit.simulation.intrinsics import of_type
 from clraw._jit.simulation.library import Constants, is_constant, stand_in
 from clraw._jit.simulation.numbers import PYTHONS, at_least_32_bits
-from clraw._jit.simulation.syntax import Syntax, codes_in
+from clraw._jit.simulation.syntax import Syntax
 from clraw._jit.simulation.values import (
     InstanceValue,
     as_array,
@@ -30,6 +30,7 @@ from clraw.lang._ir import fits
 from clraw.lang._ir.types import Array, kind_of, scalar_in, value_type
 from clraw.lang._python.definition import Definition
 from clraw.lang._python.generics import Types, variable_in
+from clraw.lang._python.imported import codes_in
 
 
 def annotations_of(definition: Definition) -> dict[str, Any]:

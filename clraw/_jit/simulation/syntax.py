@@ -8,7 +8,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Set
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from clraw._base import simulated
@@ -29,14 +29,6 @@ def user_frame() -> FrameType:
     while frame.f_code.co_filename.startswith(_NOT_THE_USERS) and frame.f_back:
         frame = frame.f_back
     return frame
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    """A function's code, and that of its comprehensions and lambdas."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from codes_in(constant)
 
 
 def running() -> tuple[FrameType, Syntax]:

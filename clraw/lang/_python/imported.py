@@ -75,7 +75,7 @@ def imported_lambda(function: FunctionType, text: str) -> ast.Lambda | None:
             bare = ast.Lambda(copy.copy(node.args), node.body)
             bare.args.defaults, bare.args.kw_defaults = [], [None] * len(bare.args.kwonlyargs)
             source = f"def _({', '.join(code.co_freevars)}): return {ast.unparse(bare)}"
-            _, _, made, *_ = _with_inner(compile(source, code.co_filename, "exec"))
+            _, _, made, *_ = codes_in(compile(source, code.co_filename, "exec"))
             found += [node] * (_instructions(made) == _instructions(code))
     columns = {column for _, _, column, _ in code.co_positions()}
     return max(found, key=lambda node: node.body.col_offset in columns, default=None)
@@ -96,12 +96,12 @@ def _compiled_like(function: FunctionType, text: str) -> CodeType:
         text = f"def _({', '.join(code.co_freevars)}):\n{indent}{own}\n{text}"
     source: Any = text
     pytest = sys.modules.get("_pytest.assertion.rewrite")
-    if pytest and any("@pytest_ar" in inner.co_names for inner in _with_inner(code)):
+    if pytest and any("@pytest_ar" in inner.co_names for inner in codes_in(code)):
         config = getattr(function.__globals__.get("__loader__"), "config", None)
         pytest.rewrite_asserts(source := ast.parse(text), text.encode(), code.co_filename, config)
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = compile(source, code.co_filename, "exec", flags, dont_inherit=True)
-    _, *made = _with_inner(module)
+    _, *made = codes_in(module)
     return next(inner for inner in made[bool(indent) :] if inner.co_name == code.co_name)
 
 
@@ -111,16 +111,17 @@ def _would_import_again(function: FunctionType) -> bool:
     if getattr(loader, "path", None) != code.co_filename or not hasattr(loader, "get_code"):
         return True
     try:
-        return code in _with_inner(loader.get_code(loader.name))  # type: ignore[union-attr]
+        return code in codes_in(loader.get_code(loader.name))  # type: ignore[union-attr]
     except SyntaxError:
         return False
 
 
-def _with_inner(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Some code, and then that of all the functions, lambdas and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _with_inner(constant)
+            yield from codes_in(constant)
 
 
 def _instructions(code: CodeType) -> list[object]:
