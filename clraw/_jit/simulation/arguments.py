@@ -8,6 +8,7 @@ from clraw import lang
 from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe
+from clraw._jit.calling import Declared
 from clraw._jit.interface import _param
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.functions import annotations_of
@@ -20,7 +21,7 @@ from clraw._runtime.launch.checks import CHECKS, element_shape
 from clraw._runtime.launch.host_arguments import HostArgument
 from clraw._runtime.launch.overlaps import check_host_overlaps
 from clraw._runtime.memory.mirror import Mirror
-from clraw._runtime.signature import MISSING, Param, Signature
+from clraw._runtime.signature import Param, Signature
 from clraw._types.arguments import NULL
 from clraw._types.dtypes import DType, Record, Vector, f64, i64, unwrap, void
 from clraw._types.formats import FORMATS
@@ -61,15 +62,11 @@ class Arguments:
         named: dict[str, Any],
     ) -> None:
         annotations, declared = annotations_of(definition), definition.signature.parameters
-        pythons = {name: one for name, one in declared.items() if name not in definition.constants}
+        pythons = [name for name in declared if name not in definition.constants]
         names = Signature(
             definition.name, (Param(name, "value", declaration=name) for name in pythons)
         )
-        given = (compiled or names).bind_call(args, named)
-        for at, python in enumerate(pythons.values()):
-            if given[at] is MISSING and python.default is not python.empty:
-                given[at] = python.default
-        (compiled or names).require_all(given)
+        given = Declared(definition.defaults).completed(compiled or names, args, named)
         self.values = dict(zip(pythons, given, strict=True))
         self._signature = compiled or Signature(definition.name, _params(annotations, self.values))
         self._memories: dict[object, _Memory] = {}
