@@ -33,7 +33,7 @@ def signature_of(kernel: lang.Kernel) -> Signature:
     if len({param.name for param in kernel.params}) < len(kernel.params):
         raise ValueError(f"the parameters of kernel {kernel.name!r} need different names")
     written = kernel._accesses().written
-    return Signature(kernel.name, (_param(var, var in written) for var in kernel.params))
+    return Signature(kernel.name, (param_of(var, var in written) for var in kernel.params))
 
 
 def rewrite_signature(
@@ -56,7 +56,7 @@ def rewrite_signature(
     return signature, positions
 
 
-def _param(var: lang.Var, is_written: bool) -> Param:
+def param_of(var: lang.Var, is_written: bool) -> Param:
     dtype, declaration = var.type, f"{var.name}: {var.type}"
     if isinstance(dtype, lang.Array):
         ndim = 0 if dtype.is_flat else dtype.ndim

@@ -9,7 +9,7 @@ from clraw._base.lazy_numpy import np
 from clraw._base.lifetime import Resource
 from clraw._base.messages import ARGUMENT_ERRORS, describe
 from clraw._jit.calling import Declared
-from clraw._jit.interface import _param
+from clraw._jit.interface import param_of
 from clraw._jit.simulation import casts
 from clraw._jit.simulation.functions import annotations_of
 from clraw._jit.simulation.intrinsics import of_type
@@ -166,8 +166,8 @@ def _params(annotations: dict[str, Any], values: dict[str, Any]) -> list[Param]:
         if host:
             params[name] = Param(name, "buffer", host.dtype, declaration=name, ndim=len(host.shape))
         elif wanted is int or wanted is float:
-            params[name] = _param(lang.Var(name, i64 if wanted is int else f64), False)
+            params[name] = param_of(lang.Var(name, i64 if wanted is int else f64), False)
         elif not is_open:
             with contextlib.suppress(TypeError):
-                params[name] = _param(lang.Var(name, wanted), False)
+                params[name] = param_of(lang.Var(name, wanted), False)
     return list(params.values())
