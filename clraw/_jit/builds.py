@@ -159,14 +159,14 @@ def _kernel_error(
     kernel: lang.Kernel, sites: Sequence[Site], ndim: int, words: Sequence[int]
 ) -> KernelError:
     number, *ids, index, length = words[:STATUS_WORDS]
-    message, where = sites[number - 1].explain(index, length), sites[number - 1].where
-    if sites[number - 1].template:
+    site = sites[number - 1]
+    message, where = site.explain(index, length), site.where
+    if site.template:
         from clraw._jit.printing import message_of
 
-        message = message_of(sites[number - 1], words[STATUS_WORDS:])
+        message = message_of(site, words[STATUS_WORDS:])
     name, item = kernel.name, tuple(ids[:ndim])
     place = f"{where.file}:{where.line}: kernel {name!r}, work-item {item if item[1:] else item[0]}"
-    text = f"{place}: {message}\n    {where.text.strip()}".rstrip() + calls_leading_to(
-        kernel, where
-    )
+    text = f"{place}: {message}\n    {where.text.strip()}".rstrip()
+    text += calls_leading_to(kernel, where)
     return KernelError(text, name, where.file, where.line, item)

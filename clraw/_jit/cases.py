@@ -206,8 +206,10 @@ def _as_array(value: Any) -> Any:
     """Anything with an array's `dtype` and `shape`."""
     if type(value) is lang.Array:  # from `specialize`
         return SimpleNamespace(dtype=value.element, shape=value.shape)
-    if array := isinstance(value, Buffer | Mirror) or view_of(value):
-        return value if array is True else array
+    if isinstance(value, Buffer | Mirror):
+        return value
+    if host := view_of(value):
+        return host
     cure = ": pass ctx.buffer(values, dtype)" if isinstance(value, list | tuple) else ""
     cure = f": as a type, write Array[{value!r}, 1]" if isinstance(value, DType) else cure
     raise TypeError(f"needs a buffer or a host array, got {describe(value)}{cure}")

@@ -197,9 +197,8 @@ class PythonKernel(UnboundKernel):
         return SimulatedLaunch(self._definition, lambda: self.ir, over)
 
     def _new_launch(self, *over: Any) -> Any:
-        _ = (
-            self._cases or self._signature
-        )  # so that `over` already raises for a function that is no kernel
+        # So that `over` already raises for a function that is no kernel.
+        _ = self._cases or self._signature
         return super()._new_launch(*over)
 
     def _size_of(self, image: Image) -> tuple[int, ...]:
