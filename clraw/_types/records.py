@@ -52,7 +52,7 @@ class _Place(NamedTuple):
         return _Place(offset, self.path, (*self.indices, index), text, is_by_columns)
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(256, typed=True)  # a Layout equals a Record, but may get another answer
 def first_difference(wanted: DType, given: DType) -> str | None:
     """It reads "needs this, got that". The caller has compared the sizes.
 
