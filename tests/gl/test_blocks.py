@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gl.helpers import evaluate, shader
 
-from clraw import NULL, f32, u32
+from clraw import NULL, Struct, f32, u32
 
 CLOUD = """
 struct Point { vec3 at; float mass; };
@@ -142,3 +142,16 @@ def test_a_block_of_one_matrix_takes_it_by_rows(gl_ctx, storage):
     block = f"layout(std140) {storage} View {{ mat4 view; }};"
     rows = np.arange(16, dtype="float32").reshape(4, 4)
     assert evaluate(gl_ctx, block, ["view[3][0]"], view=rows) == [rows[0, 3]]
+
+
+def test_a_bool_passes_for_a_uint_only_where_its_padding_is_clraws(gl_ctx):
+    declared = "struct S { uint on; float x; }; layout(std430) buffer B { S s[]; };"
+    text = f"layout(local_size_x = 1) in; {declared} void main() {{ s[0].x = float(s[0].on); }}"
+    launch = gl_ctx.build(text).main.over(1)
+    ours = gl_ctx.buffer([{"on": True, "x": 0}], Struct("S", on=bool, x=f32))
+    padded = np.dtype([("on", "?"), ("x", "f4")], align=True)
+    for _ in range(2):  # so that each follows the other
+        launch(s=ours)
+        assert ours.numpy()["x"].tolist() == [1]
+        with pytest.raises(TypeError, match="bool"):
+            launch(s=np.frombuffer(bytearray(b"\0\1\1\1\0\0\0\0"), padded))
