@@ -140,7 +140,8 @@ class _Routine(Loops):
             args = [longer.get(id(value), value) for value in args]
             named = {key: longer.get(id(value), value) for key, value in named.items()}
             specialized, inside, passed = bind(definition, args, named)
-        return self._instances.find(specialized, inside, use), passed
+            instance = self._instances.find(specialized, inside, use)
+        return instance, passed
 
     def call_helper(self, helper: Helper, args: list[Any], named: dict[str, Any]) -> Any:
         where = self.definition.where(self.operator)
