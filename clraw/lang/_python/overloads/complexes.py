@@ -149,10 +149,6 @@ def _astype(x: Any, dtype: Any) -> Any:
     return operate("!=", x, 0) if kind_of(wanted) == "b" else cast(x, wanted)
 
 
-def _where(condition: Any, x: Any, y: Any) -> Any:
-    return operators.where(condition, x, y)
-
-
 def _rect(r: Any, phi: Any) -> Any:
     r, phi = (shared(cast(value, float_type())) for value in (r, phi))
     return python_complex(*(_real("*", r, _real(name, phi)) for name in ("cos", "sin")))
@@ -178,7 +174,7 @@ _NUMPY: dict[str, Handler] = FUNCTIONS | {
     "reciprocal": partial(operate, "/", 1),
     "positive": lambda x: x,
     "astype": _astype,
-    "where": _where,
+    "where": operators.where,
 }
 _BY_OPERATORS = "add subtract multiply divide negative equal not_equal absolute power square"
 _CMATH: dict[str, Handler] = _NUMPY | {
