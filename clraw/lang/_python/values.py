@@ -237,7 +237,7 @@ def captured(value: Any, name: str) -> Any:
         return _constant(value, value._struct)
     if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
         return tuple(captured(item, name) for item in value)
-    if isinstance(value, (int, float)) and not is_literal(value):  # such as an IntEnum's member
+    if isinstance(value, (int, float)):  # such as an IntEnum's member
         return int(value) if isinstance(value, int) else float(value)
     return value
 
