@@ -124,12 +124,10 @@ def _ldexp(x1: Any, x2: Any) -> Any:
         raise TypeError(f"the exponent is an integer, not {own_type(x2)}")
     x1 = _of_one_type(floats=True)(lambda x: x)(x1)
     dtype = like(own_type(x2), scalar_in(x1.type)) if lanes_of(x1.type) == 1 else x1.type
-    x1, x2 = _widened(x1), x2 if is_narrow(own_type(x2)) else operate("min", x2, 5000)
-    x2 = (
-        operate("max", x2, -5000)
-        if kind_of(own_type(x2)) == "i" and not is_narrow(own_type(x2))
-        else x2
-    )
+    x1 = _widened(x1)
+    if not is_narrow(own_type(x2)):  # so that it fits an i32, and is still beyond any float's range
+        x2 = operate("min", x2, 5000)
+        x2 = operate("max", x2, -5000) if kind_of(own_type(x2)) == "i" else x2
     x1, x2 = translator().evaluated(
         (cast(x1, like(dtype, scalar_in(x1.type))), cast(x2, like(dtype, i32)))
     )
