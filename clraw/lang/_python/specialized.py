@@ -7,9 +7,7 @@ from clraw._types.dtypes import Scalar
 from clraw.lang import _ir as ir
 from clraw.lang._python import weak
 from clraw.lang._python.promotion import Kind
-from clraw.lang._python.values import (
-    Results,
-)
+from clraw.lang._python.values import Results
 
 
 class Use(NamedTuple):

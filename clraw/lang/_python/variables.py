@@ -28,11 +28,7 @@ from clraw.lang._python.flow import Flow
 from clraw.lang._python.inference import Inferred
 from clraw.lang._python.promotion import Kind, held, joined, kind_held
 from clraw.lang._python.values import NewArray, Row, is_literal, is_part, is_reference, root_of
-from clraw.lang._python.weak import (
-    Mark,
-    is_weak,
-    marked,
-)
+from clraw.lang._python.weak import Mark, is_weak, marked
 
 _OUTDATED = object()  # a view of a variable that has since been given another value
 
