@@ -12,6 +12,7 @@ from clraw import Array, Const, Image, f32, global_id, i32, u32, vec
 T = TypeVar("T")
 Real = TypeVar("Real", f32, clraw.f64)
 vec3: TypeAlias = vec[f32, 3]
+mat3: TypeAlias = clraw.mat[f32, 3, 3]
 Pair = clraw.Struct("Pair", low=f32, high=f32)
 
 
@@ -56,9 +57,27 @@ def line(y: Array[Real], slope: Real, start: Real, n: Const) -> None:
     y[global_id(0)] = slope * slope + start * n
 
 
+@clraw.struct
+class Ray:
+    way: vec3
+    is_lit: bool
+
+    def height(self) -> f32:
+        return self.way.y if self.is_lit else 0.0
+
+
+@clraw.kernel
+def shine(out: Array[clraw.c64], ray: Ray, turn: mat3, sky: Image[Literal["r32f"]]) -> None:
+    rng = clraw.Random(1, global_id(0))
+    light = clraw.sample(sky, rng.uniform(), rng.normal(), clraw.Sampler("linear"))
+    turned = Ray(turn.T @ ray.way, True)
+    out[global_id(0)] *= complex(clraw.group_sum(light), turned.height())
+
+
 def launch() -> None:
     out = np.zeros((4, 5), f32)
     points = clraw.default_context().zeros(3, vec3)
     plain.over(out.shape)(out, points, np.zeros(1, u32), scale=2)
     line.over(4).enqueue(out, 1, 2, n=3).wait()
     print(line.specialize(Real=f32, n=1).source("glsl"), f32.itemsize, vec(f32, 3).itemsize)
+    print(shine.source("opencl"))
