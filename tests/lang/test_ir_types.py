@@ -18,7 +18,7 @@ class Tally:
 def test_a_complex_number_is_made_from_its_parts(ctx):
     data = Var("data", lang.Array[c64])
     z = Load(data, [HERE])
-    turned = Construct(z.type, [Op("neg", Member(z, "imag")), Member(z, "real")])
+    turned = Construct(c64, [Op("neg", Member(z, "imag")), Member(z, "real")])
     numbers = np.complex64([1 + 2j, -3 + 4j])
     kernel = clraw.kernel(lang.Kernel("turn", [data], [Store(z, turned)]))
     kernel.over(2, on=ctx)(result := numbers.copy())
@@ -29,7 +29,7 @@ def test_a_matrix_is_made_from_its_entries(ctx):
     out, given = Var("out", lang.Array[mat(f32, 3, 2)]), Var("given", lang.Array[mat(f32, 2, 3)])
     entries = [Member(Load(given, [HERE]), f"m{row}{column}") for column, row in np.ndindex(3, 2)]
     place = Load(out, [HERE])
-    store = Store(place, Construct(place.type, entries))
+    store = Store(place, Construct(mat(f32, 3, 2), entries))
     matrices, result = np.arange(12, dtype="f4").reshape(2, 2, 3), np.zeros((2, 3, 2), "f4")
     clraw.kernel(lang.Kernel("flip", [out, given], [store])).over(2, on=ctx)(result, matrices)
     assert result.tolist() == matrices.mT.tolist()

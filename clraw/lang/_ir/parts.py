@@ -47,9 +47,9 @@ class Construct(Expr):
 
     def __post_init__(self) -> None:
         vars(self)["values"] = tuple(self.values)
-        dtype, given = self.type, [type_of(value) for value in self.values]
+        dtype = self.type if isinstance(self.type, Array | Struct) else value_type(self.type)
+        given = [type_of(value) for value in self.values]
         if isinstance(dtype, Vector):
-            dtype = value_type(dtype)
             is_right = sum(map(lanes_of, given)) == lanes_of(dtype) and all(
                 scalar_in(part) is scalar_in(dtype) for part in given
             )
