@@ -52,6 +52,11 @@ def run(path, *args):
 def test_an_example_runs_with_no_arguments(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run(path).strip()
+    if path.stem in ("path_tracer", "mpm", "monte_carlo"):
+        header, pixels = (tmp_path / f"{path.stem}.ppm").read_bytes().split(b"\n", 1)
+        kind, width, height, brightest = header.split()
+        assert (kind, brightest, len(pixels)) == (b"P6", b"255", 3 * int(width) * int(height))
+        assert len(set(pixels)) > 16
 
 
 @pytest.mark.parametrize(("name", "change"), (ON_THE_FACADE | ON_GL | IN_PYTHON).items())
