@@ -15,6 +15,7 @@ from clraw.lang._ir.places import Atomic
 from clraw.lang._ir.statements import Allocate, Assert, Barrier, Break, Continue, Evaluate
 from clraw.lang._ir.statements import For, If, Let, Return, Store, While
 from clraw.lang._ir.types import Array, Image
+from clraw.lang._call import call
 from clraw.lang._module import Module
 from clraw.lang._sample import sample
 
@@ -23,5 +24,5 @@ __all__ = [
     "Const", "Construct", "Continue", "Evaluate", "Expr", "Extent", "For", "Function", "Group",
     "Id", "If", "Image", "Kernel", "Let", "LetIn", "Load", "Member", "Module", "Op", "Print",
     "Ramp", "Reinterpret", "Return", "Select", "Shuffle", "Statement", "Store", "Table", "Var",
-    "Where", "While", "sample",
+    "Where", "While", "call", "sample",
 ]  # fmt: skip
